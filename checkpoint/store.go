@@ -1,0 +1,89 @@
+// Package checkpoint keeps a pipeline's progress: source offsets, operator
+// state and the intents of its sinks, saved together in one atomic step.
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"io"
+)
+
+// Version is the format of stored state. A store refuses a higher one.
+const Version = 1
+
+var (
+	// ErrLocked reports that another process has the state open.
+	ErrLocked = errors.New("another process is using this state")
+	// ErrFenced reports that a later owner has taken the state over.
+	ErrFenced = errors.New("another process has taken this state over")
+)
+
+// Owner says whose state a store holds, and which opening of it this is.
+type Owner struct {
+	// ID is random and fixed when the state is created. Outputs are bound to it.
+	ID string
+	// Lane tells apart the states that share an ID, and so their outputs, in a
+	// cluster. It is 0 on a single machine. Each lane has its own epochs.
+	Lane int `json:",omitempty"`
+	// Epoch grows with each opening, so that names made from it are never reused.
+	Epoch uint64
+}
+
+// A Store is a set of named key-value tables, plus blobs for pending output.
+// Its methods may be called concurrently, but Saves never overlap.
+type Store interface {
+	Owner() Owner
+	// Get returns a key's value, or nil if there is none.
+	Get(ctx context.Context, table, key string) ([]byte, error)
+	// Scan visits a table in key order. value is valid only during the call.
+	Scan(ctx context.Context, table string, visit func(key string, value []byte) error) error
+	// Save applies all of delta durably, or none of it.
+	Save(ctx context.Context, delta Delta) error
+	Blobs() Blobs
+	Close() error
+}
+
+// Blobs holds immutable byte strings that are too large for a table.
+// Names consist of ASCII letters, digits and hyphens.
+type Blobs interface {
+	// Create starts a blob, which is durable once Close has returned nil.
+	Create(ctx context.Context, name string) (io.WriteCloser, error)
+	Open(ctx context.Context, name string) (io.ReadCloser, error)
+	// Delete removes a blob. A missing blob is no error.
+	Delete(ctx context.Context, name string) error
+	List(ctx context.Context) ([]string, error)
+}
+
+// A Delta is what changed since the previous save, by table.
+type Delta map[string]*Changes
+
+// Changes is the part of a Delta that concerns one table.
+type Changes struct {
+	// Clear empties the table before Values are applied.
+	Clear bool
+	// Values maps a key to its new value, or to nil if it is deleted.
+	Values map[string][]byte
+}
+
+// Put sets a key, which must be 1 to 32,768 bytes long. The delta keeps value.
+func (d Delta) Put(table, key string, value []byte) {
+	if value == nil {
+		value = []byte{}
+	}
+	d.changes(table).Values[key] = value
+}
+
+// Delete removes a key.
+func (d Delta) Delete(table, key string) { d.changes(table).Values[key] = nil }
+
+// Clear removes every key of a table, including those put so far.
+func (d Delta) Clear(table string) {
+	d[table] = &Changes{Clear: true, Values: map[string][]byte{}}
+}
+
+func (d Delta) changes(table string) *Changes {
+	if d[table] == nil {
+		d[table] = &Changes{Values: map[string][]byte{}}
+	}
+	return d[table]
+}

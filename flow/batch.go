@@ -1,0 +1,104 @@
+package flow
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+)
+
+// A Batch is the unit that moves through a pipeline.
+//
+// A step may use a batch and its slices only until it returns, and must not
+// change the one it is given: other branches may read it next.
+type Batch[T any] struct {
+	Items []T
+	// Origins is empty, or says for each item where it came from.
+	Origins []Origin
+	// Rejects are the bad records found so far among this batch's input.
+	Rejects []Reject
+	// Barrier is set on the batch that marks a checkpoint.
+	Barrier *Barrier
+
+	ticket uint64 // the batch's place in its stream
+}
+
+// Origin returns where item i came from, or the zero Origin if that is unknown.
+func (b *Batch[T]) Origin(i int) Origin {
+	if len(b.Origins) == 0 {
+		return Origin{}
+	}
+	return b.Origins[i]
+}
+
+// An Origin is the position of a record in its input.
+type Origin struct {
+	File *File
+	// Line is the physical line on which the record starts, from 1.
+	Line int64
+	// Offset counts the decoded bytes before the record.
+	Offset int64
+}
+
+// Before reports whether o comes before other in reading order.
+func (o Origin) Before(other Origin) bool {
+	if o.File != other.File {
+		return o.File != nil && (other.File == nil || o.File.Order < other.File.Order)
+	}
+	return o.Offset < other.Offset
+}
+
+// A File is one reading of an input file, object or subject.
+type File struct {
+	// Path is the path or URL, as a user would write it.
+	Path string
+	// Order comes from Pipeline.NextFileOrder: files are numbered as they are begun.
+	Order uint64
+	// Fields are the name=value folders between the input and the file.
+	Fields []Field
+	// Redone says that the file is read again on request.
+	Redone bool
+
+	rejected atomic.Int64
+	failure  atomic.Pointer[error]
+}
+
+// A Field is a named text.
+type Field struct{ Name, Value string }
+
+// Rejected counts the file's bad records. It is exact while a barrier passes.
+func (f *File) Rejected() int64 { return f.rejected.Load() }
+
+// Failure returns the cause for which the whole file was rejected, or nil.
+// A source stops reading such a file.
+func (f *File) Failure() error {
+	if cause := f.failure.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
+// A Barrier marks a checkpoint. It travels alone: everything emitted before it
+// has reached the sinks, and the sources wait until it has reached them too.
+type Barrier struct {
+	// CaughtUp says that every source has read all that its last scan found.
+	// Only then may event time advance.
+	CaughtUp bool
+	// Last says that the pipeline stops after this checkpoint.
+	Last bool
+	// Drained says that it stops because the input has ended, not on request.
+	Drained bool
+
+	mu          sync.Mutex
+	prepared    []prepared
+	afterCommit []hook
+}
+
+type hook = func(context.Context) error
+
+// AfterCommit has f called once every sink has committed this checkpoint.
+// A crash may come in between, so f must be something that can be made up for.
+func (b *Barrier) AfterCommit(f func(context.Context) error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.afterCommit = append(b.afterCommit, f)
+}

@@ -1,0 +1,190 @@
+package flow
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/streamer/streamer/checkpoint"
+)
+
+// intentsTable holds, by sink, the intents that are saved and not yet committed.
+const intentsTable = "intents"
+
+// checkpoints sends barriers and commits them until the last one is done. One
+// commit at a time runs, through start, beside the processing of later batches.
+func (p *Pipeline) checkpoints(ctx context.Context, start func(context.Context, hook)) error {
+	committed := make(chan none)
+	close(committed)
+	for {
+		if err := p.schedule.wait(ctx, committed); err != nil {
+			return err
+		}
+		barrier, err := p.passBarrier(ctx, committed)
+		if err != nil {
+			return err
+		}
+		if barrier.Last {
+			return p.commit(ctx, barrier)
+		}
+		done := make(chan none)
+		committed = done
+		start(ctx, func(ctx context.Context) error {
+			if err := p.commit(ctx, barrier); err != nil {
+				return err
+			}
+			close(done)
+			return nil
+		})
+	}
+}
+
+// passBarrier holds the sources and sends a barrier through the emptied pipeline.
+// Holding them while the previous commit is stuck is what bounds pending output.
+func (p *Pipeline) passBarrier(ctx context.Context, committed <-chan none) (*Barrier, error) {
+	for _, in := range p.inlets {
+		if err := in.lock(ctx); err != nil {
+			return nil, err
+		}
+		defer in.unlock()
+	}
+	if err := await(ctx, committed); err != nil {
+		return nil, err
+	}
+	if err := p.inFlight.wait(ctx); err != nil {
+		return nil, err
+	}
+	barrier := p.schedule.newBarrier()
+	for _, in := range p.inlets {
+		if in.position != nil {
+			p.change(func(delta checkpoint.Delta) { delta.Put(positionsTable, in.stage.id, in.position) })
+			in.position = nil
+		}
+		if err := in.sendBarrier(ctx, barrier); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.inFlight.wait(ctx); err != nil {
+		return nil, err
+	}
+	p.logRejects()
+	return barrier, nil
+}
+
+func (p *Pipeline) commit(ctx context.Context, barrier *Barrier) error {
+	start := time.Now()
+	err := inParallel(ctx, barrier.prepared, func(ctx context.Context, sink *prepared) error {
+		return sink.stage.timed(func() (err error) {
+			if sink.intent, err = sink.flush(ctx); sink.intent != nil {
+				p.change(func(delta checkpoint.Delta) { delta.Put(intentsTable, sink.stage.id, sink.intent) })
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	// The commit point: from here on, recovery finishes what a crash interrupts.
+	if err := p.save(ctx); err != nil {
+		return err
+	}
+	if err := p.commitIntents(ctx, barrier.prepared); err != nil {
+		return err
+	}
+	p.Stats.Checkpoints.Add(1)
+	p.Stats.CheckpointTook.Store(int64(time.Since(start)))
+	p.Stats.LastCheckpoint.Store(time.Now().UnixNano())
+	return callEach(ctx, barrier.afterCommit)
+}
+
+// commitIntents also records that it did, because consumers may soon remove the
+// evidence by which a repeated Commit would tell.
+func (p *Pipeline) commitIntents(ctx context.Context, sinks []prepared) error {
+	err := inParallel(ctx, sinks, func(ctx context.Context, sink *prepared) error {
+		if sink.intent == nil {
+			return nil
+		}
+		if err := sink.stage.timed(func() error { return p.committers[sink.stage.id](ctx, sink.intent) }); err != nil {
+			return err
+		}
+		p.change(func(delta checkpoint.Delta) { delta.Delete(intentsTable, sink.stage.id) })
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return p.save(ctx)
+}
+
+func (s *Stage) timed(f func() error) error {
+	start := time.Now()
+	err := f()
+	s.Stats.Busy.Add(int64(time.Since(start)))
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.id, err)
+	}
+	return nil
+}
+
+// recover opens the stages and finishes the commit that the last run left.
+func (p *Pipeline) recover(ctx context.Context) error {
+	var pending []prepared
+	err := p.store.Scan(ctx, intentsTable, func(id string, intent []byte) error {
+		for _, stage := range p.stages {
+			if stage.id == id && p.committers[id] != nil {
+				pending = append(pending, prepared{stage: stage, intent: bytes.Clone(intent)})
+				return nil
+			}
+		}
+		return fmt.Errorf("the state has an unfinished commit for %q, which this pipeline lacks: run once with that output", id)
+	})
+	if err != nil {
+		return err
+	}
+	if err := callEach(ctx, p.onOpen); err != nil {
+		return err
+	}
+	if err := p.save(ctx); err != nil {
+		return err
+	}
+	if err := p.commitIntents(ctx, pending); err != nil {
+		return err
+	}
+	if err := callEach(ctx, p.onRecovered); err != nil {
+		return err
+	}
+	return p.save(ctx)
+}
+
+func callEach(ctx context.Context, hooks []hook) error {
+	for _, f := range hooks {
+		if err := f(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pipeline) change(edit func(checkpoint.Delta)) {
+	if !p.Durable() {
+		return
+	}
+	p.deltaMu.Lock()
+	defer p.deltaMu.Unlock()
+	edit(p.delta)
+}
+
+func (p *Pipeline) save(ctx context.Context) error {
+	p.deltaMu.Lock()
+	delta := p.delta
+	p.delta = checkpoint.Delta{}
+	p.deltaMu.Unlock()
+	if len(delta) == 0 {
+		return nil
+	}
+	if err := p.store.Save(ctx, delta); err != nil {
+		return fmt.Errorf("saving a checkpoint: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,225 @@
+// Package flow is streamer's engine: typed streams of batches, run by parallel
+// workers in order, with backpressure and exactly-once checkpoints.
+//
+// Build a Pipeline from sources (From), steps (Apply, Serial, Pipe) and sinks
+// (To), then Run it. The operators and connectors packages are written with
+// these few calls, and are what most programs use.
+package flow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/streamer/streamer/checkpoint"
+)
+
+// stopGrace is how long a pipeline that was asked to stop waits for its last commit.
+const stopGrace = 20 * time.Second
+
+// Options configure a pipeline. The zero value works.
+type Options struct {
+	// Name tells this pipeline's output from that of others. The default is "default".
+	Name string
+	// Store keeps checkpoints, so that a new run resumes where the last one
+	// ended. Without it every run starts from the beginning. The caller closes it.
+	Store checkpoint.Store
+	// Workers is how many batches are worked on at once. The default uses every core.
+	Workers int
+	// Interval is the longest that data waits for a checkpoint. The default is 1 s.
+	Interval time.Duration
+	// MaxMemory limits the bytes of operator state. Zero means no limit.
+	MaxMemory int64
+	// Log receives progress and warnings. The default discards them.
+	Log *zap.Logger
+}
+
+// A Pipeline is a graph of streams. Build it on one goroutine, then Run it once.
+type Pipeline struct {
+	Stats Stats
+
+	options Options
+	store   checkpoint.Store
+	endless bool
+
+	stages                       []*Stage
+	stageIDs                     map[string]int
+	links                        []*link
+	inlets                       []*inlet
+	committers                   map[string]committer
+	workers, onOpen, onRecovered []hook
+	onClose                      []func() error
+
+	rejects        Stream[Reject]
+	rejectsOfSinks []Stream[Reject]
+	unlogged       atomic.Int64
+	firstUnlogged  atomic.Pointer[Reject]
+
+	schedule  *schedule
+	inFlight  tally
+	held      atomic.Int64
+	fileOrder atomic.Uint64
+
+	deltaMu sync.Mutex
+	delta   checkpoint.Delta
+}
+
+// New returns an empty pipeline.
+func New(options Options) *Pipeline {
+	options.Name = cmp.Or(options.Name, "default")
+	options.Interval = cmp.Or(options.Interval, time.Second)
+	options.Log = cmp.Or(options.Log, zap.NewNop())
+	if options.Workers <= 0 {
+		// A spare worker keeps the cores busy while another waits for its turn.
+		options.Workers = runtime.GOMAXPROCS(0) + 1
+	}
+	p := &Pipeline{
+		options: options, store: options.Store, schedule: newSchedule(options.Interval),
+		stageIDs: map[string]int{}, committers: map[string]committer{}, delta: checkpoint.Delta{},
+	}
+	if p.store == nil {
+		p.store = checkpoint.Transient()
+		p.onClose = append(p.onClose, p.store.Close)
+	}
+	return p
+}
+
+// Options returns the pipeline's options, with defaults filled in.
+func (p *Pipeline) Options() Options { return p.options }
+
+// Store returns the pipeline's store, which is transient unless it is Durable.
+func (p *Pipeline) Store() checkpoint.Store { return p.store }
+
+// Durable reports whether checkpoints outlive the run.
+func (p *Pipeline) Durable() bool { return p.options.Store != nil }
+
+// Atomic reports whether the run commits only once, at its end: it is not
+// durable and has no endless source. The answer is final once Run is called.
+func (p *Pipeline) Atomic() bool { return !p.Durable() && !p.endless }
+
+// Stages returns the stages in the order in which they were added.
+func (p *Pipeline) Stages() []*Stage { return p.stages }
+
+// NextFileOrder returns the Order of the next File that a source begins.
+func (p *Pipeline) NextFileOrder() uint64 { return p.fileOrder.Add(1) }
+
+// Run runs the pipeline until its input ends, ctx ends or something fails, and
+// leaves no goroutine behind.
+//
+// When ctx ends, an atomic pipeline commits nothing, and any other commits what
+// it has read. Run then returns nil if a source is endless, else ctx's error.
+func (p *Pipeline) Run(ctx context.Context) (err error) {
+	defer func() {
+		for _, closeStage := range slices.Backward(p.onClose) {
+			err = cmp.Or(err, closeStage())
+		}
+	}()
+	p.connectRejects()
+	if len(p.inlets) == 0 || slices.ContainsFunc(p.links, func(l *link) bool { return l.wanted.Load() == 0 }) {
+		return errors.New("every stream must lead from a source to a sink")
+	}
+	if err := Guard(func() error { return p.recover(ctx) }); err != nil {
+		if p.endless && ctx.Err() != nil && errors.Is(err, context.Canceled) {
+			return nil
+		}
+		return err
+	}
+	return p.work(ctx)
+}
+
+func (p *Pipeline) work(stop context.Context) error {
+	// Only the sources see a request to stop; all else goes on to the last commit.
+	running, abort := context.WithCancelCause(context.WithoutCancel(stop))
+	defer abort(nil)
+	reading, stopReading := context.WithCancel(running)
+	defer stopReading()
+
+	var all sync.WaitGroup
+	start := func(ctx context.Context, task hook) {
+		all.Go(func() {
+			if err := Guard(func() error { return task(ctx) }); err != nil {
+				abort(err)
+			}
+		})
+	}
+	p.schedule.start(p.inlets, p.Atomic())
+	for _, work := range p.workers {
+		for range p.options.Workers {
+			start(running, work)
+		}
+	}
+	for _, inlet := range p.inlets {
+		start(reading, func(ctx context.Context) error {
+			if err := inlet.read(ctx); err != nil {
+				return err
+			}
+			p.schedule.ended(inlet, stop.Err() == nil)
+			return nil
+		})
+	}
+	start(running, func(ctx context.Context) error {
+		if await(ctx, stop.Done()) != nil {
+			return nil
+		}
+		if p.Atomic() {
+			return context.Cause(stop)
+		}
+		stopReading()
+		select {
+		case <-time.After(stopGrace):
+			return fmt.Errorf("stopped with a commit unfinished after %v; the next run with this state completes it", stopGrace)
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	start(running, func(ctx context.Context) error { return cmp.Or(p.checkpoints(ctx, start), errFinished) })
+	all.Wait()
+
+	switch err := context.Cause(running); {
+	case !errors.Is(err, errFinished):
+		return err
+	case !p.endless && p.schedule.interrupted:
+		return context.Cause(stop)
+	}
+	return nil
+}
+
+var errFinished = errors.New("finished")
+
+// A PanicError is a panic in a source, step or sink.
+type PanicError struct {
+	Message string
+	Stack   []byte
+}
+
+func (e *PanicError) Error() string { return "panic: " + e.Message }
+
+// Guard calls f and turns a panic into a PanicError. The pipeline guards its own
+// goroutines; a stage that starts others guards them with this.
+func Guard(f func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = &PanicError{Message: fmt.Sprint(value), Stack: debug.Stack()}
+		}
+	}()
+	return f()
+}
+
+// inParallel calls f for each item at once, and returns the first error.
+func inParallel[T any](ctx context.Context, items []T, f func(context.Context, *T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range items {
+		group.Go(func() error { return Guard(func() error { return f(ctx, &items[i]) }) })
+	}
+	return group.Wait()
+}

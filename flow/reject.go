@@ -1,0 +1,97 @@
+package flow
+
+import (
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+)
+
+// A Reject is a record that could not be processed.
+type Reject struct {
+	Origin
+	Cause error
+	// Record is a copy of the record's original bytes, where they are known.
+	Record []byte
+	// WholeFile says that the rest of the file is unreadable too. Only the
+	// first such reject of a file is kept.
+	WholeFile bool
+}
+
+// Error names the file, the line and the cause.
+func (r Reject) Error() string {
+	switch {
+	case r.File == nil:
+		return r.Cause.Error()
+	case r.Line == 0:
+		return fmt.Sprintf("%s: %v", r.File.Path, r.Cause)
+	default:
+		return fmt.Sprintf("%s:%d: %v", r.File.Path, r.Line, r.Cause)
+	}
+}
+
+// Unwrap returns the cause.
+func (r Reject) Unwrap() error { return r.Cause }
+
+// Rejects returns the stream of bad records, which are checkpointed with the
+// good ones. In a pipeline that never calls it, the first is Run's error.
+func (p *Pipeline) Rejects() Stream[Reject] {
+	if p.rejects.link == nil {
+		p.rejects = newStream[Reject](p, true, func() {})
+	}
+	return p.rejects
+}
+
+func (p *Pipeline) connectRejects() {
+	if p.rejects.link != nil {
+		mergeInto(p.rejects, p.rejectsOfSinks)
+		return
+	}
+	for _, rejects := range p.rejectsOfSinks {
+		end(rejects)
+	}
+}
+
+// sortRejects restores input order among the rejects of different steps.
+func sortRejects(rejects []Reject) {
+	slices.SortStableFunc(rejects, func(a, b Reject) int {
+		switch {
+		case a.Before(b.Origin):
+			return -1
+		case b.Before(a.Origin):
+			return 1
+		}
+		return 0
+	})
+}
+
+// countRejects books rejects to their files and appends those to keep to kept.
+func (p *Pipeline) countRejects(kept, rejects []Reject) []Reject {
+	for _, reject := range rejects {
+		switch file := reject.File; {
+		case file != nil && reject.WholeFile:
+			if !file.failure.CompareAndSwap(nil, &reject.Cause) {
+				continue
+			}
+			p.Stats.FailedFiles.Add(1)
+			p.options.Log.Warn("file failed", zap.String("cause", reject.Error()))
+		case file != nil:
+			file.rejected.Add(1)
+			fallthrough
+		default:
+			p.Stats.Rejected.Add(1)
+			if p.unlogged.Add(1) == 1 {
+				p.firstUnlogged.Store(&reject)
+			}
+		}
+		kept = append(kept, reject)
+	}
+	return kept
+}
+
+// logRejects writes one line for all the bad records since the last barrier.
+func (p *Pipeline) logRejects() {
+	if count := p.unlogged.Swap(0); count > 0 {
+		p.options.Log.Warn("records rejected", zap.Int64("count", count), zap.String("first", p.firstUnlogged.Load().Error()))
+	}
+}

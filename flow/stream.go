@@ -1,0 +1,189 @@
+package flow
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// A Stream is an ordered sequence of items. A stream that is used more than
+// once gives every item to each of its consumers.
+type Stream[T any] struct {
+	*link
+	// consumers each make one worker's copy of the steps that follow.
+	consumers *[]func() handler[T]
+}
+
+type handler[T any] func(context.Context, *Batch[T]) error
+
+// link is what a stream has apart from its item type.
+type link struct {
+	pipeline  *Pipeline
+	wanted    atomic.Int32 // consumers that still want items
+	unwanted  func()       // called when the last of them has had enough
+	ofRejects bool
+}
+
+func newStream[T any](p *Pipeline, ofRejects bool, unwanted func()) Stream[T] {
+	s := Stream[T]{&link{pipeline: p, ofRejects: ofRejects, unwanted: unwanted}, new([]func() handler[T])}
+	p.links = append(p.links, s.link)
+	return s
+}
+
+// Pipeline returns the pipeline that the stream belongs to.
+func (s Stream[T]) Pipeline() *Pipeline { return s.pipeline }
+
+// Enough says that one of the stream's consumers needs no more items. Sources
+// stop once nothing needs them. A consumer calls it at most once.
+func (s Stream[T]) Enough() {
+	if s.wanted.Add(-1) == 0 {
+		s.unwanted()
+	}
+}
+
+func (s Stream[T]) consume(newHandler func() handler[T]) {
+	s.wanted.Add(1)
+	*s.consumers = append(*s.consumers, newHandler)
+}
+
+// newHandler builds one worker's chain of everything downstream.
+func (s Stream[T]) newHandler() handler[T] {
+	branches := make([]handler[T], len(*s.consumers))
+	for i, newBranch := range *s.consumers {
+		branches[i] = newBranch()
+	}
+	if len(branches) == 1 {
+		return branches[0]
+	}
+	var shared Batch[T]
+	return func(ctx context.Context, batch *Batch[T]) error {
+		shared = *batch
+		for _, branch := range branches {
+			if err := branch(ctx, &shared); err != nil {
+				return err
+			}
+			shared.Rejects = nil // one branch carries them, so that each is committed once
+		}
+		return nil
+	}
+}
+
+// A Step turns one batch into another by appending to out, which starts with
+// no items and with in's rejects and barrier.
+type Step[A, B any] func(ctx context.Context, in *Batch[A], out *Batch[B]) error
+
+// Apply adds a stateless step. It runs on all workers at once, fused with its
+// neighbours, and order is kept. newStep is called once for each worker, so a
+// step can reuse its own buffers: what it puts in out is dead by its next call.
+func Apply[A, B any](in Stream[A], newStep func() Step[A, B]) Stream[B] {
+	stream := newStream[B](in.pipeline, in.ofRejects, in.Enough)
+	in.consume(func() handler[A] {
+		step, next := newStep(), stream.newHandler()
+		var out Batch[B]
+		return func(ctx context.Context, batch *Batch[A]) error {
+			out.Items, out.Origins = out.Items[:0], out.Origins[:0]
+			out.Rejects = append(out.Rejects[:0], batch.Rejects...)
+			out.Barrier, out.ticket = batch.Barrier, batch.ticket
+			if err := step(ctx, batch, &out); err != nil {
+				return err
+			}
+			return next(ctx, &out)
+		}
+	})
+	return stream
+}
+
+// Serial adds a step that sees one batch at a time, in order, and so may keep
+// state. Workers take turns at it and go on with the batch they brought.
+func Serial[A, B any](in Stream[A], step Step[A, B]) Stream[B] {
+	turns := new(turnstile)
+	inTurn := func(ctx context.Context, in *Batch[A], out *Batch[B]) error {
+		if err := turns.enter(ctx, in.ticket); err != nil {
+			return err
+		}
+		// After an error the turn is kept, so no later batch gets through.
+		if err := step(ctx, in, out); err != nil {
+			return err
+		}
+		turns.leave()
+		return nil
+	}
+	return Apply(in, func() Step[A, B] { return inTurn })
+}
+
+// Pipe is Serial for a step that emits any number of batches for one. They go
+// through a bounded channel to other workers, so they must own their memory.
+// Rejects and the barrier follow what step emitted.
+func Pipe[A, B any](in Stream[A], step func(ctx context.Context, in *Batch[A], emit func(Batch[B]) error) error) Stream[B] {
+	stream := newStream[B](in.pipeline, in.ofRejects, in.Enough)
+	queue := newQueue(stream)
+	end(Serial(in, func(ctx context.Context, in *Batch[A], _ *Batch[none]) error {
+		emit := func(batch Batch[B]) error { return queue.send(ctx, batch) }
+		if err := step(ctx, in, emit); err != nil {
+			return err
+		}
+		if in.Barrier == nil && len(in.Rejects) == 0 {
+			return nil
+		}
+		return emit(Batch[B]{Rejects: slices.Clone(in.Rejects), Barrier: in.Barrier})
+	}))
+	return stream
+}
+
+type none = struct{}
+
+func end[T any](s Stream[T]) {
+	s.consume(func() handler[T] { return func(context.Context, *Batch[T]) error { return nil } })
+}
+
+// Merge joins streams. Each keeps its own order; batches interleave as they come.
+func Merge[T any](first Stream[T], others ...Stream[T]) Stream[T] {
+	if len(others) == 0 {
+		return first
+	}
+	inputs := append([]Stream[T]{first}, others...)
+	ofRejects := slices.ContainsFunc(inputs, func(s Stream[T]) bool { return s.ofRejects })
+	merged := newStream[T](first.pipeline, ofRejects, func() {
+		for _, input := range inputs {
+			input.Enough()
+		}
+	})
+	mergeInto(merged, inputs)
+	return merged
+}
+
+func mergeInto[T any](merged Stream[T], inputs []Stream[T]) {
+	var (
+		mu       sync.Mutex
+		ticket   uint64
+		barriers int
+	)
+	renumber := func(batch *Batch[T]) {
+		mu.Lock()
+		defer mu.Unlock()
+		batch.ticket = ticket
+		ticket++
+		if batch.Barrier != nil {
+			if barriers++; barriers%len(inputs) != 0 {
+				batch.Barrier = nil // only the last to arrive goes on
+			}
+		}
+	}
+	for _, input := range inputs {
+		turns := new(turnstile)
+		input.consume(func() handler[T] {
+			next := merged.newHandler()
+			var out Batch[T]
+			return func(ctx context.Context, batch *Batch[T]) error {
+				if err := turns.enter(ctx, batch.ticket); err != nil {
+					return err
+				}
+				out = *batch
+				renumber(&out)
+				turns.leave()
+				return next(ctx, &out)
+			}
+		})
+	}
+}
