@@ -44,7 +44,7 @@ func (o Origin) Before(other Origin) bool {
 	if o.File != other.File {
 		return o.File != nil && (other.File == nil || o.File.Order < other.File.Order)
 	}
-	return o.Offset < other.Offset
+	return o.Offset < other.Offset || o.Offset == other.Offset && o.Line < other.Line
 }
 
 // A File is one reading of an input file, object or subject.
@@ -79,6 +79,7 @@ func (f *File) Failure() error {
 
 // A Barrier marks a checkpoint. It travels alone: everything emitted before it
 // has reached the sinks, and the sources wait until it has reached them too.
+// Steps may add items on its account, which come before it or in its own batch.
 type Barrier struct {
 	// CaughtUp says that every source has read all that its last scan found.
 	// Only then may event time advance.

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -82,7 +83,7 @@ func (p *Pipeline) commit(ctx context.Context, barrier *Barrier) error {
 			return err
 		})
 	})
-	if err != nil {
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
 	// The commit point: from here on, recovery finishes what a crash interrupts.

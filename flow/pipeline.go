@@ -52,13 +52,14 @@ type Pipeline struct {
 	store   checkpoint.Store
 	endless bool
 
-	stages                       []*Stage
-	stageIDs                     map[string]int
-	links                        []*link
-	inlets                       []*inlet
-	committers                   map[string]committer
-	workers, onOpen, onRecovered []hook
-	onClose                      []func() error
+	stages              []*Stage
+	stageIDs            map[string]int
+	links               []*link
+	inlets              []*inlet
+	committers          map[string]committer
+	newWorkers          []func() hook
+	onOpen, onRecovered []hook
+	onClose             []func() error
 
 	rejects        Stream[Reject]
 	rejectsOfSinks []Stream[Reject]
@@ -121,25 +122,41 @@ func (p *Pipeline) NextFileOrder() uint64 { return p.fileOrder.Add(1) }
 func (p *Pipeline) Run(ctx context.Context) (err error) {
 	defer func() {
 		for _, closeStage := range slices.Backward(p.onClose) {
-			err = cmp.Or(err, closeStage())
+			err = cmp.Or(err, Guard(closeStage))
 		}
 	}()
 	p.connectRejects()
-	if len(p.inlets) == 0 || slices.ContainsFunc(p.links, func(l *link) bool { return l.wanted.Load() == 0 }) {
-		return errors.New("every stream must lead from a source to a sink")
+	if len(p.rejectsOfSinks) == 0 || slices.ContainsFunc(p.links, func(l *link) bool { return l.wanted.Load() == 0 }) {
+		return errors.New("every stream must lead from a source to a sink, and one sink must be free of rejects")
 	}
-	if err := Guard(func() error { return p.recover(ctx) }); err != nil {
-		if p.endless && ctx.Err() != nil && errors.Is(err, context.Canceled) {
-			return nil
+	var workers []hook
+	err = Guard(func() error {
+		if err := p.recover(ctx); err != nil {
+			return err
 		}
-		return err
+		for _, newWorker := range p.newWorkers {
+			for range p.options.Workers {
+				workers = append(workers, newWorker())
+			}
+		}
+		return nil
+	})
+	switch {
+	case err == nil:
+		return p.work(ctx, workers)
+	case p.endless && errors.Is(err, ctx.Err()):
+		return nil
 	}
-	return p.work(ctx)
+	return err
 }
 
-func (p *Pipeline) work(stop context.Context) error {
-	// Only the sources see a request to stop; all else goes on to the last commit.
-	running, abort := context.WithCancelCause(context.WithoutCancel(stop))
+func (p *Pipeline) work(stop context.Context, workers []hook) error {
+	parent := stop
+	if !p.Atomic() {
+		// Only the sources see a request to stop; all else goes on to the last commit.
+		parent = context.WithoutCancel(stop)
+	}
+	running, abort := context.WithCancelCause(parent)
 	defer abort(nil)
 	reading, stopReading := context.WithCancel(running)
 	defer stopReading()
@@ -147,32 +164,31 @@ func (p *Pipeline) work(stop context.Context) error {
 	var all sync.WaitGroup
 	start := func(ctx context.Context, task hook) {
 		all.Go(func() {
-			if err := Guard(func() error { return task(ctx) }); err != nil {
-				abort(err)
-			}
+			err := errGoexit
+			defer func() {
+				if err != nil {
+					abort(err)
+				}
+			}()
+			err = Guard(func() error { return task(ctx) })
 		})
 	}
 	p.schedule.start(p.inlets, p.Atomic())
-	for _, work := range p.workers {
-		for range p.options.Workers {
-			start(running, work)
-		}
+	for _, work := range workers {
+		start(running, work)
 	}
 	for _, inlet := range p.inlets {
 		start(reading, func(ctx context.Context) error {
 			if err := inlet.read(ctx); err != nil {
 				return err
 			}
-			p.schedule.ended(inlet, stop.Err() == nil)
+			p.schedule.ended(inlet, stop.Err() == nil && ctx.Err() == nil)
 			return nil
 		})
 	}
 	start(running, func(ctx context.Context) error {
 		if await(ctx, stop.Done()) != nil {
 			return nil
-		}
-		if p.Atomic() {
-			return context.Cause(stop)
 		}
 		stopReading()
 		select {
@@ -182,19 +198,24 @@ func (p *Pipeline) work(stop context.Context) error {
 			return nil
 		}
 	})
-	start(running, func(ctx context.Context) error { return cmp.Or(p.checkpoints(ctx, start), errFinished) })
+	finished := false
+	start(running, func(ctx context.Context) error {
+		err := p.checkpoints(ctx, start)
+		finished = err == nil
+		return cmp.Or(err, context.Canceled) // either way the workers are done
+	})
 	all.Wait()
 
-	switch err := context.Cause(running); {
-	case !errors.Is(err, errFinished):
-		return err
+	switch {
+	case !finished:
+		return context.Cause(running)
 	case !p.endless && p.schedule.interrupted:
 		return context.Cause(stop)
 	}
 	return nil
 }
 
-var errFinished = errors.New("finished")
+var errGoexit = errors.New("a source, step or sink called runtime.Goexit")
 
 // A PanicError is a panic in a source, step or sink.
 type PanicError struct {

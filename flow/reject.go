@@ -3,6 +3,7 @@ package flow
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 )
@@ -16,6 +17,9 @@ type Reject struct {
 	// WholeFile says that the rest of the file is unreadable too. Only the
 	// first such reject of a file is kept.
 	WholeFile bool
+
+	// taken is shared by the copies that a fork makes, so that only one counts.
+	taken *atomic.Bool
 }
 
 // Error names the file, the line and the cause.
@@ -52,6 +56,18 @@ func (p *Pipeline) connectRejects() {
 	}
 }
 
+// shareRejects appends rejects to shared, ready to go down several branches.
+// Each branch needs them, because any other may drop them when it has had enough.
+func shareRejects(shared, rejects []Reject) []Reject {
+	for _, reject := range rejects {
+		if reject.taken == nil {
+			reject.taken = new(atomic.Bool)
+		}
+		shared = append(shared, reject)
+	}
+	return shared
+}
+
 // sortRejects restores input order among the rejects of different steps.
 func sortRejects(rejects []Reject) {
 	slices.SortStableFunc(rejects, func(a, b Reject) int {
@@ -68,6 +84,10 @@ func sortRejects(rejects []Reject) {
 // countRejects books rejects to their files and appends those to keep to kept.
 func (p *Pipeline) countRejects(kept, rejects []Reject) []Reject {
 	for _, reject := range rejects {
+		if reject.taken != nil && reject.taken.Swap(true) {
+			continue
+		}
+		reject.taken = nil
 		switch file := reject.File; {
 		case file != nil && reject.WholeFile:
 			if !file.failure.CompareAndSwap(nil, &reject.Cause) {

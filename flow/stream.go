@@ -35,11 +35,20 @@ func newStream[T any](p *Pipeline, ofRejects bool, unwanted func()) Stream[T] {
 func (s Stream[T]) Pipeline() *Pipeline { return s.pipeline }
 
 // Enough says that one of the stream's consumers needs no more items. Sources
-// stop once nothing needs them. A consumer calls it at most once.
+// stop once nothing needs them. It is passed on upstream through every step, so
+// a step that calls it too must read from its own Branch.
 func (s Stream[T]) Enough() {
 	if s.wanted.Add(-1) == 0 {
 		s.unwanted()
 	}
+}
+
+// Branch returns the same items as a stream for one consumer, which may then
+// call Enough any number of times without speaking for the others.
+func (s Stream[T]) Branch() Stream[T] {
+	branch := newStream[T](s.pipeline, s.ofRejects, s.Enough)
+	s.consume(branch.newHandler)
+	return branch
 }
 
 func (s Stream[T]) consume(newHandler func() handler[T]) {
@@ -58,24 +67,27 @@ func (s Stream[T]) newHandler() handler[T] {
 	}
 	var shared Batch[T]
 	return func(ctx context.Context, batch *Batch[T]) error {
+		rejects := shareRejects(shared.Rejects[:0], batch.Rejects)
 		shared = *batch
+		shared.Rejects = rejects
 		for _, branch := range branches {
 			if err := branch(ctx, &shared); err != nil {
 				return err
 			}
-			shared.Rejects = nil // one branch carries them, so that each is committed once
 		}
 		return nil
 	}
 }
 
 // A Step turns one batch into another by appending to out, which starts with
-// no items and with in's rejects and barrier.
+// no items and with in's rejects and barrier. A step may instead set a slice of
+// out to one that it does not own, such as in's, if it never appends to that one.
 type Step[A, B any] func(ctx context.Context, in *Batch[A], out *Batch[B]) error
 
 // Apply adds a stateless step. It runs on all workers at once, fused with its
-// neighbours, and order is kept. newStep is called once for each worker, so a
-// step can reuse its own buffers: what it puts in out is dead by its next call.
+// neighbours, and order is kept. Run calls newStep, one call at a time, for each
+// worker that may come this way. So a step can reuse its own buffers: what it
+// puts in out is dead by its next call.
 func Apply[A, B any](in Stream[A], newStep func() Step[A, B]) Stream[B] {
 	stream := newStream[B](in.pipeline, in.ofRejects, in.Enough)
 	in.consume(func() handler[A] {

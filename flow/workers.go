@@ -16,22 +16,26 @@ type queue[T any] struct {
 func newQueue[T any](stream Stream[T]) *queue[T] {
 	p := stream.pipeline
 	q := &queue[T]{pipeline: p, batches: make(chan Batch[T], 2*p.options.Workers)}
-	p.workers = append(p.workers, func(ctx context.Context) error {
+	p.newWorkers = append(p.newWorkers, func() hook {
 		handle := stream.newHandler()
-		var batch Batch[T]
-		for {
-			select {
-			case batch = <-q.batches:
-				if err := handle(ctx, &batch); err != nil {
-					return err
-				}
-				p.inFlight.done()
-			case <-ctx.Done():
-				return nil
-			}
-		}
+		return func(ctx context.Context) error { return q.work(ctx, handle) }
 	})
 	return q
+}
+
+func (q *queue[T]) work(ctx context.Context, handle handler[T]) error {
+	var batch Batch[T]
+	for ctx.Err() == nil {
+		select {
+		case batch = <-q.batches:
+			if err := handle(ctx, &batch); err != nil {
+				return err
+			}
+			q.pipeline.inFlight.done()
+		case <-ctx.Done():
+		}
+	}
+	return nil
 }
 
 // send must not be called concurrently.
@@ -117,8 +121,7 @@ func (t *tally) wait(ctx context.Context) error {
 func await(ctx context.Context, signal <-chan none) error {
 	select {
 	case <-signal:
-		return nil
 	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return ctx.Err()
 }
