@@ -1,0 +1,15 @@
+//go:build !linux
+
+package disk
+
+import (
+	"errors"
+	"os"
+)
+
+func renameNew(string, string) error { return errors.ErrUnsupported }
+func exchange(string, string) error  { return errors.ErrUnsupported }
+func startWriteback(*os.File)        {}
+
+// IsMount reports whether a path is known to be a mount point, which no rename can replace.
+func IsMount(string) bool { return false }
