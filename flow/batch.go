@@ -51,6 +51,9 @@ func (o Origin) Before(other Origin) bool {
 type File struct {
 	// Path is the path or URL, as a user would write it.
 	Path string
+	// ID, if set, is the same in every run for as long as this reading goes on,
+	// even if the file is renamed. A file read again from its start has a new one.
+	ID string
 	// Order comes from Pipeline.NextFileOrder: files are numbered as they are begun.
 	Order uint64
 	// Fields are the name=value folders between the input and the file.

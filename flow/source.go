@@ -21,7 +21,7 @@ func From[T any](stage *Stage, source Source[T]) Stream[T] {
 	p := stage.pipeline
 	unwanted, stop := context.WithCancel(context.Background())
 	stream := newStream[T](p, false, stop)
-	out := &Emitter[T]{queue: newQueue(stream), inlet: &inlet{stage: stage, gate: make(chan none, 1)}}
+	out := &Emitter[T]{queue: newQueue(stream, 0), inlet: &inlet{stage: stage, gate: make(chan none, 1)}}
 	out.inlet.sendBarrier = func(ctx context.Context, barrier *Barrier) error {
 		return out.queue.send(ctx, Batch[T]{Barrier: barrier})
 	}

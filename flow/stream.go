@@ -3,7 +3,7 @@ package flow
 import (
 	"context"
 	"slices"
-	"sync"
+	"sort"
 	"sync/atomic"
 )
 
@@ -42,6 +42,9 @@ func (s Stream[T]) Enough() {
 		s.unwanted()
 	}
 }
+
+// Wanted reports whether any of the stream's consumers still needs items.
+func (s Stream[T]) Wanted() bool { return s.wanted.Load() > 0 }
 
 // Branch returns the same items as a stream for one consumer, which may then
 // call Enough any number of times without speaking for the others.
@@ -124,21 +127,33 @@ func Serial[A, B any](in Stream[A], step Step[A, B]) Stream[B] {
 	return Apply(in, func() Step[A, B] { return inTurn })
 }
 
-// Pipe is Serial for a step that emits any number of batches for one. They go
-// through a bounded channel to other workers, so they must own their memory.
-// Rejects and the barrier follow what step emitted.
-func Pipe[A, B any](in Stream[A], step func(ctx context.Context, in *Batch[A], emit func(Batch[B]) error) error) Stream[B] {
+// A PipeStep emits any number of batches for one. They go through a bounded
+// channel to other workers, so they must own their memory. in's rejects are
+// placed among them by origin, and its barrier follows them.
+type PipeStep[A, B any] func(ctx context.Context, in *Batch[A], emit func(Batch[B]) error) error
+
+// Pipe is Serial for a PipeStep.
+func Pipe[A, B any](in Stream[A], step PipeStep[A, B]) Stream[B] { return BufferedPipe(in, 0, step) }
+
+// BufferedPipe is Pipe with room for that many more batches in its channel.
+func BufferedPipe[A, B any](in Stream[A], batches int, step PipeStep[A, B]) Stream[B] {
 	stream := newStream[B](in.pipeline, in.ofRejects, in.Enough)
-	queue := newQueue(stream)
-	end(Serial(in, func(ctx context.Context, in *Batch[A], _ *Batch[none]) error {
-		emit := func(batch Batch[B]) error { return queue.send(ctx, batch) }
-		if err := step(ctx, in, emit); err != nil {
+	queue := newQueue(stream, batches)
+	end(Serial(in, func(ctx context.Context, in *Batch[A], own *Batch[none]) error {
+		rejects := own.Rejects
+		sortRejects(rejects)
+		err := step(ctx, in, func(batch Batch[B]) error {
+			due := len(rejects)
+			if n := len(batch.Origins); n > 0 {
+				due = sort.Search(due, func(i int) bool { return batch.Origins[n-1].Before(rejects[i].Origin) })
+			}
+			batch.Rejects, rejects = slices.Concat(batch.Rejects, rejects[:due]), rejects[due:]
+			return queue.send(ctx, batch)
+		})
+		if err != nil || in.Barrier == nil && len(rejects) == 0 {
 			return err
 		}
-		if in.Barrier == nil && len(in.Rejects) == 0 {
-			return nil
-		}
-		return emit(Batch[B]{Rejects: slices.Clone(in.Rejects), Barrier: in.Barrier})
+		return queue.send(ctx, Batch[B]{Rejects: slices.Clone(rejects), Barrier: in.Barrier})
 	}))
 	return stream
 }
@@ -147,55 +162,4 @@ type none = struct{}
 
 func end[T any](s Stream[T]) {
 	s.consume(func() handler[T] { return func(context.Context, *Batch[T]) error { return nil } })
-}
-
-// Merge joins streams. Each keeps its own order; batches interleave as they come.
-func Merge[T any](first Stream[T], others ...Stream[T]) Stream[T] {
-	if len(others) == 0 {
-		return first
-	}
-	inputs := append([]Stream[T]{first}, others...)
-	ofRejects := slices.ContainsFunc(inputs, func(s Stream[T]) bool { return s.ofRejects })
-	merged := newStream[T](first.pipeline, ofRejects, func() {
-		for _, input := range inputs {
-			input.Enough()
-		}
-	})
-	mergeInto(merged, inputs)
-	return merged
-}
-
-func mergeInto[T any](merged Stream[T], inputs []Stream[T]) {
-	var (
-		mu       sync.Mutex
-		ticket   uint64
-		barriers int
-	)
-	renumber := func(batch *Batch[T]) {
-		mu.Lock()
-		defer mu.Unlock()
-		batch.ticket = ticket
-		ticket++
-		if batch.Barrier != nil {
-			if barriers++; barriers%len(inputs) != 0 {
-				batch.Barrier = nil // only the last to arrive goes on
-			}
-		}
-	}
-	for _, input := range inputs {
-		turns := new(turnstile)
-		input.consume(func() handler[T] {
-			next := merged.newHandler()
-			var out Batch[T]
-			return func(ctx context.Context, batch *Batch[T]) error {
-				if err := turns.enter(ctx, batch.ticket); err != nil {
-					return err
-				}
-				out = *batch
-				renumber(&out)
-				turns.leave()
-				return next(ctx, &out)
-			}
-		})
-	}
 }

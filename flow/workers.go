@@ -13,9 +13,9 @@ type queue[T any] struct {
 	ticket   uint64
 }
 
-func newQueue[T any](stream Stream[T]) *queue[T] {
+func newQueue[T any](stream Stream[T], extraRoom int) *queue[T] {
 	p := stream.pipeline
-	q := &queue[T]{pipeline: p, batches: make(chan Batch[T], 2*p.options.Workers)}
+	q := &queue[T]{pipeline: p, batches: make(chan Batch[T], 2*p.options.Workers+extraRoom)}
 	p.newWorkers = append(p.newWorkers, func() hook {
 		handle := stream.newHandler()
 		return func(ctx context.Context) error { return q.work(ctx, handle) }
