@@ -1,0 +1,92 @@
+// Package kernel has the vector loops that parsers stand on. Each runs on AVX2
+// where the processor has it and on a portable twin elsewhere; setting
+// GODEBUG=cpu.avx2=off chooses the twin. They only find bytes: what the bytes
+// mean is decided once, in the parsers.
+package kernel
+
+import (
+	"slices"
+	"strings"
+)
+
+// Vector chooses the AVX2 kernels. Only tests change it.
+var Vector = hasVector
+
+// A Set is a set of ASCII bytes.
+type Set struct {
+	nibbles [16]byte // by low nibble, a bit for each high nibble
+	has     [256]byte
+}
+
+// NewSet returns the set of the given bytes, which must be ASCII.
+func NewSet(members string) *Set {
+	set := new(Set)
+	for _, c := range []byte(members) {
+		set.nibbles[c&15] |= 1 << (c >> 4)
+		set.has[c] = 1
+	}
+	return set
+}
+
+// Has reports whether c is in the set.
+func (s *Set) Has(c byte) bool { return s.has[c] != 0 }
+
+// Controls are the ASCII bytes below the space.
+const Controls = "\x00\x01\x02\x03\x04\x05\x06\x07\x08\t\n\x0b\x0c\r\x0e\x0f" +
+	"\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1a\x1b\x1c\x1d\x1e\x1f"
+
+const (
+	width  = 64      // bytes that one step of the vector loop takes
+	stride = 8 << 10 // bytes for which room is made at a time
+	slack  = 16      // the vector loop writes this far past its last position
+)
+
+// Positions appends the position of every byte of text that is in the set, and
+// reports whether text is all ASCII.
+func (s *Set) Positions(positions []uint32, text string) (_ []uint32, ascii bool) {
+	ascii = true
+	for from := 0; from < len(text); {
+		to := min(from+stride, len(text))
+		positions = slices.Grow(positions, to-from+slack)
+		room := positions[len(positions):cap(positions)]
+		var count int
+		var high bool
+		if Vector && to >= width {
+			count, high = positionsVector(&room[0], text[:to], from, &s.nibbles)
+		} else {
+			count, high = s.positionsPortable(room, text[:to], from)
+		}
+		positions, ascii, from = positions[:len(positions)+count], ascii && !high, to
+	}
+	return positions, ascii
+}
+
+func (s *Set) positionsPortable(room []uint32, text string, from int) (count int, high bool) {
+	var all byte
+	has := &s.has
+	// Writing every position and keeping only the members avoids a branch that cannot be predicted.
+	for i := from; i < len(text); i++ {
+		c := text[i]
+		room[count] = uint32(i)
+		count += int(has[c])
+		all |= c
+	}
+	return count, all >= 0x80
+}
+
+// Contains is strings.Contains, without its slow case of a common first letter.
+func Contains(text, part string) bool {
+	last := len(part) - 1
+	// A text full of near misses goes to the library's search, which is linear.
+	for misses := 0; Vector && last > 0 && len(text)-last >= width/2 && misses < 16; misses++ {
+		i := pairVector(text, part[0], part[last], last)
+		if i < 0 {
+			return false
+		}
+		if text[i:i+len(part)] == part {
+			return true
+		}
+		text = text[i+1:]
+	}
+	return strings.Contains(text, part)
+}

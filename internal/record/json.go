@@ -1,0 +1,104 @@
+package record
+
+import (
+	"math"
+	"strings"
+
+	"github.com/streamer/streamer/internal/jsonscan"
+)
+
+// FromJSON decodes one valid JSON value. Empty text is Absent.
+func (a *Arena) FromJSON(text string) Value {
+	if text == "" {
+		return NewAbsent()
+	}
+	switch text[0] {
+	case '"':
+		inside := text[1 : len(text)-1]
+		if strings.IndexByte(inside, '\\') < 0 {
+			return NewText(inside, Plain)
+		}
+		return NewText(a.Keep(jsonscan.AppendUnescaped(a.Buffer(), inside)), 0)
+	case '{', '[':
+		return NewJSON(text)
+	case 't', 'f':
+		return NewBool(text[0] == 't')
+	case 'n':
+		return Value{}
+	}
+	number, ok := plainDecimal(text)
+	if !ok {
+		if number = spelledNumber(text, DecimalPoint); number.kind == Decimal || number.kind == Float {
+			number.text = text
+		}
+	}
+	return number
+}
+
+// Node parses a JSON value. The result is valid until the next call.
+func (a *Arena) Node(v Value) jsonscan.Node {
+	a.nested.Reset()
+	a.nested.MaxDepth = math.MaxInt
+	node, _ := a.nested.Parse(v.text) // it was checked when it was read
+	return node
+}
+
+// Member returns a member of a JSON object, or Absent.
+func (a *Arena) Member(object Value, name string) Value {
+	if object.kind == Bad {
+		return object
+	}
+	if object.kind != JSON || object.text[0] != '{' {
+		return NewAbsent()
+	}
+	node := a.Node(object)
+	return a.FromJSON(node.Find(name))
+}
+
+// Elements returns those of a List or a JSON array.
+func (a *Arena) Elements(v Value) ([]Value, bool) {
+	if v.kind == List {
+		return v.List(), true
+	}
+	if v.kind != JSON || v.text[0] != '[' {
+		return nil, false
+	}
+	node := a.Node(v)
+	elements := a.Values.Take(len(node.Members))
+	for i, member := range node.Members {
+		elements[i] = a.FromJSON(node.Value(member))
+	}
+	return elements, true
+}
+
+// memberColumn is one member of each row's object.
+type memberColumn struct {
+	objects []jsonscan.Node
+	name    string
+}
+
+func (c memberColumn) Gather(a *Arena, rows []uint32) []Value {
+	values := a.Values.Take(len(rows))
+	for i, row := range rows {
+		values[i] = a.FromJSON(c.objects[row].Find(c.name))
+	}
+	return values
+}
+
+// pathColumn is a dotted name: a member of the parent's value, or else a member
+// whose own name has the dots.
+type pathColumn struct {
+	parent Column
+	name   string
+	flat   memberColumn
+}
+
+func (c pathColumn) Gather(a *Arena, rows []uint32) []Value {
+	values := a.Values.Take(len(rows))
+	for i, parent := range c.parent.Gather(a, rows) {
+		if values[i] = a.Member(parent, c.name); values[i].kind == Absent && c.flat.objects != nil {
+			values[i] = a.FromJSON(c.flat.objects[rows[i]].Find(c.flat.name))
+		}
+	}
+	return values
+}

@@ -1,0 +1,235 @@
+package record
+
+import (
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Locale settles how text is read as a number or time. What it leaves open is
+// settled by the value itself or the rest of its file, or else is an error.
+type Locale struct {
+	// Spelling holds at most one of DecimalPoint and DecimalComma, and one of
+	// DayFirst and MonthFirst.
+	Spelling Traits
+	// Zone is that of times that name none. Nil means UTC.
+	Zone *time.Location
+}
+
+const (
+	decimalMarks = DecimalPoint | DecimalComma
+	dateOrders   = DayFirst | MonthFirst
+)
+
+func (l Locale) choose(v Value, among Traits) Traits {
+	if chosen := l.Spelling & among; chosen != 0 {
+		return chosen
+	}
+	return v.Traits() & among
+}
+
+// Number returns v as a number, a null, or Bad.
+func (l Locale) Number(v Value) Value {
+	if !v.IsText() {
+		if v.IsNumber() || v.IsNull() || v.kind == Bad {
+			return v
+		}
+		return Badf("%s is not a number", v.Quoted())
+	}
+	if number, ok := plainDecimal(v.text); ok && (number.attr == 0 || l.choose(v, decimalMarks)&DecimalComma == 0) {
+		return number
+	}
+	if IsNullWord(v.text) {
+		return Value{}
+	}
+	if number, ok := l.TryNumber(v); ok {
+		return number
+	}
+	return Badf("%s is not a number", v.Quoted())
+}
+
+// TryNumber reports whether a Cell or Text is spelled like a number. The number
+// is Bad if it can be read in two ways.
+func (l Locale) TryNumber(v Value) (Value, bool) {
+	marks := l.choose(v, decimalMarks)
+	if number, ok := plainDecimal(v.text); ok && (number.attr == 0 || marks&DecimalComma == 0) {
+		return number, true
+	}
+	text := strings.TrimSpace(v.text)
+	switch possible := PossibleMarks(text); {
+	case possible == 0:
+		return Value{}, false
+	case possible != decimalMarks:
+		marks = possible
+	case !strings.ContainsAny(text, ".,"):
+		marks = DecimalPoint
+	case marks == 0 && !strings.Contains(text, ","):
+		marks = DecimalPoint
+	case marks == 0 || marks == decimalMarks:
+		return Badf("%s can be read with a decimal mark or a thousands mark: choose with --decimal-mark . or --decimal-mark ,", v.Quoted()), true
+	}
+	return spelledNumber(text, marks), true
+}
+
+// IsNullWord reports whether text stands for a missing number or time.
+func IsNullWord(text string) bool {
+	text = strings.TrimSpace(text)
+	return text == "" || len(text) <= 4 && (strings.EqualFold(text, "NA") || strings.EqualFold(text, "n/a") ||
+		strings.EqualFold(text, "null") || text == `\N` || text == "#N/A")
+}
+
+// plainDecimal reads the usual number: -?digits(.digits)?, up to 18 bytes. It
+// keeps the text if JSON can.
+func plainDecimal(text string) (Value, bool) {
+	if len(text) == 0 || len(text) > maxScale {
+		return Value{}, false
+	}
+	first := 0
+	if text[0] == '-' {
+		first = 1
+	}
+	var digits int64
+	point := len(text)
+	for i := first; i < len(text); i++ {
+		if digit := text[i] - '0'; digit <= 9 {
+			digits = digits*10 + int64(digit)
+		} else if text[i] == '.' && point == len(text) && i+1 < len(text) {
+			point = i
+		} else {
+			return Value{}, false
+		}
+	}
+	if point == first {
+		return Value{}, false
+	}
+	number := Value{text: text, bits: digits, kind: Decimal, attr: uint8(max(len(text)-point-1, 0))}
+	if first == 1 {
+		number.bits = -digits
+	}
+	if text[first] == '0' && point > first+1 {
+		number.text = ""
+	}
+	return number, true
+}
+
+// PossibleMarks returns the decimal marks with which text is a number: none,
+// one, or both DecimalPoint and DecimalComma.
+func PossibleMarks(text string) (marks Traits) {
+	mantissa, exponent := splitNumber(text)
+	if exponent != "" {
+		if _, err := strconv.ParseInt(exponent[1:], 10, 32); err != nil {
+			return 0
+		}
+	}
+	if fitsMarks(mantissa, '.', ',') {
+		marks |= DecimalPoint
+	}
+	if fitsMarks(mantissa, ',', '.') {
+		marks |= DecimalComma
+	}
+	return marks
+}
+
+const minusSign = "\u2212"
+
+// splitNumber drops the sign, and cuts before the exponent's e.
+func splitNumber(text string) (mantissa, exponent string) {
+	if text != "" && (text[0] == '-' || text[0] == '+') {
+		text = text[1:]
+	} else {
+		text = strings.TrimPrefix(text, minusSign)
+	}
+	for i := range len(text) {
+		if text[i]|0x20 == 'e' {
+			return text[:i], text[i:]
+		}
+	}
+	return text, ""
+}
+
+// fitsMarks checks digits with an optional fraction, and thousands marks that
+// are in their places: groups of three, or of two before the last as in India.
+func fitsMarks(mantissa string, decimal, thousands rune) bool {
+	digits, group, marked, inFraction := 0, 0, false, false
+	for _, char := range mantissa {
+		switch {
+		case '0' <= char && char <= '9':
+			digits++
+			group++
+		case inFraction:
+			return false
+		case char == decimal:
+			if marked && group != 3 {
+				return false
+			}
+			inFraction = true
+		case char == thousands || char == ' ' || char == '\'' || char == '\u00a0' || char == '\u202f' || char == '\u2019':
+			if group == 0 || group > 3 || marked && group == 1 || mantissa[0] == '0' {
+				return false
+			}
+			group, marked = 0, true
+		default:
+			return false
+		}
+	}
+	return digits > 0 && (inFraction || !marked || group == 3)
+}
+
+// spelledNumber reads text, which is a number with the given decimal mark.
+func spelledNumber(text string, mark Traits) Value {
+	decimal := byte('.')
+	if mark == DecimalComma {
+		decimal = ','
+	}
+	mantissa, exponent := splitNumber(text)
+	var room [40]byte
+	digits := room[:0]
+	for _, c := range []byte(mantissa) {
+		if c-'0' <= 9 {
+			digits = append(digits, c)
+		} else if c == decimal {
+			digits = append(digits, '.')
+		}
+	}
+	plain := strings.TrimSuffix(strings.TrimLeft(string(digits), "0"), ".")
+	if plain == "" || plain[0] == '.' {
+		plain = "0" + plain
+	}
+	if text[0] == '-' || strings.HasPrefix(text, minusSign) {
+		plain = "-" + plain
+	}
+	number := exactFromText(plain)
+	if exponent == "" || number.kind == Bad {
+		return number
+	}
+	// Exponents of everyday size stay exact.
+	if power, _ := strconv.Atoi(exponent[1:]); -maxScale <= power && power <= maxScale {
+		exact, _ := new(big.Rat).SetString(plain + exponent)
+		return NewExact(exact, max(number.Scale()-power, 0))
+	}
+	f, err := strconv.ParseFloat(plain+exponent, 64)
+	if err != nil {
+		return Badf("the number %.60s is too large", text)
+	}
+	return NewFloat(f)
+}
+
+// Bool returns v as true or false, a null, or Bad.
+func (Locale) Bool(v Value) Value {
+	if v.kind == Bool || v.kind == Bad || v.IsNull() {
+		return v
+	}
+	if v.IsText() || v.kind == Decimal {
+		text := strings.TrimSpace(v.String())
+		for i, word := range [...]string{"true", "false", "yes", "no", "1", "0", "t", "f", "y", "n"} {
+			if strings.EqualFold(text, word) {
+				return NewBool(i%2 == 0)
+			}
+		}
+		if IsNullWord(text) {
+			return Value{}
+		}
+	}
+	return Badf("%s is neither true nor false", v.Quoted())
+}

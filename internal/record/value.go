@@ -1,0 +1,192 @@
+// Package record holds records whose fields are known only at run time: blocks
+// of rows that point into their input, and the values in them.
+package record
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+	"unicode/utf8"
+	"unsafe"
+)
+
+// Kind is the type of a Value.
+type Kind uint8
+
+// The kinds of value.
+const (
+	Null    Kind = iota
+	Absent       // a null that stands for a member which a JSON record lacks
+	Cell         // text of no declared type, which becomes a number or time where one is needed
+	Text         // text that is known to be text
+	Decimal      // an exact number that fits Digits and Scale
+	Big          // an exact number that does not, held as its text
+	Float        // a finite floating-point number
+	Bool
+	Time // microseconds since 1970, in UTC
+	JSON // an object or array, held as its valid one-line text
+	List // values
+	Bad  // the reason why a record must be rejected, in place of a result
+)
+
+// Traits are what is known about a Cell or Text without looking at it.
+type Traits uint8
+
+// The traits. The last four are what the rest of a cell's file shows about how
+// it spells numbers and dates; both of a pair mean that neither may be assumed.
+const (
+	Plain   Traits = 1 << iota // UTF-8 with no quote, backslash or control character
+	NoComma                    // no comma
+	DecimalPoint
+	DecimalComma
+	DayFirst
+	MonthFirst
+)
+
+// A Value is one field of one record. The zero Value is null. Its text usually
+// points into a batch's memory: Clone what must outlive the batch.
+type Value struct {
+	// Four fields is the most that the compiler keeps in registers.
+	text string // for a number or time, its spelling if that need not be made
+	bits int64
+	kind Kind
+	attr uint8 // Traits, or a decimal's scale
+}
+
+// NewCell returns untyped text.
+func NewCell(text string, traits Traits) Value {
+	return Value{text: text, kind: Cell, attr: uint8(traits)}
+}
+
+// NewText returns text.
+func NewText(text string, traits Traits) Value {
+	return Value{text: text, kind: Text, attr: uint8(traits)}
+}
+
+// NewInt returns a whole number.
+func NewInt(n int64) Value { return Value{bits: n, kind: Decimal} }
+
+// NewFloat returns a floating-point number, or a Bad value if f is not finite.
+func NewFloat(f float64) Value {
+	if math.IsInf(f, 0) || math.IsNaN(f) {
+		return Badf("the result is not a finite number")
+	}
+	return Value{bits: int64(math.Float64bits(f)), kind: Float}
+}
+
+// NewBool returns true or false.
+func NewBool(b bool) Value {
+	var bits int64
+	if b {
+		bits = 1
+	}
+	return Value{bits: bits, kind: Bool}
+}
+
+// NewTime returns a time, given in microseconds since 1970.
+func NewTime(micros int64) Value { return Value{bits: micros, kind: Time} }
+
+// NewJSON returns an object or array. text must be valid and on one line.
+func NewJSON(text string) Value { return Value{text: text, kind: JSON} }
+
+// NewList returns a list of the given values, which it keeps.
+func NewList(elements []Value) Value {
+	// The string only carries the slice's pointer and length.
+	return Value{text: unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(elements))), len(elements)), kind: List}
+}
+
+// NewAbsent returns the value of a member that a JSON record lacks.
+func NewAbsent() Value { return Value{kind: Absent} }
+
+// Badf returns the reason for a reject.
+func Badf(format string, args ...any) Value {
+	return Value{text: fmt.Sprintf(format, args...), kind: Bad}
+}
+
+// Kind returns the value's type.
+func (v Value) Kind() Kind { return v.kind }
+
+// IsNull reports whether v is Null or Absent.
+func (v Value) IsNull() bool { return v.kind <= Absent }
+
+// IsEmpty reports whether v is null or an empty Cell, which is how CSV spells null.
+func (v Value) IsEmpty() bool { return v.kind <= Cell && v.text == "" }
+
+// IsText reports whether v is a Cell or Text.
+func (v Value) IsText() bool { return v.kind-Cell <= Text-Cell }
+
+// IsNumber reports whether v is a Decimal, Big or Float.
+func (v Value) IsNumber() bool { return v.kind-Decimal <= Float-Decimal }
+
+// IsTrue reports whether v is the Bool true.
+func (v Value) IsTrue() bool { return v.kind == Bool && v.bits != 0 }
+
+// Text returns the text of a Cell, Text, Big, JSON or Bad.
+func (v Value) Text() string { return v.text }
+
+// Traits returns those of a Cell or Text.
+func (v Value) Traits() Traits { return Traits(v.attr) }
+
+// Digits returns a Decimal times ten to the power of its Scale.
+func (v Value) Digits() int64 { return v.bits }
+
+// Micros returns a Time's microseconds since 1970.
+func (v Value) Micros() int64 { return v.bits }
+
+// Time returns a Time, in UTC.
+func (v Value) Time() time.Time { return time.UnixMicro(v.bits).UTC() }
+
+// List returns a List's elements.
+func (v Value) List() []Value {
+	if v.text == "" {
+		return nil
+	}
+	return unsafe.Slice((*Value)(unsafe.Pointer(unsafe.StringData(v.text))), len(v.text))
+}
+
+// Spelled returns a number or time that is written as text, which must be its
+// JSON or RFC 3339 form.
+func (v Value) Spelled(text string) Value {
+	v.text = text
+	return v
+}
+
+// Clone returns a value that shares no memory with v.
+func (v Value) Clone() Value {
+	if v.kind != List {
+		v.text = strings.Clone(v.text)
+		return v
+	}
+	elements := make([]Value, len(v.text))
+	for i, element := range v.List() {
+		elements[i] = element.Clone()
+	}
+	return NewList(elements)
+}
+
+// ValidUTF8 reports whether all text in v is UTF-8.
+func (v Value) ValidUTF8() bool {
+	if v.kind != List {
+		return !v.IsText() || v.Traits()&Plain != 0 || utf8.ValidString(v.text)
+	}
+	for _, element := range v.List() {
+		if !element.ValidUTF8() {
+			return false
+		}
+	}
+	return true
+}
+
+// NotUTF8 is the cause for rejecting text that is not UTF-8.
+const NotUTF8 = "the text is not UTF-8: name its encoding with --encoding, such as windows-1252"
+
+// Quoted returns v for use in a message: in quotes, made visible, and cut if it is long.
+func (v Value) Quoted() string {
+	const longest = 60
+	text := v.String()
+	if len(text) > longest {
+		return fmt.Sprintf("%.*q…", longest, text)
+	}
+	return fmt.Sprintf("%q", text)
+}
