@@ -1,25 +1,29 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/streamer/streamer/internal/disk"
 )
 
 // dirBlobs keeps each blob as a file in one directory.
-type dirBlobs string
+type dirBlobs struct {
+	disk disk.FS
+	dir  string
+}
 
-func (d dirBlobs) path(name string) string { return filepath.Join(string(d), name) }
+func (d dirBlobs) path(name string) string { return filepath.Join(d.dir, name) }
 
 func (d dirBlobs) Create(_ context.Context, name string) (io.WriteCloser, error) {
-	file, err := os.OpenFile(d.path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := d.disk.Create(d.path(name), 0o600)
 	if err != nil {
 		return nil, err
 	}
-	return durableFile{file}, nil
+	return newBlob{file, d}, nil
 }
 
 func (d dirBlobs) Open(_ context.Context, name string) (io.ReadCloser, error) {
@@ -27,14 +31,11 @@ func (d dirBlobs) Open(_ context.Context, name string) (io.ReadCloser, error) {
 }
 
 func (d dirBlobs) Delete(_ context.Context, name string) error {
-	if err := os.Remove(d.path(name)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return disk.Ignore(d.disk.Remove(d.path(name)), os.ErrNotExist)
 }
 
 func (d dirBlobs) List(context.Context) ([]string, error) {
-	entries, err := os.ReadDir(string(d))
+	entries, err := os.ReadDir(d.dir)
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()
@@ -42,16 +43,11 @@ func (d dirBlobs) List(context.Context) ([]string, error) {
 	return names, err
 }
 
-type durableFile struct{ *os.File }
-
-func (f durableFile) Close() error {
-	return errors.Join(f.Sync(), f.File.Close(), syncDir(filepath.Dir(f.Name())))
+type newBlob struct {
+	disk.File
+	blobs dirBlobs
 }
 
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+func (b newBlob) Close() error {
+	return cmp.Or(disk.Finish(b.File), b.blobs.disk.SyncDir(b.blobs.dir))
 }

@@ -3,110 +3,116 @@ package checkpoint
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/streamer/streamer/internal/disk"
 )
 
 const (
-	metaTable = "checkpoint"
-	metaKey   = "owner"
+	// ownerTable holds the owner's record. Its sequence number is the digest of all tables.
+	ownerTable = "checkpoint"
+	ownerKey   = "owner"
 )
 
-type meta struct {
-	Version int
-	Owner
-}
-
 type boltStore struct {
-	db    *bbolt.DB
-	owner Owner
-	blobs dirBlobs
+	db     *bbolt.DB
+	file   *os.File
+	broken atomic.Bool // bbolt has panicked, and may still hold its own locks
+	owner  Owner
+	blobs  dirBlobs
 }
 
 // Open opens the state in a local directory, creating it if need be. It fails
-// at once with ErrLocked while another process has it open.
-func Open(dir string) (Store, error) {
-	store, err := openBolt(dir)
-	if err != nil {
+// at once with ErrLocked while another process has it open, and with ErrDamaged
+// if its content is not what was saved.
+func Open(dir string) (Store, error) { return openOn(disk.OS{}, dir) }
+
+func openOn(fsys disk.FS, dir string) (Store, error) {
+	s := &boltStore{blobs: dirBlobs{fsys, filepath.Join(dir, "blobs")}}
+	if err := s.guard(func() error { return s.open(dir) }); err != nil {
+		_ = s.Close()
 		return nil, fmt.Errorf("state %s: %w", dir, err)
 	}
-	return store, nil
+	return s, nil
 }
 
-func openBolt(dir string) (*boltStore, error) {
-	blobs := dirBlobs(filepath.Join(dir, "blobs"))
-	if err := os.MkdirAll(string(blobs), 0o700); err != nil {
-		return nil, err
-	}
-	// A zero timeout would wait for the lock for ever.
-	options := &bbolt.Options{Timeout: time.Millisecond, FreelistType: bbolt.FreelistMapType}
-	db, err := bbolt.Open(filepath.Join(dir, "state.db"), 0o600, options)
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, ErrLocked
-	}
-	if err != nil {
-		return nil, err
-	}
-	store := &boltStore{db: db, blobs: blobs}
-	if err := errors.Join(store.claim(), syncDir(dir), syncDir(filepath.Dir(dir))); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return store, nil
-}
-
-// claim starts a new epoch.
-func (s *boltStore) claim() error {
-	ctx := context.Background()
-	saved, err := s.Get(ctx, metaTable, metaKey)
-	if err != nil {
+func (s *boltStore) open(dir string) (err error) {
+	if err := disk.MkdirAll(s.blobs.disk, dir, 0o700); err != nil {
 		return err
 	}
-	current := meta{Version: Version, Owner: NewOwner()}
-	if saved != nil {
-		if err := json.Unmarshal(saved, &current); err != nil {
-			return fmt.Errorf("damaged: %w", err)
-		}
-		if current.Version > Version {
-			return fmt.Errorf("it has format %d and this streamer reads up to %d: upgrade streamer", current.Version, Version)
-		}
-		current.Epoch++
+	s.db, err = bbolt.Open(filepath.Join(dir, "state.db"), 0o600, &bbolt.Options{
+		Timeout:      time.Millisecond, // zero would wait for the lock for ever
+		FreelistType: bbolt.FreelistMapType,
+		OpenFile: func(name string, flag int, perm fs.FileMode) (file *os.File, err error) {
+			s.file, err = os.OpenFile(name, flag, perm)
+			return s.file, err
+		},
+	})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return ErrLocked
 	}
-	s.owner = current.Owner
-	encoded, err := json.Marshal(current)
 	if err != nil {
+		return explainOpen(err)
+	}
+	if err := s.db.View(s.succeed); err != nil {
+		return err
+	}
+	// This also makes the name of state.db durable.
+	if err := disk.MkdirAll(s.blobs.disk, s.blobs.dir, 0o700); err != nil {
 		return err
 	}
 	delta := Delta{}
-	delta.Put(metaTable, metaKey, encoded)
-	return s.Save(ctx, delta)
+	delta.Put(ownerTable, ownerKey, s.owner.Record())
+	return s.Save(context.Background(), delta)
 }
 
-// NewOwner returns the first owner of a new state.
-func NewOwner() Owner { return Owner{ID: strings.ToLower(rand.Text()[:12]), Epoch: 1} }
+// succeed checks the state, and becomes its next owner.
+func (s *boltStore) succeed(tx *bbolt.Tx) (err error) {
+	if first, _ := tx.Cursor().First(); first == nil && tx.ID() <= 1 {
+		s.owner = NewOwner()
+		return nil
+	}
+	if s.owner, err = ParseOwner(get(tx, ownerTable, ownerKey)); err != nil {
+		return err
+	}
+	s.owner.Epoch++
+	return verify(tx)
+}
 
 func (s *boltStore) Owner() Owner { return s.owner }
 func (s *boltStore) Blobs() Blobs { return s.blobs }
-func (s *boltStore) Close() error { return s.db.Close() }
+
+func (s *boltStore) Close() error {
+	if s.db == nil || s.broken.Load() {
+		return s.file.Close()
+	}
+	return s.db.Close()
+}
 
 func (s *boltStore) Get(_ context.Context, table, key string) (value []byte, err error) {
 	err = s.db.View(func(tx *bbolt.Tx) error {
-		if bucket := tx.Bucket([]byte(table)); bucket != nil {
-			value = bytes.Clone(bucket.Get([]byte(key)))
-		}
+		value = bytes.Clone(get(tx, table, key))
 		return nil
 	})
 	return value, err
+}
+
+func get(tx *bbolt.Tx, table, key string) []byte {
+	if bucket := tx.Bucket([]byte(table)); bucket != nil {
+		return bucket.Get([]byte(key))
+	}
+	return nil
 }
 
 func (s *boltStore) Scan(_ context.Context, table string, visit func(string, []byte) error) error {
@@ -120,18 +126,26 @@ func (s *boltStore) Scan(_ context.Context, table string, visit func(string, []b
 }
 
 func (s *boltStore) Save(_ context.Context, delta Delta) error {
-	return s.db.Update(func(tx *bbolt.Tx) error {
-		for table, changes := range delta {
-			if err := apply(tx, []byte(table), changes); err != nil {
-				return fmt.Errorf("table %s: %w", table, err)
+	return disk.Advise(s.guard(func() error {
+		return s.db.Update(func(tx *bbolt.Tx) error {
+			owner, err := tx.CreateBucketIfNotExists([]byte(ownerTable))
+			if err != nil {
+				return err
 			}
-		}
-		return nil
-	})
+			sum := digest{sum: owner.Sequence()}
+			for table, changes := range delta {
+				if err := apply(tx, []byte(table), changes, &sum); err != nil {
+					return fmt.Errorf("table %s: %w", table, err)
+				}
+			}
+			return owner.SetSequence(sum.sum)
+		})
+	}))
 }
 
-func apply(tx *bbolt.Tx, table []byte, changes *Changes) error {
-	if changes.Clear && tx.Bucket(table) != nil {
+func apply(tx *bbolt.Tx, table []byte, changes *Changes, sum *digest) error {
+	if old := tx.Bucket(table); changes.Clear && old != nil {
+		sum.toggleTable(table, old)
 		if err := tx.DeleteBucket(table); err != nil {
 			return err
 		}
@@ -142,11 +156,14 @@ func apply(tx *bbolt.Tx, table []byte, changes *Changes) error {
 	}
 	bucket.FillPercent = 0.9
 	// bbolt splits pages only on commit, so unsorted inserts take quadratic time.
-	for _, key := range slices.Sorted(maps.Keys(changes.Values)) {
-		if value := changes.Values[key]; value != nil {
-			err = bucket.Put([]byte(key), value)
+	for _, name := range slices.Sorted(maps.Keys(changes.Values)) {
+		key, value := []byte(name), changes.Values[name]
+		sum.toggle(table, key, bucket.Get(key))
+		sum.toggle(table, key, value)
+		if value != nil {
+			err = bucket.Put(key, value)
 		} else {
-			err = bucket.Delete([]byte(key))
+			err = bucket.Delete(key)
 		}
 		if err != nil {
 			return err

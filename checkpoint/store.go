@@ -16,18 +16,9 @@ var (
 	ErrLocked = errors.New("another process is using this state")
 	// ErrFenced reports that a later owner has taken the state over.
 	ErrFenced = errors.New("another process has taken this state over")
+	// ErrDamaged reports that the state is not what was saved.
+	ErrDamaged = errors.New("it is damaged: restore it from a backup, or start again with a new --state and output")
 )
-
-// Owner says whose state a store holds, and which opening of it this is.
-type Owner struct {
-	// ID is random and fixed when the state is created. Outputs are bound to it.
-	ID string
-	// Lane tells apart the states that share an ID, and so their outputs, in a
-	// cluster. It is 0 on a single machine. Each lane has its own epochs.
-	Lane int `json:",omitempty"`
-	// Epoch grows with each opening, so that names made from it are never reused.
-	Epoch uint64
-}
 
 // A Store is a set of named key-value tables, plus blobs for pending output.
 // Its methods may be called concurrently, but Saves never overlap.
@@ -48,6 +39,7 @@ type Store interface {
 type Blobs interface {
 	// Create starts a blob, which is durable once Close has returned nil.
 	Create(ctx context.Context, name string) (io.WriteCloser, error)
+	// Open fails with fs.ErrNotExist if there is no such blob.
 	Open(ctx context.Context, name string) (io.ReadCloser, error)
 	// Delete removes a blob. A missing blob is no error.
 	Delete(ctx context.Context, name string) error

@@ -6,10 +6,11 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
+	"io/fs"
+	"sync/atomic"
 
 	"github.com/streamer/streamer/checkpoint"
 )
@@ -28,7 +29,7 @@ type Segment struct {
 type Spool struct {
 	store  checkpoint.Store
 	prefix string
-	count  uint64
+	count  atomic.Uint64
 }
 
 // New returns the spool of the sink with this stage id.
@@ -37,10 +38,9 @@ func New(store checkpoint.Store, id string) *Spool {
 	return &Spool{store: store, prefix: fmt.Sprintf("%x-", sum[:6])}
 }
 
-// NewWriter starts a segment. It must not be called concurrently.
+// NewWriter starts a segment.
 func (s *Spool) NewWriter(ctx context.Context) *Writer {
-	s.count++
-	name := fmt.Sprintf("%s%d-%d", s.prefix, s.store.Owner().Epoch, s.count)
+	name := fmt.Sprintf("%s%d-%d", s.prefix, s.store.Owner().Epoch, s.count.Add(1))
 	return &Writer{name: name, create: func() (io.WriteCloser, error) { return s.store.Blobs().Create(ctx, name) }}
 }
 
@@ -49,7 +49,28 @@ func (s *Spool) Open(ctx context.Context, segment Segment) (io.ReadCloser, error
 	if segment.Blob == "" {
 		return io.NopCloser(bytes.NewReader(segment.Inline)), nil
 	}
-	return s.store.Blobs().Open(ctx, segment.Blob)
+	blob, err := s.store.Blobs().Open(ctx, segment.Blob)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the state lacks pending output (%w), so %w", err, checkpoint.ErrDamaged)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &whole{ReadCloser: blob, missing: segment.Size}, nil
+}
+
+// whole keeps a blob that was cut short from passing for all of its segment.
+type whole struct {
+	io.ReadCloser
+	missing int64
+}
+
+func (w *whole) Read(p []byte) (int, error) {
+	n, err := w.ReadCloser.Read(p)
+	if w.missing -= int64(n); w.missing < 0 || w.missing > 0 && err == io.EOF {
+		return 0, fmt.Errorf("pending output in the state has the wrong size, so %w", checkpoint.ErrDamaged)
+	}
+	return n, err
 }
 
 // Release frees segments that no saved checkpoint needs any more.
@@ -65,15 +86,21 @@ func (s *Spool) Release(ctx context.Context, segments ...Segment) error {
 	return nil
 }
 
-// Sweep frees what earlier runs left, except for keep.
+// Sweep frees what earlier epochs left, except for keep. If this one has been
+// overtaken, a later epoch's blobs are in use.
 func (s *Spool) Sweep(ctx context.Context, keep ...Segment) error {
 	names, err := s.store.Blobs().List(ctx)
 	if err != nil {
 		return err
 	}
+	kept := map[string]bool{}
+	for _, segment := range keep {
+		kept[segment.Blob] = true
+	}
 	var strays []Segment
 	for _, name := range names {
-		if strings.HasPrefix(name, s.prefix) && !slices.ContainsFunc(keep, func(k Segment) bool { return k.Blob == name }) {
+		var epoch uint64
+		if _, err := fmt.Sscanf(name, s.prefix+"%d-", &epoch); err == nil && epoch < s.store.Owner().Epoch && !kept[name] {
 			strays = append(strays, Segment{Blob: name})
 		}
 	}
@@ -118,8 +145,15 @@ func (w *Writer) Seal() (Segment, error) {
 		return Segment{Inline: w.buffer, Size: w.size}, nil
 	}
 	if err := w.spill(); err != nil {
-		_ = w.blob.Close()
+		w.Abandon()
 		return Segment{}, err
 	}
 	return Segment{Blob: w.name, Size: w.size}, w.blob.Close()
+}
+
+// Abandon closes a segment that will not be sealed. The next Sweep frees it.
+func (w *Writer) Abandon() {
+	if w.blob != nil {
+		_ = w.blob.Close()
+	}
 }

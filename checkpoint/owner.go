@@ -1,0 +1,48 @@
+package checkpoint
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// Owner says whose state a store holds, and which opening of it this is.
+type Owner struct {
+	// ID is random and fixed when the state is created. Outputs are bound to it.
+	ID string
+	// Lane tells apart the states that share an ID, and so their outputs, in a
+	// cluster. It is 0 on a single machine. Each lane has its own epochs.
+	Lane int `json:",omitempty"`
+	// Epoch grows with each opening, so that names made from it are never reused.
+	Epoch uint64
+}
+
+// NewOwner returns the first owner of a new state.
+func NewOwner() Owner { return Owner{ID: strings.ToLower(rand.Text()[:12]), Epoch: 1} }
+
+type ownerRecord struct {
+	Version int
+	Owner
+}
+
+// Record returns what a store keeps to remember its owner and format.
+func (o Owner) Record() []byte {
+	record, _ := json.Marshal(ownerRecord{Version, o}) // numbers and strings cannot fail
+	return record
+}
+
+// ParseOwner reads a Record, and refuses that of a newer format. A store that
+// opens a state adds one to the epoch, and saves the record before all else.
+func ParseOwner(record []byte) (Owner, error) {
+	// A newer format may have changed every other field.
+	var format struct{ Version int }
+	if json.Unmarshal(record, &format) == nil && format.Version > Version {
+		return Owner{}, fmt.Errorf("it has format %d and this streamer reads up to %d: upgrade streamer", format.Version, Version)
+	}
+	var saved ownerRecord
+	if json.Unmarshal(record, &saved) != nil || saved.Version < 1 || saved.ID == "" || saved.Epoch == 0 {
+		return Owner{}, fmt.Errorf("%w (its owner is unreadable)", ErrDamaged)
+	}
+	return saved.Owner, nil
+}
