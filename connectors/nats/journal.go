@@ -1,0 +1,212 @@
+package nats
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamer/streamer/checkpoint"
+)
+
+// A journal is a lane's saves, as numbered entries. Each is written on condition
+// that the previous one is still the lane's newest, so one round trip both saves
+// and fences. From time to time a snapshot replaces the entries before it.
+type journal struct {
+	bucket *bucket
+	owner  checkpoint.Owner
+	token  string
+
+	number, seq uint64 // of the newest entry
+	weight      int    // of the entries since the snapshot
+}
+
+// An entry is a line of JSON and then a delta, unless that is in pieces.
+type entry struct {
+	Version int
+	checkpoint.Owner
+	// Token tells apart two processes that reach for the same epoch.
+	Token  string
+	Number uint64
+	// Snapshot says that the delta applies to empty tables.
+	Snapshot bool   `json:",omitempty"`
+	Pieces   string `json:",omitempty"`
+
+	delta []byte
+}
+
+// entryWeight is what an entry costs to load beyond its size, in bytes.
+const entryWeight = 4 << 10
+
+func newJournal(b *bucket) journal { return journal{bucket: b, token: rand.Text()[:12]} }
+
+func (j *journal) filter() string { return j.bucket.keys + "log.*" }
+
+func parseEntry(message *stored) (e entry, err error) {
+	line, delta, _ := bytes.Cut(message.data, []byte("\n"))
+	if json.Unmarshal(line, &e) != nil {
+		return e, errDamaged
+	}
+	if e.Version > checkpoint.Version {
+		return e, fmt.Errorf("it has format %d and this streamer reads up to %d: upgrade streamer", e.Version, checkpoint.Version)
+	}
+	e.delta = delta
+	return e, nil
+}
+
+// newest returns the lane's newest entry and its sequence, which is 0 if there is none.
+func (j *journal) newest(ctx context.Context) (e entry, seq uint64, err error) {
+	message, err := j.bucket.last(ctx, j.filter())
+	if message == nil {
+		return e, 0, err
+	}
+	e, err = parseEntry(message)
+	return e, message.seq, err
+}
+
+// claim starts a new epoch. It comes before load, so that a busy owner cannot
+// keep the loaded tables out of date for ever.
+func (j *journal) claim(ctx context.Context) error {
+	for {
+		last, seq, err := j.newest(ctx)
+		if err == nil && seq == 0 {
+			last.ID, err = j.bucket.ownerID(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		j.owner = checkpoint.Owner{ID: last.ID, Lane: j.bucket.lane, Epoch: last.Epoch + 1}
+		j.number, j.seq = last.Number, seq
+		if err := j.append(ctx, nil, seq == 0); !errors.Is(err, checkpoint.ErrFenced) {
+			return err
+		}
+	}
+}
+
+func (j *journal) append(ctx context.Context, delta []byte, snapshot bool) error {
+	e := entry{Version: checkpoint.Version, Owner: j.owner, Token: j.token, Number: j.number + 1, Snapshot: snapshot}
+	j.weight += len(delta) + entryWeight
+	if len(delta) > j.bucket.pieceSize {
+		e.Pieces = fmt.Sprintf("part.%s-%d", j.token, e.Number)
+		pieces := j.bucket.newPieceWriter(ctx, e.Pieces)
+		if _, err := pieces.Write(delta); err != nil {
+			return err
+		}
+		if err := pieces.Close(); err != nil {
+			return err
+		}
+		delta = nil
+	}
+	line, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	seq, err := j.bucket.put(ctx, &nats.Msg{
+		Subject: fmt.Sprint(j.bucket.keys, "log.", e.Number), Header: expecting(j.filter(), j.seq),
+		Data: append(append(line, '\n'), delta...),
+	})
+	if errors.Is(err, errConflict) {
+		var last entry
+		switch last, seq, err = j.newest(ctx); {
+		case err != nil:
+		case seq <= j.seq:
+			err = errStateLost
+		case last.Token != j.token:
+			err = checkpoint.ErrFenced
+		}
+	}
+	if err == nil {
+		j.number, j.seq = e.Number, seq
+	}
+	return err
+}
+
+// outweighs reports whether a snapshot of this size is due. Its cost is thus
+// spread over saves that together wrote as much.
+func (j *journal) outweighs(size int) bool { return j.weight > size+128*entryWeight }
+
+func (j *journal) compact(ctx context.Context, snapshot []byte) error {
+	previous := j.seq
+	if err := j.append(ctx, snapshot, true); err != nil {
+		return err
+	}
+	j.weight = 0
+	// By sequence, so that a late purge cannot touch what a successor writes.
+	for _, filter := range []string{j.filter(), j.bucket.keys + "part.>"} {
+		if err := j.bucket.purge(ctx, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(previous+1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// load returns the tables as of the claim or, for a reader, as of now.
+func (j *journal) load(ctx context.Context, reader bool) (tables, error) {
+	for {
+		last, seq, err := j.newest(ctx)
+		switch {
+		case err != nil:
+			return tables{}, err
+		case seq == 0:
+			return tables{}, errNoState
+		case reader:
+			j.owner, j.number, j.seq = last.Owner, last.Number, seq
+		case seq != j.seq:
+			return tables{}, checkpoint.ErrFenced
+		}
+		loaded, err := j.replay(ctx)
+		if !errors.Is(err, errDamaged) {
+			return loaded, err
+		}
+		// Entries are also missing if the owner has compacted them meanwhile.
+		if _, now, newestErr := j.newest(ctx); newestErr != nil || now == seq {
+			return tables{}, err
+		}
+	}
+}
+
+func (j *journal) replay(ctx context.Context) (tables, error) {
+	var entries []entry
+	c := &cursor{filter: j.filter(), end: j.seq, visit: func(message *stored, _ uint64) error {
+		e, err := parseEntry(message)
+		if e.Snapshot {
+			entries = entries[:0]
+		}
+		entries = append(entries, e)
+		return err
+	}}
+	if err := j.bucket.retry(ctx, func() error { return j.bucket.scan(ctx, c) }); err != nil {
+		return tables{}, err
+	}
+	if len(entries) == 0 || !entries[0].Snapshot || entries[0].Number+uint64(len(entries))-1 != j.number {
+		return tables{}, errDamaged
+	}
+	loaded := tables{values: map[string]map[string][]byte{}}
+	j.weight = 0
+	for _, e := range entries {
+		var err error
+		if e.Pieces != "" {
+			e.delta, err = io.ReadAll(j.bucket.newPieceReader(ctx, e.Pieces))
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			err = errDamaged
+		}
+		if err == nil {
+			err = loaded.apply(e.delta)
+		}
+		if err != nil {
+			return tables{}, err
+		}
+		if !e.Snapshot {
+			j.weight += len(e.delta) + entryWeight
+		}
+	}
+	return loaded, nil
+}

@@ -1,0 +1,228 @@
+package nats
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
+
+	"github.com/streamer/streamer/flow"
+)
+
+const (
+	pageSize = 256 << 10
+	// headerRoom is the most that a message's headers take, apart from its file's path.
+	headerRoom = 448
+)
+
+// A message is what the spool holds of one.
+type message struct {
+	subject, file, data []byte
+	line, offset        uint64
+	packed              uint64 // the number of records, or 0 for a bare one
+	redone              bool
+
+	position uint64 // its number among all that the output has ever sent
+}
+
+// size is at least what the message takes in a stream.
+func (m *message) size() int64 { return int64(len(m.subject) + len(m.file) + len(m.data) + headerRoom) }
+
+// A page is consecutive messages, and a spool is pages, each after its length.
+// A message is its flags, subject and file if they change, line, offset, number
+// of packed records and data. Numbers and lengths are uvarints.
+type page struct {
+	data                     []byte
+	messages, records, bytes int64
+}
+
+const (
+	newSubject = 1 << iota
+	newFile
+	redone
+)
+
+func appendField[T string | []byte](to []byte, field T) []byte {
+	return append(binary.AppendUvarint(to, uint64(len(field))), field...)
+}
+
+// A pager turns one worker's chunks into pages.
+type pager struct {
+	subject template
+	pack    int
+	maxSize *atomic.Int64
+
+	buffer []byte // the batch's pages
+	start  int    // of the current one
+	page   page
+	// The subject and the file of the page's previous message.
+	lastSubject, lastFile []byte
+
+	source  *flow.File
+	file    []byte // its path, escaped
+	next    []byte // the subject of the chunk in hand
+	open    message
+	packing []byte
+}
+
+func (p *pager) step(_ context.Context, in *flow.Batch[flow.Chunk], out *flow.Batch[page]) error {
+	p.buffer, p.start = p.buffer[:0], 0
+	maxSize := int(p.maxSize.Load()) - headerRoom
+	for i := range in.Items {
+		chunk := &in.Items[i]
+		if chunk.Records == 0 {
+			continue
+		}
+		p.next = p.subject.appendSubject(p.next[:0], chunk.Keys)
+		redo := chunk.Origin.File != nil && chunk.Origin.File.Redone
+		if p.open.packed > 0 && (p.open.packed >= uint64(p.pack) || redo != p.open.redone ||
+			!bytes.Equal(p.next, p.open.subject) || len(p.open.file)+len(p.open.data)+len(chunk.Data) >= maxSize) {
+			p.add(out)
+		}
+		if p.open.packed == 0 {
+			p.begin(chunk.Origin, redo)
+			if err := p.check(chunk, maxSize); err != nil {
+				out.Rejects = append(out.Rejects, flow.Reject{Origin: chunk.Origin, Cause: err, Record: bytes.Clone(chunk.Data)})
+				continue
+			}
+		}
+		if p.pack > 1 {
+			p.packing = append(append(p.packing, chunk.Data...), '\n')
+			p.open.data = p.packing
+			p.open.packed++
+		} else {
+			p.open.data = chunk.Data
+			p.add(out)
+		}
+	}
+	if p.open.packed > 0 {
+		p.add(out)
+	}
+	p.endPage(out)
+	return nil
+}
+
+func (p *pager) begin(origin flow.Origin, redo bool) {
+	if origin.File != p.source {
+		if p.source, p.file = origin.File, p.file[:0]; p.source != nil {
+			special := ""
+			if path := p.source.Path; strings.TrimSpace(path) != path {
+				special = " " // headers lose their outer spaces
+			}
+			p.file = appendEscaped(p.file, p.source.Path, special)
+		}
+	}
+	p.open = message{
+		subject: append(p.open.subject[:0], p.next...), file: p.file,
+		line: uint64(origin.Line), offset: uint64(origin.Offset), redone: redo,
+	}
+	p.packing = p.packing[:0]
+}
+
+func (p *pager) check(chunk *flow.Chunk, maxSize int) error {
+	if len(p.next) > maxSubject {
+		return fmt.Errorf("the record's subject has %d bytes, and NATS takes %d: fill it from a shorter field", len(p.next), maxSubject)
+	}
+	if room := maxSize - len(p.file) - 1; len(chunk.Data) > room {
+		return fmt.Errorf("the record has %d bytes, and a NATS message has room for %d: raise the server's max_payload or the stream's limit, or --select less",
+			len(chunk.Data), max(room, 0))
+	}
+	return nil
+}
+
+// add moves the open message to the page.
+func (p *pager) add(out *flow.Batch[page]) {
+	m, flags := &p.open, len(p.buffer)
+	p.buffer = append(p.buffer, 0)
+	if !bytes.Equal(m.subject, p.lastSubject) {
+		p.buffer[flags] |= newSubject
+		p.buffer, p.lastSubject = appendField(p.buffer, m.subject), append(p.lastSubject[:0], m.subject...)
+	}
+	if !bytes.Equal(m.file, p.lastFile) {
+		p.buffer[flags] |= newFile
+		p.buffer, p.lastFile = appendField(p.buffer, m.file), append(p.lastFile[:0], m.file...)
+	}
+	if m.redone {
+		p.buffer[flags] |= redone
+	}
+	for _, number := range [...]uint64{m.line, m.offset, m.packed} {
+		p.buffer = binary.AppendUvarint(p.buffer, number)
+	}
+	p.buffer = appendField(p.buffer, m.data)
+	p.page.messages++
+	p.page.records += int64(max(m.packed, 1))
+	p.page.bytes += int64(len(m.data))
+	m.packed = 0
+	if len(p.buffer)-p.start >= pageSize {
+		p.endPage(out)
+	}
+}
+
+func (p *pager) endPage(out *flow.Batch[page]) {
+	if p.page.messages > 0 {
+		p.page.data = p.buffer[p.start:]
+		out.Items = append(out.Items, p.page)
+	}
+	p.page, p.start, p.lastSubject, p.lastFile = page{}, len(p.buffer), p.lastSubject[:0], p.lastFile[:0]
+}
+
+var errDamaged = errors.New("the state is damaged: restore it from a backup, or start with fresh state and a new --name")
+
+// readPage appends the messages of the spool's next page. They own their memory.
+func readPage(spool *bufio.Reader, messages []message) ([]message, error) {
+	size, err := binary.ReadUvarint(spool)
+	if err == nil && size > 1<<30 {
+		err = errDamaged
+	}
+	var page fields
+	if err == nil {
+		page.rest = make([]byte, size)
+		_, err = io.ReadFull(spool, page.rest)
+	}
+	var m message
+	for err == nil && len(page.rest) > 0 {
+		flags := page.number()
+		if flags&newSubject != 0 {
+			m.subject = page.field()
+		}
+		if flags&newFile != 0 {
+			m.file = page.field()
+		}
+		m.redone, m.line, m.offset, m.packed, m.data = flags&redone != 0, page.number(), page.number(), page.number(), page.field()
+		messages, err = append(messages, m), page.err
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errDamaged
+	}
+	return messages, err
+}
+
+// fields reads what AppendUvarint and appendField wrote.
+type fields struct {
+	rest []byte
+	err  error
+}
+
+func (f *fields) number() uint64 {
+	number, size := binary.Uvarint(f.rest)
+	if size <= 0 {
+		f.rest, f.err = nil, errDamaged
+		return 0
+	}
+	f.rest = f.rest[size:]
+	return number
+}
+
+func (f *fields) field() (field []byte) {
+	if size := f.number(); size <= uint64(len(f.rest)) {
+		field, f.rest = f.rest[:size:size], f.rest[size:]
+	} else {
+		f.rest, f.err = nil, errDamaged
+	}
+	return field
+}

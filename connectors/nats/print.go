@@ -1,0 +1,61 @@
+package nats
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"strconv"
+	"unicode"
+	"unicode/utf8"
+
+	"go.uber.org/zap"
+	"golang.org/x/term"
+)
+
+// Print writes an input's messages to w, one a line, until the input or ctx ends
+// or, if count is positive, it has written that many. log may be nil.
+//
+// A packed message is written as its records. In any other a line break becomes
+// \n or \r, and on a terminal other control characters are escaped likewise.
+func Print(ctx context.Context, w io.Writer, input Input, count int, log *zap.Logger) error {
+	at, err := input.parse()
+	if err != nil {
+		return err
+	}
+	file, _ := w.(*os.File)
+	terminal := file != nil && term.IsTerminal(int(file.Fd()))
+	out := bufio.NewWriter(w)
+	r := &reader{Input: input, dialer: dialer{Connection: input.Connection, at: at, log: log, patient: input.Watch}}
+	r.pause = func(bool) error { return out.Flush() }
+	r.take = func(message *stored, _ uint64) error {
+		packed := message.header.Get(HeaderRecords) != ""
+		line := appendLine(out.AvailableBuffer(), bytes.TrimSuffix(message.data, []byte("\n")), func(r rune) bool {
+			return r == '\n' && !packed || r == '\r' || terminal && unicode.IsControl(r) && r != '\t' && r != '\n'
+		})
+		if _, err := out.Write(line); err != nil {
+			return err
+		}
+		if count--; count == 0 {
+			return errEnough
+		}
+		return nil
+	}
+	if err := r.run(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func appendLine(line, text []byte, escape func(rune) bool) []byte {
+	for {
+		i := bytes.IndexFunc(text, escape)
+		if i < 0 {
+			return append(append(line, text...), '\n')
+		}
+		r, size := utf8.DecodeRune(text[i:])
+		quoted := strconv.QuoteRune(r)
+		line, text = append(append(line, text[:i]...), quoted[1:len(quoted)-1]...), text[i+size:]
+	}
+}

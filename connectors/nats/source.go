@@ -1,0 +1,139 @@
+package nats
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/streamer/streamer/flow"
+)
+
+// A received message is a file that has yet to be decoded.
+type received struct {
+	file *flow.File
+	data []byte
+}
+
+// A source emits an Input's messages in batches.
+type source struct {
+	Input
+	at    address
+	stage *flow.Stage
+}
+
+func (s *source) Endless() bool { return s.Watch }
+
+func (s *source) Read(ctx context.Context, position []byte, out *flow.Emitter[received]) error {
+	p, stats := s.stage.Pipeline(), &s.stage.Stats
+	r := &reader{Input: s.Input, dialer: dialer{Connection: s.Connection, at: s.at, log: s.stage.Log(), stats: stats, patient: !p.Atomic()}}
+	if position != nil {
+		if err := json.Unmarshal(position, &r.at); err != nil {
+			return err
+		}
+	}
+	var batch []received
+	size, emitted, prefix := 0, r.at, s.at.String()+"#"
+	r.pause = func(caughtUp bool) error {
+		if r.at != emitted {
+			position, err := json.Marshal(r.at)
+			if err != nil {
+				return err
+			}
+			if err := out.Emit(flow.Batch[received]{Items: batch}, position); err != nil {
+				return err
+			}
+			batch, size, emitted = nil, 0, r.at
+		}
+		if !caughtUp {
+			return nil
+		}
+		stats.Backlog.Store(0)
+		stats.BacklogSince.Store(0)
+		return out.CaughtUp()
+	}
+	r.take = func(message *stored, waiting uint64) error {
+		batch = append(batch, received{data: message.data, file: &flow.File{
+			Path: prefix + strconv.FormatUint(message.seq, 10), Order: p.NextFileOrder(), Redone: message.header.Get(HeaderRedo) != "",
+		}})
+		stats.Bytes.Add(int64(len(message.data)))
+		if size += len(message.data); size < pageSize && len(batch) < maxBatch {
+			return nil
+		}
+		stats.Backlog.Store(int64(waiting) * int64(size/len(batch))) // an estimate: the server counts messages
+		stats.BacklogSince.CompareAndSwap(0, time.Now().UnixNano())
+		return r.pause(false)
+	}
+	defer stats.BacklogSince.Store(0)
+	defer stats.Backlog.Store(0)
+	return r.run(ctx)
+}
+
+// A messageDecoder decodes one worker's messages. Each is inspected for itself:
+// producers may differ, and a restart must not change how a message is read.
+type messageDecoder[T any] struct {
+	decoder flow.Decoder[T]
+	scanner flow.Scanner[T]
+	stats   *flow.StageStats
+}
+
+func (d *messageDecoder[T]) step(ctx context.Context, in *flow.Batch[received], out *flow.Batch[T]) error {
+	d.scanner.Reset()
+	for _, message := range in.Items {
+		var err error
+		if whole := d.decoder.Whole(message.file); whole != nil {
+			err = d.decodeWhole(ctx, whole, message.data, out)
+		} else {
+			err = d.decode(message, out)
+		}
+		if err != nil {
+			out.Rejects = append(out.Rejects, flow.Reject{Origin: flow.Origin{File: message.file}, Cause: err, Record: message.data})
+		}
+	}
+	// A bad message is a bad record, and not worth a log line of its own.
+	for i := range out.Rejects {
+		out.Rejects[i].WholeFile = false
+	}
+	return ctx.Err()
+}
+
+func (d *messageDecoder[T]) decodeWhole(ctx context.Context, read flow.WholeReader[T], data []byte, out *flow.Batch[T]) error {
+	for section, err := range read(ctx, bytes.NewReader(data), int64(len(data)), 0) {
+		if err == nil {
+			d.stats.Records.Add(section.Records)
+			err = section.Decode(out)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *messageDecoder[T]) decode(message received, out *flow.Batch[T]) (err error) {
+	data := message.data
+	if transcode := d.decoder.Transcoder(data); transcode != nil {
+		if data, err = io.ReadAll(transcode(bytes.NewReader(data))); err != nil {
+			return err
+		}
+	}
+	if len(data) == 0 {
+		data = []byte("\n") // an empty line, where an empty file would have none
+	}
+	head, err := d.decoder.Inspect(message.file, data, flow.AtEOF)
+	if err != nil {
+		return err
+	}
+	run := d.scanner.Scan(head.Dialect, data[head.Bytes:], flow.AtEOF)
+	if run.Records == 0 && head.Lines > 0 && len(bytes.TrimSpace(data)) > 0 {
+		return errors.New("the message has only a header: if it is a bare row, name its columns with --columns")
+	}
+	if run.Records > 0 {
+		d.stats.Records.Add(int64(run.Records))
+		run.Decode(flow.Origin{File: message.file, Line: int64(head.Lines) + 1, Offset: int64(head.Bytes)}, out)
+	}
+	return nil
+}

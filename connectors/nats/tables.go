@@ -1,0 +1,83 @@
+package nats
+
+import (
+	"bytes"
+
+	"github.com/streamer/streamer/checkpoint"
+)
+
+// An encoded delta is a sequence of operations, each a code and its fields.
+const (
+	opTable  = iota // name: the table of the operations that follow
+	opClear         //
+	opPut           // key, value
+	opDelete        // key
+)
+
+func encodeDelta(delta checkpoint.Delta) (encoded []byte) {
+	for name, changes := range delta {
+		encoded = appendField(append(encoded, opTable), name)
+		if changes.Clear {
+			encoded = append(encoded, opClear)
+		}
+		for key, value := range changes.Values {
+			if value == nil {
+				encoded = appendField(append(encoded, opDelete), key)
+			} else {
+				encoded = appendField(appendField(append(encoded, opPut), key), value)
+			}
+		}
+	}
+	return encoded
+}
+
+// tables are the contents of a store.
+type tables struct {
+	values map[string]map[string][]byte
+	size   int // of the keys and values
+}
+
+// encode returns the delta that makes t from nothing.
+func (t *tables) encode() []byte {
+	delta := checkpoint.Delta{}
+	for name, values := range t.values {
+		delta[name] = &checkpoint.Changes{Values: values}
+	}
+	return encodeDelta(delta)
+}
+
+func (t *tables) apply(delta []byte) error {
+	var table map[string][]byte
+	remove := func(key string) {
+		if old, ok := table[key]; ok {
+			t.size -= len(key) + len(old)
+			delete(table, key)
+		}
+	}
+	in := fields{rest: delta}
+	for len(in.rest) > 0 {
+		switch op := in.number(); {
+		case op == opTable:
+			name := string(in.field())
+			if table = t.values[name]; table == nil {
+				table = map[string][]byte{}
+				t.values[name] = table
+			}
+		case op == opClear:
+			for key := range table {
+				remove(key)
+			}
+		case op == opDelete:
+			remove(string(in.field()))
+		case op == opPut && table != nil:
+			// A copy, or one lasting value would keep its whole delta in memory.
+			key, value := string(in.field()), bytes.Clone(in.field())
+			remove(key)
+			table[key] = value
+			t.size += len(key) + len(value)
+		default:
+			return errDamaged
+		}
+	}
+	return in.err
+}
