@@ -39,7 +39,7 @@ func (o *Objectified) Append(dst []byte, i int) []byte {
 		dst = o.appendMembers(dst, object, i)
 	}
 	for c, label := range b.Schema.labels {
-		if o.written == nil || !o.written[c] {
+		if o.written == nil || !o.written[c] && o.Values[c][i].kind != Absent {
 			dst = o.Values[c][i].AppendJSON(append(dst, label...))
 		}
 	}

@@ -1,0 +1,116 @@
+package codec
+
+import (
+	"context"
+	"io"
+	"iter"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/record"
+)
+
+// A Codec both reads and writes a format.
+type Codec[T any] interface {
+	flow.Decoder[T]
+	flow.Encoder[T]
+}
+
+// Options override what is otherwise decided from each file's first bytes. A
+// codec takes at most one, and sets its Format itself.
+type Options = format.Options
+
+// A blockReader appends a block's rows as items that own their memory.
+type blockReader[T any] func(*record.Block, *flow.Batch[T])
+
+// typed puts Go values on top of the readers and writers of dynamic records.
+type typed[T any] struct {
+	*format.Decoder
+	encoder   *format.Encoder
+	newReader func() blockReader[T]
+	newWriter func() flow.Step[T, record.Block]
+}
+
+// newCodec panics on options that make no sense, as that is a fault in the program.
+func newCodec[T any](name string, options []Options, newReader func() blockReader[T], newWriter func() flow.Step[T, record.Block]) *typed[T] {
+	var chosen Options
+	if len(options) > 0 {
+		chosen = options[0]
+	}
+	chosen.Format = name
+	decoder, err := format.NewDecoder(chosen)
+	if err != nil {
+		panic("codec: " + err.Error())
+	}
+	encoder, _ := format.NewEncoder(name)
+	return &typed[T]{decoder, encoder, newReader, newWriter}
+}
+
+func (c *typed[T]) Encode(items flow.Stream[T], to flow.Target) flow.Stream[flow.Chunk] {
+	return c.encoder.Encode(flow.Apply(items, c.newWriter), to)
+}
+
+func (c *typed[T]) Sealer(extension string) func(io.Writer, io.Reader) error {
+	return c.encoder.Sealer(extension)
+}
+
+func (c *typed[T]) NewScanner() flow.Scanner[T] {
+	return &scanner[T]{Scanner: c.Decoder.NewScanner(), read: c.newReader()}
+}
+
+func (c *typed[T]) Whole(file *flow.File) flow.WholeReader[T] {
+	read := c.Decoder.Whole(file)
+	if read == nil {
+		return nil
+	}
+	return func(ctx context.Context, content io.ReaderAt, size, skip int64) iter.Seq2[flow.Section[T], error] {
+		return func(yield func(flow.Section[T], error) bool) {
+			for section, err := range read(ctx, content, size, skip) {
+				decode := func(out *flow.Batch[T]) error {
+					var blocks flow.Batch[record.Block]
+					err := section.Decode(&blocks)
+					c.newReader().all(&blocks, out)
+					return err
+				}
+				if !yield(flow.Section[T]{Records: section.Records, Decode: decode}, err) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (read blockReader[T]) all(blocks *flow.Batch[record.Block], out *flow.Batch[T]) {
+	out.Rejects = append(out.Rejects, blocks.Rejects...)
+	for i := range blocks.Items {
+		read(&blocks.Items[i], out)
+	}
+}
+
+type scanner[T any] struct {
+	flow.Scanner[record.Block]
+	read   blockReader[T]
+	blocks flow.Batch[record.Block]
+}
+
+func (s *scanner[T]) Scan(dialect string, data []byte, end flow.End) flow.Run[T] {
+	run := s.Scanner.Scan(dialect, data, end)
+	return flow.Run[T]{Bytes: run.Bytes, Lines: run.Lines, Records: run.Records, Decode: func(at flow.Origin, out *flow.Batch[T]) {
+		s.blocks.Items, s.blocks.Rejects = s.blocks.Items[:0], s.blocks.Rejects[:0]
+		run.Decode(at, &s.blocks)
+		s.read.all(&s.blocks, out)
+	}}
+}
+
+// origins gives the rows of a block the origins of the items that they were made from.
+type origins []flow.Origin
+
+func (o origins) Origin(row uint32) flow.Origin { return o[row] }
+func (origins) Raw(uint32) string               { return "" }
+
+func inputOf[T any](batch *flow.Batch[T]) record.Input {
+	if len(batch.Origins) == 0 {
+		return nil
+	}
+	return origins(batch.Origins)
+}

@@ -1,0 +1,200 @@
+package format
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/kernel"
+	"github.com/streamer/streamer/internal/record"
+)
+
+type csvSyntax struct {
+	dialect
+	schema *record.Schema
+	// cellEnds are the delimiter and line ends. stops are line ends and every
+	// byte that keeps a row from being plain: needing no care to read or write.
+	cellEnds, stops *kernel.Set
+	// doubtful are the first bytes of rows that may be empty or comments.
+	doubtful *kernel.Set
+	plain    record.Traits
+}
+
+func newCSVSyntax(d dialect) *csvSyntax {
+	optional := func(c byte) string { return strings.Trim(string(c), "\x00") }
+	delimiter := optional(d.Delimiter)
+	c := &csvSyntax{
+		dialect:  d,
+		cellEnds: kernel.NewSet("\r\n" + delimiter),
+		stops:    kernel.NewSet(strings.Replace(kernel.Controls+`"\`, delimiter, "", 1) + optional(d.Quote)),
+		doubtful: kernel.NewSet(" \r\n" + delimiter + optional(d.Comment)),
+		plain:    record.Plain,
+	}
+	if d.Delimiter == ',' {
+		c.plain |= record.NoComma
+	}
+	if d.Columns != nil {
+		c.schema = record.NewSchema(d.Columns...)
+	}
+	return c
+}
+
+// guess takes the first line end that seems to be outside quotes. Whether text
+// starts inside them is told by the first quote that can only open or only close.
+func (c *csvSyntax) guess(text string) int {
+	const lookAhead = 16 << 10
+	near, inside := text[:min(len(text), lookAhead)], false
+	for from, odd := 1, len(near) > 0 && near[0] == c.Quote; c.Quote != 0 && from < len(near); odd = !odd {
+		i := strings.IndexByte(near[from:len(near)-1], c.Quote) + from
+		if i < from {
+			break
+		}
+		opens, closes := c.endsCell(near[i-1]), c.endsCell(near[i+1])
+		if opens != closes && near[i-1] != c.Quote && near[i+1] != c.Quote {
+			inside = closes != odd
+			break
+		}
+		from = i + 1
+	}
+	for at := 0; ; {
+		stop, next := cutLine(text, at, flow.MoreFollows)
+		if c.Quote != 0 && strings.Count(text[at:stop], string(c.Quote))%2 == 1 {
+			inside = !inside
+		}
+		if !inside || next < 0 || next > lookAhead {
+			return next
+		}
+		at = next
+	}
+}
+
+// A csvTable locates cells. Cell c of a row lies between ends[first+c] and
+// ends[first+c+1], where first is the row's entry in firsts.
+type csvTable struct {
+	*csvSyntax
+	text   string
+	ends   []uint32
+	firsts []uint32
+	// plainEnds is how many of ends the kernel found. The others were appended
+	// for the rows that are not plain.
+	plainEnds uint32
+	shortRows int64
+}
+
+func (c *csvSyntax) scan(s *scanner, r *run, end flow.End) {
+	text, width := r.text, len(c.Columns)
+	firstEnd, firstRow := len(s.cellEnds), len(s.firsts)
+	s.cellEnds, _ = c.cellEnds.Positions(append(s.cellEnds, 1<<32-1), text) // as if a line ended at -1
+	s.stops, r.ascii = c.stops.Positions(s.stops[:0], text)
+	ends, stops := s.cellEnds[firstEnd:], s.stops
+	table := &csvTable{csvSyntax: c, text: text, plainEnds: uint32(len(ends))}
+
+	// first is the index in ends of the line end before start, and stops begins at or after start.
+	start, line, first := 0, 0, 0
+	for start < len(text) {
+		if last := first + width; len(stops) > 0 && last < len(ends) && ends[last] == stops[0] && !c.doubtful.Has(text[start]) {
+			// The first stop is the end of the last cell, so it is the line's end.
+			stop := stops[0]
+			next := afterBreak(text, int(stop), end)
+			if next < 0 {
+				break
+			}
+			s.spans = append(s.spans, span{uint32(start), stop, uint32(line)})
+			s.firsts = append(s.firsts, uint32(first))
+			breakLength := next - int(stop)
+			start, line, first, stops = next, line+1, last+breakLength-1, stops[breakLength:]
+			continue
+		}
+		row := table.addRow(s, r, firstEnd, start, line, end)
+		if row.next < 0 {
+			break
+		}
+		for ; len(stops) > 0 && int(stops[0]) < row.next; stops = stops[1:] {
+			if at := int(stops[0]); lineEnds.Has(text[at]) && afterBreak(text, at, flow.AtEOF) == at+1 {
+				line++
+			}
+		}
+		if row.stop == len(text) {
+			line++
+		}
+		for first+1 < len(ends) && int(ends[first+1]) < row.next {
+			first++
+		}
+		start = row.next
+	}
+	r.bytes, r.lines = start, line
+	table.ends, table.firsts = s.cellEnds[firstEnd:], s.firsts[firstRow:]
+	r.fill = func(block *record.Block) {
+		if table.shortRows > 0 {
+			s.decoder.ShortRows.Add(table.shortRows)
+		}
+		block.Format, block.Schema, block.Columns = c.Format, c.schema, s.arena.Columns.Take(width)
+		columns := make([]csvColumn, width)
+		for i := range columns {
+			columns[i] = csvColumn{table, i}
+			block.Columns[i] = &columns[i]
+		}
+	}
+}
+
+// addRow reads a row by the full grammar, and files it as good, bad or empty.
+func (t *csvTable) addRow(s *scanner, r *run, firstEnd, start, line int, end flow.End) (found row) {
+	s.cells, found = t.split(s.cells[:0], t.text, start, end)
+	if found.next < 0 {
+		return found
+	}
+	cells, width := s.cells, len(t.Columns)
+	if found.fault == nil {
+		filled := t.filled(&s.arena, t.text, start, cells)
+		quotedLone := width == 1 && len(cells) == 1 && strings.IndexByte(t.text[start:found.stop], t.Quote) >= 0
+		if len(cells) == 0 || found.stop == start || filled == 0 && !t.KeepEmptyRows && !quotedLone {
+			return found
+		}
+		if filled > width {
+			found = faultyRow(t.text, start, end, fmt.Errorf("the row has %d cells, but there are %d columns", filled, width))
+		}
+	}
+	at := span{uint32(start), uint32(found.stop), uint32(line)}
+	if found.fault != nil {
+		r.bad = append(r.bad, badRecord{at, found.fault})
+		return found
+	}
+	s.spans = append(s.spans, at)
+	s.firsts = append(s.firsts, uint32(len(s.cellEnds)-firstEnd))
+	s.cellEnds = append(append(s.cellEnds, at.start-1), cells[:min(len(cells), width)]...)
+	if len(cells) < width {
+		t.shortRows++
+		s.cellEnds = append(s.cellEnds, slices.Repeat(cells[len(cells)-1:], width-len(cells))...)
+	}
+	return found
+}
+
+type csvColumn struct {
+	*csvTable
+	index int
+}
+
+func (c *csvColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
+	values := a.Values.Take(len(rows))
+	var spelling record.Traits
+	if c.Spellings != nil {
+		spelling = record.Traits(c.Spellings[c.index])
+	}
+	text, ends, firsts, plain := c.text, c.ends[c.index:], c.firsts, c.plain|spelling
+	for i, row := range rows {
+		first := firsts[row]
+		from, to := ends[first]+1, ends[first+1]
+		switch {
+		case from > to:
+			values[i] = record.Value{} // a short row
+		case first >= c.plainEnds:
+			values[i] = record.NewCell(c.cell(a, text[from:to]), spelling)
+		case from < to && (text[from] == ' ' || text[to-1] == ' '):
+			values[i] = record.NewCell(c.cell(a, text[from:to]), plain)
+		default:
+			values[i] = record.NewCell(text[from:to], plain)
+		}
+	}
+	return values
+}

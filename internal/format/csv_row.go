@@ -1,0 +1,136 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/record"
+)
+
+// This file is the CSV grammar. The scan in csv.go takes a short cut past it for
+// rows that have none of the bytes which it treats specially.
+
+var errUnclosed = errors.New("a quote is never closed")
+
+// A row is the outcome of splitting one.
+type row struct {
+	stop, next int // the line end that closes it, and the next row; next is -1 if it is incomplete
+	fault      error
+}
+
+// isSpace reports whether c is padding around a cell.
+func (d *dialect) isSpace(c byte) bool {
+	return (c == ' ' || c == '\t') && c != d.Delimiter && !d.KeepSpaces
+}
+
+func (d *dialect) endsCell(c byte) bool {
+	return c == d.Delimiter && c != 0 || c == '\n' || c == '\r'
+}
+
+// split appends the position after each cell of the row that starts at start.
+// A faulty row is only its first line, so that a stray quote costs one record.
+func (d *dialect) split(ends []uint32, text string, start int, end flow.End) ([]uint32, row) {
+	if d.Comment != 0 && text[start] == d.Comment {
+		stop, next := cutLine(text, start, end)
+		return ends, row{stop: stop, next: next}
+	}
+	for i := start; ; i++ {
+		for i < len(text) && d.isSpace(text[i]) {
+			i++
+		}
+		if i < len(text) && text[i] == d.Quote && d.Quote != 0 {
+			var fault error
+			if i, fault = d.skipQuoted(text, i); errors.Is(fault, errUnclosed) && end != flow.AtEOF {
+				return ends, row{next: -1}
+			}
+			if fault != nil {
+				return ends, faultyRow(text, start, end, fault)
+			}
+		}
+		for i < len(text) && !d.endsCell(text[i]) {
+			i++
+		}
+		if ends = append(ends, uint32(i)); i == len(text) || text[i] != d.Delimiter {
+			return ends, row{stop: i, next: afterBreak(text, i, end)}
+		}
+	}
+}
+
+func faultyRow(text string, start int, end flow.End, fault error) row {
+	stop, next := cutLine(text, start, end)
+	return row{stop, next, fault}
+}
+
+// skipQuoted returns the end of the cell whose opening quote is at open.
+func (d *dialect) skipQuoted(text string, open int) (int, error) {
+	i := open + 1
+	for {
+		length := strings.IndexByte(text[i:], d.Quote)
+		if length < 0 {
+			return 0, errUnclosed
+		}
+		inside := text[i : i+length]
+		i += length + 1
+		if d.Backslash && (len(inside)-len(strings.TrimRight(inside, `\`)))%2 == 1 {
+			continue
+		}
+		if i == len(text) || text[i] != d.Quote {
+			break
+		}
+		i++
+	}
+	closed := i
+	for i < len(text) && d.isSpace(text[i]) {
+		i++
+	}
+	switch {
+	case i == len(text) || d.endsCell(text[i]):
+		return i, nil
+	case strings.ContainsAny(text[open:closed], "\r\n"):
+		return 0, errors.New("a quote is not closed on its line, nor properly on a later one")
+	case text[closed-2] == '\\':
+		return 0, errors.New(`text follows a closing quote: if \" is an escaped quote, say so with --escape '\'`)
+	}
+	return 0, fmt.Errorf("text follows a closing quote: double the quotes inside a cell, or use --quote %s", None)
+}
+
+// cell returns the text of a cell, given as it is written.
+func (d *dialect) cell(a *record.Arena, written string) string {
+	for written != "" && d.isSpace(written[0]) {
+		written = written[1:]
+	}
+	for written != "" && d.isSpace(written[len(written)-1]) {
+		written = written[:len(written)-1]
+	}
+	if written == "" || written[0] != d.Quote || d.Quote == 0 {
+		return written
+	}
+	inside := written[1 : len(written)-1]
+	if strings.IndexByte(inside, d.Quote) < 0 && (!d.Backslash || strings.IndexByte(inside, '\\') < 0) {
+		return inside
+	}
+	text := a.Buffer()
+	for i := 0; i < len(inside); i++ {
+		if c := inside[i]; i+1 < len(inside) && (c == d.Quote || c == '\\' && d.Backslash && (inside[i+1] == d.Quote || inside[i+1] == '\\')) {
+			i++
+		}
+		text = append(text, inside[i])
+	}
+	return a.Keep(text)
+}
+
+// filled returns how many cells a row has up to its last one that is not empty.
+func (d *dialect) filled(a *record.Arena, text string, start int, ends []uint32) int {
+	for n := len(ends); n > 0; n-- {
+		from := start
+		if n > 1 {
+			from = int(ends[n-2]) + 1
+		}
+		if d.cell(a, text[from:ends[n-1]]) != "" {
+			return n
+		}
+	}
+	return 0
+}

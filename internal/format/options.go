@@ -1,0 +1,132 @@
+// Package format reads and writes blocks of dynamic records: lines, whole files,
+// CSV, JSON Lines and Parquet.
+package format
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/internal/jsonscan"
+)
+
+// The names of the formats. The last two are for output only, and Files for input.
+const (
+	Lines       = "lines"
+	Files       = "files"
+	CSV         = "csv"
+	TSV         = "tsv"
+	JSONLines   = "jsonl"
+	Parquet     = "parquet"
+	Table       = "table"
+	Spreadsheet = "spreadsheet"
+)
+
+// None, as Options.Quote or Options.Escape, says that the file has no such character.
+const None = "none"
+
+// Options say how input is read. What they leave open is decided for each file.
+type Options struct {
+	// Format is lines, files, csv, tsv, jsonl or parquet. The default goes by extension.
+	Format string
+	// Encoding is the IANA name of the text's encoding. The default is UTF-8.
+	// A byte order mark overrides it.
+	Encoding string
+
+	// Columns names the columns of a CSV file that has no header.
+	Columns []string
+	// NoHeader names them _1, _2 and so on.
+	NoHeader bool
+	// HeaderRow is the line on which the header is, from 1.
+	HeaderRow int
+	// Delimiter, Quote and Comment are one ASCII character each; "tab" is a tab.
+	// Escape is a backslash if that escapes quotes, or "none" if they are doubled.
+	Delimiter, Quote, Escape, Comment string
+	// KeepSpaces keeps the spaces around unquoted cells.
+	KeepSpaces bool
+	// KeepEmptyRows keeps rows that have only separators.
+	KeepEmptyRows bool
+
+	// RecordStart is a regular expression. Lines that do not match it belong to the line before.
+	RecordStart string
+	// Records names the member of each JSON document whose elements are the records.
+	Records string
+
+	// The limits. The defaults are 64 MiB, 1 GiB, 16,384 and 256.
+	MaxRecord, MaxFile, MaxColumns, MaxDepth int
+
+	// Log is told of rows that are skipped above a header.
+	Log *zap.Logger
+}
+
+func (o Options) withDefaults() Options {
+	o.Format = strings.ToLower(o.Format)
+	o.MaxRecord = cmp.Or(o.MaxRecord, 64<<20)
+	o.MaxFile = cmp.Or(o.MaxFile, 1<<30)
+	o.MaxColumns = cmp.Or(o.MaxColumns, 16384)
+	o.MaxDepth = cmp.Or(o.MaxDepth, jsonscan.DefaultMaxDepth)
+	o.Log = cmp.Or(o.Log, zap.NewNop())
+	if o.Delimiter == "tab" || o.Delimiter == `\t` {
+		o.Delimiter = "\t"
+	}
+	return o
+}
+
+func (o Options) validate() error {
+	if inputs := []string{Lines, Files, CSV, TSV, JSONLines, Parquet}; o.Format != "" && !slices.Contains(inputs, o.Format) {
+		return fmt.Errorf("--format %q is not one of %s", o.Format, strings.Join(inputs, ", "))
+	}
+	for _, option := range [][2]string{{"delimiter", o.Delimiter}, {"quote", strings.TrimPrefix(o.Quote, None)}, {"comment", o.Comment}} {
+		if value := option[1]; len(value) > 1 || value != "" && (value[0] > '~' || strings.ContainsAny(value, "\r\n\x00")) {
+			return fmt.Errorf("--%s %q is not one ASCII character", option[0], value)
+		}
+	}
+	switch {
+	case o.Escape != "" && o.Escape != `\` && o.Escape != None && o.Escape != cmp.Or(o.Quote, `"`):
+		return fmt.Errorf(`--escape %q is neither \ nor none`, o.Escape)
+	case o.Delimiter != "" && o.Delimiter == cmp.Or(o.Quote, `"`):
+		return fmt.Errorf("--delimiter and --quote are both %q", o.Delimiter)
+	case o.HeaderRow < 0 || o.HeaderRow > 0 && o.NoHeader:
+		return fmt.Errorf("--header-row counts from 1, and cannot go with --no-header")
+	case o.MaxRecord < 0 || o.MaxRecord > 1<<30:
+		return fmt.Errorf("--max-record must be at most 1 GiB")
+	case o.MaxColumns < 0 || o.MaxDepth < 0 || o.MaxDepth > 100_000:
+		return fmt.Errorf("--max-columns must be positive, and --max-depth at most 100000")
+	}
+	return nil
+}
+
+var storageSuffixes = regexp.MustCompile(`(\.gz|\.zst|\.bz2|[.\-_][0-9][0-9\-_t:]*)+$`)
+
+// OfPath returns the format that a file's name implies, or "". Compression and
+// rotation suffixes do not hide it.
+func OfPath(name string) string {
+	name = strings.ToLower(path.Base(name))
+	if format := ofExtension(name); format != "" {
+		return format
+	}
+	return ofExtension(storageSuffixes.ReplaceAllString(name, ""))
+}
+
+func ofExtension(name string) string {
+	switch path.Ext(name) {
+	case ".csv":
+		return CSV
+	case ".tsv":
+		return TSV
+	case ".jsonl", ".ndjson", ".json":
+		return JSONLines
+	case ".parquet":
+		return Parquet
+	case ".txt", ".log":
+		return Lines
+	}
+	return ""
+}
+
+func (o *Options) seeksHeader() bool { return o.Columns == nil && !o.NoHeader && o.HeaderRow == 0 }

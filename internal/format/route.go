@@ -1,0 +1,59 @@
+package format
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"github.com/streamer/streamer/internal/record"
+)
+
+// A router sorts a block's rows by the values of their keys.
+type router struct {
+	ids   map[string]int
+	byKey [][]uint32
+}
+
+// groups yields the indexes 0 to n-1, those with equal keys together, or each alone.
+func (r *router) groups(a *record.Arena, n int, keys [][]record.Value, alone bool) iter.Seq[[]uint32] {
+	return func(yield func([]uint32) bool) {
+		all := a.Sequence(n)
+		switch {
+		case alone:
+			for i := 0; i < n && yield(all[i:i+1]); i++ {
+			}
+		case len(keys) == 0:
+			yield(all)
+		default:
+			for _, group := range r.sort(a, n, keys) {
+				if !yield(group) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (r *router) sort(a *record.Arena, n int, keys [][]record.Value) [][]uint32 {
+	if r.ids == nil {
+		r.ids = map[string]int{}
+	}
+	clear(r.ids)
+	for i := range n {
+		key := a.Buffer()
+		for _, values := range keys {
+			start := len(key)
+			key = values[i].AppendText(key)
+			key = binary.LittleEndian.AppendUint32(key, uint32(len(key)-start))
+		}
+		id, known := r.ids[string(key)]
+		if !known {
+			id = len(r.ids)
+			if r.ids[a.Keep(key)] = id; id == len(r.byKey) {
+				r.byKey = append(r.byKey, nil)
+			}
+			r.byKey[id] = r.byKey[id][:0]
+		}
+		r.byKey[id] = append(r.byKey[id], uint32(i))
+	}
+	return r.byKey[:len(r.ids)]
+}

@@ -1,0 +1,120 @@
+package format
+
+import (
+	"strings"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/kernel"
+	"github.com/streamer/streamer/internal/record"
+)
+
+func newShape(format string, names []string) *shape {
+	switch format {
+	case Lines:
+		return &shape{Layout: flow.Layout{Extension: ".txt"}, format: format}
+	case JSONLines:
+		return &shape{Layout: flow.Layout{Extension: ".jsonl"}, format: format}
+	}
+	s := &shape{Layout: flow.Layout{Extension: ".csv"}, format: format, columns: record.NewSchema(cloneAll(names)...)}
+	header := make([][]record.Value, len(names))
+	for i, name := range names {
+		header[i] = []record.Value{record.NewText(name, 0)}
+	}
+	s.Header = string(newCSVWriter(format, header).Append(nil, 0)) + "\n"
+	switch format {
+	case TSV:
+		s.Extension = ".tsv"
+	case Spreadsheet:
+		s.Header = byteOrderMark + s.Header
+	}
+	return s
+}
+
+func (p *plan) newWriter(a *record.Arena) rowWriter {
+	switch {
+	case hasColumns(p.format):
+		return newCSVWriter(p.format, p.gather(a))
+	case p.format == Lines && p.Objects == nil:
+		return lineWriter(p.Columns[0].Gather(a, p.Rows))
+	}
+	return p.Objectify(a, p.Rows)
+}
+
+type lineWriter []record.Value
+
+func (w lineWriter) Append(dst []byte, i int) []byte { return w[i].AppendText(dst) }
+
+var (
+	needQuotesInCSV = kernel.NewSet("\",\r\n")
+	needQuotesInTSV = kernel.NewSet("\"\t\r\n")
+)
+
+type csvWriter struct {
+	columns     [][]record.Value
+	delimiter   byte
+	needQuotes  *kernel.Set
+	harmless    record.Traits // text with these needs no quotes
+	spreadsheet bool
+}
+
+func newCSVWriter(format string, columns [][]record.Value) *csvWriter {
+	if format == TSV {
+		return &csvWriter{columns: columns, delimiter: '\t', needQuotes: needQuotesInTSV, harmless: record.Plain}
+	}
+	return &csvWriter{columns, ',', needQuotesInCSV, record.Plain | record.NoComma, format == Spreadsheet}
+}
+
+func (w *csvWriter) Append(dst []byte, i int) []byte {
+	start := len(dst)
+	for c, column := range w.columns {
+		if c > 0 {
+			dst = append(dst, w.delimiter)
+		}
+		switch v := &column[i]; {
+		case v.IsText():
+			dst = w.appendText(dst, v.Text(), v.Traits())
+		case v.Kind() == record.JSON || v.Kind() == record.List:
+			dst = w.appendText(dst, v.String(), 0)
+		default:
+			dst = v.AppendText(dst)
+		}
+	}
+	if len(dst) == start {
+		return append(dst, `""`...) // an empty line would be no record
+	}
+	return dst
+}
+
+func (w *csvWriter) appendText(dst []byte, text string, traits record.Traits) []byte {
+	if text == "" {
+		return dst
+	}
+	if w.spreadsheet && runsAsFormula(text) {
+		text = "'" + text
+	}
+	// Readers drop the spaces around a cell that has no quotes.
+	quote := text[0] <= ' ' || text[len(text)-1] <= ' '
+	if traits&w.harmless != w.harmless {
+		for i := 0; i < len(text) && !quote; i++ {
+			quote = w.needQuotes.Has(text[i])
+		}
+	}
+	if !quote {
+		return append(dst, text...)
+	}
+	dst = append(dst, '"')
+	for {
+		before, after, found := strings.Cut(text, `"`)
+		if dst = append(append(dst, before...), '"'); !found {
+			return dst
+		}
+		dst, text = append(dst, '"'), after
+	}
+}
+
+// runsAsFormula reports whether a spreadsheet would compute text, not show it.
+func runsAsFormula(text string) bool {
+	trimmed := strings.TrimSpace(text)
+	return text[0] == '\t' || text[0] == '\r' ||
+		strings.IndexAny(trimmed, "=+-@＝＋－＠") == 0 && record.PossibleMarks(trimmed) == 0
+}
