@@ -1,0 +1,117 @@
+package exact
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"time"
+)
+
+const maxDepth = 10_000
+
+var errTooDeep = errors.New("the value contains itself, or is nested too deeply")
+
+// Append appends the stored form of a value whose type Describe accepts.
+func Append[T any](data []byte, value *T) ([]byte, error) {
+	e := encoder{data: data}
+	e.value(reflect.ValueOf(value).Elem(), 0)
+	return e.data, e.err
+}
+
+// Clone returns a deep copy of a value whose type Describe accepts.
+func Clone[T any](value *T) (clone T, err error) {
+	data, err := Append(nil, value)
+	if err == nil {
+		_, err = Read(data, &clone)
+	}
+	return clone, err
+}
+
+type encoder struct {
+	data []byte
+	err  error
+}
+
+func (e *encoder) uint(n uint64) { e.data = binary.AppendUvarint(e.data, n) }
+func (e *encoder) float(f float64) {
+	e.data = binary.LittleEndian.AppendUint64(e.data, math.Float64bits(f))
+}
+
+func (e *encoder) string(s string) {
+	e.uint(uint64(len(s)))
+	e.data = append(e.data, s...)
+}
+
+// present writes whether something follows, and returns that.
+func (e *encoder) present(is bool) bool {
+	e.data = append(e.data, 0)
+	if is {
+		e.data[len(e.data)-1] = 1
+	}
+	return is
+}
+
+// value writes v, which is addressable.
+func (e *encoder) value(v reflect.Value, depth int) {
+	if depth++; depth > maxDepth {
+		e.err = errTooDeep
+	}
+	switch kind := v.Kind(); {
+	case e.err != nil:
+	case v.CanInt():
+		e.data = binary.AppendVarint(e.data, v.Int())
+	case v.CanUint():
+		e.uint(v.Uint())
+	case v.CanFloat():
+		e.float(v.Float())
+	case v.CanComplex():
+		e.float(real(v.Complex()))
+		e.float(imag(v.Complex()))
+	case kind == reflect.Bool:
+		e.present(v.Bool())
+	case kind == reflect.String:
+		e.string(v.String())
+	case kind == reflect.Struct && opaque(v.Type()):
+		e.opaque(v)
+	case kind == reflect.Struct:
+		for i := range v.NumField() {
+			e.value(v.Field(i), depth)
+		}
+	case kind != reflect.Array && !e.present(!v.IsNil()):
+	case kind == reflect.Pointer:
+		e.value(v.Elem(), depth)
+	case kind == reflect.Map:
+		e.uint(uint64(v.Len()))
+		key, element := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+		for entries := v.MapRange(); entries.Next(); {
+			key.SetIterKey(entries)
+			element.SetIterValue(entries)
+			e.value(key, depth)
+			e.value(element, depth)
+		}
+	case v.Type().Elem().Kind() == reflect.Uint8 && kind == reflect.Slice:
+		e.string(string(v.Bytes()))
+	default:
+		e.uint(uint64(v.Len()))
+		for i := range v.Len() {
+			e.value(v.Index(i), depth)
+		}
+	}
+}
+
+func (e *encoder) opaque(v reflect.Value) {
+	if t, ok := reflect.TypeAssert[time.Time](v); ok && t.Location() != time.UTC && t.Location() != time.Local && t.Location().String() != "" {
+		e.err = fmt.Errorf("a time's zone %s cannot be stored: convert the time with UTC", t.Location())
+		return
+	}
+	var data []byte
+	switch value := v.Addr().Interface().(type) {
+	case binaryValue:
+		data, e.err = value.MarshalBinary()
+	case gobValue:
+		data, e.err = value.GobEncode()
+	}
+	e.string(string(data))
+}

@@ -1,0 +1,102 @@
+package operators
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/streamer/streamer/flow"
+)
+
+// single is the key of a table that has one entry.
+type single = struct{}
+
+// A counter counts items up to a limit, across runs.
+type counter struct {
+	*table[single, int]
+	limit int
+}
+
+func newCounter(p *flow.Pipeline, kind string, limit int, options []Option) counter {
+	c := counter{newTable[single, int](p, kind, options), limit}
+	// Items that passed under one limit cannot be read again under another.
+	c.kind += " " + strconv.Itoa(limit)
+	return c
+}
+
+func (c counter) full() bool {
+	e := c.entries[single{}]
+	return c.limit <= 0 || e != nil && e.value >= c.limit
+}
+
+// add counts up to n more items, and returns how many of them were within the limit.
+func (c counter) add(n int) int {
+	if n == 0 || c.full() {
+		return 0
+	}
+	e, _ := c.update(single{}, 1)
+	n = min(n, c.limit-e.value)
+	e.value += n
+	return n
+}
+
+// part sets out to some of in's items, without copying them.
+func part[T any](in *flow.Batch[T], from, to int, out *flow.Batch[T]) {
+	out.Items, out.Origins = in.Items[from:to], nil
+	if len(in.Origins) > 0 {
+		out.Origins = in.Origins[from:to]
+	}
+}
+
+// Take passes on the first n items, then stops the reading unless another branch
+// needs more. A bad record after the last one taken does not count.
+func Take[T any](in flow.Stream[T], n int, options ...Option) flow.Stream[T] {
+	in = in.Branch()
+	taken := newCounter(in.Pipeline(), "take", n, options)
+	taken.stage.OnRecovered(func(context.Context) error {
+		if taken.full() {
+			in.Enough()
+		}
+		return nil
+	})
+	return withState(in, taken.table, func(batch, out *flow.Batch[T]) error {
+		count := taken.add(len(batch.Items))
+		if part(batch, 0, count, out); !taken.full() {
+			return nil
+		}
+		in.Enough()
+		out.Rejects = slices.DeleteFunc(out.Rejects, func(reject flow.Reject) bool {
+			return count == 0 || len(batch.Origins) > 0 && batch.Origins[count-1].Before(reject.Origin)
+		})
+		return nil
+	})
+}
+
+// Skip drops the first n items.
+func Skip[T any](in flow.Stream[T], n int, options ...Option) flow.Stream[T] {
+	skipped := newCounter(in.Pipeline(), "skip", n, options)
+	return withState(in, skipped.table, func(in, out *flow.Batch[T]) error {
+		part(in, skipped.add(len(in.Items)), len(in.Items), out)
+		return nil
+	})
+}
+
+// Distinct passes on each item the first time that it occurs.
+func Distinct[T comparable](in flow.Stream[T], options ...Option) flow.Stream[T] {
+	return DistinctBy(in, func(item T) T { return item }, options...)
+}
+
+// DistinctBy passes on the first item with each key.
+func DistinctBy[T any, K comparable](in flow.Stream[T], key func(T) K, options ...Option) flow.Stream[T] {
+	seen := newTable[K, struct{}](in.Pipeline(), "distinct", options)
+	return withState(in, seen, func(in, out *flow.Batch[T]) error {
+		for i, item := range in.Items {
+			if k := key(item); seen.entries[k] == nil {
+				seen.update(k, 1)
+				out.Items = append(out.Items, item)
+				inherit(in, i, out)
+			}
+		}
+		return nil
+	})
+}

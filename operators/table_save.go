@@ -1,0 +1,102 @@
+package operators
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/streamer/streamer/operators/internal/exact"
+)
+
+// In the checkpoint, an entry is its key and value under entryPrefix and its
+// number. So keys may have any length, and come back in their original order.
+const (
+	shapeKey    = "shape"
+	entryPrefix = "#"
+)
+
+func (t *table[K, V]) save() error {
+	changed := t.changed
+	t.changed = nil
+	for _, e := range changed {
+		if e.changed = false; t.stage.Pipeline().Durable() {
+			if err := t.saveEntry(e); err != nil {
+				return fmt.Errorf("saving its state: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (t *table[K, V]) saveEntry(e *entry[K, V]) error {
+	name := string(binary.BigEndian.AppendUint64([]byte(entryPrefix), e.number))
+	if e.removed {
+		if e.saved {
+			t.stage.Delete(name)
+		}
+		return nil
+	}
+	data, err := exact.Append(nil, &e.key)
+	if err != nil {
+		return err
+	}
+	if !e.saved {
+		var restored K
+		if _, err := exact.Read(data, &restored); err != nil || restored != e.key {
+			return errors.New("a key would not equal itself after a restart: keys must hold no NaN and no pointer, and times only in UTC")
+		}
+	}
+	if data, err = exact.Append(data, &e.value); err != nil {
+		return err
+	}
+	t.stage.Put(name, data)
+	e.saved = true
+	return nil
+}
+
+func (t *table[K, V]) load(ctx context.Context) error {
+	if err := t.checkShape(ctx); err != nil {
+		return err
+	}
+	return t.stage.Scan(ctx, func(name string, data []byte) error {
+		number, isEntry := strings.CutPrefix(name, entryPrefix)
+		if !isEntry {
+			return nil
+		}
+		t.count = binary.BigEndian.Uint64([]byte(number))
+		e := &entry[K, V]{number: t.count, saved: true}
+		data, err := exact.Read(data, &e.key)
+		if err == nil {
+			_, err = exact.Read(data, &e.value)
+		}
+		if err != nil {
+			return err
+		}
+		if t.entries[e.key] = e; t.loaded != nil {
+			t.loaded(e)
+		}
+		return t.stage.Hold(t.measure(e))
+	})
+}
+
+// checkShape refuses types that cannot be saved, and state saved with other types.
+func (t *table[K, V]) checkShape(ctx context.Context) error {
+	key, keyErr := exact.Describe[K]()
+	value, err := exact.Describe[V]()
+	if err := cmp.Or(keyErr, err); err != nil {
+		return fmt.Errorf("its state cannot be saved: %w", err)
+	}
+	shape := fmt.Sprintf("%s: %s by %s", t.kind, value, key)
+	switch saved, err := t.stage.Get(ctx, shapeKey); {
+	case err != nil:
+		return err
+	case saved == nil:
+		t.stage.Put(shapeKey, []byte(shape))
+	case string(saved) != shape:
+		return fmt.Errorf("its saved state is for %q, not %q: change it back, or give the step a new name with Named to start it afresh", saved, shape)
+	}
+	return nil
+}
