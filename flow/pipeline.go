@@ -12,14 +12,12 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/streamer/streamer/checkpoint"
 )
@@ -51,6 +49,7 @@ type Pipeline struct {
 	options Options
 	store   checkpoint.Store
 	endless bool
+	started atomic.Bool
 
 	stages              []*Stage
 	stageIDs            map[string]int
@@ -120,6 +119,9 @@ func (p *Pipeline) NextFileOrder() uint64 { return p.fileOrder.Add(1) }
 // When ctx ends, an atomic pipeline commits nothing, and any other commits what
 // it has read. Run then returns nil if a source is endless, else ctx's error.
 func (p *Pipeline) Run(ctx context.Context) (err error) {
+	if p.started.Swap(true) {
+		return errors.New("a pipeline runs only once: attach all of its sinks first, or build a new one")
+	}
 	defer func() {
 		for _, closeStage := range slices.Backward(p.onClose) {
 			err = cmp.Or(err, Guard(closeStage))
@@ -163,15 +165,7 @@ func (p *Pipeline) work(stop context.Context, workers []hook) error {
 
 	var all sync.WaitGroup
 	start := func(ctx context.Context, task hook) {
-		all.Go(func() {
-			err := errGoexit
-			defer func() {
-				if err != nil {
-					abort(err)
-				}
-			}()
-			err = Guard(func() error { return task(ctx) })
-		})
+		all.Go(func() { supervise(abort, func() error { return task(ctx) }) })
 	}
 	p.schedule.start(p.inlets, p.Atomic())
 	for _, work := range workers {
@@ -213,34 +207,4 @@ func (p *Pipeline) work(stop context.Context, workers []hook) error {
 		return context.Cause(stop)
 	}
 	return nil
-}
-
-var errGoexit = errors.New("a source, step or sink called runtime.Goexit")
-
-// A PanicError is a panic in a source, step or sink.
-type PanicError struct {
-	Message string
-	Stack   []byte
-}
-
-func (e *PanicError) Error() string { return "panic: " + e.Message }
-
-// Guard calls f and turns a panic into a PanicError. The pipeline guards its own
-// goroutines; a stage that starts others guards them with this.
-func Guard(f func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = &PanicError{Message: fmt.Sprint(value), Stack: debug.Stack()}
-		}
-	}()
-	return f()
-}
-
-// inParallel calls f for each item at once, and returns the first error.
-func inParallel[T any](ctx context.Context, items []T, f func(context.Context, *T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for i := range items {
-		group.Go(func() error { return Guard(func() error { return f(ctx, &items[i]) }) })
-	}
-	return group.Wait()
 }

@@ -1,0 +1,81 @@
+package flow_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/streamer/streamer/flow"
+)
+
+func rejectedLines(p *flow.Pipeline) stream {
+	return flow.Serial(p.Rejects(), func(_ context.Context, in *flow.Batch[flow.Reject], out *batch) error {
+		for _, reject := range in.Items {
+			out.Items = append(out.Items, int(reject.Line))
+		}
+		return nil
+	})
+}
+
+func TestTheFirstRejectInInputOrderEndsARun(t *testing.T) {
+	for _, workers := range []int{1, 8} {
+		p := flow.New(flow.Options{Workers: workers})
+		in := rejecting(finite(p, counting(0, 1000)), func(n int) bool { return n > 502 })
+		output := record(rejecting(in, func(n int) bool { return n == 501 }))
+		err := p.Run(t.Context())
+		wantError(t, err, "numbers:502: boom")
+		equal(t, errors.Is(err, errBoom), true)
+		equal(t, output.Items(), nil)
+	}
+}
+
+func TestRejectsAreInOrderCountedAndLoggedInOneLine(t *testing.T) {
+	core, logs := observer.New(zap.WarnLevel)
+	p := flow.New(flow.Options{Log: zap.New(core)})
+	in := rejecting(finite(p, counting(0, 100)), func(n int) bool { return n%2 == 1 })
+	record(rejecting(singly(in), func(n int) bool { return n%2 == 0 }))
+	rejected := record(rejectedLines(p))
+	check(t, p.Run(t.Context()))
+	equal(t, rejected.Items(), span(1, 101))
+	equal(t, p.Stats.Rejected.Load(), 100)
+	equal(t, logs.Len(), 1)
+	equal(t, logs.All()[0].ContextMap(), map[string]any{"count": int64(100), "first": "numbers:1: boom"})
+}
+
+func TestARejectCountsIfAnyBranchCarriesIt(t *testing.T) {
+	p := flow.New(flow.Options{})
+	in := rejecting(finite(p, counting(0, 10)), func(n int) bool { return n == 7 })
+	record(inParallel(in, func(_ context.Context, _, out *batch) error {
+		out.Rejects = out.Rejects[:0]
+		return nil
+	}))
+	record(in)
+	wantError(t, p.Run(t.Context()), "numbers:8: boom")
+}
+
+func TestAFileFailsOnce(t *testing.T) {
+	p, file := flow.New(flow.Options{}), &flow.File{Path: "a.gz"}
+	record(finite(p, func(_ context.Context, _ []byte, out *emitter) error {
+		at := func(line int64) flow.Origin { return flow.Origin{File: file, Line: line} }
+		return out.Emit(batch{Rejects: []flow.Reject{
+			{Origin: at(1), Cause: errors.New("bad record")},
+			{Origin: at(2), Cause: errBoom, WholeFile: true},
+			{Origin: at(3), Cause: errors.New("and again"), WholeFile: true},
+		}}, nil)
+	}))
+	rejected := record(rejectedLines(p))
+	check(t, p.Run(t.Context()))
+	equal(t, rejected.Items(), []int{1, 2})
+	equal(t, file.Failure(), errBoom)
+	equal(t, []int64{file.Rejected(), p.Stats.FailedFiles.Load()}, []int64{1, 1})
+}
+
+func TestARejectAmongTheRejectsEndsTheRun(t *testing.T) {
+	p, always := flow.New(flow.Options{}), func(int) bool { return true }
+	record(rejecting(finite(p, counting(0, 1)), always))
+	record(rejecting(rejectedLines(p), always))
+	wantError(t, p.Run(t.Context()), "boom")
+}
