@@ -84,6 +84,8 @@ func (s *sink) lost(symptom string) error {
 	return nil
 }
 
+const recentHistory = 10_000
+
 // checkHistory refuses a subject that holds output which this state would repeat.
 func (s *sink) checkHistory(ctx context.Context) error {
 	p := s.stage.Pipeline()
@@ -91,6 +93,10 @@ func (s *sink) checkHistory(ctx context.Context) error {
 		return nil
 	}
 	c := &cursor{filter: s.subject.filter(), end: s.stream.State.LastSeq, headersOnly: true}
+	if p.Store().Owner().Lane != 0 || !s.stream.keepsRead() {
+		// Hundreds of lanes cannot each read it all, nor can one without a consumer.
+		c.after = max(c.end, recentHistory) - recentHistory
+	}
 	c.visit = func(message *stored, _ uint64) error {
 		switch id := identify(message.header); {
 		case id.writer == string(s.writer) && id.position >= s.progress.Next:

@@ -36,8 +36,7 @@ func (b blobs) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 }
 
 func (b blobs) Delete(ctx context.Context, name string) error {
-	// A process that has lost the state would take its successor's blobs for strays.
-	if err := b.Confirm(ctx); err != nil {
+	if err := b.checkWritable(); err != nil {
 		return err
 	}
 	return b.bucket.purge(ctx, jetstream.WithPurgeSubject(b.bucket.keys+"blob."+name+".*"))

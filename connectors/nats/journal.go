@@ -28,10 +28,9 @@ type journal struct {
 	weight      int    // of the entries since the snapshot
 }
 
-// An entry is a line of JSON and then a delta, unless that is in pieces.
+// An entry is stored as a line with its owner's record, a line of JSON, and then
+// its delta, unless that is in pieces.
 type entry struct {
-	Version int
-	checkpoint.Owner
 	// Token tells apart two processes that reach for the same epoch.
 	Token  string
 	Number uint64
@@ -39,6 +38,7 @@ type entry struct {
 	Snapshot bool   `json:",omitempty"`
 	Pieces   string `json:",omitempty"`
 
+	owner checkpoint.Owner
 	delta []byte
 }
 
@@ -50,12 +50,13 @@ func newJournal(b *bucket) journal { return journal{bucket: b, token: rand.Text(
 func (j *journal) filter() string { return j.bucket.keys + "log.*" }
 
 func parseEntry(message *stored) (e entry, err error) {
-	line, delta, _ := bytes.Cut(message.data, []byte("\n"))
-	if json.Unmarshal(line, &e) != nil {
-		return e, errDamaged
+	record, rest, _ := bytes.Cut(message.data, []byte("\n"))
+	if e.owner, err = checkpoint.ParseOwner(record); err != nil {
+		return e, err
 	}
-	if e.Version > checkpoint.Version {
-		return e, fmt.Errorf("it has format %d and this streamer reads up to %d: upgrade streamer", e.Version, checkpoint.Version)
+	line, delta, _ := bytes.Cut(rest, []byte("\n"))
+	if json.Unmarshal(line, &e) != nil {
+		return e, checkpoint.ErrDamaged
 	}
 	e.delta = delta
 	return e, nil
@@ -77,12 +78,12 @@ func (j *journal) claim(ctx context.Context) error {
 	for {
 		last, seq, err := j.newest(ctx)
 		if err == nil && seq == 0 {
-			last.ID, err = j.bucket.ownerID(ctx)
+			last.owner.ID, err = j.bucket.ownerID(ctx)
 		}
 		if err != nil {
 			return err
 		}
-		j.owner = checkpoint.Owner{ID: last.ID, Lane: j.bucket.lane, Epoch: last.Epoch + 1}
+		j.owner = checkpoint.Owner{ID: last.owner.ID, Lane: j.bucket.lane, Epoch: last.owner.Epoch + 1}
 		j.number, j.seq = last.Number, seq
 		if err := j.append(ctx, nil, seq == 0); !errors.Is(err, checkpoint.ErrFenced) {
 			return err
@@ -91,7 +92,7 @@ func (j *journal) claim(ctx context.Context) error {
 }
 
 func (j *journal) append(ctx context.Context, delta []byte, snapshot bool) error {
-	e := entry{Version: checkpoint.Version, Owner: j.owner, Token: j.token, Number: j.number + 1, Snapshot: snapshot}
+	e := entry{Token: j.token, Number: j.number + 1, Snapshot: snapshot}
 	j.weight += len(delta) + entryWeight
 	if len(delta) > j.bucket.pieceSize {
 		e.Pieces = fmt.Sprintf("part.%s-%d", j.token, e.Number)
@@ -110,7 +111,7 @@ func (j *journal) append(ctx context.Context, delta []byte, snapshot bool) error
 	}
 	seq, err := j.bucket.put(ctx, &nats.Msg{
 		Subject: fmt.Sprint(j.bucket.keys, "log.", e.Number), Header: expecting(j.filter(), j.seq),
-		Data: append(append(line, '\n'), delta...),
+		Data: bytes.Join([][]byte{j.owner.Record(), line, delta}, []byte("\n")),
 	})
 	if errors.Is(err, errConflict) {
 		var last entry
@@ -157,12 +158,12 @@ func (j *journal) load(ctx context.Context, reader bool) (tables, error) {
 		case seq == 0:
 			return tables{}, errNoState
 		case reader:
-			j.owner, j.number, j.seq = last.Owner, last.Number, seq
+			j.owner, j.number, j.seq = last.owner, last.Number, seq
 		case seq != j.seq:
 			return tables{}, checkpoint.ErrFenced
 		}
 		loaded, err := j.replay(ctx)
-		if !errors.Is(err, errDamaged) {
+		if !errors.Is(err, checkpoint.ErrDamaged) {
 			return loaded, err
 		}
 		// Entries are also missing if the owner has compacted them meanwhile.
@@ -186,7 +187,7 @@ func (j *journal) replay(ctx context.Context) (tables, error) {
 		return tables{}, err
 	}
 	if len(entries) == 0 || !entries[0].Snapshot || entries[0].Number+uint64(len(entries))-1 != j.number {
-		return tables{}, errDamaged
+		return tables{}, checkpoint.ErrDamaged
 	}
 	loaded := tables{values: map[string]map[string][]byte{}}
 	j.weight = 0
@@ -196,7 +197,7 @@ func (j *journal) replay(ctx context.Context) (tables, error) {
 			e.delta, err = io.ReadAll(j.bucket.newPieceReader(ctx, e.Pieces))
 		}
 		if errors.Is(err, fs.ErrNotExist) {
-			err = errDamaged
+			err = checkpoint.ErrDamaged
 		}
 		if err == nil {
 			err = loaded.apply(e.delta)

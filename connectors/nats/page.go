@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 )
 
@@ -171,13 +172,11 @@ func (p *pager) endPage(out *flow.Batch[page]) {
 	p.page, p.start, p.lastSubject, p.lastFile = page{}, len(p.buffer), p.lastSubject[:0], p.lastFile[:0]
 }
 
-var errDamaged = errors.New("the state is damaged: restore it from a backup, or start with fresh state and a new --name")
-
 // readPage appends the messages of the spool's next page. They own their memory.
 func readPage(spool *bufio.Reader, messages []message) ([]message, error) {
 	size, err := binary.ReadUvarint(spool)
 	if err == nil && size > 1<<30 {
-		err = errDamaged
+		err = checkpoint.ErrDamaged
 	}
 	var page fields
 	if err == nil {
@@ -197,7 +196,7 @@ func readPage(spool *bufio.Reader, messages []message) ([]message, error) {
 		messages, err = append(messages, m), page.err
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errDamaged
+		err = checkpoint.ErrDamaged
 	}
 	return messages, err
 }
@@ -211,7 +210,7 @@ type fields struct {
 func (f *fields) number() uint64 {
 	number, size := binary.Uvarint(f.rest)
 	if size <= 0 {
-		f.rest, f.err = nil, errDamaged
+		f.rest, f.err = nil, checkpoint.ErrDamaged
 		return 0
 	}
 	f.rest = f.rest[size:]
@@ -222,7 +221,7 @@ func (f *fields) field() (field []byte) {
 	if size := f.number(); size <= uint64(len(f.rest)) {
 		field, f.rest = f.rest[:size:size], f.rest[size:]
 	} else {
-		f.rest, f.err = nil, errDamaged
+		f.rest, f.err = nil, checkpoint.ErrDamaged
 	}
 	return field
 }

@@ -94,6 +94,32 @@ func (l *link) retry(ctx context.Context, try func() error) error {
 	}
 }
 
+// ask makes one exchange with the server. It gives up after answerTimeout, or
+// once the connection that would carry the answer is gone.
+func ask[T any](ctx context.Context, l *link, exchange func(context.Context) (T, error)) (T, error) {
+	ctx, timeOut := context.WithTimeout(ctx, answerTimeout)
+	defer timeOut()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	const glance = 100 * time.Millisecond
+	session := l.session()
+	defer time.AfterFunc(glance, func() {
+		for l.conn.IsConnected() && l.session() == session {
+			select {
+			case <-time.After(glance):
+			case <-ctx.Done():
+				return
+			}
+		}
+		giveUp(nats.ErrDisconnected)
+	}).Stop()
+	result, err := exchange(ctx)
+	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), nats.ErrDisconnected) {
+		err = nats.ErrDisconnected
+	}
+	return result, err
+}
+
 // explain adds to a temporary error what a user can do about it.
 func explain(err error) error {
 	switch {
@@ -114,14 +140,14 @@ type outage struct {
 
 	mu       sync.Mutex
 	reported bool
-	quiet    time.Time // until then nothing is logged, since a full stream may come and go
+	quiet    time.Time // until then a full stream is not logged again, since that comes and goes
 }
 
 func (o *outage) begin(cause error, down bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.stats.Down.Store(down)
-	if !o.reported && time.Now().After(o.quiet) {
+	if !o.reported && (down || time.Now().After(o.quiet)) {
 		o.reported, o.quiet = true, time.Now().Add(time.Minute)
 		o.log.Warn("waiting for NATS; nothing is lost meanwhile", zap.String("cause", cause.Error()))
 	}

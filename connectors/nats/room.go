@@ -2,9 +2,11 @@ package nats
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -34,9 +36,10 @@ func (s *stream) measureRoom(ctx context.Context) (room, error) {
 		}
 		return (limit - int64(used)) / 2 // other producers may want the rest
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	account, err := s.js.AccountInfo(ctx)
+	account, err := ask(ctx, s.link, s.js.AccountInfo)
+	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) { // the client's word for no responders
+		err = nats.ErrNoResponders
+	}
 	if err != nil {
 		return room{}, err
 	}

@@ -182,8 +182,7 @@ func (s *sink) saveProgress() error {
 func (s *sink) Close() error {
 	s.link.close()
 	if s.draft != nil {
-		// Only to close its file. No checkpoint names it, so the next run sweeps it.
-		_, _ = s.draft.Seal()
+		s.draft.Abandon()
 	}
 	return nil
 }

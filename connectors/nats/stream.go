@@ -21,28 +21,27 @@ type stream struct {
 
 // findStream returns the stream that stores all of filter, or nil if none stores any of it.
 func (l *link) findStream(ctx context.Context, filter string) (*stream, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	name, err := l.js.StreamNameBySubject(ctx, filter)
+	name, err := ask(ctx, l, func(ctx context.Context) (string, error) { return l.js.StreamNameBySubject(ctx, filter) })
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	s, err := l.openStream(ctx, name)
-	return s, err
+	return l.openStream(ctx, name)
 }
 
 func (l *link) openStream(ctx context.Context, name string) (*stream, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	api, err := l.js.Stream(ctx, name)
+	api, err := ask(ctx, l, func(ctx context.Context) (jetstream.Stream, error) { return l.js.Stream(ctx, name) })
 	if err != nil {
 		return nil, lookAgain(err)
 	}
 	s := &stream{l, api.CachedInfo(), api}
-	return s, s.checkLeader()
+	if s.Config.Replicas > 1 && (s.Cluster == nil || s.Cluster.Leader == "") {
+		// These are then the figures of a replica, which may be behind.
+		return nil, temporary{fmt.Errorf("stream %s has no leader", name)}
+	}
+	return s, nil
 }
 
 // lookAgain is for a stream that was there a moment ago. A server that is
@@ -52,14 +51,6 @@ func lookAgain(err error) error {
 		return temporary{err}
 	}
 	return err
-}
-
-// checkLeader refuses the figures of a replica, which may be behind.
-func (s *stream) checkLeader() error {
-	if s.Config.Replicas > 1 && (s.Cluster == nil || s.Cluster.Leader == "") {
-		return temporary{fmt.Errorf("stream %s has no leader", s.Config.Name)}
-	}
-	return nil
 }
 
 func (s *stream) refresh(ctx context.Context) error {
@@ -141,9 +132,7 @@ func parseAnswer(reply *nats.Msg) (a answer, err error) {
 }
 
 func (l *link) request(ctx context.Context, message *nats.Msg) (answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	reply, err := l.conn.RequestMsgWithContext(ctx, message)
+	reply, err := ask(ctx, l, func(ctx context.Context) (*nats.Msg, error) { return l.conn.RequestMsgWithContext(ctx, message) })
 	if err != nil {
 		return answer{}, err
 	}

@@ -76,7 +76,7 @@ func (t *tables) apply(delta []byte) error {
 			table[key] = value
 			t.size += len(key) + len(value)
 		default:
-			return errDamaged
+			return checkpoint.ErrDamaged
 		}
 	}
 	return in.err

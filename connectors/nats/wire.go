@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strconv"
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/nats-io/nats.go"
@@ -163,18 +162,15 @@ func (w *wire) receive(ctx context.Context) (*nats.Msg, error) {
 		return reply, nil
 	default:
 	}
-	const glance = 100 * time.Millisecond
-	for range answerTimeout / glance {
+	return ask(ctx, w.link, func(ctx context.Context) (*nats.Msg, error) {
+		if w.link.session() != w.session {
+			return nil, nats.ErrDisconnected
+		}
 		select {
 		case reply := <-w.arrived:
 			return reply, nil
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-time.After(glance):
-			if !w.conn.IsConnected() || w.link.session() != w.session {
-				return nil, nats.ErrDisconnected
-			}
 		}
-	}
-	return nil, nats.ErrTimeout
+	})
 }

@@ -65,7 +65,7 @@ func newServer(t testing.TB, launch func(string) (func(), error), name string, c
 		Name: name, URL: "nats://" + address, Dir: filepath.Join(dir, "store"),
 		t: t, config: filepath.Join(dir, "server.conf"), launch: launch,
 	}
-	text := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream {store_dir: %q}\n%s\n",
+	text := fmt.Sprintf("server_name: %s\nlisten: %q\nstore_dir: %q\njetstream: true\n%s\n",
 		name, address, filepath.ToSlash(s.Dir), strings.Join(config, "\n"))
 	must(t, os.WriteFile(s.config, []byte(text), 0o600))
 	t.Cleanup(s.Kill)

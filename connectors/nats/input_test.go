@@ -1,0 +1,190 @@
+package nats_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/natstest"
+)
+
+func publish(js jetstream.JetStream, subject string, bodies ...string) error {
+	var acks []jetstream.PubAckFuture
+	for _, body := range bodies {
+		ack, err := js.PublishAsync(subject, []byte(body), jetstream.WithStallWait(time.Minute))
+		if err != nil {
+			return err
+		}
+		acks = append(acks, ack)
+	}
+	for _, ack := range acks {
+		select {
+		case <-ack.Ok():
+		case err := <-ack.Err():
+			return err
+		}
+	}
+	return nil
+}
+
+func reading(input nats.Input, into *flowtest.Recorder[string]) func(*flow.Pipeline) {
+	return func(p *flow.Pipeline) { into.Record(nats.From(p, codec.Lines(), input)) }
+}
+
+// newInput starts a server with a stream for in.*.
+func newInput(t *testing.T) (*natstest.Server, jetstream.JetStream, jetstream.Stream) {
+	server := natstest.Start(t)
+	return server, natstest.Connect(t, server.URL), natstest.CreateStream(t, server.URL, jetstream.StreamConfig{Name: "IN", Subjects: []string{"in.*"}})
+}
+
+func TestSourceConformance(t *testing.T) {
+	t.Parallel()
+	server, js, _ := newInput(t)
+	must(t, flowtest.TestSource(func() flowtest.Source {
+		subject := "in." + newSubject()
+		url := server.URL + "/" + subject
+		return flowtest.Source{
+			Add: func(records []string) error {
+				var bodies []string
+				for some := range slices.Chunk(records, 20) {
+					bodies = append(bodies, strings.Join(some, "\n"))
+				}
+				return publish(js, subject, bodies...)
+			},
+			Read:  func(p *flow.Pipeline) flow.Stream[string] { return nats.From(p, codec.Lines(), nats.Input{URL: url}) },
+			Watch: func(p *flow.Pipeline) flow.Stream[string] { return nats.Subscribe(p, codec.Lines(), url) },
+		}
+	}))
+}
+
+func TestPipelinesChain(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t).URL
+	lines := append([]string{"", "a", "", ""}, numbered("a", 3000)...)
+	for _, pack := range []int{0, 100} {
+		subject := url + "/" + newSubject()
+		var got flowtest.Recorder[string]
+		must(t, run(t.Context(), flow.Options{}, publishing(nats.Output{URL: subject, Pack: pack}, lines)))
+		must(t, run(t.Context(), flow.Options{}, reading(nats.Input{URL: subject}, &got)))
+		wantSame(t, got.Items(), lines)
+	}
+}
+
+func TestRanges(t *testing.T) {
+	t.Parallel()
+	server, js, stream := newInput(t)
+	lines := numbered("a", 60)
+	must(t, publish(js, "in.a", lines...))
+	must(t, publish(js, "in.other", "other"))
+	storedAt := func(i uint64) time.Time {
+		message, err := stream.GetMsg(t.Context(), i+1)
+		must(t, err)
+		return message.Time
+	}
+	for _, c := range []struct {
+		input nats.Input
+		want  []string
+	}{
+		{nats.Input{Since: storedAt(10), Until: storedAt(50)}, lines[10:50]},
+		{nats.Input{Until: storedAt(3)}, lines[:3]},
+		{nats.Input{Since: storedAt(59)}, lines[59:]},
+		{nats.Input{Since: storedAt(60)}, nil},
+		{nats.Input{StartAtEnd: true}, nil},
+	} {
+		var got flowtest.Recorder[string]
+		c.input.URL = server.URL + "/in.a"
+		must(t, run(t.Context(), flow.Options{}, reading(c.input, &got)))
+		wantSame(t, got.Items(), c.want)
+	}
+
+	var got flowtest.Recorder[string]
+	state, build := newState(t), reading(nats.Input{URL: server.URL + "/in.a", StartAtEnd: true}, &got)
+	must(t, state.Run(t.Context(), flow.Options{}, build))
+	must(t, publish(js, "in.a", "while down"))
+	must(t, state.Run(t.Context(), flow.Options{}, build))
+	wantSame(t, got.Items(), []string{"while down"})
+}
+
+func TestSubscriptionOutlastsTheServer(t *testing.T) {
+	t.Parallel()
+	server := natstest.Start(t)
+	js := natstest.Connect(t, server.URL)
+	var got flowtest.Recorder[string]
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	wait := background(func() error {
+		return run(ctx, flow.Options{}, reading(nats.Input{URL: server.URL + "/in", Watch: true}, &got))
+	})
+	natstest.CreateStream(t, server.URL, jetstream.StreamConfig{Name: "IN", Subjects: []string{"in"}})
+	lines := numbered("a", 200)
+	must(t, publish(js, "in", lines[:100]...))
+	waitFor(t, "the first messages", func() bool { return len(got.Items()) >= 100 })
+	server.Restart()
+	must(t, publish(natstest.Connect(t, server.URL), "in", lines[100:]...))
+	waitFor(t, "the rest", func() bool { return len(got.Items()) >= 200 })
+	stop()
+	must(t, wait())
+	wantSame(t, got.Items(), lines)
+}
+
+func TestInputStreamChanges(t *testing.T) {
+	t.Parallel()
+	server, js, stream := newInput(t)
+	var got flowtest.Recorder[string]
+	log, logs := newLog()
+	state, input := newState(t), nats.Input{URL: server.URL + "/in.a"}
+	read := func() error { return state.Run(t.Context(), flow.Options{Log: log}, reading(input, &got)) }
+	must(t, publish(js, "in.a", "1"))
+	must(t, read())
+
+	must(t, publish(js, "in.a", "purged", "3"))
+	must(t, stream.Purge(t.Context(), jetstream.WithPurgeKeep(1)))
+	must(t, read())
+	if logs.FilterMessageSnippet("removed messages before they were read").Len() != 1 {
+		t.Errorf("logged %v", logs.All())
+	}
+
+	must(t, js.DeleteStream(t.Context(), "IN"))
+	wantError(t, read(), "no stream stores")
+	natstest.CreateStream(t, server.URL, stream.CachedInfo().Config)
+	must(t, publish(js, "in.a", "a", "b", "c", "d"))
+	wantError(t, read(), "replaced", "--on-gap skip")
+	input.OnGap = nats.Skip
+	must(t, read())
+	wantSame(t, got.Items(), []string{"1", "3", "a", "b", "c", "d"})
+}
+
+func TestUnreadableSubjects(t *testing.T) {
+	t.Parallel()
+	server, _, _ := newInput(t)
+	natstest.CreateStream(t, server.URL, jetstream.StreamConfig{Name: "JOBS", Subjects: []string{"jobs"}, Retention: jetstream.WorkQueuePolicy})
+	natstest.CreateStream(t, server.URL, jetstream.StreamConfig{Name: "DEEP", Subjects: []string{"in.a.b"}})
+	for subject, want := range map[string]string{"jobs": "limits retention", "in.>": "DEEP, IN", "nothing": "no stream stores"} {
+		_, err := nats.Input{URL: server.URL + "/" + subject}.Check(t.Context())
+		wantError(t, err, want)
+	}
+}
+
+func TestPrint(t *testing.T) {
+	t.Parallel()
+	server, js, _ := newInput(t)
+	must(t, publish(js, "in.a", "one", "{\r\n}\n"))
+	must(t, run(t.Context(), flow.Options{}, publishing(nats.Output{URL: server.URL + "/in.b", Pack: 2}, []string{"p", "q"})))
+	var out strings.Builder
+	wait := background(func() error {
+		return nats.Print(t.Context(), &out, nats.Input{URL: server.URL + "/in.>", Watch: true}, 4, nil)
+	})
+	must(t, publish(js, "in.a", "new", "too many"))
+	must(t, wait())
+	if want := "one\n{\\r\\n}\np\nq\nnew\n"; out.String() != want {
+		t.Errorf("printed %q, want %q", out.String(), want)
+	}
+}

@@ -1,0 +1,229 @@
+package nats_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/natstest"
+)
+
+func TestSinkConformance(t *testing.T) {
+	t.Parallel()
+	bothKinds(t, func(t *testing.T, config jetstream.StreamConfig) {
+		url := natstest.Start(t).URL
+		must(t, flowtest.TestSink(func() flowtest.Sink {
+			subject := newSubject()
+			config.Name, config.Subjects = subject, []string{subject}
+			natstest.CreateStream(t, url, config)
+			return flowtest.Sink{
+				Write: func(in flow.Stream[string]) { nats.Publish(in, codec.Lines(), url+"/"+subject) },
+				Read:  func() ([]string, error) { return natstest.Bodies(t, url, subject), nil },
+			}
+		}))
+	})
+}
+
+func TestLostAcknowledgementsAndLongOutage(t *testing.T) {
+	t.Parallel()
+	bothKinds(t, func(t *testing.T, config jetstream.StreamConfig) {
+		url := natstest.Start(t).URL
+		natstest.CreateStream(t, url, config)
+		proxy, lines := natstest.NewProxy(t, url), numbered("a", 6000)
+		proxy.MuteAt(lines[1999])
+		log, logs := newLog()
+		p := flow.New(flow.Options{Log: log})
+		publishing(nats.Output{URL: proxy.URL + "/out"}, lines)(p)
+		wait := background(func() error { return p.Run(t.Context()) })
+		natstest.Await(t, url, "out", 2000)
+		proxy.Cut()
+		stats := &p.Stages()[1].Stats
+		waitFor(t, "the stage to be down", stats.Down.Load)
+		outlastWindow(t, url, "out")
+		stop := produce(t, url, "out")
+		proxy.Mend()
+		must(t, wait())
+		stop()
+		wantSame(t, ours(t, url, "out"), lines)
+		if n := logs.FilterMessageSnippet("waiting for NATS;").Len(); n != 1 || stats.Down.Load() || stats.Records.Load() != 6000 {
+			t.Errorf("logged the outage %d times, down %v, counted %d", n, stats.Down.Load(), stats.Records.Load())
+		}
+	})
+}
+
+// crashAfterPublishing leaves a state whose commit is done and not recorded.
+func crashAfterPublishing(t *testing.T, build func(*flow.Pipeline)) *flowtest.State {
+	t.Helper()
+	state := newState(t)
+	state.CrashAt(3)
+	if err := state.Run(t.Context(), flow.Options{}, build); !errors.Is(err, flowtest.ErrCrash) {
+		t.Fatalf("got %v, want a crash", err)
+	}
+	return state
+}
+
+func TestIdenticalRecordsSurviveALateRestart(t *testing.T) {
+	t.Parallel()
+	bothKinds(t, func(t *testing.T, config jetstream.StreamConfig) {
+		url := natstest.Start(t).URL
+		natstest.CreateStream(t, url, config)
+		output, lines := nats.Output{URL: url + "/out"}, slices.Repeat([]string{"same"}, 2500)
+		state := crashAfterPublishing(t, publishing(output, lines))
+		outlastWindow(t, url, "out")
+		must(t, state.Run(t.Context(), flow.Options{}, publishing(output, lines, lines[:3])))
+		wantSame(t, ours(t, url, "out"), slices.Repeat([]string{"same"}, 2503))
+	})
+}
+
+func TestRemovedEvidence(t *testing.T) {
+	t.Parallel()
+	bothKinds(t, func(t *testing.T, config jetstream.StreamConfig) {
+		config.Retention = jetstream.WorkQueuePolicy
+		lines := numbered("a", 30)
+		for name, c := range map[string]struct {
+			output nats.Output
+			want   int
+		}{"resend": {nats.Output{OnGap: nats.Resend}, 30}, "skip": {nats.Output{OnGap: nats.Skip}, 0}, "at least once": {nats.Output{AtLeastOnce: true}, 30}} {
+			t.Run(name, func(t *testing.T) {
+				url := natstest.Start(t).URL
+				stream := natstest.CreateStream(t, url, config)
+				strict := publishing(nats.Output{URL: url + "/out"}, lines)
+				state := crashAfterPublishing(t, strict)
+				outlastWindow(t, url, "out")
+				must(t, stream.Purge(t.Context()))
+				wantError(t, state.Run(t.Context(), flow.Options{}, strict), "messages 1 to 30", "between 1 and 32", "--on-gap resend", "--on-gap skip")
+				c.output.URL = url + "/out"
+				must(t, state.Run(t.Context(), flow.Options{}, publishing(c.output, lines)))
+				info, err := stream.Info(t.Context())
+				must(t, err)
+				if int(info.State.Msgs) != c.want {
+					t.Errorf("the stream has %d messages, want %d", info.State.Msgs, c.want)
+				}
+			})
+		}
+	})
+}
+
+func TestLaterBatchProvesEarlierOnes(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t).URL
+	natstest.CreateStream(t, url, jetstream.StreamConfig{Name: "OUT", Subjects: []string{"out"}, AllowAtomicPublish: true, MaxMsgs: 50})
+	lines := numbered("a", 2500)
+	build := publishing(nats.Output{URL: url + "/out"}, lines)
+	must(t, crashAfterPublishing(t, build).Run(t.Context(), flow.Options{}, build))
+	wantSame(t, ours(t, url, "out"), lines[2450:])
+}
+
+func TestServerLostAcknowledgedMessages(t *testing.T) {
+	t.Parallel()
+	for name, refill := range map[string]int{"no stream": -1, "now ends at": 2, "another message": 20} {
+		t.Run(name, func(t *testing.T) {
+			server, state := natstest.Start(t), newState(t)
+			output, first, second := nats.Output{URL: server.URL + "/out"}, numbered("a", 10), numbered("b", 10)
+			must(t, state.Run(t.Context(), flow.Options{}, publishing(output, first)))
+			server.Kill()
+			must(t, os.RemoveAll(server.Dir))
+			server.Restart()
+			if refill > 0 {
+				must(t, run(t.Context(), flow.Options{Name: "other"}, publishing(output, slices.Repeat([]string{foreign}, refill))))
+			}
+			wantError(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)), "lost messages", "sequence 10", "--on-gap skip")
+			output.OnGap = nats.Skip
+			must(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)))
+			wantSame(t, ours(t, server.URL, "out"), second)
+		})
+	}
+}
+
+func TestStateAndSubjectAreBound(t *testing.T) {
+	t.Parallel()
+	url, state, backup := natstest.Start(t).URL, newState(t), newState(t)
+	output, first, second := nats.Output{URL: url + "/out"}, numbered("a", 10), numbered("b", 10)
+	must(t, run(t.Context(), flow.Options{Name: "other"}, publishing(output, numbered("before", 100))))
+	must(t, state.Run(t.Context(), flow.Options{}, publishing(output, first)))
+	must(t, os.CopyFS(backup.Dir, os.DirFS(state.Dir)))
+	must(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)))
+	wantError(t, backup.Run(t.Context(), flow.Options{}, publishing(output, first, second)), "newer than this state")
+
+	must(t, newState(t).Run(t.Context(), flow.Options{Name: "third"}, publishing(output, first)))
+	wantError(t, newState(t).Run(t.Context(), flow.Options{}, publishing(output, first)), `named "default"`, "--name")
+	if got := len(ours(t, url, "out")); got != 130 {
+		t.Errorf("the stream has %d messages, want 130", got)
+	}
+}
+
+func TestFullStreamIsBackpressure(t *testing.T) {
+	t.Parallel()
+	bothKinds(t, func(t *testing.T, config jetstream.StreamConfig) {
+		url := natstest.Start(t).URL
+		config.Retention, config.Discard, config.MaxMsgs, config.MaxBytes = jetstream.WorkQueuePolicy, jetstream.DiscardNew, 150, 60_000
+		stream := natstest.CreateStream(t, url, config)
+		lines := numbered("a", 600)
+		for i := 0; i < len(lines); i += 7 { // which a small one might overtake
+			lines[i] += strings.Repeat("x", 3000)
+		}
+		log, logs := newLog()
+		wait := background(func() error {
+			return newState(t).Run(t.Context(), flow.Options{Log: log}, publishing(nats.Output{URL: url + "/out"}, lines))
+		})
+		waitFor(t, "the log line", func() bool { return logs.FilterMessageSnippet("waiting for NATS;").Len() > 0 })
+
+		consumer, err := stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "worker"})
+		must(t, err)
+		messages, err := consumer.Messages()
+		must(t, err)
+		defer messages.Stop()
+		var got []string
+		for range lines {
+			message, err := messages.Next(jetstream.NextContext(t.Context()))
+			must(t, err)
+			must(t, message.DoubleAck(t.Context()))
+			got = append(got, string(message.Data()))
+		}
+		must(t, wait())
+		wantSame(t, got, lines)
+		waits := logs.FilterMessageSnippet("waiting for NATS;").All()
+		if cause := waits[0].ContextMap()["cause"].(string); len(waits) != 1 || !strings.Contains(cause, "full") {
+			t.Errorf("logged %d waits, the first for %q", len(waits), cause)
+		}
+	})
+}
+
+func TestAbsentServer(t *testing.T) {
+	t.Parallel()
+	server := natstest.Start(t)
+	server.Kill()
+	lines := numbered("a", 10)
+	build := publishing(nats.Output{URL: server.URL + "/out"}, lines)
+	wantError(t, run(t.Context(), flow.Options{}, build), "cannot reach", "--serve-nats")
+
+	log, logs := newLog()
+	ctx, cancel := context.WithCancel(t.Context())
+	stopped := background(func() error { return newState(t).Run(ctx, flow.Options{}, build) })
+	wait := background(func() error { return newState(t).Run(t.Context(), flow.Options{Log: log}, build) })
+	waitFor(t, "the log line", func() bool { return logs.Len() > 0 })
+	cancel()
+	if err := stopped(); !errors.Is(err, context.Canceled) {
+		t.Errorf("a stopped run returned %v", err)
+	}
+	server.Restart()
+	must(t, wait())
+	wantSame(t, ours(t, server.URL, "out"), lines)
+}
+
+func TestServerWithSmallBatches(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t, "jetstream {limits {batch {max_msgs: 100}}}").URL
+	lines := numbered("a", 2500)
+	must(t, run(t.Context(), flow.Options{}, publishing(nats.Output{URL: url + "/out"}, lines)))
+	wantSame(t, ours(t, url, "out"), lines)
+}
