@@ -23,6 +23,9 @@ func (s *Slab[T]) Take(n int) []T {
 	return s.used[start : start+n : start+n]
 }
 
+// Return gives back the last n elements that were taken.
+func (s *Slab[T]) Return(n int) { s.used = s.used[:len(s.used)-n] }
+
 // Reset takes everything back.
 func (s *Slab[T]) Reset() { s.used = Recycle(s.used) }
 
@@ -41,6 +44,8 @@ type Arena struct {
 	Rows    Slab[uint32]
 	Columns Slab[Column]
 	Objects Slab[jsonscan.Node]
+	// Scratch is for any use that ends before the next one starts.
+	Scratch []uint32
 
 	text   []byte
 	nested jsonscan.Parser

@@ -35,12 +35,21 @@ func (a *Arena) FromJSON(text string) Value {
 	return number
 }
 
-// Node parses a JSON value. The result is valid until the next call.
+// ParseJSON parses an object or array. Its Members are valid until the next parse.
+func (a *Arena) ParseJSON(text string) (jsonscan.Node, error) {
+	return a.parse(text, jsonscan.DefaultMaxDepth)
+}
+
+// Node is ParseJSON for a JSON value, which was checked when it was read.
 func (a *Arena) Node(v Value) jsonscan.Node {
-	a.nested.Reset()
-	a.nested.MaxDepth = math.MaxInt
-	node, _ := a.nested.Parse(v.text) // it was checked when it was read
+	node, _ := a.parse(v.text, math.MaxInt)
 	return node
+}
+
+func (a *Arena) parse(text string, maxDepth int) (jsonscan.Node, error) {
+	a.nested.Reset()
+	a.nested.MaxDepth = maxDepth
+	return a.nested.Parse(text)
 }
 
 // Member returns a member of a JSON object, or Absent.
