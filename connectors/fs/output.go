@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/streamer/streamer/flow"
@@ -60,7 +61,7 @@ func outputOn[T any](fsys disk.FS, in flow.Stream[T], encoder flow.Encoder[T], o
 		Options: output, Single: single,
 		Destination: &outputChoice{choose: func() parts.Destination[staged] {
 			if stage.Pipeline().Atomic() {
-				return &wholeOutput{drafts: newDrafts(fsys), options: output, single: single}
+				return &wholeOutput{drafts: newDrafts(fsys), options: output, single: single, others: outputsBeside(stage)}
 			}
 			return newRollingOutput(fsys, stage, output)
 		}},
@@ -116,7 +117,21 @@ func checkOutput(output Output, run RunKind) error {
 	return outputWritable(output.Path)
 }
 
-func outputID(output Output) string { return "output " + filepath.ToSlash(filepath.Clean(output.Path)) }
+const outputIDPrefix = "output "
+
+func outputID(output Output) string {
+	return outputIDPrefix + filepath.ToSlash(filepath.Clean(output.Path))
+}
+
+// outputsBeside returns the paths of a pipeline's other outputs.
+func outputsBeside(own *flow.Stage) (paths []string) {
+	for _, stage := range own.Pipeline().Stages() {
+		if path, ok := strings.CutPrefix(stage.ID(), outputIDPrefix); ok && stage != own {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
 
 type outputShape int
 

@@ -1,11 +1,8 @@
 package fs
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"io"
-	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -58,9 +55,10 @@ func (s *drafts) create(ctx context.Context, final, spool string, seal parts.Sea
 	}
 	if seal != nil && follow && s.following.CompareAndSwap(false, true) {
 		d.grown, d.sealed = make(chan struct{}, 1), make(chan error, 1)
+		growing := &draftSpool{path: spool, size: &d.size, grown: d.grown}
 		s.followers.Go(func() {
 			defer s.following.Store(false)
-			d.sealed <- s.sealFile(final, spool, seal, func(r io.Reader) io.Reader { return &draftTail{ctx: ctx, draft: d, file: r} })
+			d.sealed <- s.sealFile(ctx, final, seal, growing)
 		})
 	}
 	s.mu.Lock()
@@ -70,25 +68,6 @@ func (s *drafts) create(ctx context.Context, final, spool string, seal parts.Sea
 	}
 	s.held[d], d.file = file, file
 	return d, nil
-}
-
-// sealFile makes the durable file final from what view shows of spool.
-func (s *drafts) sealFile(final, spool string, seal parts.Seal, view func(io.Reader) io.Reader) error {
-	from, err := os.Open(spool)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	to, err := s.disk.Create(final, 0o666)
-	if err != nil {
-		return err
-	}
-	buffer := bufio.NewWriterSize(&draftWriter{file: to}, 64<<10)
-	if err := cmp.Or(seal(buffer, view(from)), buffer.Flush()); err != nil {
-		_ = to.Close()
-		return err
-	}
-	return disk.Finish(to)
 }
 
 // release closes what a failed run left open.
@@ -176,48 +155,11 @@ func (d *draft) End(ctx context.Context) (ref staged, err error) {
 		close(d.grown)
 		err = <-d.sealed
 	} else {
-		err = d.sealFile(d.final, d.path, d.seal, draftPrefix(ctx, d.size.Load()))
+		err = d.sealFile(ctx, d.final, d.seal, endedSpool(d.path, d.size.Load()))
 	}
 	if err != nil || d.saved {
 		ref.Spool = filepath.Base(d.path)
 		return ref, err
 	}
 	return ref, d.disk.Remove(d.path)
-}
-
-// draftPrefix is the view of a spool's first bytes, all of which must be there.
-func draftPrefix(ctx context.Context, size int64) func(io.Reader) io.Reader {
-	return func(file io.Reader) io.Reader {
-		d := &draft{grown: make(chan struct{})}
-		d.size.Store(size)
-		close(d.grown)
-		return &draftTail{ctx: ctx, draft: d, file: file}
-	}
-}
-
-// A draftTail reads a draft's spool as it grows.
-type draftTail struct {
-	ctx    context.Context
-	draft  *draft
-	file   io.Reader
-	offset int64
-}
-
-func (t *draftTail) Read(p []byte) (int, error) {
-	for growing := true; t.offset == t.draft.size.Load(); {
-		if !growing {
-			return 0, io.EOF
-		}
-		select {
-		case _, growing = <-t.draft.grown:
-		case <-t.ctx.Done():
-			return 0, t.ctx.Err()
-		}
-	}
-	n, err := t.file.Read(p[:min(int64(len(p)), t.draft.size.Load()-t.offset)])
-	t.offset += int64(n)
-	if err == io.EOF {
-		err = errDraftShort
-	}
-	return n, cmp.Or(err, t.ctx.Err())
 }

@@ -10,7 +10,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -21,8 +20,6 @@ import (
 	"github.com/streamer/streamer/internal/parts"
 )
 
-var errDraftShort = errors.New("a hidden file with records not yet published was cut short or removed: restore it, or start again with a new --state and output")
-
 // A rollingOutput is a directory to which parts are added one by one. They wait
 // in its claim, in the folder of their lane, under names that hold their epoch.
 type rollingOutput struct {
@@ -31,6 +28,7 @@ type rollingOutput struct {
 	owner     checkpoint.Owner
 	durable   bool
 	omitEmpty bool
+	unused    bool // the state had written nothing when this run began
 
 	files    atomic.Int64 // named so far
 	waiting  atomic.Int64 // parts not yet published
@@ -46,6 +44,7 @@ func newRollingOutput(fsys disk.FS, stage *flow.Stage, options Output) *rollingO
 }
 
 func (r *rollingOutput) Open(_ context.Context, past parts.Past) error {
+	r.unused = past.Begun == 0
 	return cmp.Or(outputWritable(r.dir), r.check(past, r.omitEmpty))
 }
 
@@ -103,10 +102,7 @@ func (r *rollingOutput) Resume(ctx context.Context, part parts.Part[staged], sea
 		seal = parts.Copy
 	}
 	final := r.newHidden()
-	err := r.sealFile(final, r.hidden(part.Ref.Spool), seal, draftPrefix(ctx, part.Ref.Size))
-	if errors.Is(err, os.ErrNotExist) {
-		err = fmt.Errorf("%s: %w", r.hidden(part.Ref.Spool), errDraftShort)
-	}
+	err := r.sealFile(ctx, final, seal, endedSpool(r.hidden(part.Ref.Spool), part.Ref.Size))
 	return staged{File: filepath.Base(final), Spool: part.Ref.Spool}, err
 }
 
@@ -181,7 +177,7 @@ func (r *rollingOutput) Close() error {
 		return r.disk.RemoveAll(r.claim) // no later run can use it
 	}
 	// A state that has written nothing does not hold on to the directory.
-	if r.owner.Lane == 0 && r.marked == 0 && r.files.Load() == 0 && r.disk.Remove(r.lane) == nil {
+	if r.owner.Lane == 0 && r.unused && r.files.Load() == 0 && r.disk.Remove(r.lane) == nil {
 		_ = r.disk.Remove(r.claim)
 	}
 	return nil
@@ -203,7 +199,7 @@ func outputSyncDirs(ctx context.Context, fsys disk.FS, root string, folders []st
 				return err
 			}
 			err := fsys.SyncDir(filepath.Join(root, folder))
-			if strings.Contains(folder, "=") {
+			if folder != "." {
 				return disk.Ignore(err, os.ErrNotExist)
 			}
 			return err

@@ -101,6 +101,9 @@ func (c *cutter) step(_ context.Context, in *flow.Batch[flow.Chunk], out *flow.B
 		start := len(c.folders)
 		var err error
 		if c.folders, err = appendFolder(c.folders, c.keys, chunk.Keys); err != nil {
+			if chunk.Records > 1 {
+				err = fmt.Errorf("%d records from here on: %w", chunk.Records, err)
+			}
 			out.Rejects = append(out.Rejects, flow.Reject{Origin: chunk.Origin, Cause: err, Record: bytes.Clone(chunk.Data)})
 			continue
 		}

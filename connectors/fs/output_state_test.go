@@ -1,0 +1,194 @@
+package fs
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/flow"
+)
+
+// interruptedJob has published a, holds b in an open part, and has lost c.
+func interruptedJob(t *testing.T, sealed bool) (outputJob, *fakeState) {
+	job, state := newOutputJob(t, []string{"a"}, []string{"b"}, []string{"c"}), newFakeState("state")
+	job.RollInterval, job.sealed = time.Hour, sealed
+	state.around = func(save func() error) error {
+		if err := save(); err != nil || string(state.tables["positions"]["rounds"]) != "2" {
+			return err
+		}
+		return errBadInput
+	}
+	outputRefused(t, job.on(state).run(), errBadInput.Error())
+	state.around = nil
+	return job, state
+}
+
+func TestOpenPartNeedsNoInput(t *testing.T) {
+	job, state := interruptedJob(t, false)
+	// Nor does it mind new options.
+	outputOK(t, outputJob{Output: Output{Path: "./out/", Compress: Gzip}}.on(state).run())
+	job.rounds = job.rounds[:2]
+	outputOK(t, job.complete())
+}
+
+func TestOpenPartNeedsItsSealer(t *testing.T) {
+	job, state := interruptedJob(t, true)
+	outputRefused(t, outputJob{Output: job.Output}.on(state).run(), "--output-format")
+	job.on(state).mustComplete(t)
+}
+
+func TestOpenPartThatWasDamaged(t *testing.T) {
+	job, state := interruptedJob(t, false)
+	spools, _ := filepath.Glob("out/.streamer-*/0/1-*")
+	content, err := os.ReadFile(spools[0])
+	outputOK(t, errors.Join(err, os.Truncate(spools[0], 3)))
+	outputRefused(t, job.on(state).run(), "cut short")
+	outputOK(t, os.Remove(spools[0]))
+	outputRefused(t, job.on(state).run(), "removed")
+	outputOK(t, os.WriteFile(spools[0], content, 0o666))
+	job.on(state).mustComplete(t)
+}
+
+func TestOutputThatVanished(t *testing.T) {
+	job, state := interruptedJob(t, false)
+	// As an unmounted volume looks.
+	outputOK(t, errors.Join(os.Rename("out", "away"), os.Mkdir("out", 0o777)))
+	outputRefused(t, job.on(state).run(), "not yet published")
+	outputOK(t, errors.Join(os.Remove("out"), os.Rename("away", "out")))
+	job.on(state).mustComplete(t)
+
+	lanes, _ := filepath.Glob("out/.streamer-*/0")
+	outputOK(t, os.RemoveAll("out"))
+	outputRefused(t, job.on(state).run(), "create that folder")
+	outputOK(t, errors.Join(os.MkdirAll(lanes[0], 0o777), job.on(state).run()))
+	job.rounds = append(job.rounds, []string{"d"})
+	outputOK(t, job.on(state).run())
+	job.rounds = job.rounds[3:]
+	outputOK(t, job.complete())
+}
+
+func TestOutputThatVanishesAtAnySave(t *testing.T) {
+	for at := 1; at <= 4; at++ {
+		job, state := newOutputJob(t, []string{"a"}, []string{"b"}, []string{"c"}), newFakeState("state")
+		job.RollInterval = -1
+		saves := 0
+		state.around = func(save func() error) error {
+			if saves++; saves == at {
+				return errors.Join(os.Rename("out", "away"), save())
+			}
+			return save()
+		}
+		outputRefused(t, job.on(state).run(), "changed while in use")
+		outputRefused(t, job.on(state).run(), "put it back")
+		outputOK(t, os.Rename("away", "out"))
+		job.on(state).mustComplete(t)
+	}
+}
+
+func TestOutputBelongsToOneState(t *testing.T) {
+	job, state := newOutputJob(t, []string{"a"}), newFakeState("state")
+	job.on(state).mustComplete(t)
+	backup := state.clone()
+	job.rounds = append(job.rounds, []string{"b"})
+	job.on(state).mustComplete(t)
+	before := outputTree("out")
+
+	for range 3 { // however often it tries
+		outputRefused(t, job.on(backup).run(), "old copy")
+	}
+	outputRefused(t, job.on(newFakeState("new")).run(), "another state")
+	outputRefused(t, job.run(), "not empty")
+	outputRefused(t, outputJob{Output: Output{Path: "out", Overwrite: true}}.run(), "only what a replay wrote")
+	absolute, _ := filepath.Abs("out")
+	outputRefused(t, outputJob{Output: Output{Path: absolute}}.on(state).run(), "another name")
+	outputHas(t, "out", before...)
+
+	outputOK(t, os.RemoveAll(filepath.Join("out", before[0])))
+	outputRefused(t, job.on(newFakeState("new")).run(), "earlier output")
+}
+
+func TestStateThatWroteNothingLetsGo(t *testing.T) {
+	job := newOutputJob(t)
+	job.on(newFakeState("first")).mustComplete(t)
+	job.rounds = [][]string{{"a"}}
+	job.on(newFakeState("second")).mustComplete(t)
+}
+
+func TestTwoPipelinesOnOneOutput(t *testing.T) {
+	for range 20 {
+		job := newOutputJob(t, []string{"a"})
+		var both sync.WaitGroup
+		var errs [2]error
+		for i := range errs {
+			both.Go(func() { errs[i] = job.on(newFakeState(fmt.Sprint("state", i))).run() })
+		}
+		both.Wait()
+		if errs[0] != nil && errs[1] != nil {
+			job.rounds = nil
+		}
+		outputOK(t, job.complete())
+		outputRefused(t, errors.Join(errs[:]...), "another state")
+	}
+	job := newOutputJob(t, []string{"a"})
+	job.beside = func(in flow.Stream[string]) { Write(in, partEncoder{}, "out/") }
+	outputRefused(t, job.on(newFakeState("state")).run(), "only once")
+}
+
+func TestLanesShareAnOutput(t *testing.T) {
+	all := newOutputJob(t)
+	all.PartitionBy, all.RollInterval = []string{"k"}, time.Hour
+	var lanes sync.WaitGroup
+	for lane := 1; lane <= 4; lane++ {
+		job, state := all, newFakeState("state")
+		job.rounds, state.owner.Lane = nil, lane
+		for i := range 9 {
+			job.rounds = append(job.rounds, []string{fmt.Sprintf("%d,%d-%d", i%2, lane, i)})
+		}
+		all.rounds = append(all.rounds, job.rounds...)
+		lanes.Go(func() {
+			for rounds, n := job.rounds, 3; n <= 9; n += 3 {
+				job.rounds = rounds[:n]
+				if err := job.on(state).run(); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	lanes.Wait()
+	got, err := visibleRecords("out")
+	outputOK(t, err)
+	if want := slices.Sorted(slices.Values(slices.Concat(all.rounds...))); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// The old owner is frozen before or after each save, while a new one does the whole job.
+func TestOvertakenOwnerPublishesNothingOfItsOwn(t *testing.T) {
+	for at, overtaken := 1, true; overtaken; at++ {
+		job, state := newOutputJob(t, []string{"a"}, []string{"b"}, []string{"c"}, []string{"d"}), newFakeState("state")
+		job.RollInterval, overtaken = time.Hour, false
+		steps, newErr := 0, error(nil)
+		freeze := func() {
+			if steps++; steps == at {
+				overtaken, newErr = true, job.on(state).run()
+			}
+		}
+		state.around = func(save func() error) error {
+			freeze()
+			defer freeze()
+			return save()
+		}
+		oldErr := job.on(state).run()
+		outputOK(t, errors.Join(newErr, job.complete()))
+		if oldErr != nil && !errors.Is(oldErr, checkpoint.ErrFenced) && !errors.Is(oldErr, os.ErrNotExist) {
+			t.Errorf("step %d: the old owner failed with %v", at, oldErr)
+		}
+		job.on(state).mustComplete(t)
+	}
+}
