@@ -143,7 +143,7 @@ func (t *timeParts) read(text string) bool {
 				end++
 			}
 			text, ok = text[end:], t.readWord(text[:end])
-		case (c == '+' || c == '-') && t.clocked && t.count >= 2:
+		case (c == '+' || c == '-') && t.clocked && (t.count >= 2 || t.month != 0):
 			text, ok = t.readOffset(text)
 		case c == ' ' || c == '-' || c == '/' || c == '.' || c == ',' || c == ':' || c == '[' || c == ']':
 			text = text[1:]
@@ -164,6 +164,12 @@ func (t *timeParts) readNumber(text string) (string, bool) {
 	n, text := readNumeral(text)
 	if n.digits <= 2 && !t.clocked && strings.HasPrefix(text, ":") {
 		return t.readClock(n.value, text[1:])
+	}
+	if n.digits == 8 && t.count == 0 && strings.HasPrefix(text, "T") { // as in 20240131T143005
+		clock, rest := readNumeral(text[1:])
+		t.numbers, t.count = [...]numeral{{n.value / 1e4, 4}, {n.value / 100 % 100, 2}, {n.value % 100, 2}}, 3
+		t.hour, t.minute, t.second, t.clocked = clock.value/1e4, clock.value/100%100, clock.value%100, true
+		return rest, clock.digits == 6
 	}
 	if t.count == len(t.numbers) || n.digits > 4 || n.digits == 3 {
 		return text, false
