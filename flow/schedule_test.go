@@ -3,6 +3,7 @@ package flow_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,13 +19,13 @@ func barriersOf(t *testing.T, in stream, runFor time.Duration) (barriers []strin
 		if items += len(b.Items); b.Barrier == nil {
 			return nil
 		}
-		text := fmt.Sprint(time.Since(began), " ", items)
+		words := []string{fmt.Sprint(time.Since(began), " ", items)}
 		for i, set := range []bool{b.Barrier.CaughtUp, b.Barrier.Last, b.Barrier.Drained} {
 			if set {
-				text += []string{" caught up", " last", " drained"}[i]
+				words = append(words, []string{"caught up", "last", "drained"}[i])
 			}
 		}
-		barriers = append(barriers, text)
+		barriers = append(barriers, strings.Join(words, " "))
 		return nil
 	})))
 	ctx, cancel := context.WithTimeout(t.Context(), runFor)

@@ -23,7 +23,7 @@ func TestOriginsFollowItems(t *testing.T) {
 	in = op.FlatMap(in, func(n int) []int { return []int{n, n}[:n%3] })
 	in = op.Throttle(op.MapConcurrent(op.TryMap(in, failOn()), 3, concurrently(failOn())), 1e9, time.Second)
 	in = op.Process(op.Distinct(in), same, func(_ *int, n int, emit func(int)) error { emit(n); return nil })
-	in = op.Map(op.Batch(in, 2), func(pair []int) int { return pair[1] })
+	in = op.Map(op.Batch(in, 2), func(pair []int) int { return pair[len(pair)-1] })
 	items := collect(t, op.WithOrigin(op.Take(in, 2500)))
 	equal(t, len(items), 2500)
 	for _, item := range items {

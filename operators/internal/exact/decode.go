@@ -65,8 +65,8 @@ func (d *decoder) value(v reflect.Value) {
 	case kind == reflect.Struct && opaque(v.Type()):
 		d.opaque(v)
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
-			d.value(v.Field(i))
+		for _, field := range v.Fields() {
+			d.value(field)
 		}
 	case kind == reflect.Array:
 		d.uint()

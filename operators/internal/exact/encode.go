@@ -76,8 +76,8 @@ func (e *encoder) value(v reflect.Value, depth int) {
 	case kind == reflect.Struct && opaque(v.Type()):
 		e.opaque(v)
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
-			e.value(v.Field(i), depth)
+		for _, field := range v.Fields() {
+			e.value(field, depth)
 		}
 	case kind != reflect.Array && !e.present(!v.IsNil()):
 	case kind == reflect.Pointer:

@@ -34,8 +34,8 @@ func (s *sizer) behind(v reflect.Value) (size int64) {
 		if v.Type() == timeType {
 			return 0
 		}
-		for i := range v.NumField() {
-			size += s.behind(v.Field(i))
+		for _, field := range v.Fields() {
+			size += s.behind(field)
 		}
 	case reflect.Slice:
 		size = int64(v.Cap()) * int64(v.Type().Elem().Size())
