@@ -145,7 +145,10 @@ func (s *boltStore) Save(_ context.Context, delta Delta) error {
 
 func apply(tx *bbolt.Tx, table []byte, changes *Changes, sum *digest) error {
 	if old := tx.Bucket(table); changes.Clear && old != nil {
-		sum.toggleTable(table, old)
+		cursor := old.Cursor()
+		for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
+			sum.toggle(table, key, value)
+		}
 		if err := tx.DeleteBucket(table); err != nil {
 			return err
 		}

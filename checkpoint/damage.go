@@ -1,7 +1,7 @@
 package checkpoint
 
 import (
-	"cmp"
+	"bytes"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -33,19 +33,19 @@ func (d *digest) toggle(table, key, value []byte) {
 	d.sum ^= d.hash.Sum64()
 }
 
-func (d *digest) toggleTable(table []byte, bucket *bbolt.Bucket) {
-	cursor := bucket.Cursor()
-	for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
-		d.toggle(table, key, value)
-	}
-}
-
 // verify checks all of a state: its entries, and then the pages that hold them.
+// bbolt's Check comes last, as it runs on a goroutine that guard does not cover.
 func verify(tx *bbolt.Tx) error {
 	var sum digest
 	err := tx.ForEach(func(table []byte, bucket *bbolt.Bucket) error {
-		sum.toggleTable(table, bucket)
-		return nil
+		index := bucket.Cursor()
+		return bucket.ForEach(func(key, value []byte) error {
+			if found, _ := index.Seek(key); !bytes.Equal(found, key) {
+				return ErrDamaged
+			}
+			sum.toggle(table, key, value)
+			return nil
+		})
 	})
 	if err != nil || sum.sum != tx.Bucket([]byte(ownerTable)).Sequence() {
 		return fmt.Errorf("%w (its checksum is wrong)", ErrDamaged)
@@ -60,11 +60,17 @@ func verify(tx *bbolt.Tx) error {
 			return fmt.Errorf("%w (a page runs past the end)", ErrDamaged)
 		}
 	}
-	for problem := range tx.Check() {
-		err = cmp.Or(err, fmt.Errorf("%w (%w)", ErrDamaged, problem))
+	for range tx.Check(bbolt.WithKVStringer(unread{})) {
+		err = fmt.Errorf("%w (its pages do not fit together)", ErrDamaged)
 	}
 	return err
 }
+
+// unread keeps Check from quoting keys, whose lengths may be wrong.
+type unread struct{}
+
+func (unread) KeyToString([]byte) string   { return "" }
+func (unread) ValueToString([]byte) string { return "" }
 
 // guard turns into an error what bbolt does on a damaged page, or on one past
 // the end of a file that was cut short.

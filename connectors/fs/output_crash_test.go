@@ -221,7 +221,7 @@ func TestOutputSurvivesPowerCutsAndNeedsEverySync(t *testing.T) {
 				t.Fatalf("only these syncs were made: %v", syncs)
 			}
 			for _, trial.skipSync = range slices.Sorted(maps.Keys(syncs)) {
-				if strings.Contains(trial.skipSync, "_test.go") {
+				if !strings.Contains(trial.skipSync, ".go:") { // the consumer's
 					continue
 				}
 				if _, err := trial.everyStep(root, disktest.Everything, disktest.AllButLastOne); err == nil {

@@ -183,7 +183,7 @@ func (f *FS) skips(name string) bool {
 	for n, more := 0, true; more && n < 3; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		if !strings.Contains(frame.Function, "disktest.") {
+		if !strings.Contains(frame.Function, "disktest.") && !strings.HasSuffix(frame.File, "_test.go") && strings.Contains(frame.Function, "streamer/") {
 			fmt.Fprintf(&site, " < %s:%d", filepath.Base(frame.File), frame.Line)
 			n++
 		}
