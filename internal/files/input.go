@@ -4,7 +4,9 @@
 package files
 
 import (
+	"cmp"
 	"io"
+	"os"
 	"time"
 
 	"github.com/streamer/streamer/flow"
@@ -89,4 +91,20 @@ type After struct {
 	// Delay is how long the file must have been unchanged. Under Watch the default
 	// is a minute. A negative Delay is none.
 	Delay time.Duration
+}
+
+func (a After) active() bool { return a.Delete || a.MoveTo != "" }
+
+func (in Input) withDefaults() Input {
+	in.Settle = cmp.Or(in.Settle, 2*time.Second)
+	in.KeepReceipts = cmp.Or(in.KeepReceipts, 24*time.Hour)
+	in.GiveUp = cmp.Or(in.GiveUp, 2*time.Minute)
+	in.MaxFile = cmp.Or(in.MaxFile, 1<<30)
+	if in.Watch {
+		in.After.Delay = cmp.Or(in.After.Delay, time.Minute)
+	}
+	if in.Stdin == nil {
+		in.Stdin = os.Stdin
+	}
+	return in
 }

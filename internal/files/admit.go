@@ -1,0 +1,92 @@
+package files
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// deliverySuffixes end the names of files that are still being copied or downloaded.
+var deliverySuffixes = []string{".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYING_"}
+
+func inDelivery(name string) bool {
+	return slices.ContainsFunc(deliverySuffixes, func(suffix string) bool { return hasSuffixFold(name, suffix) })
+}
+
+func hasSuffixFold(name, suffix string) bool {
+	return len(name) >= len(suffix) && strings.EqualFold(name[len(name)-len(suffix):], suffix)
+}
+
+// A filter applies the skip rules to the paths below a root. It remembers the
+// last folder, since listings bring a folder's files together.
+type filter struct {
+	*Input
+	root *root
+
+	folder           string
+	entered, matched bool
+}
+
+// enters reports whether a folder may hold input.
+func (f *filter) enters(folder string) bool {
+	if folder == f.folder && folder != "" {
+		return f.entered
+	}
+	f.folder, f.entered, f.matched = folder, true, f.root.pattern == ""
+	rel, ok := below(f.root.base, folder)
+	for ; ok && f.entered; rel, ok = parentOf(rel) {
+		f.entered = !f.skips(join(f.root.base, rel), rel)
+		f.matched = f.matched || doublestar.MatchUnvalidated(f.root.pattern, rel)
+	}
+	if rel, ok := below(f.root.base, folder); ok && f.entered {
+		f.entered = f.matched || leadsToMatch(f.root.pattern, rel)
+	}
+	if fields := f.root.fields(folder); f.entered && f.Partitions != nil && fields != nil {
+		f.entered = f.Partitions(fields)
+	}
+	return f.entered
+}
+
+// admits reports whether a file below the root is input, unless it is in delivery.
+func (f *filter) admits(path string) bool {
+	rel, ok := below(f.root.base, path)
+	folder, name := split(path)
+	return ok && name != "" && f.enters(folder) && !f.skips(path, rel) &&
+		(f.ReadyMarker == "" || !strings.HasSuffix(name, f.ReadyMarker)) &&
+		(f.matched || doublestar.MatchUnvalidated(f.root.pattern, rel))
+}
+
+// skips judges a file or folder by its own name, not by the folders above it.
+func (f *filter) skips(path, rel string) bool {
+	_, name := split(rel)
+	// As in Spark, a partition folder may start with an underscore.
+	if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=") {
+		return true
+	}
+	return slices.Contains(f.root.ignored, path) || slices.ContainsFunc(f.Exclude, func(glob string) bool {
+		glob = strings.TrimSuffix(glob, "/")
+		matches := func(text string) bool { return doublestar.MatchUnvalidated(glob, text) }
+		return matches(name) || matches(rel) || matches(path) || matches(f.root.name(path))
+	})
+}
+
+func parentOf(rel string) (string, bool) {
+	parent, _ := split(rel)
+	return parent, parent != ""
+}
+
+// leadsToMatch reports whether something in a folder may match a pattern.
+func leadsToMatch(pattern, folder string) bool {
+	for name := range strings.SplitSeq(folder, "/") {
+		segment, rest, more := strings.Cut(pattern, "/")
+		if strings.Contains(segment, "**") || !doublestar.ValidatePattern(segment) {
+			return true // it spans folders, perhaps within braces
+		}
+		if !more || !doublestar.MatchUnvalidated(segment, name) {
+			return false
+		}
+		pattern = rest
+	}
+	return true
+}

@@ -1,0 +1,104 @@
+package files_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/files"
+)
+
+func TestReceiptsAndRedo(t *testing.T) {
+	in := newInbox(t)
+	in.decoder = codec.Lines(codec.Options{MaxRecord: 10})
+	in.write("a", "one\nfar too long a line\n")
+	in.write("b", "two\n")
+	in.write("c.gz", "damaged beyond repair")
+	start := time.Now().Add(-time.Second)
+	in.replay()
+	in.withStore(func(store checkpoint.Store) {
+		var all []files.Receipt
+		in.must(files.Receipts(t.Context(), store, func(r files.Receipt) error { all = append(all, r); return nil }))
+		want := files.Receipt{Path: in.path("a"), Status: "done", Size: 24, Bytes: 24, Records: 2, Rejected: 1, Committed: all[0].Committed}
+		if len(all) != 3 || all[0] != want || want.Committed.Before(start) || all[2].Status != "failed" || all[2].Cause == "" {
+			t.Fatalf("receipts %+v", all)
+		}
+		for selection, want := range map[files.Selection]int{{Until: start}: 0, {Glob: "none*"}: 0, {Failed: true}: 1, {Glob: "in/b", Since: start}: 1} {
+			if got, err := files.Redo(t.Context(), store, selection); got != want || err != nil {
+				t.Errorf("%+v: redid %d, %v", selection, got, err)
+			}
+		}
+	})
+	in.input.Poll = time.Hour
+	in.watch()
+	in.expect("one", "two", "two")
+	in.await("c.gz", "failed")
+	if count, err := in.input.Control.Redo(t.Context(), files.Selection{Glob: "b"}); count != 1 || err != nil {
+		t.Fatalf("redid %d, %v", count, err)
+	}
+	in.expectFinally("one", "two", "two", "two")
+	in.expectRejects("a:2", "c.gz", "c.gz")
+}
+
+func TestAfterMove(t *testing.T) {
+	in := newInbox(t)
+	in.input.After = files.After{MoveTo: in.path("done"), Delay: time.Millisecond}
+	in.watch()
+	for range 2 { // the same name and bytes again are a new delivery
+		in.drop("sub/a", "a\n")
+		in.until("move", func() bool { return !in.exists("sub/a") })
+	}
+	in.expect("a", "a")
+	in.until("two moved files", func() bool {
+		moved, _ := filepath.Glob(in.path("done/sub/a*"))
+		return len(moved) == 2
+	})
+	if count, err := in.input.Control.Redo(t.Context(), files.Selection{Glob: "sub/*"}); count != 2 || err != nil {
+		t.Fatalf("redid %d, %v", count, err)
+	}
+	in.expectFinally("a", "a", "a", "a")
+}
+
+func TestAfterSparesWhatIsNotDone(t *testing.T) {
+	needLinux(t)
+	in := newInbox(t)
+	in.input.After = files.After{Delete: true, Delay: time.Millisecond}
+	writer := in.open("held")
+	_, err := writer.WriteString("one\n")
+	in.must(err)
+	in.write("bad.gz", "damaged beyond repair")
+	in.write(".streamer-leaving.crashed", "left by a crash\n")
+	in.watch()
+	in.until("removal", func() bool { return len(in.lines.Items()) == 2 && !in.exists("crashed") })
+	in.await("bad.gz", "failed")
+	_, err = writer.WriteString("two\n")
+	in.must(err)
+	in.must(writer.Close())
+	in.until("removal", func() bool { return !in.exists("held") })
+	in.expectFinally("one", "two", "left by a crash")
+	if !in.exists("bad.gz") {
+		t.Error("a failed file was removed")
+	}
+}
+
+func TestAfterFollowsTheCommit(t *testing.T) {
+	in := newInbox(t)
+	in.input.After.Delete = true
+	in.write("a", "a")
+	in.write("b.gz", "damaged beyond repair")
+	if _, err := in.read(); err == nil || !in.exists("a") {
+		t.Fatalf("a failed run gave %v or removed its input", err)
+	}
+	in.must(os.Remove(in.path("b.gz")))
+	in.state.CrashAt(1)
+	if err := in.state.Run(t.Context(), flow.Options{}, in.build(in.input)); err == nil || !in.exists("a") {
+		t.Fatalf("a crashed run gave %v or removed its input", err)
+	}
+	if got, err := in.read(); err != nil || len(got) != 1 || in.exists("a") {
+		t.Fatalf("got %q, %v, or the input is still there", got, err)
+	}
+}

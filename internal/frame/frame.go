@@ -1,0 +1,283 @@
+// Package frame finds the records of a file that is read in pieces, in parallel.
+//
+// Each piece is scanned on its own, from a guess at where its first record
+// starts. A Framer then takes the pieces in order and confirms each guess by
+// scanning the seam: the bytes between the previous piece's last record and the guess.
+package frame
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+
+	"github.com/streamer/streamer/flow"
+)
+
+const (
+	// eagerCarry is the size up to which a leftover is scanned again with every
+	// piece. A larger one must double first, which keeps a long record linear.
+	eagerCarry = 256 << 10
+	// maxQuoted is how much of an oversize record its reject keeps.
+	maxQuoted = 64 << 10
+)
+
+var errContinued = errors.New("the file's last record was read as finished and has been continued since: " +
+	"this is its remainder; raise --settle if the writer pauses in the middle of records")
+
+// A Position is how far a file has been framed.
+type Position struct {
+	// Offset, Lines and Records are what precedes the next record. A last record
+	// that was taken without its end counts only in Records and in the print.
+	Offset, Lines, Records int64
+	// Skipping says that Offset lies within a line that was rejected.
+	Skipping bool
+}
+
+// A Piece is consecutive bytes of a file, scanned from a guess.
+type Piece[T any] struct {
+	scanner flow.Scanner[T]
+	data    []byte
+	guess   int // -1 if there is none
+	run     flow.Run[T]
+	sum     uint32
+}
+
+// Scan does the part of the work that needs no other piece. aligned says that data
+// is expected to start with a record, and summed that its Framer keeps a print.
+func Scan[T any](scanner flow.Scanner[T], dialect string, data []byte, aligned, summed bool) Piece[T] {
+	piece := Piece[T]{scanner: scanner, data: data, guess: -1}
+	switch {
+	case len(data) == 0:
+	case aligned:
+		piece.guess = 0
+	default:
+		piece.guess = scanner.Guess(dialect, data)
+	}
+	if piece.guess >= 0 {
+		piece.run = scanner.Scan(dialect, data[piece.guess:], flow.MoreFollows)
+		if summed {
+			piece.sum = Sum(data[piece.guess:][:piece.run.Bytes])
+		}
+	}
+	return piece
+}
+
+// A Span is records whose place in their file is confirmed.
+type Span[T any] struct {
+	At     flow.Origin
+	Decode func(at flow.Origin, out *flow.Batch[T])
+}
+
+// Output gathers what framers find.
+type Output[T any] struct {
+	Spans   []Span[T]
+	Rejects []flow.Reject
+}
+
+// A Framer puts the pieces of one file together.
+type Framer[T any] struct {
+	File      *flow.File
+	Dialect   string
+	MaxRecord int
+	Position
+	// Summed has Digest follow the bytes that are consumed.
+	Summed bool
+	Digest Digest
+
+	carry   []byte // what follows Offset; never overwritten, for runs point into it
+	retryAt int    // the size at which the carry is next worth scanning
+}
+
+// ResumeFrom returns where reading starts for a file that was framed up to a
+// position: early enough to see the tail of its print again.
+func ResumeFrom(position Position, seen Print) int64 {
+	return min(position.Offset, max(0, seen.Size-TailSize))
+}
+
+// Resume is given the file's bytes from ResumeFrom on, and reports whether they
+// hold the tail of the print.
+func (f *Framer[T]) Resume(data []byte) bool {
+	known := f.Digest.Size - ResumeFrom(f.Position, f.Digest.Print)
+	if int64(len(data)) < known {
+		return false
+	}
+	f.Digest.tail = bytes.Clone(Last(data[:known], TailSize))
+	return Sum(f.Digest.tail) == f.Digest.Tail
+}
+
+// Skip consumes bytes that are no record.
+func (f *Framer[T]) Skip(data []byte, lines int) {
+	f.digest(data)
+	f.Offset += int64(len(data))
+	f.Lines += int64(lines)
+}
+
+// Pending reports whether bytes are held back for want of their record's end.
+func (f *Framer[T]) Pending() bool { return len(f.carry) > f.taken() }
+
+// Add takes the file's next piece.
+func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
+	data := piece.data
+	if piece.guess >= 0 && !f.Skipping && f.taken() == 0 && len(f.carry)+piece.guess >= f.retryAt {
+		f.carry, data = append(f.carry, data[:piece.guess]...), data[piece.guess:]
+		if f.closeSeam(piece.scanner, out) {
+			f.emit(piece.run, out)
+			if f.Summed {
+				f.Digest.writeSummed(data[:piece.run.Bytes], piece.sum)
+			}
+			f.Offset, f.Lines = f.Offset+int64(piece.run.Bytes), f.Lines+int64(piece.run.Lines)
+			f.carry, f.retryAt = bytes.Clone(data[piece.run.Bytes:]), 0
+			if len(f.carry) <= f.MaxRecord {
+				return
+			}
+			data = nil
+		}
+	}
+	if len(f.carry)+len(data) > cap(f.carry) {
+		f.carry = slices.Grow(f.carry, len(data)+min(len(f.carry), max(0, f.MaxRecord-len(f.carry))))
+	}
+	if f.carry = append(f.carry, data...); len(f.carry) >= f.retryAt {
+		f.drain(piece.scanner, out)
+	}
+}
+
+// closeSeam consumes the carry if it consists of whole records.
+func (f *Framer[T]) closeSeam(scanner flow.Scanner[T], out *Output[T]) bool {
+	if len(f.carry) == 0 {
+		return true
+	}
+	run := scanner.Scan(f.Dialect, f.carry, flow.AtBoundary)
+	if run.Bytes < len(f.carry) {
+		return false
+	}
+	f.emit(run, out)
+	f.consume(run.Bytes, run.Lines)
+	return true
+}
+
+// Flush frames every complete record. Call it after the last piece.
+func (f *Framer[T]) Flush(scanner flow.Scanner[T], out *Output[T]) {
+	if f.retryAt > 0 {
+		f.drain(scanner, out)
+	}
+}
+
+// Finish takes what is Pending as the end of a finished file.
+func (f *Framer[T]) Finish(scanner flow.Scanner[T], out *Output[T]) {
+	if f.Skipping {
+		f.digest(f.carry)
+		return
+	}
+	run := scanner.Scan(f.Dialect, f.carry, flow.AtEOF)
+	if f.taken() > 0 {
+		f.rejectRemainder(len(f.carry), out)
+	} else {
+		f.emit(run, out)
+	}
+	if run.Records == 1 {
+		f.digest(f.carry) // Offset stays, so that a continuation is seen for what it is.
+	} else {
+		f.consume(len(f.carry), run.Lines)
+	}
+}
+
+// drain frames the carry as far as it goes.
+func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T]) {
+	for len(f.carry) > 0 && (!f.Skipping || f.skipLine()) {
+		run := scanner.Scan(f.Dialect, f.carry, flow.MoreFollows)
+		if run.Bytes > 0 && f.taken() > 0 {
+			f.endTaken(scanner, out)
+			continue
+		}
+		f.emit(run, out)
+		f.consume(run.Bytes, run.Lines)
+		if len(f.carry) <= f.MaxRecord {
+			break
+		}
+		f.Records++
+		f.reject(0, f.carry[:min(maxQuoted, lineEnd(f.carry))], out, fmt.Errorf(
+			"no end of the record within %d bytes, so its first line is skipped: look for an unclosed quote, or raise --max-record", f.MaxRecord))
+		f.Skipping = true
+	}
+	if f.retryAt = 0; len(f.carry) > eagerCarry {
+		f.retryAt = min(2*len(f.carry), f.MaxRecord+1)
+	}
+}
+
+// skipLine consumes the rest of a line, and reports whether it has ended.
+func (f *Framer[T]) skipLine() bool {
+	end := lineEnd(f.carry)
+	switch rest := string(f.carry[end:min(end+2, len(f.carry))]); rest {
+	case "", "\r": // a line feed may follow
+		f.consume(end, 0)
+		return false
+	case "\r\n":
+		end++
+	}
+	f.consume(end+1, 1)
+	f.Skipping = false
+	return true
+}
+
+func lineEnd(data []byte) int {
+	for _, end := range []byte("\n\r") {
+		if i := bytes.IndexByte(data, end); i >= 0 {
+			data = data[:i]
+		}
+	}
+	return len(data)
+}
+
+// taken is how much of the carry has been output as a record without an end.
+func (f *Framer[T]) taken() int { return int(max(0, f.Digest.Size-f.Offset)) }
+
+// endTaken consumes the carry's first record: the shortest prefix that scans.
+func (f *Framer[T]) endTaken(scanner flow.Scanner[T], out *Output[T]) {
+	scan := func(size int) flow.Run[T] { return scanner.Scan(f.Dialect, f.carry[:size], flow.MoreFollows) }
+	size := f.taken()
+	for size < len(f.carry) && scan(size).Bytes == 0 {
+		size = min(2*size, len(f.carry))
+	}
+	run := scan(sort.Search(size, func(size int) bool { return size > 0 && scan(size).Bytes > 0 }))
+	f.rejectRemainder(run.Bytes, out)
+	f.consume(run.Bytes, run.Lines)
+}
+
+// rejectRemainder rejects what follows the taken record, up to end.
+func (f *Framer[T]) rejectRemainder(end int, out *Output[T]) {
+	if remainder := f.carry[min(f.taken(), end):end]; len(bytes.TrimSpace(remainder)) > 0 {
+		f.Records++
+		f.reject(f.taken(), bytes.TrimRight(remainder, "\r\n"), out, errContinued)
+	}
+}
+
+func (f *Framer[T]) origin() flow.Origin {
+	return flow.Origin{File: f.File, Line: f.Lines + 1, Offset: f.Offset}
+}
+
+func (f *Framer[T]) emit(run flow.Run[T], out *Output[T]) {
+	if run.Records > 0 {
+		out.Spans = append(out.Spans, Span[T]{f.origin(), run.Decode})
+		f.Records += int64(run.Records)
+	}
+}
+
+func (f *Framer[T]) reject(at int, record []byte, out *Output[T], cause error) {
+	origin := f.origin()
+	origin.Offset += int64(at)
+	out.Rejects = append(out.Rejects, flow.Reject{Origin: origin, Cause: cause, Record: bytes.Clone(record)})
+}
+
+func (f *Framer[T]) consume(size, lines int) {
+	f.Skip(f.carry[:size], lines)
+	f.carry = f.carry[size:]
+}
+
+// digest adds data, which starts at Offset, to the print.
+func (f *Framer[T]) digest(data []byte) {
+	if f.Summed {
+		_, _ = f.Digest.Write(data[min(f.taken(), len(data)):])
+	}
+}
