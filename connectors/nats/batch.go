@@ -19,22 +19,38 @@ import (
 
 // stageBatch sends all of a batch but its commit. That is its last message, or a
 // marker if it has only one.
-func (d *delivery) stageBatch(messages []message) error {
+func (d *delivery) stageBatch(ctx context.Context, messages []message) error {
 	id := d.writer.batchID(messages[0].position, d.epoch())
-	d.flights = append(d.flights, flight{len(messages), id})
+	d.flights = append(d.flights, flight{count: len(messages), batch: id})
 	for i := range max(len(messages)-1, 1) {
 		if err := d.wire.sendBatched(&messages[i], id, i+1, !d.blind); err != nil {
 			return err
+		}
+		// A stream opens only so many batches. Senders that it turns away must not
+		// flood it with the rest of theirs.
+		if len(d.flights) == 1 {
+			if err := d.awaitOpen(ctx); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
+func (d *delivery) awaitOpen(ctx context.Context) error {
+	if d.flights[0].open {
+		return nil
+	}
+	_, err := d.wire.await(ctx, d.queue[0].position, true)
+	d.flights[0].open = err == nil
+	return d.batchFailed(err)
+}
+
 func (d *delivery) commitBatch(ctx context.Context) error {
 	batch := d.flights[0]
-	first, last := &d.queue[0], &d.queue[batch.count-1]
-	if _, err := d.wire.await(ctx, first.position, true); err != nil {
-		return d.batchFailed(err)
+	last := &d.queue[batch.count-1]
+	if err := d.awaitOpen(ctx); err != nil {
+		return err
 	}
 	if d.confirm != nil {
 		if err := d.confirm(ctx); err != nil {
@@ -46,7 +62,7 @@ func (d *delivery) commitBatch(ctx context.Context) error {
 	}
 	d.doubt = last.position + 1
 	// If this fails the commit may still be answered, which saves a read-back.
-	launchErr := d.launchNext()
+	launchErr := d.launchNext(ctx)
 	ack, err := d.wire.await(ctx, last.position, false)
 	if err != nil {
 		if (ack.Error != nil || errors.Is(err, nats.ErrNoResponders)) && !hasCode(err, codeBatchRepeated, codeIDInFlight) {

@@ -46,7 +46,7 @@ func (s *sink) attach(ctx context.Context, l *link) error {
 		return nats.ErrDisconnected
 	}
 	s.maxSize.Store(maxSize)
-	s.stream, s.session, s.seen, s.room = found, session, time.Now(), room{}
+	s.stream, s.verified, s.session, s.seen, s.room = found, true, session, time.Now(), room{}
 	return nil
 }
 

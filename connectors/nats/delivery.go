@@ -2,7 +2,6 @@ package nats
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -45,6 +44,7 @@ type delivery struct {
 type flight struct {
 	count int
 	batch string // the id of an atomic batch
+	open  bool   // the server has said that it has opened it
 }
 
 func newDelivery(s *sink, in intent, spool io.Reader) *delivery {
@@ -65,7 +65,7 @@ func (d *delivery) run(ctx context.Context) error {
 			err := d.advance(ctx)
 			if err != nil {
 				d.hangUp()
-				d.session = ^uint64(0)
+				d.verified = false
 			}
 			return err
 		}); err != nil {
@@ -93,7 +93,7 @@ func (d *delivery) advance(ctx context.Context) (err error) {
 	if d.flights[0].batch != "" {
 		return d.commitBatch(ctx)
 	}
-	if err := d.launchNext(); err != nil {
+	if err := d.launchNext(ctx); err != nil {
 		return err
 	}
 	return d.awaitSingles(ctx)
@@ -101,12 +101,12 @@ func (d *delivery) advance(ctx context.Context) (err error) {
 
 // resume is where a delivery starts, and starts again after any failure.
 func (d *delivery) resume(ctx context.Context) (err error) {
-	if d.session != d.link.session() {
+	if !d.verified || d.session != d.link.session() {
 		if err := d.attach(ctx, d.link); err != nil {
 			return err
 		}
 	}
-	if d.after > max(d.progress.Seq, d.stream.State.LastSeq) && d.progress.Seq == 0 {
+	if d.progress.Seq == 0 && d.after > d.stream.State.LastSeq {
 		d.after = 0 // the stream has been replaced
 	}
 	if d.doubt > d.stored.next {
@@ -155,11 +155,11 @@ func (d *delivery) launchFirst(ctx context.Context) (err error) {
 			count = max(d.reserve(d.queue), 1)
 		}
 	}
-	return d.launch(d.queue[:count], atomic && (count > 1 || d.confirm != nil))
+	return d.launch(ctx, d.queue[:count], atomic && (count > 1 || d.confirm != nil))
 }
 
 // launchNext starts a second flight, if there is room for it.
-func (d *delivery) launchNext() error {
+func (d *delivery) launchNext(ctx context.Context) error {
 	first := d.flights[0]
 	if len(d.flights) > 1 || first.batch == "" && d.stream.Config.AllowAtomicPublish {
 		return nil
@@ -169,7 +169,7 @@ func (d *delivery) launchNext() error {
 		return nil
 	}
 	if count := d.reserve(rest); count > 1 {
-		return d.launch(rest[:count], first.batch != "")
+		return d.launch(ctx, rest[:count], first.batch != "")
 	}
 	return nil
 }
@@ -184,49 +184,11 @@ func (d *delivery) reserve(messages []message) (count int) {
 	return count
 }
 
-func (d *delivery) launch(messages []message, atomic bool) error {
+func (d *delivery) launch(ctx context.Context, messages []message, atomic bool) error {
 	if atomic {
-		return d.stageBatch(messages)
+		return d.stageBatch(ctx, messages)
 	}
-	d.flights = append(d.flights, flight{count: len(messages)})
-	for i := range messages {
-		if err := d.wire.sendSingle(&messages[i]); err != nil {
-			return err
-		}
-		d.doubt = messages[i].position + 1
-	}
-	return nil
-}
-
-// awaitSingles takes the acknowledgements of the first flight. After a refusal it
-// takes those of the second too, so that nothing is left in doubt.
-func (d *delivery) awaitSingles(ctx context.Context) error {
-	var refused error
-	unsure := false
-	for next := 0; len(d.flights) > 0 && (next == 0 || refused != nil); d.flights = d.flights[1:] {
-		for range d.flights[0].count {
-			position := d.queue[next].position
-			next++
-			ack, err := d.wire.await(ctx, position, false)
-			switch {
-			case err == nil:
-				d.stored.add(position)
-				if err := d.acknowledged(ack, position, !unsure); err != nil {
-					return err
-				}
-			case ack.Error == nil:
-				return err
-			case hasCode(err, codeIDInFlight):
-				refused, unsure = temporary{err}, true
-			default:
-				refused = cmp.Or(refused, err)
-			}
-		}
-	}
-	if refused != nil && !unsure {
-		d.doubt = 0
-	}
-	return refused
+	return d.sendSingles(messages)
 }
 
 // acknowledged notes where the stream put a message. conclusive says that every

@@ -38,8 +38,9 @@ type sink struct {
 	// For a Flush and Commit.
 	link     *link
 	stream   *stream
-	session  uint64    // in which the stream was last verified
-	seen     time.Time // when the stream's end was last seen
+	verified bool      // nothing has failed since attach
+	session  uint64    // of the connection then
+	seen     time.Time // when that was
 	room     room
 	maxBatch int
 	progress progress
