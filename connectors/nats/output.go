@@ -62,6 +62,9 @@ func Publish[T any](items flow.Stream[T], encoder flow.Encoder[T], url string) {
 }
 
 // To is Publish with options. A mistake in them is reported by the pipeline's Run.
+//
+// A record that is too large for a message is rejected. If items are themselves
+// rejects, their records are cut to fit instead, and their causes say so.
 func To[T any](items flow.Stream[T], encoder flow.Encoder[T], output Output) {
 	to, err := output.parse()
 	// The id leaves the servers out, so that they can move without losing the state.
@@ -70,6 +73,9 @@ func To[T any](items flow.Stream[T], encoder flow.Encoder[T], output Output) {
 		stage.OnOpen(func(context.Context) error { return err })
 	}
 	s := &sink{destination: to, stage: stage}
+	if rejects, ok := any(&items).(*flow.Stream[flow.Reject]); ok {
+		*rejects = fitRejects(*rejects, &s.maxSize)
+	}
 	chunks := encoder.Encode(items, flow.Target{Name: stage.ID(), Shape: flow.Messages, Keys: to.subject.fields})
 	pages := flow.Apply(chunks, func() flow.Step[flow.Chunk, page] {
 		return (&pager{subject: to.subject, pack: output.Pack, maxSize: &s.maxSize}).step

@@ -1,0 +1,49 @@
+package nats
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/streamer/streamer/flow"
+)
+
+// fitRejects cuts the records of rejects to what a message holds. A record that
+// was rejected for its size would otherwise be too large again, with nowhere to go.
+func fitRejects(rejects flow.Stream[flow.Reject], maxSize *atomic.Int64) flow.Stream[flow.Reject] {
+	step := func(_ context.Context, in, out *flow.Batch[flow.Reject]) error {
+		out.Origins = append(out.Origins, in.Origins...)
+		for _, reject := range in.Items {
+			// The path may be there twice: in the text and in a header.
+			room := int(maxSize.Load()) - 2*headerRoom - 2*maxEscaped*len(reject.Error())
+			if keep := fitting(reject.Record, room); keep < len(reject.Record) {
+				reject.Cause = fmt.Errorf("%w (only the first %d of the record's %d bytes are kept here)", reject.Cause, keep, len(reject.Record))
+				reject.Record = reject.Record[:keep]
+			}
+			out.Items = append(out.Items, reject)
+		}
+		return nil
+	}
+	return flow.Apply(rejects, func() flow.Step[flow.Reject, flow.Reject] { return step })
+}
+
+// maxEscaped is the most that a byte takes in a JSON string.
+const maxEscaped = len(`\u0000`)
+
+// fitting returns how much of text is certain to fit in room once it is escaped.
+func fitting(text []byte, room int) int {
+	for i, b := range text {
+		switch {
+		case b == '"' || b == '\\':
+			room -= 2
+		case b < ' ' || b > '~' || b == '<' || b == '>' || b == '&':
+			room -= maxEscaped
+		default:
+			room--
+		}
+		if room < 0 {
+			return i
+		}
+	}
+	return len(text)
+}
