@@ -181,7 +181,7 @@ func (c *csvColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
 	if c.Spellings != nil {
 		spelling = record.Traits(c.Spellings[c.index])
 	}
-	text, ends, firsts, plain := c.text, c.ends[c.index:], c.firsts, c.plain|spelling
+	text, ends, firsts, plain := c.text, c.ends[min(c.index, len(c.ends)):], c.firsts, c.plain|spelling
 	for i, row := range rows {
 		first := firsts[row]
 		from, to := ends[first]+1, ends[first+1]

@@ -179,6 +179,9 @@ func (s *sample) findHeader(linesBefore int, text string) (int, error) {
 		return 0, doubt(header, full)
 	}
 	next := header + 1
+	if next < len(s.rows) && width > 2 && 2*countFilled(s.rows[header].cells) <= width && !s.isData(next) {
+		return 0, doubt(header, max(full, next)) // most likely a header over several rows
+	}
 	if next < len(s.rows) && countFilled(s.rows[next].cells) >= width && s.standsOut(next) &&
 		(s.rows[next].afterGap || slices.ContainsFunc(s.rows[header].cells, isValue)) {
 		return 0, doubt(header, next)

@@ -75,11 +75,13 @@ func (s *sample) isData(row int) bool {
 		return false
 	}
 	var years []int
-	onlyYears, yearsBelow := true, true
+	alike, unlike, onlyYears, yearsBelow := 0, 0, true, true
 	for column, cell := range cells {
 		own, below := lookOf(cell), s.lookBelow(row, column)
 		if own != looksEmpty && below > looksText && own != below {
-			return false
+			unlike++
+		} else if own > looksText {
+			alike++
 		}
 		if isYear(cell) {
 			year, _ := strconv.Atoi(cell)
@@ -92,7 +94,7 @@ func (s *sample) isData(row int) bool {
 	}
 	consecutive := len(years) > 1 && slices.Max(years)-slices.Min(years) == len(years)-1
 	// A first cell such as 2001 is more likely an id than a heading.
-	return !onlyYears || !consecutive && (yearsBelow || isYear(cells[0]))
+	return alike > unlike && (!onlyYears || !consecutive && (yearsBelow || isYear(cells[0])))
 }
 
 func isYear(cell string) bool {
