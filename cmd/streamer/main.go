@@ -1,0 +1,72 @@
+// Command streamer reads files, S3 objects and NATS messages, runs their records
+// through a pipeline of steps, and commits the results exactly once.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/pprof"
+	"syscall"
+	_ "time/tzdata" // --timezone must work where no zones are installed
+
+	"github.com/streamer/streamer/connectors/fs"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/job"
+	"github.com/streamer/streamer/internal/terminal"
+)
+
+// The exit codes.
+const (
+	done = iota
+	failed
+	refused
+)
+
+func main() {
+	console := terminal.NewConsole(os.Stderr)
+	os.Exit(exitCode(console, flow.Guard(func() error { return execute(console) })))
+}
+
+func execute(console *terminal.Console) error {
+	if path := os.Getenv("STREAMER_CPU_PROFILE"); path != "" {
+		file, err := os.Create(path)
+		if err == nil {
+			err = pprof.StartCPUProfile(file)
+		}
+		if err != nil {
+			return job.Refuse(fmt.Errorf("STREAMER_CPU_PROFILE: %w", err))
+		}
+		defer pprof.StopCPUProfile()
+	}
+	// A closed pipe is then an error from the write, which lets other outputs clean up.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer release()
+	context.AfterFunc(ctx, release) // a second signal ends the process at once
+	return newRoot(console).ExecuteContext(ctx)
+}
+
+func exitCode(console *terminal.Console, err error) int {
+	if err == nil || errors.Is(err, errReaderGone) {
+		return done
+	}
+	console.Fail(err)
+	if _, ok := errors.AsType[job.Refusal](err); ok {
+		return refused
+	}
+	return failed
+}
+
+// errReaderGone ends the command quietly, as is expected of it under head.
+var errReaderGone = errors.New("the reader of standard output has gone")
+
+// printed is for the error of a command whose only output is standard output.
+func printed(err error) error {
+	if errors.Is(err, fs.ErrClosedPipe) {
+		return errReaderGone
+	}
+	return err
+}

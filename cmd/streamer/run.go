@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/connectors/fs"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/job"
+	"github.com/streamer/streamer/internal/spec"
+	"github.com/streamer/streamer/internal/terminal"
+)
+
+func newReplay(console *terminal.Console) *cobra.Command {
+	return withSpec(&cobra.Command{
+		Use:   "replay [INPUT…]",
+		Short: "Read what is there now, commit the output, and exit",
+		Example: `  streamer replay 'orders/*.csv' --where 'price > 100' --select 'id, price' -o out/
+  streamer replay books/ --explode 'word = split(line, " ")' \
+      --group-by word --agg 'n = count()' --sort -n --limit 10`,
+	}, console, everyOption, func(c invocation) error { return c.process(job.Replay) })
+}
+
+func newRun(console *terminal.Console) *cobra.Command {
+	return withSpec(&cobra.Command{
+		Use:   "run [INPUT…]",
+		Short: "Read what is there, then keep watching; Ctrl-C commits and exits",
+		Example: `  streamer run inbox/ --where 'price > 100' -o out/ \
+      -o 'nats://127.0.0.1:4222/orders.{status}' --serve-nats 127.0.0.1:4222
+  streamer run -c pipeline.yaml --http 9090`,
+	}, console, everyOption, func(c invocation) error { return c.process(job.Run) })
+}
+
+// process runs the pipeline, with all that lasts as long as it does.
+func (c invocation) process(mode job.Mode) (err error) {
+	ctx := c.Context()
+	plan, err := job.Compile(c.spec, mode, c.log)
+	if err != nil {
+		return err
+	}
+	resources, err := plan.Open(ctx)
+	if mode == job.Run && err != nil && ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, resources.Close()) }()
+
+	removeBar := func() {}
+	options := job.Options{Store: resources.Store}
+	if info, err := os.Stdout.Stat(); err == nil && !info.Mode().IsRegular() && c.console.IsTerminal() {
+		options.BeforeStdout = func() { removeBar() } // the records may be bound for the same screen
+	}
+	j, err := plan.Build(options)
+	if err != nil {
+		return err
+	}
+	if mode == job.Run {
+		c.logStart(plan, resources)
+	} else {
+		removeBar = c.console.ShowProgress(j.Progress)
+	}
+	err = j.Run(ctx)
+	removeBar()
+	if err != nil {
+		return c.explain(err, plan)
+	}
+	if summary := j.Summary(); c.spec.LogFormat == "json" || mode == job.Run && c.logsJSON() {
+		c.log.Info(summary.String(), zap.Reflect("summary", summary))
+	} else if c.log.Core().Enabled(zap.InfoLevel) {
+		c.console.Say(summary.String())
+	}
+	return nil
+}
+
+func (c invocation) logStart(plan *job.Plan, resources *job.Resources) {
+	inputs := make([]string, len(c.spec.Input.Paths))
+	for i, path := range c.spec.Input.Paths {
+		inputs[i] = job.Shown(path)
+	}
+	message := "watching"
+	if resources.Store.Owner().Epoch > 1 {
+		message = "watching, from where the last run ended"
+	}
+	c.log.Info(message, zap.Strings("inputs", inputs), zap.String("state", job.Shown(plan.State)))
+}
+
+// explain adds what a user needs to know of a run's error.
+func (c invocation) explain(err error, plan *job.Plan) error {
+	reject, rejected := errors.AsType[flow.Reject](err)
+	onlyStdout := len(c.spec.Outputs) == 1 && spec.KindOf(c.spec.Outputs[0].To) == spec.Stdout
+	switch stopped := c.Context().Err() != nil; {
+	case errors.Is(err, fs.ErrClosedPipe) && onlyStdout:
+		return errReaderGone
+	case errors.Is(err, fs.ErrClosedPipe):
+		return fmt.Errorf("%w\nThe other outputs are unfinished: let the reader take everything, or use --limit.", err)
+	case stopped && plan.State == "":
+		return errors.New("interrupted: nothing was committed")
+	case stopped && errors.Is(err, context.Cause(c.Context())):
+		return errors.New("interrupted: the same command goes on from here")
+	case rejected && reject.WholeFile && c.spec.Rejects == "":
+		return fmt.Errorf("%w\nTo set such files aside and go on, add --rejects DEST.", err)
+	case rejected && c.spec.Rejects == "":
+		return fmt.Errorf("%w\nTo set bad records aside and go on, add --rejects DEST.", err)
+	}
+	return err
+}

@@ -1,0 +1,128 @@
+package job
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/files"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/spec"
+	"github.com/streamer/streamer/operators"
+)
+
+// Options are what may differ between the jobs of one plan.
+type Options struct {
+	// Store is nil for a job without state. The caller closes it.
+	Store checkpoint.Store
+	// Only, unless nil, has the job read these files, as files.Discover names
+	// them, and end.
+	Only []string
+	// BeforeStdout, if set, is called once, before records first go to standard output.
+	BeforeStdout func()
+}
+
+// A Job is a pipeline, built and ready to run once.
+type Job struct {
+	Pipeline *flow.Pipeline
+	// Sources and Sinks are stages of the pipeline. Sinks has one for each output, in order.
+	Sources, Sinks []*flow.Stage
+	// Files reaches the source of files. It is nil if there is none.
+	Files *files.Control
+
+	plan    *Plan
+	decoder *format.Decoder
+	stages  []*flow.Stage // one for each step
+	meters  []*meter      // one before the steps, and one after each
+	started time.Time
+}
+
+// Build makes a job. It touches nothing.
+func (p *Plan) Build(options Options) (*Job, error) {
+	j, err := p.newJob(options.Store)
+	if err != nil {
+		return nil, err
+	}
+	input := p.files
+	if options.Only != nil {
+		input.Only, input.Watch = options.Only, false
+	}
+	if len(input.Paths) > 0 {
+		j.Files = new(files.Control)
+		input.Control = j.Files
+	}
+	records := p.read(j.Pipeline, j.decoder, input)
+	j.Sources = slices.Clone(j.Pipeline.Stages())
+	records = j.applySteps(records)
+	for _, output := range p.outputs {
+		own := records
+		if output.where != nil {
+			own = output.where(own, j.Pipeline.Stage("output where"))
+		}
+		if output.kind == spec.Stdout && options.BeforeStdout != nil {
+			own = beforeFirstRow(own, options.BeforeStdout)
+		}
+		j.Sinks = append(j.Sinks, write(own, output.encoder, output.destination))
+	}
+	if p.rejects != nil {
+		write(j.Pipeline.Rejects(), rejectsEncoder{}, *p.rejects)
+	}
+	return j, nil
+}
+
+func (p *Plan) newJob(store checkpoint.Store) (*Job, error) {
+	decoder, err := format.NewDecoder(p.formats)
+	return &Job{plan: p, decoder: decoder, started: time.Now(), Pipeline: flow.New(flow.Options{
+		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, MaxMemory: p.maxMemory(), Log: p.log,
+	})}, err
+}
+
+func (p *Plan) maxMemory() int64 {
+	if p.spec.MaxMemory > 0 || !slices.ContainsFunc(p.steps, func(s step) bool { return s.stateful() || s.is("lookup") }) {
+		return int64(p.spec.MaxMemory)
+	}
+	allowed := uint64(math.MaxInt64)
+	for _, provider := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
+		if limit, err := provider(); err == nil {
+			allowed = min(allowed, limit)
+		}
+	}
+	return int64(allowed / 2)
+}
+
+func (j *Job) applySteps(records record.Stream) record.Stream {
+	records = j.measure(records)
+	for _, s := range j.plan.steps {
+		stage := j.Pipeline.Stage(s.Kind)
+		j.stages = append(j.stages, stage)
+		records = j.measure(s.apply(records, stage))
+	}
+	return records
+}
+
+func beforeFirstRow(records record.Stream, f func()) record.Stream {
+	once := sync.OnceFunc(f)
+	return operators.Map(records, func(block record.Block) record.Block {
+		if len(block.Rows) > 0 {
+			once()
+		}
+		return block
+	})
+}
+
+// Run checks that the state suits the steps, and runs the pipeline.
+func (j *Job) Run(ctx context.Context) error {
+	if j.Pipeline.Durable() {
+		if err := j.bindSteps(ctx); err != nil {
+			return err
+		}
+	}
+	return j.Pipeline.Run(ctx)
+}

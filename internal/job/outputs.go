@@ -1,0 +1,186 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/streamer/streamer/connectors/fs"
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/spec"
+	"github.com/streamer/streamer/internal/steps"
+	"github.com/streamer/streamer/internal/terminal"
+)
+
+// A destination is a place for records or for rejects.
+type destination struct {
+	kind spec.Kind
+	// name is the place as the user wrote it, without credentials.
+	name    string
+	parts   parts.Options // unless it is a subject
+	subject nats.Output
+}
+
+type output struct {
+	destination
+	encoder flow.Encoder[record.Block]
+	where   steps.Step // nil for all records
+}
+
+func (p *Plan) compileOutputs() error {
+	var all []destination
+	for _, o := range p.spec.Outputs {
+		compiled, err := p.compileOutput(o)
+		if err != nil {
+			return err
+		}
+		p.outputs, all = append(p.outputs, compiled), append(all, compiled.destination)
+	}
+	if to := p.rejectsTo(); to != "" {
+		rejects, err := p.destinationOf(spec.Output{To: to, Overwrite: p.spec.Outputs[0].Overwrite, RollInterval: p.spec.Outputs[0].RollInterval})
+		if err != nil {
+			return fmt.Errorf("--rejects: %w", err)
+		}
+		rejects.parts.OmitEmpty = true
+		p.rejects, all = &rejects, append(all, rejects)
+	}
+	for i, d := range all {
+		for _, other := range all[:i] {
+			if d.holds(other) || other.holds(d) {
+				return fmt.Errorf("%s and %s are one place, or one is inside the other: keep outputs and rejects apart", other.name, d.name)
+			}
+		}
+		if d.kind != spec.Subject && d.kind != spec.Stdout {
+			p.files.Ignore = append(p.files.Ignore, d.parts.Path)
+		}
+	}
+	if dir := p.stateDir(); !p.atomic() || p.spec.ServeNATS != "" {
+		p.files.Ignore = append(p.files.Ignore, dir)
+	}
+	return nil
+}
+
+func (p *Plan) rejectsTo() string {
+	switch {
+	case p.spec.Rejects != "" || p.mode != Run:
+		return p.spec.Rejects
+	case spec.KindOf(p.State) == spec.Subject:
+		slash := strings.LastIndexByte(p.State, '/')
+		return p.State[:slash] + "/streamer-rejects." + p.State[slash+1:]
+	}
+	return filepath.Join(p.State, "rejects") + "/"
+}
+
+func (p *Plan) compileOutput(o spec.Output) (compiled output, err error) {
+	if compiled.destination, err = p.destinationOf(o); err != nil {
+		return compiled, err
+	}
+	if o.Where != "" {
+		if compiled.where, err = steps.Where(o.Where, p.locale); err != nil {
+			return compiled, fmt.Errorf("where of %s: %w", compiled.name, err)
+		}
+	}
+	onTerminal := compiled.kind == spec.Stdout && term.IsTerminal(int(os.Stdout.Fd()))
+	switch {
+	case onTerminal && p.mode == Replay:
+		o.Format = cmp.Or(o.Format, format.Table)
+	case compiled.kind != spec.Subject:
+		o.Format = cmp.Or(o.Format, format.OfPath(o.To))
+	}
+	if onTerminal && (o.Format == format.Parquet || o.Compress != "") {
+		return compiled, fmt.Errorf("binary output would garble the terminal: name a file with -o, or redirect it")
+	}
+	if compiled.encoder, err = format.NewEncoder(o.Format); onTerminal {
+		compiled.encoder = terminal.Encoder[record.Block]{Encoder: compiled.encoder}
+	}
+	return compiled, err
+}
+
+func (p *Plan) destinationOf(o spec.Output) (destination, error) {
+	d := destination{kind: spec.KindOf(o.To), name: Shown(o.To), parts: parts.Options{
+		Path: spec.Local(o.To), Overwrite: o.Overwrite, Inputs: p.inputPaths(), PartitionBy: o.PartitionBy.Split(),
+		Compress: parts.Compression(o.Compress), RollSize: int64(o.RollSize), RollInterval: o.RollInterval.Or(-1),
+	}}
+	switch d.kind {
+	case spec.Unknown:
+		return d, fmt.Errorf("cannot write to %s: an output is a path, -, or a file://, s3:// or nats:// URL", d.name)
+	case spec.Subject:
+		d.subject = nats.Output{
+			URL: o.To, Connection: Connection(p.spec), Pack: o.Pack, AtLeastOnce: o.Delivery == "at-least-once",
+			OnGap: gapPolicies[o.OnGap], Replicas: p.spec.NATS.Replicas,
+		}
+		return d, d.subject.Validate()
+	case spec.S3:
+		return d, fmt.Errorf("S3 is not built yet")
+	case spec.Stdout:
+		d.name = string(spec.Stdout)
+	}
+	if p.atomic() {
+		return d, fs.CheckOutput(d.parts, fs.AtomicRun)
+	}
+	err := fs.CheckOutput(d.parts, fs.LaterRun)
+	if d.kind == spec.Directory {
+		// The path names the output in the state, so all its spellings must be one.
+		d.parts.Path = canonical(d.parts.Path) + "/"
+	}
+	return d, err
+}
+
+// inputPaths returns everything that the pipeline reads files from.
+func (p *Plan) inputPaths() (paths []string) {
+	for _, path := range p.files.Paths {
+		paths = append(paths, spec.Local(path))
+	}
+	for _, s := range p.steps {
+		if s.Lookup != "" {
+			paths = append(paths, spec.Local(s.Lookup))
+		}
+	}
+	return paths
+}
+
+// holds reports whether other is the same place, or lies inside it.
+func (d destination) holds(other destination) bool {
+	switch {
+	case d.kind == spec.Subject || d.kind == spec.Stdout || other.kind == spec.Subject || other.kind == spec.Stdout:
+		return d.name == other.name
+	case d.kind == spec.S3 || other.kind == spec.S3:
+		return strings.HasPrefix(other.name+"/", strings.TrimSuffix(d.name, "/")+"/")
+	}
+	below, err := filepath.Rel(canonical(d.parts.Path), canonical(other.parts.Path))
+	return err == nil && filepath.IsLocal(below) && d.parts.Path != os.DevNull
+}
+
+// canonical returns an absolute path with no links in it, as far as it exists.
+func canonical(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(canonical(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// write ends a stream in a destination, and returns the stage that does it.
+func write[T any](items flow.Stream[T], encoder flow.Encoder[T], to destination) *flow.Stage {
+	before := len(items.Pipeline().Stages())
+	switch to.kind {
+	case spec.Subject:
+		nats.To(items, encoder, to.subject)
+	default:
+		fs.To(items, encoder, to.parts)
+	}
+	return items.Pipeline().Stages()[before]
+}

@@ -1,0 +1,126 @@
+// Package job turns a spec into a pipeline. Compile finds the mistakes in a spec
+// and touches nothing; its Plan can then build any number of Jobs.
+package job
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/internal/files"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/spec"
+)
+
+// A Mode is a way to run a spec.
+type Mode uint8
+
+const (
+	// Replay reads what is there, and ends.
+	Replay Mode = iota
+	// Run goes on watching.
+	Run
+)
+
+// A Refusal is an error that only other flags or configuration can mend.
+type Refusal struct{ error }
+
+// Refuse marks an error as a Refusal. It returns nil for nil.
+func Refuse(err error) error {
+	if err == nil {
+		return nil
+	}
+	return Refusal{err}
+}
+
+// Unwrap returns the error that was marked.
+func (r Refusal) Unwrap() error { return r.error }
+
+// A Plan is a spec that has been checked and compiled.
+type Plan struct {
+	// State is a directory or a NATS URL, or "" if no progress is kept.
+	State string
+
+	spec   *spec.Spec
+	mode   Mode
+	log    *zap.Logger
+	locale record.Locale
+
+	formats  format.Options
+	files    files.Input
+	subjects []nats.Input
+	steps    []step
+	outputs  []output
+	rejects  *destination
+}
+
+// Compile checks a spec. Its error is a Refusal.
+func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Plan, error) {
+	p := &Plan{spec: s, mode: mode, log: log}
+	if s.State != "" || mode == Run {
+		p.State = StateOf(s)
+	}
+	for _, compile := range []func() error{p.checkState, p.compileLocale, p.compileSteps, p.compileInputs, p.compileOutputs} {
+		if err := compile(); err != nil {
+			return nil, Refuse(err)
+		}
+	}
+	return p, nil
+}
+
+// StateOf returns where a spec's state is, if it has any: a directory or a NATS URL.
+func StateOf(s *spec.Spec) string {
+	if s.State != "" {
+		return spec.Local(s.State)
+	}
+	return defaultState(s)
+}
+
+func defaultState(s *spec.Spec) string { return filepath.Join(".streamer", s.Name) }
+
+func (p *Plan) atomic() bool { return p.State == "" }
+
+func (p *Plan) checkState() error {
+	if kind := spec.KindOf(p.State); kind == spec.S3 || kind == spec.Unknown || kind == spec.Stdout {
+		return errors.New("--state must be a local directory, or nats://HOST:PORT/BUCKET")
+	}
+	return nil
+}
+
+func (p *Plan) compileLocale() (err error) {
+	in := &p.spec.Input
+	spellings := map[string]record.Traits{".": record.DecimalPoint, ",": record.DecimalComma, "dmy": record.DayFirst, "mdy": record.MonthFirst}
+	p.locale.Spelling = spellings[in.DecimalMark] | spellings[in.DateOrder]
+	if in.Timezone == "" {
+		return nil
+	}
+	// Results must not depend on the machine, so its own zone is not on offer.
+	if p.locale.Zone, err = time.LoadLocation(in.Timezone); err != nil || in.Timezone == "Local" {
+		return fmt.Errorf("--timezone %q is unknown: use an IANA name such as Europe/Berlin", in.Timezone)
+	}
+	return nil
+}
+
+// Connection returns how a spec reaches NATS servers.
+func Connection(s *spec.Spec) nats.Connection {
+	n := s.NATS
+	return nats.Connection{
+		Credentials: n.Creds, NKey: n.NKey, Token: n.Token, User: n.User, Password: n.Password,
+		CA: n.CA, Cert: n.Cert, Key: n.Key,
+	}
+}
+
+// Shown returns a path or URL without its credentials.
+func Shown(place string) string {
+	if kind := spec.KindOf(place); kind == spec.Subject || kind == spec.Unknown {
+		return nats.Redact(place)
+	}
+	return place
+}
+
+var gapPolicies = map[string]nats.GapPolicy{"resend": nats.Resend, "skip": nats.Skip}

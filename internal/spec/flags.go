@@ -1,0 +1,165 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// A Group is the options that have flags in one part of the Spec.
+type Group struct {
+	Title   string
+	Options []Option
+}
+
+// Groups returns every option that has a flag. A flag that sets options of two
+// parts is in both groups.
+func Groups() []Group {
+	return []Group{
+		{"Input", flagsOf[Input]()},
+		{"Steps, in the order given", flagsOf[Step]()},
+		{"Output", flagsOf[Output]()},
+		{"State and operation", flagsOf[Spec]()},
+		{"NATS", flagsOf[NATS]()},
+	}
+}
+
+func flagsOf[Part any]() []Option {
+	return slices.DeleteFunc(optionsOf(reflect.TypeFor[Part]()), func(o Option) bool { return o.Flag() == "-" })
+}
+
+// Flags collects the flags of a command line, in order.
+type Flags struct {
+	file     string
+	settings []setting
+}
+
+type setting struct{ flag, text string }
+
+// Register adds --config and the flags of the options that are wanted.
+func (f *Flags) Register(set *pflag.FlagSet, wanted func(Option) bool) {
+	set.StringVarP(&f.file, "config", "c", "", "read the pipeline from a YAML `FILE`")
+	for _, group := range Groups() {
+		for _, o := range group.Options {
+			if !wanted(o) || set.Lookup(o.Flag()) != nil {
+				continue
+			}
+			flag := set.VarPF(flagValue{f, o}, o.Flag(), o.Shorthand(), o.Help())
+			if o.Arg() == "" {
+				flag.NoOptDefVal = "true"
+			}
+		}
+	}
+}
+
+// Shorthand returns the one-letter name of the option's flag, or "".
+func (o Option) Shorthand() string {
+	if o.key() == "to" {
+		return "o"
+	}
+	return ""
+}
+
+// A flagValue only notes what it is given. Errors come later, from Spec, as
+// pflag's own would repeat a value that may be secret.
+type flagValue struct {
+	flags  *Flags
+	option Option
+}
+
+func (v flagValue) String() string { return "" }
+func (v flagValue) Type() string   { return v.option.Arg() }
+
+func (v flagValue) Set(text string) error {
+	v.flags.settings = append(v.flags.settings, setting{v.option.Flag(), text})
+	return nil
+}
+
+var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]*$`)
+
+// Spec returns the pipeline that the YAML file, the flags and the environment
+// describe. Inputs, -o and other flags replace what the file says, except that
+// steps are added after the file's.
+func (f *Flags) Spec(inputs []string) (*Spec, error) {
+	s := new(Spec)
+	if f.file != "" {
+		if err := s.load(f.file); err != nil {
+			return nil, err
+		}
+	}
+	if len(inputs) > 0 {
+		s.Input.Paths = inputs
+	}
+	for _, o := range flagsOf[NATS]() {
+		if text := os.Getenv(o.Env()); text != "" && o.in(&s.NATS).IsZero() {
+			o.in(&s.NATS).SetString(text)
+		}
+	}
+	err := cmp.Or(setAll(f, s), setAll(f, &s.Input), setAll(f, &s.NATS), f.each(flagsOf[Step](), s.addToSteps), f.setOutputs(s))
+	if s.Name = cmp.Or(s.Name, "default"); err == nil && !validName.MatchString(s.Name) {
+		err = fmt.Errorf("the name %q has other characters than letters, digits, spaces and _ . -: choose another with --name", s.Name)
+	}
+	return s, err
+}
+
+// each calls apply for every flag that was given for one of the options, in order.
+func (f *Flags) each(options []Option, apply func(Option, string) error) error {
+	for _, given := range f.settings {
+		if i := slices.IndexFunc(options, func(o Option) bool { return o.Flag() == given.flag }); i >= 0 {
+			if err := apply(options[i], given.text); err != nil {
+				return fmt.Errorf("--%s %w", given.flag, err)
+			}
+		}
+	}
+	return nil
+}
+
+func setAll[Part any](f *Flags, part *Part) error {
+	replaced := map[string]bool{}
+	return f.each(flagsOf[Part](), func(o Option, text string) error {
+		if !replaced[o.key()] {
+			o.in(part).SetZero()
+			replaced[o.key()] = true
+		}
+		return o.set(part, text)
+	})
+}
+
+// setOutputs gives each output flag to all the outputs that it fits.
+func (f *Flags) setOutputs(s *Spec) error {
+	options := flagsOf[Output]()
+	var named []Output
+	err := f.each(options[:1], func(to Option, text string) error {
+		named = append(named, Output{})
+		return to.set(&named[len(named)-1], text)
+	})
+	if named != nil {
+		s.Outputs = named
+	} else if s.Outputs == nil {
+		s.Outputs = []Output{{To: "-"}}
+	}
+	onlyNATS := !slices.ContainsFunc(s.Outputs, func(o Output) bool { return KindOf(o.To) != Subject })
+	return cmp.Or(err, f.each(options[1:], func(o Option, text string) error {
+		fitting := 0
+		for i, output := range s.Outputs {
+			fileFormat := o.key() == "format" && slices.Contains([]string{"parquet", "table", "spreadsheet"}, strings.ToLower(text))
+			if o.fits(output) != nil || fileFormat && KindOf(output.To) == Subject && !onlyNATS {
+				continue
+			}
+			fitting++
+			if err := o.set(&s.Outputs[i], text); err != nil {
+				return err
+			}
+		}
+		if fitting == 0 && o.key() != "on-gap" { // which is an input's flag too
+			return o.fits(s.Outputs[0])
+		}
+		return nil
+	}))
+}

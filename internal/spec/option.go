@@ -1,0 +1,146 @@
+package spec
+
+import (
+	"cmp"
+	"encoding"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// An Option is a tagged field of the Spec or of one of its parts.
+type Option struct{ field reflect.StructField }
+
+func optionsOf(part reflect.Type) (options []Option) {
+	for field := range part.Fields() {
+		if field.Tag.Get("yaml") != "" {
+			options = append(options, Option{field})
+		}
+	}
+	return options
+}
+
+func (o Option) key() string { return o.field.Tag.Get("yaml") }
+
+// Flag returns the name of the option's flag, or "-" if it has none.
+func (o Option) Flag() string {
+	if o.part() != nil {
+		return "-"
+	}
+	return cmp.Or(o.field.Tag.Get("flag"), o.key())
+}
+
+// Arg returns what stands for the option's value, or "" if it takes none.
+func (o Option) Arg() string { return cmp.Or(o.field.Tag.Get("arg"), o.field.Tag.Get("enum")) }
+
+// Help says what the option does.
+func (o Option) Help() string { return o.field.Tag.Get("help") }
+
+// Env returns the environment variable that gives the option's default, or "".
+func (o Option) Env() string { return o.field.Tag.Get("env") }
+
+// Choices returns the values that the option may have, or nil if it is free.
+func (o Option) Choices() []string { return o.list("enum") }
+
+// Rare reports whether the short help only names the option.
+func (o Option) Rare() bool { return o.is("rare") }
+
+func (o Option) is(what string) bool {
+	return slices.Contains(strings.Fields(o.field.Tag.Get("is")), what)
+}
+
+func (o Option) list(tag string) []string {
+	if text := o.field.Tag.Get(tag); text != "" {
+		return strings.Split(text, "|")
+	}
+	return nil
+}
+
+// part returns the struct that the option holds one or several of, or nil for a plain value.
+func (o Option) part() reflect.Type {
+	t := o.field.Type
+	if t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+		return nil
+	}
+	return t
+}
+
+// in returns the option's field, given a pointer to its struct.
+func (o Option) in(owner any) reflect.Value {
+	return reflect.ValueOf(owner).Elem().FieldByIndex(o.field.Index)
+}
+
+// set reads text into the option's field, or appends it to a slice. The error
+// is worded to follow the option's name.
+func (o Option) set(owner any, text string) (err error) {
+	if text == "" {
+		return errors.New("needs a value")
+	}
+	if choices := o.Choices(); choices != nil {
+		if !slices.Contains(choices, strings.ToLower(text)) {
+			return fmt.Errorf("%q is not one of %s", text, strings.Join(choices, ", "))
+		}
+		text = strings.ToLower(text)
+	}
+	switch value := o.in(owner); target := value.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
+		err = target.UnmarshalText([]byte(text))
+	case *[]string:
+		*target = append(*target, text)
+	case *bool:
+		if *target, err = strconv.ParseBool(text); err != nil {
+			err = errors.New("is neither true nor false")
+		}
+	case *int:
+		if *target, err = strconv.Atoi(text); err != nil || *target < 0 {
+			err = errors.New("is not a whole number from 0 up")
+		}
+	default:
+		value.SetString(text)
+	}
+	if err != nil {
+		return fmt.Errorf("%q %w", text, err)
+	}
+	return nil
+}
+
+// fits returns an error, worded like set's, unless the option applies to the output.
+func (o Option) fits(output Output) error {
+	if kinds := o.list("for"); kinds != nil && !slices.Contains(kinds, string(KindOf(output.To))) {
+		return fmt.Errorf("is only for these outputs: %s", strings.Join(kinds, ", "))
+	}
+	return nil
+}
+
+// addToSteps sets an option of a step. It joins the last step if it is a part
+// of that which is still missing, and else starts a new one.
+func (s *Spec) addToSteps(o Option, text string) error {
+	kind, last := cmp.Or(o.field.Tag.Get("of"), o.key()), len(s.Steps)-1
+	if last < 0 || s.Steps[last].Kind != kind || slices.Contains(s.Steps[last].given, o.key()) {
+		s.Steps, last = append(s.Steps, Step{Kind: kind}), last+1
+	}
+	step := &s.Steps[last]
+	step.given = append(step.given, o.key())
+	return o.set(step, text)
+}
+
+// String returns the step as flags.
+func (s Step) String() string {
+	var words []string
+	for _, o := range optionsOf(reflect.TypeFor[Step]()) {
+		if value := o.in(&s); !value.IsZero() || o.key() == s.Kind {
+			text := fmt.Sprint(value)
+			if strings.ContainsAny(text, " \"'()<>|&*?$;\\") {
+				text = "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+			}
+			words = append(words, "--"+o.key(), text)
+		}
+	}
+	return strings.Join(words, " ")
+}

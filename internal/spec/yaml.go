@@ -1,0 +1,227 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+
+	"github.com/streamer/streamer/internal/record"
+)
+
+// A loader reads a YAML file's syntax tree, so that every error has a position
+// and every value keeps the text that it was written with.
+type loader struct {
+	spec    *Spec
+	file    string
+	anchors map[string]ast.Node
+}
+
+func (s *Spec) load(file string) error {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return fmt.Errorf("--config: %w", err)
+	}
+	l := &loader{spec: s, file: file, anchors: map[string]ast.Node{}}
+	tree, err := parser.ParseBytes([]byte(strings.TrimPrefix(string(content), "\ufeff")), 0)
+	if syntax, ok := errors.AsType[yaml.Error](err); ok {
+		// The error's own text quotes the lines around it, which may hold secrets.
+		return l.errorAt(syntax.GetToken(), "%s", syntax.GetMessage())
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	documents := slices.DeleteFunc(tree.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil })
+	if len(documents) != 1 {
+		return fmt.Errorf("%s has %d YAML documents: it must describe one pipeline", file, len(documents))
+	}
+	err = l.fill(s, documents[0].Body)
+	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
+	if dest, ok := strings.CutPrefix(s.Input.After, "move:"); ok {
+		s.Input.After = "move:" + within(filepath.Dir(file), dest)
+	}
+	return err
+}
+
+func (l *loader) errorAt(at *token.Token, format string, args ...any) error {
+	return fmt.Errorf("%s:%d:%d: %s", l.file, at.Position.Line, at.Position.Column, fmt.Sprintf(format, args...))
+}
+
+// resolve looks through anchors, aliases and block scalars.
+func (l *loader) resolve(node ast.Node) ast.Node {
+	switch node := node.(type) {
+	case *ast.AnchorNode:
+		value := l.resolve(node.Value)
+		if _, scalar := value.(ast.ScalarNode); scalar || len(ast.Filter(ast.AliasType, value)) == 0 {
+			l.anchors[node.Name.GetToken().Value] = value // free of aliases, so of cycles
+		}
+		return value
+	case *ast.AliasNode:
+		return cmp.Or[ast.Node](l.anchors[node.Value.GetToken().Value], node)
+	case *ast.LiteralNode:
+		node.Value.Token.Value = strings.TrimRight(node.Value.Value, "\n")
+		return node.Value
+	}
+	return node
+}
+
+// items returns a sequence's items, or else the node itself.
+func (l *loader) items(node ast.Node) (items []ast.Node) {
+	sequence, ok := l.resolve(node).(*ast.SequenceNode)
+	if !ok {
+		return []ast.Node{l.resolve(node)}
+	}
+	for _, item := range sequence.Values {
+		items = append(items, l.resolve(item))
+	}
+	return items
+}
+
+// fill reads a mapping into the struct that owner points to.
+func (l *loader) fill(owner any, node ast.Node) error {
+	options := optionsOf(reflect.TypeOf(owner).Elem())
+	keys := make([]string, len(options))
+	for i, o := range options {
+		keys[i] = o.key()
+	}
+	mapping, ok := l.resolve(node).(*ast.MappingNode)
+	if !ok {
+		return l.errorAt(node.GetToken(), "expected keys with values, such as %s: …", keys[0])
+	}
+	for _, entry := range mapping.Values {
+		key := entry.Key.GetToken()
+		i := slices.Index(keys, key.Value)
+		if i < 0 {
+			return l.errorAt(key, "unknown key %q: did you mean %q?", key.Value, record.Nearest(key.Value, keys))
+		}
+		if err := l.set(owner, options[i], entry.Value); err != nil {
+			return err
+		}
+	}
+	if output, ok := owner.(*Output); ok {
+		for _, entry := range mapping.Values {
+			key := entry.Key.GetToken()
+			if output.To == "" {
+				return l.errorAt(key, `this output lacks "to"`)
+			}
+			if err := options[slices.Index(keys, key.Value)].fits(*output); err != nil {
+				return l.errorAt(key, "%s %v", key.Value, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (l *loader) set(owner any, o Option, node ast.Node) error {
+	field := o.in(owner).Addr().Interface()
+	if o.field.Type.Kind() != reflect.Slice {
+		if o.part() != nil {
+			return l.fill(field, node)
+		}
+		return l.setValue(owner, o, l.resolve(node))
+	}
+	for _, item := range l.items(node) {
+		var err error
+		switch field := field.(type) {
+		case *[]Step:
+			err = l.fill(new(Step), item)
+		case *[]Output:
+			*field = append(*field, Output{})
+			err = l.fill(&(*field)[len(*field)-1], item)
+		default:
+			err = l.setValue(owner, o, item)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) setValue(owner any, o Option, node ast.Node) error {
+	text, err := l.text(node, o.field.Type)
+	if err == nil {
+		if dir := filepath.Dir(l.file); o.key() == "paths" {
+			text = inputWithin(dir, text)
+		} else if o.is("path") {
+			text = within(dir, text)
+		}
+		if _, ok := owner.(*Step); ok {
+			err = l.spec.addToSteps(o, text)
+		} else {
+			err = o.set(owner, text)
+		}
+	}
+	if err != nil {
+		return l.errorAt(node.GetToken(), "%s %v", o.key(), err)
+	}
+	return nil
+}
+
+// text returns a value as its flag would have it.
+func (l *loader) text(node ast.Node, of reflect.Type) (string, error) {
+	joint := map[reflect.Type]string{reflect.TypeFor[List](): " = ", reflect.TypeFor[Types](): ":"}[of]
+	if _, many := node.(*ast.SequenceNode); joint == "" && many {
+		return "", errors.New("takes one value, not a list: put it in quotes")
+	}
+	var texts []string
+	for _, item := range l.items(node) {
+		mapping, ok := item.(*ast.MappingNode)
+		if !ok || joint == "" {
+			text, err := scalar(item)
+			if err != nil {
+				return "", err
+			}
+			texts = append(texts, text)
+			continue
+		}
+		for _, entry := range mapping.Values {
+			text, err := scalar(l.resolve(entry.Value))
+			if err != nil {
+				return "", err
+			}
+			texts = append(texts, entry.Key.GetToken().Value+joint+text)
+		}
+	}
+	return strings.Join(texts, ", "), nil
+}
+
+var variable = regexp.MustCompile(`\$?\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
+
+// scalar returns a plain value with ${VAR} and ${VAR:-default} expanded. That
+// is done after parsing, so a variable's value is never read as YAML.
+func scalar(node ast.Node) (text string, err error) {
+	switch node.(type) {
+	case *ast.NullNode:
+		return "", errors.New("needs a value")
+	case *ast.AliasNode:
+		return "", errors.New("names an anchor that is not defined before it, or that holds aliases itself")
+	case ast.ScalarNode:
+		if node.Type() == ast.TagType {
+			return "", errors.New("starts with !, which YAML reads as a tag: put it in quotes")
+		}
+	default:
+		return "", errors.New("takes one value: put it in quotes")
+	}
+	text = variable.ReplaceAllStringFunc(node.GetToken().Value, func(reference string) string {
+		if strings.HasPrefix(reference, "$$") {
+			return reference[1:]
+		}
+		match := variable.FindStringSubmatch(reference)
+		value, set := os.LookupEnv(match[1])
+		if !set && match[2] == "" {
+			err = fmt.Errorf("needs the environment variable %s: set it, or write ${%[1]s:-default}", match[1])
+		}
+		return cmp.Or(value, strings.TrimPrefix(match[2], ":-"))
+	})
+	return text, err
+}
