@@ -172,7 +172,7 @@ func testExtremes(s *subject) {
 	}
 	delta.Put("t", "empty", nil)
 	for i := range 20_000 {
-		delta.Put("many", fmt.Sprint(i), []byte(fmt.Sprint(-i)))
+		delta.Put("many", fmt.Sprint(i), fmt.Append(nil, -i))
 	}
 	s.save(delta)
 	s.reopen()
@@ -211,7 +211,7 @@ func testConcurrency(s *subject) {
 	})
 	for i := range 20 {
 		delta := one("t", "a", fmt.Sprint(i))
-		delta.Put("t", "z", []byte(fmt.Sprint(i)))
+		delta.Put("t", "z", fmt.Append(nil, i))
 		s.save(delta)
 	}
 }

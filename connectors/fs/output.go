@@ -50,8 +50,11 @@ func To[T any](in flow.Stream[T], encoder flow.Encoder[T], output Output) {
 }
 
 func outputOn[T any](fsys disk.FS, in flow.Stream[T], encoder flow.Encoder[T], output Output) {
-	stage := in.Pipeline().Stage(outputID(output))
-	shape := outputShapeOf(output.Path)
+	id, shape := outputID(output), outputShapeOf(output.Path)
+	if shape == outputDirectory && in.Pipeline().Durable() {
+		id = claimedID(in.Pipeline().Store(), output.Path, id)
+	}
+	stage := in.Pipeline().Stage(id)
 	if shape == outputStream {
 		parts.Stream(in, stage, encoder, output, func() (io.WriteCloser, error) { return openOutputStream(output.Path) })
 		return

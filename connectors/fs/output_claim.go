@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/disk"
 	"github.com/streamer/streamer/internal/parts"
 )
@@ -17,6 +19,8 @@ import (
 const (
 	outputClaimPrefix = ".streamer-"
 	outputMarkFormat  = "begun-%d"
+	// outputClaimsTable maps the name of each claim to the id of its stage.
+	outputClaimsTable = "claims"
 )
 
 // An outputClaim binds a directory to one output of one state. It is the hidden
@@ -34,6 +38,35 @@ func newOutputClaim(dir, stageID string, owner checkpoint.Owner) outputClaim {
 	sum := sha256.Sum256([]byte(stageID))
 	claim := filepath.Join(dir, fmt.Sprintf("%s%s-%x", outputClaimPrefix, owner.ID, sum[:4]))
 	return outputClaim{id: owner.ID, dir: dir, claim: claim, lane: filepath.Join(claim, strconv.Itoa(owner.Lane))}
+}
+
+// claimedID returns the stage id under which a state has claimed a directory, or
+// else id. So a directory keeps its progress if it is moved or spelled another way.
+// A failure here leaves the claim unrecognised, which check then refuses.
+func claimedID(store checkpoint.Store, dir, id string) string {
+	if _, err := os.Stat(newOutputClaim(dir, id, store.Owner()).claim); err == nil {
+		return id
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), outputClaimPrefix) {
+			if earlier, _ := store.Get(context.Background(), outputClaimsTable, entry.Name()); earlier != nil {
+				return string(earlier)
+			}
+		}
+	}
+	return id
+}
+
+// remember tells claimedID of the claim. No checkpoint may be under way.
+func (c *outputClaim) remember(ctx context.Context, stage *flow.Stage) error {
+	store, name := stage.Pipeline().Store(), filepath.Base(c.claim)
+	if known, err := store.Get(ctx, outputClaimsTable, name); err != nil || known != nil {
+		return err
+	}
+	delta := checkpoint.Delta{}
+	delta.Put(outputClaimsTable, name, []byte(stage.ID()))
+	return store.Save(ctx, delta)
 }
 
 // check refuses a directory that does not match the state. A disposable one may
@@ -118,7 +151,7 @@ func checkUnclaimed(dir, id, claim string) error {
 		switch isClaim := strings.HasPrefix(name, outputClaimPrefix); {
 		case name == claim:
 		case isClaim && ours:
-			return errors.New("this state writes it under another name: spell the path as before, and give it only once")
+			return errors.New("it is another of this pipeline's outputs, or a copy of one: give it only once")
 		case isClaim:
 			return fmt.Errorf("it belongs to another state: use that --state, or name another output, or remove the directory with its %s", name)
 		case !claimed && !ours && (name == parts.Success || strings.HasPrefix(name, parts.Prefix) || entry.IsDir() && strings.Contains(name, "=")):

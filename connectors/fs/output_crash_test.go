@@ -94,7 +94,7 @@ func (c crashTrial) run(root string) (fsys *disktest.FS, failed bool, err error)
 	if c.durable {
 		return fsys, failed, c.resume(fsys, job, state)
 	}
-	return fsys, failed, c.repeat(fsys, job, old)
+	return fsys, failed, c.repeat(job, old)
 }
 
 func (c crashTrial) resume(fsys *disktest.FS, job outputJob, state *fakeState) error {
@@ -133,7 +133,7 @@ func (c crashTrial) resume(fsys *disktest.FS, job outputJob, state *fakeState) e
 	return cmp.Or(err, job.matches(append(taken, got...)))
 }
 
-func (c crashTrial) repeat(fsys *disktest.FS, job, old outputJob) error {
+func (c crashTrial) repeat(job, old outputJob) error {
 	oldOrNew := func() error {
 		if _, err := os.Stat(job.Path); err != nil {
 			return old.matches(nil)
@@ -189,7 +189,7 @@ func (c crashTrial) everyStep(root string, losses ...disktest.Loss) (syncs map[s
 			c.step = step
 			var fsys *disktest.FS
 			if fsys, failed, err = c.run(root); err != nil {
-				return nil, fmt.Errorf("%v at step %d, losing %s: %w", c.fault, step, c.loss, err)
+				return nil, fmt.Errorf("%w at step %d, losing %s: %w", c.fault, step, c.loss, err)
 			}
 			for _, name := range fsys.Syncs() {
 				syncs[name] = true

@@ -25,6 +25,7 @@ import (
 type rollingOutput struct {
 	*drafts
 	outputClaim
+	stage     *flow.Stage
 	owner     checkpoint.Owner
 	durable   bool
 	omitEmpty bool
@@ -39,7 +40,7 @@ func newRollingOutput(fsys disk.FS, stage *flow.Stage, options Output) *rollingO
 	owner := stage.Pipeline().Store().Owner()
 	return &rollingOutput{
 		drafts: newDrafts(fsys), outputClaim: newOutputClaim(options.Path, stage.ID(), owner),
-		owner: owner, durable: stage.Pipeline().Durable(), omitEmpty: options.OmitEmpty,
+		stage: stage, owner: owner, durable: stage.Pipeline().Durable(), omitEmpty: options.OmitEmpty,
 	}
 }
 
@@ -48,7 +49,7 @@ func (r *rollingOutput) Open(_ context.Context, past parts.Past) error {
 	return cmp.Or(outputWritable(r.dir), r.check(past, r.omitEmpty))
 }
 
-func (r *rollingOutput) Sweep(_ context.Context, open []parts.Part[staged]) error {
+func (r *rollingOutput) Sweep(ctx context.Context, open []parts.Part[staged]) error {
 	keep := map[string]bool{}
 	for _, part := range open {
 		keep[part.Ref.Spool] = true
@@ -68,8 +69,8 @@ func (r *rollingOutput) Sweep(_ context.Context, open []parts.Part[staged]) erro
 			return err
 		}
 	}
-	if r.omitEmpty {
-		return nil
+	if err := r.remember(ctx, r.stage); err != nil || r.omitEmpty {
+		return err
 	}
 	return r.take(r.disk)
 }

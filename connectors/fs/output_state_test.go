@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/flow/flowtest"
 )
 
 // interruptedJob has published a, holds b in an open part, and has lost c.
@@ -74,7 +76,7 @@ func TestOutputThatVanished(t *testing.T) {
 }
 
 func TestOutputThatVanishesAtAnySave(t *testing.T) {
-	for at := 1; at <= 4; at++ {
+	for at := 2; at <= 5; at++ {
 		job, state := newOutputJob(t, []string{"a"}, []string{"b"}, []string{"c"}), newFakeState("state")
 		job.RollInterval = -1
 		saves := 0
@@ -105,12 +107,45 @@ func TestOutputBelongsToOneState(t *testing.T) {
 	outputRefused(t, job.on(newFakeState("new")).run(), "another state")
 	outputRefused(t, job.run(), "not empty")
 	outputRefused(t, outputJob{Output: Output{Path: "out", Overwrite: true}}.run(), "only what a replay wrote")
-	absolute, _ := filepath.Abs("out")
-	outputRefused(t, outputJob{Output: Output{Path: absolute}}.on(state).run(), "another name")
 	outputHas(t, "out", before...)
 
 	outputOK(t, os.RemoveAll(filepath.Join("out", before[0])))
 	outputRefused(t, job.on(newFakeState("new")).run(), "earlier output")
+}
+
+func TestOutputMayMoveOrBeSpelledAnotherWay(t *testing.T) {
+	job, state := interruptedJob(t, false)
+	job.Path, _ = filepath.Abs("out")
+	job.on(state).mustComplete(t)
+	outputOK(t, os.Rename("out", "moved"))
+	job.Path, job.rounds = "moved", append(job.rounds, []string{"d"})
+	job.on(state).mustComplete(t)
+
+	job.beside = func(in flow.Stream[string]) { Write(in, partEncoder{}, "moved") }
+	outputRefused(t, job.on(state).run(), "only once")
+}
+
+func TestOutputOfBadRecordsMayBeClearedWhileRunning(t *testing.T) {
+	job, state := newOutputJob(t, []string{"a"}, []string{"b"}), newFakeState("state")
+	job.OmitEmpty = true
+	cleared := make(chan error, 1)
+	state.around = func(save func() error) error {
+		if _, err := os.Stat("away"); err != nil && len(state.tables["intents"]) > 0 {
+			cleared <- os.Rename("out", "away")
+		}
+		return save()
+	}
+	p := flow.New(flow.Options{Store: state.open()})
+	in := flow.Serial(flowtest.Rounds[string]{Items: job.rounds}.Read(p), func(_ context.Context, in, out *flow.Batch[string]) error {
+		if out.Items = append(out.Items, in.Items...); slices.Contains(in.Items, "b") {
+			return <-cleared
+		}
+		return nil
+	})
+	To(in, partEncoder{}, job.Output)
+	outputOK(t, p.Run(t.Context()))
+	outputOK(t, outputJob{Output: Output{Path: "away"}, rounds: job.rounds[:1]}.complete())
+	outputOK(t, outputJob{Output: job.Output, rounds: job.rounds[1:]}.complete())
 }
 
 func TestStateThatWroteNothingLetsGo(t *testing.T) {

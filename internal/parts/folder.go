@@ -28,7 +28,7 @@ func appendFolder(path []byte, names, values []string) ([]byte, error) {
 			path = appendEscaped(path, values[i], values[i] == Null)
 		}
 		if len(path)-start > maxFolderName || len(path)-root > maxFolderPath {
-			return path[:root], fmt.Errorf("%s is too long for a folder's name: --partition-by a shorter value than %q", name, values[i])
+			return path[:root], fmt.Errorf("%s is too long for a folder's name: --partition-by a shorter value than %.40q…", name, values[i])
 		}
 		path = append(path, '/')
 	}
