@@ -44,7 +44,7 @@ func (s *source) takeAwayAtEnd(ctx context.Context) error {
 	s.backlog = true
 	for i := range s.jobs {
 		if s.jobs[i].entry != nil {
-			s.considerLeaving(&s.jobs[i].file)
+			s.considerLeaving(s.jobs[i].file)
 		}
 	}
 	err := s.takeAway(ctx)
@@ -65,7 +65,7 @@ func (s *source) takeAway(ctx context.Context) error {
 	for i := range s.leaving {
 		f := &s.leaving[i]
 		e, _ := s.ledger.get(f.Path)
-		if e.status != done || e.stamp != f.stamp() {
+		if e.status != done || e.stamp != f.stamp() || !s.consumed() {
 			continue
 		}
 		group.Go(func() error {

@@ -7,14 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"sync"
 	"sync/atomic"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -172,120 +169,4 @@ func (s *sticky) Read(data []byte) (n int, err error) {
 		n, s.err = s.Reader.Read(data)
 	}
 	return n, s.err
-}
-
-// stored reads a file up to its listed size. A remote one is fetched in ranges, ahead.
-type stored struct {
-	content    volume.Content
-	reached    *atomic.Int64
-	next, size int64
-	rangeSize  int
-	ranges     []*fetch
-}
-
-type fetch struct {
-	data, unread []byte
-	err          error
-	done         sync.WaitGroup
-}
-
-// fetches recycles the buffers of whole ranges.
-var fetches sync.Pool
-
-func (s *stored) Read(data []byte) (n int, err error) {
-	left := s.size - s.reached.Load()
-	switch {
-	case left <= 0:
-		return 0, io.EOF
-	case s.rangeSize == 0:
-		n = int(min(left, int64(len(data))))
-		err = readAt(s.content, data[:n], s.size-left)
-	default:
-		n, err = s.readRange(data)
-	}
-	if err != nil {
-		return 0, err
-	}
-	s.reached.Add(int64(n))
-	return n, nil
-}
-
-func (s *stored) readRange(data []byte) (int, error) {
-	for s.next < s.size && len(s.ranges) < max(2, rangeWindow/s.rangeSize) {
-		offset, size := s.next, int(min(s.size-s.next, int64(s.rangeSize)))
-		var f *fetch
-		if size == s.rangeSize {
-			f, _ = fetches.Get().(*fetch)
-		}
-		if f == nil || len(f.data) != size {
-			f = &fetch{data: make([]byte, size)}
-		}
-		f.unread = f.data
-		f.done.Go(func() { f.err = flow.Guard(func() error { return readAt(s.content, f.data, offset) }) })
-		s.ranges, s.next = append(s.ranges, f), offset+int64(size)
-	}
-	first := s.ranges[0]
-	if first.done.Wait(); first.err != nil {
-		return 0, first.err
-	}
-	n := copy(data, first.unread)
-	if first.unread = first.unread[n:]; len(first.unread) == 0 {
-		if s.ranges = s.ranges[1:]; len(first.data) == s.rangeSize {
-			fetches.Put(first)
-		}
-	}
-	return n, nil
-}
-
-func (s *stored) close() {
-	for _, f := range s.ranges {
-		f.done.Wait()
-	}
-	_ = s.content.Close() // nothing was written
-}
-
-// A pipe reads stdin or a FIFO. Opening and reading those cannot be interrupted, so
-// when ctx ends the call is left behind, until it returns.
-type pipe struct {
-	ctx     context.Context
-	path    string
-	source  io.Reader
-	reached *atomic.Int64
-	buffer  []byte
-}
-
-func (p *pipe) Read(data []byte) (int, error) {
-	if err := p.ctx.Err(); err != nil {
-		return 0, err
-	}
-	if p.buffer == nil {
-		p.buffer = make([]byte, pieceSize)
-	}
-	var n int
-	done, size := make(chan error, 1), min(len(data), pieceSize)
-	go func() {
-		done <- flow.Guard(func() (err error) {
-			n, err = p.read(p.buffer[:size])
-			return err
-		})
-	}()
-	select {
-	case err := <-done:
-		p.reached.Add(int64(n))
-		return copy(data, p.buffer[:n]), err
-	case <-p.ctx.Done():
-		return 0, p.ctx.Err()
-	}
-}
-
-func (p *pipe) read(data []byte) (int, error) {
-	if p.source == nil {
-		named, err := os.Open(p.path)
-		if err != nil {
-			return 0, err
-		}
-		context.AfterFunc(p.ctx, func() { _ = named.Close() })
-		p.source = named
-	}
-	return p.source.Read(data)
 }

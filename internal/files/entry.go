@@ -54,6 +54,7 @@ const (
 	redoing                      // it is being read again on request
 	skipping                     // its first size bytes are to be passed over
 	spoiled                      // a step rejected it, so records up to the offset may be missing
+	archived                     // it can be read once it is restored, which does not change it
 )
 
 func (e *entry) is(flag flags) bool { return e.flags&flag != 0 }

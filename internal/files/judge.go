@@ -6,9 +6,12 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/streamer/streamer/internal/volume"
 )
+
+const archiveRetry = 10 * time.Minute
 
 var errRewritten = errors.New("the file was rewritten with other bytes after it had been read: see --on-change")
 
@@ -23,8 +26,8 @@ func (s *source) plan(ctx context.Context, found *search) error {
 	})
 	if s.ledger == nil {
 		s.jobs = make([]job, len(files))
-		for i, f := range files {
-			s.jobs[i] = job{file: f, settled: true}
+		for i := range files {
+			s.jobs[i] = job{file: &files[i], settled: true}
 		}
 		return nil
 	}
@@ -114,7 +117,7 @@ func (s *source) followRename(ctx context.Context, f *file) bool {
 // judge decides whether a file is read, and from where.
 func (s *source) judge(ctx context.Context, f *file) error {
 	if f.Kind == volume.Stream {
-		s.jobs = append(s.jobs, job{file: *f, settled: true})
+		s.jobs = append(s.jobs, job{file: f, settled: true})
 		return nil
 	}
 	e, known := s.ledger.get(f.Path)
@@ -124,6 +127,10 @@ func (s *source) judge(ctx context.Context, f *file) error {
 	}
 	switch changed := e.stamp != f.stamp(); {
 	case e.is(skipping):
+	case e.is(archived) && !changed:
+		if !s.restored(ctx, e, f) {
+			return nil
+		}
 	case known && !changed && !e.status.unfinished():
 		s.rest(ctx, e, f)
 		return nil
@@ -200,6 +207,25 @@ func passing(err error) bool {
 	return errors.Is(err, volume.ErrChanged) || errors.Is(err, fs.ErrNotExist)
 }
 
+func isArchived(err error) bool {
+	var archive interface{ Archived() bool }
+	return errors.As(err, &archive) && archive.Archived()
+}
+
+// restored reports whether an archived file can be read by now. It asks at the start
+// of a run, and then rarely.
+func (s *source) restored(ctx context.Context, e entry, f *file) bool {
+	if !s.backlog && s.looked.Sub(time.UnixMilli(e.committed)) < archiveRetry {
+		return false
+	}
+	if _, err := s.head(ctx, f); !isArchived(err) {
+		return true
+	}
+	e.committed = s.looked.UnixMilli()
+	s.ledger.put(e)
+	return false
+}
+
 // sealed reports whether a file can only be read once it is finished.
 func (s *source) sealed(f *file) bool {
 	return compression(f.Path) != "" || s.readsWhole(f.root.name(f.Path))
@@ -219,17 +245,15 @@ func (s *source) rest(ctx context.Context, e entry, f *file) {
 }
 
 func (s *source) queue(ctx context.Context, e entry, f *file, err error) {
-	j := job{file: *f, entry: &e, settled: s.settled(f), err: err}
+	j := job{file: f, entry: &e, settled: s.settled(f), err: err}
 	if e.Records == 0 {
 		e.rewind()
 	}
 	if e.is(skipping) {
-		j.Size = e.size
+		start := *f
+		start.Size, j.file = e.size, &start
 	} else {
 		s.describe(ctx, &e, f)
-	}
-	if err != nil && !errors.Is(err, errRewritten) {
-		e.id = 0 // what it holds is unverified, so it must not pass for merely grown
 	}
 	s.endWait(f.Path)
 	s.jobs = append(s.jobs, j)

@@ -41,7 +41,7 @@ type ledger struct {
 type slot struct {
 	data    string // the key, then the stored entry
 	keySize uint16
-	// quiet says that nothing is to be done while the file keeps its stamp.
+	// quiet says that the file is dealt with, and has not been seen to change since.
 	quiet bool
 	seen  uint32 // by this listing
 }
@@ -149,7 +149,8 @@ func (l *ledger) see(path string, stamp uint64) (_ status, stands bool) {
 	}
 	s.seen = l.listing
 	value := s.value()
-	return status(value[statusAt]), s.quiet && binary.LittleEndian.Uint64([]byte(value[stampAt:stampAt+8])) == stamp
+	s.quiet = s.quiet && binary.LittleEndian.Uint64([]byte(value[stampAt:stampAt+8])) == stamp
+	return status(value[statusAt]), s.quiet
 }
 
 func (l *ledger) get(key string) (entry, bool) {
@@ -262,7 +263,7 @@ func (l *ledger) store(e *entry) {
 }
 
 func (l *ledger) insert(e *entry, data string, number uint64) *slot {
-	s := &slot{data: data, keySize: uint16(len(e.key)), quiet: !e.status.unfinished() && e.gone == 0}
+	s := &slot{data: data, keySize: uint16(len(e.key)), quiet: !e.status.unfinished() && e.gone == 0 && !e.is(archived)}
 	if e.gone == 0 {
 		s.seen = l.listing
 	}

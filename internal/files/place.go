@@ -26,6 +26,15 @@ type place struct {
 
 func (p *place) remote() bool { return p.Ahead > 0 }
 
+// pausePerFile keeps listings to about a hundredth of a core, or to a request every
+// two seconds.
+func (p *place) pausePerFile() time.Duration {
+	if p.remote() {
+		return 2 * time.Millisecond
+	}
+	return 300 * time.Microsecond
+}
+
 func (p *place) stat(ctx context.Context, path string) (info volume.Info, err error) {
 	err = p.retry(ctx, func() error { info, err = p.Stat(ctx, path); return err })
 	return info, err

@@ -124,10 +124,14 @@ func (r *reader[T]) read(ctx context.Context, jobs []job) error {
 
 // cost is a file's share of aheadBudget.
 func (j *job) cost() int64 {
-	if !j.root.remote() {
-		return aheadBudget / int64(runtime.GOMAXPROCS(0))
+	switch cores := int64(runtime.GOMAXPROCS(0)); {
+	case j.root.remote():
+		return max(min(j.Size, rangeWindow), aheadBudget/int64(j.root.Ahead))
+	case j.Size <= headSize: // enough of them to fill a batch while they are decoded
+		return aheadBudget / max(cores, 8)
+	default:
+		return aheadBudget / cores
 	}
-	return max(min(j.Size, rangeWindow), aheadBudget/int64(j.root.Ahead))
 }
 
 // stored is how many of the file's stored bytes an earlier pass has dealt with.

@@ -71,7 +71,8 @@ func (s *source) relatives(f *file) []entry {
 		}
 		return s.ledger.collect(strings.TrimSuffix(first[:shared], "."), func(slot *slot) bool {
 			path, _, _ := strings.Cut(slot.key(), "\x00")
-			return slot.key() != f.Path && original(path) == first
+			intact := slot.quiet && slot.seen == s.ledger.listing
+			return path == first || path != f.Path && (path == unpacked || !intact && original(path) == first)
 		}, nil)
 	case unpacked != f.Path:
 		return at(unpacked)

@@ -38,7 +38,9 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.St
 	}
 	stage.OnOpen(s.open)
 	r := newReader(s, decoder)
-	return flow.Apply(flow.Serial(flow.Apply(flow.From(stage, r), r.newScanStep), r.frame), r.newDecodeStep)
+	items := flow.Apply(flow.Serial(flow.Apply(flow.From(stage, r), r.newScanStep), r.frame), r.newDecodeStep)
+	s.consumed = items.Wanted
+	return items
 }
 
 // A source decides what to read. It works in rounds: it looks at files, judges
@@ -49,6 +51,8 @@ type source struct {
 	stage      *flow.Stage
 	transcoder func(head []byte) func(io.Reader) io.Reader
 	readsWhole func(name string) bool
+	// consumed turns false once the pipeline drops what is read, having had enough.
+	consumed func() bool
 	// ledger is nil if nothing need be remembered.
 	ledger   *ledger
 	requests chan func(context.Context)
@@ -70,7 +74,7 @@ type source struct {
 
 // A job is a file that is to be read from where its entry says.
 type job struct {
-	file
+	*file
 	// entry is nil if there is no ledger, or for a pipe.
 	entry *entry
 	// settled says that the file has been quiet for long enough to be finished.
@@ -136,9 +140,9 @@ func (s *source) run(ctx context.Context, r jobReader) error {
 }
 
 // round reads what is new at some paths, or everywhere if paths is nil. It returns
-// how long looking took.
-func (s *source) round(ctx context.Context, r jobReader, paths []string) (took time.Duration, err error) {
-	start, search := time.Now(), s.newSearch(s.wanted)
+// the pause that its listings ask for.
+func (s *source) round(ctx context.Context, r jobReader, paths []string) (pause time.Duration, err error) {
+	search := s.newSearch(s.wanted)
 	if paths != nil {
 		err = search.at(ctx, paths)
 	} else {
@@ -169,7 +173,7 @@ func (s *source) round(ctx context.Context, r jobReader, paths []string) (took t
 		s.review(ctx)
 	}
 	s.backlog = false
-	return s.looked.Sub(start), ctx.Err()
+	return search.pause, ctx.Err()
 }
 
 // wanted reports whether a file needs to be judged.
@@ -196,14 +200,15 @@ func (s *source) review(ctx context.Context) {
 		if j := &s.jobs[i]; j.entry != nil && !j.entry.retired() {
 			switch e, _ := s.ledger.get(j.entry.key); {
 			case e.status.unfinished() || j.entry.is(skipping):
-				s.wait(&j.file)
+				s.wait(j.file)
 			case e.status == done && s.Watch:
-				s.considerLeaving(&j.file)
+				s.considerLeaving(j.file)
 			}
 		}
 	}
 	if s.Watch && len(s.leaving) > 0 && s.commit(ctx) == nil {
 		_ = s.takeAway(ctx) // logged, and tried again after the next listing
+		s.stage.CheckpointBy(time.Now())
 	}
 	if s.ledger != nil && s.ledger.dirty() {
 		s.stage.CheckpointBy(time.Now().Add(s.stage.Pipeline().Options().Interval))

@@ -59,7 +59,7 @@ func (p *pass[T]) openWhole(ctx context.Context) (io.ReaderAt, int64, error) {
 }
 
 func (p *pass[T]) copyTo(ctx context.Context, to io.Writer, limit int64) (int64, error) {
-	source, err := p.reader.openStream(ctx, &p.file, 0)
+	source, err := p.reader.openStream(ctx, p.file, 0)
 	if err != nil {
 		return 0, err
 	}

@@ -1,0 +1,109 @@
+package files
+
+import (
+	"bytes"
+	"errors"
+	"time"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/frame"
+	"github.com/streamer/streamer/internal/volume"
+)
+
+// frame takes the file's next piece. Only an error that ends the run is returned.
+func (p *pass[T]) frame(next *piece[T], out *frame.Output[T]) error {
+	if p.halted.Load() {
+		return nil
+	}
+	p.framer.Records += next.section.Records
+	err := next.err
+	if next.data != nil {
+		if p.continues(next) {
+			p.framer.Add(next.scanned, out)
+		} else if err == nil {
+			err = volume.ErrChanged
+		}
+	}
+	if err == nil && !next.last {
+		return nil
+	}
+	p.halted.Store(true)
+	p.framer.Flush(next.scanner, out)
+	var panicked *flow.PanicError
+	switch {
+	case err == nil && p.origin.Failure() != nil: // the feed may have stopped short
+	case err == nil && !p.framer.Pending():
+		p.status = done
+	case err == nil && p.finished():
+		p.framer.Finish(next.scanner, out)
+		p.status = done
+	case errors.Is(err, volume.ErrUnavailable) || errors.As(err, &panicked):
+		return flow.Reject{Origin: flow.Origin{File: &p.origin}, Cause: err}
+	case passing(err) && p.reader.patient() && p.entry != nil && !p.entry.retired():
+		p.failure = err
+	case err == nil || errors.Is(err, errUnfinished) || p.transcoded && !p.finished():
+		p.status = holding
+		if !p.reader.patient() {
+			p.reader.warn("the last record is left for a later run: the file is open for writing", p.origin.Path)
+		}
+	default:
+		p.status, p.failure = failed, err
+		out.Rejects = append(out.Rejects, flow.Reject{Origin: flow.Origin{File: &p.origin}, Cause: err, WholeFile: true})
+	}
+	return nil
+}
+
+// continues reports whether a piece follows on from what was read before it. A file
+// may be truncated and grow again between two reads.
+func (p *pass[T]) continues(next *piece[T]) bool {
+	known := next.data[:next.known]
+	switch {
+	case next.first && !p.resumed:
+		p.framer.Skip(known, next.headLines)
+	case next.first && !p.framer.Resume(next.data), !next.first && len(known) > 0 && !bytes.Equal(known, p.overlap):
+		return false
+	}
+	if p.entry != nil && !next.last {
+		p.overlap = append(p.overlap[:0], frame.Last(next.data, frame.TailSize)...)
+	}
+	return true
+}
+
+// book returns the file's entry as of a barrier.
+func (p *pass[T]) book(now time.Time) entry {
+	p.unbooked = false
+	e := *p.entry
+	e.Position, e.print, e.dialect = p.framer.Position, p.framer.Digest.Print, p.framer.Dialect
+	e.status, e.committed = p.status, now.UnixMilli()
+	e.rejected += p.origin.Rejected()
+	if p.transcoded {
+		e.flags |= transcoded
+	}
+	if e.flags &^= archived; isArchived(p.failure) {
+		e.flags |= archived
+	}
+	if passing(p.failure) {
+		e.stamp = 0
+	}
+	switch rejection := p.origin.Failure(); {
+	case p.status == failed && !e.is(spoiled):
+		e.cause = p.failure.Error()
+	case rejection != nil:
+		e.cause = rejection.Error()
+		e.flags |= spoiled
+	case !e.is(spoiled):
+		e.cause = ""
+	}
+	if e.is(spoiled) && (p.origin.Failure() != nil || e.status == done) {
+		e.status = failed
+	}
+	if e.is(skipping) && e.status != reading {
+		if e.flags &^= skipping; e.status != holding {
+			e.status = skipped
+		}
+	}
+	if e.status != reading {
+		e.flags &^= redoing
+	}
+	return e
+}

@@ -1,0 +1,115 @@
+package files
+
+import (
+	"context"
+	"time"
+
+	"github.com/streamer/streamer/internal/volume"
+)
+
+// A wait is a file that is to be looked at again, even if it does not change.
+type wait struct {
+	root  *root
+	stamp uint64
+	size  int64
+	// began is when the wait did, and changed when the file was last seen to change.
+	began, changed time.Time
+	due            time.Time // zero if only a change can end the wait
+}
+
+// quietSince returns when a file last changed, as far as the source can vouch.
+func (s *source) quietSince(f *file) time.Time {
+	if w := s.waits[f.Path]; w != nil && w.stamp == f.stamp() {
+		return w.changed
+	}
+	// A file server's clock may differ from ours, so it is trusted only for what
+	// happened before we were there to see it.
+	changed := f.Modified
+	if f.Changed != 0 {
+		changed = time.Unix(0, f.Changed)
+	}
+	if s.backlog && changed.Before(s.looked) && (f.Changed != 0 || f.root.living == nil) {
+		return changed
+	}
+	return s.looked
+}
+
+// settled reports whether a file has been quiet for long enough to be finished.
+func (s *source) settled(f *file) bool {
+	return f.root.living == nil || f.ready || !s.patient() || s.looked.Sub(s.quietSince(f)) >= s.Settle
+}
+
+// finished reports whether a file has settled and has no writer.
+func (s *source) finished(f *file) bool { return s.settled(f) && s.idle(f) }
+
+func (s *source) idle(f *file) bool {
+	if f.root.living == nil || f.Kind == volume.Stream || f.Err != nil || s.stage.Pipeline().Atomic() || f.root.living.Idle(f.Info) {
+		return true
+	}
+	// A file that cannot be opened has to fail, not wait.
+	content, err := f.root.Open(context.Background(), f.Info)
+	if err == nil {
+		_ = content.Close()
+	}
+	return err != nil && !passing(err)
+}
+
+// overdue reports whether a file has been changing for as long as settling takes.
+func (s *source) overdue(f *file) bool {
+	w := s.waits[f.Path]
+	return w != nil && s.looked.Sub(w.began) >= s.Settle
+}
+
+// wait has a file looked at again when it may have settled.
+func (s *source) wait(f *file) {
+	due := s.quietSince(f).Add(s.Settle)
+	if !due.After(s.looked) {
+		due = s.looked.Add(s.Settle / 2) // for its writer to leave
+	}
+	if f.held {
+		due = time.Time{}
+	}
+	s.waitUntil(f, due)
+}
+
+func (s *source) waitUntil(f *file, due time.Time) {
+	w := &wait{root: f.root, stamp: f.stamp(), size: f.Size, began: s.looked, changed: s.quietSince(f), due: due}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if earlier := s.waits[f.Path]; earlier != nil {
+		w.began = earlier.began
+	}
+	s.waits[f.Path] = w
+	s.dueBy(due)
+}
+
+func (s *source) dueBy(due time.Time) {
+	if !due.IsZero() && (s.nextDue.IsZero() || due.Before(s.nextDue)) {
+		s.nextDue = due
+	}
+}
+
+func (s *source) endWait(path string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.waits, path)
+}
+
+// takeDue returns the paths whose time has come.
+func (s *source) takeDue() (paths []string) {
+	now := time.Now()
+	if s.nextDue.IsZero() || now.Before(s.nextDue) {
+		return nil
+	}
+	s.nextDue = time.Time{}
+	for path, w := range s.waits {
+		if !w.due.IsZero() && !now.Before(w.due) {
+			paths, w.due = append(paths, path), time.Time{}
+		}
+		s.dueBy(w.due)
+	}
+	if soonest := now.Add(dueSlack); !s.nextDue.IsZero() && s.nextDue.Before(soonest) {
+		s.nextDue = soonest
+	}
+	return paths
+}
