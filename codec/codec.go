@@ -2,6 +2,7 @@ package codec
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"iter"
 
@@ -14,6 +15,9 @@ import (
 type Codec[T any] interface {
 	flow.Decoder[T]
 	flow.Encoder[T]
+	// Validate reports options that make no sense, or a type that the format
+	// cannot hold. A pipeline that uses such a codec fails with the same error.
+	Validate() error
 }
 
 // Options override what is otherwise decided from each file's first bytes. A
@@ -29,9 +33,9 @@ type typed[T any] struct {
 	encoder   *format.Encoder
 	newReader func() blockReader[T]
 	newWriter func() flow.Step[T, record.Block]
+	err       error
 }
 
-// newCodec panics on options that make no sense, as that is a fault in the program.
 func newCodec[T any](name string, options []Options, newReader func() blockReader[T], newWriter func() flow.Step[T, record.Block]) *typed[T] {
 	var chosen Options
 	if len(options) > 0 {
@@ -40,13 +44,26 @@ func newCodec[T any](name string, options []Options, newReader func() blockReade
 	chosen.Format = name
 	decoder, err := format.NewDecoder(chosen)
 	if err != nil {
-		panic("codec: " + err.Error())
+		err = fmt.Errorf("codec: %w", err)
+		decoder, _ = format.NewDecoder(Options{}) // never gets past Inspect
 	}
 	encoder, _ := format.NewEncoder(name)
-	return &typed[T]{decoder, encoder, newReader, newWriter}
+	return &typed[T]{decoder, encoder, newReader, newWriter, err}
+}
+
+func (c *typed[T]) Validate() error { return c.err }
+
+func (c *typed[T]) Inspect(file *flow.File, head []byte, end flow.End) (flow.Head, error) {
+	if c.err != nil {
+		return flow.Head{}, c.err
+	}
+	return c.Decoder.Inspect(file, head, end)
 }
 
 func (c *typed[T]) Encode(items flow.Stream[T], to flow.Target) flow.Stream[flow.Chunk] {
+	if c.err != nil {
+		return flow.Serial(items, func(context.Context, *flow.Batch[T], *flow.Batch[flow.Chunk]) error { return c.err })
+	}
 	return c.encoder.Encode(flow.Apply(items, c.newWriter), to)
 }
 
@@ -60,7 +77,7 @@ func (c *typed[T]) NewScanner() flow.Scanner[T] {
 
 func (c *typed[T]) Whole(file *flow.File) flow.WholeReader[T] {
 	read := c.Decoder.Whole(file)
-	if read == nil {
+	if read == nil || c.err != nil {
 		return nil
 	}
 	return func(ctx context.Context, content io.ReaderAt, size, skip int64) iter.Seq2[flow.Section[T], error] {

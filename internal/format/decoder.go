@@ -29,6 +29,7 @@ type Decoder struct {
 	options     Options
 	encoding    encoding.Encoding // nil for UTF-8
 	recordStart *regexp.Regexp
+	needed      func(column string) bool // nil for all
 }
 
 // NewDecoder checks the options and returns their decoder.

@@ -1,0 +1,156 @@
+package codec
+
+import (
+	"encoding"
+	"encoding/json"
+	"reflect"
+	"time"
+	"unsafe"
+
+	"github.com/streamer/streamer/internal/parquet"
+	"github.com/streamer/streamer/internal/record"
+)
+
+// A converter moves the values of one Go type to and from records.
+type converter struct {
+	// fill sets zeroed slots from values, and shares no memory with them.
+	fill func(c *conversion, values []record.Value, to slots)
+	// value returns what is at an address, or Bad.
+	value  valueFunc
+	stored parquet.Type
+}
+
+type valueFunc func(a *record.Arena, at unsafe.Pointer) record.Value
+
+// slots are the same field of consecutive structs.
+type slots struct {
+	first  unsafe.Pointer
+	stride uintptr
+}
+
+func (s slots) at(i int) unsafe.Pointer { return unsafe.Add(s.first, uintptr(i)*s.stride) }
+
+var scalars = map[reflect.Kind]converter{
+	reflect.String: texts, reflect.Bool: bools,
+	reflect.Int: integers[int](), reflect.Int8: integers[int8](), reflect.Int16: integers[int16](),
+	reflect.Int32: integers[int32](), reflect.Int64: integers[int64](),
+	reflect.Uint: integers[uint](), reflect.Uint8: integers[uint8](), reflect.Uint16: integers[uint16](),
+	reflect.Uint32: integers[uint32](), reflect.Uint64: integers[uint64](),
+	reflect.Float32: floats[float32](), reflect.Float64: floats[float64](),
+}
+
+func implements[I any](t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[I]())
+}
+
+func isText(t reflect.Type) bool {
+	return implements[encoding.TextUnmarshaler](t) || implements[encoding.TextMarshaler](t)
+}
+
+func converterFor(t reflect.Type, tag tag) (converter, bool) {
+	ownJSON := implements[json.Unmarshaler](t) || implements[json.Marshaler](t) || t == reflect.TypeFor[json.Number]()
+	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[time.Time]():
+		return times(tag), true
+	case kind == reflect.Pointer:
+		inner, ok := converterFor(t.Elem(), tag)
+		return pointers(t.Elem(), inner), ok
+	case ownJSON && (tag.key == "json" || !isText(t)):
+		return nested(t, tag), true
+	case isText(t):
+		return marshaled(t, scalars[kind]), true
+	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8 && tag.key != "json":
+		return byteSlices, true
+	case kind == reflect.Struct || kind == reflect.Slice || kind == reflect.Array || kind == reflect.Map || kind == reflect.Interface:
+		return nested(t, tag), true
+	}
+	scalar, ok := scalars[t.Kind()]
+	return scalar, ok
+}
+
+// pointers makes nil of a null. A block's pointers lead into one allocation.
+func pointers(element reflect.Type, inner converter) converter {
+	slice, textual := reflect.SliceOf(element), inner.stored.Kind == parquet.String || inner.stored.Kind == parquet.Bytes
+	return converter{
+		stored: inner.stored,
+		fill: func(c *conversion, values []record.Value, to slots) {
+			elements := slots{reflect.MakeSlice(slice, len(values), len(values)).UnsafePointer(), element.Size()}
+			c.nullable = true
+			inner.fill(c, values, elements)
+			for i, v := range values {
+				if !v.IsEmpty() && (textual || !v.IsText() || !record.IsNullWord(v.Text())) {
+					*(*unsafe.Pointer)(to.at(i)) = elements.at(i)
+				}
+			}
+		},
+		value: func(a *record.Arena, at unsafe.Pointer) record.Value {
+			if at = *(*unsafe.Pointer)(at); at == nil {
+				return record.Value{}
+			}
+			return inner.value(a, at)
+		},
+	}
+}
+
+// marshaled is for types with a text form. One that has only one of the two
+// methods goes the other way as its underlying type, if that is a scalar.
+func marshaled(t reflect.Type, underlying converter) converter {
+	convert := underlying
+	if underlying.fill == nil || implements[encoding.TextUnmarshaler](t) {
+		convert.fill = func(c *conversion, values []record.Value, to slots) {
+			for i, v := range values {
+				if target, ok := reflect.NewAt(t, to.at(i)).Interface().(encoding.TextUnmarshaler); !ok {
+					c.fail(i, t.String()+" has no UnmarshalText method")
+				} else if !v.IsEmpty() {
+					if err := target.UnmarshalText(v.AppendText(c.arena.Buffer())); err != nil {
+						c.fail(i, err.Error())
+					}
+				}
+			}
+		}
+	}
+	if underlying.fill == nil || implements[encoding.TextMarshaler](t) {
+		convert.stored = parquet.Type{Kind: parquet.String}
+		convert.value = func(_ *record.Arena, at unsafe.Pointer) record.Value {
+			source, ok := reflect.NewAt(t, at).Interface().(encoding.TextMarshaler)
+			if !ok {
+				return record.Badf("%s has no MarshalText method", t)
+			}
+			text, err := source.MarshalText()
+			if err != nil {
+				return record.Badf("%v", err)
+			}
+			return record.NewText(record.String(text), 0)
+		}
+	}
+	return convert
+}
+
+// nested leaves a type to encoding/json. In a table its values are JSON text.
+func nested(t reflect.Type, tag tag) converter {
+	inTable := tag.key != "json"
+	return converter{
+		stored: parquet.Type{Kind: parquet.JSON},
+		fill: func(c *conversion, values []record.Value, to slots) {
+			for i, v := range values {
+				if v.IsEmpty() {
+					continue
+				}
+				text := v.AppendText(c.arena.Buffer())
+				if v.Kind() != record.Cell || !inTable || !json.Valid(text) {
+					text = v.AppendJSON(text[:0])
+				}
+				if err := json.Unmarshal(text, reflect.NewAt(t, to.at(i)).Interface()); err != nil {
+					c.fail(i, err.Error())
+				}
+			}
+		},
+		value: func(a *record.Arena, at unsafe.Pointer) record.Value {
+			text, err := json.Marshal(reflect.NewAt(t, at).Interface())
+			if err != nil {
+				return record.Badf("%v", err)
+			}
+			return a.FromJSON(record.String(text))
+		},
+	}
+}

@@ -1,0 +1,166 @@
+package codec
+
+import (
+	"math"
+	"strconv"
+	"time"
+	"unsafe"
+
+	"github.com/streamer/streamer/internal/parquet"
+	"github.com/streamer/streamer/internal/record"
+)
+
+// locale leaves it to each file how its numbers and dates are spelled.
+var locale record.Locale
+
+var texts = converter{
+	stored: parquet.Type{Kind: parquet.String},
+	fill: func(_ *conversion, values []record.Value, to slots) {
+		size := 0
+		for i := range values {
+			size += len(values[i].Text())
+		}
+		// One copy for the whole column, which is the user's to keep.
+		all := make([]byte, 0, size)
+		for i := range values {
+			start := len(all)
+			if v := &values[i]; v.IsText() {
+				all = append(all, v.Text()...)
+			} else {
+				all = v.AppendText(all)
+			}
+			if len(all) > start {
+				*(*string)(to.at(i)) = record.String(all[start:])
+			}
+		}
+	},
+	value: func(_ *record.Arena, at unsafe.Pointer) record.Value { return record.NewText(*(*string)(at), 0) },
+}
+
+var byteSlices = converter{
+	stored: parquet.Type{Kind: parquet.Bytes},
+	fill: func(_ *conversion, values []record.Value, to slots) {
+		for i, v := range values {
+			if !v.IsEmpty() {
+				*(*[]byte)(to.at(i)) = v.AppendText([]byte{})
+			}
+		}
+	},
+	value: func(_ *record.Arena, at unsafe.Pointer) record.Value {
+		if *(*[]byte)(at) == nil {
+			return record.Value{}
+		}
+		return record.NewText(record.String(*(*[]byte)(at)), 0)
+	},
+}
+
+var bools = converter{
+	stored: parquet.Type{Kind: parquet.Bool},
+	fill: func(c *conversion, values []record.Value, to slots) {
+		for i, v := range values {
+			if v = locale.Bool(v); v.Kind() == record.Bool {
+				*(*bool)(to.at(i)) = v.IsTrue()
+			} else {
+				c.misfit(i, v)
+			}
+		}
+	},
+	value: func(_ *record.Arena, at unsafe.Pointer) record.Value { return record.NewBool(*(*bool)(at)) },
+}
+
+func integers[N int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64]() converter {
+	signed := ^N(0) < 0
+	stored := parquet.Type{Kind: parquet.Int64}
+	if !signed && unsafe.Sizeof(N(0)) == 8 {
+		stored.Kind = parquet.Uint64
+	}
+	return converter{
+		stored: stored,
+		fill: func(c *conversion, values []record.Value, to slots) {
+			for i, v := range values {
+				v = locale.Number(v)
+				if n, whole := v.Int(); whole && int64(N(n)) == n && (signed || n >= 0) {
+					*(*N)(to.at(i)) = N(n)
+				} else if u, err := strconv.ParseUint(v.String(), 10, 64); err == nil && !signed && uint64(N(u)) == u {
+					*(*N)(to.at(i)) = N(u)
+				} else {
+					c.misfit(i, v)
+				}
+			}
+		},
+		value: func(_ *record.Arena, at unsafe.Pointer) record.Value {
+			if !signed {
+				return parquet.Unsigned(uint64(*(*N)(at)))
+			}
+			return record.NewInt(int64(*(*N)(at)))
+		},
+	}
+}
+
+func floats[F float32 | float64]() converter {
+	bits, stored := int(unsafe.Sizeof(F(0)))*8, parquet.Type{Kind: parquet.Double}
+	if bits == 32 {
+		stored.Kind = parquet.Float
+	}
+	return converter{
+		stored: stored,
+		fill: func(c *conversion, values []record.Value, to slots) {
+			for i, v := range values {
+				number := locale.Number(v)
+				if number.IsNumber() {
+					if f := F(number.Float()); !math.IsInf(float64(f), 0) {
+						*(*F)(to.at(i)) = f
+						continue
+					}
+				}
+				if f, ok := parquet.NotFinite(v); ok {
+					*(*F)(to.at(i)) = F(f)
+				} else {
+					c.misfit(i, number)
+				}
+			}
+		},
+		value: func(_ *record.Arena, at unsafe.Pointer) record.Value {
+			return parquet.FloatValue(float64(*(*F)(at)), bits)
+		},
+	}
+}
+
+func times(tag tag) converter {
+	stored := parquet.Type{Kind: parquet.Micros}
+	if tag.has("nanos") {
+		stored.Kind = parquet.Nanos
+	}
+	spelled := tag.key != "parquet" || tag.has("nanos")
+	return converter{
+		stored: stored,
+		fill: func(c *conversion, values []record.Value, to slots) {
+			for i, v := range values {
+				// A record's time has no zone and no nanoseconds, but its text may.
+				if text := v.Text(); len(text) >= 20 && text[10] == 'T' && (text[len(text)-1] == 'Z' || text[len(text)-3] == ':') {
+					if moment, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
+						*(*time.Time)(to.at(i)) = moment
+						continue
+					}
+				}
+				if v = locale.Time(v); v.Kind() == record.Time {
+					*(*time.Time)(to.at(i)) = v.Time()
+				} else {
+					c.misfit(i, v)
+				}
+			}
+		},
+		value: func(a *record.Arena, at unsafe.Pointer) record.Value {
+			moment := *(*time.Time)(at)
+			v := record.NewTime(moment.UnixMicro())
+			if !spelled {
+				return v
+			}
+			text, err := moment.AppendText(a.Buffer())
+			if err != nil {
+				return record.Badf("%v", err)
+			}
+			return v.Spelled(a.Keep(text))
+		},
+	}
+}

@@ -1,0 +1,198 @@
+package codec
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/jsonscan"
+	"github.com/streamer/streamer/internal/parquet"
+	"github.com/streamer/streamer/internal/record"
+)
+
+// CSV reads and writes structs as rows under a header. A field's column is named
+// by its `csv` tag, or else by the field, in any letter case. A file that lacks
+// the column fails, and an empty cell is a bad record for a number, bool or time,
+// unless the tag says omitempty. Pointers take empty cells as nil.
+func CSV[T any](options ...Options) Codec[T] { return newStructCodec[T](format.CSV, "csv", options) }
+
+// TSV is CSV with tabs. It uses the same `csv` tags.
+func TSV[T any](options ...Options) Codec[T] { return newStructCodec[T](format.TSV, "csv", options) }
+
+// JSON reads and writes structs as JSON Lines, by their `json` tags. A member
+// that is missing or null leaves its field zero.
+func JSON[T any](options ...Options) Codec[T] {
+	return newStructCodec[T](format.JSONLines, "json", options)
+}
+
+// Parquet reads and writes structs by their `parquet` tags, with the rules of
+// CSV. Only the struct's columns are read. Times are written to the microsecond,
+// or to the nanosecond if the tag says nanos.
+func Parquet[T any](options ...Options) Codec[T] {
+	return newStructCodec[T](format.Parquet, "parquet", options)
+}
+
+func newStructCodec[T any](name, tag string, options []Options) Codec[T] {
+	fields, err := fieldsOf[T](tag)
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.name
+	}
+	schema := record.NewSchema(names...)
+	c := newCodec(name, options,
+		func() blockReader[T] { return (&structs[T]{fields: fields}).read },
+		func() flow.Step[T, record.Block] {
+			return (&structs[T]{fields: fields, schema: schema, sparse: name == format.JSONLines}).write
+		})
+	c.err = cmp.Or(c.err, err)
+	c.Project(format.MentionedIn(names...))
+	return c
+}
+
+// structs is one worker's means of converting between blocks and structs, a
+// column at a time.
+type structs[T any] struct {
+	fields []field
+	schema *record.Schema
+	sparse bool // records may lack fields
+	conversion
+}
+
+func (f *field) slots(first unsafe.Pointer, size uintptr) slots {
+	return slots{unsafe.Add(first, f.offset), size}
+}
+
+func (s *structs[T]) read(block *record.Block, out *flow.Batch[T]) {
+	if len(block.Rows) == 0 {
+		return
+	}
+	start, end := len(out.Items), len(out.Items)+len(block.Rows)
+	items := slices.Grow(out.Items, len(block.Rows))[:end]
+	clear(items[start:])
+	clear(s.faults)
+	for i := range s.fields {
+		s.field = &s.fields[i]
+		s.arena.Reset()
+		values, err := s.gather(block)
+		if err != nil {
+			out.Rejects = block.Fail(out.Rejects, err)
+			return
+		}
+		s.nullable = s.field.omitEmpty || block.Objects != nil
+		s.field.fill(&s.conversion, values, s.field.slots(unsafe.Pointer(&items[start]), unsafe.Sizeof(items[start])))
+	}
+	kept := start
+	for i, row := range block.Rows {
+		if len(s.faults) > 0 {
+			if cause, bad := s.faults[i]; bad {
+				out.Rejects = append(out.Rejects, block.Reject(row, cause))
+				continue
+			}
+			items[kept] = items[start+i]
+		}
+		kept++
+		out.Origins = append(out.Origins, block.Origin(row))
+	}
+	out.Items = items[:kept]
+}
+
+// gather returns the values for the current field.
+func (s *structs[T]) gather(block *record.Block) ([]record.Value, error) {
+	name := s.field.name
+	column, err := block.Column(name)
+	if err != nil {
+		if !s.field.omitEmpty {
+			return nil, err
+		}
+		column = record.Constant{}
+	}
+	values := column.Gather(&s.arena, block.Rows)
+	if block.Objects == nil {
+		return values, nil
+	}
+	// As in encoding/json, a member's name may be in another letter case.
+	for i, row := range block.Rows {
+		if object := &block.Objects[row]; values[i].Kind() == record.Absent {
+			for _, member := range object.Members {
+				if strings.EqualFold(object.Name(member), name) {
+					values[i] = s.arena.FromJSON(object.Value(member))
+				}
+			}
+		}
+	}
+	return values, nil
+}
+
+func (s *structs[T]) write(_ context.Context, in *flow.Batch[T], out *flow.Batch[record.Block]) error {
+	s.arena.Reset()
+	clear(s.faults)
+	rows := s.arena.Sequence(len(in.Items))
+	block := record.Block{Schema: s.schema, Rows: rows, Columns: s.arena.Columns.Take(len(s.fields)), Input: inputOf(in)}
+	if s.sparse {
+		block.Objects = emptyObjects(&s.arena, len(rows))
+	}
+	for c := range s.fields {
+		s.field = &s.fields[c]
+		values := s.arena.Values.Take(len(rows))
+		for i := range values {
+			at := unsafe.Add(unsafe.Pointer(&in.Items[i]), s.field.offset)
+			if values[i] = s.field.value(&s.arena, at); values[i].Kind() == record.Bad {
+				s.fail(i, values[i].Text())
+				values[i] = record.Value{}
+			}
+		}
+		block.Columns[c] = parquet.Typed{Column: &record.Computed{Rows: rows, Values: values}, Type: s.field.stored}
+	}
+	if len(s.faults) > 0 {
+		block.Rows = slices.DeleteFunc(slices.Clone(rows), func(row uint32) bool {
+			cause, bad := s.faults[int(row)]
+			if bad {
+				out.Rejects = append(out.Rejects, block.Reject(row, cause))
+			}
+			return bad
+		})
+	}
+	out.Items = append(out.Items, block)
+	return nil
+}
+
+// emptyObjects makes a block's rows JSON objects, which leave out what is Absent.
+func emptyObjects(a *record.Arena, n int) []jsonscan.Node {
+	objects := a.Objects.Take(n)
+	clear(objects)
+	return objects
+}
+
+// A conversion is what the fields of one block share.
+type conversion struct {
+	arena    record.Arena
+	field    *field
+	nullable bool           // a null leaves the field zero
+	faults   map[int]string // the first of each row
+}
+
+func (c *conversion) fail(row int, cause string) {
+	if c.faults == nil {
+		c.faults = map[int]string{}
+	}
+	if _, known := c.faults[row]; !known {
+		c.faults[row] = fmt.Sprintf("field %q: %s", c.field.name, cause)
+	}
+}
+
+// misfit deals with a value that is null, Bad, or out of its field's range.
+func (c *conversion) misfit(row int, v record.Value) {
+	switch {
+	case v.Kind() == record.Bad:
+		c.fail(row, v.Text())
+	case !v.IsNull():
+		c.fail(row, fmt.Sprintf("%s does not fit %s", v.Quoted(), c.field.goType))
+	case !c.nullable:
+		c.fail(row, "there is no value: make the field a pointer, or tag it omitempty")
+	}
+}
