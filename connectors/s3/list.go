@@ -1,0 +1,111 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+)
+
+// A listing is a request for the keys that start with a prefix.
+type listing struct {
+	prefix location
+	// shallow gives each folder right below as one key that ends in a slash.
+	shallow bool
+	// skip, if set, is asked after each page for a folder whose rest is not wanted.
+	skip func() (folder string)
+}
+
+type object = types.Object
+
+// errEnough ends a listing early.
+var errEnough = errors.New("enough has been listed")
+
+// list visits every page. A page that fails is asked for again by itself.
+func (s *session) list(ctx context.Context, try retrier, l listing, visit func(key string, listed *object) error) error {
+	input := &s3.ListObjectsV2Input{Bucket: &l.prefix.bucket, Prefix: &l.prefix.key, EncodingType: types.EncodingTypeUrl}
+	if l.prefix.isDirectoryBucket() {
+		input.Prefix, l.skip = aws.String(l.prefix.key[:strings.LastIndex(l.prefix.key, "/")+1]), nil
+	}
+	if l.shallow {
+		input.Delimiter = aws.String("/")
+	}
+	for {
+		var page *s3.ListObjectsV2Output
+		err := try(ctx, func() (err error) {
+			page, err = s.api.ListObjectsV2(ctx, input)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if err := visitPage(page, l.prefix.key, visit); err != nil || !aws.ToBool(page.IsTruncated) {
+			return ignore(err, errEnough)
+		}
+		if aws.ToString(page.NextContinuationToken) == "" {
+			return errors.New("the server cut a listing short and gave no way to go on")
+		}
+		input.ContinuationToken = page.NextContinuationToken
+		if l.skip == nil {
+			continue
+		}
+		if folder := l.skip(); folder != "" && folder+string(unicode.MaxRune) > aws.ToString(input.StartAfter) {
+			input.ContinuationToken, input.StartAfter = nil, aws.String(folder+string(unicode.MaxRune))
+		}
+	}
+}
+
+func visitPage(page *s3.ListObjectsV2Output, prefix string, visit func(string, *object) error) error {
+	for _, folder := range page.CommonPrefixes {
+		page.Contents = append(page.Contents, types.Object{Key: folder.Prefix})
+	}
+	for i := range page.Contents {
+		key, err := aws.ToString(page.Contents[i].Key), error(nil)
+		if page.EncodingType == types.EncodingTypeUrl {
+			if key, err = url.QueryUnescape(key); err != nil {
+				return fmt.Errorf("the server listed a malformed key: %w", err)
+			}
+		}
+		if strings.HasPrefix(key, prefix) {
+			if err := visit(key, &page.Contents[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// head describes an object, or fails with fs.ErrNotExist.
+func (s *session) head(ctx context.Context, try retrier, at location) (object *s3.HeadObjectOutput, err error) {
+	err = try(ctx, func() (err error) {
+		object, err = s.api.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &at.bucket, Key: &at.key})
+		return err
+	})
+	if errors.Is(err, errDenied) {
+		// The answer to a HEAD has no room for a reason, and that to a GET has.
+		refusal := try(ctx, func() error {
+			answer, err := s.api.GetObject(ctx, &s3.GetObjectInput{Bucket: &at.bucket, Key: &at.key, Range: aws.String("bytes=0-0")})
+			if err != nil {
+				return err
+			}
+			return answer.Body.Close()
+		})
+		if errors.Is(refusal, errDenied) {
+			err = refusal
+		}
+	}
+	return object, err
+}
+
+func ignore(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
+}

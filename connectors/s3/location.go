@@ -1,0 +1,71 @@
+package s3
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+const scheme = "s3://"
+
+// A location is a key, or the start of keys, in a bucket.
+type location struct{ bucket, key string }
+
+func (l location) String() string { return strings.TrimSuffix(scheme+l.bucket+"/"+l.key, "/") }
+
+// folder returns the prefix of the keys below l.
+func (l location) folder() location {
+	if l.key != "" && !strings.HasSuffix(l.key, "/") {
+		l.key += "/"
+	}
+	return l
+}
+
+// plus returns the location whose key is l's with more at its end.
+func (l location) plus(more string) location { return location{l.bucket, l.key + more} }
+
+// isDirectoryBucket tells the buckets of S3 Express, which list in no order and only whole folders.
+func (l location) isDirectoryBucket() bool { return strings.HasSuffix(l.bucket, "--x-s3") }
+
+// IsURL reports whether a path starts with s3://, s3a:// or s3n://.
+func IsURL(path string) bool {
+	_, ok := cutScheme(path)
+	return ok
+}
+
+func cutScheme(url string) (rest string, ok bool) {
+	name, rest, found := strings.Cut(url, "://")
+	name = strings.ToLower(name)
+	return rest, found && (name == "s3" || name == "s3a" || name == "s3n")
+}
+
+var errCredentials = errors.New("an S3 URL is s3://BUCKET/KEY, with no credentials, host or port: " +
+	"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and name a server with --s3-endpoint")
+
+// Validate checks the form of the S3 URLs in a path or a comma list of paths, and
+// ignores other paths. Its error never repeats credentials.
+func Validate(paths string) error {
+	for path := range strings.SplitSeq(paths, ",") {
+		if path = strings.TrimSpace(path); IsURL(path) {
+			if _, err := locate(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// locate splits a URL. Its key is taken as it is, without unescaping or cleaning.
+func locate(url string) (location, error) {
+	rest, ok := cutScheme(url)
+	bucket, key, _ := strings.Cut(rest, "/")
+	switch {
+	case strings.ContainsAny(bucket, ":@"):
+		return location{}, errCredentials
+	case !ok || bucket == "":
+		return location{}, errors.New("an S3 URL is s3://BUCKET/KEY")
+	case strings.ContainsAny(bucket, "*?[{"):
+		return location{}, fmt.Errorf("%s%s: a bucket's name cannot be a glob; list the buckets, with commas between them", scheme, bucket)
+	}
+	return location{bucket, key}, nil
+}

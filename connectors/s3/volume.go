@@ -1,0 +1,132 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/streamer/streamer/internal/volume"
+)
+
+// These suit requests that take some 30 ms to start.
+const (
+	objectsAhead = 64
+	rangeSize    = 4 << 20
+	poll         = 5 * time.Second
+	notifiedPoll = 5 * time.Minute
+)
+
+// Volume returns what lets the Volumes of an fs.Input include S3. From adds it itself.
+func (c *Client) Volume() volume.Volume {
+	if c.config.Notify != "" {
+		return notifiedBuckets{buckets{c}}
+	}
+	return buckets{c}
+}
+
+// buckets is all of S3 as one volume.
+type buckets struct{ client *Client }
+
+func (buckets) Resolve(path string) (string, bool) {
+	rest, ok := cutScheme(path)
+	if _, err := locate(path); ok && errors.Is(err, errCredentials) {
+		rest = "…@…" // refused when it is used, and safe to show
+	}
+	return scheme + strings.TrimSuffix(rest, "/"), ok
+}
+
+func (buckets) Traits() volume.Traits {
+	return volume.Traits{Ahead: objectsAhead, Range: rangeSize, Poll: poll}
+}
+
+func (b buckets) Stat(ctx context.Context, path string) (volume.Info, error) {
+	s, at, err := b.client.at(path)
+	if err != nil {
+		return volume.Info{}, err
+	}
+	if at.key == "" || strings.HasSuffix(at.key, "/") {
+		return volume.Info{}, about(at, fs.ErrNotExist)
+	}
+	head, err := s.head(ctx, s.try, at)
+	if errors.Is(err, errDenied) {
+		// A policy for in/* denies a look at the key "in".
+		_ = s.list(ctx, s.try, listing{prefix: at.folder()}, func(string, *object) error {
+			err = fs.ErrNotExist
+			return errEnough
+		})
+	}
+	if err != nil {
+		return volume.Info{}, about(at, err)
+	}
+	return describe(path, head.ContentLength, head.LastModified, head.ETag), nil
+}
+
+// describe gives the same Info for a listing as for a HEAD, whose times are coarser.
+func describe(path string, size *int64, modified *time.Time, etag *string) volume.Info {
+	return volume.Info{Path: path, Size: aws.ToInt64(size), Modified: aws.ToTime(modified).Truncate(time.Second), Tag: tagOf(etag)}
+}
+
+// tagOf leaves out the quotes, which not every server puts everywhere.
+func tagOf(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
+
+// etagOf returns the value of a condition on a tag, or nil if there is no tag.
+func etagOf(tag string) *string {
+	if tag == "" {
+		return nil
+	}
+	return aws.String(`"` + tag + `"`)
+}
+
+// List asks for all keys below a folder in one flat listing, which takes the
+// fewest requests, and jumps over the unwanted folders that fill a page's end.
+func (b buckets) List(ctx context.Context, wanted volume.Listing, visit func(volume.Info) error) error {
+	s, at, err := b.client.at(wanted.Folder)
+	if err != nil {
+		return err
+	}
+	root := at
+	if root.key != "" {
+		root.key += "/"
+	}
+	bucket := scheme + at.bucket + "/"
+	entered, unwanted, found := root.key, "", false
+	err = s.list(ctx, s.try, listing{prefix: root.plus(wanted.Prefix), skip: func() string { return unwanted }}, func(key string, listed *object) error {
+		found = true
+		if unwanted != "" && strings.HasPrefix(key, unwanted) {
+			return nil
+		}
+		unwanted = ""
+		for i := len(root.key); i < len(key) && wanted.Enter != nil; i++ {
+			if key[i] == '/' && !strings.HasPrefix(entered, key[:i+1]) && !wanted.Enter(bucket+key[:i]) {
+				unwanted = key[:i+1]
+				return nil
+			}
+		}
+		if entered = key; isFolderMarker(key) {
+			return nil
+		}
+		return visit(describe(bucket+key, listed.Size, listed.LastModified, listed.ETag))
+	})
+	if err == nil && !found {
+		err = fs.ErrNotExist
+	}
+	return about(at, err)
+}
+
+// isFolderMarker tells the empty objects by which consoles and Hadoop show a folder.
+func isFolderMarker(key string) bool {
+	return strings.HasSuffix(key, "/") || strings.HasSuffix(key, "_$folder$")
+}
+
+// about says where an error happened.
+func about(at location, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", at, err)
+}
