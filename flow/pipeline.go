@@ -107,6 +107,10 @@ func (p *Pipeline) Durable() bool { return p.options.Store != nil }
 // durable and has no endless source. The answer is final once Run is called.
 func (p *Pipeline) Atomic() bool { return !p.Durable() && !p.endless }
 
+// Endless reports whether a source may wait for input for ever. The answer is
+// final once Run is called.
+func (p *Pipeline) Endless() bool { return p.endless }
+
 // Stages returns the stages in the order in which they were added.
 func (p *Pipeline) Stages() []*Stage { return p.stages }
 

@@ -1,0 +1,110 @@
+package s3test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+const startTimeout = 2 * time.Minute
+
+// MinIO starts a MinIO server with extra environment variables, or skips the test.
+func MinIO(t testing.TB, env ...string) *Server {
+	t.Helper()
+	port := freePorts(t, 1)[0]
+	env = append(env, "MINIO_ROOT_USER="+AccessKey, "MINIO_ROOT_PASSWORD="+SecretKey,
+		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=on")
+	return start(t, port, env, "minio", "server", "--quiet", "--address", "127.0.0.1:"+port, "data")
+}
+
+// SeaweedFS starts a SeaweedFS server, or skips the test. Each bucket takes
+// volumes of its own, so a test should make few.
+func SeaweedFS(t testing.TB) *Server {
+	t.Helper()
+	ports := freePorts(t, 8)
+	args := []string{
+		"server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0",
+		"-master.electionTimeout=1s", "-master.volumeSizeLimitMB=512", "-volume.max=500", "-volume.minFreeSpace=0",
+		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
+	}
+	for i, service := range []string{"s3", "master", "volume", "filer"} {
+		args = append(args, fmt.Sprintf("-%s.port=%s", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%s", service, ports[2*i+1]))
+	}
+	return start(t, ports[0], []string{"AWS_ACCESS_KEY_ID=" + AccessKey, "AWS_SECRET_ACCESS_KEY=" + SecretKey}, "weed", args...)
+}
+
+// Moto starts moto's server, which has SQS as well as S3, or skips the test.
+func Moto(t testing.TB) *Server {
+	t.Helper()
+	port := freePorts(t, 1)[0]
+	return start(t, port, nil, "moto_server", "-H", "127.0.0.1", "-p", port)
+}
+
+func freePorts(t testing.TB, count int) (ports []string) {
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer listener.Close()
+		ports = append(ports, strings.TrimPrefix(listener.Addr().String(), "127.0.0.1:"))
+	}
+	return ports
+}
+
+// start runs a program until the test ends, and returns once it stores objects.
+func start(t testing.TB, port string, env []string, program string, args ...string) *Server {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil {
+		t.Skipf("%s is not on PATH", program)
+	}
+	dir := t.TempDir()
+	log, err := os.Create(filepath.Join(dir, "server.log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	command := exec.Command(program, args...)
+	command.Dir, command.Stdout, command.Stderr = dir, log, log
+	command.Env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+dir, "TMPDIR="+dir, "AWS_EC2_METADATA_DISABLED=true")
+	if err := command.Start(); err != nil {
+		t.Fatal(err)
+	}
+	ctx, exited := context.WithCancel(context.Background())
+	go func() {
+		_ = command.Wait()
+		exited()
+	}()
+	t.Cleanup(func() {
+		_ = command.Process.Kill()
+		<-ctx.Done()
+	})
+	server := newServer(t, "http://127.0.0.1:"+port, "http://127.0.0.1:"+port)
+	if err := server.awaitReady(ctx); err != nil {
+		said, _ := os.ReadFile(log.Name())
+		t.Fatalf("%s did not start: %v\n%s", program, err, said)
+	}
+	return server
+}
+
+func (s *Server) awaitReady(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	once := func(o *s3.Options) { o.Retryer = aws.NopRetryer{} }
+	for bucket := aws.String("ready"); ; time.Sleep(50 * time.Millisecond) {
+		_, _ = s.API.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: bucket}, once)
+		_, err := s.API.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: bucket, Body: strings.NewReader("ready")}, once)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+	}
+}
