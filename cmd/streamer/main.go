@@ -50,7 +50,7 @@ func execute(console *terminal.Console) error {
 }
 
 func exitCode(console *terminal.Console, err error) int {
-	if err == nil || errors.Is(err, errReaderGone) {
+	if err == nil || readerGone(err) {
 		return done
 	}
 	console.Fail(err)
@@ -60,13 +60,8 @@ func exitCode(console *terminal.Console, err error) int {
 	return failed
 }
 
-// errReaderGone ends the command quietly, as is expected of it under head.
-var errReaderGone = errors.New("the reader of standard output has gone")
-
-// printed is for the error of a command whose only output is standard output.
-func printed(err error) error {
-	if errors.Is(err, fs.ErrClosedPipe) {
-		return errReaderGone
-	}
-	return err
+// readerGone reports whether standard output's reader has had enough, as head does.
+func readerGone(err error) bool {
+	write, ok := errors.AsType[*os.PathError](err)
+	return ok && write.Path == os.Stdout.Name() && errors.Is(write, fs.ErrClosedPipe)
 }

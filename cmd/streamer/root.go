@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -42,7 +43,7 @@ func newRoot(console *terminal.Console) *cobra.Command {
 	}
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
-		newReplay(console), newRun(console),
+		newReplay(console), newRun(console), newCheck(console), newStatus(console), newRedo(console), newSub(console), newFlagsTopic(),
 		&cobra.Command{Use: "schema", Short: "Print the JSON Schema of a pipeline's YAML file", Args: argCount(0), RunE: printSchema},
 		&cobra.Command{Use: "version", Short: "Print the version", Args: argCount(0), RunE: printVersion},
 	)
@@ -59,7 +60,7 @@ func argCount(n int) cobra.PositionalArgs {
 }
 
 func explainFlagError(cmd *cobra.Command, err error) error {
-	if unknown, ok := err.(*pflag.NotExistError); ok && unknown.GetSpecifiedShortnames() == "" { //nolint:errorlint // pflag wraps nothing
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
 		var names []string
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 		name := unknown.GetSpecifiedName()
@@ -73,7 +74,7 @@ func printSchema(cmd *cobra.Command, _ []string) error {
 	if err == nil {
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", schema)
 	}
-	return printed(err)
+	return err
 }
 
 func printVersion(cmd *cobra.Command, _ []string) error {
@@ -82,7 +83,7 @@ func printVersion(cmd *cobra.Command, _ []string) error {
 		built = cmp.Or(info.Main.Version, built)
 	}
 	_, err := fmt.Fprintf(cmd.OutOrStdout(), "streamer %s %s %s/%s\n", cmp.Or(version, built), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	return printed(err)
+	return err
 }
 
 // An invocation is a command with its flags read.
@@ -98,6 +99,8 @@ type invocation struct {
 func withSpec(cmd *cobra.Command, console *terminal.Console, wanted func(spec.Option) bool, run func(invocation) error) *cobra.Command {
 	var flags spec.Flags
 	flags.Register(cmd.Flags(), wanted)
+	completeChoices(cmd)
+	cmd.SetHelpFunc(func(*cobra.Command, []string) { printHelp(cmd, wanted) })
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		s, err := flags.Spec(args)
 		if err != nil {

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/job"
+	"github.com/streamer/streamer/internal/monitor"
 	"github.com/streamer/streamer/internal/spec"
 	"github.com/streamer/streamer/internal/terminal"
 )
@@ -44,6 +44,13 @@ func (c invocation) process(mode job.Mode) (err error) {
 	if err != nil {
 		return err
 	}
+	var server *monitor.Server
+	if c.spec.HTTP != "" {
+		if server, err = monitor.Start(spec.Address(c.spec.HTTP), c.log); err != nil {
+			return err
+		}
+		defer server.Close()
+	}
 	resources, err := plan.Open(ctx)
 	if mode == job.Run && err != nil && ctx.Err() != nil {
 		return nil
@@ -61,6 +68,16 @@ func (c invocation) process(mode job.Mode) (err error) {
 	if err != nil {
 		return err
 	}
+	if server != nil {
+		server.Watch(j)
+	}
+	if plan.State != "" {
+		if stop, err := c.state().Serve(j); err != nil {
+			c.log.Warn("status and redo cannot reach this process", zap.Error(err))
+		} else {
+			defer stop()
+		}
+	}
 	if mode == job.Run {
 		c.logStart(plan, resources)
 	} else {
@@ -71,43 +88,41 @@ func (c invocation) process(mode job.Mode) (err error) {
 	if err != nil {
 		return c.explain(err, plan)
 	}
-	if summary := j.Summary(); c.spec.LogFormat == "json" || mode == job.Run && c.logsJSON() {
+	c.report(j.Summary(), mode)
+	return nil
+}
+
+// report keeps a daemon's log all JSON, and a replay's summary readable unless JSON is asked for.
+func (c invocation) report(summary job.Summary, mode job.Mode) {
+	if c.spec.LogFormat == "json" || mode == job.Run && c.logsJSON() {
 		c.log.Info(summary.String(), zap.Reflect("summary", summary))
 	} else if c.log.Core().Enabled(zap.InfoLevel) {
 		c.console.Say(summary.String())
 	}
-	return nil
 }
 
 func (c invocation) logStart(plan *job.Plan, resources *job.Resources) {
-	inputs := make([]string, len(c.spec.Input.Paths))
-	for i, path := range c.spec.Input.Paths {
-		inputs[i] = job.Shown(path)
-	}
 	message := "watching"
 	if resources.Store.Owner().Epoch > 1 {
 		message = "watching, from where the last run ended"
 	}
-	c.log.Info(message, zap.Strings("inputs", inputs), zap.String("state", job.Shown(plan.State)))
+	c.log.Info(message, zap.Strings("inputs", plan.Inputs()), zap.String("state", job.Shown(plan.State)))
 }
 
 // explain adds what a user needs to know of a run's error.
 func (c invocation) explain(err error, plan *job.Plan) error {
 	reject, rejected := errors.AsType[flow.Reject](err)
-	onlyStdout := len(c.spec.Outputs) == 1 && spec.KindOf(c.spec.Outputs[0].To) == spec.Stdout
-	switch stopped := c.Context().Err() != nil; {
-	case errors.Is(err, fs.ErrClosedPipe) && onlyStdout:
-		return errReaderGone
-	case errors.Is(err, fs.ErrClosedPipe):
-		return fmt.Errorf("%w\nThe other outputs are unfinished: let the reader take everything, or use --limit.", err)
+	switch stopped := errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(c.Context())); {
+	case readerGone(err) && len(c.spec.Outputs) > 1:
+		return errors.New("standard output was closed, so the other outputs are unfinished: let its reader take everything, or use --limit")
 	case stopped && plan.State == "":
-		return errors.New("interrupted: nothing was committed")
-	case stopped && errors.Is(err, context.Cause(c.Context())):
+		return errors.New("interrupted before the output was committed")
+	case stopped:
 		return errors.New("interrupted: the same command goes on from here")
 	case rejected && reject.WholeFile && c.spec.Rejects == "":
-		return fmt.Errorf("%w\nTo set such files aside and go on, add --rejects DEST.", err)
+		return fmt.Errorf("%w\n(--rejects DEST sets such files aside and goes on)", err)
 	case rejected && c.spec.Rejects == "":
-		return fmt.Errorf("%w\nTo set bad records aside and go on, add --rejects DEST.", err)
+		return fmt.Errorf("%w\n(--rejects DEST sets bad records aside and goes on)", err)
 	}
 	return err
 }

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/expr"
 	"github.com/streamer/streamer/internal/files"
@@ -30,6 +32,9 @@ func (p *Plan) compileInputs() error {
 	for _, path := range paths {
 		if spec.KindOf(path) == spec.Unknown {
 			return fmt.Errorf("cannot read %s: an input is a path, or a file://, s3:// or nats:// URL", Shown(path))
+		}
+		if err := s3.Validate(path); err != nil {
+			return err
 		}
 	}
 	for _, url := range subjects {
@@ -62,7 +67,14 @@ func (p *Plan) compileFiles(paths []string) error {
 		Poll: in.Poll.Duration, Settle: in.Settle.Or(1), KeepReceipts: in.KeepReceipts.Or(1), MaxFile: int64(in.MaxFile),
 		OnChange:   map[string]files.OnChange{"ignore": files.IgnoreChange, "fail": files.FailOnChange}[in.OnChange],
 		After:      files.After{Delete: in.After == "delete", Delay: in.AfterDelay.Or(-1)},
-		Interleave: p.atomic() && p.ignoresOrder(), Volumes: p.volumes(),
+		Interleave: p.atomic() && p.ignoresOrder(), Volumes: p.volumes,
+	}
+	if in.AfterDelay == (spec.Duration{}) && p.mode == Run {
+		// A file should stay until the part that holds its records is visible.
+		p.files.After.Delay = time.Minute
+		for _, o := range p.spec.Outputs {
+			p.files.After.Delay = max(p.files.After.Delay, 2*o.RollInterval.Duration)
+		}
 	}
 	if suffix, ok := strings.CutPrefix(in.Ready, "marker:"); ok && suffix != "" {
 		p.files.ReadyMarker = suffix

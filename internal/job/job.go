@@ -10,6 +10,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/files"
 	"github.com/streamer/streamer/internal/format"
@@ -34,6 +35,8 @@ type Job struct {
 	Pipeline *flow.Pipeline
 	// Sources and Sinks are stages of the pipeline. Sinks has one for each output, in order.
 	Sources, Sinks []*flow.Stage
+	// Rejects is the stage that writes bad records, or nil.
+	Rejects *flow.Stage
 	// Files reaches the source of files. It is nil if there is none.
 	Files *files.Control
 
@@ -72,16 +75,23 @@ func (p *Plan) Build(options Options) (*Job, error) {
 		j.Sinks = append(j.Sinks, write(own, output.encoder, output.destination))
 	}
 	if p.rejects != nil {
-		write(j.Pipeline.Rejects(), rejectsEncoder{}, *p.rejects)
+		j.Rejects = write(j.Pipeline.Rejects(), codec.Rejects(), *p.rejects)
 	}
 	return j, nil
 }
 
 func (p *Plan) newJob(store checkpoint.Store) (*Job, error) {
 	decoder, err := format.NewDecoder(p.formats)
+	if err != nil {
+		return nil, err
+	}
+	// A bad record is kept whole, so with rejects every column is needed.
+	if needed := p.neededColumns(); needed != nil && p.rejects == nil {
+		decoder.Project(needed)
+	}
 	return &Job{plan: p, decoder: decoder, started: time.Now(), Pipeline: flow.New(flow.Options{
 		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, MaxMemory: p.maxMemory(), Log: p.log,
-	})}, err
+	})}, nil
 }
 
 func (p *Plan) maxMemory() int64 {

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/parts"
@@ -26,6 +28,7 @@ type destination struct {
 	// name is the place as the user wrote it, without credentials.
 	name    string
 	parts   parts.Options // unless it is a subject
+	s3      *s3.Client
 	subject nats.Output
 }
 
@@ -96,7 +99,7 @@ func (p *Plan) compileOutput(o spec.Output) (compiled output, err error) {
 		o.Format = cmp.Or(o.Format, format.OfPath(o.To))
 	}
 	if onTerminal && (o.Format == format.Parquet || o.Compress != "") {
-		return compiled, fmt.Errorf("binary output would garble the terminal: name a file with -o, or redirect it")
+		return compiled, errors.New("binary output would garble the terminal: name a file with -o, or redirect it")
 	}
 	if compiled.encoder, err = format.NewEncoder(o.Format); onTerminal {
 		compiled.encoder = terminal.Encoder[record.Block]{Encoder: compiled.encoder}
@@ -119,7 +122,14 @@ func (p *Plan) destinationOf(o spec.Output) (destination, error) {
 		}
 		return d, d.subject.Validate()
 	case spec.S3:
-		return d, fmt.Errorf("S3 is not built yet")
+		d.s3 = p.s3
+		if err := s3.Validate(o.To); err != nil {
+			return d, err
+		}
+		if err := d.parts.Validate(strings.Count(o.To, "/") > 2 && parts.NamesFile(o.To), p.atomic()); err != nil {
+			return d, fmt.Errorf("output %s: %w", d.name, err)
+		}
+		return d, nil
 	case spec.Stdout:
 		d.name = string(spec.Stdout)
 	}
@@ -136,8 +146,10 @@ func (p *Plan) destinationOf(o spec.Output) (destination, error) {
 
 // inputPaths returns everything that the pipeline reads files from.
 func (p *Plan) inputPaths() (paths []string) {
-	for _, path := range p.files.Paths {
-		paths = append(paths, spec.Local(path))
+	for _, list := range p.files.Paths {
+		for _, path := range append(spec.Items(list), list) {
+			paths = append(paths, spec.Local(path))
+		}
 	}
 	for _, s := range p.steps {
 		if s.Lookup != "" {
@@ -179,6 +191,8 @@ func write[T any](items flow.Stream[T], encoder flow.Encoder[T], to destination)
 	switch to.kind {
 	case spec.Subject:
 		nats.To(items, encoder, to.subject)
+	case spec.S3:
+		s3.To(items, encoder, to.s3, to.parts)
 	default:
 		fs.To(items, encoder, to.parts)
 	}

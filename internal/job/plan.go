@@ -6,15 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/internal/files"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/spec"
+	"github.com/streamer/streamer/internal/volume"
 )
 
 // A Mode is a way to run a spec.
@@ -51,6 +54,8 @@ type Plan struct {
 	log    *zap.Logger
 	locale record.Locale
 
+	s3       *s3.Client
+	volumes  []volume.Volume
 	formats  format.Options
 	files    files.Input
 	subjects []nats.Input
@@ -65,7 +70,7 @@ func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Plan, error) {
 	if s.State != "" || mode == Run {
 		p.State = StateOf(s)
 	}
-	for _, compile := range []func() error{p.checkState, p.compileLocale, p.compileSteps, p.compileInputs, p.compileOutputs} {
+	for _, compile := range []func() error{p.checkState, p.compileLocale, p.compileS3, p.compileSteps, p.compileInputs, p.compileOutputs} {
 		if err := compile(); err != nil {
 			return nil, Refuse(err)
 		}
@@ -104,6 +109,26 @@ func (p *Plan) compileLocale() (err error) {
 		return fmt.Errorf("--timezone %q is unknown: use an IANA name such as Europe/Berlin", in.Timezone)
 	}
 	return nil
+}
+
+func (p *Plan) compileS3() error {
+	s := p.spec.S3
+	config := s3.Config{
+		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous, Notify: s.Notify,
+		NATS: Connection(p.spec), Log: p.log,
+	}
+	p.s3 = s3.NewClient(config)
+	p.volumes = []volume.Volume{p.s3.Volume()}
+	return config.Validate()
+}
+
+// Inputs returns the inputs as the user named them, without credentials.
+func (p *Plan) Inputs() []string {
+	inputs := slices.Clone(p.files.Paths)
+	for _, subject := range p.subjects {
+		inputs = append(inputs, Shown(subject.URL))
+	}
+	return inputs
 }
 
 // Connection returns how a spec reaches NATS servers.

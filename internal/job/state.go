@@ -153,7 +153,7 @@ func changedStep(id string, was, now definition) error {
 		now.Flags = "(removed)"
 	}
 	return fmt.Errorf("step %s has changed since its state was saved\n  was: %s\n  now: %s\n"+
-		"Change it back, or add --reset-step %[1]s to forget that step's state alone. Input that has been read is not read again.",
+		"change it back, or add --reset-step %[1]s to forget that step's state alone; what has been read is not read again",
 		id, was.Flags, now.Flags)
 }
 

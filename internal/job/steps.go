@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/eventtime"
 	"github.com/streamer/streamer/internal/expr"
@@ -95,12 +96,15 @@ func (p *Plan) compileLookup(s spec.Step) (steps.Step, error) {
 	if s.Lookup == "" || s.On == "" {
 		return nil, errors.New("give both --lookup FILE and --on KEY, next to each other")
 	}
+	if err := s3.Validate(s.Lookup); err != nil {
+		return nil, err
+	}
 	decoder, err := format.NewDecoder(format.Options{Log: p.log})
 	if err != nil {
 		return nil, err
 	}
 	table := func(pipeline *flow.Pipeline) record.Stream {
-		return files.From(pipeline, decoder, files.Input{Paths: []string{s.Lookup}, Volumes: p.volumes()})
+		return files.From(pipeline, decoder, files.Input{Paths: []string{s.Lookup}, Volumes: p.volumes})
 	}
 	return steps.Lookup(table, string(s.On), p.locale)
 }
@@ -130,4 +134,19 @@ func (p *Plan) compileAggregate(s spec.Step) (steps.Step, error) {
 func (p *Plan) ignoresOrder() bool {
 	first := slices.IndexFunc(p.steps, step.stateful)
 	return first >= 0 && p.steps[first].is("agg", "sort")
+}
+
+// neededColumns returns which of the input's columns the steps may look at, or
+// nil if any may reach an output.
+func (p *Plan) neededColumns() func(string) bool {
+	texts := []string{string(p.spec.Input.Types)}
+	for _, s := range p.steps {
+		if texts = append(texts, s.String()); s.is("parse") {
+			texts = append(texts, "line")
+		}
+		if s.is("select", "agg") {
+			return format.MentionedIn(texts...)
+		}
+	}
+	return nil
 }

@@ -137,3 +137,13 @@ func (j *Job) Progress() (read, backlog int64) {
 	}
 	return read, backlog
 }
+
+// Unreachable returns the ids of the stages that cannot reach their servers.
+func (j *Job) Unreachable() (ids []string) {
+	for _, stage := range j.Pipeline.Stages() {
+		if stage.Stats.Down.Load() {
+			ids = append(ids, stage.ID())
+		}
+	}
+	return ids
+}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 )
@@ -20,15 +21,18 @@ type Group struct {
 
 // Groups returns every option that has a flag. A flag that sets options of two
 // parts is in both groups.
-func Groups() []Group {
+func Groups() []Group { return groups() }
+
+var groups = sync.OnceValue(func() []Group {
 	return []Group{
 		{"Input", flagsOf[Input]()},
 		{"Steps, in the order given", flagsOf[Step]()},
 		{"Output", flagsOf[Output]()},
 		{"State and operation", flagsOf[Spec]()},
 		{"NATS", flagsOf[NATS]()},
+		{"S3", flagsOf[S3Access]()},
 	}
-}
+})
 
 func flagsOf[Part any]() []Option {
 	return slices.DeleteFunc(optionsOf(reflect.TypeFor[Part]()), func(o Option) bool { return o.Flag() == "-" })
@@ -56,6 +60,12 @@ func (f *Flags) Register(set *pflag.FlagSet, wanted func(Option) bool) {
 			}
 		}
 	}
+}
+
+// Declares reports whether a flag is that of an Option.
+func Declares(flag *pflag.Flag) bool {
+	_, ok := flag.Value.(flagValue)
+	return ok
 }
 
 // Shorthand returns the one-letter name of the option's flag, or "".
@@ -101,7 +111,8 @@ func (f *Flags) Spec(inputs []string) (*Spec, error) {
 			o.in(&s.NATS).SetString(text)
 		}
 	}
-	err := cmp.Or(setAll(f, s), setAll(f, &s.Input), setAll(f, &s.NATS), f.each(flagsOf[Step](), s.addToSteps), f.setOutputs(s))
+	err := cmp.Or(setAll(f, s), setAll(f, &s.Input), setAll(f, &s.NATS), setAll(f, &s.S3),
+		f.each(flagsOf[Step](), s.addToSteps), f.setOutputs(s))
 	if s.Name = cmp.Or(s.Name, "default"); err == nil && !validName.MatchString(s.Name) {
 		err = fmt.Errorf("the name %q has other characters than letters, digits, spaces and _ . -: choose another with --name", s.Name)
 	}

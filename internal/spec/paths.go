@@ -87,6 +87,9 @@ var (
 	globChars = regexp.MustCompile(`[*?\[{]`)
 )
 
+// Items splits a comma list of paths and globs.
+func Items(list string) []string { return listItem.FindAllString(list, -1) }
+
 // inputWithin is within for what may be a comma list of globs.
 func inputWithin(dir, list string) string {
 	if _, err := os.Stat(within(dir, list)); err == nil {

@@ -32,7 +32,8 @@ type Spec struct {
 	LogLevel         string `yaml:"log-level" enum:"debug|info|warn|error" is:"rare" help:"the least that is logged (info)"`
 	LogFormat        string `yaml:"log-format" enum:"text|json" is:"rare" help:"default: text on a terminal, else json"`
 
-	NATS NATS `yaml:"nats" help:"how NATS servers are reached"`
+	NATS NATS     `yaml:"nats" help:"how NATS servers are reached"`
+	S3   S3Access `yaml:"s3" help:"how S3 is reached, where AWS_* variables and profiles do not say"`
 }
 
 // Input says what is read, and how.
@@ -130,4 +131,13 @@ type NATS struct {
 	Cert     string `yaml:"cert" flag:"nats-cert" env:"NATS_CERT" arg:"FILE" is:"path rare" help:"the client's certificate"`
 	Key      string `yaml:"key" flag:"nats-key" env:"NATS_KEY" arg:"FILE" is:"path rare" help:"that certificate's key"`
 	Replicas int    `yaml:"replicas" flag:"nats-replicas" arg:"N" is:"rare" help:"copies of a new stream (3 on a cluster, else 1)"`
+}
+
+// S3Access says how S3 is reached, beyond what the AWS SDK finds by itself.
+type S3Access struct {
+	Endpoint  string `yaml:"endpoint" flag:"s3-endpoint" arg:"URL" is:"rare" help:"a compatible server, in place of AWS_ENDPOINT_URL"`
+	Region    string `yaml:"region" flag:"s3-region" arg:"NAME" is:"rare" help:"in place of AWS_REGION"`
+	Profile   string `yaml:"profile" flag:"s3-profile" arg:"NAME" is:"rare" help:"in place of AWS_PROFILE"`
+	Anonymous bool   `yaml:"anonymous" flag:"s3-anonymous" is:"rare" help:"send no credentials"`
+	Notify    string `yaml:"notify" flag:"s3-notify" arg:"URL" is:"rare" help:"the SQS queue or NATS subject with the bucket's notifications"`
 }

@@ -1,0 +1,16 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/streamer/streamer/internal/job"
+	"github.com/streamer/streamer/internal/terminal"
+)
+
+func newCheck(console *terminal.Console) *cobra.Command {
+	return withSpec(&cobra.Command{
+		Use:     "check [INPUT…]",
+		Short:   "Try a pipeline: reach its inputs and outputs, show its first records, write nothing",
+		Example: "  streamer check inbox/ --where 'price > 100' -o out/\n  streamer check -c pipeline.yaml",
+	}, console, everyOption, func(c invocation) error { return job.Check(c.Context(), c.spec, c.OutOrStdout(), c.log) })
+}

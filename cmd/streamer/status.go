@@ -1,0 +1,175 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/streamer/streamer/internal/control"
+	"github.com/streamer/streamer/internal/files"
+	"github.com/streamer/streamer/internal/job"
+	"github.com/streamer/streamer/internal/spec"
+	"github.com/streamer/streamer/internal/terminal"
+)
+
+// failuresShown is how many failed files a status without --files names.
+const failuresShown = 10
+
+func connectionOption(o spec.Option) bool { return o.Env() != "" }
+
+func stateOption(o spec.Option) bool {
+	return o.Flag() == "state" || o.Flag() == "name" || connectionOption(o)
+}
+
+func (c invocation) state() control.State {
+	return control.State{Place: job.StateOf(c.spec), Connection: job.Connection(c.spec)}
+}
+
+// A status is what the command of that name prints.
+type status struct {
+	State    string           `json:"state"`
+	Running  *control.Live    `json:"running"`
+	Counts   map[string]int64 `json:"files_by_status"`
+	Bytes    int64            `json:"bytes"`
+	Records  int64            `json:"records"`
+	Rejected int64            `json:"rejected"`
+	Files    []files.Receipt  `json:"files,omitzero"`
+
+	failures []files.Receipt
+}
+
+func newStatus(console *terminal.Console) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "status", Short: "Show a pipeline's progress, and a receipt for each input file", Args: argCount(0),
+		Example: "  streamer status --files\n  streamer status -c pipeline.yaml --json",
+	}
+	withFiles := cmd.Flags().Bool("files", false, "list every input file")
+	asJSON := cmd.Flags().Bool("json", false, "print one JSON object")
+	return withSpec(cmd, console, stateOption, func(c invocation) (err error) {
+		s := &status{State: job.Shown(c.state().Place), Counts: map[string]int64{}}
+		if *withFiles {
+			s.Files = []files.Receipt{}
+		}
+		if s.Running, err = c.state().Status(c.Context(), s.add); err != nil {
+			return err
+		}
+		out := bufio.NewWriter(c.OutOrStdout())
+		if *asJSON {
+			err = json.NewEncoder(out).Encode(s)
+		} else {
+			s.print(out)
+		}
+		return cmp.Or(err, out.Flush())
+	})
+}
+
+func (s *status) add(r files.Receipt) {
+	s.Counts[r.Status]++
+	s.Bytes, s.Records, s.Rejected = s.Bytes+r.Bytes, s.Records+r.Records, s.Rejected+r.Rejected
+	if s.Files != nil {
+		s.Files = append(s.Files, r)
+	} else if r.Status == "failed" && len(s.failures) < failuresShown {
+		s.failures = append(s.failures, r)
+	}
+}
+
+func (s *status) print(out io.Writer) {
+	line := func(label, format string, args ...any) {
+		fmt.Fprintf(out, "%-12s%s\n", label, terminal.Visible(fmt.Sprintf(format, args...)))
+	}
+	if live := s.Running; live == nil {
+		line("state", "%s, not running", s.State)
+	} else {
+		line("state", "%s, running as process %d", s.State, live.PID)
+		line("this run", "%v", live.Summary)
+		line("backlog", "%s", humanize.IBytes(uint64(max(0, live.BacklogBytes))))
+		line("checkpoint", "%s", moment(live.LastCheckpoint))
+		for _, stage := range live.Unreachable {
+			line("unreachable", "%s", stage)
+		}
+	}
+	var counts []string
+	for _, name := range []string{"done", "reading", "waiting", "failed", "skipped"} {
+		if count := s.Counts[name]; count > 0 || name == "done" {
+			counts = append(counts, humanize.Comma(count)+" "+name)
+		}
+	}
+	line("files", "%s", strings.Join(counts, ", "))
+	line("records", "%s read from %s, %s rejected", humanize.Comma(s.Records), humanize.IBytes(uint64(s.Bytes)), humanize.Comma(s.Rejected))
+	for _, r := range s.failures {
+		line("failed", "%s: %s", r.Path, r.Cause)
+	}
+	if len(s.Files) > 0 {
+		printReceipts(out, s.Files)
+	}
+}
+
+func printReceipts(out io.Writer, receipts []files.Receipt) {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nSTATUS\tBYTES\tRECORDS\tREJECTED\tCOMMITTED\tFILE")
+	for _, r := range receipts {
+		file := r.Path
+		if r.MovedTo != "" {
+			file += " (moved to " + r.MovedTo + ")"
+		} else if r.Gone {
+			file += " (gone)"
+		}
+		if r.Cause != "" {
+			file += ": " + r.Cause
+		}
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%s\t%s\n", r.Status, r.Bytes, r.Records, r.Rejected, moment(r.Committed), terminal.Visible(file))
+	}
+	_ = table.Flush() // out keeps the error
+}
+
+func moment(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return t.Format(time.RFC3339)
+}
+
+func newRedo(console *terminal.Console) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "redo", Short: "Have a pipeline read some of its files again", Args: argCount(0),
+		Example: "  streamer redo --failed\n  streamer redo --files 'orders-2024-05-*.csv'\n  streamer redo --since 2024-05-07 --until 2024-05-08",
+	}
+	var since, until spec.Time
+	glob := cmd.Flags().String("files", "", "the files whose path or name matches `GLOB`")
+	failed := cmd.Flags().Bool("failed", false, "the files that failed")
+	cmd.Flags().TextVar(&since, "since", since, "the files committed from this `TIME` on")
+	cmd.Flags().TextVar(&until, "until", until, "the files committed before this `TIME`")
+	return withSpec(cmd, console, stateOption, func(c invocation) error {
+		selection := files.Selection{Glob: *glob, Since: since.Time, Until: until.Time, Failed: *failed}
+		if selection == (files.Selection{}) {
+			return job.Refuse(errors.New("choose files with --files, --since, --until or --failed; --files '*' chooses all"))
+		}
+		// The running process may have another working directory.
+		if _, err := os.Stat(filepath.Dir(*glob)); err == nil && strings.Contains(*glob, "/") {
+			selection.Glob, _ = filepath.Abs(*glob)
+		}
+		count, running, err := c.state().Redo(c.Context(), selection)
+		switch chosen := english.Plural(count, "file", ""); {
+		case err != nil:
+		case count == 0:
+			console.Say("no file matches: streamer status --files lists them")
+		case running:
+			console.Say("the running pipeline reads " + chosen + " again")
+		default:
+			console.Say("the next run reads " + chosen + " again")
+		}
+		return err
+	})
+}

@@ -1,0 +1,68 @@
+// Package monitor serves a job's metrics and health over HTTP.
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/internal/job"
+)
+
+// A Server answers from before its job has started, so that a process that waits
+// for a server counts as alive and not ready.
+type Server struct {
+	http      http.Server
+	job       atomic.Pointer[job.Job]
+	recovered atomic.Bool
+}
+
+// Start listens at a HOST:PORT.
+func Start(address string, log *zap.Logger) (*Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another address with --http", err)
+	}
+	s := new(Server)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{&s.job}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.HandleFunc("GET /readyz", s.ready)
+	s.http = http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: zap.NewStdLog(log)}
+	go func() { _ = s.http.Serve(listener) }()
+	log.Info("serving metrics", zap.String("url", "http://"+listener.Addr().String()+"/metrics"))
+	return s, nil
+}
+
+// Watch has the server report on a job that has yet to run.
+func (s *Server) Watch(j *job.Job) {
+	s.job.Store(j)
+	j.Sources[0].OnRecovered(func(context.Context) error {
+		s.recovered.Store(true)
+		return nil
+	})
+}
+
+// Close stops the server at once.
+func (s *Server) Close() error { return s.http.Close() }
+
+func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
+	if !s.recovered.Load() {
+		http.Error(w, "starting", http.StatusServiceUnavailable)
+	} else if down := s.job.Load().Unreachable(); down != nil {
+		http.Error(w, "unreachable: "+strings.Join(down, ", "), http.StatusServiceUnavailable)
+	} else {
+		fmt.Fprintln(w, "ok")
+	}
+}
