@@ -1,0 +1,191 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+//go:embed peer.py
+var peerScript string
+
+// A timing is the runs of one engine on one job. The first only warms up.
+type timing struct {
+	Seconds []float64
+	PeakKiB int64
+}
+
+func (t timing) ran() bool { return len(t.Seconds) > 1 }
+
+func (t timing) median() float64 { return percentile(t.Seconds[1:], 50) }
+
+func percentile(values []float64, percent int) float64 {
+	return slices.Sorted(slices.Values(values))[len(values)*percent/100]
+}
+
+// A trial is a job with its files.
+type trial struct {
+	job
+	in, files, out string // the input folder, a glob of its files, and the output folder
+	table          string
+	env            []string
+}
+
+func (t trial) expand(text string) string {
+	return strings.NewReplacer("'IN'", "'"+t.files+"'", "TABLE", t.table).Replace(text)
+}
+
+// repeat times whole processes. start prepares one, after the last output is gone.
+func (b *bench) repeat(t trial, start func() *exec.Cmd, await func(*exec.Cmd, *messages) error) (result timing, err error) {
+	for range b.runs + 1 {
+		if err := errors.Join(os.RemoveAll(t.out), os.MkdirAll(t.out, 0o755)); err != nil {
+			return result, err
+		}
+		command, logged := start(), newMessages()
+		command.Stderr, command.Env = logged, append(os.Environ(), t.env...)
+		settle()
+		began := time.Now()
+		if err = command.Start(); err == nil {
+			err = await(command, logged)
+		}
+		if err != nil {
+			return result, fmt.Errorf("%s: %w\n%s", command, err, logged)
+		}
+		result.Seconds = append(result.Seconds, time.Since(began).Seconds())
+		result.PeakKiB = max(result.PeakKiB, peakKiB(command.ProcessState))
+	}
+	return result, nil
+}
+
+func untilExit(command *exec.Cmd, _ *messages) error { return command.Wait() }
+
+// piped makes a command read the input through a pipe from cat and write to a file.
+func (t trial) piped(command *exec.Cmd) *exec.Cmd {
+	if !t.stdin {
+		return command
+	}
+	script := fmt.Sprintf(`cat %s | "$@" > %s/part%s`, t.files, t.out, t.extension())
+	return exec.Command("sh", slices.Concat([]string{"-c", script, "sh"}, command.Args)...)
+}
+
+// streamerFlags are those that replay and run share.
+func (t trial) streamerFlags() (flags []string) {
+	for _, flag := range t.flags {
+		flags = append(flags, t.expand(flag))
+	}
+	format, compressed := strings.CutSuffix(t.extension()[1:], ".zst")
+	flags = append(flags, "--output-format", strings.Replace(format, "txt", "lines", 1))
+	if t.stdin {
+		return append(flags, "--format", "csv", "-")
+	}
+	if compressed {
+		flags = append(flags, "--compress", "zstd")
+	}
+	if t.partitionBy != "" {
+		flags = append(flags, "--partition-by", t.partitionBy)
+	}
+	for i := range max(t.outputs, 1) {
+		flags = append(flags, "-o", filepath.Join(t.out, strconv.Itoa(i))+"/")
+	}
+	return append(flags, t.in)
+}
+
+func (b *bench) replay(t trial) (timing, error) {
+	return b.repeat(t, func() *exec.Cmd {
+		return t.piped(exec.Command(b.binary, append([]string{"replay"}, t.streamerFlags()...)...))
+	}, untilExit)
+}
+
+func (b *bench) portable(t trial) (timing, error) {
+	if t.spark == "" {
+		return timing{}, nil // the main jobs are enough
+	}
+	t.env = append(slices.Clone(t.env), "GODEBUG=cpu.avx2=off")
+	return b.replay(t)
+}
+
+func (b *bench) duckDB(t trial) (timing, error) {
+	if t.sql == "" {
+		return timing{}, nil
+	}
+	target, options := t.out+"/part"+t.extension(), map[string]string{
+		".csv": "FORMAT csv", ".csv.zst": "FORMAT csv, COMPRESSION zstd", ".jsonl": "FORMAT json", ".parquet": "FORMAT parquet",
+		".txt": `FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER E'\x01'`,
+	}[t.extension()]
+	if t.partitionBy != "" {
+		target, options = t.out+"/0", options+", PARTITION_BY "+t.partitionBy
+	}
+	reader := t
+	if t.stdin {
+		reader.files, target = "/dev/stdin", "/dev/stdout"
+	}
+	statement := fmt.Sprintf("COPY (%s) TO '%s' (%s)", reader.expand(t.sql), target, options)
+	return b.repeat(t, func() *exec.Cmd { return t.piped(exec.Command(b.duckdb, "-c", sqlSettings+statement)) }, untilExit)
+}
+
+func (b *bench) polars(t trial) (timing, error) {
+	return b.python(t, b.polarsPython, "polars", t.polars)
+}
+func (b *bench) spark(t trial) (timing, error) { return b.python(t, b.sparkPython, "spark", t.spark) }
+
+// python has the peer time itself, which leaves its start-up out.
+func (b *bench) python(t trial, interpreter, engine, code string) (result timing, err error) {
+	if code == "" {
+		return result, nil
+	}
+	request, err := json.Marshal(struct {
+		Engine, Code, In, Out, Extension, PartitionBy string
+		Runs, Outputs                                 int
+	}{engine, t.expand(code), t.files, t.out, t.extension(), t.partitionBy, b.runs + 1, max(t.outputs, 1)})
+	if err != nil {
+		return result, err
+	}
+	command := exec.Command(interpreter, "-c", peerScript, string(request))
+	command.Env = slices.Concat(os.Environ(), t.env, []string{"SPARK_LOCAL_IP=127.0.0.1"})
+	settle()
+	answer, err := output(command)
+	if err != nil {
+		return result, err
+	}
+	return result, json.NewDecoder(strings.NewReader(answer[strings.LastIndexByte(answer, '\n')+1:])).Decode(&result)
+}
+
+func output(command *exec.Cmd) (string, error) {
+	var messages bytes.Buffer
+	command.Stderr = &messages
+	answer, err := command.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", command.Path, err, messages.Bytes()[max(messages.Len()-2000, 0):])
+	}
+	return strings.TrimSpace(string(answer)), nil
+}
+
+const sqlSettings = "SET autoinstall_known_extensions = false; "
+
+func (b *bench) query(sql string) (string, error) {
+	return output(exec.Command(b.duckdb, "-csv", "-noheader", "-c", sqlSettings+sql))
+}
+
+// fingerprint counts and hashes the records of an output, in any order. updates
+// says that an aggregate has written its rows each time that they changed.
+func (b *bench) fingerprint(t trial, updates bool) (string, error) {
+	extension := strings.Replace(t.extension(), ".jsonl", ".json*", 1) // Spark's files end in .json
+	reader := cmp.Or(map[string]string{".jsonl": "read_ndjson('IN')", ".parquet": "read_parquet('IN')", ".txt": sqlLines}[t.output],
+		`read_csv('IN', header=true, all_varchar=true, delim=',', quote='"', escape='"')`)
+	if at := slices.Index(t.flags, "--group-by"); updates && at >= 0 && !slices.Contains(t.flags, "--window") {
+		reader = fmt.Sprintf("(FROM %s QUALIFY n::BIGINT = max(n::BIGINT) OVER (PARTITION BY %s))", reader, t.flags[at+1])
+	}
+	t.files = t.out + "/**/[!._]*" + extension
+	return b.query(fmt.Sprintf("SELECT count(*), sum(hash(r)) FROM (SELECT concat_ws('|', *COLUMNS(*)) AS r FROM (SELECT %s FROM %s))",
+		cmp.Or(t.compared, "*"), t.expand(reader)))
+}

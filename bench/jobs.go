@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A job is one task, in each engine's own words. In all of them IN stands for
+// the input files. An engine without words for a job does not run it.
+type job struct {
+	name, data string
+	// target is the least ratio of the fastest peer's time to streamer's. It is 0
+	// where a library sets the pace, and the ratio is only reported.
+	target float64
+
+	flags              []string
+	sql, polars, spark string
+	// output is the extension of what is written: .csv unless stated.
+	output string
+	// compared is the SQL for the columns by which outputs are compared: all, as text, unless stated.
+	compared string
+
+	s3, stdin bool
+	// outputs is how many copies are written.
+	outputs     int
+	partitionBy string
+}
+
+const (
+	sqlCSV    = "read_csv('IN')"
+	sqlLines  = `read_csv('IN', columns={'line': 'VARCHAR'}, delim=E'\x01', quote='', escape='', header=false, auto_detect=false)`
+	sparkCSV  = `spark.read.csv(IN, header=True, escape='"', schema="id long, ts string, customer string, status string, category string, qty int, price decimal(9,2), note string")`
+	polarsCSV = "pl.scan_csv(IN)"
+)
+
+func money(column string) string { return "round(" + column + "::DOUBLE, 2)" }
+
+func (j job) named(name, data string, target float64) job {
+	j.name, j.data, j.target = name, data, target
+	return j
+}
+
+// on is named for a job that is not worth waiting for Spark.
+func (j job) on(name, data string, target float64) job {
+	j.spark = ""
+	return j.named(name, data, target)
+}
+
+func (j job) with(change func(*job)) job {
+	change(&j)
+	return j
+}
+
+func (j job) extension() string { return cmp.Or(j.output, ".csv") }
+
+func contains(text string) job {
+	return job{
+		flags: []string{"--where", `line contains "` + text + `"`}, output: ".txt",
+		sql:    "FROM " + sqlLines + " WHERE contains(line, '" + text + "')",
+		polars: `pl.scan_lines(IN).filter(c("line").str.contains("` + text + `", literal=True))`,
+		spark:  `spark.read.text(IN).filter(F.col("value").contains("` + text + `"))`,
+	}
+}
+
+var (
+	filter = job{
+		flags:    []string{"--where", `status == "COMPLETE" and price > 100`, "--select", "id, customer, price"},
+		sql:      "SELECT id, customer, price FROM " + sqlCSV + " WHERE status = 'COMPLETE' AND price > 100",
+		polars:   polarsCSV + `.filter((c("status") == "COMPLETE") & (c("price") > 100)).select("id", "customer", "price")`,
+		spark:    sparkCSV + `.filter("status = 'COMPLETE' and price > 100").select("id", "customer", "price")`,
+		compared: "id, customer, " + money("price"),
+	}
+	jsonFilter = job{
+		flags: []string{"--where", `type == "purchase"`, "--select", "id, user_id = user.id, amount"}, output: ".jsonl",
+		sql:    "SELECT id, \"user\".id AS user_id, amount FROM read_ndjson('IN') WHERE type = 'purchase'",
+		polars: `pl.scan_ndjson(IN).filter(c("type") == "purchase").select("id", c("user").struct.field("id").alias("user_id"), "amount")`,
+		spark: `spark.read.json(IN, mode="FAILFAST", schema="id long, type string, user struct<id: long>, amount double")` +
+			`.filter("type = 'purchase'").selectExpr("id", "user.id as user_id", "amount")`,
+		compared: "id, user_id, " + money("amount"),
+	}
+	sumByCategory = sumBy("category")
+)
+
+func sumBy(key string) job {
+	return job{
+		flags:    []string{"--group-by", key, "--agg", "n = count(), total = sum(price)"},
+		sql:      "SELECT " + key + ", count(*) AS n, sum(price) AS total FROM " + sqlCSV + " GROUP BY ALL",
+		polars:   polarsCSV + `.group_by("` + key + `").agg(n=pl.len(), total=c("price").sum())`,
+		spark:    sparkCSV + `.groupBy("` + key + `").agg(F.count("*").alias("n"), F.sum("price").alias("total"))`,
+		compared: key + ", n, " + money("total"),
+	}
+}
+
+func onS3(j *job) { j.s3, j.sql = true, "" }
+
+// mainJobs are those for which streamer promises a ratio.
+var mainJobs = []job{
+	contains("/checkout/").named("Access log: lines containing a text", "access", 2),
+	filter.named("CSV: filter and select", "orders", 2),
+	sumByCategory.named("CSV: count and sum by category", "orders", 2),
+	{
+		name: "CSV to JSON Lines, four columns typed", data: "orders", target: 2,
+		flags: []string{"--types", "id:int,ts:time,qty:int,price:number"}, output: ".jsonl",
+		sql: "FROM " + sqlCSV, polars: polarsCSV, spark: sparkCSV,
+		compared: "id, ts::TIMESTAMPTZ, customer, status, category, qty, " + money("price") + ", note",
+	},
+	jsonFilter.named("JSON Lines: filter and select", "events", 2),
+	{
+		name: "Word count", data: "text", target: 2,
+		flags:  []string{"--explode", `word = split(line, " ")`, "--group-by", "word", "--agg", "n = count()"},
+		sql:    "SELECT word, count(*) AS n FROM (SELECT unnest(string_split(line, ' ')) AS word FROM " + sqlLines + ") GROUP BY ALL",
+		polars: `pl.scan_lines(IN).select(word=c("line").str.split(" ")).explode("word").group_by("word").agg(n=pl.len())`,
+		spark:  `spark.read.text(IN).select(F.explode(F.split("value", " ")).alias("word")).groupBy("word").agg(F.count("*").alias("n"))`,
+	},
+	filter.named("20,000 CSV files of 2 KiB: filter", "orders-small", 10),
+	sumByCategory.named("Gzipped CSV: count and sum", "orders-gzip", 0.8),
+	filter.on("5,000 S3 objects of 2 KiB: filter", "orders-objects", 4).with(onS3),
+	filter.on("CSV from S3: filter", "orders", 1.5).with(onS3),
+}
+
+func allJobs() []job { return slices.Concat(mainJobs, otherJobs) }

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// A probe measures something other than a job beside its peers.
+type probe struct {
+	name, target string
+	measure      func(*bench) (string, error)
+}
+
+var probes = []probe{
+	{"Start to exit on one small file", "30 ms", (*bench).startUp},
+	{"S3 with 30 ms added to each request", "", (*bench).farS3},
+	{"Library: Map, Filter and Reduce over integers", "10× rill and plain channels", goBenchmark("./operators", "MapFilterReduce", "rill", "channels", "buffered-channels")},
+	{"Library: CSV into structs, filter and sum", "4×", goBenchmark("./codec", "CSVIntoStructs", "encoding-csv")},
+	{"Latency from a file's rename to a subscriber", "8 ms, 30 ms", func(b *bench) (string, error) { return b.subscriberLatency(0) }},
+	{"Latency from a file's rename to its part", "8 ms, 30 ms", (*bench).partLatency},
+	{"Latency to a subscriber beside 100,000 finished files", "twice the median; 2%", func(b *bench) (string, error) { return b.subscriberLatency(100_000) }},
+	{"Publishing to JetStream, against a bare PublishAsync loop with ids", "0.7×", (*bench).publishing},
+}
+
+func (b *bench) startUp() (string, error) {
+	t, err := b.newTrial(filter.on("", "orders-tiny", 0))
+	if err != nil {
+		return "", err
+	}
+	timing, err := b.replay(t)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%.0f ms", timing.median()*1000), nil
+}
+
+// goBenchmark compares the "streamer" part of a Go benchmark with its other parts.
+func goBenchmark(pkg, name string, peers ...string) func(*bench) (string, error) {
+	return func(b *bench) (string, error) {
+		report, err := output(exec.Command("go", "test", pkg, "-run", "^$", "-bench", "^Benchmark"+name+"$", "-count", strconv.Itoa(b.runs)))
+		if err != nil {
+			return "", err
+		}
+		nanoseconds := map[string][]float64{}
+		for _, line := range regexp.MustCompile(`(?m)^Benchmark\w+/(\S+?)(?:-\d+)?\s+\d+\s+([\d.]+) ns/op`).FindAllStringSubmatch(report, -1) {
+			value, _ := strconv.ParseFloat(line[2], 64)
+			nanoseconds[line[1]] = append(nanoseconds[line[1]], value)
+		}
+		var ratios []string
+		for _, peer := range peers {
+			if nanoseconds[peer] == nil || nanoseconds["streamer"] == nil {
+				return "", fmt.Errorf("no result for %s in:\n%s", peer, report)
+			}
+			ratios = append(ratios, fmt.Sprintf("%.1f× %s", percentile(nanoseconds[peer], 50)/percentile(nanoseconds["streamer"], 50), peer))
+		}
+		return strings.Join(ratios, ", "), nil
+	}
+}

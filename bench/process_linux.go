@@ -1,0 +1,31 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// settle keeps earlier work out of the next measurement: writes that are still
+// pending, and this process's peak memory, from which a child's peak starts.
+func settle() {
+	syscall.Sync()
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // at worst the peak is overstated
+}
+
+func peakKiB(state *os.ProcessState) int64 { return state.SysUsage().(*syscall.Rusage).Maxrss }
+
+// cpuTime returns what a running process has used so far.
+func cpuTime(pid int) (time.Duration, error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return 0, err
+	}
+	var user, system time.Duration
+	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
+	return (user + system) * 10 * time.Millisecond, err
+}

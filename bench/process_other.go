@@ -1,0 +1,13 @@
+//go:build !linux
+
+package main
+
+import (
+	"errors"
+	"os"
+	"time"
+)
+
+func settle()                            {}
+func peakKiB(*os.ProcessState) int64     { return 0 }
+func cpuTime(int) (time.Duration, error) { return 0, errors.ErrUnsupported }
