@@ -1,0 +1,26 @@
+package format
+
+import (
+	"errors"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/record"
+)
+
+var commaSeparated = dialect{Format: CSV, Delimiter: ',', Quote: '"'}
+
+// AppendCells appends the cells of one row of comma-separated values.
+func AppendCells(cells []record.Value, a *record.Arena, text string) ([]record.Value, error) {
+	var found row
+	if a.Scratch, found = commaSeparated.split(a.Scratch[:0], text, 0, flow.AtEOF); found.fault != nil {
+		return cells, found.fault
+	}
+	if found.next < len(text) {
+		return cells, errors.New("the text has more than one row")
+	}
+	from := uint32(0)
+	for _, to := range a.Scratch {
+		cells, from = append(cells, record.NewCell(commaSeparated.cell(a, text[from:to]), 0)), to+1
+	}
+	return cells, nil
+}
