@@ -35,7 +35,9 @@ type Reader struct {
 }
 
 // NewReader returns a reader of text, without copying it.
-func NewReader(text string) Reader { return Reader{Rest: unsafe.Slice(unsafe.StringData(text), len(text))} }
+func NewReader(text string) Reader {
+	return Reader{Rest: unsafe.Slice(unsafe.StringData(text), len(text))}
+}
 
 // Fail marks the data as damaged.
 func (r *Reader) Fail() { r.Rest, r.Damaged = nil, true }

@@ -47,6 +47,10 @@ func Select(source string, locale record.Locale) (Step, error) {
 	if err != nil {
 		return nil, err
 	}
+	return selectEach(list)
+}
+
+func selectEach(list []expr.Named) (Step, error) {
 	schema, err := schemaOf(list)
 	if err != nil {
 		return nil, err

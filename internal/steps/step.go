@@ -4,7 +4,8 @@ package steps
 
 import (
 	"context"
-	"slices"
+	"errors"
+	"math"
 	"sync"
 
 	"go.uber.org/zap"
@@ -12,6 +13,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/expr"
 	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/steps/fold"
 )
 
 // A Step adds itself to a stream. It counts the records that it passes on in
@@ -22,6 +24,50 @@ type Step func(in record.Stream, stage *flow.Stage) record.Stream
 type workspace struct {
 	record.Arena
 	rejects []flow.Reject
+	// place is that of the block at hand, in no particular round.
+	place fold.Place
+}
+
+// A visitor appends what it makes of a block to out. A *record.MissingField
+// rejects all of the block's rows, and any other error ends the run.
+type visitor[T any] func(w *workspace, block record.Block, out []T) ([]T, error)
+
+// visitBlocks calls each worker's own visitor on each block.
+func visitBlocks[T any](in record.Stream, stage *flow.Stage, uses []*expr.Expr, newVisitor func() visitor[T]) flow.Stream[T] {
+	warn := warnOfUnseenFields(stage, uses)
+	return flow.Apply(in, func() flow.Step[record.Block, T] {
+		w, visit := new(workspace), newVisitor()
+		return func(_ context.Context, in *flow.Batch[record.Block], out *flow.Batch[T]) error {
+			w.Reset()
+			w.rejects, w.place = out.Rejects, fold.Place{Batch: in.Sequence()}
+			for _, block := range in.Items {
+				w.place.File = fileOrder(&block)
+				if items, err := visit(w, block, out.Items); err == nil {
+					out.Items = items
+				} else if _, missing := errors.AsType[*record.MissingField](err); missing {
+					w.rejects = block.Fail(w.rejects, err)
+					stage.Stats.Skipped.Add(int64(len(block.Rows)))
+				} else {
+					return err
+				}
+				w.place.Row += uint64(len(block.Rows))
+			}
+			out.Rejects = w.rejects
+			warn(in.Barrier)
+			return nil
+		}
+	})
+}
+
+// fileOrder returns the order of a block's file. A block without rows comes last.
+func fileOrder(block *record.Block) uint64 {
+	if len(block.Rows) == 0 {
+		return math.MaxUint64
+	}
+	if file := block.Origin(block.Rows[0]).File; file != nil {
+		return file.Order
+	}
+	return 0
 }
 
 // A transform changes a block. An error concerns all its rows.
@@ -31,24 +77,15 @@ type transform func(w *workspace, block record.Block) (record.Block, error)
 // Blocks without rows go on too, so that an empty output still gets its header.
 func stateless(uses []*expr.Expr, newTransform func() transform) Step {
 	return func(in record.Stream, stage *flow.Stage) record.Stream {
-		warn := warnOfUnseenFields(stage, uses)
-		return flow.Apply(in, func() flow.Step[record.Block, record.Block] {
-			w, transform := new(workspace), newTransform()
-			return func(_ context.Context, in *flow.Batch[record.Block], out *flow.Batch[record.Block]) error {
-				w.Reset()
-				w.rejects = out.Rejects
-				records := 0
-				for _, block := range in.Items {
-					if result, err := transform(w, block); err != nil {
-						w.rejects = block.Fail(w.rejects, err)
-					} else {
-						out.Items, records = append(out.Items, result), records+len(result.Rows)
-					}
+		return visitBlocks(in, stage, uses, func() visitor[record.Block] {
+			transform := newTransform()
+			return func(w *workspace, block record.Block, out []record.Block) ([]record.Block, error) {
+				block, err := transform(w, block)
+				if err != nil {
+					return nil, err
 				}
-				out.Rejects = w.rejects
-				stage.Stats.Records.Add(int64(records))
-				warn(in.Barrier)
-				return nil
+				stage.Stats.Records.Add(int64(len(block.Rows)))
+				return append(out, block), nil
 			}
 		})
 	}
@@ -70,42 +107,4 @@ func warnOfUnseenFields(stage *flow.Stage, uses []*expr.Expr) func(*flow.Barrier
 			}
 		}
 	}
-}
-
-// rejectBad takes the rows whose values are Bad out of the block, and returns
-// the values of the others. what starts the cause.
-func (w *workspace) rejectBad(block *record.Block, values []record.Value, what string) []record.Value {
-	if !slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind() == record.Bad }) {
-		return values
-	}
-	rows, good := w.Rows.Take(len(values))[:0], w.Values.Take(len(values))[:0]
-	for i, value := range values {
-		if value.Kind() == record.Bad {
-			w.rejects = append(w.rejects, block.Reject(block.Rows[i], what+": "+value.Text()))
-		} else {
-			rows, good = append(rows, block.Rows[i]), append(good, value)
-		}
-	}
-	block.Rows = rows
-	return good
-}
-
-// compute returns an expression's column, and takes the rows for which it fails out of the block.
-func (w *workspace) compute(block *record.Block, named expr.Named) (record.Column, error) {
-	if column, err := named.Lazy(&w.Arena, block); column != nil || err != nil {
-		return column, err
-	}
-	values, err := named.Eval(&w.Arena, block)
-	if err != nil {
-		return nil, err
-	}
-	values = w.rejectBad(block, values, named.Name)
-	return &record.Computed{Rows: block.Rows, Values: values}, nil
-}
-
-func expressionsOf(list []expr.Named) (expressions []*expr.Expr) {
-	for _, named := range list {
-		expressions = append(expressions, named.Expr)
-	}
-	return expressions
 }

@@ -22,7 +22,7 @@ type spot struct {
 	used, room uint32
 }
 
-func (c *choices) Grow(n int) { c.spots = grown(c.spots, n) }
+func (c *choices) Grow(n int) { c.spots = keys.Grown(c.spots, n) }
 func (c *choices) Size() int  { return cap(c.spots)*int(unsafe.Sizeof(spot{})) + cap(c.data) }
 
 func (c *choices) has(group uint32) bool { return c.spots[group].used > 0 }
@@ -107,7 +107,7 @@ type ends struct {
 
 func (e *ends) Grow(n int) {
 	e.choices.Grow(n)
-	e.places = grown(e.places, n)
+	e.places = keys.Grown(e.places, n)
 }
 
 func (e *ends) Size() int { return e.choices.Size() + cap(e.places)*int(unsafe.Sizeof(Place{})) }

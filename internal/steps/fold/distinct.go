@@ -22,7 +22,7 @@ type distincts struct {
 
 type set struct{ newest, count, saved uint32 }
 
-func (d *distincts) Grow(n int) { d.sets = grown(d.sets, n) }
+func (d *distincts) Grow(n int) { d.sets = keys.Grown(d.sets, n) }
 func (d *distincts) Size() int  { return d.members.Size() + cap(d.sets)*12 + cap(d.previous)*4 }
 
 func (d *distincts) Result(group uint32) record.Value {
@@ -39,7 +39,7 @@ func (d *distincts) offer(group uint32, v record.Value) {
 
 func (d *distincts) flush() {
 	ids, fresh := d.members.Add(&d.arena, d.values)
-	d.previous = grown(d.previous, d.members.Len())
+	d.previous = keys.Grown(d.previous, d.members.Len())
 	for _, i := range fresh {
 		s := &d.sets[d.groups[i]]
 		d.previous[ids[i]], s.newest = s.newest, ids[i]

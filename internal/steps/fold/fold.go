@@ -86,12 +86,9 @@ func Rank(a *record.Arena, locale record.Locale, values []record.Value) []record
 	return ranked
 }
 
-// grown returns s with at least n elements. The new ones are zero.
-func grown[T any](s []T, n int) []T { return keys.Room(s, n-len(s))[:max(n, len(s))] }
-
 type counts []int64
 
-func (c *counts) Grow(n int)                       { *c = grown(*c, n) }
+func (c *counts) Grow(n int)                       { *c = keys.Grown(*c, n) }
 func (c *counts) Size() int                        { return cap(*c) * 8 }
 func (c *counts) Result(group uint32) record.Value { return record.NewInt((*c)[group]) }
 

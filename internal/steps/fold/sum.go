@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/steps/keys"
 )
 
 // sums add without rounding, floats too, so the order of the terms is of no account.
@@ -34,7 +35,7 @@ type excess struct {
 	scale int
 }
 
-func (s *sums) Grow(n int) { s.totals = grown(s.totals, n) }
+func (s *sums) Grow(n int) { s.totals = keys.Grown(s.totals, n) }
 
 func (s *sums) Size() int {
 	const excessSize = 160
@@ -84,7 +85,7 @@ func (s *sums) addDecimal(group uint32, digits int64, scale int) {
 
 func (s *sums) addFloat(group uint32, x float64) {
 	const safe = 1e280 // no number of these can overflow
-	s.totals[group].hasFloat, s.floats = true, grown(s.floats, int(group)+1)
+	s.totals[group].hasFloat, s.floats = true, keys.Grown(s.floats, int(group)+1)
 	for parts, k := &s.floats[group], 0; k < len(parts) && x != 0 && math.Abs(x) < safe; k++ {
 		sum := parts[k] + x
 		taken := sum - parts[k]

@@ -115,6 +115,17 @@ func (t *Table) Add(a *record.Arena, values []record.Value) (ids, fresh []uint32
 	return ids, fresh
 }
 
+// AddOne returns the id of one value.
+func (t *Table) AddOne(a *record.Arena, v record.Value) uint32 {
+	t.Reserve(len(t.entries) + 1)
+	p := newProbe(a, v)
+	id, slot := t.search(a, &p, &v)
+	if id == Missing {
+		return t.insert(a, &p, &v, slot)
+	}
+	return id
+}
+
 // Find returns the id of each value, or Missing. It may be called concurrently.
 func (t *Table) Find(a *record.Arena, values []record.Value) []uint32 {
 	ids := a.Rows.Take(len(values))
@@ -254,3 +265,6 @@ func Room[T any](s []T, more int) []T {
 	}
 	return slices.Grow(s, max(more, len(s)))
 }
+
+// Grown returns s with at least n elements. The new ones are zero unless s was once longer.
+func Grown[T any](s []T, n int) []T { return Room(s, n-len(s))[:max(n, len(s))] }
