@@ -35,6 +35,7 @@ type inbox struct {
 	dir     string
 	input   files.Input
 	decoder flow.Decoder[string]
+	source  func(*flow.Pipeline, files.Input) flow.Stream[string] // if set, in place of decoder
 	state   flowtest.State
 	lines   flowtest.Recorder[string]
 	rejects flowtest.Recorder[flow.Reject]
@@ -98,9 +99,16 @@ func (in *inbox) exists(name string) bool {
 	return err == nil
 }
 
+func (in *inbox) stream(p *flow.Pipeline, input files.Input) flow.Stream[string] {
+	if in.source != nil {
+		return in.source(p, input)
+	}
+	return files.From(p, in.decoder, input)
+}
+
 func (in *inbox) build(input files.Input) func(*flow.Pipeline) {
 	return func(p *flow.Pipeline) {
-		in.lines.Record(files.From(p, in.decoder, input))
+		in.lines.Record(in.stream(p, input))
 		in.rejects.Record(p.Rejects())
 		in.stats = &p.Stages()[0].Stats
 	}
@@ -110,7 +118,7 @@ func (in *inbox) build(input files.Input) func(*flow.Pipeline) {
 func (in *inbox) read() ([]string, error) {
 	var lines flowtest.Recorder[string]
 	p := flow.New(flow.Options{})
-	lines.Record(files.From(p, in.decoder, in.input))
+	lines.Record(in.stream(p, in.input))
 	in.stats = &p.Stages()[0].Stats
 	err := p.Run(in.Context())
 	return lines.Items(), err

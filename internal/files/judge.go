@@ -32,7 +32,10 @@ func (s *source) plan(ctx context.Context, found *search) error {
 		return nil
 	}
 	// Renames come first and rotated files last, so that each file meets its own entry.
-	files = slices.DeleteFunc(files, func(f file) bool { return !s.followRename(ctx, &f) })
+	for i := range files {
+		s.followRename(ctx, &files[i])
+	}
+	files = s.inOrder(files)
 	for _, path := range found.absent {
 		if e, known := s.ledger.get(path); known && e.gone == 0 {
 			s.markGone(e)
@@ -81,37 +84,6 @@ func (s *source) start(ctx context.Context, files []file) {
 // describe makes an entry stand for this version of a file.
 func (s *source) describe(ctx context.Context, e *entry, f *file) {
 	e.stamp, e.id, e.size, e.home, e.gone = f.stamp(), f.ID, f.Size, s.home(ctx, f.root, f.Path), 0
-}
-
-// followRename gives a file the entry that it had under another name. It returns
-// false for a second name of a file that is known by its first.
-func (s *source) followRename(ctx context.Context, f *file) bool {
-	if f.ID == 0 {
-		return true
-	}
-	others := s.ledger.withID(f.ID)
-	if slices.ContainsFunc(others, func(e entry) bool { return e.key == f.Path }) {
-		return true
-	}
-	for _, e := range others {
-		if there, err := f.root.stat(ctx, e.path()); err == nil && there.ID == f.ID && e.path() != f.Path {
-			if f.Linked || there.Linked {
-				return false
-			}
-			continue // a hard link is a file of its own
-		}
-		// Where births are not recorded, a new file may have a deleted one's ID.
-		if head, err := s.head(ctx, f); err == nil && e.Records > 0 {
-			if alike, known := e.print.Opens(head); known && !alike {
-				continue
-			}
-		}
-		from := e.key
-		e.key, e.gone = f.Path, 0
-		s.ledger.move(from, e)
-		break
-	}
-	return true
 }
 
 // judge decides whether a file is read, and from where.

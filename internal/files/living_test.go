@@ -272,3 +272,38 @@ func TestReady(t *testing.T) {
 	in.drop("job/_SUCCESS", `{"streamer": 1, "parts": [{"name": "k=1/part-0"}]}`)
 	in.expectFinally("b", "listed")
 }
+
+func TestLinkedFoldersAreReadOnce(t *testing.T) {
+	in := newInbox(t)
+	in.write("sub/a", "a\n")
+	in.must(os.Symlink("sub", in.path("linked")))
+	in.input.Paths = []string{in.path("linked"), in.dir}
+	in.watch()
+	in.expect("a")
+	in.must(os.Symlink("..", in.path("sub/loop")))
+	in.drop("sub/b", "b\n")
+	in.append("sub/a", "more\n")
+	in.expectFinally("a", "b", "more")
+}
+
+func TestLinkThatComesFirst(t *testing.T) {
+	in := newInbox(t)
+	in.write("monday", "1\n")
+	in.must(os.Symlink("monday", in.path("current")))
+	in.input.Exclude = []string{"monday"}
+	in.replay()
+	in.input.Exclude = nil
+	in.append("monday", "2\n")
+	in.replay()
+	in.expectFinally("1", "2")
+}
+
+func TestMovedFolder(t *testing.T) {
+	in := newInbox(t)
+	in.write("a/deep/log", "1\n")
+	in.watch()
+	in.expect("1")
+	in.rename("a", "b")
+	in.append("b/deep/log", "2\n")
+	in.expectFinally("1", "2")
+}

@@ -2,7 +2,6 @@ package files_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -196,14 +195,7 @@ func TestResumesMidFile(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
 			in.write(name, encode(text(lines)))
-			for run := 0; ; run++ {
-				in.state.CrashAt(6)
-				err := in.state.Run(t.Context(), flow.Options{Workers: 1, Interval: time.Nanosecond}, in.build(in.input))
-				if !errors.Is(err, flowtest.ErrCrash) {
-					in.must(err)
-					break
-				}
-			}
+			in.replayThroughCrashes()
 			equal(t, in.lines.Items(), lines)
 		})
 	}

@@ -8,13 +8,29 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
-func TestLogrotate(t *testing.T) {
+// logrotate returns what rotates app.log once.
+func (in *inbox) logrotate(options string) func(round int) {
 	program, err := exec.LookPath("logrotate")
 	if err != nil {
-		t.Skip("logrotate is not installed")
+		in.Skip("logrotate is not installed")
 	}
+	in.must(os.Chmod(in.dir, 0o755))
+	own := in.TempDir()
+	return func(round int) {
+		config := fmt.Sprintf("%q {\nrotate 20\ndateformat -2024010%d\n%s\n}\n", in.path("app.log"), round, strings.ReplaceAll(options, ",", "\n"))
+		if err := os.WriteFile(filepath.Join(own, "conf"), []byte(config), 0o600); err != nil {
+			in.Error(err)
+		}
+		if out, err := exec.Command(program, "-f", "-s", filepath.Join(own, "status"), filepath.Join(own, "conf")).CombinedOutput(); err != nil {
+			in.Errorf("%v: %s", err, out)
+		}
+	}
+}
+
+func TestLogrotate(t *testing.T) {
 	for _, options := range []string{
 		"create", "copytruncate", "create,compress", "copytruncate,compress", "create,compress,delaycompress",
 		"copytruncate,compress,delaycompress", "create,dateext,compress", "copytruncate,dateext", "copytruncate,extension .log,compress",
@@ -22,21 +38,13 @@ func TestLogrotate(t *testing.T) {
 		for _, mode := range []string{"caught up", "racing", "down", "down twice"} {
 			t.Run(options+"/"+mode, func(t *testing.T) {
 				in := newInbox(t)
-				own := t.TempDir()
-				rotate := func(round int) {
-					config := fmt.Sprintf("%q {\nrotate 20\ndateformat -2024010%d\n%s\n}\n", in.path("app.log"), round, strings.ReplaceAll(options, ",", "\n"))
-					in.must(os.WriteFile(filepath.Join(own, "conf"), []byte(config), 0o600))
-					if out, err := exec.Command(program, "-f", "-s", filepath.Join(own, "status"), filepath.Join(own, "conf")).CombinedOutput(); err != nil {
-						t.Fatalf("%v: %s", err, out)
-					}
-				}
+				rotate := in.logrotate(options)
 				var want []string
 				log := func(count int) {
 					lines := numbered("line", len(want), len(want)+count)
 					in.append("app.log", text(lines))
 					want = append(want, lines...)
 				}
-				in.must(os.Chmod(in.dir, 0o755))
 				in.watch()
 				for round := 1; round <= 4; round++ {
 					log(100 / round)
@@ -56,6 +64,49 @@ func TestLogrotate(t *testing.T) {
 				in.expectFinally(want...)
 				in.expectRejects()
 			})
+		}
+	}
+}
+
+// TestCopytruncateUnderAWriter lets logrotate lose lines, as it does under load.
+// Those that it keeps must be read, and no line twice.
+func TestCopytruncateUnderAWriter(t *testing.T) {
+	in := newInbox(t)
+	rotate := in.logrotate("copytruncate")
+	writer, count := in.open("app.log"), 0
+	in.watch()
+	for round := range 6 {
+		count += 500
+		in.append("app.log", text(numbered("line", count-500, count)))
+		rotated := make(chan struct{})
+		go func() { defer close(rotated); rotate(round) }()
+		for busy := true; busy; count++ {
+			_, err := writer.WriteString(text(numbered("line", count, count+1)))
+			in.must(err)
+			select {
+			case <-rotated:
+				busy = false
+			case <-time.After(time.Millisecond):
+			}
+		}
+	}
+	in.must(writer.Close())
+	in.stop()
+	in.replay()
+	read := map[string]int{}
+	for _, line := range in.lines.Items() {
+		if read[line]++; read[line] > 1 {
+			t.Fatalf("%q was read twice", line)
+		}
+	}
+	names, _ := filepath.Glob(in.path("app.log*"))
+	for _, name := range names {
+		content, err := os.ReadFile(name)
+		in.must(err)
+		for line := range strings.Lines(string(content)) {
+			if line, whole := strings.CutSuffix(line, "\n"); whole && read[line] == 0 {
+				t.Fatalf("%q of %s was not read", line, name)
+			}
 		}
 	}
 }

@@ -219,29 +219,7 @@ func (s *search) keep(r *root, info volume.Info) {
 
 // finish puts the files in order, each once.
 func (s *search) finish(ctx context.Context) error {
-	slices.SortFunc(s.files, func(a, b file) int {
-		if order := strings.Compare(a.Path, b.Path); order != 0 {
-			return order
-		}
-		return slices.Index(s.roots, a.root) - slices.Index(s.roots, b.root)
-	})
-	s.files = slices.CompactFunc(s.files, func(a, b file) bool { return a.Path == b.Path })
-	s.dropAliases()
+	s.files = s.inOrder(s.files)
+	s.dropAliases(ctx)
 	return s.applyMarkers(ctx)
-}
-
-// dropAliases drops the symbolic links to files that were found under another name.
-func (s *search) dropAliases() {
-	if !slices.ContainsFunc(s.files, func(f file) bool { return f.Linked }) {
-		return
-	}
-	taken := map[uint64]bool{}
-	for _, f := range s.files {
-		taken[f.ID] = taken[f.ID] || !f.Linked
-	}
-	s.files = slices.DeleteFunc(s.files, func(f file) bool {
-		alias := f.Linked && f.ID != 0 && taken[f.ID]
-		taken[f.ID] = true
-		return alias
-	})
 }

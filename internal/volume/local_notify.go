@@ -2,7 +2,9 @@ package volume
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
+	"syscall"
 
 	"github.com/fsnotify/fsnotify"
 )
@@ -14,7 +16,11 @@ func (l *Local) Follow(folder string) error {
 	if watcher == nil {
 		return err
 	}
-	return watcher.Add(filepath.FromSlash(folder))
+	folder = filepath.FromSlash(folder)
+	if err = watcher.Add(folder); errors.Is(err, syscall.EMFILE) {
+		_ = watcher.Remove(folder) // kqueue holds a descriptor for each of its files
+	}
+	return err
 }
 
 // Notify implements Notifier, for the folders that are followed. Call it once.
