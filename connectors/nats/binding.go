@@ -2,12 +2,15 @@ package nats
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/checkpoint"
 )
 
 // attach finds or creates the stream, and verifies that it is the one that the
@@ -120,11 +123,14 @@ func (s *sink) checkHistory(ctx context.Context) error {
 		}
 		return s.stream.scan(ctx, c)
 	})
-	if err != nil && s.confirm != nil {
-		// Output that is newer than the state may be that of a successor.
-		if fenced := s.confirm(ctx); fenced != nil {
-			return fenced
-		}
+	return s.unlessFenced(ctx, err)
+}
+
+// unlessFenced puts the true cause in place of its symptoms: a successor writes
+// output that is newer than this state, and releases its spools.
+func (s *sink) unlessFenced(ctx context.Context, err error) error {
+	if err != nil && s.confirm != nil && errors.Is(s.confirm(ctx), checkpoint.ErrFenced) {
+		return checkpoint.ErrFenced
 	}
 	return err
 }

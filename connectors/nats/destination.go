@@ -55,7 +55,7 @@ func (d destination) create(ctx context.Context, l *link, stage *flow.Stage) (*s
 		return nil, temporary{err}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("creating stream %s for %s: %w", config.Name, filter, err)
+		return nil, fmt.Errorf("creating stream %s for %s: %w; check --nats-replicas, or create the stream yourself", config.Name, filter, err)
 	}
 	stage.Log().Info("created a stream", zap.String("stream", config.Name), zap.String("subjects", filter), zap.Int("replicas", config.Replicas))
 	return l.openStream(ctx, config.Name)

@@ -2,7 +2,7 @@ package nats
 
 import (
 	"crypto/sha256"
-	"encoding/base64"
+	"encoding/base32"
 	"fmt"
 	"strconv"
 	"strings"
@@ -28,15 +28,17 @@ const (
 // the first of them has an id of its own, which spares the server's memory.
 type writer string
 
-const nameDigits, stateDigits = 6, 8
+const nameDigits, stateDigits = 7, 8
 
 func newWriter(name string, owner checkpoint.Owner, stage string) writer {
-	return writer(digest(nameDigits, name) + digest(stateDigits, owner.ID) + digest(8, fmt.Sprint(owner.Lane, "/", stage)))
+	return writer(digest(nameDigits, name) + digest(stateDigits, owner.ID) + digest(9, fmt.Sprint(owner.Lane, "/", stage)))
 }
 
+// digest has no capitals. A server looks for a dozen Nats- headers in every
+// message, and stops at each N to do so.
 func digest(digits int, text string) string {
 	sum := sha256.Sum256([]byte(text))
-	return base64.RawURLEncoding.EncodeToString(sum[:])[:digits]
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:digits])
 }
 
 // name is what w has in common with all writers of its pipeline's name, and

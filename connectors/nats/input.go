@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,6 +43,9 @@ func Subscribe[T any](p *flow.Pipeline, decoder flow.Decoder[T], url string) flo
 // From is Subscribe with options. A mistake in them is reported by the pipeline's Run.
 func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.Stream[T] {
 	at, err := input.parse()
+	if codec, ok := decoder.(interface{ Validate() error }); ok {
+		err = cmp.Or(err, codec.Validate())
+	}
 	stage := p.Stage("nats-in:" + at.path)
 	if err != nil {
 		stage.OnOpen(func(context.Context) error { return err })

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/connectors/nats"
@@ -152,6 +153,14 @@ func TestInputStreamChanges(t *testing.T) {
 		t.Errorf("logged %v", logs.All())
 	}
 
+	must(t, publish(js, "in.a", "4", "deleted", "6"))
+	must(t, stream.DeleteMsg(t.Context(), 5))
+	var all flowtest.Recorder[string]
+	must(t, run(t.Context(), flow.Options{Log: log}, reading(nats.Input{URL: server.URL + "/in.*"}, &all)))
+	if logs.FilterField(zap.Uint64("from", 5)).FilterField(zap.Uint64("to", 5)).Len() != 1 {
+		t.Errorf("logged %v", logs.All())
+	}
+
 	must(t, js.DeleteStream(t.Context(), "IN"))
 	wantError(t, read(), "no stream stores")
 	natstest.CreateStream(t, server.URL, stream.CachedInfo().Config)
@@ -171,6 +180,15 @@ func TestUnreadableSubjects(t *testing.T) {
 		_, err := nats.Input{URL: server.URL + "/" + subject}.Check(t.Context())
 		wantError(t, err, want)
 	}
+}
+
+func TestUnfitDecoderStopsTheRun(t *testing.T) {
+	t.Parallel()
+	server, _, _ := newInput(t)
+	decoder := codec.CSV[chan int]()
+	wantError(t, run(t.Context(), flow.Options{}, func(p *flow.Pipeline) {
+		new(flowtest.Recorder[chan int]).Record(nats.From(p, decoder, nats.Input{URL: server.URL + "/in.a"}))
+	}), decoder.Validate().Error())
 }
 
 func TestPrint(t *testing.T) {

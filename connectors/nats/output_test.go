@@ -2,7 +2,6 @@ package nats_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -18,7 +17,6 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
 	"github.com/streamer/streamer/internal/natstest"
-	"github.com/streamer/streamer/operators"
 )
 
 // verbatim is the encoder of items that are chunks already.
@@ -115,26 +113,17 @@ func TestOversizeRecordsAreRejected(t *testing.T) {
 	})
 }
 
-// rejectLines encodes rejects as JSON.
-type rejectLines struct{ flow.Encoder[flow.Reject] }
-
-func (rejectLines) Encode(rejects flow.Stream[flow.Reject], to flow.Target) flow.Stream[flow.Chunk] {
-	return codec.Lines().Encode(operators.Map(rejects, func(r flow.Reject) string {
-		return string(valued(json.Marshal([]string{r.Error(), string(r.Record)})))
-	}), to)
-}
-
 func TestOversizeRejectsAreCutToFit(t *testing.T) {
 	t.Parallel()
 	server := natstest.Start(t, "max_payload: 10000").URL
-	lines := []string{strings.Repeat("x", 10_000), "fits", strings.Repeat("\x00<\xff\"", 2500)}
+	lines := []string{strings.Repeat("x", 10_000), "fits", strings.Repeat("\x00<\xff\"", 2500), "\xff" + strings.Repeat("x", 10_000), strings.Repeat("日", 4000)}
 	must(t, run(t.Context(), flow.Options{}, func(p *flow.Pipeline) {
 		publishing(nats.Output{URL: server + "/out"}, lines)(p)
-		nats.Publish(p.Rejects(), rejectLines{}, server+"/rejects")
+		nats.Publish(p.Rejects(), codec.Rejects(), server+"/rejects")
 	}))
 	wantSame(t, natstest.Bodies(t, server, "out"), lines[1:2])
 	rejects := natstest.Bodies(t, server, "rejects")
-	if len(rejects) != 2 || len(rejects[0]) < 5000 || !strings.Contains(rejects[1], "of the record's 10000 bytes are kept") {
+	if len(rejects) != 4 || strings.Contains(rejects[3], "base64") || len(rejects[0]) < 5000 || !strings.Contains(rejects[1], "of the record's 10000 bytes are kept") {
 		t.Errorf("got the rejects %.300q", rejects)
 	}
 }

@@ -28,8 +28,10 @@ type reader struct {
 	// pause is called when no message is at hand. caughtUp says that none is stored.
 	pause func(caughtUp bool) error
 
-	stream *stream
-	cursor cursor
+	stream  *stream
+	cursor  cursor
+	waiting uint64    // behind the previous message
+	warned  time.Time // of removed messages
 }
 
 func (r *reader) run(ctx context.Context) error {
@@ -82,7 +84,11 @@ func (r *reader) visit(message *stored, waiting uint64) error {
 	if !r.Until.IsZero() && !message.time.Before(r.Until) {
 		return errEnough
 	}
-	r.at.Seq, r.at.Time = message.seq, message.time
+	// Sequences may also be skipped because they have other subjects.
+	if message.seq > r.at.Seq+1 && (waiting+1 < r.waiting || r.stream.within(r.cursor.filter)) {
+		r.warnRemoved(r.stream, message.seq)
+	}
+	r.at.Seq, r.at.Time, r.waiting = message.seq, message.time, waiting
 	if !message.time.Before(r.Since) {
 		if err := r.take(message, waiting); err != nil {
 			return err
@@ -110,7 +116,7 @@ func (r *reader) attach(ctx context.Context, l *link) (err error) {
 	if err := r.place(ctx, s); err != nil {
 		return err
 	}
-	r.stream, r.cursor.after = s, r.at.Seq
+	r.stream, r.cursor.after, r.waiting = s, r.at.Seq, 0
 	if !r.Watch {
 		r.cursor.end = min(r.cursor.end, s.State.LastSeq)
 		return nil
@@ -160,9 +166,17 @@ func (r *reader) place(ctx context.Context, s *stream) error {
 		s.outage.log.Warn("reading a replaced stream from its start, as --on-gap skip says", zap.String("stream", s.Config.Name))
 		r.at = bookmark{Stream: s.Config.Name, Seq: first - 1}
 	case first > r.at.Seq+1:
-		s.outage.log.Warn("the stream has removed messages before they were read; if any had this subject, raise its limits",
-			zap.String("stream", s.Config.Name), zap.Uint64("from", r.at.Seq+1), zap.Uint64("to", first-1))
+		r.warnRemoved(s, first)
 		r.at = bookmark{Stream: s.Config.Name, Seq: first - 1}
 	}
 	return nil
+}
+
+// warnRemoved reports the messages between the bookmark and next.
+func (r *reader) warnRemoved(s *stream, next uint64) {
+	if time.Since(r.warned) > 10*time.Second {
+		r.warned = time.Now()
+		s.outage.log.Warn("the stream has removed messages before they were read; if any had this subject, raise its limits",
+			zap.String("stream", s.Config.Name), zap.Uint64("from", r.at.Seq+1), zap.Uint64("to", next-1))
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/streamer/streamer/flow"
 )
@@ -30,20 +31,27 @@ func fitRejects(rejects flow.Stream[flow.Reject], maxSize *atomic.Int64) flow.St
 // maxEscaped is the most that a byte takes in a JSON string.
 const maxEscaped = len(`\u0000`)
 
-// fitting returns how much of text is certain to fit in room once it is escaped.
-func fitting(text []byte, room int) int {
-	for i, b := range text {
+// fitting returns how much of a record is certain to fit in room as JSON.
+func fitting(record []byte, room int) int {
+	base64 := 0
+	if !utf8.Valid(record) {
+		base64 = 2 // such a record is written both ways
+	}
+	for i, b := range record {
 		switch {
 		case b == '"' || b == '\\':
-			room -= 2
+			room -= base64 + 2
 		case b < ' ' || b > '~' || b == '<' || b == '>' || b == '&':
-			room -= maxEscaped
+			room -= base64 + maxEscaped
 		default:
-			room--
+			room -= base64 + 1
 		}
 		if room < 0 {
+			for base64 == 0 && !utf8.RuneStart(record[i]) {
+				i--
+			}
 			return i
 		}
 	}
-	return len(text)
+	return len(record)
 }

@@ -158,6 +158,10 @@ func (s *sink) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush, er
 func (s *sink) epoch() uint64 { return s.stage.Pipeline().Store().Owner().Epoch }
 
 func (s *sink) Commit(ctx context.Context, encoded []byte) error {
+	return s.unlessFenced(ctx, s.publish(ctx, encoded))
+}
+
+func (s *sink) publish(ctx context.Context, encoded []byte) error {
 	var in intent
 	if err := json.Unmarshal(encoded, &in); err != nil {
 		return err
@@ -171,12 +175,8 @@ func (s *sink) Commit(ctx context.Context, encoded []byte) error {
 		return err
 	}
 	s.progress.Next = in.End
-	return s.saveProgress()
-}
-
-func (s *sink) saveProgress() error {
-	encoded, err := json.Marshal(s.progress)
-	s.stage.Put(progressKey, encoded)
+	saved, err := json.Marshal(s.progress)
+	s.stage.Put(progressKey, saved)
 	return err
 }
 

@@ -65,6 +65,11 @@ func (s *stream) stores(filter string) bool {
 	return slices.ContainsFunc(s.Config.Subjects, func(subject string) bool { return covers(subject, filter) })
 }
 
+// within reports whether filter matches all that the stream stores.
+func (s *stream) within(filter string) bool {
+	return !slices.ContainsFunc(s.Config.Subjects, func(subject string) bool { return !covers(filter, subject) })
+}
+
 // keepsRead reports whether messages stay after consumers have read them.
 func (s *stream) keepsRead() bool { return s.Config.Retention == jetstream.LimitsPolicy }
 
