@@ -120,7 +120,7 @@ func (s *session) explainRefusal(operation string, refusal smithy.APIError, resp
 		status == http.StatusMovedPermanently:
 		return fail(errDenied, "the bucket is not in region %s: set --s3-region or AWS_REGION to %s", s.aws.Region, cmp.Or(region, "its region"))
 	case is("InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "ExpiredToken", "InvalidClientTokenId"):
-		return fail(errDenied, "the credentials were refused (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or --s3-profile", code)
+		return fail(cmp.Or(s.passing(), errDenied), "the credentials were refused (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or --s3-profile", code)
 	case is("RequestTimeTooSkewed"):
 		return fail(volume.ErrUnavailable, "this machine's clock differs from the server's: set it")
 	case isBusy(status), status == http.StatusOK, status == http.StatusConflict, is("RequestTimeout", "IncompleteBody", "SlowDown"):

@@ -11,6 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/streamer/streamer/internal/volume"
 )
 
 // A listing is a request for the keys that start with a prefix.
@@ -96,7 +98,7 @@ func (s *session) head(ctx context.Context, try retrier, at location) (object *s
 			}
 			return answer.Body.Close()
 		})
-		if errors.Is(refusal, errDenied) {
+		if errors.Is(refusal, errDenied) || errors.Is(refusal, volume.ErrUnavailable) {
 			err = refusal
 		}
 	}

@@ -50,7 +50,7 @@ func (b buckets) Stat(ctx context.Context, path string) (volume.Info, error) {
 		return volume.Info{}, err
 	}
 	if at.key == "" || strings.HasSuffix(at.key, "/") {
-		return volume.Info{}, about(at, fs.ErrNotExist)
+		return volume.Info{}, fs.ErrNotExist
 	}
 	head, err := s.head(ctx, s.try, at)
 	if errors.Is(err, errDenied) {
@@ -61,7 +61,7 @@ func (b buckets) Stat(ctx context.Context, path string) (volume.Info, error) {
 		})
 	}
 	if err != nil {
-		return volume.Info{}, about(at, err)
+		return volume.Info{}, err
 	}
 	return describe(path, head.ContentLength, head.LastModified, head.ETag), nil
 }
@@ -115,7 +115,7 @@ func (b buckets) List(ctx context.Context, wanted volume.Listing, visit func(vol
 	if err == nil && !found {
 		err = fs.ErrNotExist
 	}
-	return about(at, err)
+	return err
 }
 
 // isFolderMarker tells the empty objects by which consoles and Hadoop show a folder.

@@ -1,0 +1,152 @@
+package s3_test
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/connectors/s3"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/volume"
+)
+
+func TestOnFake(t *testing.T)      { conform(fakeWorld(t)) }
+func TestOnMinIO(t *testing.T)     { conform(newWorld(t, s3test.MinIO(t))) }
+func TestOnSeaweedFS(t *testing.T) { conform(newWorld(t, s3test.SeaweedFS(t))) }
+
+func TestOnFlakyServer(t *testing.T) {
+	w := fakeWorld(t)
+	w.fake.Inject(s3test.Flaky(1, 0.1))
+	conform(w)
+}
+
+func conform(w *world) {
+	for _, scenario := range []struct {
+		name string
+		run  func(*world)
+	}{
+		{"source suite", sourceSuite}, {"sink suite", sinkSuite}, {"any key", anyKey}, {"large objects", largeObjects},
+		{"overwrite", overwrite}, {"stray uploads", strayUploads}, {"remove and move", removeAndMove},
+	} {
+		w.Run(scenario.name, func(t *testing.T) { scenario.run(w.on(t)) })
+	}
+}
+
+func sourceSuite(w *world) {
+	inputs := 0
+	w.check(flowtest.TestSource(func() flowtest.Source {
+		inputs++
+		folder, objects := w.url(fmt.Sprintf("in%d/", inputs)), 0
+		from := func(watch bool) func(*flow.Pipeline) flow.Stream[string] {
+			return func(p *flow.Pipeline) flow.Stream[string] {
+				return s3.From(p, codec.Lines(), w.client, s3.Input{Paths: []string{folder}, Watch: watch, Poll: 20 * time.Millisecond})
+			}
+		}
+		return flowtest.Source{Read: from(false), Watch: from(true), Add: func(records []string) error {
+			objects++
+			w.Put(fmt.Sprint(folder, objects), text(records))
+			return nil
+		}}
+	}))
+}
+
+func sinkSuite(w *world) {
+	outputs := 0
+	w.check(flowtest.TestSink(func() flowtest.Sink {
+		outputs++
+		prefix := w.url(fmt.Sprintf("out%d/", outputs))
+		return flowtest.Sink{
+			Write: func(in flow.Stream[string]) { s3.To(in, codec.Lines(), w.client, s3.Output{Path: prefix}) },
+			Read:  func() ([]string, error) { return w.Lines(prefix), nil },
+		}
+	}))
+}
+
+func anyKey(w *world) {
+	keys := []string{"a b", "a+b", "a%20b", "a%b", "a&b=c?d#e", "a'b<c>", "a:b@c", "größe/日本語", "x;y", "~(1)!$"}
+	slices.Sort(keys)
+	for _, key := range keys {
+		w.Put(w.url("odd +%/"+key), key)
+	}
+	w.reads(w.url("odd +%"), keys...)
+	for _, key := range keys {
+		w.reads(w.url("odd +%/"+key), key)
+	}
+	w.check(w.write(s3.Output{Path: w.url("odd +%é/")}, "a"))
+	w.reads(w.url("odd +%é/"), "a")
+}
+
+func largeObjects(w *world) {
+	w.check(w.write(s3.Output{Path: w.url("large/one.txt")}, large()...))
+	w.reads(w.url("large/one.txt"), large()...)
+	w.check(w.resume(w.newState(), s3.Output{Path: w.url("large/rolling/")}, large()[:1], large()[1:300], large()[300:]))
+	w.holds("large/rolling/", large())
+}
+
+func overwrite(w *world) {
+	for _, path := range []string{w.url("twice/"), w.url("twice.txt")} {
+		w.check(w.write(s3.Output{Path: path}, "old"))
+		w.fails(w.write(s3.Output{Path: path}, "new"), "--overwrite")
+		w.fails(w.write(s3.Output{Path: path, Overwrite: true, Inputs: []string{"a.txt," + path}}, "new"), "would remove the input")
+		w.reads(path, "old")
+		w.check(w.write(s3.Output{Path: path, Overwrite: true}, "new"))
+		w.reads(path, "new")
+	}
+	w.equal("keys", w.Keys(w.url("twice/")), append([]string{"_SUCCESS"}, w.Parts(w.url("twice/"))...))
+	w.holds("twice/", []string{"new"})
+}
+
+func (w *world) beginUpload(key string) {
+	bucket, _ := s3test.Split(w.bucket)
+	_, err := w.API.CreateMultipartUpload(w.Context(), &awss3.CreateMultipartUploadInput{Bucket: bucket, Key: aws.String(key)})
+	w.check(err)
+}
+
+func strayUploads(w *world) {
+	w.beginUpload("stray/a=1/part-00003-abcdefghijkl.txt")
+	w.check(w.write(s3.Output{Path: w.url("stray/")}, "a"))
+	w.holds("stray/", []string{"a"})
+}
+
+func removeAndMove(w *world) {
+	ctx, store := w.Context(), w.client.Volume()
+	put := func(key, content string) volume.Info {
+		w.Put(w.url(key), content)
+		info, err := store.Stat(ctx, w.url(key))
+		w.check(err)
+		return info
+	}
+	is := func(err, want error) {
+		if w.Helper(); !errors.Is(err, want) {
+			w.Fatalf("got %v, want %v", err, want)
+		}
+	}
+	stale, current, other := put("after/a b+", "1"), put("after/a b+", "2"), put("after/b", "3")
+	is(store.Remove(ctx, stale), volume.ErrChanged)
+	is(store.Move(ctx, stale, w.url("after/done/a")), volume.ErrChanged)
+	is(store.Move(ctx, current, w.url("after/b")), fs.ErrExist)
+	w.check(cmp.Or(store.Move(ctx, current, w.url("after/done/a")), store.Remove(ctx, other)))
+	w.equal("keys", w.Keys(w.url("after/")), []string{"done/a"})
+	w.reads(w.url("after/"), "2")
+}
+
+func TestMoveOfHugeObjectCopiesInPieces(t *testing.T) {
+	w := newWorld(t, s3test.MinIO(t))
+	defer func(limit int64) { *s3.CopyLimit = limit }(*s3.CopyLimit)
+	*s3.CopyLimit = 5 << 20
+	w.Put(w.url("in/a"), text(large()))
+	_, err := w.read(s3.Input{Paths: []string{w.url("in/")}, After: after{MoveTo: w.url("done/")}})
+	w.check(err)
+	w.equal("keys", w.Keys(w.bucket), []string{"done/a"})
+	w.reads(w.url("done/"), large()...)
+}

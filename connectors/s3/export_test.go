@@ -1,0 +1,6 @@
+package s3
+
+// The limits that tests lower.
+var CopyLimit, KeepLimit = &copyLimit, &keepLimit
+
+var ParseNotification = parseNotification

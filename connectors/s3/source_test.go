@@ -1,0 +1,271 @@
+package s3_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/connectors/fs"
+	"github.com/streamer/streamer/connectors/s3"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/volume"
+)
+
+type after = fs.After
+
+const often = 20 * time.Millisecond
+
+func TestWhatURLsName(t *testing.T) {
+	w := fakeWorld(t)
+	for _, key := range []string{"in/a.log", "in/sub/b.txt", "in/_hidden", "input2/c.log", "one"} {
+		w.Put(w.url(key), key)
+	}
+	w.Put(w.url("in/sub_$folder$"), "marker")
+	w.reads(w.url("in"), "in/a.log", "in/sub/b.txt")
+	w.reads(w.url("one")+","+w.url("input2/"), "input2/c.log", "one")
+	w.reads(w.url("in*/*.log"), "in/a.log", "input2/c.log")
+	w.reads(strings.Replace(w.url("**/b.txt"), "s3:", "s3a:", 1), "in/sub/b.txt")
+	w.reads(w.bucket, "in/a.log", "in/sub/b.txt", "input2/c.log", "one")
+	_, err := w.read(s3.Input{Paths: []string{w.url("inp")}})
+	w.fails(err, w.url("inp*"))
+}
+
+func TestEveryPageIsListedAndEachObjectCostsOneRequest(t *testing.T) {
+	w := fakeWorld(t)
+	var want []string
+	for i := range 2500 {
+		want = append(want, fmt.Sprintf("%04d", i))
+		w.Put(w.url("in/"+want[i]), want[i])
+	}
+	w.fake.Inject(func(r s3test.Request) s3test.Fault {
+		if r.Operation != s3test.ListObjects {
+			return s3test.Fault{}
+		}
+		return map[int]s3test.Fault{1: {EmptyPage: true}, 3: {EmptyPage: true}, 4: {Status: 500}, 5: {CutBody: true}}[r.Number]
+	})
+	w.reads(w.url("in/"), want...)
+	if lists, gets, heads := w.fake.Count(s3test.ListObjects), w.fake.Count(s3test.GetObject), w.fake.Count(s3test.HeadObject); lists != 7 || gets != 2500 || heads != 0 {
+		t.Errorf("%d listings, %d GETs and %d HEADs, want 7, 2500 and 0", lists, gets, heads)
+	}
+
+	w.Put(w.url("in0"), "next")
+	got, err := w.read(s3.Input{Paths: []string{w.bucket}, Exclude: []string{"in"}})
+	w.check(err)
+	w.equal("beside an excluded folder", got, []string{"next"})
+	if lists := w.fake.Count(s3test.ListObjects) - 7; lists != 2 {
+		t.Errorf("%d listings, want 2: the excluded folder should be jumped over", lists)
+	}
+}
+
+func TestWatchUsesNoCursor(t *testing.T) {
+	w := fakeWorld(t)
+	w.Put(w.url("in/m"), "m")
+	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: often})
+	expect("m")
+	w.Put(w.url("in/c"), "smaller key")
+	expect("m", "smaller key")
+	w.fake.Backdate(48 * time.Hour)
+	w.Put(w.url("in/a"), "older")
+	expect("m", "smaller key", "older")
+}
+
+func TestOverwrittenObjectIsReadOnlyIfItsBytesDiffer(t *testing.T) {
+	w := fakeWorld(t)
+	w.Put(w.url("in/a"), "1\n")
+	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: often})
+	expect("1")
+	w.Put(w.url("in/a"), "2\n")
+	expect("1", "2")
+	w.Put(w.url("in/a"), "2\n3\n")
+	expect("1", "2", "3")
+}
+
+// The fake has one ETag for the same bytes however they were uploaded, and MinIO has not.
+func TestSameBytesUnderNewETagAreNotReadAgain(t *testing.T) {
+	w := newWorld(t, s3test.MinIO(t))
+	w.Put(w.url("in/a.txt"), text(large()))
+	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: often})
+	expect(large()...)
+	w.check(w.write(s3.Output{Path: w.url("in/a.txt"), Overwrite: true}, large()...))
+	w.Put(w.url("in/b.txt"), "last")
+	expect(append(numbered(len(large())), "last")...)
+}
+
+func TestFailedListingIsNotEmpty(t *testing.T) {
+	w := fakeWorld(t)
+	w.Put(w.url("in/a"), "a")
+	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: often, KeepReceipts: time.Nanosecond})
+	expect("a")
+	for _, fault := range []s3test.Fault{{Status: 503}, {Status: 403, Code: "ExpiredToken"}} {
+		before := w.fake.Count(s3test.ListObjects)
+		w.fake.Inject(when(s3test.ListObjects, always, fault))
+		w.await("failed listings", func() bool { return w.fake.Count(s3test.ListObjects) > before+7 })
+	}
+	w.fake.Inject(nil)
+	w.Put(w.url("in/b"), "b")
+	expect("a", "b")
+}
+
+func TestBucketsWithTheSameKeysShareAState(t *testing.T) {
+	w := fakeWorld(t)
+	other, state := w.Bucket(), w.newState()
+	w.Put(w.url("in/a"), "same")
+	w.Put(other+"/in/a", "same")
+	var seen flowtest.Recorder[string]
+	for range 3 {
+		w.check(state.Run(t.Context(), flow.Options{}, func(p *flow.Pipeline) { seen.Record(s3.Read(p, codec.Lines(), w.url("in"), other+"/in")) }))
+	}
+	w.equal("lines", seen.Items(), []string{"same", "same"})
+}
+
+func TestBrokenDownloadGoesOnWhereItStopped(t *testing.T) {
+	for _, fault := range []s3test.Fault{{CutBody: true}, {Stall: true}} {
+		w := fakeWorld(t)
+		w.client = s3.NewClient(s3.Config{Timeout: time.Second})
+		w.Put(w.url("in/a"), text(numbered(100)))
+		var resumed atomic.Value
+		w.fake.Inject(when(s3test.GetObject, func(r s3test.Request) bool {
+			resumed.Store(r.Header.Get("Range"))
+			return r.Number == 1
+		}, fault))
+		w.reads(w.url("in/"), numbered(100)...)
+		if got := resumed.Load(); got != "bytes=51200-102399" {
+			t.Errorf("%+v: then asked for %q", fault, got)
+		}
+	}
+}
+
+func TestVersionsAreNeverMixed(t *testing.T) {
+	for _, serverChecks := range []bool{true, false} {
+		w := fakeWorld(t)
+		w.Put(w.url("a"), "old old")
+		info, err := w.client.Volume().Stat(t.Context(), w.url("a"))
+		w.check(err)
+		content, err := w.client.Volume().Open(t.Context(), info)
+		w.check(err)
+		w.fake.Inject(func(r s3test.Request) s3test.Fault {
+			if r.Number == 2 {
+				w.Put(w.url("a"), "new new")
+			}
+			if !serverChecks {
+				r.Header.Del("If-Match")
+			}
+			return s3test.Fault{CutBody: r.Number == 1}
+		})
+		if _, err := content.ReadAt(make([]byte, info.Size), 0); !errors.Is(err, volume.ErrChanged) {
+			t.Errorf("got %v, want ErrChanged", err)
+		}
+	}
+}
+
+func TestArchivedObjectIsReportedAndReadOnceRestored(t *testing.T) {
+	w := fakeWorld(t)
+	w.Put(w.url("in/a"), "a")
+	w.fake.Inject(when(s3test.GetObject, always, s3test.Fault{Status: 403, Code: "InvalidObjectState"}))
+	_, err := w.read(s3.Input{Paths: []string{w.url("in/")}})
+	w.fails(err, "archived")
+
+	var seen flowtest.Recorder[string]
+	var rejects flowtest.Recorder[flow.Reject]
+	state := w.newState()
+	for range 2 {
+		w.check(state.Run(t.Context(), flow.Options{}, func(p *flow.Pipeline) {
+			seen.Record(s3.Read(p, codec.Lines(), w.url("in/")))
+			rejects.Record(p.Rejects())
+		}))
+		w.fake.Inject(nil)
+	}
+	if w.equal("lines", seen.Items(), []string{"a"}); len(rejects.Items()) != 1 {
+		t.Errorf("%d reports, want 1", len(rejects.Items()))
+	}
+}
+
+func TestDeleteSparesWhatArrivesAtTheLastMoment(t *testing.T) {
+	w := fakeWorld(t)
+	w.Put(w.url("in/a"), "first\n")
+	w.fake.Inject(func(r s3test.Request) s3test.Fault {
+		if r.Operation == s3test.DeleteObject && r.Number == 1 {
+			w.Put(w.url("in/a"), "second\n")
+		}
+		return s3test.Fault{}
+	})
+	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: often, After: after{Delete: true, Delay: -1}})
+	expect("first", "second")
+	w.await("the removal", func() bool { return len(w.Keys(w.bucket)) == 0 })
+}
+
+func TestInterruptedMoveLeavesOneCopy(t *testing.T) {
+	w := fakeWorld(t)
+	w.Put(w.url("in/sub/a"), "a")
+	input := s3.Input{Paths: []string{w.url("in/")}, After: after{MoveTo: w.url("done/")}}
+	w.fake.Inject(when(s3test.DeleteObject, always, denied))
+	_, err := w.read(input)
+	w.fails(err, "denied")
+	w.fake.Inject(nil)
+	_, err = w.read(input)
+	w.check(err)
+	w.equal("keys", w.Keys(w.bucket), []string{"done/sub/a"})
+}
+
+func TestMistakesGetOneClearLine(t *testing.T) {
+	w := fakeWorld(t)
+	w.Put(w.url("in/a.txt"), "a")
+	for words, fault := range map[string]s3test.Fault{
+		"check AWS_ACCESS_KEY_ID":   {Status: 403, Code: "SignatureDoesNotMatch"},
+		"their permissions":         denied,
+		"AWS_REGION to eu-west-1":   {Status: 301, Code: "PermanentRedirect", Header: http.Header{"X-Amz-Bucket-Region": {"eu-west-1"}}},
+		"the bucket does not exist": {Status: 404, Code: "NoSuchBucket"},
+		"gave up after":             {Status: 503, Code: "SlowDown"},
+	} {
+		w.fake.Inject(func(s3test.Request) s3test.Fault { return fault })
+		w.client = s3.NewClient(s3.Config{GiveUp: time.Millisecond})
+		for _, path := range []string{w.url("in/"), w.url("in/a.txt")} {
+			_, err := w.read(s3.Input{Paths: []string{path}})
+			w.fails(err, words)
+			w.fails(w.write(s3.Output{Path: path}), words)
+			w.fails(w.resume(w.newState(), s3.Output{Path: w.url("out/")}), words)
+		}
+	}
+}
+
+func TestCredentialsInURLAreRefusedUnsaid(t *testing.T) {
+	w := fakeWorld(t)
+	for _, url := range []string{"s3://key:hunter2@b/in/", "S3A://key:hun/ter2@b/in/", "s3://hunter2@b", "s3://key:hun,ter2@b"} {
+		_, readErr := w.read(s3.Input{Paths: []string{w.url("in") + "," + url}})
+		for _, err := range []error{readErr, w.write(s3.Output{Path: url}), w.client.CheckOutput(t.Context(), s3.Output{Path: url}, fs.AtomicRun)} {
+			if w.fails(err, "no credentials"); strings.Contains(err.Error(), "ter2") || strings.Contains(err.Error(), "hun") {
+				t.Errorf("the secret is in %q", err)
+			}
+		}
+	}
+	err := s3.Config{Endpoint: strings.Replace(w.Endpoint, "//", "//key:hunter2@", 1)}.Validate()
+	if w.fails(err, "no credentials"); strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("the secret is in %q", err)
+	}
+}
+
+func TestPublicBucketIsReadWithoutCredentials(t *testing.T) {
+	w := fakeWorld(t)
+	w.Put(w.url("in/a"), "a")
+	w.fake.Inject(func(r s3test.Request) s3test.Fault {
+		if r.Header.Get("Authorization") != "" || r.Method == http.MethodPut {
+			return denied
+		}
+		return s3test.Fault{}
+	})
+	w.client = s3.NewClient(s3.Config{Anonymous: true})
+	w.reads(w.url("in"), "a")
+
+	t.Setenv("AWS_ACCESS_KEY_ID", "")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
+	w.client = s3.NewClient(s3.Config{})
+	w.reads(w.url("in"), "a")
+	w.fails(w.write(s3.Output{Path: w.url("out/")}, "a"), "denied without credentials")
+}
