@@ -5,8 +5,10 @@ package job
 import (
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"go.uber.org/zap"
@@ -70,7 +72,7 @@ func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Plan, error) {
 	if s.State != "" || mode == Run {
 		p.State = StateOf(s)
 	}
-	for _, compile := range []func() error{p.checkState, p.compileLocale, p.compileS3, p.compileSteps, p.compileInputs, p.compileOutputs} {
+	for _, compile := range []func() error{p.checkState, p.checkAddresses, p.compileLocale, p.compileS3, p.compileSteps, p.compileInputs, p.compileOutputs} {
 		if err := compile(); err != nil {
 			return nil, Refuse(err)
 		}
@@ -93,6 +95,16 @@ func (p *Plan) atomic() bool { return p.State == "" }
 func (p *Plan) checkState() error {
 	if kind := spec.KindOf(p.State); kind == spec.S3 || kind == spec.Unknown || kind == spec.Stdout {
 		return errors.New("--state must be a local directory, or nats://HOST:PORT/BUCKET")
+	}
+	return nil
+}
+
+func (p *Plan) checkAddresses() error {
+	for _, option := range [][2]string{{"http", p.spec.HTTP}, {"serve-nats", p.spec.ServeNATS}} {
+		_, port, _ := net.SplitHostPort(spec.Address(option[1]))
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil && option[1] != "" {
+			return fmt.Errorf("--%s %q is neither PORT nor HOST:PORT", option[0], Shown(option[1]))
+		}
 	}
 	return nil
 }
