@@ -83,16 +83,21 @@ func (s *sums) addDecimal(group uint32, digits int64, scale int) {
 	t.digits, t.scale = digits, uint8(scale)
 }
 
-func (s *sums) addFloat(group uint32, x float64) {
+// add returns what is left of x that the expansion cannot hold.
+func (e *expansion) add(x float64) float64 {
 	const safe = 1e280 // no number of these can overflow
-	s.totals[group].hasFloat, s.floats = true, keys.Grown(s.floats, int(group)+1)
-	for parts, k := &s.floats[group], 0; k < len(parts) && x != 0 && math.Abs(x) < safe; k++ {
-		sum := parts[k] + x
-		taken := sum - parts[k]
-		parts[k], x = sum, (parts[k]-(sum-taken))+(x-taken)
+	for k := 0; k < len(e) && x != 0 && math.Abs(x) < safe; k++ {
+		sum := e[k] + x
+		taken := sum - e[k]
+		e[k], x = sum, (e[k]-(sum-taken))+(x-taken)
 	}
-	if x != 0 {
-		s.addExcess(group, new(big.Rat).SetFloat64(x), 0)
+	return x
+}
+
+func (s *sums) addFloat(group uint32, x float64) {
+	s.totals[group].hasFloat, s.floats = true, keys.Grown(s.floats, int(group)+1)
+	if rest := s.floats[group].add(x); rest != 0 {
+		s.addExcess(group, new(big.Rat).SetFloat64(rest), 0)
 	}
 }
 
@@ -141,11 +146,14 @@ func (s *sums) Result(group uint32) record.Value {
 
 func (s *sums) sum(group uint32) record.Value {
 	t := &s.totals[group]
-	switch {
-	case !t.hasExcess && !t.hasFloat:
+	if !t.hasExcess && !t.hasFloat {
 		return t.decimal()
-	case !t.hasExcess && t.digits == 0 && s.floats[group][2] == 0:
-		return record.NewFloat(s.floats[group][0] + s.floats[group][1])
+	}
+	if whole, ok := t.decimal().Int(); ok && !t.hasExcess && -1<<53 < whole && whole < 1<<53 {
+		// One addition rounds correctly.
+		if e := s.floats[group]; e.add(float64(whole)) == 0 && e[2] == 0 {
+			return record.NewFloat(e[0] + e[1])
+		}
 	}
 	sum, scale := t.decimal().Rat(), int(t.scale)
 	if e := s.excess[group]; t.hasExcess {

@@ -1,0 +1,69 @@
+package keys
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/streamer/streamer/internal/record"
+)
+
+func TestTableNumbersKeysAsAMapWould(t *testing.T) {
+	// Keys are cut from one text, so that other bytes follow them and some cross pages.
+	random, text := rand.New(rand.NewPCG(1, 1)), make([]byte, 1<<16)
+	for i := range text {
+		text[i] = "\x00\x01a\xfe\xff"[random.IntN(5)]
+	}
+	var table Table
+	var a record.Arena
+	want := map[string]uint32{}
+	for table.Len() < cachedSlots*3/4 {
+		a.Reset()
+		values := make([]record.Value, random.IntN(5000))
+		for i := range values {
+			values[i] = record.NewText(record.String(text[random.IntN(len(text)-20):][:random.IntN(20)]), 0)
+		}
+		found, known := table.Find(&a, values), uint32(table.Len())
+		ids, fresh := table.Add(&a, values)
+		var wantFresh []uint32
+		for i, value := range values {
+			id, ok := want[value.Text()]
+			if !ok {
+				id, wantFresh = uint32(len(want)), append(wantFresh, uint32(i))
+				want[value.Text()] = id
+			}
+			if ids[i] != id || table.AddOne(&a, value) != id || table.Key(id).Text() != value.Text() || (found[i] == id) != (id < known) {
+				t.Fatalf("%q has id %d and was found as %d, want %d", value.Text(), ids[i], found[i], id)
+			}
+		}
+		if !slices.Equal(fresh, wantFresh) {
+			t.Fatalf("the fresh keys are %v, want %v", fresh, wantFresh)
+		}
+	}
+}
+
+func TestCompositeKeysKeepTheirPartsApart(t *testing.T) {
+	parts := []record.Value{{}}
+	for _, text := range []string{"", "\x00", "\x01", "\x01\x00", "a", "\x01a", strings.Repeat("a", 200)} {
+		parts = append(parts, record.NewText(text, 0))
+	}
+	var joined, within Table
+	var a record.Arena
+	for i, first := range parts {
+		for _, second := range parts {
+			key := joined.Key(joined.AddOne(&a, Join(&a, [][]record.Value{{first}, {second}}, 1)[0]))
+			if got := Split(nil, key.Text(), 2); !slices.Equal(got, []string{first.Text(), second.Text()}) {
+				t.Errorf("%q and %q came back as %q", first.Text(), second.Text(), got)
+			}
+			number := int64(i-3) << (8 * i)
+			if n, got := Cut(within.Key(within.AddOne(&a, Within(&a, number, second)))); n != number || got != second {
+				t.Errorf("%d and %q came back as %d and %s", number, second.Text(), n, strconv.Quote(got.Text()))
+			}
+		}
+	}
+	if want := len(parts) * len(parts); joined.Len() != want || within.Len() != want {
+		t.Errorf("there are %d and %d keys, want %d", joined.Len(), within.Len(), want)
+	}
+}
