@@ -156,17 +156,22 @@ func (p *pass[T]) inspect(first *piece[T], rest io.Reader, end error) (_, err er
 	for size := headSize; ; {
 		shown, follows := first.data[:min(size, len(first.data))], flow.MoreFollows
 		all := len(shown) == len(first.data)
-		if all && errors.Is(end, io.EOF) && p.finished() {
+		ended := all && errors.Is(end, io.EOF)
+		// Asking whether the file has a writer takes system calls, which whole lines rarely need.
+		if ended && (p.entry == nil || !bytes.HasSuffix(shown, []byte("\n"))) && p.finished() {
 			follows = flow.AtEOF
 		}
 		head, err := decoder.Inspect(&p.origin, shown, follows)
+		if ended && errors.Is(err, flow.ErrShortHead) && p.finished() {
+			head, err = decoder.Inspect(&p.origin, shown, flow.AtEOF)
+		}
 		switch {
 		case err == nil:
 			p.framer.Dialect, first.known, first.headLines = head.Dialect, head.Bytes, head.Lines
 			return end, nil
 		case !errors.Is(err, flow.ErrShortHead):
 			return end, err
-		case all && errors.Is(end, io.EOF):
+		case ended:
 			return end, errUnfinished
 		case all && end != nil:
 			return end, end

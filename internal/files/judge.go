@@ -180,6 +180,9 @@ func passing(err error) bool {
 }
 
 func isArchived(err error) bool {
+	if err == nil {
+		return false
+	}
 	var archive interface{ Archived() bool }
 	return errors.As(err, &archive) && archive.Archived()
 }

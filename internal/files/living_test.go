@@ -1,14 +1,17 @@
 package files_test
 
 import (
+	"context"
 	"os"
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/files"
 )
 
@@ -306,4 +309,27 @@ func TestMovedFolder(t *testing.T) {
 	in.rename("a", "b")
 	in.append("b/deep/log", "2\n")
 	in.expectFinally("1", "2")
+}
+
+func TestEventTimeWaitsForTheBacklogToSettle(t *testing.T) {
+	in := newInbox(t)
+	var before atomic.Int64 // the records before the first barrier that lets time advance
+	in.source = func(p *flow.Pipeline, input files.Input) flow.Stream[string] {
+		count := 0
+		return flow.Serial(files.From(p, in.decoder, input), func(_ context.Context, in, out *flow.Batch[string]) error {
+			if count += len(in.Items); in.Barrier != nil && in.Barrier.CaughtUp {
+				before.CompareAndSwap(0, int64(count))
+			}
+			out.Items = append(out.Items, in.Items...)
+			return nil
+		})
+	}
+	in.input.Settle = time.Second
+	in.write("a", "1\n2")
+	in.write("b.gz", gzipped("3\n"))
+	in.watch()
+	in.until("catching up", func() bool { return before.Load() != 0 })
+	if before.Load() != 3 {
+		t.Errorf("caught up after %d records of 3", before.Load())
+	}
 }

@@ -211,19 +211,22 @@ func (r *reader[T]) flush() error {
 	return r.out.Emit(flow.Batch[piece[T]]{Items: batch}, nil)
 }
 
-func (r *reader[T]) catchUp(ctx context.Context) error {
-	if err := r.out.CaughtUp(); err != nil || r.ledger == nil {
-		return err
-	}
-	for {
+func (r *reader[T]) catchUp() error { return r.out.CaughtUp() }
+
+func (r *reader[T]) awaitBooking(ctx context.Context, hurry bool) error {
+	for r.ledger != nil {
 		r.mu.Lock()
 		next := r.next
 		r.mu.Unlock()
 		if r.booked.Load() == r.emitted {
 			return nil
 		}
+		if hurry {
+			r.stage.CheckpointBy(time.Now())
+		}
 		if err := await(ctx, next.passed); err != nil {
 			return err
 		}
 	}
+	return nil
 }

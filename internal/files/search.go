@@ -213,6 +213,9 @@ func (s *search) keep(r *root, info volume.Info) {
 	}
 	outside := info.Modified.Before(s.Since) && !s.Since.IsZero() || !info.Modified.Before(s.Until) && !s.Until.IsZero()
 	if s.wanted(info) && (!outside || info.Kind == volume.Stream || info.Err != nil) {
+		if len(s.files) == cap(s.files) {
+			s.files = slices.Grow(s.files, len(s.files)) // append alone would copy a long list five times over
+		}
 		s.files = append(s.files, file{Info: info, root: r})
 	}
 }

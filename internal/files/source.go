@@ -60,10 +60,12 @@ type source struct {
 	// These belong to the round.
 	backlog bool // it is the first
 	looked  time.Time
-	jobs    []job
-	homes   map[string]uint32
-	leaving []file // all of them is read, and --after applies
-	redos   []string
+	// settlingSince is when the backlog was found, until it has settled.
+	settlingSince time.Time
+	jobs          []job
+	homes         map[string]uint32
+	leaving       []file // all of them is read, and --after applies
+	redos         []string
 
 	mu      sync.Mutex
 	waits   map[string]*wait
@@ -94,8 +96,10 @@ func newCheckpoint() *checkpointSignal {
 type jobReader interface {
 	// read emits the jobs' pieces.
 	read(ctx context.Context, jobs []job) error
-	// catchUp ends a round, and waits until all that was emitted is booked.
-	catchUp(ctx context.Context) error
+	// catchUp says that all that was found has been emitted.
+	catchUp() error
+	// awaitBooking waits for a barrier after all that was emitted. hurry asks for one.
+	awaitBooking(ctx context.Context, hurry bool) error
 }
 
 func (s *source) open(ctx context.Context) (err error) {
@@ -167,13 +171,35 @@ func (s *source) round(ctx context.Context, r jobReader, paths []string) (pause 
 		return 0, err
 	}
 	if s.patient() {
-		if err := r.catchUp(ctx); err != nil {
+		if err := s.endRound(ctx, r); err != nil {
 			return 0, err
 		}
-		s.review(ctx)
 	}
 	s.backlog = false
 	return search.pause, ctx.Err()
+}
+
+// endRound has a round's results booked. Event time is held back until the backlog
+// has had time to settle, or the records that wait for that would come late.
+func (s *source) endRound(ctx context.Context, r jobReader) error {
+	if s.backlog {
+		s.settlingSince = s.looked
+	}
+	settling := !s.settlingSince.IsZero()
+	if !settling {
+		if err := r.catchUp(); err != nil {
+			return err
+		}
+	}
+	if err := r.awaitBooking(ctx, settling); err != nil {
+		return err
+	}
+	s.review(ctx)
+	if !settling || s.waitsToSettle(s.settlingSince) {
+		return nil
+	}
+	s.settlingSince = time.Time{}
+	return r.catchUp()
 }
 
 // wanted reports whether a file needs to be judged.

@@ -83,6 +83,17 @@ func (s *source) waitUntil(f *file, due time.Time) {
 	s.dueBy(due)
 }
 
+// waitsToSettle reports whether a file that was found at some time may yet turn out
+// to have been finished then.
+func (s *source) waitsToSettle(found time.Time) bool {
+	for _, w := range s.waits {
+		if w.began.Equal(found) && !w.due.IsZero() && !w.due.After(found.Add(s.Settle)) {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *source) dueBy(due time.Time) {
 	if !due.IsZero() && (s.nextDue.IsZero() || due.Before(s.nextDue)) {
 		s.nextDue = due

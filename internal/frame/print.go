@@ -3,6 +3,7 @@ package frame
 import (
 	"hash/crc32"
 	"math/bits"
+	"sync"
 )
 
 const (
@@ -23,7 +24,9 @@ type Print struct {
 }
 
 // Sum is the checksum that prints use.
-func Sum(data []byte) uint32 { return crc32.ChecksumIEEE(data) }
+func Sum(data []byte) uint32 { return crc32.Checksum(data, table()) }
+
+var table = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
 
 // Opens reports whether head, a file's first HeadSize bytes or all that it has,
 // starts as the printed bytes do, and whether it is long enough to tell.
@@ -60,7 +63,7 @@ func (d *Digest) Write(data []byte) (int, error) {
 			}
 		}
 		size := stop - d.Size
-		d.All, d.Size, rest = crc32.Update(d.All, crc32.IEEETable, rest[:size]), stop, rest[size:]
+		d.All, d.Size, rest = crc32.Update(d.All, table(), rest[:size]), stop, rest[size:]
 		if stop == leadSize {
 			d.Lead = d.All
 		}
@@ -120,7 +123,7 @@ var shifts = func() (powers [64]uint32) {
 func multiply(a, b uint32) (product uint32) {
 	for ; a != 0; a <<= 1 {
 		product ^= b & -(a >> 31)
-		b = b>>1 ^ crc32.IEEE&-(b&1)
+		b = b>>1 ^ crc32.Castagnoli&-(b&1)
 	}
 	return product
 }
