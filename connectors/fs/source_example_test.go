@@ -3,7 +3,6 @@ package fs_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 
@@ -18,24 +17,24 @@ import (
 func ExampleRead() {
 	dir, err := os.MkdirTemp("", "example")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer os.RemoveAll(dir)
 	store, err := checkpoint.Open(filepath.Join(dir, "state"))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer store.Close()
 
 	for _, content := range []string{"one\ntwo\n", "one\ntwo\nthree\n"} {
 		if err := os.WriteFile(filepath.Join(dir, "app.log"), []byte(content), 0o666); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		var lines []string
 		p := flow.New(flow.Options{Store: store})
 		operators.ToSlice(fs.Read(p, codec.Lines(), filepath.Join(dir, "*.log")), &lines)
 		if err := p.Run(context.Background()); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Println(lines)
 	}

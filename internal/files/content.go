@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync/atomic"
 
 	"github.com/klauspost/compress/gzip"
@@ -59,8 +60,8 @@ type stream struct {
 }
 
 func (s *stream) close() {
-	for i := len(s.closers) - 1; i >= 0; i-- {
-		s.closers[i]()
+	for _, closeLayer := range slices.Backward(s.closers) {
+		closeLayer()
 	}
 }
 

@@ -39,7 +39,7 @@ func (c *Control) Receipts(ctx context.Context, visit func(Receipt) error) error
 		sizes[path] = w.size
 	}
 	for i := range s.queued {
-		if j := &s.queued[i]; j.err == nil && (j.entry == nil || !j.entry.retired()) {
+		if j := &s.queued[i]; j.refusal == nil && (j.entry == nil || !j.entry.retired()) {
 			sizes[j.Path] = j.Size
 		}
 	}

@@ -19,8 +19,8 @@ func (p *pass[T]) feed(ctx context.Context, send func(piece[T]) error) error {
 	var last piece[T]
 	err := flow.Guard(func() (err error) {
 		switch {
-		case p.job.err != nil:
-			return p.job.err
+		case p.refusal != nil:
+			return p.refusal
 		case p.whole != nil:
 			return p.feedSections(ctx, send)
 		case p.direct():

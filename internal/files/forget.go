@@ -120,5 +120,5 @@ func (s *source) awaitsHeir(e *entry) bool {
 func (s *source) reportVanished(r *root, e entry) {
 	err := fmt.Errorf("the file vanished or was replaced when only %d bytes of it had been read; with --rejects this is noted and the run goes on", e.print.Size)
 	e.stamp = 0 // so that it is read on if it returns
-	s.jobs = append(s.jobs, job{file: &file{Info: volume.Info{Path: e.path()}, root: r}, entry: &e, err: err})
+	s.jobs = append(s.jobs, job{file: &file{Info: volume.Info{Path: e.path()}, root: r}, entry: &e, refusal: err})
 }

@@ -220,7 +220,7 @@ func (s *source) rest(ctx context.Context, e entry, f *file) {
 }
 
 func (s *source) queue(ctx context.Context, e entry, f *file, err error) {
-	j := job{file: f, entry: &e, settled: s.settled(f), err: err}
+	j := job{file: f, entry: &e, settled: s.settled(f), refusal: err}
 	if e.Records == 0 {
 		e.rewind()
 	}

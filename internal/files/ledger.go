@@ -24,17 +24,18 @@ const (
 // A ledger holds an entry for each known file, in its stored form. Each of its
 // methods is atomic, and a checkpoint may come between any two.
 type ledger struct {
-	mu       sync.Mutex
-	byKey    *btree.BTreeG[*slot]
-	byID     *btree.BTreeG[*slot]
-	dialects map[uint64]*dialect
-	numbers  map[string]uint64 // of dialects
-	unsaved  map[string]string // by key; empty if it is deleted
-	started  bool              // a first listing has been booked
-	listing  uint32            // counts complete listings
-	serial   uint64            // the last number given to a retired entry
-	probe    slot
-	scratch  []byte
+	mu          sync.Mutex
+	byKey       *btree.BTreeG[*slot]
+	byID        *btree.BTreeG[*slot]
+	dialects    map[uint64]*dialect
+	numbers     map[string]uint64 // of dialects
+	lastDialect uint64
+	unsaved     map[string]string // by key; empty if it is deleted
+	started     bool              // a first listing has been booked
+	listing     uint32            // counts complete listings
+	serial      uint64            // the last number given to a retired entry
+	probe       slot
+	scratch     []byte
 }
 
 // A slot is small, for there may be millions.
@@ -66,6 +67,7 @@ func loadLedger(ctx context.Context, store checkpoint.Store, table string) (*led
 	return l, store.Scan(ctx, table, func(key string, value []byte) error {
 		if number, text, ok := decodeDialect(key, value); ok {
 			l.dialects[number], l.numbers[text] = &dialect{text: text}, number
+			l.lastDialect = max(l.lastDialect, number)
 			return nil
 		}
 		if key == startedKey {
@@ -252,8 +254,8 @@ func (l *ledger) decode(s *slot) entry {
 func (l *ledger) store(e *entry) {
 	number, known := l.numbers[e.dialect]
 	if !known {
-		for number = uint64(len(l.dialects)); l.dialects[number] != nil; number++ {
-		}
+		l.lastDialect++
+		number = l.lastDialect
 		l.dialects[number], l.numbers[e.dialect] = &dialect{text: e.dialect}, number
 		l.unsaved[dialectKey(number)] = e.dialect
 	}

@@ -88,7 +88,7 @@ func (r *reader[T]) begin(j *job) *pass[T] {
 
 // direct reports whether the workers can read the file's pieces themselves.
 func (p *pass[T]) direct() bool {
-	return p.job.err != nil || p.whole == nil && p.Kind == volume.File && !p.root.remote() && !p.transcoded && compression(p.Path) == ""
+	return p.refusal != nil || p.whole == nil && p.Kind == volume.File && !p.root.remote() && !p.transcoded && compression(p.Path) == ""
 }
 
 // finished reports whether the file's listed size is its end.

@@ -183,7 +183,8 @@ func TestOriginsAndOrder(t *testing.T) {
 		in.must(p.Run(t.Context()))
 		items := got.Items()
 		if interleave {
-			slices.SortStableFunc(items, func(a, b string) int { return strings.Compare(a[:strings.Index(a, " [")], b[:strings.Index(b, " [")]) })
+			path := func(item string) string { before, _, _ := strings.Cut(item, " ["); return before }
+			slices.SortStableFunc(items, func(a, b string) int { return strings.Compare(path(a), path(b)) })
 		}
 		equal(t, items, want)
 	}

@@ -91,7 +91,7 @@ func (s *source) planRedos(ctx context.Context) {
 		}
 		info, err := r.stat(ctx, e.movedTo)
 		info.Path = e.movedTo
-		s.jobs = append(s.jobs, job{file: &file{Info: info, root: r}, entry: &e, settled: true, err: err})
+		s.jobs = append(s.jobs, job{file: &file{Info: info, root: r}, entry: &e, settled: true, refusal: err})
 	}
 	s.redos = nil
 }

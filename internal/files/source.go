@@ -81,8 +81,8 @@ type job struct {
 	entry *entry
 	// settled says that the file has been quiet for long enough to be finished.
 	settled bool
-	// err fails the file unread.
-	err error
+	// refusal fails the file unread.
+	refusal error
 }
 
 // A checkpointSignal tells of a coming checkpoint.
@@ -198,7 +198,9 @@ func (s *source) endRound(ctx context.Context, r jobReader) error {
 	if !settling || s.waitsToSettle(s.settlingSince) {
 		return nil
 	}
-	s.settlingSince = time.Time{}
+	if s.settlingSince = (time.Time{}); s.Watch {
+		s.log.Info("caught up", zap.Int64("files", s.stats.Files.Load()), zap.Int64("records", s.stats.Records.Load()))
+	}
 	return r.catchUp()
 }
 

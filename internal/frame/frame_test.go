@@ -119,10 +119,10 @@ func TestLongRecordTakesLinearTime(t *testing.T) {
 func TestRemainderNeverPassesAsARecord(t *testing.T) {
 	f, size := &Framer[string]{MaxRecord: 100}, func() int { return 3 }
 	var got []string
-	content := ""
+	var content []byte
 	for _, more := range []string{"a\nb", "c", "\"\nd\"\ne\n"} {
-		content += more
-		records, rejects, _ := read(t, f, []byte(content), true, size)
+		content = append(content, more...)
+		records, rejects, _ := read(t, f, content, true, size)
 		got = append(got, records...)
 		for _, reject := range rejects {
 			got = append(got, "rejected "+string(reject.Record))
