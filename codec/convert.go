@@ -137,7 +137,7 @@ func nested(t reflect.Type, tag tag) converter {
 					continue
 				}
 				text := v.AppendText(c.arena.Buffer())
-				if v.Kind() != record.Cell || !inTable || !json.Valid(text) {
+				if !inTable || !v.IsText() || !holdsJSON(v, text) {
 					text = v.AppendJSON(text[:0])
 				}
 				if err := json.Unmarshal(text, reflect.NewAt(t, to.at(i)).Interface()); err != nil {
@@ -153,4 +153,9 @@ func nested(t reflect.Type, tag tag) converter {
 			return a.FromJSON(record.String(text))
 		},
 	}
+}
+
+// holdsJSON reports whether a table's text is to be read as JSON, and not as a string.
+func holdsJSON(v record.Value, text []byte) bool {
+	return json.Valid(text) && (v.Kind() == record.Cell || text[0] == '{' || text[0] == '[')
 }

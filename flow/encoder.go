@@ -20,6 +20,9 @@ type Target struct {
 	// Keys are the fields whose values route a record: the partition columns of
 	// Parts, which are left out of the data, or the subject tokens of Messages.
 	Keys []string
+	// Compression is gzip, zstd or empty. An encoder heeds it only in a format
+	// that has a Sealer; the destination compresses the others.
+	Compression string
 }
 
 // Shape is how a destination holds records.

@@ -90,6 +90,8 @@ func (d *Decoder) Whole(file *flow.File) flow.WholeReader[record.Block] {
 	switch d.FormatOf(file.Path) {
 	case Files:
 		return d.wholeFile(file)
+	case Parquet:
+		return d.parquetFile(file)
 	}
 	return nil
 }

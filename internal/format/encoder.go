@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/parquet"
 	"github.com/streamer/streamer/internal/record"
 )
 
@@ -25,11 +26,16 @@ func NewEncoder(format string) (*Encoder, error) {
 }
 
 // Sealer implements flow.Encoder.
-func (*Encoder) Sealer(string) func(io.Writer, io.Reader) error { return nil }
+func (*Encoder) Sealer(extension string) func(io.Writer, io.Reader) error {
+	if extension == extensions[Parquet] {
+		return parquet.Seal
+	}
+	return nil
+}
 
 // Encode implements flow.Encoder. Only the choice of a layout is made in order.
 func (e *Encoder) Encode(blocks record.Stream, to flow.Target) flow.Stream[flow.Chunk] {
-	planner := &planner{format: e.format, target: to}
+	planner := &planner{format: e.format, target: to, types: newColumnTypes(blocks.Pipeline(), to), shapes: map[string]*shape{}}
 	planned := flow.Serial(flow.Apply(blocks, planner.newDescriber), planner.plan)
 	return flow.Apply(planned, func() flow.Step[plan, flow.Chunk] { return (&chunker{target: to}).encode })
 }
@@ -58,33 +64,63 @@ func (c *chunker) encode(_ context.Context, in *flow.Batch[plan], out *flow.Batc
 			out.Items = append(out.Items, flow.Chunk{Layout: &p.shape.Layout})
 			continue
 		}
-		writer := p.newWriter(&c.arena)
+		write := c.newGroupWriter(p)
 		keys := make([][]record.Value, len(p.keys))
 		for k, column := range p.keys {
 			keys[k] = column.Gather(&c.arena, p.Rows)
 		}
 		for group := range c.routes.groups(&c.arena, len(p.Rows), keys, c.target.Shape == flow.Messages) {
-			c.addChunk(p, writer, group, keys, out)
+			c.addChunk(p, write, group, keys, out)
 		}
 	}
 	return nil
 }
 
-func (c *chunker) addChunk(p *plan, writer rowWriter, group []uint32, keys [][]record.Value, out *flow.Batch[flow.Chunk]) {
-	start := len(c.data)
-	c.write(writer, group)
-	// Text formats were checked when they were read; lines pass any bytes to lines.
-	unchecked := p.Format == Lines || p.Format == Files || p.Format == Parquet
-	if unchecked && p.shape.format != Lines && !utf8.Valid(c.data[start:]) {
-		c.data = c.data[:start]
-		group = slices.DeleteFunc(group, func(i uint32) bool {
-			valid := utf8.Valid(writer.Append(c.data[start:], int(i)))
-			if !valid {
-				out.Rejects = append(out.Rejects, p.Reject(p.Rows[i], record.NotUTF8))
+// A groupWriter appends some of a block's rows. If it cannot write all of them
+// it writes none, and returns the causes by row.
+type groupWriter func(dst []byte, group []uint32) (_ []byte, unfit map[uint32]string)
+
+func (c *chunker) newGroupWriter(p *plan) groupWriter {
+	if p.format == Parquet {
+		columns := p.gather(&c.arena)
+		return func(dst []byte, group []uint32) ([]byte, map[uint32]string) {
+			return p.shape.spooler.Append(dst, columns, group)
+		}
+	}
+	writer, lineEnds := p.newWriter(&c.arena), c.target.Shape != flow.Messages
+	return func(dst []byte, group []uint32) ([]byte, map[uint32]string) {
+		start := len(dst)
+		dst = append(dst, p.preface...)
+		for _, i := range group {
+			if dst = writer.Append(dst, int(i)); lineEnds {
+				dst = append(dst, '\n')
 			}
-			return !valid
+		}
+		if p.format == Lines || utf8.Valid(dst[start:]) { // lines take any bytes
+			return dst, nil
+		}
+		unfit := map[uint32]string{}
+		for _, i := range group {
+			if !utf8.Valid(writer.Append(dst[start:start], int(i))) {
+				unfit[i] = record.NotUTF8
+			}
+		}
+		return dst[:start], unfit
+	}
+}
+
+func (c *chunker) addChunk(p *plan, write groupWriter, group []uint32, keys [][]record.Value, out *flow.Batch[flow.Chunk]) {
+	start := len(c.data)
+	var unfit map[uint32]string
+	if c.data, unfit = write(c.data, group); unfit != nil {
+		group = slices.DeleteFunc(group, func(i uint32) bool {
+			cause, bad := unfit[i]
+			if bad {
+				out.Rejects = append(out.Rejects, p.Reject(p.Rows[i], cause))
+			}
+			return bad
 		})
-		c.write(writer, group)
+		c.data, _ = write(c.data, group)
 	}
 	if len(group) == 0 {
 		return
@@ -97,14 +133,4 @@ func (c *chunker) addChunk(p *plan, writer rowWriter, group []uint32, keys [][]r
 		chunk.Keys[k] = c.arena.Text(values[group[0]])
 	}
 	out.Items = append(out.Items, chunk)
-}
-
-func (c *chunker) write(writer rowWriter, group []uint32) {
-	data := c.data
-	for _, i := range group {
-		if data = writer.Append(data, int(i)); c.target.Shape != flow.Messages {
-			data = append(data, '\n')
-		}
-	}
-	c.data = data
 }

@@ -5,18 +5,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/record"
 )
 
-// A shape is a layout and what it takes to write it. It never changes.
-type shape struct {
-	flow.Layout
-	format  string
-	columns *record.Schema // nil in formats that have none
-}
+// mostColumns stops records whose names are data from making ever wider parts.
+const mostColumns = 16384
 
 // A plan is a block on its way to an output.
 type plan struct {
@@ -24,9 +19,12 @@ type plan struct {
 	keys   []record.Column
 	format string
 	names  []string // of its fields, if the format has columns
+	exact  bool     // names that differ in letter case are different columns
 	shape  *shape
 	// sources gives, for each column of the shape, the index in names, or -1.
 	sources []int
+	// preface goes before the rows.
+	preface string
 }
 
 // A planner chooses each block's shape. Columns only ever get more, so records
@@ -34,12 +32,13 @@ type plan struct {
 type planner struct {
 	format string
 	target flow.Target
+	types  *columnTypes
 
-	shapes  map[string]*shape // by format
-	last    *shape
-	unused  *shape // that of a block without rows, in case no other comes
-	names   []string
-	sources []int
+	shapes map[string]*shape // by format
+	first  *shape
+	unused *shape // that of a block without rows, in case no other comes
+	sample holding
+	recent plan // only its names, exact, shape and sources
 }
 
 func hasColumns(format string) bool { return format != Lines && format != JSONLines }
@@ -49,6 +48,9 @@ func (p *planner) newDescriber() flow.Step[record.Block, plan] {
 	var arena record.Arena
 	drop := record.Dropper{Names: p.target.Keys}
 	return func(_ context.Context, in *flow.Batch[record.Block], out *flow.Batch[plan]) error {
+		if p.target.Shape == flow.Messages && (p.format == Parquet || p.format == Table) {
+			return fmt.Errorf("%s takes one record a message, which %s cannot give: use --output-format jsonl", p.target.Name, p.format)
+		}
 		arena.Reset()
 		for _, block := range in.Items {
 			planned, err := p.describe(&arena, &drop, block)
@@ -72,7 +74,7 @@ func (p *planner) describe(a *record.Arena, drop *record.Dropper, block record.B
 	if len(planned.keys) > 0 && p.target.Shape == flow.Parts {
 		block = drop.Apply(a, block)
 	}
-	planned.Block, planned.format = block, cmp.Or(p.format, p.defaultFormat(&block))
+	planned.Block, planned.format, planned.exact = block, cmp.Or(p.format, p.defaultFormat(&block)), block.Objects != nil
 	if hasColumns(planned.format) {
 		planned.names = block.Names()
 	}
@@ -92,54 +94,144 @@ func (p *planner) defaultFormat(block *record.Block) string {
 
 func (p *planner) plan(_ context.Context, in *flow.Batch[plan], out *flow.Batch[plan]) error {
 	for _, planned := range in.Items {
-		if len(planned.Rows) == 0 {
-			if p.unused == nil && (planned.names != nil || !hasColumns(planned.format)) {
-				p.unused = newShape(planned.format, planned.names)
-			}
-			continue
-		}
-		if err := p.assign(&planned); err != nil {
+		if err := p.add(planned, out); err != nil {
 			return err
 		}
-		out.Items = append(out.Items, planned)
 	}
-	if in.Barrier != nil && in.Barrier.Drained && p.last == nil && p.unused != nil && p.target.Shape == flow.Single {
-		out.Items = append(out.Items, plan{shape: p.unused})
+	if in.Barrier == nil {
+		return nil
+	}
+	if err := p.release(out, in.Barrier.Drained && p.types.stage.Pipeline().Atomic()); err != nil {
+		return err
+	}
+	if in.Barrier.Drained && p.first == nil && p.target.Shape == flow.Single {
+		if p.unused == nil && p.format == Parquet {
+			p.unused = p.emptyShape(plan{format: Parquet})
+		}
+		if p.unused != nil {
+			out.Items = append(out.Items, plan{shape: p.unused})
+		}
+	}
+	return p.types.save()
+}
+
+func (p *planner) add(planned plan, out *flow.Batch[plan]) error {
+	if len(planned.Rows) == 0 {
+		if p.unused == nil && (len(planned.names) > 0 || !hasColumns(planned.format)) {
+			p.unused = p.emptyShape(planned)
+		}
+		return nil
+	}
+	if len(p.sample.plans) > 0 && planned.format != p.sample.plans[0].format {
+		if err := p.release(out, false); err != nil {
+			return err
+		}
+	}
+	if p.target.Shape == flow.Single && p.first != nil && planned.format != p.first.format {
+		planned.format, planned.names = p.first.format, planned.Names()
+	}
+	if !p.wantsSample(&planned) {
+		return p.emit(out, []plan{planned}, false)
+	}
+	if p.sample.hold(planned); p.sample.full() {
+		return p.release(out, false)
 	}
 	return nil
 }
 
-func (p *planner) assign(planned *plan) error {
-	single := p.target.Shape == flow.Single
-	if single && p.last != nil && planned.format != p.last.format {
-		planned.format, planned.names = p.last.format, planned.Names()
+// wantsSample reports whether a shape is still to be chosen by what the values are like.
+func (p *planner) wantsSample(planned *plan) bool {
+	switch current := p.shapes[planned.format]; {
+	case planned.format != Parquet && planned.format != Table:
+		return false
+	case current == nil || len(p.sample.plans) > 0:
+		return true
+	default:
+		_, added := p.match(current, planned)
+		return planned.format == Parquet && added != nil
 	}
-	if planned.format == Lines && planned.Objects == nil && len(planned.Columns) != 1 {
-		return fmt.Errorf("%s takes lines, but the records have the fields %q: choose one with --select, or another --output-format",
-			p.target.Name, planned.Schema.Names())
+}
+
+func (p *planner) release(out *flow.Batch[plan], complete bool) error {
+	plans := p.sample.plans
+	if p.sample = (holding{}); len(plans) == 0 {
+		return nil
 	}
-	current := p.shapes[planned.format]
-	if current == nil {
-		current = newShape(planned.format, planned.names)
+	return p.emit(out, plans, complete)
+}
+
+// emit gives one shape to plans of one format. complete says that no others follow.
+func (p *planner) emit(out *flow.Batch[plan], plans []plan, complete bool) error {
+	format := plans[0].format
+	previous := p.shapes[format]
+	current, err := p.widen(previous, plans)
+	if err != nil {
+		return err
 	}
-	if hasColumns(planned.format) && (current != p.last || !slices.Equal(p.names, planned.names)) {
-		var added []string
-		if p.sources, added = match(current.columns, planned.names, planned.Objects == nil); added != nil {
-			if single {
-				return planned.Reject(planned.firstWith(added[0]), fmt.Sprintf(
-					"the field %q is not among the columns already written to %s: list the columns with --select, or write to a directory", added[0], p.target.Name))
-			}
-			current = newShape(planned.format, slices.Concat(current.columns.Names(), added))
-			p.sources, _ = match(current.columns, planned.names, planned.Objects == nil)
+	for i := range plans {
+		if hasColumns(format) {
+			plans[i].sources, _ = p.match(current, &plans[i])
 		}
-		p.names = cloneAll(planned.names)
 	}
-	if p.shapes == nil {
-		p.shapes = map[string]*shape{}
+	if format == Table {
+		current = current.fitted(plans, current == previous)
 	}
-	p.shapes[planned.format], p.last = current, current
-	planned.shape, planned.sources = current, p.sources
+	if current != previous {
+		p.finish(current, plans, complete)
+		if p.target.Shape == flow.Single && previous != nil { // a table goes on under a new heading
+			plans[0].preface, current.Layout = "\n"+current.Header, previous.Layout
+		}
+		p.shapes[format], p.first = current, cmp.Or(p.first, current)
+	}
+	for _, planned := range plans {
+		planned.shape = current
+		out.Items = append(out.Items, planned)
+	}
 	return nil
+}
+
+// widen returns a shape with all the fields of plans: previous, or an unfinished one.
+func (p *planner) widen(previous *shape, plans []plan) (*shape, error) {
+	current, format := previous, plans[0].format
+	if current == nil {
+		current = newShape(format, nil)
+	}
+	for i := range plans {
+		planned := &plans[i]
+		if format == Lines && planned.Objects == nil && len(planned.Columns) != 1 {
+			return nil, fmt.Errorf("%s takes lines, but the records have the fields %q: choose one with --select, or another --output-format",
+				p.target.Name, planned.Schema.Names())
+		}
+		if !hasColumns(format) {
+			continue
+		}
+		_, added := p.match(current, planned)
+		switch names := current.columns.Names(); {
+		case added == nil:
+		case previous != nil && p.target.Shape == flow.Single && format != Table:
+			return nil, planned.Reject(planned.firstWith(added[0]), fmt.Sprintf(
+				"the field %q is not among the columns already written to %s: list the columns with --select, or write to a directory", added[0], p.target.Name))
+		case len(names)+len(added) > mostColumns:
+			return nil, fmt.Errorf("%s would have more than %d columns: choose some with --select, or use --output-format jsonl", p.target.Name, mostColumns)
+		default:
+			current = newShape(format, slices.Concat(names, cloneAll(added)))
+		}
+	}
+	if hasColumns(format) && len(current.columns.Names()) == 0 {
+		return nil, fmt.Errorf("the records have no field to write to %s: choose some with --select, or use --output-format jsonl", p.target.Name)
+	}
+	return current, nil
+}
+
+// match is shape.match, which it spares a run of blocks with the same fields.
+func (p *planner) match(to *shape, planned *plan) (sources []int, added []string) {
+	if p.recent.shape == to && p.recent.exact == planned.exact && slices.Equal(p.recent.names, planned.names) {
+		return p.recent.sources, nil
+	}
+	if sources, added = to.match(planned.names, planned.exact); added == nil {
+		p.recent = plan{names: cloneAll(planned.names), exact: planned.exact, shape: to, sources: sources}
+	}
+	return sources, added
 }
 
 // firstWith returns the first row that has a field.
@@ -148,44 +240,19 @@ func (p *plan) firstWith(name string) uint32 {
 	return p.Rows[max(0, slices.IndexFunc(values, func(v record.Value) bool { return v.Kind() != record.Absent }))]
 }
 
-// match finds each column among names, and returns the names that are left over.
-func match(columns *record.Schema, names []string, ignoreCase bool) (sources []int, added []string) {
-	sources = slices.Repeat([]int{-1}, len(columns.Names()))
-	var inexact []int
-	for i, name := range names {
-		if column, ok := columns.Exact(name); ok {
-			sources[column] = i
-		} else {
-			inexact = append(inexact, i)
-		}
+// column returns what goes into one of the shape's columns.
+func (p *plan) column(i int) record.Column {
+	if p.sources[i] < 0 {
+		return record.Constant{}
 	}
-	for _, i := range inexact {
-		if column, ok := columns.Index(names[i]); ok && ignoreCase && sources[column] < 0 {
-			sources[column] = i
-		} else {
-			added = append(added, names[i])
-		}
-	}
-	return sources, added
-}
-
-func cloneAll(names []string) []string {
-	clones := make([]string, len(names))
-	for i, name := range names {
-		clones[i] = strings.Clone(name)
-	}
-	return clones
+	return p.Field(p.names[p.sources[i]])
 }
 
 // gather returns the values of the shape's columns.
 func (p *plan) gather(a *record.Arena) [][]record.Value {
 	columns := make([][]record.Value, len(p.sources))
-	for i, source := range p.sources {
-		var column record.Column = record.Constant{}
-		if source >= 0 {
-			column = p.Field(p.names[source])
-		}
-		columns[i] = column.Gather(a, p.Rows)
+	for i := range columns {
+		columns[i] = p.column(i).Gather(a, p.Rows)
 	}
 	return columns
 }

@@ -3,35 +3,14 @@ package format
 import (
 	"strings"
 
-	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/kernel"
 	"github.com/streamer/streamer/internal/record"
 )
 
-func newShape(format string, names []string) *shape {
-	switch format {
-	case Lines:
-		return &shape{Layout: flow.Layout{Extension: ".txt"}, format: format}
-	case JSONLines:
-		return &shape{Layout: flow.Layout{Extension: ".jsonl"}, format: format}
-	}
-	s := &shape{Layout: flow.Layout{Extension: ".csv"}, format: format, columns: record.NewSchema(cloneAll(names)...)}
-	header := make([][]record.Value, len(names))
-	for i, name := range names {
-		header[i] = []record.Value{record.NewText(name, 0)}
-	}
-	s.Header = string(newCSVWriter(format, header).Append(nil, 0)) + "\n"
-	switch format {
-	case TSV:
-		s.Extension = ".tsv"
-	case Spreadsheet:
-		s.Header = byteOrderMark + s.Header
-	}
-	return s
-}
-
 func (p *plan) newWriter(a *record.Arena) rowWriter {
 	switch {
+	case p.format == Table:
+		return tableWriter{p.shape.table, p.gather(a)}
 	case hasColumns(p.format):
 		return newCSVWriter(p.format, p.gather(a))
 	case p.format == Lines && p.Objects == nil:

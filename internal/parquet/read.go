@@ -1,0 +1,174 @@
+package parquet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"sync/atomic"
+
+	pq "github.com/parquet-go/parquet-go"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/record"
+)
+
+// A section ends at whichever of these comes first.
+const (
+	sectionRows   = 8192
+	sectionValues = 64 << 10
+	sectionBytes  = 1 << 20
+)
+
+// A Reader reads one file.
+type Reader struct {
+	File *flow.File
+	// Needed says which columns are read; the others are null. Nil means all.
+	Needed func(column string) bool
+	// Emit appends a block to a batch.
+	Emit func(record.Block, *flow.Batch[record.Block])
+
+	content watched
+	schema  *record.Schema
+	fields  []*node // nil for one that is not needed
+}
+
+// watched remembers a failed read, which the library may report as bad data.
+type watched struct {
+	io.ReaderAt
+	failure atomic.Pointer[error]
+}
+
+func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := w.ReaderAt.ReadAt(p, offset)
+	if err != nil && offset >= 0 && !errors.Is(err, io.EOF) {
+		w.failure.Store(&err)
+	}
+	return n, err
+}
+
+// guard runs a part of the library, which panics on some kinds of damage.
+func (r *Reader) guard(read func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		if failure := r.content.failure.Load(); err != nil && failure != nil {
+			err = *failure
+		} else if err != nil {
+			err = fmt.Errorf("the file is not Parquet, or is cut short or damaged: %w", err)
+		}
+	}()
+	return read()
+}
+
+// Sections is a flow.WholeReader. It may be called once.
+func (r *Reader) Sections(_ context.Context, content io.ReaderAt, size, skip int64) iter.Seq2[flow.Section[record.Block], error] {
+	return func(yield func(flow.Section[record.Block], error) bool) {
+		r.content.ReaderAt = content
+		var file *pq.File
+		if err := r.guard(func() (err error) { file, err = r.open(size); return err }); err != nil {
+			yield(flow.Section[record.Block]{}, err)
+			return
+		}
+		if file.NumRows() == 0 && !yield(r.section(nil, 0, 0, 0), nil) {
+			return
+		}
+		var first int64
+		for i := range file.RowGroups() {
+			var g *group
+			if err := r.guard(func() (err error) { g, err = r.openGroup(file, i, max(skip-first, 0)); return err }); err != nil {
+				yield(flow.Section[record.Block]{}, err)
+				return
+			}
+			for index := 0; g.size(index) > 0; index++ {
+				if !yield(r.section(g, index, first+g.start(index), g.size(index)), nil) {
+					return
+				}
+			}
+			first += g.rows
+		}
+	}
+}
+
+func (r *Reader) open(size int64) (*pq.File, error) {
+	file, err := pq.OpenFile(&r.content, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(32<<10))
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	taken := map[string]bool{}
+	for _, column := range file.Root().Columns() {
+		name := column.Name()
+		for n := 2; taken[name]; n++ {
+			name = fmt.Sprintf("%s_%d", column.Name(), n)
+		}
+		var field *node
+		if r.Needed == nil || r.Needed(name) {
+			field = newNode(column)
+		}
+		taken[name], names, r.fields = true, append(names, name), append(r.fields, field)
+	}
+	r.schema = record.NewSchema(names...)
+	return file, nil
+}
+
+func (r *Reader) openGroup(file *pq.File, index int, skip int64) (*group, error) {
+	rows, chunks := file.RowGroups()[index].NumRows(), file.RowGroups()[index].ColumnChunks()
+	if rows < 0 || rows > 0 && (len(chunks) == 0 || chunks[0].NumValues() < rows) {
+		return nil, fmt.Errorf("row group %d has a wrong count of rows", index+1)
+	}
+	g := &group{rows: rows, skip: skip, cursors: make([]*cursor, len(chunks))}
+	values, bytes := 1.0, 1.0
+	for _, field := range r.fields {
+		for _, leaf := range field.allLeaves() {
+			described := &file.Metadata().RowGroups[index].Columns[leaf.index].MetaData
+			values, bytes = values+float64(described.NumValues), bytes+float64(described.TotalUncompressedSize)
+			g.cursors[leaf.index] = &cursor{group: g, chunk: chunks[leaf.index], repeated: leaf.repetition > 0}
+		}
+	}
+	g.step = max(1, int64(min(sectionRows, float64(rows)*min(sectionValues/values, sectionBytes/bytes)+1)))
+	return g, nil
+}
+
+func (r *Reader) section(g *group, index int, first, count int64) flow.Section[record.Block] {
+	return flow.Section[record.Block]{Records: count, Decode: func(out *flow.Batch[record.Block]) error {
+		block := record.Block{
+			Schema: r.schema, Columns: make([]record.Column, len(r.fields)),
+			Rows: new(record.Arena).Sequence(int(count)), Input: rowNumbers{r.File, first},
+		}
+		for i := range r.fields {
+			// Neighbouring sections start at different columns, and so rarely wait for each other.
+			c := (i + index) % len(r.fields)
+			field := r.fields[c]
+			if field == nil {
+				block.Columns[c] = record.Constant{}
+				continue
+			}
+			err := r.guard(func() (err error) {
+				if block.Columns[c], err = field.read(g, index, block.Rows); err != nil {
+					return fmt.Errorf("column %q, from row %d: %w", field.name, first+1, err)
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		r.Emit(block, out)
+		return nil
+	}}
+}
+
+// rowNumbers gives each row its number as its line.
+type rowNumbers struct {
+	file  *flow.File
+	first int64
+}
+
+func (r rowNumbers) Origin(row uint32) flow.Origin {
+	return flow.Origin{File: r.file, Line: r.first + int64(row) + 1, Offset: r.first + int64(row)}
+}
+
+func (rowNumbers) Raw(uint32) string { return "" }
