@@ -79,6 +79,7 @@ func (c counted) Write(p []byte) (int, error) {
 // encode adds the steps that run on all workers: encoding, naming each chunk's
 // folder, and compressing.
 func encode[T any](in flow.Stream[T], encoder flow.Encoder[T], target flow.Target, compress Compression) (flow.Stream[piece], format) {
+	target.Compression = string(compress)
 	f := format{sealer: encoder.Sealer, compress: compress, keys: target.Keys}
 	return flow.Apply(encoder.Encode(in, target), func() flow.Step[flow.Chunk, piece] {
 		return (&cutter{format: f}).step

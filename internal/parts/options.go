@@ -32,8 +32,8 @@ type Options struct {
 	Inputs []string
 	// PartitionBy names the fields whose values become name=value folders.
 	PartitionBy []string
-	// Compress defaults to what a file's extension says. It is not applied to a
-	// format that compresses itself, such as Parquet.
+	// Compress defaults to what a file's extension says. Parquet applies it to
+	// its pages, in place of snappy.
 	Compress Compression
 	// RollSize ends a part once it has this many bytes. The default is 128 MiB.
 	RollSize int64
@@ -64,7 +64,8 @@ func (o Options) Validate(single, atomic bool) error {
 		return errors.New("--overwrite is only for a replay without --state: leave it out, or name another output")
 	case o.RollSize < 0:
 		return errors.New("--roll-size must be positive")
-	case single && o.Compress != "" && o.Compress.Extension() != "" && o.Compress != compressionOf(o.Path):
+	case single && o.Compress != "" && o.Compress.Extension() != "" && o.Compress != compressionOf(o.Path) &&
+		!strings.EqualFold(path.Ext(o.Path), ".parquet"):
 		return fmt.Errorf("with --compress %s, end the file's name in %s", o.Compress, o.Compress.Extension())
 	}
 	return o.ValidateEncoding(single)

@@ -111,7 +111,7 @@ func (s *sink[R]) begin(folder string) (*part[R], error) {
 	p.Recipe = s.format.recipe(s.layout.Extension)
 	if !s.Single {
 		p.Name = folder + s.name(p.Recipe)
-	} else if p.Recipe.Sealed && s.Compress != "" {
+	} else if p.Recipe.Sealed && compressionOf(s.Path) != "" {
 		return nil, fmt.Errorf("a %s file compresses itself: take %s off its name", p.Recipe.Extension, path.Ext(s.Path))
 	}
 	seal, err := s.format.seal(p.Recipe, &s.stage.Stats)
