@@ -1,8 +1,6 @@
 package format
 
 import (
-	"strings"
-
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/parquet"
 	"github.com/streamer/streamer/internal/record"
@@ -14,25 +12,35 @@ const (
 	heldBytes = 8 << 20
 )
 
-// A holding is copies of an output's first blocks, from which Parquet's types
-// and a table's widths are chosen.
+// A holding is copies of an output's first blocks, from which are chosen Parquet's
+// types, a table's widths, and the columns for JSON objects.
 type holding struct {
 	plans       []plan
 	rows, bytes int
+	kept        record.Arena
+	// awaited says that they are text from stdin, which may pause with no barrier.
+	awaited bool
 }
 
 func (h *holding) full() bool { return h.rows >= heldRows || h.bytes >= heldBytes }
 
+func (h *holding) copy(text string) string {
+	h.bytes += len(text)
+	return h.kept.Keep(append(h.kept.Buffer(), text...))
+}
+
 func (h *holding) hold(planned plan) {
 	var arena record.Arena
-	rows := new(record.Arena).Sequence(len(planned.Rows))
+	rows := h.kept.Sequence(len(planned.Rows))
 	keep := func(column record.Column) record.Column {
 		const valueSize = 32
 		arena.Reset()
 		values := make([]record.Value, len(rows))
 		for i, v := range column.Gather(&arena, planned.Rows) {
-			values[i] = v.Clone()
-			h.bytes += valueSize + len(v.Text())
+			if h.bytes += valueSize; v.Kind() == record.List {
+				v = record.NewJSON(v.String())
+			}
+			values[i] = v.Spelled(h.copy(v.Text()))
 		}
 		typed, _ := column.(parquet.Typed)
 		typed.Column = &record.Computed{Rows: rows, Values: values}
@@ -49,10 +57,12 @@ func (h *holding) hold(planned plan) {
 	if planned.Input != nil {
 		input := make(heldInput, len(rows))
 		for i, row := range planned.Rows {
-			input[i] = heldRow{planned.Origin(row), strings.Clone(planned.Input.Raw(row))}
-			h.bytes += len(input[i].raw)
+			input[i] = heldRow{planned.Origin(row), h.copy(planned.Input.Raw(row))}
 		}
 		held.Input = input
+	}
+	if file := held.Origin(0).File; file != nil && file.Path == "-" {
+		h.awaited = held.format != Parquet
 	}
 	h.plans, h.rows = append(h.plans, held), h.rows+len(rows)
 }

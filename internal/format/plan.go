@@ -19,7 +19,7 @@ type plan struct {
 	keys   []record.Column
 	format string
 	names  []string // of its fields, if the format has columns
-	exact  bool     // names that differ in letter case are different columns
+	exact  bool     // they are those of JSON objects, in which letter case counts
 	shape  *shape
 	// sources gives, for each column of the shape, the index in names, or -1.
 	sources []int
@@ -98,6 +98,9 @@ func (p *planner) plan(_ context.Context, in *flow.Batch[plan], out *flow.Batch[
 			return err
 		}
 	}
+	if in.Barrier == nil && p.sample.awaited {
+		return p.release(out, false)
+	}
 	if in.Barrier == nil {
 		return nil
 	}
@@ -139,16 +142,18 @@ func (p *planner) add(planned plan, out *flow.Batch[plan]) error {
 	return nil
 }
 
-// wantsSample reports whether a shape is still to be chosen by what the values are like.
+// wantsSample reports whether a shape is still to be chosen by what the next records are like.
 func (p *planner) wantsSample(planned *plan) bool {
 	switch current := p.shapes[planned.format]; {
-	case planned.format != Parquet && planned.format != Table:
+	case len(p.sample.plans) > 0:
+		return true
+	case planned.format != Parquet && planned.format != Table && (!planned.exact || !hasColumns(planned.format)):
 		return false
-	case current == nil || len(p.sample.plans) > 0:
+	case current == nil:
 		return true
 	default:
 		_, added := p.match(current, planned)
-		return planned.format == Parquet && added != nil
+		return added != nil
 	}
 }
 

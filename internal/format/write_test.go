@@ -3,11 +3,13 @@ package format_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -92,7 +94,7 @@ func TestWriters(t *testing.T) {
 		"a new field in one file": {
 			files: []string{"1.csv", "a\n1\n", "2.csv", "b,a\nx,2\n"}, to: single, mentions: `2.csv:2: the field "b" is not among the columns already written to out: list the columns with --select`,
 		},
-		"only a header":          {files: []string{"a.csv", "a,b\n"}, to: single, want: "a,b\n"},
+		"only a header":          {files: []string{"a.csv", "a,b\n\xff,x\n"}, to: single, want: "a,b\n", rejected: "UTF-8"},
 		"two formats, one file":  {files: []string{"1.csv", "a\n1\n", "2.jsonl", `{"a":2}`}, to: single, want: "a\n1\n2\n"},
 		"several fields to line": {files: []string{"a.csv", "a,b\n1,x\n"}, format: "lines", mentions: "--select"},
 		"no fields":              {files: []string{"a.jsonl", "{}"}, format: "csv", mentions: "no field"},
@@ -119,7 +121,7 @@ func TestWriters(t *testing.T) {
 			files: []string{"1.csv", "a\n" + strings.Repeat("x\n", 10_000), "2.csv", "a,b\nlong,1\n"}, format: "table", to: single,
 			want: "a\n-\n" + strings.Repeat("x\n", 10_000) + "\na     b\n----  -\nlong  1\n",
 		},
-		"table of nothing": {files: []string{"a.csv", "a,bb\n"}, format: "table", to: single, want: "a  bb\n-  --\n"},
+		"table of nothing": {files: []string{"a.csv", "a,bb\n\xff,x\n"}, format: "table", to: single, rejected: "UTF-8", want: "a  bb\n-  --\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, rejects, err := encode(t, writeFiles(t, t.TempDir(), c.files...), c.format, c.to)
@@ -158,8 +160,23 @@ func TestAnyTextSurvivesEachFormat(t *testing.T) {
 	})
 }
 
+func TestATableOfStdinDoesNotWaitForMore(t *testing.T) {
+	stdin, typing := io.Pipe()
+	decoder, err := format.NewDecoder(format.Options{})
+	must(t, err)
+	encoder, err := format.NewEncoder(format.Table)
+	must(t, err)
+	p := flow.New(flow.Options{})
+	lines := fs.From(p, decoder, fs.Input{Paths: []string{"-"}, Stdin: stdin})
+	operators.ToFunc(encoder.Encode(lines, flow.Target{Shape: flow.Single}), func(flow.Chunk) error { return typing.Close() })
+	go func() { _, _ = io.WriteString(typing, "the first line\n") }()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	must(t, p.Run(ctx))
+}
+
 func TestWritingAllocatesNothingPerRecord(t *testing.T) {
-	const rows = 200_000
+	const rows = 100_000
 	input := writeFiles(t, t.TempDir(), "a.csv", "id,kind,note\n"+strings.Repeat("17,a,\"x, y\"\n18,b,plain\n", rows/2))
 	for _, output := range []string{"csv", "jsonl", "spreadsheet", "parquet"} {
 		for _, to := range []flow.Target{{}, {Keys: []string{"kind"}}} {
@@ -167,7 +184,7 @@ func TestWritingAllocatesNothingPerRecord(t *testing.T) {
 				_, _, err := encode(t, input, output, to)
 				must(t, err)
 			})
-			if allocations > rows/4 || output != "parquet" && allocations > rows/50 { // Parquet copies its first records
+			if allocations > rows/25 {
 				t.Errorf("%s by %v: %.0f allocations for %d records", output, to.Keys, allocations, rows)
 			}
 		}

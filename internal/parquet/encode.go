@@ -13,8 +13,9 @@ import (
 	"github.com/streamer/streamer/internal/record"
 )
 
-// The precisions that 8 and 16 bytes hold.
+// The precisions that 4, 8 and 16 bytes hold.
 const (
+	shortDecimal  = 9
 	narrowDecimal = 18
 	widestDecimal = 38
 )

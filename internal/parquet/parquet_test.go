@@ -232,8 +232,8 @@ func TestANewField(t *testing.T) {
 
 func TestEmptyOutputsAreParquet(t *testing.T) {
 	t.Chdir(t.TempDir())
-	write(t, "header.csv", "a,b\n")
-	mustConvert(t, "header.csv", "header.parquet")
+	write(t, "header.csv", "a,b\nrejected,\xff\n")
+	must(convert(flow.Options{}, "header.csv", fs.Output{Path: "header.parquet"}))
 	mustConvert(t, "header.parquet", "again.csv")
 	equal(t, string(must(os.ReadFile("again.csv"))), "a,b\n")
 	write(t, "nothing.jsonl", "")

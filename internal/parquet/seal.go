@@ -168,7 +168,10 @@ func (t Type) node() pq.Node {
 	case Double:
 		return pq.Leaf(pq.DoubleType)
 	case Decimal:
-		if t.width() == 8 {
+		if t.Precision <= shortDecimal {
+			return pq.Decimal(t.Scale, t.Precision, pq.Int32Type)
+		}
+		if t.Precision <= narrowDecimal {
 			return pq.Decimal(t.Scale, t.Precision, pq.Int64Type)
 		}
 		return pq.Decimal(t.Scale, t.Precision, pq.FixedLenByteArrayType(16))

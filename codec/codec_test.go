@@ -1,0 +1,264 @@
+package codec_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/connectors/fs"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/operators"
+)
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got\n%.1000s, want\n%.1000s", fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want))
+	}
+}
+
+func fileWith(t testing.TB, content string) string {
+	path := filepath.Join(t.TempDir(), "in")
+	check(t, os.WriteFile(path, []byte(content), 0o666))
+	return path
+}
+
+// decode also returns the rejects, each as its line and cause.
+func decode[T any](t *testing.T, decoder flow.Decoder[T], content string) (items []T, causes []string) {
+	t.Helper()
+	p := flow.New(flow.Options{Workers: 3})
+	operators.ToSlice(fs.Read(p, decoder, fileWith(t, content)), &items)
+	operators.ToFunc(p.Rejects(), func(reject flow.Reject) error {
+		causes = append(causes, fmt.Sprintf("%d: %v", reject.Line, reject.Cause))
+		return nil
+	})
+	check(t, p.Run(t.Context()))
+	return items, causes
+}
+
+func encode[T any](t *testing.T, encoder flow.Encoder[T], items ...T) (string, error) {
+	path, p := filepath.Join(t.TempDir(), "out.data"), flow.New(flow.Options{})
+	fs.Write(operators.FromSlice(p, items), encoder, path)
+	if err := p.Run(t.Context()); err != nil {
+		return "", err
+	}
+	content, err := os.ReadFile(path)
+	return string(content), err
+}
+
+func everyFormat[T any]() map[string]codec.Codec[T] {
+	return map[string]codec.Codec[T]{"csv": codec.CSV[T](), "tsv": codec.TSV[T](), "json": codec.JSON[T](), "parquet": codec.Parquet[T]()}
+}
+
+type (
+	label    string
+	embedded struct{ Inner int16 }
+	point    struct{ X, Y int }
+)
+
+type everything struct {
+	embedded
+	Text    string
+	Label   label
+	Flag    bool
+	Small   int8
+	Large   int64
+	Huge    uint64
+	Single  float32
+	Double  float64
+	At      time.Time
+	Exact   time.Time `parquet:",nanos"`
+	Took    time.Duration
+	Address netip.Addr
+	Bytes   []byte
+	Count   *int
+	Note    *string
+	Seen    *time.Time
+	Point   point
+	Points  []point
+	Totals  map[string]float64
+	Raw     json.RawMessage
+	Skipped func() `csv:"-" json:"-" parquet:"-"`
+}
+
+func filled(i int) everything {
+	at, text := time.Date(2024, 5, 7, 1, 2, 3, 456789000, time.UTC), fmt.Sprint(` "é", `, i, "\n")
+	return everything{
+		embedded{-3}, text, "007", true, -128, math.MinInt64, math.MaxUint64, 0.1, 1.0 / 3, at, at.Add(12), time.Hour,
+		netip.MustParseAddr("::1"), []byte(text), &i, &text, &at, point{i, 2}, []point{{3, 4}}, map[string]float64{text: 1.5}, json.RawMessage(`[1]`), nil,
+	}
+}
+
+// The file is many pieces long, so this also shows that no value is overwritten later.
+func TestEveryTypeSurvivesEveryFormat(t *testing.T) {
+	items := []everything{{Exact: time.Unix(0, 0).UTC()}}
+	for i := range 8000 {
+		items = append(items, filled(i))
+	}
+	for name, format := range everyFormat[everything]() {
+		t.Run(name, func(t *testing.T) {
+			content, err := encode(t, format, items...)
+			check(t, err)
+			got, causes := decode(t, format, content)
+			equal(t, causes, nil)
+			equal(t, len(got), len(items))
+			for i := 0; i < len(got) && !t.Failed(); i++ {
+				equal(t, got[i], items[i])
+			}
+		})
+	}
+}
+
+func TestNumbersThatAreNotFinite(t *testing.T) {
+	type reading struct{ Low, Unknown float64 }
+	for name, format := range everyFormat[reading]() {
+		content, err := encode(t, format, reading{math.Inf(-1), math.NaN()})
+		check(t, err)
+		if got, causes := decode(t, format, content); len(got) != 1 || !math.IsInf(got[0].Low, -1) || !math.IsNaN(got[0].Unknown) {
+			t.Errorf("%s: got %v, %v", name, got, causes)
+		}
+	}
+}
+
+type row struct {
+	ID    uint8   `csv:"id" json:"id" parquet:"id"`
+	Price *int    `csv:"Unit Price" json:"price"`
+	Rate  float32 `csv:"rate,omitempty" json:"rate,omitempty"`
+}
+
+func TestCSVCellsThatDoNotFit(t *testing.T) {
+	got, causes := decode(t, codec.CSV[row](), "extra,unit price,ID\nx,5,1\nx,1.5,2\nx,1,256\nx,1,-1\nx,1,\nx,1,many\nx,NA,7\n")
+	equal(t, got, []row{{ID: 1, Price: new(5)}, {ID: 7}})
+	equal(t, causes, []string{
+		`3: field "Unit Price": "1.5" does not fit *int`, `4: field "id": "256" does not fit uint8`, `5: field "id": "-1" does not fit uint8`,
+		`6: field "id": there is no value: make the field a pointer, or tag it omitempty`, `7: field "id": "many" is not a number`,
+	})
+}
+
+func TestAFileThatLacksAColumnFails(t *testing.T) {
+	got, causes := decode(t, codec.CSV[row](), "id,unit_price\n1,2\n3,4\n")
+	if len(got) != 0 || len(causes) != 1 || !strings.Contains(causes[0], `no field "Unit Price"; the nearest is "unit_price"`) {
+		t.Errorf("got %v, %q", got, causes)
+	}
+}
+
+func TestCSVIsReadAsTheCommandReadsIt(t *testing.T) {
+	type sale struct {
+		Day   time.Time
+		Total float64
+	}
+	want := []sale{{time.Date(2024, 1, 31, 0, 0, 0, 0, time.UTC), 1234.5}}
+	got, _ := decode(t, codec.CSV[sale](), "\ufeffday;total\r\n31.01.2024;1.234,5\r\n")
+	equal(t, got, want)
+	got, _ = decode(t, codec.CSV[sale](codec.Options{Columns: []string{"total", "day"}}), "1234.5,2024-01-31\n")
+	equal(t, got, want)
+}
+
+func TestJSONMembers(t *testing.T) {
+	got, causes := decode(t, codec.JSON[row](), `{"ID":1,"price":null}`+"\n{}\n"+`{"id":[]}`+"\n"+`{"id":"4","rate":1e2}`)
+	equal(t, got, []row{{ID: 1}, {}, {ID: 4, Rate: 100}})
+	equal(t, causes, []string{`3: field "id": "[]" is not a number`})
+}
+
+func TestJSONIsWrittenAsTheStandardLibraryDoes(t *testing.T) {
+	type tagged struct {
+		everything
+		Text  string    `json:",omitempty"`
+		List  []int     `json:"list,omitempty"`
+		When  time.Time `json:"when,omitzero"`
+		Large int64     `json:",string"`
+	}
+	zoned := time.Date(2024, 1, 2, 3, 4, 5, 6, time.FixedZone("", 3600))
+	for _, item := range []tagged{{List: []int{}}, {filled(1), "a", []int{1}, zoned, 7}} {
+		want, err := json.Marshal(item)
+		check(t, err)
+		got, err := encode(t, codec.JSON[tagged](), item)
+		check(t, err)
+		equal(t, got, string(want)+"\n")
+	}
+}
+
+func TestValuesThatCannotBeWritten(t *testing.T) {
+	type odd struct {
+		Text string
+		Any  any
+	}
+	for name, format := range everyFormat[odd]() {
+		for cause, item := range map[string]odd{"not UTF-8": {Text: "\xff"}, `field "Any"`: {Any: t.Fail}} {
+			if _, err := encode(t, format, item); !errors.As(err, new(flow.Reject)) || !strings.Contains(err.Error(), cause) {
+				t.Errorf("%s: got %v, want %s", name, err, cause)
+			}
+		}
+	}
+}
+
+func TestAnEmptyOutputHasItsColumns(t *testing.T) {
+	content, err := encode(t, codec.CSV[row]())
+	check(t, err)
+	equal(t, content, "id,Unit Price,rate\n")
+}
+
+func refuses[T any](t *testing.T, format codec.Codec[T], cause string) {
+	t.Helper()
+	_, writing := encode(t, format)
+	_, reading := operators.Count(t.Context(), fs.Read(flow.New(flow.Options{}), format, fileWith(t, "a\nb\n")))
+	for _, err := range []error{format.Validate(), writing, reading} {
+		if err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want %s", err, cause)
+		}
+	}
+}
+
+func TestMistakesAreErrors(t *testing.T) {
+	refuses(t, codec.CSV[int](), "int is not a struct")
+	refuses(t, codec.JSON[struct{}](), "no exported fields")
+	refuses(t, codec.Parquet[struct{ C chan int }](), "C has the unsupported type chan int")
+	refuses(t, codec.CSV[struct{ *point }](), "embedded pointer")
+	refuses(t, codec.CSV[struct {
+		A int `csv:"B"`
+		B int
+	}](), `two fields named "B"`)
+	refuses(t, codec.CSV[row](codec.Options{Delimiter: "::"}), "delimiter")
+	refuses(t, codec.Lines(codec.Options{Encoding: "morse"}), "morse")
+}
+
+func TestFilesKeepEveryByte(t *testing.T) {
+	for _, content := range []string{"\xff\xfea\x00", "\ufeffa\r\n", ""} {
+		got, _ := decode(t, codec.Files(), content)
+		if len(got) != 1 || string(got[0].Content) != content || filepath.Base(got[0].Path) != "in" {
+			t.Errorf("%q: got %q", content, got)
+		}
+	}
+	if _, causes := decode(t, codec.Files(codec.Options{MaxFile: 2}), "abc"); len(causes) != 1 {
+		t.Errorf("past the limit: got %q", causes)
+	}
+}
+
+func TestRejectsKeepEveryByte(t *testing.T) {
+	file := &flow.File{Path: "a.csv"}
+	got, err := encode(t, codec.Rejects(),
+		flow.Reject{Origin: flow.Origin{File: file, Line: 2, Offset: 9}, Cause: errors.New("odd"), Record: []byte("1,\"\x00\n")},
+		flow.Reject{Cause: errors.New("\xff"), Record: []byte("caf\xe9")},
+		flow.Reject{Origin: flow.Origin{File: file}, Cause: errors.New("cut"), WholeFile: true})
+	check(t, err)
+	equal(t, got, `{"file":"a.csv","line":2,"offset":9,"cause":"odd","record":"1,\"\u0000\n"}
+{"file":null,"line":0,"offset":0,"cause":"�","record":"caf�","record_base64":"Y2Fm6Q=="}
+{"file":"a.csv","line":0,"offset":0,"cause":"cut","record":"","whole_file":true}
+`)
+}
