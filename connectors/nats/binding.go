@@ -87,8 +87,6 @@ func (s *sink) lost(symptom string) error {
 	return nil
 }
 
-const recentHistory = 10_000
-
 // checkHistory refuses a subject that holds output which this state would repeat.
 func (s *sink) checkHistory(ctx context.Context) error {
 	p := s.stage.Pipeline()
@@ -96,10 +94,13 @@ func (s *sink) checkHistory(ctx context.Context) error {
 		return nil
 	}
 	c := &cursor{filter: s.subject.filter(), end: s.stream.State.LastSeq, headersOnly: true}
-	if p.Store().Owner().Lane != 0 || !s.stream.keepsRead() {
-		// Hundreds of lanes cannot each read it all, nor can one without a consumer.
-		c.after = max(c.end, recentHistory) - recentHistory
+	depth := c.end
+	if p.Store().Owner().Lane != 0 {
+		depth = fewGets // hundreds of lanes cannot each read it all
+	} else if !s.stream.keepsRead() {
+		depth = 10_000 // nor can one without a consumer
 	}
+	c.after = c.end - min(depth, c.end)
 	c.visit = func(message *stored, _ uint64) error {
 		switch id := identify(message.header); {
 		case id.writer == string(s.writer) && id.position >= s.progress.Next:

@@ -65,7 +65,8 @@ func (d *delivery) run(ctx context.Context) error {
 			err := d.advance(ctx)
 			if err != nil {
 				d.hangUp()
-				d.verified = false
+				// Waiting for its turn at a busy stream, a sender adds nothing to the load.
+				d.verified = d.verified && hasCode(err, codeManyBatches)
 			}
 			return err
 		}); err != nil {

@@ -34,6 +34,7 @@ const (
 	codeBatchDropped  jetstream.ErrorCode = 10176
 	codeBatchTooLarge jetstream.ErrorCode = 10199
 	codeBatchRepeated jetstream.ErrorCode = 10201
+	codeManyBatches   jetstream.ErrorCode = 10210
 )
 
 func hasCode(err error, codes ...jetstream.ErrorCode) bool {

@@ -35,9 +35,11 @@ func (c *cursor) take(message *stored, waiting uint64) error {
 	return nil
 }
 
-// scan reads a bounded cursor to its end. A few messages are cheaper to get one
-// by one than through a consumer. The leader always has the last word, since a
-// consumer may sit on a replica that is behind.
+// fewGets is how many messages are cheaper to get one by one than through a consumer.
+const fewGets = 16
+
+// scan reads a bounded cursor to its end. The leader always has the last word,
+// since a consumer may sit on a replica that is behind.
 func (s *stream) scan(ctx context.Context, c *cursor) error {
 	for gets := 1; c.after < c.end; gets++ {
 		message, err := s.get(ctx, query{Seq: c.after + 1, NextUnder: c.filter})
@@ -48,7 +50,7 @@ func (s *stream) scan(ctx context.Context, c *cursor) error {
 			return err
 		}
 		// On other streams a consumer would take messages away.
-		if gets >= 16 && s.keepsRead() && c.after < c.end {
+		if gets > fewGets && s.keepsRead() && c.after < c.end {
 			if err := s.consume(ctx, c); err != nil {
 				return err
 			}
@@ -77,17 +79,21 @@ func (s *stream) consume(ctx context.Context, c *cursor) error {
 	defer context.AfterFunc(ctx, messages.Stop)()
 
 	var delivered uint64
+	session, silence := s.session(), time.Duration(0)
 	for waiting := info.NumPending; c.after < c.end && (waiting > 0 || c.end == endless); {
 		message, err := messages.Next(jetstream.NextMaxWait(time.Second))
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		if err != nil {
-			if waiting > 0 || !isUnanswered(err) || !isIdle(ctx, consumer, delivered) {
+			silence += time.Second
+			if !isUnanswered(err) || s.session() != session ||
+				waiting > 0 && silence >= answerTimeout || waiting == 0 && !isIdle(ctx, consumer, delivered) {
 				return errConsumerLost
 			}
 			continue
 		}
+		silence = 0
 		meta, err := message.Metadata()
 		if delivered++; err != nil || meta.Sequence.Consumer != delivered {
 			return errConsumerLost

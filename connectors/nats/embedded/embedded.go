@@ -9,11 +9,15 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/internal/disk"
 )
 
 // Options configure a server.
@@ -21,8 +25,8 @@ type Options struct {
 	// Address is the HOST:PORT to listen on. Port 0 picks a free one. A host
 	// beyond loopback needs a Token, or a User and Password.
 	Address string
-	// Dir holds the streams, from one run to the next. Only one server at a
-	// time may use it.
+	// Dir holds the streams, from one run to the next. A second server on
+	// it is refused.
 	Dir string
 	// MaxBytes limits the stored messages. At the limit publishers wait, and
 	// nothing is discarded. The default is 10 GiB.
@@ -35,7 +39,10 @@ type Options struct {
 
 // A Server is a running server. It syncs each message to disk before it
 // acknowledges it.
-type Server struct{ running *server.Server }
+type Server struct {
+	running *server.Server
+	unlock  func()
+}
 
 // Start returns once the server has recovered its streams and accepts clients.
 func Start(options Options) (*Server, error) {
@@ -54,14 +61,19 @@ func start(options Options) (*Server, error) {
 	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
 		return nil, err
 	}
+	unlock, err := disk.Lock(filepath.Join(options.Dir, "lock"))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w: stop that process, or give this one its own --name or --state", options.Dir, err)
+	}
 	running, err := server.NewServer(config)
 	if err != nil {
+		unlock()
 		return nil, err
 	}
 	log := logger{cmp.Or(options.Log, zap.NewNop()).Named("nats-server").Sugar(), make(chan error, 1)}
 	running.SetLogger(log, false, false)
 	running.Start()
-	s := &Server{running}
+	s := &Server{running, sync.OnceFunc(unlock)}
 	// As a limit of the account, publishers can see it coming and stop short of it.
 	limits := map[string]server.JetStreamAccountLimits{"": {
 		MaxStore: cmp.Or(options.MaxBytes, 10<<30), MaxMemory: -1, MaxStreams: -1, MaxConsumers: -1, MaxAckPending: -1,
@@ -113,6 +125,7 @@ func (s *Server) URL() string {
 func (s *Server) Close() {
 	s.running.Shutdown()
 	s.running.WaitForShutdown()
+	s.unlock()
 }
 
 // logger passes on the server's log, in which it also reports a failure to start.

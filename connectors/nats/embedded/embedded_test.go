@@ -1,6 +1,7 @@
 package embedded_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,7 +32,8 @@ func start(t *testing.T, options embedded.Options) *embedded.Server {
 }
 
 func TestRefusals(t *testing.T) {
-	taken := strings.TrimPrefix(start(t, embedded.Options{Address: "127.0.0.1:0", Dir: t.TempDir()}).URL(), "nats://")
+	first := embedded.Options{Address: "127.0.0.1:0", Dir: t.TempDir()}
+	taken := strings.TrimPrefix(start(t, first).URL(), "nats://")
 	for _, c := range []struct {
 		options embedded.Options
 		want    string
@@ -42,8 +44,9 @@ func TestRefusals(t *testing.T) {
 		{embedded.Options{Address: "0.0.0.0:0", User: "ann"}, "both --nats-user and --nats-password"},
 		{embedded.Options{Address: "4222"}, "HOST:PORT"},
 		{embedded.Options{Address: taken}, "listening"},
+		{first, "another process"},
 	} {
-		c.options.Dir = t.TempDir()
+		c.options.Dir = cmp.Or(c.options.Dir, t.TempDir())
 		if _, err := embedded.Start(c.options); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s gives %v, want %q", c.options.Address, err, c.want)
 		}
