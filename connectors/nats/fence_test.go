@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -109,13 +108,16 @@ func testLanes(t *testing.T, url, subject string) {
 		})
 	}
 	must(t, all.Wait())
-	got := ours(t, url, subject)
+	got := map[string][]string{}
+	for _, line := range ours(t, url, subject) {
+		lane, _, _ := strings.Cut(line, "-")
+		got[lane] = append(got[lane], line)
+	}
 	for lane, owner := range owners {
 		if want := (checkpoint.Owner{ID: owners[0].ID, Lane: lane, Epoch: 1}); owner != want {
 			t.Errorf("got the owner %+v, want %+v", owner, want)
 		}
-		other := func(line string) bool { return !strings.HasPrefix(line, fmt.Sprint(lane, "-")) }
-		wantSame(t, slices.DeleteFunc(slices.Clone(got), other), numbered(fmt.Sprint(lane), each))
+		wantSame(t, got[fmt.Sprint(lane)], numbered(fmt.Sprint(lane), each))
 	}
 }
 
