@@ -23,6 +23,9 @@ const (
 	maxAhead = 256
 	// piecesAhead is how many pieces of a file wait for its turn.
 	piecesAhead = 4
+	// maxUnbooked is how many files may be read before a checkpoint is due. They stay
+	// in memory until then.
+	maxUnbooked = 4096
 	// pipePause is the silence after which a pipe has been caught up with.
 	pipePause = 20 * time.Millisecond
 )

@@ -124,7 +124,9 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 		r.stats.BacklogSince.Store(0)
 	}
 	if in.Barrier == nil {
-		r.framed++
+		if r.framed++; len(r.touched) >= maxUnbooked {
+			r.stage.CheckpointBy(time.Now())
+		}
 		return nil
 	}
 	now := time.Now()

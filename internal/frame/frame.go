@@ -8,9 +8,6 @@ package frame
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"slices"
-	"sort"
 
 	"github.com/streamer/streamer/flow"
 )
@@ -121,7 +118,8 @@ func (f *Framer[T]) Pending() bool { return len(f.carry) > f.taken() }
 func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
 	data := piece.data
 	if piece.guess >= 0 && !f.Skipping && f.taken() == 0 && len(f.carry)+piece.guess >= f.retryAt {
-		f.carry, data = append(f.carry, data[:piece.guess]...), data[piece.guess:]
+		f.hold(data[:piece.guess])
+		data = data[piece.guess:]
 		if f.closeSeam(piece.scanner, out) {
 			f.emit(piece.run, out)
 			if f.Summed {
@@ -135,10 +133,12 @@ func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
 			data = nil
 		}
 	}
-	if len(f.carry)+len(data) > cap(f.carry) {
-		f.carry = slices.Grow(f.carry, len(data)+min(len(f.carry), max(0, f.MaxRecord-len(f.carry))))
+	if f.Skipping && len(f.carry) == 0 {
+		end := lineEnd(data)
+		f.Skip(data[:end], 0)
+		data = data[end:]
 	}
-	if f.carry = append(f.carry, data...); len(f.carry) >= f.retryAt {
+	if f.hold(data); len(f.carry) >= f.retryAt {
 		f.drain(piece.scanner, out)
 	}
 }
@@ -180,76 +180,6 @@ func (f *Framer[T]) Finish(scanner flow.Scanner[T], out *Output[T]) {
 		f.digest(f.carry) // Offset stays, so that a continuation is seen for what it is.
 	} else {
 		f.consume(len(f.carry), run.Lines)
-	}
-}
-
-// drain frames the carry as far as it goes.
-func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T]) {
-	for len(f.carry) > 0 && (!f.Skipping || f.skipLine()) {
-		run := scanner.Scan(f.Dialect, f.carry, flow.MoreFollows)
-		if run.Bytes > 0 && f.taken() > 0 {
-			f.endTaken(scanner, out)
-			continue
-		}
-		f.emit(run, out)
-		f.consume(run.Bytes, run.Lines)
-		if len(f.carry) <= f.MaxRecord {
-			break
-		}
-		f.Records++
-		f.reject(0, f.carry[:min(maxQuoted, lineEnd(f.carry))], out, fmt.Errorf(
-			"no end of the record within %d bytes, so its first line is skipped: look for an unclosed quote, or raise --max-record", f.MaxRecord))
-		f.Skipping = true
-	}
-	if f.retryAt = 0; len(f.carry) > eagerCarry {
-		f.retryAt = min(2*len(f.carry), f.MaxRecord+1)
-	}
-}
-
-// skipLine consumes the rest of a line, and reports whether it has ended.
-func (f *Framer[T]) skipLine() bool {
-	end := lineEnd(f.carry)
-	switch rest := string(f.carry[end:min(end+2, len(f.carry))]); rest {
-	case "", "\r": // a line feed may follow
-		f.consume(end, 0)
-		return false
-	case "\r\n":
-		end++
-	}
-	f.consume(end+1, 1)
-	f.Skipping = false
-	return true
-}
-
-func lineEnd(data []byte) int {
-	for _, end := range []byte("\n\r") {
-		if i := bytes.IndexByte(data, end); i >= 0 {
-			data = data[:i]
-		}
-	}
-	return len(data)
-}
-
-// taken is how much of the carry has been output as a record without an end.
-func (f *Framer[T]) taken() int { return int(max(0, f.Digest.Size-f.Offset)) }
-
-// endTaken consumes the carry's first record: the shortest prefix that scans.
-func (f *Framer[T]) endTaken(scanner flow.Scanner[T], out *Output[T]) {
-	scan := func(size int) flow.Run[T] { return scanner.Scan(f.Dialect, f.carry[:size], flow.MoreFollows) }
-	size := f.taken()
-	for size < len(f.carry) && scan(size).Bytes == 0 {
-		size = min(2*size, len(f.carry))
-	}
-	run := scan(sort.Search(size, func(size int) bool { return size > 0 && scan(size).Bytes > 0 }))
-	f.rejectRemainder(run.Bytes, out)
-	f.consume(run.Bytes, run.Lines)
-}
-
-// rejectRemainder rejects what follows the taken record, up to end.
-func (f *Framer[T]) rejectRemainder(end int, out *Output[T]) {
-	if remainder := f.carry[min(f.taken(), end):end]; len(bytes.TrimSpace(remainder)) > 0 {
-		f.Records++
-		f.reject(f.taken(), bytes.TrimRight(remainder, "\r\n"), out, errContinued)
 	}
 }
 

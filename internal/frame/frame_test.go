@@ -108,6 +108,16 @@ func TestUnclosedQuoteCostsOneLine(t *testing.T) {
 	}
 }
 
+func TestRowsBehindAnUnclosedQuoteMakeSmallRuns(t *testing.T) {
+	rows := 3 * eagerCarry / 1000
+	content := []byte("\"open\n" + strings.Repeat(strings.Repeat("x", 999)+"\n", rows))
+	f, out := &Framer[string]{MaxRecord: 2 * eagerCarry}, new(Output[string])
+	f.Add(Scan(quoted{new(int)}, "", content, true, false), out)
+	if len(out.Spans) < 3 || f.Records != int64(rows+1) || f.Offset != int64(len(content)) {
+		t.Fatalf("%d runs, up to %+v", len(out.Spans), f.Position)
+	}
+}
+
 func TestLongRecordTakesLinearTime(t *testing.T) {
 	content := []byte(`"` + strings.Repeat("123456789\n", 1<<20) + "\"\n")
 	records, _, scanned := read(t, &Framer[string]{MaxRecord: 64 << 20}, content, true, func() int { return 256 << 10 })

@@ -1,0 +1,99 @@
+package frame
+
+import (
+	"bytes"
+	"fmt"
+	"sort"
+
+	"github.com/streamer/streamer/flow"
+)
+
+// hold adds to the carry. A long one gets all the room it may need at once: pages
+// cost nothing until they are written, whereas every outgrown copy does.
+func (f *Framer[T]) hold(data []byte) {
+	if need := len(f.carry) + len(data); need > cap(f.carry) && need > 2*eagerCarry {
+		room := 2 * need
+		if room > f.MaxRecord/2 {
+			room = max(need, f.MaxRecord) + 2*eagerCarry
+		}
+		f.carry = append(make([]byte, 0, room), f.carry...)
+	}
+	f.carry = append(f.carry, data...)
+}
+
+// drain frames the carry as far as it goes.
+func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T]) {
+	for window := len(f.carry); len(f.carry) > 0 && (!f.Skipping || f.skipLine()); {
+		partial := window < len(f.carry)
+		run := scanner.Scan(f.Dialect, f.carry[:min(window, len(f.carry))], flow.MoreFollows)
+		if run.Bytes > 0 && f.taken() > 0 {
+			f.endTaken(scanner, out)
+			continue
+		}
+		f.emit(run, out)
+		f.consume(run.Bytes, run.Lines)
+		if partial {
+			if run.Bytes == 0 {
+				window *= 2
+			}
+			continue
+		}
+		if len(f.carry) <= f.MaxRecord {
+			break
+		}
+		f.Records++
+		f.reject(0, f.carry[:min(maxQuoted, lineEnd(f.carry))], out, fmt.Errorf(
+			"no end of the record within %d bytes, so its first line is skipped: look for an unclosed quote, or raise --max-record", f.MaxRecord))
+		f.Skipping, window = true, eagerCarry // what follows makes runs of the usual size
+	}
+	if f.retryAt = 0; len(f.carry) > eagerCarry {
+		f.retryAt = min(2*len(f.carry), f.MaxRecord+1)
+	}
+}
+
+// skipLine consumes the rest of a line, and reports whether it has ended.
+func (f *Framer[T]) skipLine() bool {
+	end := lineEnd(f.carry)
+	switch rest := string(f.carry[end:min(end+2, len(f.carry))]); rest {
+	case "", "\r": // a line feed may follow
+		f.consume(end, 0)
+		return false
+	case "\r\n":
+		end++
+	}
+	f.consume(end+1, 1)
+	f.Skipping = false
+	return true
+}
+
+func lineEnd(data []byte) int {
+	for _, end := range []byte("\n\r") {
+		if i := bytes.IndexByte(data, end); i >= 0 {
+			data = data[:i]
+		}
+	}
+	return len(data)
+}
+
+// taken is how much of the carry has been output as a record without an end.
+func (f *Framer[T]) taken() int { return int(max(0, f.Digest.Size-f.Offset)) }
+
+// endTaken consumes the carry's first record: the shortest prefix that scans.
+func (f *Framer[T]) endTaken(scanner flow.Scanner[T], out *Output[T]) {
+	scan := func(size int) flow.Run[T] { return scanner.Scan(f.Dialect, f.carry[:size], flow.MoreFollows) }
+	size := f.taken()
+	for size < len(f.carry) && scan(size).Bytes == 0 {
+		size = min(2*size, len(f.carry))
+	}
+	run := scan(sort.Search(size, func(size int) bool { return size > 0 && scan(size).Bytes > 0 }))
+	f.rejectRemainder(run.Bytes, out)
+	f.consume(run.Bytes, run.Lines)
+}
+
+// rejectRemainder rejects what follows the taken record, up to end.
+func (f *Framer[T]) rejectRemainder(end int, out *Output[T]) {
+	if remainder := f.carry[min(f.taken(), end):end]; len(bytes.TrimSpace(remainder)) > 0 {
+		f.Records++
+		f.reject(f.taken(), bytes.TrimRight(remainder, "\r\n"), out, errContinued)
+	}
+}
