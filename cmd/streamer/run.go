@@ -111,6 +111,10 @@ func (c invocation) logStart(plan *job.Plan, resources *job.Resources) {
 
 // explain adds what a user needs to know of a run's error.
 func (c invocation) explain(err error, plan *job.Plan) error {
+	if fault, ok := errors.AsType[*flow.PanicError](err); ok {
+		c.log.Debug("panic", zap.ByteString("stack", fault.Stack))
+		return fmt.Errorf("%w\n(this is a fault in streamer: please report it, with the log of --log-level debug)", err)
+	}
 	reject, rejected := errors.AsType[flow.Reject](err)
 	switch stopped := errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(c.Context())); {
 	case readerGone(err) && len(c.spec.Outputs) > 1:

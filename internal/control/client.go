@@ -41,9 +41,6 @@ func (s State) Status(ctx context.Context, visit func(files.Receipt)) (*Live, er
 		return last.Live, nil
 	}
 	last, err := s.reach(ctx, request{Receipts: true}, visit, read)
-	if last.Later { // it waits for an output, and has no receipts to give yet
-		return last.Live, nil
-	}
 	return last.Live, err
 }
 

@@ -139,7 +139,10 @@ func answer(ctx context.Context, j *job.Job, from io.Reader, write func([]byte) 
 		case asked.Redo != nil:
 			last.Redone, err = j.Files.Redo(ctx, *asked.Redo)
 		case asked.Receipts:
-			err = j.Files.Receipts(ctx, func(receipt files.Receipt) error { return send(reply{Receipt: &receipt}) })
+			visit := func(receipt files.Receipt) error { return send(reply{Receipt: &receipt}) }
+			if err = j.Files.Receipts(ctx, visit); errors.Is(err, files.ErrNotRunning) {
+				err = files.Receipts(ctx, j.Pipeline.Store(), visit) // the job still waits for an output
+			}
 		}
 		return err
 	})

@@ -48,7 +48,8 @@ func (p *Plan) compileOutputs() error {
 		p.outputs, all = append(p.outputs, compiled), append(all, compiled.destination)
 	}
 	if to := p.rejectsTo(); to != "" {
-		rejects, err := p.destinationOf(spec.Output{To: to, Overwrite: p.spec.Outputs[0].Overwrite, RollInterval: p.spec.Outputs[0].RollInterval})
+		first := p.spec.Outputs[0]
+		rejects, err := p.destinationOf(spec.Output{To: to, Overwrite: first.Overwrite, RollInterval: first.RollInterval})
 		if err != nil {
 			return fmt.Errorf("--rejects: %w", err)
 		}
@@ -60,6 +61,9 @@ func (p *Plan) compileOutputs() error {
 			if d.holds(other) || other.holds(d) {
 				return fmt.Errorf("%s and %s are one place, or one is inside the other: keep outputs and rejects apart", other.name, d.name)
 			}
+		}
+		if input := p.fedBy(d); input != "" {
+			return fmt.Errorf("the input %s would read what is written to %s: keep them apart", input, d.name)
 		}
 		if d.kind != spec.Subject && d.kind != spec.Stdout {
 			p.files.Ignore = append(p.files.Ignore, d.parts.Path)
@@ -142,47 +146,6 @@ func (p *Plan) destinationOf(o spec.Output) (destination, error) {
 		d.parts.Path = canonical(d.parts.Path) + "/"
 	}
 	return d, err
-}
-
-// inputPaths returns everything that the pipeline reads files from.
-func (p *Plan) inputPaths() (paths []string) {
-	for _, list := range p.files.Paths {
-		for _, path := range append(spec.Items(list), list) {
-			paths = append(paths, spec.Local(path))
-		}
-	}
-	for _, s := range p.steps {
-		if s.Lookup != "" {
-			paths = append(paths, spec.Local(s.Lookup))
-		}
-	}
-	return paths
-}
-
-// holds reports whether other is the same place, or lies inside it.
-func (d destination) holds(other destination) bool {
-	switch {
-	case d.kind == spec.Subject || d.kind == spec.Stdout || other.kind == spec.Subject || other.kind == spec.Stdout:
-		return d.name == other.name
-	case d.kind == spec.S3 || other.kind == spec.S3:
-		return strings.HasPrefix(other.name+"/", strings.TrimSuffix(d.name, "/")+"/")
-	}
-	below, err := filepath.Rel(canonical(d.parts.Path), canonical(other.parts.Path))
-	return err == nil && filepath.IsLocal(below) && d.parts.Path != os.DevNull
-}
-
-// canonical returns an absolute path with no links in it, as far as it exists.
-func canonical(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(canonical(parent), filepath.Base(path))
-	}
-	return path
 }
 
 // write ends a stream in a destination, and returns the stage that does it.

@@ -22,6 +22,9 @@ import (
 	"github.com/streamer/streamer/internal/volume"
 )
 
+// maxWorkers bounds the memory that their buffers take.
+const maxWorkers = 1024
+
 // A Mode is a way to run a spec.
 type Mode uint8
 
@@ -72,7 +75,7 @@ func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Plan, error) {
 	if s.State != "" || mode == Run {
 		p.State = StateOf(s)
 	}
-	for _, compile := range []func() error{p.checkState, p.checkAddresses, p.compileLocale, p.compileS3, p.compileSteps, p.compileInputs, p.compileOutputs} {
+	for _, compile := range []func() error{p.checkOperation, p.compileLocale, p.compileS3, p.compileSteps, p.compileInputs, p.compileOutputs} {
 		if err := compile(); err != nil {
 			return nil, Refuse(err)
 		}
@@ -92,14 +95,13 @@ func defaultState(s *spec.Spec) string { return filepath.Join(".streamer", s.Nam
 
 func (p *Plan) atomic() bool { return p.State == "" }
 
-func (p *Plan) checkState() error {
+func (p *Plan) checkOperation() error {
+	if p.spec.Workers > maxWorkers {
+		return fmt.Errorf("--workers must be at most %d", maxWorkers)
+	}
 	if kind := spec.KindOf(p.State); kind == spec.S3 || kind == spec.Unknown || kind == spec.Stdout {
 		return errors.New("--state must be a local directory, or nats://HOST:PORT/BUCKET")
 	}
-	return nil
-}
-
-func (p *Plan) checkAddresses() error {
 	for _, option := range [][2]string{{"http", p.spec.HTTP}, {"serve-nats", p.spec.ServeNATS}} {
 		_, port, _ := net.SplitHostPort(spec.Address(option[1]))
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil && option[1] != "" {

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/spf13/pflag"
 )
@@ -91,7 +91,12 @@ func (v flagValue) Set(text string) error {
 	return nil
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]*$`)
+// validName reports whether a name can be that of a directory.
+func validName(name string) bool {
+	return name[0] != '.' && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.- ", r)
+	})
+}
 
 // Spec returns the pipeline that the YAML file, the flags and the environment
 // describe. Inputs, -o and other flags replace what the file says, except that
@@ -113,8 +118,8 @@ func (f *Flags) Spec(inputs []string) (*Spec, error) {
 	}
 	err := cmp.Or(setAll(f, s), setAll(f, &s.Input), setAll(f, &s.NATS), setAll(f, &s.S3),
 		f.each(flagsOf[Step](), s.addToSteps), f.setOutputs(s))
-	if s.Name = cmp.Or(s.Name, "default"); err == nil && !validName.MatchString(s.Name) {
-		err = fmt.Errorf("the name %q has other characters than letters, digits, spaces and _ . -: choose another with --name", s.Name)
+	if s.Name = cmp.Or(s.Name, "default"); err == nil && !validName(s.Name) {
+		err = fmt.Errorf("the name %q must have only letters, digits, spaces and _ . -, and no dot first: choose another with --name", s.Name)
 	}
 	return s, err
 }

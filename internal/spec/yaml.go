@@ -202,7 +202,7 @@ var variable = regexp.MustCompile(`\$?\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
 func scalar(node ast.Node) (text string, err error) {
 	switch node.(type) {
 	case *ast.NullNode:
-		return "", errors.New("needs a value")
+		return "", errors.New("needs a value; if it starts with ! or #, put it in quotes")
 	case *ast.AliasNode:
 		return "", errors.New("names an anchor that is not defined before it, or that holds aliases itself")
 	case ast.ScalarNode:

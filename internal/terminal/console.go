@@ -38,11 +38,19 @@ func (c *Console) Write(text []byte) (int, error) {
 }
 
 // Say writes one line.
-func (c *Console) Say(line string) { fmt.Fprintln(c, Visible(line)) }
+func (c *Console) Say(line string) { fmt.Fprintln(c, c.lineStart()+Visible(line)) }
+
+// lineStart goes back over the ^C that a terminal may have echoed.
+func (c *Console) lineStart() string {
+	if c.terminal {
+		return "\r"
+	}
+	return ""
+}
 
 // Fail writes an error, which may have several lines.
 func (c *Console) Fail(err error) {
-	fmt.Fprintf(c, "%s %s\n", c.paint("streamer:", "1;31"), appendVisible(nil, err.Error(), "\n"))
+	fmt.Fprintf(c, "%s %s\n", c.lineStart()+c.paint("streamer:", "1;31"), appendVisible(nil, err.Error(), "\n"))
 }
 
 func (c *Console) paint(text, color string) string {
