@@ -67,6 +67,14 @@ func Aggregate(aggregation Aggregation, locale record.Locale) (Step, error) {
 	}, nil
 }
 
+// Commutes reports whether the source of an endless pipeline may interleave files
+// ahead of the aggregation, as that of an atomic one always may. Order then
+// decides only which commit a change falls in, which depends on timing anyway.
+func (a Aggregation) Commutes() bool {
+	_, calls, _ := expr.CompileAggregates(a.Agg, record.Locale{}, fold.Names())
+	return a.Time == "" && !slices.ContainsFunc(calls, func(c expr.Call) bool { return c.Function == "first" || c.Function == "last" })
+}
+
 func (p *plan) windowed() bool { return p.Time != "" }
 
 // compile returns the output fields, as expressions on the raw ones.

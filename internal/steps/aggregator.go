@@ -91,12 +91,15 @@ func (a *aggregator) collect() error {
 	}
 	for _, d := range debuts {
 		for id := d.from; id < d.to; id++ {
-			a.place(&m, d.groups, id)
+			// Sliding windows may multiply a group by thousands, so the limit cannot wait for the end.
+			if a.place(&m, d.groups, id); id%64 > 0 {
+				continue
+			}
+			if err := a.memory.set(a.all.size()); err != nil {
+				return err
+			}
 		}
 		m.flush()
-		if err := a.memory.set(a.all.size()); err != nil {
-			return err
-		}
 	}
 	for _, s := range a.shares {
 		_ = s.held.set(0) // only growth fails

@@ -106,6 +106,19 @@ type ranking struct {
 	tickets []ticket
 }
 
+// touch brings the starts of the rows into the cache. They lie all over memory,
+// and in a loop this simple the waits for them overlap.
+//
+//go:noinline
+func (r ranking) touch() (sum byte) {
+	const cacheLine = 64
+	for _, t := range r.tickets {
+		row := r.packs[t.pack].data[t.offset:]
+		sum += row[0] + row[min(cacheLine, len(row)-1)] + row[min(2*cacheLine, len(row)-1)]
+	}
+	return sum
+}
+
 // An unpacker turns rankings into blocks, on one worker.
 type unpacker struct {
 	arena record.Arena
@@ -122,6 +135,7 @@ func newUnpacker() flow.Step[ranking, record.Block] {
 			if len(r.tickets) == 0 {
 				out.Items = append(out.Items, u.unpack(r.packs[0].shape))
 			}
+			r.touch()
 			for i, t := range r.tickets {
 				from := r.packs[t.pack]
 				_, fields := from.row(t.offset)

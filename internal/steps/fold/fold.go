@@ -94,8 +94,14 @@ func (c *counts) Result(group uint32) record.Value { return record.NewInt((*c)[g
 
 func (c *counts) Add(groups []uint32, values []record.Value, _ Place) {
 	counts := *c
+	if values == nil {
+		for _, group := range groups {
+			counts[group]++
+		}
+		return
+	}
 	for i, group := range groups {
-		if values == nil || !values[i].IsEmpty() {
+		if !values[i].IsEmpty() {
 			counts[group]++
 		}
 	}

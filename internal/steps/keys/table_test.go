@@ -19,7 +19,7 @@ func TestTableNumbersKeysAsAMapWould(t *testing.T) {
 	var table Table
 	var a record.Arena
 	want := map[string]uint32{}
-	for table.Len() < cachedSlots*3/4 {
+	for table.Len() < 50_000 {
 		a.Reset()
 		values := make([]record.Value, random.IntN(5000))
 		for i := range values {
