@@ -1,0 +1,46 @@
+package main
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+// A gauge follows a quantity that has to level off.
+type gauge struct {
+	name string
+	// slack is growth that is too small to mean anything.
+	slack   int
+	samples []int
+}
+
+func (g *gauge) note(sample int) { g.samples = append(g.samples, sample) }
+
+// check compares the last third of the samples with the second. Steady growth from
+// nothing would add two thirds.
+func (g *gauge) check(t *testing.T) {
+	third := len(g.samples) / 3
+	if third == 0 {
+		t.Logf("%s: not measured", g.name)
+		return
+	}
+	median := func(part int) int { return slices.Sorted(slices.Values(g.samples[part*third:][:third]))[third/2] }
+	t.Logf("%s: median %d, %d and %d in each third; peak %d", g.name, median(0), median(1), median(2), slices.Max(g.samples))
+	if median(2) > median(1)+max(median(1)/4, g.slack) {
+		t.Errorf("%s: it does not level off", g.name)
+	}
+}
+
+// sizeOf returns the bytes of the files below a directory.
+func sizeOf(dir string) (size int) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				size += int(info.Size())
+			}
+		}
+		return nil
+	})
+	return size
+}
