@@ -21,21 +21,29 @@ func (f *Framer[T]) hold(data []byte) {
 	f.carry = append(f.carry, data...)
 }
 
-// drain frames the carry as far as it goes.
-func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T]) {
-	for window := len(f.carry); len(f.carry) > 0 && (!f.Skipping || f.skipLine()); {
-		partial := window < len(f.carry)
-		run := scanner.Scan(f.Dialect, f.carry[:min(window, len(f.carry))], flow.MoreFollows)
+// drain frames the carry as far as it goes. The many records that an oversize one
+// has held up are framed in runs of the usual size, and only so many at a time.
+func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T], runs int) {
+	for window := eagerCarry; len(f.carry) > 0 && (!f.Skipping || f.skipLine()); {
+		data := f.carry
+		if f.behind = f.behind && window < len(data); f.behind {
+			if runs--; runs < 0 {
+				f.retryAt = 1
+				return
+			}
+			data = data[:window]
+		}
+		run := scanner.Scan(f.Dialect, data, flow.MoreFollows)
 		if run.Bytes > 0 && f.taken() > 0 {
 			f.endTaken(scanner, out)
 			continue
 		}
 		f.emit(run, out)
 		f.consume(run.Bytes, run.Lines)
-		if partial {
-			if run.Bytes == 0 {
-				window *= 2
-			}
+		if run.Bytes == 0 && f.behind {
+			window, runs = 2*window, runs+1
+		}
+		if f.behind {
 			continue
 		}
 		if len(f.carry) <= f.MaxRecord {
@@ -44,9 +52,9 @@ func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T]) {
 		f.Records++
 		f.reject(0, f.carry[:min(maxQuoted, lineEnd(f.carry))], out, fmt.Errorf(
 			"no end of the record within %d bytes, so its first line is skipped: look for an unclosed quote, or raise --max-record", f.MaxRecord))
-		f.Skipping, window = true, eagerCarry // what follows makes runs of the usual size
+		f.Skipping, f.behind, window = true, true, eagerCarry
 	}
-	if f.retryAt = 0; len(f.carry) > eagerCarry {
+	if f.behind, f.retryAt = false, 0; len(f.carry) > eagerCarry {
 		f.retryAt = min(2*len(f.carry), f.MaxRecord+1)
 	}
 }

@@ -8,6 +8,7 @@ package frame
 import (
 	"bytes"
 	"errors"
+	"math"
 
 	"github.com/streamer/streamer/flow"
 )
@@ -16,6 +17,8 @@ const (
 	// eagerCarry is the size up to which a leftover is scanned again with every
 	// piece. A larger one must double first, which keeps a long record linear.
 	eagerCarry = 256 << 10
+	// runsAtOnce is how many runs a piece takes from a carry that is behind.
+	runsAtOnce = 8
 	// maxQuoted is how much of an oversize record its reject keeps.
 	maxQuoted = 64 << 10
 )
@@ -85,6 +88,7 @@ type Framer[T any] struct {
 
 	carry   []byte // what follows Offset; never overwritten, for runs point into it
 	retryAt int    // the size at which the carry is next worth scanning
+	behind  bool   // the carry is long for want of framing, not of a record's end
 }
 
 // ResumeFrom returns where reading starts for a file that was framed up to a
@@ -117,7 +121,7 @@ func (f *Framer[T]) Pending() bool { return len(f.carry) > f.taken() }
 // Add takes the file's next piece.
 func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
 	data := piece.data
-	if piece.guess >= 0 && !f.Skipping && f.taken() == 0 && len(f.carry)+piece.guess >= f.retryAt {
+	if piece.guess >= 0 && !f.Skipping && !f.behind && f.taken() == 0 && len(f.carry)+piece.guess >= f.retryAt {
 		f.hold(data[:piece.guess])
 		data = data[piece.guess:]
 		if f.closeSeam(piece.scanner, out) {
@@ -139,7 +143,7 @@ func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
 		data = data[end:]
 	}
 	if f.hold(data); len(f.carry) >= f.retryAt {
-		f.drain(piece.scanner, out)
+		f.drain(piece.scanner, out, runsAtOnce)
 	}
 }
 
@@ -160,7 +164,7 @@ func (f *Framer[T]) closeSeam(scanner flow.Scanner[T], out *Output[T]) bool {
 // Flush frames every complete record. Call it after the last piece.
 func (f *Framer[T]) Flush(scanner flow.Scanner[T], out *Output[T]) {
 	if f.retryAt > 0 {
-		f.drain(scanner, out)
+		f.drain(scanner, out, math.MaxInt32)
 	}
 }
 

@@ -108,13 +108,20 @@ func TestUnclosedQuoteCostsOneLine(t *testing.T) {
 	}
 }
 
-func TestRowsBehindAnUnclosedQuoteMakeSmallRuns(t *testing.T) {
-	rows := 3 * eagerCarry / 1000
-	content := []byte("\"open\n" + strings.Repeat(strings.Repeat("x", 999)+"\n", rows))
-	f, out := &Framer[string]{MaxRecord: 2 * eagerCarry}, new(Output[string])
-	f.Add(Scan(quoted{new(int)}, "", content, true, false), out)
-	if len(out.Spans) < 3 || f.Records != int64(rows+1) || f.Offset != int64(len(content)) {
-		t.Fatalf("%d runs, up to %+v", len(out.Spans), f.Position)
+func TestRowsBehindAnUnclosedQuoteComeLittleByLittle(t *testing.T) {
+	const limit = 2 * runsAtOnce * eagerCarry
+	for _, rows := range []int{limit/1000 + 10, 2 * limit / 1000} {
+		content := []byte("\"open\n" + strings.Repeat(strings.Repeat("x", 999)+"\n", rows))
+		f, scanner, out := &Framer[string]{MaxRecord: limit}, quoted{new(int)}, new(Output[string])
+		for data := range slices.Chunk(content, eagerCarry) {
+			before := f.Offset
+			if f.Add(Scan(scanner, "", data, false, false), out); f.Offset-before > limit*3/4 {
+				t.Fatalf("%d bytes at once", f.Offset-before)
+			}
+		}
+		if f.Flush(scanner, out); len(out.Rejects) != 1 || f.Records != int64(rows+1) || f.Offset != int64(len(content)) {
+			t.Fatalf("%d rejects, up to %+v", len(out.Rejects), f.Position)
+		}
 	}
 }
 
