@@ -115,6 +115,9 @@ func (r *rollingOutput) Prepare(context.Context, parts.Commit[staged]) error {
 }
 
 func (r *rollingOutput) Publish(ctx context.Context, commit parts.Commit[staged]) error {
+	if commit.Success != nil {
+		return r.complete(commit.Success)
+	}
 	recovering := !r.prepared
 	r.prepared = false
 	folders, err := r.makeFolders(ctx, commit.Parts)
@@ -145,6 +148,23 @@ func (r *rollingOutput) Publish(ctx context.Context, commit parts.Commit[staged]
 		r.waiting.Add(-int64(len(commit.Parts)))
 	}
 	return r.explain(err)
+}
+
+// complete writes the Success file, unless an earlier attempt did.
+func (r *rollingOutput) complete(manifest []byte) error {
+	if err := r.take(r.disk); err != nil {
+		return err
+	}
+	hidden := r.newHidden()
+	file, err := r.disk.Create(hidden, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(manifest)
+	if err := cmp.Or(err, disk.Finish(file)); err != nil {
+		return err
+	}
+	return cmp.Or(disk.Ignore(r.disk.Rename(hidden, filepath.Join(r.dir, parts.Success)), os.ErrExist), r.disk.SyncDir(r.dir))
 }
 
 // published tells by the hidden file's absence, since the part may have been consumed.

@@ -33,7 +33,11 @@ func (r *rollingOutput) Open(ctx context.Context, past parts.Past) error {
 func (r *rollingOutput) Sweep(ctx context.Context, open []parts.Part[staged]) error {
 	r.recovered = true
 	if r.owner.Epoch > 1 && r.claim.taken {
-		r.tidy(ctx, r.owns)
+		r.tidy(ctx, func(key string) bool {
+			return r.owns(key) && !slices.ContainsFunc(open, func(held parts.Part[staged]) bool {
+				return len(held.Ref.ETags) > 0 && r.root.plus(held.Name).key == key
+			})
+		})
 	}
 	var keep []spool.Segment
 	for _, part := range open {
@@ -59,9 +63,30 @@ func (r *rollingOutput) Create(ctx context.Context, name string, seal parts.Seal
 	return r.drafts.Create(ctx, name, seal)
 }
 
+// Prepare leaves the uploads of held parts to the run that will publish them.
+func (r *rollingOutput) Prepare(ctx context.Context, commit parts.Commit[staged]) error {
+	for _, part := range commit.Parts {
+		if commit.Held {
+			r.forget(r.root.plus(part.Name))
+		}
+	}
+	return r.drafts.Prepare(ctx, commit)
+}
+
+// complete writes the Success file, which is the same in every attempt.
+func (r *rollingOutput) complete(ctx context.Context, manifest []byte) error {
+	if err := r.claim.take(ctx); err != nil {
+		return err
+	}
+	return r.put(ctx, r.try, r.root.plus(parts.Success), textBody(string(manifest)), map[string]string{tokenField: r.owner.ID}, unconditional)
+}
+
 // Publish keeps the order within each folder. The claim is marked before the
 // spools are freed, so that a repeat never needs what is gone.
 func (r *rollingOutput) Publish(ctx context.Context, commit parts.Commit[staged]) error {
+	if commit.Success != nil {
+		return r.complete(ctx, commit.Success)
+	}
 	if last := commit.Parts[len(commit.Parts)-1].Ref.Token; last != r.claim.last {
 		folders := map[string][]parts.Part[staged]{}
 		for _, part := range commit.Parts {

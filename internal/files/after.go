@@ -34,7 +34,7 @@ func (s *source) considerLeaving(f *file) {
 	}
 	if due := s.quietSince(f).Add(s.After.Delay); !due.After(s.looked) {
 		s.leaving = append(s.leaving, *f)
-	} else if s.Watch {
+	} else if s.patient() {
 		s.waitUntil(f, due)
 	}
 }

@@ -27,8 +27,6 @@ type Found struct {
 	// Path is canonical, and Name is the path as the user would write it.
 	Path, Name string
 	Size       int64
-	// Version changes whenever the file does.
-	Version uint64
 }
 
 // Discover lists the files of an input that are ready, in reading order.
@@ -44,7 +42,7 @@ func Discover(ctx context.Context, input Input) ([]Found, error) {
 	var all []Found
 	for _, file := range search.files {
 		if !file.held {
-			all = append(all, Found{file.Path, file.root.name(file.Path), file.Size, file.stamp()})
+			all = append(all, Found{file.Path, file.root.name(file.Path), file.Size})
 		}
 	}
 	return all, nil
@@ -59,6 +57,8 @@ type finder struct {
 	roots  []*root
 	// follows has listings ask for hints about their folders.
 	follows bool
+	// described are the files that need not be asked about.
+	described map[string]volume.Info
 
 	warnedMu sync.Mutex
 	warned   map[string]bool

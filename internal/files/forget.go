@@ -60,11 +60,14 @@ func (s *source) markGone(e entry) {
 
 // sweep deals with the entries that a complete listing of some roots did not see.
 func (s *source) sweep(ctx context.Context, listed []*root) {
+	if s.Share != nil {
+		listed = s.roots
+	}
 	if len(listed) == 0 {
 		return
 	}
 	age := func(e *entry) time.Duration { return s.looked.Sub(time.UnixMilli(e.gone)) }
-	unseen := s.ledger.collect("", func(slot *slot) bool { return slot.seen != s.ledger.listing }, func(e *entry) bool {
+	unseen := s.ledger.collect("", s.unseen(), func(e *entry) bool {
 		return e.gone == 0 || e.status.unfinished() || age(e) >= s.KeepReceipts
 	})
 	for _, e := range unseen {
@@ -78,7 +81,7 @@ func (s *source) sweep(ctx context.Context, listed []*root) {
 		}
 		switch {
 		case e.status.unfinished():
-			if (!s.Watch || age(&e) >= 2*s.Settle) && r != nil && !s.awaitsHeir(&e) && s.absent(ctx, r, &e) {
+			if (!s.patient() || age(&e) >= 2*s.Settle) && r != nil && !s.awaitsHeir(&e) && s.absent(ctx, r, &e) {
 				s.reportVanished(r, e)
 			}
 		case age(&e) < s.KeepReceipts:

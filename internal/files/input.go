@@ -59,9 +59,8 @@ type Input struct {
 	// that they are decoded at once. Their origins still give the order.
 	Interleave bool
 
-	// Only, unless nil, restricts a run that does not Watch to these files, as
-	// Discover named them. Nothing is listed, and files must settle as under Watch.
-	Only []string
+	// Share, unless nil, restricts a durable run that does not Watch to some files.
+	Share *Share
 	// Volumes are where paths may lie besides the local file system.
 	Volumes []volume.Volume
 	// Stdin is what "-" reads. The default is os.Stdin.

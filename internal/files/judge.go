@@ -18,6 +18,7 @@ var errRewritten = errors.New("the file was rewritten with other bytes after it 
 // plan turns what a search found into the round's jobs.
 func (s *source) plan(ctx context.Context, found *search) error {
 	s.endAbsentWaits(found)
+	absentees := s.compareShare(found)
 	files := slices.DeleteFunc(found.files, func(f file) bool {
 		if f.held {
 			s.wait(&f)
@@ -44,7 +45,7 @@ func (s *source) plan(ctx context.Context, found *search) error {
 	if !s.ledger.started {
 		s.start(ctx, files)
 	}
-	s.jobs = make([]job, 0, len(files))
+	s.jobs = append(make([]job, 0, len(files)), absentees...)
 	s.planRedos(ctx)
 	var rotated []*file
 	for i := range files {
@@ -94,6 +95,10 @@ func (s *source) judge(ctx context.Context, f *file) error {
 	}
 	e, known := s.ledger.get(f.Path)
 	e.key = f.Path
+	if s.Share != nil && s.Share.Refusal != nil && (e.stamp != f.stamp() || e.status.unfinished()) {
+		s.queue(ctx, e, f, s.Share.Refusal)
+		return nil
+	}
 	if e.is(skipping) && e.stamp != f.stamp() && (e.id != f.ID || f.Size <= e.size || s.sealed(f)) {
 		e.flags &^= skipping // this is not what was there at the start
 	}

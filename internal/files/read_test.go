@@ -274,7 +274,7 @@ func TestFailedFileIsReadOnWhenItChanges(t *testing.T) {
 	in.expectRejects("cut short")
 }
 
-func TestDiscoverAndOnly(t *testing.T) {
+func TestDiscover(t *testing.T) {
 	in := newInbox(t)
 	in.write("k=1/a", "a")
 	in.write("k=2/b", "b")
@@ -282,7 +282,4 @@ func TestDiscoverAndOnly(t *testing.T) {
 	if err != nil || len(found) != 2 || found[1].Name != in.path("k=2/b") || found[1].Size != 1 {
 		t.Fatalf("found %v, %v", found, err)
 	}
-	in.input.Only = []string{found[1].Path}
-	in.replay()
-	in.expectFinally("b")
 }

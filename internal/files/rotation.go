@@ -60,11 +60,10 @@ func (s *source) relatives(f *file) []entry {
 		return entries
 	}
 	unpacked := f.Path[:len(f.Path)-len(compression(f.Path))]
-	counted := strings.HasPrefix(unpacked, first+".") && len(unpacked) <= len(first+".999")
 	switch {
 	case unpacked == first:
 		return at(first)
-	case counted || len(at(first)) > 0:
+	case counted(unpacked, first) || len(at(first)) > 0:
 		shared := 0
 		for shared < len(first) && first[shared] == unpacked[shared] {
 			shared++

@@ -187,7 +187,7 @@ func (s *search) atPath(ctx context.Context, r *root, path string) error {
 	if !admitted && (r.remote() || !rules.enters(path)) {
 		return nil
 	}
-	switch info, err := r.stat(ctx, path); {
+	switch info, err := s.examine(ctx, r, path); {
 	case errors.Is(err, fs.ErrNotExist):
 		s.mu.Lock()
 		defer s.mu.Unlock()

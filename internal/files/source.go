@@ -66,6 +66,7 @@ type source struct {
 	homes         map[string]uint32
 	leaving       []file // all of them is read, and --after applies
 	redos         []string
+	handed        map[string]Handed
 
 	mu      sync.Mutex
 	waits   map[string]*wait
@@ -117,7 +118,7 @@ func (s *source) open(ctx context.Context) (err error) {
 }
 
 // patient reports whether the source waits for files to settle.
-func (s *source) patient() bool { return s.Watch || s.Only != nil }
+func (s *source) patient() bool { return s.Watch || s.Share != nil && !s.Share.Final }
 
 func (s *source) run(ctx context.Context, r jobReader) error {
 	if err := s.resolve(ctx); err != nil {
@@ -131,8 +132,8 @@ func (s *source) run(ctx context.Context, r jobReader) error {
 	if s.Watch && slices.ContainsFunc(s.roots, func(r *root) bool { return r.base != stdin }) {
 		return s.watch(ctx, r)
 	}
-	if s.Only != nil {
-		return s.readOnly(ctx, r)
+	if s.Share != nil {
+		return s.readShare(ctx, r)
 	}
 	if _, err := s.round(ctx, r, nil); err != nil {
 		return err
@@ -264,6 +265,9 @@ func (s *source) checkpoint(barrier *flow.Barrier) {
 	close(this.passed)
 	barrier.AfterCommit(func(ctx context.Context) error {
 		close(this.committed)
+		if barrier.Drained && s.Share != nil {
+			defer s.endShare()
+		}
 		if barrier.Drained && !s.Watch && s.After.active() {
 			return s.takeAwayAtEnd(ctx)
 		}

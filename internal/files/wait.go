@@ -22,16 +22,26 @@ func (s *source) quietSince(f *file) time.Time {
 	if w := s.waits[f.Path]; w != nil && w.stamp == f.stamp() {
 		return w.changed
 	}
+	if handed, ok := s.handed[f.Path]; ok && handed.Version == f.stamp() {
+		return s.looked.Add(-handed.Quiet)
+	} else if ok {
+		return s.looked
+	}
+	return f.quietSince(s.looked, s.backlog)
+}
+
+// quietSince is for a file that has just been found, by the first listing or a later one.
+func (f *file) quietSince(looked time.Time, first bool) time.Time {
 	// A file server's clock may differ from ours, so it is trusted only for what
 	// happened before we were there to see it.
 	changed := f.Modified
 	if f.Changed != 0 {
 		changed = time.Unix(0, f.Changed)
 	}
-	if s.backlog && changed.Before(s.looked) && (f.Changed != 0 || f.root.living == nil) {
+	if first && changed.Before(looked) && (f.Changed != 0 || f.root.living == nil) {
 		return changed
 	}
-	return s.looked
+	return looked
 }
 
 // settled reports whether a file has been quiet for long enough to be finished.
@@ -43,7 +53,7 @@ func (s *source) settled(f *file) bool {
 func (s *source) finished(f *file) bool { return s.settled(f) && s.idle(f) }
 
 func (s *source) idle(f *file) bool {
-	if f.root.living == nil || f.Kind == volume.Stream || f.Err != nil || s.stage.Pipeline().Atomic() || f.root.living.Idle(f.Info) {
+	if f.root.living == nil || f.Kind == volume.Stream || f.Err != nil || s.takesAsIs() || f.root.living.Idle(f.Info) {
 		return true
 	}
 	// A file that cannot be opened has to fail, not wait.
@@ -54,10 +64,14 @@ func (s *source) idle(f *file) bool {
 	return err != nil && !passing(err)
 }
 
+func (s *source) takesAsIs() bool {
+	return s.stage.Pipeline().Atomic() || s.Share != nil && s.Share.Final
+}
+
 // overdue reports whether a file has been changing for as long as settling takes.
 func (s *source) overdue(f *file) bool {
 	w := s.waits[f.Path]
-	return w != nil && s.looked.Sub(w.began) >= s.Settle
+	return w != nil && s.looked.Sub(w.began) >= s.Settle || s.handed[f.Path].Overdue
 }
 
 // wait has a file looked at again when it may have settled.

@@ -32,6 +32,8 @@ type hints struct {
 	everywhere bool
 }
 
+func newHints() *hints { return &hints{arrived: make(chan struct{}, 1), paths: map[string]struct{}{}} }
+
 func (h *hints) add(path string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -64,15 +66,8 @@ func (s *source) watch(ctx context.Context, r jobReader) error {
 	defer listeners.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	changes := &hints{arrived: make(chan struct{}, 1), paths: map[string]struct{}{}}
-	poll := time.Hour
-	for _, p := range s.places {
-		if slices.ContainsFunc(s.roots, func(r *root) bool { return r.place == p }) {
-			poll = min(poll, max(p.Poll, dueSlack))
-			listeners.Go(func() { s.listen(ctx, p, changes) })
-		}
-	}
-	s.follows = true
+	changes := newHints()
+	poll := s.listenEverywhere(ctx, &listeners, changes)
 
 	var nextListing time.Time
 	timer := time.NewTimer(0)
@@ -106,18 +101,30 @@ func (s *source) watch(ctx context.Context, r jobReader) error {
 	}
 }
 
-func (s *source) listen(ctx context.Context, p *place, changes *hints) {
+// listenEverywhere gathers hints until ctx ends, and returns how often the volumes want to be listed.
+func (f *finder) listenEverywhere(ctx context.Context, listeners *sync.WaitGroup, changes *hints) (poll time.Duration) {
+	poll, f.follows = time.Hour, true
+	for _, p := range f.places {
+		if slices.ContainsFunc(f.roots, func(r *root) bool { return r.place == p }) {
+			poll = min(poll, max(p.Poll, dueSlack))
+			listeners.Go(func() { f.listen(ctx, p, changes) })
+		}
+	}
+	return poll
+}
+
+func (f *finder) listen(ctx context.Context, p *place, changes *hints) {
 	notifier, ok := p.Volume.(volume.Notifier)
 	if !ok {
 		return
 	}
 	err := flow.Guard(func() error {
 		return notifier.Notify(ctx, func(path string) {
-			for _, r := range s.roots {
+			for _, r := range f.roots {
 				_, inside := below(r.base, path)
 				_, above := below(path, r.base)
 				switch {
-				case inside || path == r.base || path == r.base+s.ReadyMarker:
+				case inside || path == r.base || path == r.base+f.ReadyMarker:
 					changes.add(path)
 				case above || path == "":
 					changes.add("")
@@ -126,20 +133,6 @@ func (s *source) listen(ctx context.Context, p *place, changes *hints) {
 		})
 	})
 	if err != nil && ctx.Err() == nil {
-		s.log.Warn("no change events, so the input is polled", zap.Error(err))
-	}
-}
-
-// readOnly reads the files named by Only, each as soon as it can be.
-func (s *source) readOnly(ctx context.Context, r jobReader) error {
-	for paths := s.Only; ; paths = s.takeDue() {
-		if _, err := s.round(ctx, r, append([]string{}, paths...)); err != nil || s.nextDue.IsZero() {
-			return err
-		}
-		select {
-		case <-time.After(time.Until(s.nextDue)):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		f.log.Warn("no change events, so the input is polled", zap.Error(err))
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/files"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/parts"
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/spec"
 	"github.com/streamer/streamer/operators"
@@ -23,9 +24,10 @@ import (
 type Options struct {
 	// Store is nil for a job without state. The caller closes it.
 	Store checkpoint.Store
-	// Only, unless nil, has the job read these files, as files.Discover names
-	// them, and end.
-	Only []string
+	// Share, unless nil, has the job read these files, and end.
+	Share *files.Share
+	// Joint, if set, is the job's part in outputs that appear together with those of others.
+	Joint *parts.Joint
 	// BeforeStdout, if set, is called once, before records first go to standard output.
 	BeforeStdout func()
 }
@@ -54,8 +56,9 @@ func (p *Plan) Build(options Options) (*Job, error) {
 		return nil, err
 	}
 	input := p.files
-	if options.Only != nil {
-		input.Only, input.Watch = options.Only, false
+	if options.Share != nil {
+		// The files have been chosen, perhaps by another worker's idea of "two hours ago".
+		input.Share, input.Watch, input.Since, input.Until = options.Share, false, time.Time{}, time.Time{}
 	}
 	if len(input.Paths) > 0 {
 		j.Files = new(files.Control)
@@ -66,6 +69,7 @@ func (p *Plan) Build(options Options) (*Job, error) {
 	records = j.applySteps(records)
 	for _, output := range p.outputs {
 		own := records
+		output.parts.Joint = options.Joint
 		if output.where != nil {
 			own = output.where(own, j.Pipeline.Stage("output where"))
 		}
@@ -75,7 +79,9 @@ func (p *Plan) Build(options Options) (*Job, error) {
 		j.Sinks = append(j.Sinks, write(own, output.encoder, output.destination))
 	}
 	if p.rejects != nil {
-		j.Rejects = write(j.Pipeline.Rejects(), codec.Rejects(), *p.rejects)
+		rejects := *p.rejects
+		rejects.parts.Joint = options.Joint
+		j.Rejects = write(j.Pipeline.Rejects(), codec.Rejects(), rejects)
 	}
 	return j, nil
 }

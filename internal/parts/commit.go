@@ -79,7 +79,11 @@ func (s *sink[R]) adopt(ctx context.Context) error {
 		})
 		s.stage.CheckpointBy(time.Now())
 	}
-	if err := s.Destination.Sweep(ctx, keep); err != nil {
+	held, err := s.rejoin(ctx)
+	if err == nil {
+		err = s.Destination.Sweep(ctx, append(keep, held...))
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", s.stage.ID(), err)
 	}
 	return nil
@@ -98,7 +102,7 @@ func (s *sink[R]) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush,
 	if err != nil {
 		return nil, err
 	}
-	ended, commit := s.ended, Commit[R]{Begun: s.begun}
+	ended, commit := s.ended, Commit[R]{Begun: s.begun, Held: s.Joint != nil}
 	s.ended = nil
 	for _, p := range ended {
 		if p.saved != nil {
@@ -119,6 +123,9 @@ func (s *sink[R]) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush,
 		}
 		if err := s.Destination.Prepare(ctx, commit); err != nil {
 			return nil, err
+		}
+		if commit.Held {
+			return nil, s.hold(commit)
 		}
 		if err := put(s.stage, pastKey, Past{Begun: commit.Begun, Pending: publish}); err != nil || !publish {
 			return nil, err

@@ -70,4 +70,8 @@ type Commit[R any] struct {
 	Parts []Part[R]
 	// Begun is what Past.Begun is once the checkpoint is saved.
 	Begun uint64
+	// Held tells Prepare that a later run will publish the parts.
+	Held bool `json:"-"`
+	// Success, if set, has Publish write this Success file, and nothing else.
+	Success []byte `json:"-"`
 }

@@ -42,6 +42,8 @@ type Options struct {
 	RollInterval time.Duration
 	// OmitEmpty creates nothing until there is a record, as suits bad records.
 	OmitEmpty bool
+	// Joint, if set, makes the run one of several whose output appears together.
+	Joint *Joint
 }
 
 // NamesFile reports whether a path looks like a file's: it ends in an extension

@@ -1,0 +1,126 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/streamer/streamer/internal/volume"
+)
+
+// lookAgain is the pause before a file that was not as described is looked at anew.
+const lookAgain = time.Second
+
+var errAbsent = errors.New("the file was listed, and this worker does not find it: every worker needs the input at the same path")
+
+// A Share is the files that one run reads, of an input that a Lookout watches. The
+// run lists nothing and waits for nothing: it says in Again what it has left.
+type Share struct {
+	Files []Handed
+	// Final takes the files as finished, as an atomic run does.
+	Final bool
+	// Refusal, if set, fails the files unread.
+	Refusal error
+	// Again is set by the run: the paths that want another look, even if they do not
+	// change, and after how long. A path that has gone and is not among them is forgotten.
+	Again map[string]time.Duration
+}
+
+// A Handed file is described as a Lookout last saw it. If it had gone, Version is 0.
+type Handed struct {
+	Path    string
+	Version uint64
+	Size    int64
+	// Quiet is how long it had been unchanged.
+	Quiet time.Duration
+	// Overdue says that an earlier run left it for later, at least a settling time ago.
+	Overdue bool
+	// Tag and Modified spare a request for an object.
+	Tag      string
+	Modified time.Time
+}
+
+// readShare runs the only round of a Share.
+func (s *source) readShare(ctx context.Context, r jobReader) error {
+	s.Share.Again, s.handed = map[string]time.Duration{}, map[string]Handed{}
+	s.described = map[string]volume.Info{}
+	paths := append([]string{}, s.redos...)
+	for _, f := range s.Share.Files {
+		paths, s.handed[f.Path] = append(paths, f.Path), f
+		// What the ledger knows may be newer than the description.
+		if _, known := s.ledger.get(f.Path); !known && f.Tag != "" {
+			s.described[f.Path] = volume.Info{Path: f.Path, Size: f.Size, Modified: f.Modified, Tag: f.Tag}
+		}
+	}
+	s.ledger.newListing() // so that no file is vouched for that is not looked at
+	_, err := s.round(ctx, r, paths)
+	return err
+}
+
+// compareShare deals with the files that are not as they were described, and returns
+// the jobs that fail those for which there is no later look.
+func (s *source) compareShare(found *search) (absentees []job) {
+	if s.Share == nil {
+		return nil
+	}
+	for i := range found.files {
+		if f := &found.files[i]; f.stamp() != s.handed[f.Path].Version {
+			s.Share.Again[f.Path] = lookAgain
+		}
+	}
+	for _, path := range found.absent {
+		if s.handed[path].Version == 0 {
+			continue
+		}
+		s.Share.Again[path] = lookAgain
+		if e, known := s.ledger.get(path); s.Share.Final && (!known || e.status.unfinished()) {
+			e.key = path
+			absentees = append(absentees, job{file: &file{Info: volume.Info{Path: path}, root: rootOf(s.roots, path)}, entry: &e, refusal: errAbsent})
+		}
+	}
+	return absentees
+}
+
+// unseen returns the entries that a sweep may deal with: those of paths that are
+// known to be empty, and the retired ones.
+func (s *source) unseen() func(*slot) bool {
+	if s.Share == nil {
+		return func(slot *slot) bool { return slot.seen != s.ledger.listing }
+	}
+	return func(slot *slot) bool {
+		e := entry{key: slot.key()}
+		f, handed := s.handed[e.key]
+		return e.retired() || handed && f.Version == 0 && slot.seen != s.ledger.listing
+	}
+}
+
+// endShare fills in Again, once all is committed.
+func (s *source) endShare() {
+	again := s.Share.Again
+	for path, f := range s.handed {
+		switch e, known := s.ledger.get(path); {
+		case f.Version != 0 && !known && s.After.active():
+			again[path] = 0 // it was removed, and its twin may have come since
+		case !known:
+		case e.is(archived):
+			again[path] = archiveRetry
+		case e.status.unfinished():
+			again[path] = max(s.Settle, lookAgain)
+		case f.Version == 0:
+			again[path] = max(s.KeepReceipts, lookAgain)
+		}
+	}
+	for path, w := range s.waits {
+		if again[path] = lookAgain; !w.due.IsZero() {
+			again[path] = time.Until(w.due)
+		}
+	}
+}
+
+// examine describes a path, without asking if it can.
+func (s *search) examine(ctx context.Context, r *root, path string) (volume.Info, error) {
+	if info, ok := s.described[path]; ok {
+		return info, nil
+	}
+	return r.stat(ctx, path)
+}
