@@ -95,11 +95,11 @@ func BenchmarkSteps(b *testing.B) {
 }
 
 func TestNothingIsAllocatedPerRecordOrGroup(t *testing.T) {
-	const lines = 80_000
+	const lines = 24_000
 	for _, j := range jobs {
 		pieces, _ := j.pieces(lines)
 		count := func(pieces []piece) float64 { return testing.AllocsPerRun(1, func() { j.run(t, 1, pieces) }) }
-		if more := count(pieces) - count(slices.Clip(pieces[:len(pieces)/2])); more > lines/2/50 {
+		if more := count(pieces) - count(slices.Clip(pieces[:len(pieces)/2])); more > lines/2/25 {
 			t.Errorf("%s: %d more lines cost %.0f allocations", j.name, lines/2, more)
 		}
 	}

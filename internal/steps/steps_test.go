@@ -88,6 +88,7 @@ func TestLookup(t *testing.T) {
 			"numbers match cells", "a.jsonl", `{"u":1.0}` + "\n" + `{"u":2}` + "\n" + `{"name":"own"}` + "\n" + `{"u":"a key that is not short","name":"own"}`,
 			[]Step{must(Lookup(users, "id = u", locale))}, "{'u':1.0,'name':'Ann'}\n{'u':2,'name':null}\n{'name':'own'}\n{'u':'a key that is not short','name':'Cy'}", nil,
 		},
+		{"an empty table", "a.txt", "x\n", []Step{must(Lookup(tableOf("t.csv", "line,v\n"), "line", locale))}, "{'line':'x','v':null}", nil},
 		{
 			"two keys", "a.csv", "a,b\n1,x\n2,x\n3,x\n", []Step{must(Lookup(pairs, "a, b", locale))},
 			"{'a':'1','b':'x','v':[1],'w':null}\n{'a':'2','b':'x','v':null,'w':true}\n{'a':'3','b':'x','v':null,'w':null}", nil,
@@ -129,6 +130,10 @@ func TestAggregate(t *testing.T) {
 		{
 			"keys keep their types", "a.jsonl", "{\"k\":1.50}\n{\"k\":1.5}\n{\"k\":\"\"}\n{}\n{\"k\":null}\n{\"k\":true}\n{\"k\":[1]}\n{\"k\":1e30}\n", []Step{agg("k", "n = count()")},
 			"{'k':1.5,'n':2}\n{'k':'','n':1}\n{'k':null,'n':2}\n{'k':true,'n':1}\n{'k':[1],'n':1}\n{'k':1e+30,'n':1}", nil,
+		},
+		{
+			"equal times are one key", "a.txt", "2024-01-01T00:00:00.500Z\n2024-01-01T01:00:00.5+01:00\n", []Step{agg("t = date(line)", "n = count()")},
+			"{'t':'2024-01-01T00:00:00.5Z','n':2}", nil,
 		},
 		{"keys alone", "a.csv", "a,b\nx,yz\nxy,z\nx,yz\n", []Step{agg("a, b", "")}, "{'a':'x','b':'yz'}\n{'a':'xy','b':'z'}", nil},
 		{"a result that fails", "a.csv", "k,x\na,0\nb,2\n", []Step{agg("k", "r = 2 / sum(x)")}, "{'k':'b','r':1}", []string{"division by zero"}},
@@ -203,6 +208,10 @@ func TestMemoryIsLimited(t *testing.T) {
 		if err := new(outcome).run(t, flow.Options{MaxMemory: 1 << 20}, pieces, step); err == nil || !strings.Contains(err.Error(), "--max-memory") {
 			t.Errorf("step %d: got %v", i, err)
 		}
+	}
+	overlapping := []Step{must(Set("t = 1700000000", locale)), windowed(time.Hour, time.Second, "line", "")}
+	if err := new(outcome).run(t, flow.Options{MaxMemory: 1 << 20}, pieces[:1], overlapping...); err == nil || !strings.Contains(err.Error(), "--max-memory") {
+		t.Errorf("overlapping windows: got %v", err)
 	}
 	var o outcome
 	if err := o.run(t, flow.Options{MaxMemory: 1 << 20, Workers: 3}, pieces, must(Sort("-_line", 1, locale))); err != nil {
