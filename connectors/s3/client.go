@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
@@ -107,6 +108,8 @@ func (c *Client) at(url string) (*session, location, error) {
 type session struct {
 	api       *s3.Client
 	aws       aws.Config
+	signer    *v4.Signer
+	buckets   sync.Map // their URLs by name
 	anonymous bool
 	// custom says that the server is not AWS.
 	custom bool
@@ -125,7 +128,7 @@ func newSession(c Config) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
-	s := &session{aws: loaded, anonymous: c.Anonymous}
+	s := &session{aws: loaded, signer: v4.NewSigner(), anonymous: c.Anonymous}
 	if !s.anonymous {
 		// The search for credentials ends at the instance's role if there are no others.
 		_, err := loaded.Credentials.Retrieve(ctx)

@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -60,13 +57,13 @@ func (c *content) fetch(p []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	defer answer.Body.Close()
-	gotRange := aws.ToString(answer.ContentRange)
+	gotTag, gotRange := answer.Header.Get("Etag"), answer.Header.Get("Content-Range")
 	switch {
-	case answer.ETag != nil && c.tag != "" && tagOf(answer.ETag) != c.tag:
+	case gotTag != "" && c.tag != "" && tagOf(&gotTag) != c.tag:
 		return 0, volume.ErrChanged
 	case wantRange != "" && gotRange == "":
 		return 0, fail(nil, "the server does not serve ranges")
-	case wantRange != "" && gotRange != wantRange, answer.ContentLength != nil && *answer.ContentLength != int64(len(p)):
+	case wantRange != "" && gotRange != wantRange, answer.ContentLength >= 0 && answer.ContentLength != int64(len(p)):
 		return 0, volume.ErrChanged
 	}
 	n, err := io.ReadFull(answer.Body, p)
@@ -74,12 +71,4 @@ func (c *content) fetch(p []byte, offset int64) (int, error) {
 		err = fail(volume.ErrUnavailable, "the download broke off: %v", err)
 	}
 	return n, err
-}
-
-func (s *session) get(ctx context.Context, at location, tag, byteRange string) (*s3.GetObjectOutput, error) {
-	input := &s3.GetObjectInput{Bucket: &at.bucket, Key: &at.key, IfMatch: etagOf(tag)}
-	if byteRange != "" {
-		input.Range = &byteRange
-	}
-	return s.api.GetObject(ctx, input)
 }

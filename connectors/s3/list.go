@@ -92,7 +92,7 @@ func (s *session) head(ctx context.Context, try retrier, at location) (object *s
 	if errors.Is(err, errDenied) {
 		// The answer to a HEAD has no room for a reason, and that to a GET has.
 		refusal := try(ctx, func() error {
-			answer, err := s.api.GetObject(ctx, &s3.GetObjectInput{Bucket: &at.bucket, Key: &at.key, Range: aws.String("bytes=0-0")})
+			answer, err := s.get(ctx, at, "", "bytes=0-0")
 			if err != nil {
 				return err
 			}

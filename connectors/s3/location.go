@@ -25,7 +25,15 @@ func (l location) folder() location {
 func (l location) plus(more string) location { return location{l.bucket, l.key + more} }
 
 // isDirectoryBucket tells the buckets of S3 Express, which list in no order and only whole folders.
-func (l location) isDirectoryBucket() bool { return strings.HasSuffix(l.bucket, "--x-s3") }
+func (l location) isDirectoryBucket() bool {
+	return strings.HasSuffix(l.bucket, "--x-s3") || strings.HasSuffix(l.bucket, "--xa-s3")
+}
+
+// hasOwnSigning tells the names, such as those of S3 Express and Outposts, that
+// AWS reserves for buckets with another way of signing requests.
+func (l location) hasOwnSigning() bool {
+	return strings.HasSuffix(l.bucket, "-s3") && strings.Contains(l.bucket, "--")
+}
 
 // IsURL reports whether a path starts with s3://, s3a:// or s3n://.
 func IsURL(path string) bool {

@@ -102,7 +102,7 @@ func (w *wholeOutput) readManifest(ctx context.Context) error {
 		if w.manifest, err = io.ReadAll(answer.Body); err != nil {
 			return fail(volume.ErrUnavailable, "the download broke off: %v", err)
 		}
-		w.replaces = tagOf(answer.ETag)
+		w.replaces = tagOf(new(answer.Header.Get("Etag")))
 		return nil
 	})
 	if err != nil {
