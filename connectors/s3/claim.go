@@ -19,11 +19,11 @@ const (
 )
 
 // A claim binds a prefix to one output of one state. It is the empty object
-// .streamer-STATE-OUTPUT/LANE, whose metadata says how far the lane had come
+// .streamer-STATE-OUTPUT-LANE, whose metadata says how far the lane had come
 // when it last published.
 type claim struct {
 	output *drafts
-	folder string
+	stem   string // of the names of all lanes' claims
 	at     location
 
 	taken bool
@@ -33,8 +33,8 @@ type claim struct {
 }
 
 func newClaim(output *drafts, stageID string) *claim {
-	folder := fmt.Sprintf("%s%s-%s/", hiddenPrefix, output.owner.ID, digest(stageID)[:8])
-	return &claim{output: output, folder: folder, at: output.root.plus(folder + strconv.Itoa(output.owner.Lane))}
+	stem := fmt.Sprintf("%s%s-%s-", hiddenPrefix, output.owner.ID, digest(stageID)[:8])
+	return &claim{output: output, stem: stem, at: output.root.plus(stem + strconv.Itoa(output.owner.Lane))}
 }
 
 // check refuses a prefix that does not match the state.
@@ -65,7 +65,7 @@ func (c *claim) checkOthers(ctx context.Context, orOutput bool) error {
 	o, claimed := c.output, false
 	err := o.list(ctx, o.try, listing{prefix: o.root.plus(hiddenPrefix), shallow: true}, func(key string, _ *object) error {
 		switch name := key[len(o.root.key):]; {
-		case name == c.folder:
+		case strings.HasPrefix(name, c.stem):
 			claimed = true
 			return nil
 		case strings.HasPrefix(name, hiddenPrefix+o.owner.ID+"-"):

@@ -36,7 +36,7 @@ func conform(w *world) {
 		run  func(*world)
 	}{
 		{"source suite", sourceSuite}, {"sink suite", sinkSuite}, {"any key", anyKey}, {"large objects", largeObjects},
-		{"overwrite", overwrite}, {"stray uploads", strayUploads}, {"remove and move", removeAndMove},
+		{"overwrite", overwrite}, {"stray uploads", strayUploads}, {"remove and move", removeAndMove}, {"unused claim", unusedClaim},
 	} {
 		w.Run(scenario.name, func(t *testing.T) { scenario.run(w.on(t)) })
 	}
@@ -116,6 +116,13 @@ func strayUploads(w *world) {
 	w.beginUpload("stray/a=1/part-00003-abcdefghijkl.txt")
 	w.check(w.write(s3.Output{Path: w.url("stray/")}, "a"))
 	w.holds("stray/", []string{"a"})
+}
+
+func unusedClaim(w *world) {
+	output := s3.Output{Path: w.url("unused/")}
+	w.check(w.resume(w.newState(), output))
+	w.check(w.resume(w.newState(), output, []string{"a"}))
+	w.holds("unused/", []string{"a"})
 }
 
 func removeAndMove(w *world) {

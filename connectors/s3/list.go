@@ -19,7 +19,8 @@ import (
 type listing struct {
 	prefix location
 	// shallow gives each folder right below as one key that ends in a slash.
-	shallow bool
+	shallow  bool
+	pageSize *int32
 	// skip, if set, is asked after each page for a folder whose rest is not wanted.
 	skip func() (folder string)
 }
@@ -31,7 +32,7 @@ var errEnough = errors.New("enough has been listed")
 
 // list visits every page. A page that fails is asked for again by itself.
 func (s *session) list(ctx context.Context, try retrier, l listing, visit func(key string, listed *object) error) error {
-	input := &s3.ListObjectsV2Input{Bucket: &l.prefix.bucket, Prefix: &l.prefix.key, EncodingType: types.EncodingTypeUrl}
+	input := &s3.ListObjectsV2Input{Bucket: &l.prefix.bucket, Prefix: &l.prefix.key, EncodingType: types.EncodingTypeUrl, MaxKeys: l.pageSize}
 	if l.prefix.isDirectoryBucket() {
 		input.Prefix, l.skip = aws.String(l.prefix.key[:strings.LastIndex(l.prefix.key, "/")+1]), nil
 	}
@@ -81,6 +82,15 @@ func visitPage(page *s3.ListObjectsV2Output, prefix string, visit func(string, *
 		}
 	}
 	return nil
+}
+
+// hasKeys reports whether any key starts with a prefix.
+func (s *session) hasKeys(ctx context.Context, try retrier, prefix location) (found bool, err error) {
+	err = s.list(ctx, try, listing{prefix: prefix, pageSize: aws.Int32(1)}, func(string, *object) error {
+		found = true
+		return errEnough
+	})
+	return found, err
 }
 
 // head describes an object, or fails with fs.ErrNotExist.

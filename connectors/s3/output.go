@@ -103,7 +103,8 @@ func (c *Client) checkOutput(ctx context.Context, output Output, run fs.RunKind)
 		return err
 	}
 	if run == fs.LaterRun {
-		return s.list(ctx, s.try, listing{prefix: at.folder().plus(hiddenPrefix), shallow: true}, func(string, *object) error { return errEnough })
+		_, err := s.hasKeys(ctx, s.try, at.folder())
+		return err
 	}
 	d := &drafts{session: s, try: s.try, options: output, root: at, owner: checkpoint.NewOwner(), atomic: run == fs.AtomicRun}
 	return newDestination(d, outputID(output)).Open(ctx, parts.Past{})

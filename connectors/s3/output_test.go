@@ -49,7 +49,7 @@ func TestReplayBeyondItsSpoolLimit(t *testing.T) {
 	*s3.KeepLimit = 0
 	w.fake.Inject(when(s3test.CompleteUpload, first, s3test.Fault{Status: 409}))
 	w.fails(w.write(s3.Output{Path: w.url("out/")}, large()...), "run again")
-	w.equal("keys", w.Keys(w.bucket), nil)
+	w.holds("out/", nil)
 	w.check(w.write(s3.Output{Path: w.url("out/")}, large()...))
 	w.holds("out/", large())
 }
@@ -178,6 +178,24 @@ func TestOfTwoReplaysAtMostOneSucceeds(t *testing.T) {
 			t.Fatalf("step %d: %q succeeded, and left %q", step, winners, w.Keys(w.url(prefix)))
 		}
 	}
+}
+
+// The token comes off the sign at the last moment, as if another replay took this one for dead.
+func TestOvertakenReplayTakesItsManifestBack(t *testing.T) {
+	w := fakeWorld(t)
+	output := s3.Output{Path: w.url("out/"), Overwrite: true}
+	w.check(w.write(output, "old"))
+	before, manifest := w.Keys(output.Path), w.Get(output.Path+"_SUCCESS")
+	var once sync.Once
+	w.fake.Inject(func(r s3test.Request) s3test.Fault {
+		if r.Operation == s3test.PutObject && r.Key == "out/_SUCCESS" {
+			once.Do(func() { w.Put(output.Path+w.Keys(output.Path)[0], "") })
+		}
+		return s3test.Fault{}
+	})
+	w.fails(w.write(output, "new"), "another run")
+	w.equal("keys", w.Keys(output.Path), before)
+	w.equal("manifest", []string{w.Get(output.Path + "_SUCCESS")}, []string{manifest})
 }
 
 func TestEmptyReplay(t *testing.T) {

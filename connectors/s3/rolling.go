@@ -32,7 +32,7 @@ func (r *rollingOutput) Open(ctx context.Context, past parts.Past) error {
 
 func (r *rollingOutput) Sweep(ctx context.Context, open []parts.Part[staged]) error {
 	r.recovered = true
-	if r.owner.Epoch > 1 && r.claim.taken {
+	if r.owner.Epoch > 1 && (r.claim.taken || r.used) {
 		r.tidy(ctx, func(key string) bool {
 			return r.owns(key) && !slices.ContainsFunc(open, func(held parts.Part[staged]) bool {
 				return len(held.Ref.ETags) > 0 && r.root.plus(held.Name).key == key

@@ -21,7 +21,8 @@ func (s *singleOutput) Open(ctx context.Context, _ parts.Past) error {
 	head, err := s.head(ctx, s.try, s.root)
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // which is also what HEAD says of a missing bucket
-		return ignore(s.list(ctx, s.try, listing{prefix: s.root.folder()}, func(string, *object) error { return errEnough }), errDenied)
+		_, err := s.hasKeys(ctx, s.try, s.root.folder())
+		return ignore(err, errDenied)
 	case err != nil:
 		return err
 	case !s.options.Overwrite:

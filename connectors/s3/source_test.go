@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/connectors/s3"
@@ -28,6 +30,11 @@ func TestWhatURLsName(t *testing.T) {
 		w.Put(w.url(key), key)
 	}
 	w.Put(w.url("in/sub_$folder$"), "marker")
+	w.reads(w.url("in"), "in/a.log", "in/sub/b.txt")
+	w.fake.Inject(when(s3test.HeadObject, always, denied))
+	w.reads(w.url("in"), "in/a.log", "in/sub/b.txt")
+	w.fake.Inject(nil)
+	w.Put(w.url("in"), "")
 	w.reads(w.url("in"), "in/a.log", "in/sub/b.txt")
 	w.reads(w.url("one")+","+w.url("input2/"), "input2/c.log", "one")
 	w.reads(w.url("in*/*.log"), "in/a.log", "input2/c.log")
@@ -249,6 +256,14 @@ func TestCredentialsInURLAreRefusedUnsaid(t *testing.T) {
 	if w.fails(err, "no credentials"); strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("the secret is in %q", err)
 	}
+}
+
+func TestBucketWithItsOwnSigningIsReadThroughTheSDK(t *testing.T) {
+	w := fakeWorld(t)
+	_, err := w.API.CreateBucket(t.Context(), &awss3.CreateBucketInput{Bucket: new("point--ol-s3")})
+	w.check(err)
+	w.Put("s3://point--ol-s3/a", text(large()))
+	w.reads("s3://point--ol-s3/a", large()...)
 }
 
 func TestPublicBucketIsReadWithoutCredentials(t *testing.T) {

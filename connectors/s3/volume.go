@@ -53,12 +53,14 @@ func (b buckets) Stat(ctx context.Context, path string) (volume.Info, error) {
 		return volume.Info{}, fs.ErrNotExist
 	}
 	head, err := s.head(ctx, s.try, at)
-	if errors.Is(err, errDenied) {
-		// A policy for in/* denies a look at the key "in".
-		_ = s.list(ctx, s.try, listing{prefix: at.folder()}, func(string, *object) error {
+	// A policy for in/* denies a look at the key "in", and some programs mark the
+	// folder with an empty object of that name.
+	if errors.Is(err, errDenied) || err == nil && aws.ToInt64(head.ContentLength) == 0 {
+		if filled, listErr := s.hasKeys(ctx, s.try, at.folder()); filled {
 			err = fs.ErrNotExist
-			return errEnough
-		})
+		} else if errors.Is(listErr, volume.ErrUnavailable) {
+			err = listErr
+		}
 	}
 	if err != nil {
 		return volume.Info{}, err

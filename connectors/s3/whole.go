@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"slices"
-	"strings"
 
 	"github.com/streamer/streamer/internal/parts"
 	"github.com/streamer/streamer/internal/volume"
@@ -33,43 +31,6 @@ type wholeOutput struct {
 	replaces string
 	manifest []byte
 	listed   parts.Manifest
-}
-
-// A survey is what a prefix holds, by names below it.
-type survey struct {
-	success *object
-	runs    []string // other runs that have a sign
-	// leftovers are unlisted parts of those runs. Other parts of atomic runs are old.
-	leftovers, old []string
-	foreign        string // one of the rest
-}
-
-func (w *wholeOutput) survey(ctx context.Context) (s survey, err error) {
-	var names []string
-	err = w.list(ctx, w.try, listing{prefix: w.root}, func(key string, listed *object) error {
-		name := key[len(w.root.key):]
-		run, isSign := strings.CutPrefix(name, runPrefix)
-		switch part, isPart := parsePartName(name); {
-		case isFolderMarker(key), isSign && run == w.owner.ID:
-		case isSign:
-			s.runs = append(s.runs, run)
-		case name == parts.Success:
-			s.success = listed
-		case isPart && part.atomic && len(part.owner) == len(w.owner.ID), w.listed.Lists(name):
-			names = append(names, name)
-		case s.foreign == "":
-			s.foreign = name
-		}
-		return nil
-	})
-	for _, name := range names {
-		if part, _ := parsePartName(name); slices.Contains(s.runs, part.owner) && !w.listed.Lists(name) {
-			s.leftovers = append(s.leftovers, name)
-		} else {
-			s.old = append(s.old, name)
-		}
-	}
-	return s, err
 }
 
 func (w *wholeOutput) Open(ctx context.Context, _ parts.Past) error {
@@ -139,77 +100,48 @@ func (w *wholeOutput) Publish(ctx context.Context, commit parts.Commit[staged]) 
 
 // replace shows the parts and then the manifest, and returns the parts that are obsolete.
 func (w *wholeOutput) replace(ctx context.Context, commit parts.Commit[staged]) (old []string, err error) {
-	unsure := false // whether the manifest may have been written
-	defer func() {
-		if err != nil && !unsure {
-			w.withdraw(ctx, commit)
-		}
-	}()
-	token := map[string]string{tokenField: w.owner.ID}
-	if err := w.put(ctx, w.try, w.root.plus(runPrefix+w.owner.ID), body{}, token, unconditional); err != nil {
+	if err := w.put(ctx, w.try, w.sign(), body{}, w.token(), unconditional); err != nil {
 		return nil, err
 	}
 	if old, err = w.clear(ctx); err != nil {
+		w.withdraw(ctx, nil, true)
 		return nil, err
 	}
-	if err := forEach(ctx, commit.Parts, func(ctx context.Context, part parts.Part[staged]) error { return w.publish(ctx, part, "") }); err != nil {
+	err = forEach(ctx, commit.Parts, func(ctx context.Context, part parts.Part[staged]) error { return w.publish(ctx, part, "") })
+	if err != nil {
+		w.withdraw(ctx, commit.Parts, false) // a write that was cut off may yet arrive
 		return nil, err
 	}
-	if err := w.checkSign(ctx); err != nil {
-		return nil, err
+	mayStand := false
+	if err = w.checkSign(ctx); err == nil {
+		mayStand, err = w.writeManifest(context.WithoutCancel(ctx), commit.Manifest())
 	}
-	ctx, success := context.WithoutCancel(ctx), w.root.plus(parts.Success)
-	err = w.settle(ctx, success, w.owner.ID, w.put(ctx, w.try, success, textBody(string(commit.Manifest())), token, w.replaces))
-	if unsure = errors.Is(err, volume.ErrUnavailable); errors.Is(err, errTaken) {
-		return nil, errOvertaken
-	} else if err != nil {
-		return nil, err
-	}
-	err = w.checkSign(ctx)
-	if unsure = !errors.Is(err, errOvertaken); !unsure {
-		unsure = w.restoreManifest(ctx) != nil
+	if err != nil && !mayStand {
+		w.withdraw(ctx, commit.Parts, true)
 	}
 	return old, err
 }
 
-// clear removes what unfinished runs left, and returns the parts that this run replaces.
-func (w *wholeOutput) clear(ctx context.Context) (old []string, err error) {
-	found, err := w.survey(ctx)
-	signs := make([]string, len(found.runs))
-	for i, run := range found.runs {
-		signs[i] = runPrefix + run
-	}
-	if err == nil && len(signs) > 0 && w.unchanged(found) {
-		err = forEach(ctx, signs, func(ctx context.Context, sign string) error {
-			return w.put(ctx, w.try, w.root.plus(sign), body{}, nil, unconditional)
-		})
-		if err == nil {
-			found, err = w.survey(ctx)
-		}
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case !w.unchanged(found),
-		slices.ContainsFunc(found.runs, func(run string) bool { return !slices.Contains(signs, runPrefix+run) }):
-		return nil, errOvertaken
-	}
-	if err := w.removeAll(ctx, w.try, found.leftovers); err != nil {
-		return nil, err
-	}
-	return found.old, w.removeAll(ctx, w.try, signs)
-}
+func (w *wholeOutput) sign() location           { return w.root.plus(runPrefix + w.owner.ID) }
+func (w *wholeOutput) token() map[string]string { return map[string]string{tokenField: w.owner.ID} }
 
-// unchanged reports whether no run has finished since this one began.
-func (w *wholeOutput) unchanged(found survey) bool {
-	if found.success != nil {
-		return tagOf(found.success.ETag) == w.replaces
+// writeManifest reports, if it fails, whether the manifest may be there all the same.
+func (w *wholeOutput) writeManifest(ctx context.Context, manifest []byte) (mayStand bool, err error) {
+	success := w.root.plus(parts.Success)
+	err = w.put(ctx, w.try, success, textBody(string(manifest)), w.token(), w.replaces)
+	if err = w.settle(ctx, success, w.owner.ID, err); errors.Is(err, errTaken) {
+		return false, errOvertaken
+	} else if err != nil {
+		return true, err
 	}
-	return w.replaces == "" && (len(found.old) == 0 || w.options.Overwrite)
+	if err = w.checkSign(ctx); errors.Is(err, errOvertaken) {
+		return w.restoreManifest(ctx) != nil, err
+	}
+	return true, err
 }
 
 func (w *wholeOutput) checkSign(ctx context.Context) error {
-	ours, err := w.holds(ctx, w.try, w.root.plus(runPrefix+w.owner.ID), w.owner.ID)
+	ours, err := w.holds(ctx, w.try, w.sign(), w.owner.ID)
 	if err = ignore(err, fs.ErrNotExist); err == nil && !ours {
 		return errOvertaken
 	}
@@ -230,15 +162,15 @@ func (w *wholeOutput) restoreManifest(ctx context.Context) error {
 }
 
 // withdraw removes the parts of a run that failed. If it cannot, the sign stays for the next run.
-func (w *wholeOutput) withdraw(ctx context.Context, commit parts.Commit[staged]) {
+func (w *wholeOutput) withdraw(ctx context.Context, shown []parts.Part[staged], andSign bool) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
 	defer cancel()
-	names := make([]string, len(commit.Parts))
-	for i, part := range commit.Parts {
+	names := make([]string, len(shown))
+	for i, part := range shown {
 		names[i] = part.Name
 	}
-	if w.removeAll(ctx, w.session.try, names) == nil {
-		_ = w.removeAll(ctx, w.session.try, []string{runPrefix + w.owner.ID})
+	if w.removeAll(ctx, w.session.try, names) == nil && andSign {
+		_ = w.remove(ctx, w.session.try, w.sign(), "")
 	}
 }
 
