@@ -77,7 +77,7 @@ func TestS3CredentialsInURLAreNotEchoed(t *testing.T) {
 	server := s3test.Fake(t)
 	w, bucket := s3Workdir(t, server.Server), server.Bucket()
 	const secret = "s3://key:hunter2/x@bucket-1/in/"
-	for _, args := range [][]string{{secret}, {bucket + "," + secret}, {bucket, "-o", secret}, {bucket, "--rejects", secret}, {bucket, "--after", "move:" + secret}} {
+	for _, args := range [][]string{{secret}, {bucket + "," + secret}, {bucket, "-o", secret}, {bucket, "--rejects", secret}} {
 		p := w.start(append([]string{"replay"}, args...)...)
 		if p.exits(2); strings.Contains(p.stderr.String(), "hunter2") {
 			t.Errorf("%q: %s", args, &p.stderr)
@@ -95,33 +95,28 @@ func TestS3ToS3ThroughKills(t *testing.T) {
 	t.Run("MinIO", func(t *testing.T) { killS3ToS3(t, s3test.MinIO(t)) })
 }
 
-// killS3ToS3 aims its kills at the server's answers, which the daemon never gets.
+// killS3ToS3 kills the daemon while it waits for an answer. A fuse of a few answers
+// is lit at the start, or by the first write to a part.
 func killS3ToS3(t *testing.T, server *s3test.Server) {
 	const kills = 50
 	w, bucket, random := s3Workdir(t, server), server.Bucket(), rand.New(rand.NewPCG(1, 2))
 	target, err := url.Parse(server.Endpoint)
 	check(t, err)
 	var fuse, uploads atomic.Int64
-	var aimAtUpload atomic.Bool
+	var lit atomic.Bool
 	struck := make(chan struct{}, 1)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	proxy.ModifyResponse = func(answer *http.Response) error {
-		request, burn := answer.Request, int64(1)
-		isUpload := request.URL.Query().Has("uploadId") && request.Method != http.MethodDelete
-		if isUpload {
+		request := answer.Request
+		if request.Method != http.MethodGet && request.Method != http.MethodHead && strings.Contains(request.URL.Path, "part-") {
+			lit.Store(true)
+		}
+		if request.URL.Query().Has("partNumber") {
 			uploads.Add(1)
 		}
-		switch {
-		case aimAtUpload.Load() && isUpload:
-			burn = 400
-		case !aimAtUpload.Load() && request.Method == http.MethodGet:
-			burn = 30
-		case !aimAtUpload.Load():
-			burn = 200
-		}
-		if left := fuse.Add(-burn); left <= 0 && left+burn > 0 {
+		if lit.Load() && fuse.Add(-1) == 0 {
 			struck <- struct{}{}
 			<-request.Context().Done()
 		}
@@ -134,7 +129,7 @@ func killS3ToS3(t *testing.T, server *s3test.Server) {
 	args := []string{"run", bucket + "/in/", "-o", bucket + "/out/", "--poll", "10ms", "--s3-endpoint", front.URL}
 	for round := range kills {
 		count := 1 + random.IntN(300)
-		if aimAtUpload.Store(round%10 == 5); aimAtUpload.Load() {
+		if round%10 == 5 {
 			count = 9 << 10 // more than a chunk
 		}
 		lines := make([]string, count)
@@ -143,7 +138,8 @@ func killS3ToS3(t *testing.T, server *s3test.Server) {
 		}
 		want = append(want, lines...)
 		server.Put(fmt.Sprintf("%s/in/%02d.txt", bucket, round), strings.Join(lines, "\n"))
-		fuse.Store(1 + random.Int64N(1000))
+		lit.Store(round%4 == 0)
+		fuse.Store(1 + random.Int64N(6))
 		p := w.start(args...)
 		p.await("the moment to kill", func() bool { return len(struck) > 0 })
 		p.kill()

@@ -26,6 +26,7 @@ const often = 20 * time.Millisecond
 
 func TestWhatURLsName(t *testing.T) {
 	w := fakeWorld(t)
+	w.reads(w.bucket)
 	for _, key := range []string{"in/a.log", "in/sub/b.txt", "in/_hidden", "input2/c.log", "one"} {
 		w.Put(w.url(key), key)
 	}

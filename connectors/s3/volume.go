@@ -114,8 +114,8 @@ func (b buckets) List(ctx context.Context, wanted volume.Listing, visit func(vol
 		}
 		return visit(describe(bucket+key, listed.Size, listed.LastModified, listed.ETag))
 	})
-	if err == nil && !found {
-		err = fs.ErrNotExist
+	if err == nil && !found && root.key != "" { // an empty bucket does exist
+		err = fail(fs.ErrNotExist, "no object has this key or lies below it")
 	}
 	return err
 }

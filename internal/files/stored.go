@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"io"
+	"math/bits"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -26,8 +27,21 @@ type fetch struct {
 	done         sync.WaitGroup
 }
 
-// fetches recycles the buffers of whole ranges.
-var fetches sync.Pool
+// fetches recycles buffers, by the power of two that is their size.
+var fetches [bits.UintSize]sync.Pool
+
+func sizeClass(size int) int { return bits.Len(uint(size - 1)) }
+
+// newFetch gives all ranges of a file the same kind of buffer, even its short last one.
+func (s *stored) newFetch(size int) *fetch {
+	class := sizeClass(int(min(s.size, int64(s.rangeSize))))
+	f, _ := fetches[class].Get().(*fetch)
+	if f == nil {
+		f = &fetch{data: make([]byte, 1<<class)}
+	}
+	f.unread = f.data[:size]
+	return f
+}
 
 func (s *stored) Read(data []byte) (n int, err error) {
 	left := s.size - s.reached.Load()
@@ -50,15 +64,8 @@ func (s *stored) Read(data []byte) (n int, err error) {
 func (s *stored) readRange(data []byte) (int, error) {
 	for s.next < s.size && len(s.ranges) < max(2, rangeWindow/s.rangeSize) {
 		offset, size := s.next, int(min(s.size-s.next, int64(s.rangeSize)))
-		var f *fetch
-		if size == s.rangeSize {
-			f, _ = fetches.Get().(*fetch)
-		}
-		if f == nil || len(f.data) != size {
-			f = &fetch{data: make([]byte, size)}
-		}
-		f.unread = f.data
-		f.done.Go(func() { f.err = flow.Guard(func() error { return readAt(s.content, f.data, offset) }) })
+		f := s.newFetch(size)
+		f.done.Go(func() { f.err = flow.Guard(func() error { return readAt(s.content, f.unread, offset) }) })
 		s.ranges, s.next = append(s.ranges, f), offset+int64(size)
 	}
 	first := s.ranges[0]
@@ -67,9 +74,8 @@ func (s *stored) readRange(data []byte) (int, error) {
 	}
 	n := copy(data, first.unread)
 	if first.unread = first.unread[n:]; len(first.unread) == 0 {
-		if s.ranges = s.ranges[1:]; len(first.data) == s.rangeSize {
-			fetches.Put(first)
-		}
+		s.ranges = s.ranges[1:]
+		fetches[sizeClass(len(first.data))].Put(first)
 	}
 	return n, nil
 }
