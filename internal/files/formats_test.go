@@ -1,6 +1,7 @@
 package files_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/parquet-go/parquet-go"
 
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/flow"
@@ -122,5 +125,37 @@ func (in *inbox) replayThroughCrashes() {
 			in.must(err)
 			return
 		}
+	}
+}
+
+func TestParquetResumesMidFile(t *testing.T) {
+	var want []string
+	var content bytes.Buffer
+	writer := parquet.NewGenericWriter[note](&content, parquet.MaxRowsPerRowGroup(2000))
+	for i := range 20_000 {
+		row := note{fmt.Sprint(i), fmt.Sprint("the text of row ", i)}
+		if _, err := writer.Write([]note{row}); err != nil {
+			t.Fatal(err)
+		}
+		want = append(want, row.String())
+	}
+	if err := writer.Close(); err != nil {
+		t.Fatal(err)
+	}
+	for _, where := range []string{"local", "compressed", "remote"} {
+		t.Run(where, func(t *testing.T) {
+			in := newInbox(t)
+			decodeAs(in, codec.Parquet[note](), note.String)
+			switch where {
+			case "local":
+				in.write("a.parquet", content.String())
+			case "compressed":
+				in.write("a.parquet.gz", gzipped(content.String()))
+			default:
+				newBucket(in).put("in/a.parquet", object{content: content.String(), tag: "1"})
+			}
+			in.replayThroughCrashes()
+			equal(t, in.lines.Items(), want)
+		})
 	}
 }
