@@ -54,7 +54,7 @@ func TestPublicFilesAreReadOrRefused(t *testing.T) {
 	for cause, names := range map[string]string{
 		"--columns": "no_header_row.csv no_header_row2.csv no_header_row3.csv greek_utf8.csv lineitem_sample.csv web_page.csv " +
 			"NumberFormatTest.de.csv comments.csv disable_comments.csv",
-		"--encoding": "null_byte.csv test_latin1.csv shift_jis.csv premiere.utf16be.csv premiere.utf32lebom.csv premiere.win1252.csv " +
+		"--encoding": "test_latin1.csv shift_jis.csv premiere.utf16be.csv premiere.utf32lebom.csv premiere.win1252.csv " +
 			"cars_iso-8859-1.csv",
 		"--header-row":  "begrotingsanalyse-2011.csv workforce-management-information-dft_201706.csv",
 		"cells":         "bad.csv bad_skip_lines.csv Resultsgk06.datInfos.csv cars-malformed.csv long-cols.csv",
@@ -92,6 +92,7 @@ func TestPublicFilesHaveTheirRecords(t *testing.T) {
 		{"access-log/apache_combined.log", Options{}, 10000, `{"line":"198.18.0.2 - - [17/May/2015`},
 		{"csvkit/realdata/Datagov_FY10_EDU_recp_by_State.csv", Options{}, 55, `{"State Name":"ALABAMA"`},
 		{"csvkit/test_skip_lines.csv", Options{}, 1, `{"a":"1","b":"2","c":"3"}`},
+		{"csvkit/null_byte.csv", Options{}, 1, `{"a":"\u0000","b":"2","c":"3"}`},
 		{"csvkit/mac_newlines.csv", Options{}, 2, `{"a":"1","b":"2","c":"3"}`},
 		{"csvkit/test_utf16_big.csv", Options{}, 2, `{"a":"1","b":"2","c":"3"}`},
 		{"duckdb/lineitem_sample.csv", Options{NoHeader: true}, 10, `{"_1":"1","_2":"15519"`},

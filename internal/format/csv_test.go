@@ -74,6 +74,7 @@ func TestCSVRows(t *testing.T) {
 	checkReading(t, "a.csv", map[string]readCase{
 		"short":            {content: "a,b\n1\n2,\n", want: "{'a':'1','b':null} {'a':'2','b':''}"},
 		"only a bad row":   {content: "a,b,c,d\n\"\n", bad: []string{"2 never closed"}},
+		"a stray NUL":      {content: "a,b\n1,x\x00\n", want: `{'a':'1','b':'x\u0000'}`},
 		"long":             {content: "a,b\n1,2,3\n4,5\n", want: "{'a':'4','b':'5'}", bad: []string{"2 3 cells"}},
 		"quote in a cell":  {content: "a,b\n5\" nail,1\n6\" nail,2\n", want: `{'a':'5\' nail','b':'1'} {'a':'6\' nail','b':'2'}`},
 		"backslashes":      {content: "a,b\n\"x \\\"y\\\", z\\\\\",1\n", want: `{'a':'x \'y\', z\\','b':'1'}`},

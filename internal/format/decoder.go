@@ -141,13 +141,16 @@ type inspection struct {
 }
 
 func refuseBinary(head string) error {
-	const start = 1024 // further on, a NUL is one bad record's affair
+	// A stray NUL in a value is text all the same.
+	start := head[:min(len(head), 1024)]
+	firstLine, _, _ := strings.Cut(start, "\n")
+	garbled := strings.IndexByte(start, 0) >= 0 && strings.Count(strings.ToValidUTF8(start, "\x00"), "\x00") > 64
 	switch {
 	case strings.HasPrefix(head, "PK\x03\x04") || strings.HasPrefix(head, "\xd0\xcf\x11\xe0"):
 		return errors.New("this is a spreadsheet or an archive, not text: save it as CSV")
 	case strings.HasPrefix(head, "\x1f\x8b"):
 		return errors.New("this is gzip data: end its name in .gz")
-	case strings.HasPrefix(head, "%PDF-") || strings.IndexByte(head[:min(len(head), start)], 0) >= 0:
+	case strings.HasPrefix(head, "%PDF-") || strings.Contains(firstLine, "\x00") || garbled:
 		return errors.New("this is binary data, not text; if it is UTF-16 without a byte order mark, say so with --encoding utf-16le or utf-16be")
 	}
 	return nil

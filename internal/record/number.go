@@ -76,7 +76,7 @@ func (l Locale) TryNumber(v Value) (Value, bool) {
 func IsNullWord(text string) bool {
 	text = strings.TrimSpace(text)
 	return text == "" || len(text) <= 4 && (strings.EqualFold(text, "NA") || strings.EqualFold(text, "n/a") ||
-		strings.EqualFold(text, "null") || text == `\N` || text == "#N/A")
+		strings.EqualFold(text, "null") || text == `\N`)
 }
 
 // plainDecimal reads the usual number: -?digits(.digits)?, up to 18 bytes. It
