@@ -58,6 +58,9 @@ func (c invocation) process(mode job.Mode) (err error) {
 		return err
 	}
 	defer func() { err = cmp.Or(err, resources.Close()) }()
+	if c.spec.Cluster != "" {
+		return c.work(plan, mode, server)
+	}
 
 	removeBar := func() {}
 	options := job.Options{Store: resources.Store}

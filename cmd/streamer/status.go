@@ -3,12 +3,14 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/streamer/streamer/internal/cluster"
 	"github.com/streamer/streamer/internal/control"
 	"github.com/streamer/streamer/internal/files"
 	"github.com/streamer/streamer/internal/job"
@@ -30,7 +33,7 @@ const failuresShown = 10
 func connectionOption(o spec.Option) bool { return o.Env() != "" }
 
 func stateOption(o spec.Option) bool {
-	return o.Flag() == "state" || o.Flag() == "name" || connectionOption(o)
+	return o.Flag() == "state" || o.Flag() == "cluster" || o.Flag() == "name" || connectionOption(o)
 }
 
 func (c invocation) state() control.State {
@@ -41,6 +44,7 @@ func (c invocation) state() control.State {
 type status struct {
 	State    string           `json:"state"`
 	Running  *control.Live    `json:"running"`
+	Cluster  *cluster.Status  `json:"cluster,omitempty"`
 	Counts   map[string]int64 `json:"files_by_status"`
 	Bytes    int64            `json:"bytes"`
 	Records  int64            `json:"records"`
@@ -62,7 +66,13 @@ func newStatus(console *terminal.Console) *cobra.Command {
 		if *withFiles {
 			s.Files = []files.Receipt{}
 		}
-		if s.Running, err = c.state().Status(c.Context(), s.add); err != nil {
+		if c.spec.Cluster == "" {
+			s.Running, err = c.state().Status(c.Context(), s.add)
+		} else {
+			s.Cluster, err = cluster.Inspect(c.Context(), c.spec, s.add)
+			slices.SortStableFunc(s.Files, func(a, b files.Receipt) int { return strings.Compare(a.Path, b.Path) })
+		}
+		if err != nil {
 			return err
 		}
 		out := bufio.NewWriter(c.OutOrStdout())
@@ -89,7 +99,9 @@ func (s *status) print(out io.Writer) {
 	line := func(label, format string, args ...any) {
 		fmt.Fprintf(out, "%-12s%s\n", label, terminal.Visible(fmt.Sprintf(format, args...)))
 	}
-	if live := s.Running; live == nil {
+	if live := s.Running; s.Cluster != nil {
+		s.printCluster(line)
+	} else if live == nil {
 		line("state", "%s, not running", s.State)
 	} else {
 		line("state", "%s, running as process %d", s.State, live.PID)
@@ -160,7 +172,13 @@ func newRedo(console *terminal.Console) *cobra.Command {
 		if _, err := os.Stat(filepath.Dir(*glob)); err == nil && strings.Contains(*glob, "/") {
 			selection.Glob, _ = filepath.Abs(*glob)
 		}
-		count, running, err := c.state().Redo(c.Context(), selection)
+		redo := c.state().Redo
+		if c.spec.Cluster != "" {
+			redo = func(ctx context.Context, selection files.Selection) (int, bool, error) {
+				return cluster.Redo(ctx, c.spec, selection)
+			}
+		}
+		count, running, err := redo(c.Context(), selection)
 		switch chosen := english.Plural(count, "file", ""); {
 		case err != nil:
 		case count == 0:

@@ -13,6 +13,9 @@ import (
 	"github.com/streamer/streamer/internal/volume"
 )
 
+// DefaultSettle is the Settle of an Input that has none.
+const DefaultSettle = 2 * time.Second
+
 // Input says which files to read, and how. Only Paths is required.
 type Input struct {
 	// Paths are files, folders, globs or comma lists of those. "-" is Stdin.
@@ -95,7 +98,7 @@ type After struct {
 func (a After) active() bool { return a.Delete || a.MoveTo != "" }
 
 func (in Input) withDefaults() Input {
-	in.Settle = cmp.Or(in.Settle, 2*time.Second)
+	in.Settle = cmp.Or(in.Settle, DefaultSettle)
 	in.KeepReceipts = cmp.Or(in.KeepReceipts, 24*time.Hour)
 	in.GiveUp = cmp.Or(in.GiveUp, 2*time.Minute)
 	in.MaxFile = cmp.Or(in.MaxFile, 1<<30)

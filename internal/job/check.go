@@ -58,11 +58,11 @@ func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) er
 	if s.Rejects != "" {
 		c.checkDestination(ctx, "rejects", *c.rejects)
 	}
-	if c.say("state", "%s", Shown(StateOf(s))); s.State == "" {
+	if c.say("state", "%s", Shown(StateOf(s))); s.State == "" && s.Cluster == "" {
 		c.say("", "for run; replay keeps none")
 	}
 	if refusal := cmp.Or(replayErr, runErr); refusal != nil {
-		c.say("note", "only for %s: %v", map[Mode]string{Replay: "replay", Run: "run"}[c.mode], refusal)
+		c.say("note", "only for %s: %v", c.mode, refusal)
 	}
 	if c.problems == 0 {
 		if err := c.preview(ctx, input); err != nil {

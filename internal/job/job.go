@@ -59,6 +59,9 @@ func (p *Plan) Build(options Options) (*Job, error) {
 	if options.Share != nil {
 		// The files have been chosen, perhaps by another worker's idea of "two hours ago".
 		input.Share, input.Watch, input.Since, input.Until = options.Share, false, time.Time{}, time.Time{}
+		if p.mode == Run {
+			input.GiveUp = forEver
+		}
 	}
 	if len(input.Paths) > 0 {
 		j.Files = new(files.Control)

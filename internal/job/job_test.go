@@ -36,7 +36,7 @@ func TestOnePlanBuildsAJobForEachListOfFiles(t *testing.T) {
 	for i, want := range []Summary{{In: 2, Out: 2}, {In: 3, Out: 1, Filtered: 2}} {
 		store, err := checkpoint.Open(plan.State)
 		must(t, err)
-		j, err := plan.Build(Options{Store: store, Only: []string{found[i].Path}})
+		j, err := plan.Build(Options{Store: store, Share: &files.Share{Files: []files.Handed{{Path: found[i].Path}}}})
 		must(t, err)
 		must(t, j.Run(t.Context()))
 		must(t, store.Close())

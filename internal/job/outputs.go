@@ -79,6 +79,8 @@ func (p *Plan) rejectsTo() string {
 	switch {
 	case p.spec.Rejects != "" || p.mode != Run:
 		return p.spec.Rejects
+	case p.spec.Cluster != "":
+		return strings.TrimSuffix(p.spec.Cluster, "/") + "/streamer-rejects." + p.spec.Name
 	case spec.KindOf(p.State) == spec.Subject:
 		slash := strings.LastIndexByte(p.State, '/')
 		return p.State[:slash] + "/streamer-rejects." + p.State[slash+1:]

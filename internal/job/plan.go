@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -72,10 +73,10 @@ type Plan struct {
 // Compile checks a spec. Its error is a Refusal.
 func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Plan, error) {
 	p := &Plan{spec: s, mode: mode, log: log}
-	if s.State != "" || mode == Run {
+	if s.State != "" || s.Cluster != "" || mode == Run {
 		p.State = StateOf(s)
 	}
-	for _, compile := range []func() error{p.checkOperation, p.compileLocale, p.compileS3, p.compileSteps, p.compileInputs, p.compileOutputs} {
+	for _, compile := range []func() error{p.checkCluster, p.checkOperation, p.compileLocale, p.compileS3, p.compileSteps, p.compileInputs, p.compileOutputs} {
 		if err := compile(); err != nil {
 			return nil, Refuse(err)
 		}
@@ -85,6 +86,9 @@ func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Plan, error) {
 
 // StateOf returns where a spec's state is, if it has any: a directory or a NATS URL.
 func StateOf(s *spec.Spec) string {
+	if s.Cluster != "" {
+		return strings.TrimSuffix(s.Cluster, "/") + "/" + ClusterName(s, "state")
+	}
 	if s.State != "" {
 		return spec.Local(s.State)
 	}
@@ -130,6 +134,9 @@ func (p *Plan) compileS3() error {
 	config := s3.Config{
 		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous, Notify: s.Notify,
 		NATS: Connection(p.spec), Log: p.log,
+	}
+	if p.spec.Cluster != "" && p.mode == Run {
+		config.GiveUp = forEver
 	}
 	p.s3 = s3.NewClient(config)
 	p.volumes = []volume.Volume{p.s3.Volume()}

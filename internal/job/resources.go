@@ -24,7 +24,7 @@ func (p *Plan) stateDir() string {
 
 // Resources are what a plan's jobs need for as long as they run.
 type Resources struct {
-	// Store is nil if the plan has no state.
+	// Store is nil if the plan has no state, or a cluster has it.
 	Store  checkpoint.Store
 	server *embedded.Server
 }
@@ -56,7 +56,7 @@ func (p *Plan) Open(ctx context.Context) (_ *Resources, err error) {
 		}
 		p.log.Info("serving NATS", zap.String("url", r.server.URL()))
 	}
-	if inNATS {
+	if inNATS && s.Cluster == "" {
 		store, err := nats.OpenStore(ctx, p.State, nats.StoreOptions{Connection: Connection(s), Wait: p.mode == Run, Replicas: s.NATS.Replicas, Log: p.log})
 		if err != nil {
 			return nil, err

@@ -23,6 +23,7 @@ import (
 type Server struct {
 	http      http.Server
 	job       atomic.Pointer[job.Job]
+	worker    atomic.Pointer[namedWorker]
 	recovered atomic.Bool
 }
 
@@ -34,7 +35,7 @@ func Start(address string, log *zap.Logger) (*Server, error) {
 	}
 	s := new(Server)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{&s.job}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{&s.job}, workerCollector{&s.worker}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -58,9 +59,15 @@ func (s *Server) Watch(j *job.Job) {
 func (s *Server) Close() error { return s.http.Close() }
 
 func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
-	if !s.recovered.Load() {
+	var unreachable func() []string
+	if worker := s.worker.Load(); worker != nil {
+		unreachable = worker.Unreachable
+	} else if s.recovered.Load() {
+		unreachable = s.job.Load().Unreachable
+	}
+	if unreachable == nil {
 		http.Error(w, "starting", http.StatusServiceUnavailable)
-	} else if down := s.job.Load().Unreachable(); down != nil {
+	} else if down := unreachable(); down != nil {
 		http.Error(w, "unreachable: "+strings.Join(down, ", "), http.StatusServiceUnavailable)
 	} else {
 		fmt.Fprintln(w, "ok")

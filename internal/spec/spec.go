@@ -24,6 +24,9 @@ type Spec struct {
 	Rejects    string   `yaml:"rejects" arg:"DEST" is:"path" help:"where bad records go (for run: STATE/rejects/)"`
 	ResetSteps []string `yaml:"reset-step" arg:"ID" is:"rare" help:"forget the state of a step that has changed"`
 
+	Cluster  string `yaml:"cluster" arg:"URL" help:"share the work with all that have this NATS URL and --name"`
+	Redefine bool   `yaml:"redefine" is:"rare" help:"replace the pipeline of a cluster whose workers are stopped"`
+
 	ServeNATS        string `yaml:"serve-nats" arg:"HOST:PORT" help:"run a JetStream server inside the process"`
 	ServeNATSMaxSize Size   `yaml:"serve-nats-max-size" arg:"SIZE" is:"rare" help:"the most that this server stores (10GiB)"`
 	HTTP             string `yaml:"http" arg:"[HOST:]PORT" help:"serve /metrics, /healthz and /readyz"`

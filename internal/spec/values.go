@@ -69,10 +69,14 @@ func (d Duration) Or(ifZero time.Duration) time.Duration {
 }
 
 // A Time is a moment, in UTC unless it names a zone.
-type Time struct{ time.Time }
+type Time struct {
+	time.Time
+	text string
+}
 
 // UnmarshalText reads a date, a date and a time, or a duration before now.
 func (t *Time) UnmarshalText(text []byte) error {
+	t.text = string(text)
 	if ago, err := expr.ParseDuration(string(text)); err == nil && ago > 0 {
 		t.Time = time.Now().Add(-ago)
 		return nil

@@ -1,0 +1,214 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/internal/files"
+	"github.com/streamer/streamer/internal/job"
+	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/spec"
+)
+
+// errComplete ends the workers of a replay.
+var errComplete = errors.New("the replay is complete")
+
+// A Worker is this process's share of a cluster.
+type Worker struct {
+	*cluster
+	// Completed is when the replay was, if that was before this worker joined.
+	Completed time.Time
+
+	plan    *job.Plan
+	mode    job.Mode
+	id      string
+	joined  time.Time
+	queue   jetstream.Consumer
+	leading atomic.Pointer[roster]
+	// troubled is when a failure to reach JetStream was last logged, in Unix seconds.
+	troubled atomic.Int64
+
+	busyMu  sync.Mutex
+	item    *item    // nil if it is idle
+	current *job.Job // of that item
+	done    job.Summary
+}
+
+// Join makes this process a worker, unless the cluster has another pipeline.
+func Join(ctx context.Context, s *spec.Spec, plan *job.Plan, mode job.Mode, log *zap.Logger) (*Worker, error) {
+	// This checks the server as for any state, and has run wait for one.
+	options := nats.StoreOptions{Connection: job.Connection(s), ReadOnly: true, Wait: mode == job.Run, Log: log}
+	if store, err := nats.OpenStore(ctx, plan.State, options); err == nil {
+		_ = store.Close()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	c, err := connect(s, log)
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{cluster: c, plan: plan, mode: mode, id: rand.Text()[:12], joined: time.Now(), done: plan.EmptySummary()}
+	err = insist(ctx, func(ctx context.Context) (err error) {
+		if err = c.openBuckets(ctx, true); err == nil {
+			err = w.define(ctx)
+		}
+		if err == nil {
+			w.Completed, _, err = get[time.Time](ctx, c.state, completeKey)
+		}
+		if err == nil {
+			w.queue, err = c.openQueue(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		c.conn.Close()
+		return nil, fmt.Errorf("joining cluster %s at %s: %w", s.Name, job.Shown(s.Cluster), err)
+	}
+	return w, nil
+}
+
+// define saves the pipeline's definition, if this is the first worker or may replace it.
+func (w *Worker) define(ctx context.Context) error {
+	own := w.plan.Definition()
+	saved, revision, err := get[[]string](ctx, w.state, definitionKey)
+	if err != nil || slices.Equal(saved, own) {
+		return err
+	}
+	if revision != 0 {
+		if !w.spec.Redefine || saved[0] != own[0] {
+			return differing(saved, own)
+		}
+		if workers, err := w.workers(ctx); err != nil {
+			return err
+		} else if len(workers) > 0 {
+			return job.Refuse(fmt.Errorf("--redefine needs all workers stopped, and process %d on %s is running", workers[0].PID, workers[0].Host))
+		}
+	}
+	return set(ctx, w.state, definitionKey, own, revision)
+}
+
+func differing(saved, own []string) error {
+	at := 0
+	for at < min(len(saved), len(own)) && saved[at] == own[at] {
+		at++
+	}
+	advice := "use the same options as the other workers, or another --name"
+	if at > 0 {
+		advice += "; to change the pipeline, stop them all and add --redefine"
+	}
+	const end = "(nothing more)"
+	return job.Refuse(fmt.Errorf("a different pipeline has this name\n  cluster: %s\n  here:    %s\n%s",
+		slices.Concat(saved, []string{end})[at], slices.Concat(own, []string{end})[at], advice))
+}
+
+// Close lets go of the connection.
+func (w *Worker) Close() { w.conn.Close() }
+
+// Run works until ctx ends, when it returns ctx's cause, or until a replay is complete.
+func (w *Worker) Run(ctx context.Context) error {
+	if !w.Completed.IsZero() {
+		return nil
+	}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	if w.mode == job.Replay {
+		if _, err := w.conn.Subscribe(w.subject("complete"), func(*natsgo.Msg) { end(errComplete) }); err != nil {
+			return err
+		}
+	}
+	var present sync.WaitGroup
+	present.Go(func() { w.attend(ctx, end) })
+	err := w.work(ctx)
+	end(err)
+	present.Wait()
+	w.leave(context.WithoutCancel(ctx))
+	if cause := context.Cause(ctx); errors.Is(cause, errComplete) {
+		return nil
+	} else if errors.Is(err, ctx.Err()) {
+		return cause
+	}
+	return err
+}
+
+// build makes the job for one run of a lane.
+func (w *Worker) build(store checkpoint.Store, share *files.Share, joint parts.Joint) (*job.Job, error) {
+	options := job.Options{Store: store, Share: share}
+	if share.Final = w.mode == job.Replay; share.Final {
+		options.Joint = &joint
+	}
+	return w.plan.Build(options)
+}
+
+// trouble logs, once in a while, an error that the next attempt may not have.
+func (w *Worker) trouble(ctx context.Context, err error) {
+	const quiet = 60
+	if now := time.Now().Unix(); err != nil && ctx.Err() == nil && now >= w.troubled.Load()+quiet {
+		w.troubled.Store(now)
+		w.log.Warn("waiting for JetStream; nothing is lost meanwhile", zap.String("cause", err.Error()))
+	}
+}
+
+// Summary accounts for what this worker has done so far.
+func (w *Worker) Summary() job.Summary {
+	w.busyMu.Lock()
+	defer w.busyMu.Unlock()
+	summary := w.done
+	if w.current != nil {
+		summary = summary.Plus(w.current.Summary())
+	}
+	summary.Seconds = time.Since(w.joined).Round(time.Millisecond).Seconds()
+	return summary
+}
+
+// Unreachable names what the worker is waiting for.
+func (w *Worker) Unreachable() []string {
+	w.busyMu.Lock()
+	defer w.busyMu.Unlock()
+	if !w.conn.IsConnected() {
+		return []string{"cluster"}
+	} else if w.current != nil {
+		return w.current.Unreachable()
+	}
+	return nil
+}
+
+// busyWith notes the job that runs now, if any.
+func (w *Worker) busyWith(it *item, j *job.Job) {
+	w.busyMu.Lock()
+	defer w.busyMu.Unlock()
+	if w.current != nil {
+		w.done = w.done.Plus(w.current.Summary())
+	}
+	w.item, w.current = it, j
+}
+
+func (w *Worker) describe() Presence {
+	p := Presence{PID: os.Getpid(), Joined: w.joined.UTC(), Summary: w.Summary(), Unreachable: w.Unreachable()}
+	p.Host, _ = os.Hostname() // it is only shown
+	if r := w.leading.Load(); r != nil {
+		_, p.Found = r.outstanding()
+		p.Leader = true
+	}
+	w.busyMu.Lock()
+	defer w.busyMu.Unlock()
+	if w.item != nil {
+		for _, f := range w.item.Files {
+			p.Reading.add(f, 1)
+		}
+	}
+	return p
+}
