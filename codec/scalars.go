@@ -68,6 +68,18 @@ var bools = converter{
 	value: func(_ *record.Arena, at unsafe.Pointer) record.Value { return record.NewBool(*(*bool)(at)) },
 }
 
+// digits reads the usual whole number, which is the same in every locale.
+func digits(text string) (n int64, ok bool) {
+	for i := range len(text) {
+		digit := text[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(digit)
+	}
+	return n, 0 < len(text) && len(text) <= 18
+}
+
 func integers[N int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64]() converter {
 	signed := ^N(0) < 0
 	stored := parquet.Type{Kind: parquet.Int64}
@@ -77,8 +89,12 @@ func integers[N int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uin
 	return converter{
 		stored: stored,
 		fill: func(c *conversion, values []record.Value, to slots) {
-			for i, v := range values {
-				v = locale.Number(v)
+			for i := range values {
+				if n, ok := digits(values[i].Text()); ok && int64(N(n)) == n {
+					*(*N)(to.at(i)) = N(n)
+					continue
+				}
+				v := locale.Number(values[i])
 				if n, whole := v.Int(); whole && int64(N(n)) == n && (signed || n >= 0) {
 					*(*N)(to.at(i)) = N(n)
 				} else if u, err := strconv.ParseUint(v.String(), 10, 64); err == nil && !signed && uint64(N(u)) == u {

@@ -68,9 +68,17 @@ func (f *field) slots(first unsafe.Pointer, size uintptr) slots {
 }
 
 func (s *structs[T]) read(block *record.Block, out *flow.Batch[T]) {
-	if len(block.Rows) == 0 {
-		return
+	const cached = 256 // rows whose structs stay in the nearest cache from column to column
+	tile := *block
+	for tile.Rows = range slices.Chunk(block.Rows, cached) {
+		if err := s.readRows(&tile, out); err != nil {
+			out.Rejects = block.Fail(out.Rejects, err)
+			return
+		}
 	}
+}
+
+func (s *structs[T]) readRows(block *record.Block, out *flow.Batch[T]) error {
 	start, end := len(out.Items), len(out.Items)+len(block.Rows)
 	items := slices.Grow(out.Items, len(block.Rows))[:end]
 	clear(items[start:])
@@ -80,8 +88,7 @@ func (s *structs[T]) read(block *record.Block, out *flow.Batch[T]) {
 		s.arena.Reset()
 		values, err := s.gather(block)
 		if err != nil {
-			out.Rejects = block.Fail(out.Rejects, err)
-			return
+			return err
 		}
 		s.nullable = s.field.omitEmpty || block.Objects != nil
 		s.field.fill(&s.conversion, values, s.field.slots(unsafe.Pointer(&items[start]), unsafe.Sizeof(items[start])))
@@ -99,6 +106,7 @@ func (s *structs[T]) read(block *record.Block, out *flow.Batch[T]) {
 		out.Origins = append(out.Origins, block.Origin(row))
 	}
 	out.Items = items[:kept]
+	return nil
 }
 
 // gather returns the values for the current field.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/big"
 	"time"
 
@@ -115,6 +116,18 @@ func decodeUUID(a *record.Arena, v *pq.Value) record.Value {
 	var id [16]byte
 	copy(id[:], v.ByteArray())
 	return record.NewText(a.Keep(fmt.Appendf(a.Buffer(), "%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])), record.Plain)
+}
+
+func decodeHalf(_ *record.Arena, v *pq.Value) record.Value {
+	var written [2]byte
+	copy(written[:], v.ByteArray())
+	half := uint32(binary.LittleEndian.Uint16(written[:]))
+	// In a float32's places, only the exponent's bias is wrong.
+	moved := half&0x8000<<16 | half&0x7fff<<13
+	if half&0x7c00 == 0x7c00 {
+		moved |= 0x7f800000 // not finite
+	}
+	return FloatValue(float64(math.Float32frombits(moved))*0x1p112, 32)
 }
 
 func decodeInterval(a *record.Arena, v *pq.Value) record.Value {

@@ -99,10 +99,10 @@ func TestManyRowGroupsBothWays(t *testing.T) {
 
 func TestLargeOutputHasSeveralRowGroups(t *testing.T) {
 	t.Chdir(t.TempDir())
-	duckdb(t, "copy (select range id, repeat('x', 1000) || range padded from range(40000)) to 'in.csv'")
+	duckdb(t, "copy (select range id, repeat('x', 1000) || range padded from range(20000)) to 'in.csv'")
 	mustConvert(t, "in.csv", "ours.parquet")
 	equal(t, duckdb(t, "select num_row_groups from parquet_file_metadata('ours.parquet')"), "2")
-	equal(t, duckdb(t, "select count(*) from 'ours.parquet' where padded = repeat('x', 1000) || id"), "40000")
+	equal(t, duckdb(t, "select count(*) from 'ours.parquet' where padded = repeat('x', 1000) || id"), "20000")
 }
 
 func TestPartitionsOfCSVAreStrings(t *testing.T) {

@@ -62,6 +62,23 @@ func newNode(column *pq.Column) *node {
 	return n
 }
 
+// markHalves finds the columns of 16-bit floats, which the library takes for bytes.
+func markHalves(fields []*node, schema []format.SchemaElement) {
+	var halves []bool // by leaf
+	for _, element := range schema[1:] {
+		if _, half := element.LogicalType.Value.(*format.Float16Type); element.Type.Valid && element.NumChildren.V == 0 {
+			halves = append(halves, half)
+		}
+	}
+	for _, field := range fields {
+		for _, leaf := range field.allLeaves() {
+			if halves[leaf.index] {
+				leaf.stored, leaf.decode = Type{Kind: Float}, decodeHalf
+			}
+		}
+	}
+}
+
 func (n *node) allLeaves() []*node {
 	if n == nil {
 		return nil

@@ -111,6 +111,7 @@ func (r *Reader) open(size int64) (*pq.File, error) {
 		taken[name], names, r.fields = true, append(names, name), append(r.fields, field)
 	}
 	r.schema = record.NewSchema(names...)
+	markHalves(r.fields, file.Metadata().Schema)
 	return file, nil
 }
 
