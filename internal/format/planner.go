@@ -224,4 +224,3 @@ func (p *planner) match(to *shape, planned *plan) (sources []int, added []string
 	}
 	return sources, added
 }
-

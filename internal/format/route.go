@@ -3,6 +3,7 @@ package format
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/streamer/streamer/internal/record"
 )
@@ -19,8 +20,7 @@ func (r *router) groups(a *record.Arena, n int, keys [][]record.Value, alone boo
 		all := a.Sequence(n)
 		switch {
 		case alone:
-			for i := 0; i < n && yield(all[i:i+1]); i++ {
-			}
+			slices.Chunk(all, 1)(yield)
 		case len(keys) == 0:
 			yield(all)
 		default:

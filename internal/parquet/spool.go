@@ -51,8 +51,8 @@ func (s *Spooler) Append(dst []byte, columns [][]record.Value, rows []uint32) (_
 		dst = append(dst, 0, 0, 0, 0)
 		first, encode, isText := len(dst), s.encoders[c], s.table.Types[c].isText()
 		for _, row := range rows {
-			v, fits := values[row], true
-			if v.IsNull() || !isText && v.IsEmpty() {
+			var fits bool
+			if v := values[row]; v.IsNull() || !isText && v.IsEmpty() {
 				dst = append(dst, 0)
 			} else if dst, fits = encode(append(dst, 1), v); !fits {
 				if misfits == nil {

@@ -3,7 +3,6 @@ package parquet
 import (
 	"io"
 
-	"github.com/klauspost/compress/s2"
 	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 )
@@ -52,22 +51,15 @@ type ordered struct {
 
 func (o ordered) Fields() []pq.Field { return o.fields }
 
-// fastSnappy writes the same format as the library's codec, which looks harder for matches.
-type fastSnappy struct{ compress.Codec }
-
-func (fastSnappy) Encode(dst, src []byte) ([]byte, error) {
-	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
-}
-
 // newWriter keeps to the page version and encodings that every reader knows.
-func (t Table) newWriter(file io.Writer) *pq.Writer {
+func (t Table) newWriter(file io.Writer) *pq.GenericWriter[any] {
 	root := ordered{Group: pq.Group{}}
 	for c, name := range t.Names {
 		root.Group[name] = pq.Optional(t.Types[c].node())
 		root.fields = append(root.fields, pq.Group{name: root.Group[name]}.Fields()...)
 	}
-	codec := map[string]compress.Codec{"": fastSnappy{&pq.Snappy}, "gzip": &pq.Gzip, "zstd": &pq.Zstd}[t.Compression]
+	codec := map[string]compress.Codec{"": &pq.Snappy, "gzip": &pq.Gzip, "zstd": &pq.Zstd}[t.Compression]
 	pageSize := min(max(4<<20/(len(t.Names)+1), 8<<10), 256<<10)
-	return pq.NewWriter(file, pq.NewSchema("schema", root), pq.Compression(codec), pq.DataPageVersion(1),
+	return pq.NewGenericWriter[any](file, pq.NewSchema("schema", root), pq.Compression(codec), pq.DataPageVersion(1),
 		pq.DefaultEncodingFor(pq.ByteArray, &pq.Plain), pq.PageBufferSize(pageSize), pq.DictionaryMaxBytes(int64(pageSize)))
 }
