@@ -7,7 +7,7 @@ import (
 	"github.com/streamer/streamer/internal/record"
 )
 
-var commaSeparated = dialect{Format: CSV, Delimiter: ',', Quote: '"'}
+var commaSeparated = dialect{grammar: grammar{Format: CSV, Delimiter: ',', Quote: '"'}}
 
 // AppendCells appends the cells of one row of comma-separated values.
 func AppendCells(cells []record.Value, a *record.Arena, text string) ([]record.Value, error) {

@@ -21,14 +21,13 @@ const headSize = 64 << 10
 
 var samplePairs = sync.Pool{New: func() any { return new([2]sample) }}
 
-func (d *Decoder) inspectCSV(found *inspection, file *flow.File, head string, end flow.End) error {
+// inspectCSV leaves in found column names that point into pair.
+func (d *Decoder) inspectCSV(found *inspection, pair *[2]sample, file *flow.File, head string, end flow.End) error {
 	o := &d.options
 	text, err := o.startDialect(&found.dialect, head, end)
 	if err != nil {
 		return err
 	}
-	pair := samplePairs.Get().(*[2]sample)
-	defer samplePairs.Put(pair)
 	s := &pair[0]
 	if found.Delimiter != 0 {
 		s.readEitherEscape(found.dialect, text, end, o.Escape)
@@ -71,7 +70,6 @@ func (d *Decoder) inspectCSV(found *inspection, file *flow.File, head string, en
 	if slices.ContainsFunc(found.Columns, func(name string) bool { return !utf8.ValidString(name) }) {
 		return errNotUTF8
 	}
-	found.Columns = uniqueNames(found.Columns)
 	found.Spellings = spellings(data, len(found.Columns), found.Delimiter)
 	found.lines = countBreaks(head[:found.bytes])
 	return nil

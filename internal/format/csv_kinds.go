@@ -3,6 +3,8 @@ package format
 import (
 	"slices"
 	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/streamer/streamer/internal/record"
 )
@@ -21,6 +23,9 @@ const (
 func lookOf(cell string) look {
 	if record.IsNullWord(cell) {
 		return looksEmpty
+	}
+	if strings.IndexFunc(cell, unicode.IsDigit) < 0 {
+		return looksText
 	}
 	if record.PossibleMarks(cell) != 0 {
 		return looksNumber

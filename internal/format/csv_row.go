@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -36,6 +37,7 @@ func (d *dialect) split(ends []uint32, text string, start int, end flow.End) ([]
 		stop, next := cutLine(text, start, end)
 		return ends, row{stop: stop, next: next}
 	}
+	delimiter := cmp.Or(d.Delimiter, '\n')
 	for i := start; ; i++ {
 		for i < len(text) && d.isSpace(text[i]) {
 			i++
@@ -49,8 +51,10 @@ func (d *dialect) split(ends []uint32, text string, start int, end flow.End) ([]
 				return ends, faultyRow(text, start, end, fault)
 			}
 		}
-		for i < len(text) && !d.endsCell(text[i]) {
-			i++
+		for ; uint(i) < uint(len(text)); i++ {
+			if c := text[i]; c == delimiter || c <= '\r' && (c == '\n' || c == '\r') {
+				break
+			}
 		}
 		if ends = append(ends, uint32(i)); i == len(text) || text[i] != d.Delimiter {
 			return ends, row{stop: i, next: afterBreak(text, i, end)}
@@ -98,6 +102,13 @@ func (d *dialect) skipQuoted(text string, open int) (int, error) {
 
 // cell returns the text of a cell, given as it is written.
 func (d *dialect) cell(a *record.Arena, written string) string {
+	if written != "" && written[0] > ' ' && written[0] != d.Quote && written[len(written)-1] > ' ' {
+		return written
+	}
+	return d.unwrap(a, written)
+}
+
+func (d *dialect) unwrap(a *record.Arena, written string) string {
 	for written != "" && d.isSpace(written[0]) {
 		written = written[1:]
 	}

@@ -61,13 +61,18 @@ func (s *sample) read(d dialect, text string, end flow.End) {
 
 func (s *sample) measure() {
 	s.width, s.agree = 1, 0
-	counts := map[int]int{}
-	for _, row := range s.rows {
-		counts[len(row.cells)]++
-	}
-	for _, row := range s.rows {
-		if width := len(row.cells); width > 1 && counts[width] > s.agree {
-			s.width, s.agree = width, counts[width]
+	for i, row := range s.rows {
+		width, agree := len(row.cells), 0
+		if width == s.width || width == 1 {
+			continue
+		}
+		for _, later := range s.rows[i:] {
+			if len(later.cells) == width {
+				agree++
+			}
+		}
+		if agree > s.agree {
+			s.width, s.agree = width, agree
 		}
 	}
 }

@@ -29,6 +29,7 @@ type Decoder struct {
 	options     Options
 	encoding    encoding.Encoding // nil for UTF-8
 	recordStart *regexp.Regexp
+	lastDialect atomic.Pointer[encodedDialect]
 	needed      func(column string) bool // nil for all
 }
 
@@ -113,7 +114,8 @@ func (d *Decoder) Inspect(file *flow.File, head []byte, end flow.End) (flow.Head
 	if end != flow.AtEOF && !marked && strings.HasPrefix(byteOrderMark, text) {
 		return flow.Head{}, flow.ErrShortHead
 	}
-	found := inspection{dialect: dialect{Format: d.FormatOf(file.Path)}}
+	var found inspection
+	found.Format = d.FormatOf(file.Path)
 	var err error
 	if found.Format != Lines {
 		if err = refuseBinary(text); err != nil {
@@ -122,7 +124,9 @@ func (d *Decoder) Inspect(file *flow.File, head []byte, end flow.End) (flow.Head
 		if found.Format == JSONLines {
 			err = found.inspectJSON(text, end)
 		} else {
-			err = d.inspectCSV(&found, file, text, end)
+			pair := samplePairs.Get().(*[2]sample)
+			defer samplePairs.Put(pair)
+			err = d.inspectCSV(&found, pair, file, text, end)
 		}
 	}
 	if errors.Is(err, flow.ErrShortHead) && len(head) > d.options.MaxRecord {
@@ -131,7 +135,7 @@ func (d *Decoder) Inspect(file *flow.File, head []byte, end flow.End) (flow.Head
 	if err != nil {
 		return flow.Head{}, err
 	}
-	return flow.Head{Dialect: found.encode(), Bytes: len(head) - len(text) + found.bytes, Lines: found.lines}, nil
+	return flow.Head{Dialect: d.encode(found.dialect), Bytes: len(head) - len(text) + found.bytes, Lines: found.lines}, nil
 }
 
 // An inspection is a dialect, and what precedes the first record.

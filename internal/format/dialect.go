@@ -3,6 +3,7 @@ package format
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/internal/record"
@@ -11,17 +12,21 @@ import (
 // A dialect is all that was decided about a file. It is stored in checkpoints,
 // so a field's name and meaning never change.
 type dialect struct {
-	Format string
-
-	Delimiter     byte     `json:",omitempty"` // 0 for a file of one column
-	Quote         byte     `json:",omitempty"`
-	Comment       byte     `json:",omitempty"`
-	Backslash     bool     `json:",omitempty"` // escapes quotes
-	KeepSpaces    bool     `json:",omitempty"`
-	KeepEmptyRows bool     `json:",omitempty"`
-	Columns       []string `json:",omitempty"`
+	grammar
+	Columns []string `json:",omitempty"`
 	// Spellings are, by column, the record.Traits of its numbers and dates.
 	Spellings []byte `json:",omitempty"`
+}
+
+type grammar struct {
+	Format string
+
+	Delimiter     byte `json:",omitempty"` // 0 for a file of one column
+	Quote         byte `json:",omitempty"`
+	Comment       byte `json:",omitempty"`
+	Backslash     bool `json:",omitempty"` // escapes quotes
+	KeepSpaces    bool `json:",omitempty"`
+	KeepEmptyRows bool `json:",omitempty"`
 
 	// Documents says that JSON records may span lines or be elements of an array.
 	Documents bool `json:",omitempty"`
@@ -29,9 +34,28 @@ type dialect struct {
 	Indent int `json:",omitempty"`
 }
 
-func (d *dialect) encode() string {
-	encoded, _ := json.Marshal(d) // it has only strings and numbers
-	return string(encoded)
+// An encodedDialect is a dialect as it was found, and as it is stored.
+type encodedDialect struct {
+	found dialect
+	text  string
+}
+
+// encode makes the column names unique. Files of a kind come in a row, and are
+// often small, so the last result is kept.
+func (d *Decoder) encode(found dialect) string {
+	if last := d.lastDialect.Load(); last != nil && last.found.equal(&found) {
+		return last.text
+	}
+	found.Columns = cloneAll(found.Columns)
+	stored := found
+	stored.Columns = uniqueNames(found.Columns)
+	text, _ := json.Marshal(stored) // it has only strings and numbers
+	d.lastDialect.Store(&encodedDialect{found, string(text)})
+	return string(text)
+}
+
+func (d *dialect) equal(other *dialect) bool {
+	return d.grammar == other.grammar && slices.Equal(d.Columns, other.Columns) && slices.Equal(d.Spellings, other.Spellings)
 }
 
 func decodeDialect(encoded string) (d dialect) {
