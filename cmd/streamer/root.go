@@ -39,6 +39,7 @@ func newRoot(console *terminal.Console) *cobra.Command {
 			return job.Refuse(fmt.Errorf("unknown command %q: did you mean %q? See streamer --help", args[0], record.Nearest(args[0], names)))
 		},
 		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Version:       describeBuild(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetFlagErrorFunc(explainFlagError)
@@ -78,12 +79,16 @@ func printSchema(cmd *cobra.Command, _ []string) error {
 }
 
 func printVersion(cmd *cobra.Command, _ []string) error {
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), "streamer version", cmd.Root().Version)
+	return err
+}
+
+func describeBuild() string {
 	built := "(devel)"
 	if info, ok := debug.ReadBuildInfo(); ok {
 		built = cmp.Or(info.Main.Version, built)
 	}
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "streamer %s %s %s/%s\n", cmp.Or(version, built), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	return err
+	return fmt.Sprintf("%s %s %s/%s", cmp.Or(version, built), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 // An invocation is a command with its flags read.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
@@ -17,6 +18,9 @@ import (
 	"github.com/streamer/streamer/internal/spec"
 	"github.com/streamer/streamer/internal/terminal"
 )
+
+// checkPatience is short, as an outage is just what a check is to report.
+const checkPatience = 5 * time.Second
 
 // A checker reports on a plan, a line for each finding.
 type checker struct {
@@ -28,6 +32,9 @@ type checker struct {
 // Check reaches a spec's inputs and outputs, and prints the plan and its first
 // records. It changes nothing. The spec passes if replay or run would take it.
 func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) error {
+	if s.GiveUp == (spec.Duration{}) {
+		s.GiveUp.Duration = checkPatience
+	}
 	replay, replayErr := Compile(s, Replay, log)
 	run, runErr := Compile(s, Run, log)
 	c := &checker{Plan: cmp.Or(replay, run), out: out}

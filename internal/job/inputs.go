@@ -67,7 +67,7 @@ func (p *Plan) compileFiles(paths []string) error {
 		Poll: in.Poll.Duration, Settle: in.Settle.Or(1), KeepReceipts: in.KeepReceipts.Or(1), MaxFile: int64(in.MaxFile),
 		OnChange:   map[string]files.OnChange{"ignore": files.IgnoreChange, "fail": files.FailOnChange}[in.OnChange],
 		After:      files.After{Delete: in.After == "delete", Delay: in.AfterDelay.Or(-1)},
-		Interleave: p.atomic() && p.ignoresOrder(), Volumes: p.volumes,
+		Interleave: p.ignoresOrder(), Volumes: p.volumes, GiveUp: p.spec.GiveUp.Or(1),
 	}
 	if in.AfterDelay == (spec.Duration{}) && p.mode == Run {
 		// A file should stay until the part that holds its records is visible.
@@ -82,6 +82,12 @@ func (p *Plan) compileFiles(paths []string) error {
 		return fmt.Errorf("--ready %q is neither marker:SUFFIX nor success", in.Ready)
 	}
 	if dest, ok := strings.CutPrefix(in.After, "move:"); ok && dest != "" {
+		if spec.KindOf(dest) == spec.Subject || spec.KindOf(dest) == spec.Unknown {
+			return fmt.Errorf("--after cannot move files to %s: name a directory or an S3 prefix", Shown(dest))
+		}
+		if err := s3.Validate(dest); err != nil {
+			return fmt.Errorf("--after: %w", err)
+		}
 		p.files.After.MoveTo = dest
 	} else if in.After != "" && !p.files.After.Delete {
 		return fmt.Errorf("--after %q is neither delete nor move:DEST", in.After)

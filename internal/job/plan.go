@@ -103,7 +103,7 @@ func (p *Plan) checkOperation() error {
 	if p.spec.Workers > maxWorkers {
 		return fmt.Errorf("--workers must be at most %d", maxWorkers)
 	}
-	if kind := spec.KindOf(p.State); kind == spec.S3 || kind == spec.Unknown || kind == spec.Stdout {
+	if kind := spec.KindOf(p.State); kind == spec.S3 || kind == spec.Unknown || kind == spec.Stdout || p.spec.State != "" && p.atomic() {
 		return errors.New("--state must be a local directory, or nats://HOST:PORT/BUCKET")
 	}
 	for _, option := range [][2]string{{"http", p.spec.HTTP}, {"serve-nats", p.spec.ServeNATS}} {
@@ -133,7 +133,7 @@ func (p *Plan) compileS3() error {
 	s := p.spec.S3
 	config := s3.Config{
 		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous, Notify: s.Notify,
-		NATS: Connection(p.spec), Log: p.log,
+		NATS: Connection(p.spec), GiveUp: p.spec.GiveUp.Or(1), Log: p.log,
 	}
 	if p.spec.Cluster != "" && p.mode == Run {
 		config.GiveUp = forEver

@@ -70,7 +70,7 @@ func (h *headsOnly) Whole(file *flow.File) flow.WholeReader[record.Block] {
 
 // showHeads says how files are read, in one entry for all that are read alike.
 func (c *checker) showHeads(ctx context.Context, found []files.Found) error {
-	input := files.Input{Volumes: c.files.Volumes, MaxFile: c.files.MaxFile}
+	input := files.Input{Volumes: c.files.Volumes, MaxFile: c.files.MaxFile, GiveUp: c.files.GiveUp}
 	for _, file := range found[:min(len(found), headsRead)] {
 		if file.Size > 0 { // an empty file has no head, and a pipe can be read only once
 			input.Paths = append(input.Paths, file.Name)

@@ -40,8 +40,11 @@ func (p *Plan) compileSteps() error {
 			s.Limit, rest = rest[1].Limit, rest[1:] // the sort then keeps only that many rows
 		}
 		apply, err := p.compileStep(s)
+		if err != nil && !strings.HasPrefix(err.Error(), "--") {
+			err = fmt.Errorf("--%s: %w", s.Kind, err)
+		}
 		if err != nil {
-			return fmt.Errorf("--%s: %w", s.Kind, err)
+			return err
 		}
 		p.steps = append(p.steps, step{s, apply})
 	}
@@ -104,7 +107,7 @@ func (p *Plan) compileLookup(s spec.Step) (steps.Step, error) {
 		return nil, err
 	}
 	table := func(pipeline *flow.Pipeline) record.Stream {
-		return files.From(pipeline, decoder, files.Input{Paths: []string{s.Lookup}, Volumes: p.volumes})
+		return files.From(pipeline, decoder, files.Input{Paths: []string{s.Lookup}, Volumes: p.volumes, GiveUp: p.files.GiveUp})
 	}
 	return steps.Lookup(table, string(s.On), p.locale)
 }
@@ -112,6 +115,10 @@ func (p *Plan) compileLookup(s spec.Step) (steps.Step, error) {
 func (p *Plan) compileAggregate(s spec.Step) (steps.Step, error) {
 	if s.Agg == "" && s.GroupBy == "" {
 		return nil, errors.New("--window, --time, --lateness and --idle need an --agg next to them")
+	}
+	if !p.atomic() && slices.ContainsFunc(p.steps, func(before step) bool { return before.is("agg") && before.Window == "" }) {
+		return nil, errors.New("with state, the aggregate before this one gives a group again whenever it changes, so that would count twice: " +
+			"put both in one --agg, give the first a --window, or use replay without --state")
 	}
 	windows := eventtime.Windows{Lateness: s.Lateness.Duration, Idle: s.Idle.Or(1)}
 	if s.Window != "" {
@@ -133,7 +140,15 @@ func (p *Plan) compileAggregate(s spec.Step) (steps.Step, error) {
 // ignoresOrder reports whether the result is the same if the records of several files mix.
 func (p *Plan) ignoresOrder() bool {
 	first := slices.IndexFunc(p.steps, step.stateful)
-	return first >= 0 && p.steps[first].is("agg", "sort")
+	if first < 0 {
+		return false
+	}
+	s := p.steps[first]
+	if p.atomic() {
+		return s.is("agg", "sort")
+	}
+	// Between checkpoints the files cannot be put back in order.
+	return p.mode == Run && s.is("agg") && steps.Aggregation{Agg: string(s.Agg), Time: s.Time}.Commutes()
 }
 
 // neededColumns returns which of the input's columns the steps may look at, or

@@ -27,13 +27,14 @@ type Spec struct {
 	Cluster  string `yaml:"cluster" arg:"URL" help:"share the work with all that have this NATS URL and --name"`
 	Redefine bool   `yaml:"redefine" is:"rare" help:"replace the pipeline of a cluster whose workers are stopped"`
 
-	ServeNATS        string `yaml:"serve-nats" arg:"HOST:PORT" help:"run a JetStream server inside the process"`
-	ServeNATSMaxSize Size   `yaml:"serve-nats-max-size" arg:"SIZE" is:"rare" help:"the most that this server stores (10GiB)"`
-	HTTP             string `yaml:"http" arg:"[HOST:]PORT" help:"serve /metrics, /healthz and /readyz"`
-	Workers          int    `yaml:"workers" arg:"N" is:"rare" help:"batches worked on at once (default: every core)"`
-	MaxMemory        Size   `yaml:"max-memory" arg:"SIZE" is:"rare" help:"limit on the steps' state (default: half the memory)"`
-	LogLevel         string `yaml:"log-level" enum:"debug|info|warn|error" is:"rare" help:"the least that is logged (info)"`
-	LogFormat        string `yaml:"log-format" enum:"text|json" is:"rare" help:"default: text on a terminal, else json"`
+	ServeNATS        string   `yaml:"serve-nats" arg:"HOST:PORT" help:"run a JetStream server inside the process"`
+	ServeNATSMaxSize Size     `yaml:"serve-nats-max-size" arg:"SIZE" is:"rare" help:"the most that this server stores (10GiB)"`
+	HTTP             string   `yaml:"http" arg:"[HOST:]PORT" help:"serve /metrics, /healthz and /readyz"`
+	GiveUp           Duration `yaml:"give-up" arg:"DURATION" is:"rare" help:"how long a replay waits out an S3 outage (2m)"`
+	Workers          int      `yaml:"workers" arg:"N" is:"rare" help:"batches worked on at once (default: every core)"`
+	MaxMemory        Size     `yaml:"max-memory" arg:"SIZE" is:"rare" help:"limit on the steps' state (default: half the memory)"`
+	LogLevel         string   `yaml:"log-level" enum:"debug|info|warn|error" is:"rare" help:"the least that is logged (info)"`
+	LogFormat        string   `yaml:"log-format" enum:"text|json" is:"rare" help:"default: text on a terminal, else json"`
 
 	NATS NATS     `yaml:"nats" help:"how NATS servers are reached"`
 	S3   S3Access `yaml:"s3" help:"how S3 is reached, where AWS_* variables and profiles do not say"`
