@@ -2,6 +2,7 @@ package s3
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -187,7 +188,7 @@ func (r *spoolReader) Read(p []byte) (n int, err error) {
 			}
 			r.rest = r.rest[1:]
 		}
-		if n, err = r.current.Read(p); err == io.EOF {
+		if n, err = r.current.Read(p); errors.Is(err, io.EOF) {
 			err, r.current = r.current.Close(), nil
 		}
 	}

@@ -69,8 +69,9 @@ func visitPage(page *s3.ListObjectsV2Output, prefix string, visit func(string, *
 		page.Contents = append(page.Contents, types.Object{Key: folder.Prefix})
 	}
 	for i := range page.Contents {
-		key, err := aws.ToString(page.Contents[i].Key), error(nil)
+		key := aws.ToString(page.Contents[i].Key)
 		if page.EncodingType == types.EncodingTypeUrl {
+			var err error
 			if key, err = url.QueryUnescape(key); err != nil {
 				return fmt.Errorf("the server listed a malformed key: %w", err)
 			}

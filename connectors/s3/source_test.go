@@ -150,6 +150,30 @@ func TestBrokenDownloadGoesOnWhereItStopped(t *testing.T) {
 	}
 }
 
+func TestDistantServerGetsMoreRangesAtOnce(t *testing.T) {
+	w := fakeWorld(t)
+	lines := numbered(30 << 10)
+	w.Put(w.url("a"), text(lines))
+	// The last four ranges are answered only once all of them have been asked for.
+	together := make(chan struct{})
+	var asked atomic.Int64
+	w.fake.Inject(when(s3test.GetObject, func(r s3test.Request) bool {
+		var offset int
+		if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d", &offset); err == nil && offset >= 18<<20 {
+			if asked.Add(1) == 4 {
+				close(together)
+			}
+			select {
+			case <-together:
+			case <-r.Context().Done():
+				t.Error("too few ranges were asked for at once")
+			}
+		}
+		return true
+	}, s3test.Fault{Delay: 30 * time.Millisecond}))
+	w.reads(w.url("a"), lines...)
+}
+
 func TestVersionsAreNeverMixed(t *testing.T) {
 	for _, serverChecks := range []bool{true, false} {
 		w := fakeWorld(t)

@@ -16,7 +16,7 @@ import (
 // These suit requests that take some 30 ms to start.
 const (
 	objectsAhead = 64
-	rangeSize    = 4 << 20
+	rangeSize    = 3 << 20
 	poll         = 5 * time.Second
 	notifiedPoll = 5 * time.Minute
 )

@@ -97,7 +97,7 @@ func (s *stream) openStored(ctx context.Context, standardInput io.Reader, file *
 	s.reached.Store(from)
 	stored := &stored{content: content, reached: &s.reached, next: from, size: file.Size}
 	if file.root.remote() {
-		stored.rangeSize = max(file.root.Range, bufferSize)
+		stored.rangeSize, stored.distance = max(file.root.Range, bufferSize), &file.root.distance
 	}
 	s.Reader, s.closers = stored, append(s.closers, stored.close)
 	return nil

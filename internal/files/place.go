@@ -22,6 +22,8 @@ type place struct {
 	volume.Traits
 	living volume.Living // nil if files appear whole
 	finder *finder
+
+	distance distance
 }
 
 func (p *place) remote() bool { return p.Ahead > 0 }

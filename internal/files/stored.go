@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/volume"
@@ -19,6 +20,28 @@ type stored struct {
 	next, size int64
 	rangeSize  int
 	ranges     []*fetch
+	distance   *distance
+}
+
+// distance tells whether a volume needs all of rangeWindow. One that answers
+// quickly keeps the reader busy with two ranges, in less memory.
+type distance struct{ slowInARow atomic.Int64 }
+
+const slowRange = 20 * time.Millisecond
+
+func (d *distance) note(took time.Duration) {
+	if took < slowRange {
+		d.slowInARow.Store(0)
+	} else {
+		d.slowInARow.Add(1)
+	}
+}
+
+func (d *distance) rangesAhead(rangeSize int) int {
+	if d.slowInARow.Load() < 4 {
+		return 2
+	}
+	return max(2, rangeWindow/rangeSize)
 }
 
 type fetch struct {
@@ -62,10 +85,15 @@ func (s *stored) Read(data []byte) (n int, err error) {
 }
 
 func (s *stored) readRange(data []byte) (int, error) {
-	for s.next < s.size && len(s.ranges) < max(2, rangeWindow/s.rangeSize) {
+	for s.next < s.size && len(s.ranges) < s.distance.rangesAhead(s.rangeSize) {
 		offset, size := s.next, int(min(s.size-s.next, int64(s.rangeSize)))
 		f := s.newFetch(size)
-		f.done.Go(func() { f.err = flow.Guard(func() error { return readAt(s.content, f.unread, offset) }) })
+		f.done.Go(func() {
+			start := time.Now()
+			if f.err = flow.Guard(func() error { return readAt(s.content, f.unread, offset) }); size == s.rangeSize {
+				s.distance.note(time.Since(start))
+			}
+		})
 		s.ranges, s.next = append(s.ranges, f), offset+int64(size)
 	}
 	first := s.ranges[0]

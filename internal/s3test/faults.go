@@ -126,10 +126,11 @@ func (f *FakeServer) serveWithFaults(w http.ResponseWriter, r *http.Request) {
 	time.Sleep(fault.Delay)
 	query := r.URL.Query()
 	token := query.Get("continuation-token")
-	if token == firstPage {
+	switch token {
+	case firstPage:
 		query.Del("continuation-token")
 		r.URL.RawQuery = query.Encode()
-	} else if token == "" {
+	case "":
 		token = firstPage
 	}
 	switch {

@@ -75,7 +75,7 @@ func start(t testing.TB, port string, env []string, program string, args ...stri
 	defer log.Close()
 	command := exec.Command(program, args...)
 	command.Dir, command.Stdout, command.Stderr = dir, log, log
-	command.Env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+dir, "TMPDIR="+dir, "AWS_EC2_METADATA_DISABLED=true")
+	command.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir, "AWS_EC2_METADATA_DISABLED=true"}, env...)
 	if err := command.Start(); err != nil {
 		t.Fatal(err)
 	}
