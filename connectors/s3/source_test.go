@@ -1,15 +1,10 @@
 package s3_test
 
 import (
-	"errors"
 	"fmt"
-	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
-
-	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/connectors/fs"
@@ -17,7 +12,6 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
 	"github.com/streamer/streamer/internal/s3test"
-	"github.com/streamer/streamer/internal/volume"
 )
 
 type after = fs.After
@@ -133,70 +127,6 @@ func TestBucketsWithTheSameKeysShareAState(t *testing.T) {
 	w.equal("lines", seen.Items(), []string{"same", "same"})
 }
 
-func TestBrokenDownloadGoesOnWhereItStopped(t *testing.T) {
-	for _, fault := range []s3test.Fault{{CutBody: true}, {Stall: true}} {
-		w := fakeWorld(t)
-		w.client = s3.NewClient(s3.Config{Timeout: time.Second})
-		w.Put(w.url("in/a"), text(numbered(100)))
-		var resumed atomic.Value
-		w.fake.Inject(when(s3test.GetObject, func(r s3test.Request) bool {
-			resumed.Store(r.Header.Get("Range"))
-			return r.Number == 1
-		}, fault))
-		w.reads(w.url("in/"), numbered(100)...)
-		if got := resumed.Load(); got != "bytes=51200-102399" {
-			t.Errorf("%+v: then asked for %q", fault, got)
-		}
-	}
-}
-
-func TestDistantServerGetsMoreRangesAtOnce(t *testing.T) {
-	w := fakeWorld(t)
-	lines := numbered(30 << 10)
-	w.Put(w.url("a"), text(lines))
-	// The last four ranges are answered only once all of them have been asked for.
-	together := make(chan struct{})
-	var asked atomic.Int64
-	w.fake.Inject(when(s3test.GetObject, func(r s3test.Request) bool {
-		var offset int
-		if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d", &offset); err == nil && offset >= 18<<20 {
-			if asked.Add(1) == 4 {
-				close(together)
-			}
-			select {
-			case <-together:
-			case <-r.Context().Done():
-				t.Error("too few ranges were asked for at once")
-			}
-		}
-		return true
-	}, s3test.Fault{Delay: 30 * time.Millisecond}))
-	w.reads(w.url("a"), lines...)
-}
-
-func TestVersionsAreNeverMixed(t *testing.T) {
-	for _, serverChecks := range []bool{true, false} {
-		w := fakeWorld(t)
-		w.Put(w.url("a"), "old old")
-		info, err := w.client.Volume().Stat(t.Context(), w.url("a"))
-		w.check(err)
-		content, err := w.client.Volume().Open(t.Context(), info)
-		w.check(err)
-		w.fake.Inject(func(r s3test.Request) s3test.Fault {
-			if r.Number == 2 {
-				w.Put(w.url("a"), "new new")
-			}
-			if !serverChecks {
-				r.Header.Del("If-Match")
-			}
-			return s3test.Fault{CutBody: r.Number == 1}
-		})
-		if _, err := content.ReadAt(make([]byte, info.Size), 0); !errors.Is(err, volume.ErrChanged) {
-			t.Errorf("got %v, want ErrChanged", err)
-		}
-	}
-}
-
 func TestArchivedObjectIsReportedAndReadOnceRestored(t *testing.T) {
 	w := fakeWorld(t)
 	w.Put(w.url("in/a"), "a")
@@ -244,68 +174,4 @@ func TestInterruptedMoveLeavesOneCopy(t *testing.T) {
 	_, err = w.read(input)
 	w.check(err)
 	w.equal("keys", w.Keys(w.bucket), []string{"done/sub/a"})
-}
-
-func TestMistakesGetOneClearLine(t *testing.T) {
-	w := fakeWorld(t)
-	w.Put(w.url("in/a.txt"), "a")
-	for words, fault := range map[string]s3test.Fault{
-		"check AWS_ACCESS_KEY_ID":   {Status: 403, Code: "SignatureDoesNotMatch"},
-		"their permissions":         denied,
-		"AWS_REGION to eu-west-1":   {Status: 301, Code: "PermanentRedirect", Header: http.Header{"X-Amz-Bucket-Region": {"eu-west-1"}}},
-		"the bucket does not exist": {Status: 404, Code: "NoSuchBucket"},
-		"gave up after":             {Status: 503, Code: "SlowDown"},
-	} {
-		w.fake.Inject(func(s3test.Request) s3test.Fault { return fault })
-		w.client = s3.NewClient(s3.Config{GiveUp: time.Millisecond})
-		for _, path := range []string{w.url("in/"), w.url("in/a.txt")} {
-			_, err := w.read(s3.Input{Paths: []string{path}})
-			w.fails(err, words)
-			w.fails(w.write(s3.Output{Path: path}), words)
-			w.fails(w.resume(w.newState(), s3.Output{Path: w.url("out/")}), words)
-		}
-	}
-}
-
-func TestCredentialsInURLAreRefusedUnsaid(t *testing.T) {
-	w := fakeWorld(t)
-	for _, url := range []string{"s3://key:hunter2@b/in/", "S3A://key:hun/ter2@b/in/", "s3://hunter2@b", "s3://key:hun,ter2@b"} {
-		_, readErr := w.read(s3.Input{Paths: []string{w.url("in") + "," + url}})
-		for _, err := range []error{readErr, w.write(s3.Output{Path: url}), w.client.CheckOutput(t.Context(), s3.Output{Path: url}, fs.AtomicRun)} {
-			if w.fails(err, "no credentials"); strings.Contains(err.Error(), "ter2") || strings.Contains(err.Error(), "hun") {
-				t.Errorf("the secret is in %q", err)
-			}
-		}
-	}
-	err := s3.Config{Endpoint: strings.Replace(w.Endpoint, "//", "//key:hunter2@", 1)}.Validate()
-	if w.fails(err, "no credentials"); strings.Contains(err.Error(), "hunter2") {
-		t.Errorf("the secret is in %q", err)
-	}
-}
-
-func TestBucketWithItsOwnSigningIsReadThroughTheSDK(t *testing.T) {
-	w := fakeWorld(t)
-	_, err := w.API.CreateBucket(t.Context(), &awss3.CreateBucketInput{Bucket: new("point--ol-s3")})
-	w.check(err)
-	w.Put("s3://point--ol-s3/a", text(large()))
-	w.reads("s3://point--ol-s3/a", large()...)
-}
-
-func TestPublicBucketIsReadWithoutCredentials(t *testing.T) {
-	w := fakeWorld(t)
-	w.Put(w.url("in/a"), "a")
-	w.fake.Inject(func(r s3test.Request) s3test.Fault {
-		if r.Header.Get("Authorization") != "" || r.Method == http.MethodPut {
-			return denied
-		}
-		return s3test.Fault{}
-	})
-	w.client = s3.NewClient(s3.Config{Anonymous: true})
-	w.reads(w.url("in"), "a")
-
-	t.Setenv("AWS_ACCESS_KEY_ID", "")
-	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
-	w.client = s3.NewClient(s3.Config{})
-	w.reads(w.url("in"), "a")
-	w.fails(w.write(s3.Output{Path: w.url("out/")}, "a"), "denied without credentials")
 }

@@ -1,0 +1,105 @@
+package s3_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/connectors/s3"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/volume"
+)
+
+func TestBrokenDownloadGoesOnWhereItStopped(t *testing.T) {
+	for _, fault := range []s3test.Fault{{CutBody: true}, {Stall: true}} {
+		w := fakeWorld(t)
+		w.client = s3.NewClient(s3.Config{Timeout: time.Second})
+		w.Put(w.url("in/a"), text(numbered(100)))
+		var resumed atomic.Value
+		w.fake.Inject(when(s3test.GetObject, func(r s3test.Request) bool {
+			resumed.Store(r.Header.Get("Range"))
+			return r.Number == 1
+		}, fault))
+		w.reads(w.url("in/"), numbered(100)...)
+		if got := resumed.Load(); got != "bytes=51200-102399" {
+			t.Errorf("%+v: then asked for %q", fault, got)
+		}
+	}
+}
+
+func TestDistantServerGetsMoreRangesAtOnce(t *testing.T) {
+	w := fakeWorld(t)
+	lines := numbered(30 << 10)
+	w.Put(w.url("a"), text(lines))
+	// The last four ranges are answered only once all of them have been asked for.
+	together := make(chan struct{})
+	var asked atomic.Int64
+	w.fake.Inject(when(s3test.GetObject, func(r s3test.Request) bool {
+		var offset int
+		if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d", &offset); err == nil && offset >= 18<<20 {
+			if asked.Add(1) == 4 {
+				close(together)
+			}
+			select {
+			case <-together:
+			case <-r.Context().Done():
+				t.Error("too few ranges were asked for at once")
+			}
+		}
+		return true
+	}, s3test.Fault{Delay: 30 * time.Millisecond}))
+	w.reads(w.url("a"), lines...)
+}
+
+func TestVersionsAreNeverMixed(t *testing.T) {
+	for _, serverChecks := range []bool{true, false} {
+		w := fakeWorld(t)
+		w.Put(w.url("a"), "old old")
+		info, err := w.client.Volume().Stat(t.Context(), w.url("a"))
+		w.check(err)
+		content, err := w.client.Volume().Open(t.Context(), info)
+		w.check(err)
+		w.fake.Inject(func(r s3test.Request) s3test.Fault {
+			if r.Number == 2 {
+				w.Put(w.url("a"), "new new")
+			}
+			if !serverChecks {
+				r.Header.Del("If-Match")
+			}
+			return s3test.Fault{CutBody: r.Number == 1}
+		})
+		if _, err := content.ReadAt(make([]byte, info.Size), 0); !errors.Is(err, volume.ErrChanged) {
+			t.Errorf("got %v, want ErrChanged", err)
+		}
+	}
+}
+
+func TestNextRunGoesOnInTheMiddleOfAnObject(t *testing.T) {
+	w := fakeWorld(t)
+	w.Put(w.url("in/a"), text(large()))
+	var seen flowtest.Recorder[string]
+	state := w.newState()
+	run := func(ctx context.Context) error {
+		return state.Run(ctx, flow.Options{Interval: time.Millisecond}, func(p *flow.Pipeline) { seen.Record(s3.Read(p, codec.Lines(), w.url("in/"))) })
+	}
+	asks := func(r s3test.Request, byteRange string) bool { return r.Header.Get("Range") == byteRange }
+	const firstRange, lastRange = "bytes=0-3145727", "bytes=6291456-9437183"
+
+	w.fake.Inject(when(s3test.GetObject, func(r s3test.Request) bool { return asks(r, lastRange) }, s3test.Fault{Status: 503}))
+	ctx, interrupt := context.WithCancel(t.Context())
+	done := make(chan error, 1)
+	go func() { done <- run(ctx) }()
+	w.await("a checkpoint within the object", func() bool { return len(seen.Items()) > 3<<10 })
+	interrupt()
+	<-done
+
+	w.fake.Inject(when(s3test.GetObject, func(r s3test.Request) bool { return asks(r, firstRange) }, denied))
+	w.check(run(t.Context()))
+	w.equal("lines", seen.Items(), large())
+}
