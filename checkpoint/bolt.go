@@ -93,6 +93,9 @@ func (s *boltStore) succeed(tx *bbolt.Tx) (err error) {
 func (s *boltStore) Owner() Owner { return s.owner }
 func (s *boltStore) Blobs() Blobs { return s.blobs }
 
+// Dir lets a source tell that its input has moved together with the state.
+func (s *boltStore) Dir() string { return filepath.Dir(s.blobs.dir) }
+
 func (s *boltStore) Close() error {
 	if s.db == nil || s.broken.Load() {
 		return s.file.Close()
@@ -121,6 +124,7 @@ func (s *boltStore) Scan(_ context.Context, table string, visit func(string, []b
 		if bucket == nil {
 			return nil
 		}
+		defer unmap(tx)
 		return bucket.ForEach(func(key, value []byte) error { return visit(string(key), value) })
 	})
 }

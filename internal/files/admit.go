@@ -8,10 +8,25 @@ import (
 )
 
 // deliverySuffixes end the names of files that are still being copied or downloaded.
-var deliverySuffixes = []string{".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYING_"}
+var deliverySuffixes = []string{".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYING_", "___jb_tmp___", "___jb_old___"}
 
-func inDelivery(name string) bool {
-	return slices.ContainsFunc(deliverySuffixes, func(suffix string) bool { return hasSuffixFold(name, suffix) })
+// inDelivery also holds for the copies that editors keep beside a file, since they
+// would repeat its records.
+func inDelivery(path string) bool {
+	_, name := split(path)
+	return strings.HasSuffix(name, "~") || strings.HasPrefix(name, "#") && strings.HasSuffix(name, "#") ||
+		slices.ContainsFunc(deliverySuffixes, func(suffix string) bool { return hasSuffixFold(name, suffix) })
+}
+
+// mayBeScratch reports whether a file is named as sed -i and perl -i name the one
+// that will replace another. Input may have such a name too.
+func mayBeScratch(path string) bool {
+	_, name := split(path)
+	random, named := strings.CutPrefix(name, "sed")
+	if !named {
+		random, named = strings.CutPrefix(name, "XX")
+	}
+	return named && len(random) == 6 && !strings.Contains(random, ".")
 }
 
 func hasSuffixFold(name, suffix string) bool {

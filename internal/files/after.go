@@ -93,14 +93,7 @@ func (s *source) takeAway(ctx context.Context) error {
 }
 
 func (s *source) remove(ctx context.Context, e entry, f *file) error {
-	if s.After.MoveTo != "" {
-		rel, inside := below(f.root.base, f.Path)
-		if !inside {
-			_, rel = split(f.Path)
-		}
-		_, folder := s.locate(s.After.MoveTo)
-		e.movedTo = join(folder, rel)
-	}
+	e.movedTo = s.destination(f.root, f.Path)
 	remove := func() error {
 		if e.movedTo == "" {
 			return f.root.Remove(ctx, f.Info)
@@ -115,11 +108,42 @@ func (s *source) remove(ctx context.Context, e entry, f *file) error {
 	if err != nil {
 		return err
 	}
+	return s.noteRemoved(ctx, f.root, e)
+}
+
+// destination returns where a file is to be moved, if anywhere.
+func (s *source) destination(r *root, path string) string {
+	if s.After.MoveTo == "" {
+		return ""
+	}
+	rel, inside := below(r.base, path)
+	if !inside {
+		_, rel = split(path)
+	}
+	_, folder := s.locate(s.After.MoveTo)
+	return join(folder, rel)
+}
+
+// movedAway books a move that a run made just before it died, if that is why a file has gone.
+func (s *source) movedAway(ctx context.Context, r *root, e entry) bool {
+	if e.movedTo = s.destination(r, e.key); e.movedTo == "" || e.status != done || !s.absent(ctx, r, &e) {
+		return false
+	}
+	if there, err := r.stat(ctx, e.movedTo); err != nil || there.ID != e.id || there.Size != e.size {
+		return false
+	}
+	if err := s.noteRemoved(ctx, r, e); err != nil {
+		s.warn("--after cannot remove a marker", r.name(e.key), zap.Error(err))
+	}
+	return true
+}
+
+func (s *source) noteRemoved(ctx context.Context, r *root, e entry) error {
 	e.id = 0 // whatever comes to this path next is a new delivery, even this very file
 	s.ledger.retire(e)
 	if s.ReadyMarker != "" { // or it would vouch for the next file of this name
-		if marker, err := f.root.stat(ctx, f.Path+s.ReadyMarker); err == nil && !marker.Modified.After(s.looked) {
-			return f.root.Remove(ctx, marker)
+		if marker, err := r.stat(ctx, e.key+s.ReadyMarker); err == nil && !marker.Modified.After(s.looked) {
+			return r.Remove(ctx, marker)
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/streamer/streamer/internal/volume"
@@ -70,21 +71,26 @@ func (s *source) sweep(ctx context.Context, listed []*root) {
 	unseen := s.ledger.collect("", s.unseen(), func(e *entry) bool {
 		return e.gone == 0 || e.status.unfinished() || age(e) >= s.KeepReceipts
 	})
+	// A rotated copy that has yet to be judged may need the entry of its original.
+	heirless := sync.OnceValue(s.heirless)
 	for _, e := range unseen {
 		r := rootOf(listed, e.path())
 		if r == nil && !e.retired() || e.is(redoing) && e.movedTo != "" {
 			continue
 		}
 		if e.gone == 0 {
+			if r != nil && s.movedAway(ctx, r, e) {
+				continue
+			}
 			s.markGone(e)
 			e.gone = s.looked.UnixMilli()
 		}
 		switch {
 		case e.status.unfinished():
-			if (!s.patient() || age(&e) >= 2*s.Settle) && r != nil && !s.awaitsHeir(&e) && s.absent(ctx, r, &e) {
+			if (!s.patient() || age(&e) >= 2*s.Settle) && r != nil && heirless()(&e) && s.absent(ctx, r, &e) {
 				s.reportVanished(r, e)
 			}
-		case age(&e) < s.KeepReceipts:
+		case age(&e) < s.KeepReceipts || !heirless()(&e):
 		case e.retired() || s.absent(ctx, r, &e) && s.home(ctx, r, e.key) == e.home:
 			s.ledger.delete(e.key)
 		default:
@@ -110,14 +116,17 @@ func (s *source) absent(ctx context.Context, r *root, e *entry) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-func (s *source) awaitsHeir(e *entry) bool {
-	first := original(e.path())
-	for path := range s.waits {
-		if path != first && original(path) == first {
-			return true
+// heirless returns what reports that no waiting file may be a rotation of an entry's.
+func (s *source) heirless() func(*entry) bool {
+	rotated := map[string]bool{}
+	for path, w := range s.waits {
+		if first := original(path); first != path {
+			if e, known := s.ledger.get(path); !known || e.id != w.id {
+				rotated[first] = true
+			}
 		}
 	}
-	return false
+	return func(e *entry) bool { return !rotated[original(e.path())] }
 }
 
 func (s *source) reportVanished(r *root, e entry) {

@@ -162,6 +162,10 @@ func (s *source) judgeChange(ctx context.Context, e *entry, f *file) (goOn bool,
 		s.ledger.retire(*e)
 		*e = entry{key: f.Path}
 	}
+	if mayBeScratch(f.Path) && !s.settled(f) && !s.overdue(f) {
+		s.wait(f)
+		return false, nil
+	}
 	return s.inherit(ctx, e, f)
 }
 

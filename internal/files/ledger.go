@@ -18,6 +18,7 @@ import (
 const (
 	startedKey    = "\x00started"
 	dialectPrefix = "\x00dialect "
+	basePrefix    = "\x00base "
 	treeDegree    = 32
 )
 
@@ -30,6 +31,7 @@ type ledger struct {
 	dialects    map[uint64]*dialect
 	numbers     map[string]uint64 // of dialects
 	lastDialect uint64
+	bases       map[string]string // of local inputs, by the way there from the state
 	unsaved     map[string]string // by key; empty if it is deleted
 	started     bool              // a first listing has been booked
 	listing     uint32            // counts complete listings
@@ -63,11 +65,16 @@ func loadLedger(ctx context.Context, store checkpoint.Store, table string) (*led
 			return a.id() < b.id() || a.id() == b.id() && a.key() < b.key()
 		}),
 		dialects: map[uint64]*dialect{0: {users: 1}}, numbers: map[string]uint64{"": 0}, unsaved: map[string]string{},
+		bases: map[string]string{},
 	}
 	return l, store.Scan(ctx, table, func(key string, value []byte) error {
 		if number, text, ok := decodeDialect(key, value); ok {
 			l.dialects[number], l.numbers[text] = &dialect{text: text}, number
 			l.lastDialect = max(l.lastDialect, number)
+			return nil
+		}
+		if way, ok := strings.CutPrefix(key, basePrefix); ok {
+			l.bases[way] = string(value)
 			return nil
 		}
 		if key == startedKey {

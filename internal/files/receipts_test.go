@@ -102,3 +102,23 @@ func TestAfterFollowsTheCommit(t *testing.T) {
 		t.Fatalf("got %q, %v, or the input is still there", got, err)
 	}
 }
+
+func TestMoveJustBeforeACrashIsBooked(t *testing.T) {
+	in := newInbox(t)
+	in.input.ReadyMarker = ".ok"
+	in.write("a", "a\n")
+	in.write("a.ok", "")
+	in.replay()
+	in.input.After.MoveTo = in.TempDir()
+	in.must(os.Rename(in.path("a"), filepath.Join(in.input.After.MoveTo, "a")))
+	in.replay()
+	if in.exists("a.ok") {
+		t.Error("the marker would vouch for the next file")
+	}
+	in.withStore(func(store checkpoint.Store) {
+		_, err := files.Redo(in.Context(), store, files.Selection{})
+		in.must(err)
+	})
+	in.replay()
+	in.expect("a", "a")
+}

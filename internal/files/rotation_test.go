@@ -143,3 +143,20 @@ func TestCopyOfAnIntactFileIsRead(t *testing.T) {
 	in.watch()
 	in.expectFinally(slices.Concat(lines, lines)...)
 }
+
+func TestOriginalIsRememberedWhileItsCopyWaits(t *testing.T) {
+	in := newInbox(t)
+	in.input.KeepReceipts = time.Nanosecond
+	lines := numbered("line", 0, 100)
+	in.write("app.log", text(lines))
+	in.replay()
+	copying := in.open("app.log.1.gz")
+	_, err := copying.WriteString(gzipped(text(lines)))
+	in.must(err)
+	in.must(os.Remove(in.path("app.log")))
+	in.replay()
+	in.replay()
+	in.must(copying.Close())
+	in.replay()
+	in.expect(lines...)
+}

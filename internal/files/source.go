@@ -112,7 +112,6 @@ func (s *source) open(ctx context.Context) (err error) {
 		if s.ledger, err = loadLedger(ctx, p.Store(), s.stage.Table()); err != nil {
 			return err
 		}
-		s.redos = s.ledger.pendingRedos()
 	}
 	return nil
 }
@@ -126,6 +125,10 @@ func (s *source) run(ctx context.Context, r jobReader) error {
 	}
 	if err := s.checkAfter(); err != nil {
 		return err
+	}
+	if s.ledger != nil {
+		s.relocate()
+		s.redos = s.ledger.pendingRedos()
 	}
 	defer s.Control.attach(s)()
 	s.backlog = true

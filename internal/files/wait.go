@@ -11,6 +11,7 @@ import (
 type wait struct {
 	root  *root
 	stamp uint64
+	id    uint64
 	size  int64
 	// began is when the wait did, and changed when the file was last seen to change.
 	began, changed time.Time
@@ -71,7 +72,7 @@ func (s *source) takesAsIs() bool {
 // overdue reports whether a file has been changing for as long as settling takes.
 func (s *source) overdue(f *file) bool {
 	w := s.waits[f.Path]
-	return w != nil && s.looked.Sub(w.began) >= s.Settle || s.handed[f.Path].Overdue
+	return w != nil && w.id == f.ID && s.looked.Sub(w.began) >= s.Settle || s.handed[f.Path].Overdue
 }
 
 // wait has a file looked at again when it may have settled.
@@ -87,10 +88,10 @@ func (s *source) wait(f *file) {
 }
 
 func (s *source) waitUntil(f *file, due time.Time) {
-	w := &wait{root: f.root, stamp: f.stamp(), size: f.Size, began: s.looked, changed: s.quietSince(f), due: due}
+	w := &wait{root: f.root, stamp: f.stamp(), id: f.ID, size: f.Size, began: s.looked, changed: s.quietSince(f), due: due}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if earlier := s.waits[f.Path]; earlier != nil {
+	if earlier := s.waits[f.Path]; earlier != nil && earlier.id == f.ID {
 		w.began = earlier.began
 	}
 	s.waits[f.Path] = w

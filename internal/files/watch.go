@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +18,8 @@ import (
 const (
 	// maxPoll is how far apart long listings may get.
 	maxPoll = 5 * time.Minute
+	// longListing is the pause that a listing of 100,000 local files asks for.
+	longListing = 30 * time.Second
 	// maxHints is how many changed paths are kept. Past that, everything is listed.
 	maxHints = 100_000
 	// dueSlack gathers the files whose waits end at about the same time.
@@ -80,6 +83,9 @@ func (s *source) watch(ctx context.Context, r jobReader) error {
 		pause, err := s.round(ctx, r, paths)
 		if err != nil {
 			return err
+		}
+		if s.jobs = nil; pause >= longListing {
+			debug.FreeOSMemory() // or an idle process would keep twice its ledger
 		}
 		if paths == nil {
 			nextListing = s.looked.Add(cmp.Or(s.Poll, max(poll, min(pause, maxPoll))))

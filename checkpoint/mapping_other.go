@@ -1,0 +1,7 @@
+//go:build !linux
+
+package checkpoint
+
+import "go.etcd.io/bbolt"
+
+func unmap(*bbolt.Tx) {}
