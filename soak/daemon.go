@@ -70,16 +70,20 @@ func (d *daemon) awaitWatching() {
 	}
 }
 
-// live starts the daemon and returns when it is to die: while it starts and recovers,
-// soon after that or, now and then, once files have had time to settle.
-func (d *daemon) live(random *rand.Rand) {
+// live starts the daemon and returns when it is to die: while it starts, soon after
+// that, soon after it has published or, now and then, once files have had time to settle.
+func (d *daemon) live(random *rand.Rand, published func() bool) {
 	d.start("run")
 	switch fate := random.IntN(100); {
-	case fate < 25:
+	case fate < 20:
 		time.Sleep(upTo(random, 80*time.Millisecond))
-	case fate < 98:
+	case fate < 60:
 		d.awaitWatching()
-		time.Sleep(upTo(random, 250*time.Millisecond))
+		time.Sleep(upTo(random, 200*time.Millisecond))
+	case fate < 98:
+		began := time.Now()
+		eventually(func() bool { return published() || time.Since(began) > settle })
+		time.Sleep(upTo(random, 200*time.Millisecond))
 	default:
 		time.Sleep(settle + upTo(random, time.Second))
 	}

@@ -34,14 +34,18 @@ func (p plan) run(t *testing.T) {
 	}
 
 	state, memory, descriptors := gauge{name: "state, KiB", slack: 1024}, gauge{name: "memory, KiB", slack: 16 << 10}, gauge{name: "descriptors", slack: 16}
-	random := rand.New(rand.NewPCG(p.seed, 0))
+	random, fruitful := rand.New(rand.NewPCG(p.seed, 0)), 0
 	for kill := 1; kill <= p.kills && !t.Failed(); kill++ {
-		d.live(random)
-		d.kill()
+		before := outputs.published.total()
+		published := func() bool { return outputs.published.total() > before }
+		d.live(random, published)
+		if d.kill(); published() {
+			fruitful++
+		}
 		outputs.takeParts()
 		state.note(sizeOf(filepath.Join(dir, "state")) >> 10)
 		if kill%100 == 0 {
-			t.Logf("%d kills, %d records", kill, outputs.published.total())
+			t.Logf("%d kills; %d of those processes published, %d records in all", kill, fruitful, outputs.published.total())
 		}
 	}
 
