@@ -22,6 +22,7 @@ var probes = []probe{
 	{"Latency from a file's rename to a subscriber", "8 ms, 30 ms", func(b *bench) (string, error) { return b.subscriberLatency(0) }},
 	{"Latency from a file's rename to its part", "8 ms, 30 ms", (*bench).partLatency},
 	{"Latency to a subscriber beside 100,000 finished files", "twice the median; 2%", func(b *bench) (string, error) { return b.subscriberLatency(100_000) }},
+	{"1,000,000 known files", "a restart in seconds; checkpoints as with 100", (*bench).millionFiles},
 	{"Publishing to JetStream, against a bare PublishAsync loop with ids", "0.7×", (*bench).publishing},
 }
 
