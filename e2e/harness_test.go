@@ -124,7 +124,12 @@ type process struct {
 
 func (w *workdir) start(args ...string) *process {
 	w.t.Helper()
-	p := &process{t: w.t, cmd: exec.Command(binary, args...), ended: make(chan struct{})}
+	return w.startProgram(binary, args...)
+}
+
+func (w *workdir) startProgram(program string, args ...string) *process {
+	w.t.Helper()
+	p := &process{t: w.t, cmd: exec.Command(program, args...), ended: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = w.dir, w.env, &p.stdout, &p.stderr
 	check(w.t, p.cmd.Start())
 	go func() {

@@ -46,7 +46,7 @@ func (c invocation) process(mode job.Mode) (err error) {
 	}
 	var server *monitor.Server
 	if c.spec.HTTP != "" {
-		if server, err = monitor.Start(spec.Address(c.spec.HTTP), c.log); err != nil {
+		if server, err = monitor.Start(spec.Address(c.spec.HTTP), plan.Observe(), c.log); err != nil {
 			return err
 		}
 		defer server.Close()

@@ -10,6 +10,7 @@ import (
 // A Control reaches a running source. The zero value is ready to be put in an Input.
 type Control struct {
 	running atomic.Pointer[attachment]
+	recent  atomic.Pointer[[]Receipt]
 }
 
 type attachment struct {

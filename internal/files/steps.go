@@ -130,9 +130,14 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 		return nil
 	}
 	now := time.Now()
-	for _, p := range r.touched {
-		r.ledger.put(p.book(now))
+	var recent []Receipt
+	for i, p := range r.touched {
+		e := p.book(now)
+		if r.ledger.put(e); len(r.touched)-i <= maxRecent {
+			recent = append(recent, e.receipt())
+		}
 	}
+	r.Control.remember(in.Barrier, recent)
 	r.touched = nil
 	r.booked.Store(r.framed)
 	r.checkpoint(in.Barrier)

@@ -84,7 +84,7 @@ func (p *Plan) Build(options Options) (*Job, error) {
 	if p.rejects != nil {
 		rejects := *p.rejects
 		rejects.parts.Joint = options.Joint
-		j.Rejects = write(j.Pipeline.Rejects(), codec.Rejects(), rejects)
+		j.Rejects = write(p.observer.noteCauses(j.Pipeline.Rejects()), codec.Rejects(), rejects)
 	}
 	return j, nil
 }
@@ -138,6 +138,7 @@ func beforeFirstRow(records record.Stream, f func()) record.Stream {
 
 // Run checks that the state suits the steps, and runs the pipeline.
 func (j *Job) Run(ctx context.Context) error {
+	defer j.plan.observer.follow(j)()
 	if j.Pipeline.Durable() {
 		if err := j.bindSteps(ctx); err != nil {
 			return err

@@ -68,6 +68,7 @@ type Plan struct {
 	steps    []step
 	outputs  []output
 	rejects  *destination
+	observer *Observer // nil unless there is a status page
 }
 
 // Compile checks a spec. Its error is a Refusal.

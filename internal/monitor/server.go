@@ -1,4 +1,4 @@
-// Package monitor serves a job's metrics and health over HTTP.
+// Package monitor serves a job's metrics, health and status page over HTTP.
 package monitor
 
 import (
@@ -25,10 +25,11 @@ type Server struct {
 	job       atomic.Pointer[job.Job]
 	worker    atomic.Pointer[namedWorker]
 	recovered atomic.Bool
+	stopPage  context.CancelFunc
 }
 
 // Start listens at a HOST:PORT.
-func Start(address string, log *zap.Logger) (*Server, error) {
+func Start(address string, observer *job.Observer, log *zap.Logger) (*Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w: choose another address with --http", err)
@@ -40,9 +41,13 @@ func Start(address string, log *zap.Logger) (*Server, error) {
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", s.ready)
+	var ctx context.Context
+	ctx, s.stopPage = context.WithCancel(context.Background())
+	routes.Handle("GET /", newPage(ctx, observer, s.unready).handler(listener.Addr().(*net.TCPAddr).IP.IsLoopback()))
 	s.http = http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: zap.NewStdLog(log)}
 	go func() { _ = s.http.Serve(listener) }()
-	log.Info("serving metrics", zap.String("url", "http://"+listener.Addr().String()+"/metrics"))
+	url := "http://" + listener.Addr().String()
+	log.Info("serving HTTP", zap.String("page", url+"/"), zap.String("metrics", url+"/metrics"))
 	return s, nil
 }
 
@@ -56,9 +61,21 @@ func (s *Server) Watch(j *job.Job) {
 }
 
 // Close stops the server at once.
-func (s *Server) Close() error { return s.http.Close() }
+func (s *Server) Close() error {
+	s.stopPage()
+	return s.http.Close()
+}
 
 func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
+	if reason := s.unready(); reason != "" {
+		http.Error(w, reason, http.StatusServiceUnavailable)
+	} else {
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+// unready says why the process is not ready, or nothing.
+func (s *Server) unready() string {
 	var unreachable func() []string
 	if worker := s.worker.Load(); worker != nil {
 		unreachable = worker.Unreachable
@@ -66,10 +83,9 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 		unreachable = s.job.Load().Unreachable
 	}
 	if unreachable == nil {
-		http.Error(w, "starting", http.StatusServiceUnavailable)
+		return "starting"
 	} else if down := unreachable(); down != nil {
-		http.Error(w, "unreachable: "+strings.Join(down, ", "), http.StatusServiceUnavailable)
-	} else {
-		fmt.Fprintln(w, "ok")
+		return "unreachable: " + strings.Join(down, ", ")
 	}
+	return ""
 }

@@ -29,7 +29,7 @@ type Spec struct {
 
 	ServeNATS        string   `yaml:"serve-nats" arg:"HOST:PORT" help:"run a JetStream server inside the process"`
 	ServeNATSMaxSize Size     `yaml:"serve-nats-max-size" arg:"SIZE" is:"rare" help:"the most that this server stores (10GiB)"`
-	HTTP             string   `yaml:"http" arg:"[HOST:]PORT" help:"serve /metrics, /healthz and /readyz"`
+	HTTP             string   `yaml:"http" arg:"[HOST:]PORT" help:"serve a status page, /metrics, /healthz and /readyz"`
 	GiveUp           Duration `yaml:"give-up" arg:"DURATION" is:"rare" help:"how long a replay waits out an S3 outage (2m)"`
 	Workers          int      `yaml:"workers" arg:"N" is:"rare" help:"batches worked on at once (default: every core)"`
 	MaxMemory        Size     `yaml:"max-memory" arg:"SIZE" is:"rare" help:"limit on the steps' state (default: half the memory)"`

@@ -1,0 +1,165 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/files"
+)
+
+const (
+	maxCauses    = 5
+	maxCauseSize = 400
+)
+
+// An Overview is what the jobs of a plan have done in this process. Its size
+// depends on the plan alone.
+type Overview struct {
+	Name string `json:"name"`
+	// Nodes are the input, the steps, the outputs and the rejects, in that order.
+	Nodes      []Node    `json:"nodes"`
+	Files      int64     `json:"files"`
+	Backlog    int64     `json:"backlog"`
+	Rejected   int64     `json:"rejected"`
+	Checkpoint time.Time `json:"checkpoint,omitzero"`
+	// Recent and Causes have the newest first.
+	Recent []files.Receipt `json:"recent"`
+	Causes []Cause         `json:"causes"`
+}
+
+// A Node is one place that records pass.
+type Node struct {
+	// Kind is input, output, rejects, or the kind of a step.
+	Kind    string `json:"kind"`
+	Detail  string `json:"detail"`
+	Records int64  `json:"records"`
+	// Busy is the time spent on writing to it, and Down says that its server is out of reach.
+	Busy time.Duration `json:"-"`
+	Down bool          `json:"down"`
+}
+
+// A Cause is why a record was rejected, with the last place where that happened.
+type Cause struct {
+	Text string `json:"text"`
+	File string `json:"file"`
+	Line int64  `json:"line"`
+}
+
+// An Observer follows the jobs of a plan: one, or in a cluster many.
+type Observer struct {
+	mu      sync.Mutex
+	ended   Overview
+	running []*Job
+}
+
+// Observe returns an Observer of the jobs that are built from now on.
+func (p *Plan) Observe() *Observer {
+	nodes := []Node{{Kind: "input", Detail: strings.Join(p.Inputs(), ", ")}}
+	for _, s := range p.steps {
+		nodes = append(nodes, Node{Kind: s.Kind, Detail: s.outline()})
+	}
+	for _, o := range p.outputs {
+		nodes = append(nodes, Node{Kind: "output", Detail: o.name})
+	}
+	if p.rejects != nil {
+		nodes = append(nodes, Node{Kind: "rejects", Detail: p.rejects.name})
+	}
+	p.observer = &Observer{ended: Overview{Name: p.spec.Name, Nodes: nodes}}
+	return p.observer
+}
+
+// outline says what a step does. Quoted text is left out, as it may be a key or a salt.
+func (s step) outline() string {
+	text := cmp.Or(s.Where, s.Parse, s.Lookup, string(cmp.Or(s.Set, s.Select, s.Drop, s.Explode, s.Agg, s.GroupBy, s.Distinct, s.Sort)))
+	return regexp.MustCompile(`(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|`+"`[^`]*`").ReplaceAllString(text, `"…"`)
+}
+
+// Overview may be called at any time.
+func (o *Observer) Overview() Overview {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	view := o.ended
+	view.Nodes, view.Causes = slices.Clone(view.Nodes), slices.Clone(view.Causes)
+	for _, j := range o.running {
+		view.add(j)
+		_, backlog := j.Progress()
+		view.Backlog += backlog
+		view.Nodes[0].Down = slices.ContainsFunc(j.Sources, func(s *flow.Stage) bool { return s.Stats.Down.Load() })
+		for i, sink := range j.writers() {
+			view.Nodes[len(j.meters)+i].Down = sink.Stats.Down.Load()
+		}
+	}
+	return view
+}
+
+// add adds a job's totals.
+func (v *Overview) add(j *Job) {
+	summary := j.Summary()
+	v.Files, v.Rejected = v.Files+summary.Files, v.Rejected+summary.Rejected
+	v.Nodes[0].Records += summary.In
+	for i, meter := range j.meters[1:] {
+		v.Nodes[1+i].Records += meter.records.Load()
+	}
+	for i, sink := range j.writers() {
+		node := &v.Nodes[len(j.meters)+i]
+		node.Records += sink.Stats.Records.Load()
+		node.Busy += time.Duration(sink.Stats.Busy.Load())
+	}
+	if at := j.Pipeline.Stats.LastCheckpoint.Load(); at != 0 {
+		v.Checkpoint = time.Unix(0, at)
+	}
+	if j.Files != nil {
+		v.Recent = files.Newest(j.Files.Recent(), v.Recent)
+	}
+}
+
+func (j *Job) writers() []*flow.Stage {
+	if j.Rejects == nil {
+		return j.Sinks
+	}
+	return append(slices.Clip(j.Sinks), j.Rejects)
+}
+
+// follow counts a job as running until end is called.
+func (o *Observer) follow(j *Job) (end func()) {
+	if o == nil {
+		return func() {}
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.running = append(o.running, j)
+	return func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.running = slices.DeleteFunc(o.running, func(other *Job) bool { return other == j })
+		o.ended.add(j)
+	}
+}
+
+// noteCauses passes rejects on, and keeps their last few different causes.
+func (o *Observer) noteCauses(rejects flow.Stream[flow.Reject]) flow.Stream[flow.Reject] {
+	if o == nil {
+		return rejects
+	}
+	return flow.Serial(rejects, func(_ context.Context, in, out *flow.Batch[flow.Reject]) error {
+		out.Items, out.Origins = append(out.Items, in.Items...), append(out.Origins, in.Origins...)
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		for _, reject := range in.Items {
+			text := reject.Cause.Error()
+			cause := Cause{Text: strings.Clone(text[:min(len(text), maxCauseSize)]), Line: reject.Line}
+			if reject.File != nil {
+				cause.File = reject.File.Path
+			}
+			others := slices.DeleteFunc(o.ended.Causes, func(other Cause) bool { return other.Text == cause.Text })
+			o.ended.Causes = slices.Insert(others[:min(len(others), maxCauses-1)], 0, cause)
+		}
+		return nil
+	})
+}
