@@ -1,0 +1,297 @@
+//go:build unix
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/streamer/streamer/internal/natstest"
+	"github.com/streamer/streamer/internal/s3test"
+)
+
+func clusterExample(t *testing.T, name string) string {
+	path, err := filepath.Abs("../examples/cluster/" + name + ".yaml")
+	check(t, err)
+	return path
+}
+
+var wantedOrders = []string{"--where", `status != "CANCELED"`}
+
+func TestClusterIsExactlyOnceThroughKillsFreezesAndALostServer(t *testing.T) {
+	t.Parallel()
+	servers := natstest.SpawnCluster(t)
+	f := newFleet(t, servers.URL)
+	inputs := []string{"inbox", f.bucket + "/in/"}
+	f.args = slices.Concat([]string{"run", "-c", clusterExample(t, "workers"), "--poll", "200ms"}, inputs,
+		[]string{"-o", "out/", "-o", f.bucket + "/out/", "-o", f.url + "/orders.{status}"})
+	batch := 0
+	deliver := func() {
+		batch++
+		for i := range 6 {
+			f.write(fmt.Sprintf("inbox/%d-%d.csv", batch, i), f.nextOrders(150))
+			f.s3.Put(fmt.Sprintf("%s/in/%d-%d.csv", f.bucket, batch, i), f.nextOrders(150))
+		}
+	}
+	delivered := func() bool { return len(withoutHeaders(f.s3.Lines(f.bucket+"/out/"))) >= f.orders*2/3 }
+
+	// One worker dies with some files of its item in a checkpoint, and one freezes in the middle of a commit.
+	deliver()
+	killed := f.set(s3test.GetObject, "in/1-5.csv", 2500*time.Millisecond, syscall.SIGKILL)
+	for range 3 {
+		f.join()
+	}
+	<-f.victim(killed).ended
+	f.join()
+	stopped := f.set(s3test.PutObject, "out/part-", 0, syscall.SIGSTOP)
+	deliver()
+	frozen := f.victim(stopped)
+	totals := f.start("run", "-c", clusterExample(t, "totals"), f.url+"/orders.COMPLETE", "-o", "totals/", "--roll-interval", "0")
+
+	deliver()
+	lost := servers.Leader("KV_streamer-state-orders")
+	lost.Kill()
+	deliver()
+	f.await("the takeovers", func() bool {
+		return delivered() && slices.ContainsFunc(f.workers, func(p *process) bool {
+			return p != frozen && strings.Contains(p.stderr.String(), "taking over")
+		})
+	})
+	f.await("the frozen worker's item", func() bool { s := f.status(); return s.Cluster.Backlog.Files == 0 && len(s.Cluster.Workers) == 2 })
+	lost.Restart()
+	check(t, frozen.cmd.Process.Signal(syscall.SIGCONT))
+	deliver()
+	f.leader().kill()
+	f.join()
+	deliver()
+	f.await("every order", func() bool {
+		s := f.status()
+		return s.Counts["done"] == 12*batch && s.Cluster.Backlog.Files == 0 && delivered()
+	})
+
+	filter := slices.Concat([]string{"replay"}, inputs, wantedOrders)
+	want := withoutHeaders(f.run(filter...).stdout.lines())
+	f.await("every part", func() bool { return len(withoutHeaders(f.lines("out/part-*"))) >= len(want) })
+	natstest.Await(t, f.url, "orders.*", len(want))
+	for _, p := range f.living() {
+		p.stop()
+	}
+	equalLines(t, "the directory", withoutHeaders(f.lines("out/part-*")), want)
+	equalLines(t, "the bucket", withoutHeaders(f.s3.Lines(f.bucket+"/out/")), want)
+	equalLines(t, "the stream", ordersInFileOrder(t, natstest.Bodies(t, f.url, "orders.*"), 150), want)
+
+	aggregate := []string{"--where", `status == "COMPLETE"`, "--group-by", "item", "--agg", "orders = count(), units = sum(qty)", "--output-format", "csv"}
+	wantTotals := lastOfEachShop(f.run(slices.Concat(filter, aggregate)...).stdout.lines())
+	totals.await("the totals", func() bool { return slices.Equal(lastOfEachShop(f.lines("totals/part-*")), wantTotals) })
+	totals.stop()
+	equalLines(t, "the totals", lastOfEachShop(f.lines("totals/part-*")), wantTotals)
+}
+
+// ordersInFileOrder checks that each file's messages kept their order, and returns them as sorted rows.
+func ordersInFileOrder(t *testing.T, messages []string, perFile int64) (rows []string) {
+	last := map[int64]int64{}
+	for _, message := range messages {
+		var order struct {
+			ID, Qty      json.Number
+			Status, Item string
+		}
+		check(t, json.Unmarshal([]byte(message), &order))
+		id, err := order.ID.Int64()
+		if file := (id - 1) / perFile; err != nil || id <= last[file] {
+			t.Fatalf("order %s follows %d", order.ID, last[file])
+		} else {
+			last[file] = id
+		}
+		rows = append(rows, fmt.Sprintf("%s,%s,%s,%s", order.ID, order.Status, order.Item, order.Qty))
+	}
+	return withoutHeaders(rows)
+}
+
+func TestClusterFailsAFileThatKillsEveryWorker(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, natstest.Start(t).URL)
+	f.args = []string{"run", f.bucket + "/in/", "-o", "out/"}
+	deadly, harmless := f.nextOrders(10), f.nextOrders(10)
+	f.s3.Put(f.bucket+"/in/a-deadly.csv", deadly)
+	f.s3.Put(f.bucket+"/in/b-harmless.csv", harmless)
+	var traps []<-chan *process
+	for range 4 {
+		traps = append(traps, f.set(s3test.GetObject, "deadly", 0, syscall.SIGKILL))
+	}
+	f.join()
+	for _, caught := range traps {
+		<-f.victim(caught).ended
+		f.join()
+	}
+	f.await("the verdict", func() bool { s := f.status(); return s.Counts["failed"] == 1 && s.Counts["done"] == 1 })
+	if failed := f.status().Files[0]; failed.Status != "failed" || !strings.Contains(failed.Cause, "died") {
+		t.Errorf("the receipt is %+v", failed)
+	}
+	natstest.Await(t, f.url, "streamer-rejects.orders", 1)
+	f.await("the other file", func() bool { return len(f.lines("out/part-*")) > 0 })
+	equalLines(t, "the output", withoutHeaders(f.lines("out/part-*")), withoutHeaders(splitLines(harmless)))
+
+	f.run(append([]string{"redo", "--failed"}, f.named()...)...).logs("reads 1 file again")
+	f.await("the file's records", func() bool { return len(withoutHeaders(f.lines("out/part-*"))) >= 20 })
+	equalLines(t, "the output", withoutHeaders(f.lines("out/part-*")), withoutHeaders(splitLines(deadly+harmless)))
+}
+
+func TestClusterReplayAppearsOnlyWhenAllIsDone(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, natstest.Start(t).URL)
+	source := slices.Concat([]string{"replay", f.bucket + "/in/"}, wantedOrders)
+	f.args = slices.Concat(source, []string{"-o", "out/", "-o", f.bucket + "/out/"})
+	const files = 600 // for three items
+	for i := range files - 1 {
+		f.s3.Put(fmt.Sprintf("%s/in/%03d.csv", f.bucket, i), f.nextOrders(3))
+	}
+	f.s3.Put(f.bucket+"/in/large.csv", f.nextOrders(900_000)) // for an upload in several pieces
+
+	stopped := f.set(s3test.GetObject, "in/000.csv", 0, syscall.SIGSTOP)
+	f.join()
+	frozen := f.victim(stopped)
+	// The next worker finds the frozen one's item last, when all else is done.
+	killed := f.set(s3test.GetObject, "in/000.csv", 0, syscall.SIGKILL)
+	f.join()
+	<-f.victim(killed).ended
+	if s := f.status(); s.Counts["done"] == 0 || s.Cluster.Backlog.Files == 0 {
+		t.Fatalf("midway, the status is %+v, %+v", s.Counts, s.Cluster)
+	}
+	equalLines(t, "the directory, midway", f.lines("out/[^.]*"), nil)
+	equalLines(t, "the bucket, midway", f.s3.Parts(f.bucket+"/out/"), nil)
+
+	// One dies while it shows the output, and the last completes that.
+	killed = f.set(s3test.PutObject, "out/part-", 0, syscall.SIGKILL)
+	f.join()
+	<-f.victim(killed).ended
+	equalLines(t, "the marker, midway", f.lines("out/_SUCCESS"), nil)
+	f.join().exits(0)
+	check(t, frozen.cmd.Process.Signal(syscall.SIGCONT))
+	frozen.exits(0)
+	late := f.join()
+	late.exits(0)
+	late.logs("nothing is left to do")
+
+	want := withoutHeaders(f.run(source...).stdout.lines())
+	equalLines(t, "the directory", withoutHeaders(f.lines("out/part-*")), want)
+	equalLines(t, "the bucket", withoutHeaders(f.s3.Lines(f.bucket+"/out/")), want)
+	// An input takes only the parts that _SUCCESS lists.
+	for _, output := range []string{"out", f.bucket + "/out/"} {
+		equalLines(t, "what is listed", withoutHeaders(f.run("replay", output, "--ready", "success").stdout.lines()), want)
+	}
+	equalLines(t, "unfinished uploads", f.s3.Uploads(f.bucket), nil)
+}
+
+func TestClusterFollowsGrowingRotatedAndRenamedFiles(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, natstest.Start(t).URL)
+	f.args = []string{"run", "logs", "-o", "out/", "--settle", "200ms"}
+	var want []string
+	expect := func(lines ...string) {
+		t.Helper()
+		want = slices.Sorted(slices.Values(append(want, lines...)))
+		f.await(fmt.Sprint(lines), func() bool { return len(f.lines("out/part-*")) >= len(want) })
+		equalLines(t, "the output", withoutHeaders(f.lines("out/part-*")), want)
+	}
+	check(t, os.Mkdir(f.path("logs"), 0o777))
+	log, err := os.Create(f.path("logs/app.log"))
+	check(t, err)
+	write := func(text string) {
+		_, err := log.WriteString(text)
+		check(t, err)
+	}
+	write("one\ntw")
+	first := f.join()
+	expect("one")
+	f.join()
+	write("o\nthree\n")
+	expect("two", "three")
+
+	// A rotation by renaming, which the next leader sees.
+	first.stop()
+	write("four\n")
+	check(t, log.Close())
+	check(t, os.Rename(f.path("logs/app.log"), f.path("logs/app.log.1")))
+	f.write("logs/app.log", "five\n")
+	expect("four", "five")
+
+	f.write("logs/app.log-20240507", "five\nsix\n")
+	check(t, os.Truncate(f.path("logs/app.log"), 0))
+	expect("six")
+
+	check(t, os.Rename(f.path("logs/app.log.1"), f.path("logs/another-name")))
+	f.write("logs/last", "no line end")
+	expect("no line end")
+	f.await("rest", func() bool { s := f.status(); return s.Cluster.Backlog.Files == 0 && s.Counts["waiting"] == 0 })
+	expect()
+}
+
+func TestClusterRemovesFilesOnceCommitted(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, natstest.Start(t).URL)
+	f.args = []string{"run", f.bucket + "/in/", "-o", "out/", "--after", "delete", "--after-delay", "1s", "--poll", "100ms"}
+	f.join()
+	for range 2 {
+		f.s3.Put(f.bucket+"/in/a.log", "the same\n")
+		f.await("the removal", func() bool { return len(f.s3.Keys(f.bucket+"/in/")) == 0 })
+	}
+	equalLines(t, "the output", f.lines("out/part-*"), []string{"the same", "the same"})
+}
+
+func TestClusterRefusals(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, natstest.Start(t).URL)
+	f.write("in/a.csv", "id,n\n1,2\n")
+	refused := func(text string, args ...string) {
+		t.Helper()
+		p := f.start(slices.Concat(args, f.named())...)
+		p.exits(2)
+		p.logs(text)
+	}
+	refused("give each subject an ordinary pipeline", "run", "in", "-o", "out/", "--agg", "n = count()")
+	refused("stateless", "replay", "in", "-o", "out/", "--distinct", "id")
+	refused("standard output", "run", "in")
+	refused("one file", "replay", "in", "-o", "out.csv")
+	refused("leave out --state", "run", "in", "-o", "out/", "--state", "state")
+	refused("shares files", "run", "-", "-o", "out/")
+
+	f.args = []string{"run", "in", "-o", "out/", "--since", "1d"}
+	first := f.join()
+	first.logs("caught up")
+	other := slices.Concat(f.args, []string{"--where", "n > 2"})
+	refused("a different pipeline", other...)
+	refused("needs all workers stopped", append(other, "--redefine")...)
+	first.stop()
+	f.args = []string{"run", f.path("in"), "-o", "./out/", "--since", "1d"}
+	f.join().stop()
+
+	f.args = append(other, "--redefine")
+	f.write("in/b.csv", "id,n\n2,2\n3,3\n")
+	f.join().logs("caught up")
+	equalLines(t, "the output", withoutHeaders(f.lines("out/part-*")), []string{"1,2", "3,3"})
+}
+
+func TestClusterReplayStopsAtABadRecord(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, natstest.Start(t).URL)
+	f.write("in/a.jsonl", "{\"n\":1}\n{broken\n{\"n\":2}\n")
+	f.args = []string{"replay", "in", "-o", "out/"}
+	for _, p := range []*process{f.join(), f.join()} {
+		p.exits(1)
+		p.logs("a.jsonl:2")
+	}
+	equalLines(t, "the output", f.lines("out/[^.]*"), nil)
+	f.args = append(f.args, "--rejects", "bad/", "--redefine")
+	f.join().exits(0)
+	equalLines(t, "the output", f.lines("out/part-*"), []string{`{"n":1}`, `{"n":2}`})
+	if bad := f.lines("bad/part-*"); len(bad) != 1 {
+		t.Errorf("the rejects are %q", bad)
+	}
+}
