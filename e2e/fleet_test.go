@@ -47,7 +47,7 @@ func (f *fleet) join() *process {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	own := *f.workdir
-	own.env = append(slices.Clone(f.env), fmt.Sprintf("AWS_SDK_UA_APP_ID=worker%d-", len(f.workers)))
+	own.env = append(slices.Clone(f.env), fmt.Sprintf("AWS_SESSION_TOKEN=worker-%d", len(f.workers)))
 	f.workers = append(f.workers, own.start(slices.Concat(f.args, f.named())...))
 	return f.workers[len(f.workers)-1]
 }
@@ -64,9 +64,8 @@ func (f *fleet) set(operation, key string, after time.Duration, signal syscall.S
 func (f *fleet) spring(r s3test.Request) s3test.Fault {
 	f.mu.Lock()
 	at := slices.IndexFunc(f.traps, func(t *trap) bool { return t.operation == r.Operation && strings.Contains(r.Key, t.key) })
-	_, agent, _ := strings.Cut(r.UserAgent(), "app/worker")
 	var worker int
-	if _, err := fmt.Sscanf(agent, "%d-", &worker); at < 0 || err != nil {
+	if _, err := fmt.Sscanf(r.Header.Get("X-Amz-Security-Token"), "worker-%d", &worker); at < 0 || err != nil {
 		f.mu.Unlock()
 		return s3test.Fault{}
 	}

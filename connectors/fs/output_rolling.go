@@ -52,7 +52,7 @@ func (r *rollingOutput) Open(_ context.Context, past parts.Past) error {
 func (r *rollingOutput) Sweep(ctx context.Context, open []parts.Part[staged]) error {
 	keep := map[string]bool{}
 	for _, part := range open {
-		keep[part.Ref.Spool] = true
+		keep[part.Ref.Spool], keep[part.Ref.File] = true, true
 	}
 	r.waiting.Store(int64(len(open)))
 	entries, err := os.ReadDir(r.lane)
@@ -126,6 +126,11 @@ func (r *rollingOutput) Publish(ctx context.Context, commit parts.Commit[staged]
 	}
 	for _, part := range commit.Parts {
 		switch err := r.disk.Rename(r.hidden(part.Ref.File), filepath.Join(r.dir, part.Name)); {
+		case commit.Held && errors.Is(err, os.ErrNotExist):
+			// It has waited long, and no consumer takes a part before the Success file lists it.
+			if _, statErr := os.Lstat(filepath.Join(r.dir, part.Name)); statErr != nil {
+				return r.explain(err)
+			}
 		case recovering && errors.Is(err, os.ErrNotExist) && r.published(part.Ref.File):
 		case errors.Is(err, os.ErrExist):
 			return fmt.Errorf("%s exists already, though this state has yet to publish it: move it away, then run again", part.Name)

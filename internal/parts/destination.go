@@ -13,7 +13,7 @@ type Destination[R any] interface {
 	// Open checks the destination against what the state knows of it.
 	Open(ctx context.Context, past Past) error
 	// Sweep is called once no commit is pending, and before any Create. It frees
-	// what earlier epochs of this lane left, except for the parts still open.
+	// what earlier epochs of this lane left, except for the parts still open or held.
 	Sweep(ctx context.Context, open []Part[R]) error
 	// Create starts a part. name is its Entry.Name, or empty for a single file.
 	// If seal is not nil, what is written is only a spool for it. ctx lasts as
@@ -70,7 +70,7 @@ type Commit[R any] struct {
 	Parts []Part[R]
 	// Begun is what Past.Begun is once the checkpoint is saved.
 	Begun uint64
-	// Held tells Prepare that a later run will publish the parts.
+	// Held says that one run prepares the parts, and a later one publishes them.
 	Held bool `json:"-"`
 	// Success, if set, has Publish write this Success file, and nothing else.
 	Success []byte `json:"-"`

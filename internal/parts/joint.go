@@ -85,5 +85,5 @@ func (s *sink[R]) rejoin(ctx context.Context) (held []Part[R], err error) {
 	for _, part := range held {
 		s.Joint.Released.add(s.Path, part.Entry)
 	}
-	return nil, s.Destination.Publish(ctx, Commit[R]{Parts: held, Begun: s.begun})
+	return nil, s.Destination.Publish(ctx, Commit[R]{Parts: held, Begun: s.begun, Held: true})
 }
