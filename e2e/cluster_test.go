@@ -148,17 +148,16 @@ func TestClusterReplayAppearsOnlyWhenAllIsDone(t *testing.T) {
 	f := newFleet(t, natstest.Start(t).URL)
 	source := slices.Concat([]string{"replay", f.bucket + "/in/"}, wantedOrders)
 	f.args = slices.Concat(source, []string{"-o", "out/", "-o", f.bucket + "/out/"})
-	const files = 600 // for three items
-	for i := range files - 1 {
+	for i := range 260 { // the last few make an item of their own
 		f.s3.Put(fmt.Sprintf("%s/in/%03d.csv", f.bucket, i), f.nextOrders(3))
 	}
 	f.s3.Put(f.bucket+"/in/large.csv", f.nextOrders(900_000)) // for an upload in several pieces
 
-	stopped := f.set(s3test.GetObject, "in/000.csv", 0, syscall.SIGSTOP)
+	stopped := f.set(s3test.GetObject, "in/258.csv", 0, syscall.SIGSTOP)
 	f.join()
 	frozen := f.victim(stopped)
-	// The next worker finds the frozen one's item last, when all else is done.
-	killed := f.set(s3test.GetObject, "in/000.csv", 0, syscall.SIGKILL)
+	// After a second loss, the item's files are read one by one, and their lane holds a part for each.
+	killed := f.set(s3test.GetObject, "in/258.csv", 0, syscall.SIGKILL)
 	f.join()
 	<-f.victim(killed).ended
 	if s := f.status(); s.Counts["done"] == 0 || s.Cluster.Backlog.Files == 0 {

@@ -107,7 +107,7 @@ func insist(ctx context.Context, try func(context.Context) error) error {
 		limited, cancel := context.WithTimeout(ctx, answerTimeout)
 		err := try(limited)
 		cancel()
-		if _, refused := errors.AsType[job.Refusal](err); err == nil || refused || time.Since(start) > patience || !sleep(ctx, beat/10) {
+		if _, refused := errors.AsType[job.Refusal](err); err == nil || refused || time.Since(start) > patience || !sleep(ctx, min(time.Since(start), beat)) {
 			return err
 		}
 	}

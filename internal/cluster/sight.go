@@ -117,6 +117,7 @@ func (r *roster) finish(done report) {
 		if m.left = (time.Time{}); m.version == 0 && f.Version == 0 && m.next == nil {
 			r.count(f.Path, m, -1)
 			delete(r.files, f.Path)
+			delete(r.due, f.Path)
 			r.unsaved.Delete(filesTable, f.Path)
 		}
 	}

@@ -21,7 +21,7 @@ func (w *Worker) work(ctx context.Context) error {
 			if err := w.take(ctx, message); err != nil {
 				return err
 			}
-		} else if w.trouble(ctx, err); err != nil && sleep(ctx, beat/4) {
+		} else if w.trouble(ctx, err); err != nil && sleep(ctx, beat/10) {
 			_, _ = w.openQueue(ctx) // in case it was lost, which loses no work
 		}
 	}

@@ -21,7 +21,7 @@ const forEver = time.Duration(math.MaxInt64)
 
 const chainAdvice = `workers run only stateless steps. Have them parse and filter into NATS subjects, and give each subject an ordinary pipeline:
   streamer run INPUT --cluster nats://HOST:PORT --name N --where … -o 'nats://HOST:PORT/orders.{region}'
-  streamer run nats://HOST:PORT/orders.eu --name eu --%[1]s … -o OUTPUT`
+  streamer run nats://HOST:PORT/orders.eu --name eu --format jsonl --%[1]s … -o OUTPUT`
 
 // String returns the command that has the mode.
 func (m Mode) String() string { return [...]string{Replay: "replay", Run: "run"}[m] }
