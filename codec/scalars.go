@@ -6,6 +6,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/streamer/streamer/internal/kernel"
 	"github.com/streamer/streamer/internal/parquet"
 	"github.com/streamer/streamer/internal/record"
 )
@@ -25,7 +26,7 @@ var texts = converter{
 		for i := range values {
 			start := len(all)
 			if v := &values[i]; v.IsText() {
-				all = append(all, v.Text()...)
+				all = kernel.Append(all, v.Text())
 			} else {
 				all = v.AppendText(all)
 			}

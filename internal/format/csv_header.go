@@ -44,7 +44,8 @@ func (d *Decoder) inspectCSV(found *inspection, pair *[2]sample, file *flow.File
 	found.dialect = s.dialect
 	found.bytes = len(head) - len(text)
 	data := s.rows
-	if len(s.rows) > 0 && (o.HeaderRow > 0 || !o.NoHeader && (o.Columns == nil || sameNames(o.Columns, s.rows[0].cells))) {
+	switch {
+	case len(s.rows) > 0 && (o.HeaderRow > 0 || !o.NoHeader && (o.Columns == nil || sameNames(o.Columns, s.rows[0].cells))):
 		header := 0
 		if o.seeksHeader() {
 			if header, err = s.findHeader(countBreaks(head[:found.bytes]), text); err != nil {
@@ -56,9 +57,9 @@ func (d *Decoder) inspectCSV(found *inspection, pair *[2]sample, file *flow.File
 		}
 		found.bytes, data = found.bytes+s.rows[header].next, s.rows[header+1:]
 		found.Columns = s.rows[header].cells[:extent(s.rows[header:], len(s.rows[header].cells))]
-	} else if len(s.rows) > 0 {
+	case len(s.rows) > 0:
 		found.Columns = make([]string, s.width)
-	} else if s.faults > 0 && o.Columns == nil {
+	case s.faults > 0 && o.Columns == nil:
 		return errors.New("no row can be read as a header: check its quotes, or set --delimiter, --quote or --escape")
 	}
 	if o.Columns != nil {

@@ -27,7 +27,7 @@ const (
 	Spreadsheet = "spreadsheet"
 )
 
-// None, as Options.Quote or Options.Escape, says that the file has no such character.
+// None as Options.Quote or Options.Escape says that the file has no such character.
 const None = "none"
 
 // Options say how input is read. What they leave open is decided for each file.

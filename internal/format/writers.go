@@ -79,7 +79,7 @@ func (w *csvWriter) appendText(dst []byte, text string, traits record.Traits) []
 		}
 	}
 	if !quote {
-		return append(dst, text...)
+		return kernel.Append(dst, text)
 	}
 	dst = append(dst, '"')
 	for {

@@ -166,6 +166,10 @@ func (f *Framer[T]) Flush(scanner flow.Scanner[T], out *Output[T]) {
 	if f.retryAt > 0 {
 		f.drain(scanner, out, math.MaxInt32)
 	}
+	if f.Records == 0 && len(f.carry) == 0 && f.Dialect != "" {
+		// A file with only a header still shows its columns.
+		out.Spans = append(out.Spans, Span[T]{f.origin(), scanner.Scan(f.Dialect, nil, flow.AtEOF).Decode})
+	}
 }
 
 // Finish takes what is Pending as the end of a finished file.

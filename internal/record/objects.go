@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/jsonscan"
+	"github.com/streamer/streamer/internal/kernel"
 )
 
 // Objectified is rows of a block, ready to be written as JSON objects.
@@ -40,7 +41,7 @@ func (o *Objectified) Append(dst []byte, i int) []byte {
 	}
 	for c, label := range b.Schema.labels {
 		if o.written == nil || !o.written[c] && o.Values[c][i].kind != Absent {
-			dst = o.Values[c][i].AppendJSON(append(dst, label...))
+			dst = o.Values[c][i].AppendJSON(kernel.Append(dst, label))
 		}
 	}
 	if len(dst) == start {

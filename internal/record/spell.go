@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/internal/jsonscan"
+	"github.com/streamer/streamer/internal/kernel"
 )
 
 // String returns v as AppendText writes it.
@@ -22,7 +23,7 @@ func (v Value) AppendText(dst []byte) []byte {
 		return v.AppendJSON(dst)
 	}
 	if v.text != "" {
-		return append(dst, v.text...)
+		return kernel.Append(dst, v.text)
 	}
 	switch v.kind {
 	case Decimal:
@@ -48,7 +49,7 @@ func (v Value) AppendJSON(dst []byte) []byte {
 		return append(dst, "null"...)
 	case Cell, Text, Bad:
 		if v.Traits()&Plain != 0 {
-			return append(append(append(dst, '"'), v.text...), '"')
+			return append(kernel.Append(append(dst, '"'), v.text), '"')
 		}
 		return jsonscan.AppendQuoted(dst, v.text)
 	case Time:

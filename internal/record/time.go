@@ -132,7 +132,31 @@ func readNumeral(text string) (n numeral, rest string) {
 	return n, text[n.digits:]
 }
 
+// readISO takes a start such as 2024-01-31T14:30:05 in one step, since most times have it.
+func (t *timeParts) readISO(text string) (rest string) {
+	if len(text) < 19 || text[4] != '-' || text[7] != '-' || text[10] != 'T' && text[10] != ' ' || text[13] != ':' || text[16] != ':' ||
+		len(text) > 19 && text[19]-'0' <= 9 {
+		return text
+	}
+	var highest byte
+	pair := func(at int) int {
+		tens, ones := text[at]-'0', text[at+1]-'0'
+		highest = max(highest, tens, ones)
+		return int(tens)*10 + int(ones)
+	}
+	year, month, day, hour, minute, second := pair(0)*100+pair(2), pair(5), pair(8), pair(11), pair(14), pair(17)
+	if highest > 9 {
+		return text
+	}
+	t.numbers, t.count = [...]numeral{{year, 4}, {month, 2}, {day, 2}}, 3
+	t.hour, t.minute, t.second, t.clocked = hour, minute, second, true
+	return t.readFraction(text[19:])
+}
+
 func (t *timeParts) read(text string) bool {
+	if text = t.readISO(text); text == "Z" {
+		t.zoned, text = true, ""
+	}
 	for ok := true; text != ""; {
 		switch c := text[0]; {
 		case c-'0' <= 9:
@@ -188,12 +212,16 @@ func (t *timeParts) readClock(hour int, text string) (string, bool) {
 	}
 	second, text := readNumeral(text[1:])
 	t.second = second.value
-	if len(text) > 1 && (text[0] == '.' || text[0] == ',') && text[1]-'0' <= 9 {
-		var fraction numeral
-		fraction, text = readNumeral(text[1:])
-		t.micros = int(int64(fraction.value) * 1e6 / powersOfTen[fraction.digits])
+	return t.readFraction(text), minute.digits == 2 && second.digits == 2
+}
+
+func (t *timeParts) readFraction(text string) (rest string) {
+	if len(text) < 2 || text[0] != '.' && text[0] != ',' || text[1]-'0' > 9 {
+		return text
 	}
-	return text, minute.digits == 2 && second.digits == 2
+	fraction, rest := readNumeral(text[1:])
+	t.micros = int(int64(fraction.value) * 1e6 / powersOfTen[fraction.digits])
+	return rest
 }
 
 func (t *timeParts) readOffset(text string) (string, bool) {

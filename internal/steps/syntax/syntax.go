@@ -95,7 +95,7 @@ func regex(source string) (*Syntax, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, groups := new(Syntax), p.Names()
+	s, groups := &Syntax{SkipsBlankLines: !p.Matches("")}, p.Names()
 	cellOf := make([]int, len(groups))
 	for group, name := range groups {
 		if cellOf[group] = slices.Index(s.Names, name); name != "" && cellOf[group] < 0 {
