@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -108,7 +109,7 @@ func (s *source) inherit(ctx context.Context, e *entry, f *file) (goOn bool, err
 		if !s.vacated(ctx, &relative, f.root) {
 			continue
 		}
-		if inherited, err := s.inheritFrom(ctx, relative, e, f); err != nil || inherited {
+		if inherited, err := s.inheritFrom(ctx, relative, e, f, head); err != nil || inherited {
 			return e.status.unfinished(), err
 		}
 	}
@@ -125,7 +126,7 @@ func (s *source) besideOriginal(ctx context.Context, f *file) bool {
 	return err == nil
 }
 
-func (s *source) inheritFrom(ctx context.Context, heir entry, e *entry, f *file) (bool, error) {
+func (s *source) inheritFrom(ctx context.Context, heir entry, e *entry, f *file, head []byte) (bool, error) {
 	seen, more, err := s.digest(ctx, f, heir.print.Size)
 	switch {
 	case err != nil:
@@ -134,8 +135,7 @@ func (s *source) inheritFrom(ctx context.Context, heir entry, e *entry, f *file)
 		if more || heir.status == failed {
 			heir.status = reading
 		}
-	case heir.print.Extends(seen) && f.Modified.Before(time.UnixMilli(heir.committed).Add(time.Second)):
-		// Records were read between the copying and the truncation.
+	case heir.print.Extends(seen) && reachesPastHeader(head, seen.Size/2) && copiedWhileRead(ctx, &heir, f):
 		heir.print, heir.Offset, heir.Skipping, heir.status = seen, seen.Size, false, done
 	default:
 		return false, nil
@@ -152,6 +152,20 @@ func (s *source) inheritFrom(ctx context.Context, heir entry, e *entry, f *file)
 		s.dueBy(w.due)
 	}
 	return true, nil
+}
+
+// reachesPastHeader reports whether so many of a file's first bytes hold more than
+// what unrelated files share. A print vouches only for the first half of a shorter file.
+func reachesPastHeader(head []byte, size int64) bool {
+	return size >= headSize || bytes.Count(head[:min(size, int64(len(head)))], []byte("\n")) >= 2
+}
+
+// copiedWhileRead reports whether an entry's last records may have been read between
+// the making of a copy and a truncation, which leaves a file at the entry's path.
+func copiedWhileRead(ctx context.Context, e *entry, duplicate *file) bool {
+	since := time.UnixMilli(e.committed).Sub(duplicate.Modified)
+	_, err := duplicate.root.stat(ctx, e.path())
+	return err == nil && since > -time.Second && since < 10*time.Minute
 }
 
 // vacated reports whether an entry's file has gone or been truncated.

@@ -160,3 +160,32 @@ func TestOriginalIsRememberedWhileItsCopyWaits(t *testing.T) {
 	in.replay()
 	in.expect(lines...)
 }
+
+func TestShorterSiblingThatOnlyStartsAlikeIsRead(t *testing.T) {
+	header, rows := []string{strings.Repeat("column,", 10)}, numbered("row", 0, 30)
+	for name, c := range map[string]struct {
+		shared []string
+		vacate func(*inbox)
+	}{
+		"same header": {header, func(in *inbox) { in.write("a", "") }},
+		"removed":     {rows, func(in *inbox) { in.must(os.Remove(in.path("a"))) }},
+		"old": {rows, func(in *inbox) {
+			in.write("a", "")
+			in.must(os.Chtimes(in.path(".sibling"), time.Time{}, time.Now().Add(-time.Hour)))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := newInbox(t)
+			first, second := slices.Concat(c.shared, []string{"one", "two"}), slices.Concat(c.shared, []string{"3"})
+			in.write("a", text(first))
+			in.write(".sibling", text(second))
+			in.replay()
+			c.vacate(in)
+			in.rename(".sibling", "a.1")
+			in.replay()
+			if got := in.lines.Items(); !slices.Equal(got, slices.Concat(first, second)) {
+				t.Errorf("got %d lines, want %d", len(got), len(first)+len(second))
+			}
+		})
+	}
+}
