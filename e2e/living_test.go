@@ -222,3 +222,33 @@ func TestHoleIsReportedAndTheLinesAfterItAreRead(t *testing.T) {
 		t.Errorf("the rejects are %.300q", bad)
 	}
 }
+
+func TestOffsetsCountAByteOrderMark(t *testing.T) {
+	w := newWatch(t)
+	w.write("in/a.csv", "\ufeffid\r\n1\r\n")
+	w.write("in/b.jsonl", "\ufeff{\"id\":2}\r\n")
+	w.write("in/c.jsonl", "\ufeff{\"id\":3}\r\n")
+	w.shell("in", "gzip c.jsonl")
+	rows := w.run("replay", "in", "--select", "id, _offset", "--output-format", "csv").stdout.lines()
+	equalLines(t, "the output", rows, []string{"id,_offset", "1,7", "2,3", "3,3"})
+}
+
+func TestOverflowingEventsHideNoFile(t *testing.T) {
+	w := newWatch(t, "--poll", "1h")
+	w.begin()
+	w.logs("caught up")
+	w.shell(".", fmt.Sprint("kill -STOP ", w.cmd.Process.Pid))
+	// Linux queues 16,384 events, and merges only those that are alike and adjacent.
+	first, finishFirst := w.openLog("in/.first")
+	second, finishSecond := w.openLog("in/.second")
+	for range 10_000 {
+		first(".")
+		second(".")
+	}
+	finishFirst()
+	finishSecond()
+	w.write("in/new/a.log", "late\n")
+	w.shell(".", fmt.Sprint("kill -CONT ", w.cmd.Process.Pid))
+	w.awaitLines(1)
+	equalLines(t, "the output", w.end(), []string{"late"})
+}
