@@ -14,7 +14,7 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [LICENSE, README.md, docs/*, deploy/alerts.yaml, deploy/streamer@.service, testdata/*]
+    files: [LICENSE, README.md, docs/*, deploy/alerts.yaml, deploy/streamer@.service, testdata/inbox/*, testdata/more-orders.csv]
 
 checksum:
   name_template: checksums.txt

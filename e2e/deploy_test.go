@@ -63,7 +63,7 @@ func TestComposePipelineOnNativeServers(t *testing.T) {
 	}
 	check(t, yaml.Unmarshal([]byte(repoFile(t, "docker-compose.yml")), &file))
 	storage, broker := s3test.SeaweedFS(t), natstest.Start(t)
-	r := &reader{workdir: s3Workdir(t, storage), nats: strings.TrimPrefix(broker.URL, "nats://")}
+	r := &reader{workdir: s3Workdir(t, storage), nats: broker}
 	r.copyIn("deploy")
 	seed := func(samples ...string) {
 		for _, sample := range samples {
@@ -104,7 +104,7 @@ func TestComposePipelineOnNativeServers(t *testing.T) {
 
 func TestSystemdUnit(t *testing.T) {
 	t.Parallel()
-	r, unit := newReader(t, true), repoFile(t, "deploy/streamer@.service")
+	r, unit := newReader(t), repoFile(t, "deploy/streamer@.service")
 	command := regexp.MustCompile(`(?m)^ExecStart=(\S+) (.*)`).FindStringSubmatch(unit)
 	r.write("etc/streamer/orders.yaml", "input: {paths: [../../inbox/]}\n")
 	r.enter(strings.Fields(strings.NewReplacer(" /", " ./", "%i", "orders").Replace(command[2])))

@@ -19,13 +19,12 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 	check(t, err)
 	for _, name := range append(names, "README.md") {
 		page := repoFile(t, name)
-		commands := strings.Join(blocks(page, "sh"), "")
-		if commands == "" {
+		if blocks(page, "sh") == nil {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newReader(t, strings.Contains(commands, "--serve-nats"))
+			r := newReader(t)
 			if args := before[name]; args != nil {
 				r.run(args...)
 			}
@@ -40,7 +39,7 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 
 func TestAccessErrorsExample(t *testing.T) {
 	t.Parallel()
-	r, page := newReader(t, true), repoFile(t, "examples/access-errors/README.md")
+	r, page := newReader(t), repoFile(t, "examples/access-errors/README.md")
 	equalLines(t, "the messages", r.follow(page).stdout.lines(), splitLines(blocks(page, "json")[0]))
 	r.stopDaemons()
 	if rejects := r.lines(".streamer/access-errors/rejects/part-*"); len(rejects) != 1 || !strings.Contains(rejects[0], `"line":9`) {
@@ -50,7 +49,7 @@ func TestAccessErrorsExample(t *testing.T) {
 
 func TestOrdersToParquetExample(t *testing.T) {
 	t.Parallel()
-	r, page := newReader(t, false), repoFile(t, "examples/orders-to-parquet/README.md")
+	r, page := newReader(t), repoFile(t, "examples/orders-to-parquet/README.md")
 	writing, reading, _ := strings.Cut(page, "The first parts appear")
 	r.follow(writing).await("the parts", func() bool { return len(r.s3.Parts("s3://lake/orders/")) >= 4 })
 	r.stopDaemons()

@@ -108,7 +108,7 @@ func TestStatusPageIsSmallAndDiscreet(t *testing.T) {
 		w.write(fmt.Sprintf("inbox/%03d.csv", i), fmt.Sprintf("id,price\n1,2\n2,bad%d\n", i))
 	}
 	output := strings.Replace(server.URL, "//", "//user:secret-password@", 1) + "/orders"
-	daemon := w.start("run", "inbox/", "--set", `id = sha256("secret-salt" + id), price = 2 * price`, "-o", output, "--http", address)
+	daemon := w.start("run", "inbox/", "--where", `len("secret-salt" + id) > 2 * price`, "-o", output, "--http", address)
 	url := "http://" + address + "/"
 	status := daemon.serves(url+"status.json", `"recent":[{"path":"inbox/199.csv"`)
 	if strings.Count(status, `"path"`) != 8 || strings.Count(status, `"text"`) != 5 || !strings.Contains(status, "bad199") {

@@ -37,17 +37,14 @@ var (
 type reader struct {
 	*workdir
 	s3      *s3test.FakeServer
-	nats    string // HOST:PORT
+	nats    *natstest.Server
 	queue   string // the URL of a server of empty SQS queues
 	daemons []*process
 }
 
-// newReader starts a NATS server unless the commands serve their own.
-func newReader(t *testing.T, servesNATS bool) *reader {
-	r := &reader{s3: s3test.Fake(t), nats: natstest.FreeAddress(t)}
-	if r.workdir = s3Workdir(t, r.s3.Server); !servesNATS {
-		r.nats = strings.TrimPrefix(natstest.Start(t).URL, "nats://")
-	}
+func newReader(t *testing.T) *reader {
+	r := &reader{s3: s3test.Fake(t), nats: natstest.Start(t)}
+	r.workdir = s3Workdir(t, r.s3.Server)
 	queue := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
 		_, _ = io.Copy(io.Discard, request.Body)
 		<-request.Context().Done() // a long poll
@@ -94,14 +91,14 @@ func (r *reader) copyIn(dirs ...string) {
 
 // redirect points every address in a text at the reader's own servers.
 func (r *reader) redirect(text string) string {
-	text = natsServers.ReplaceAllLiteralString(text, "nats://"+r.nats)
+	text = natsServers.ReplaceAllLiteralString(text, r.nats.URL)
 	text = webServer.ReplaceAllLiteralString(text, r.queue)
 	return listenFlag.ReplaceAllStringFunc(text, func(flag string) string {
 		parts := listenFlag.FindStringSubmatch(flag)
 		if parts[1] == "http" {
 			return "http" + parts[2] + natstest.FreeAddress(r.t)
 		}
-		return "serve-nats" + parts[2] + r.nats
+		return "serve-nats" + parts[2] + strings.TrimPrefix(r.nats.URL, "nats://")
 	})
 }
 
@@ -131,16 +128,24 @@ func (r *reader) enter(args []string) *process {
 	if args[0] == "sub" && !slices.Contains(args, "--count") {
 		args = append(args, "--count", "1")
 	}
+	settings := strings.Join(args, " ")
+	if at := slices.Index(args, "-c"); at >= 0 {
+		settings += "\n" + strings.Join(r.lines(args[at+1]), "\n")
+	}
+	if regexp.MustCompile(`--serve-nats|\nserve-nats:`).MatchString(settings) {
+		r.stopDaemons()
+		r.nats.Kill() // the command takes its address
+	}
 	if args[0] != "run" {
 		return r.run(args...)
 	}
-	if !slices.Contains(args, "--name") {
-		r.stopDaemons() // it may take an earlier one's state
+	if !strings.Contains(settings, "name") {
+		r.stopDaemons() // it needs the default state
 	}
 	daemon := r.start(args...)
 	daemon.logs("watching")
-	if !slices.Contains(args, "--cluster") && !strings.HasPrefix(args[1], "nats://") {
-		daemon.logs("caught up")
+	if !regexp.MustCompile(`as a worker|"inputs":\["nats:`).MatchString(daemon.stderr.String()) {
+		daemon.logs("caught up") // only the source of files says so
 	}
 	r.daemons = append(r.daemons, daemon)
 	return daemon

@@ -80,7 +80,7 @@ func TestFromSparkInTheCommandAndInGo(t *testing.T) {
 			"Go":      func(r *reader) *process { return r.startProgram(program, title) },
 		} {
 			t.Run(title+"/"+way, func(t *testing.T) {
-				r, want := newReader(t, true), splitLines(result.want)
+				r, want := newReader(t), splitLines(result.want)
 				p := start(r)
 				got := func() []string {
 					if result.output == "-" {

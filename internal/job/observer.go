@@ -53,6 +53,8 @@ type Cause struct {
 
 // An Observer follows the jobs of a plan: one, or in a cluster many.
 type Observer struct {
+	mask *strings.Replacer
+
 	mu      sync.Mutex
 	ended   Overview
 	running []*Job
@@ -60,9 +62,10 @@ type Observer struct {
 
 // Observe returns an Observer of the jobs that are built from now on.
 func (p *Plan) Observe() *Observer {
+	mask := p.withoutLiterals()
 	nodes := []Node{{Kind: "input", Detail: strings.Join(p.Inputs(), ", ")}}
 	for _, s := range p.steps {
-		nodes = append(nodes, Node{Kind: s.Kind, Detail: s.outline()})
+		nodes = append(nodes, Node{Kind: s.Kind, Detail: mask.Replace(s.outline())})
 	}
 	for _, o := range p.outputs {
 		nodes = append(nodes, Node{Kind: "output", Detail: o.name})
@@ -70,14 +73,31 @@ func (p *Plan) Observe() *Observer {
 	if p.rejects != nil {
 		nodes = append(nodes, Node{Kind: "rejects", Detail: p.rejects.name})
 	}
-	p.observer = &Observer{ended: Overview{Name: p.spec.Name, Nodes: nodes}}
+	p.observer = &Observer{mask: mask, ended: Overview{Name: p.spec.Name, Nodes: nodes}}
 	return p.observer
 }
 
-// outline says what a step does. Quoted text is left out, as it may be a key or a salt.
+// outline returns the main part of a step as it was written.
 func (s step) outline() string {
-	text := cmp.Or(s.Where, s.Parse, s.Lookup, string(cmp.Or(s.Set, s.Select, s.Drop, s.Explode, s.Agg, s.GroupBy, s.Distinct, s.Sort)))
-	return regexp.MustCompile(`(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|`+"`[^`]*`").ReplaceAllString(text, `"…"`)
+	return cmp.Or(s.Where, s.Parse, s.Lookup, string(cmp.Or(s.Set, s.Select, s.Drop, s.Explode, s.Agg, s.GroupBy, s.Distinct, s.Sort)))
+}
+
+// withoutLiterals leaves out the quoted text of the plan's expressions, which may be a key or a salt.
+func (p *Plan) withoutLiterals() *strings.Replacer {
+	var texts, pairs []string
+	for _, s := range p.steps {
+		texts = append(texts, s.outline(), string(s.GroupBy), string(s.On), s.Time)
+	}
+	for _, o := range p.spec.Outputs {
+		texts = append(texts, o.Where)
+	}
+	literals := regexp.MustCompile(`(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|` + "`[^`]*`")
+	for _, text := range texts {
+		for _, literal := range literals.FindAllString(text, -1) {
+			pairs = append(pairs, literal, `"…"`)
+		}
+	}
+	return strings.NewReplacer(pairs...)
 }
 
 // Overview may be called at any time.
@@ -85,7 +105,7 @@ func (o *Observer) Overview() Overview {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	view := o.ended
-	view.Nodes, view.Causes = slices.Clone(view.Nodes), slices.Clone(view.Causes)
+	view.Nodes, view.Recent, view.Causes = slices.Clone(view.Nodes), slices.Clone(view.Recent), slices.Clone(view.Causes)
 	for _, j := range o.running {
 		view.add(j)
 		_, backlog := j.Progress()
@@ -94,6 +114,9 @@ func (o *Observer) Overview() Overview {
 		for i, sink := range j.writers() {
 			view.Nodes[len(j.meters)+i].Down = sink.Stats.Down.Load()
 		}
+	}
+	for i := range view.Recent {
+		view.Recent[i].Cause = o.mask.Replace(view.Recent[i].Cause)
 	}
 	return view
 }
@@ -152,7 +175,7 @@ func (o *Observer) noteCauses(rejects flow.Stream[flow.Reject]) flow.Stream[flow
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		for _, reject := range in.Items {
-			text := reject.Cause.Error()
+			text := o.mask.Replace(reject.Cause.Error())
 			cause := Cause{Text: strings.Clone(text[:min(len(text), maxCauseSize)]), Line: reject.Line}
 			if reject.File != nil {
 				cause.File = reject.File.Path

@@ -24,6 +24,7 @@ function size(bytes) {
 
 function ago(milliseconds) {
   const seconds = Math.max(0, Math.round(milliseconds / 1000));
+  if (seconds < 2) return "just now";
   const [length, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([n]) => seconds >= 2 * n) ?? [1, "s"];
   return `${Math.round(seconds / length)} ${unit} ago`;
 }
@@ -98,7 +99,8 @@ function draw(status) {
     "Records read": count(nodes[0].records),
     "Throughput": rate(nodes[0].rate),
     "Files read": count(status.files),
-    "Backlog": size(status.backlog),
+    // A blocked pipeline does not look for new files.
+    "Backlog": nodes.some((node) => node.down) ? "unknown" : size(status.backlog),
     "Rejected": count(status.rejected),
     "Last checkpoint": since(status, status.checkpoint),
   }).map(([label, value]) => element("div", "", element("dt", "", label), element("dd", "", value))));
