@@ -53,7 +53,7 @@ func TestClusterIsExactlyOnceThroughKillsFreezesAndALostServer(t *testing.T) {
 	stopped := f.set(s3test.PutObject, "out/part-", 0, syscall.SIGSTOP)
 	deliver()
 	frozen := f.victim(stopped)
-	totals := f.start("run", "-c", clusterExample(t, "totals"), f.url+"/orders.COMPLETE", "-o", "totals/", "--roll-interval", "0")
+	totals := f.start("run", "-c", clusterExample(t, "totals"), f.url+"/orders.COMPLETE", "-o", "totals/", "--output-format", "csv", "--roll-interval", "0")
 
 	deliver()
 	lost := servers.Leader("KV_streamer-state-orders")
@@ -271,7 +271,7 @@ func TestClusterRefusals(t *testing.T) {
 	f.args = []string{"run", f.path("in"), "-o", "./out/", "--since", "1d"}
 	f.join().stop()
 
-	f.args = append(other, "--redefine")
+	f.args = slices.Concat(other, []string{"--redefine"})
 	f.write("in/b.csv", "id,n\n2,2\n3,3\n")
 	f.join().logs("caught up")
 	equalLines(t, "the output", withoutHeaders(f.lines("out/part-*")), []string{"1,2", "3,3"})

@@ -40,8 +40,8 @@ func (w *Worker) lead(ctx context.Context) error {
 	}
 	defer store.Close()
 	l := &leader{Worker: w, roster: newRoster(), store: store, lookout: w.plan.Lookout(), reports: make(chan *natsgo.Msg, 4*maxItems)}
-	w.leading.Store(l.roster)
-	defer w.leading.Store(nil)
+	w.found.Store(new(Backlog))
+	defer w.found.Store(nil)
 	return unlessFenced(ctx, store, flow.Guard(func() error { return l.run(ctx) }))
 }
 
@@ -54,9 +54,7 @@ func unlessFenced(ctx context.Context, store *nats.Store, err error) error {
 }
 
 func (l *leader) run(ctx context.Context) error {
-	l.roster.mu.Lock()
 	err := l.load(ctx, l.store)
-	l.roster.mu.Unlock()
 	if err == nil && l.Items == 0 && !l.Sealed {
 		// Outputs check most thoroughly for lane 0, so it runs once, before any other.
 		err = l.runEmptyLane(ctx, 0, parts.Joint{Phase: parts.Hold})
@@ -114,7 +112,8 @@ func (l *leader) follow(ctx context.Context, sighted <-chan struct{}) error {
 		if err := l.advance(ctx); err != nil {
 			return err
 		}
-		if items, waiting := l.outstanding(); !listed || caughtUp || len(items) > 0 || waiting != (Backlog{}) {
+		items, waiting := l.outstanding()
+		if l.found.Store(&waiting); !listed || caughtUp || len(items) > 0 || waiting != (Backlog{}) {
 			continue
 		}
 		if caughtUp = true; l.mode == job.Replay {

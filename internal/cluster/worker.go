@@ -33,12 +33,13 @@ type Worker struct {
 	// Completed is when the replay was, if that was before this worker joined.
 	Completed time.Time
 
-	plan    *job.Plan
-	mode    job.Mode
-	id      string
-	joined  time.Time
-	queue   jetstream.Consumer
-	leading atomic.Pointer[roster]
+	plan   *job.Plan
+	mode   job.Mode
+	id     string
+	joined time.Time
+	queue  jetstream.Consumer
+	// found is nil unless it leads. It is a copy, so that a long listing cannot delay a heartbeat.
+	found atomic.Pointer[Backlog]
 	// troubled is when a failure to reach JetStream was last logged, in Unix seconds.
 	troubled atomic.Int64
 
@@ -199,9 +200,8 @@ func (w *Worker) busyWith(it *item, j *job.Job) {
 func (w *Worker) describe() Presence {
 	p := Presence{PID: os.Getpid(), Joined: w.joined.UTC(), Summary: w.Summary(), Unreachable: w.Unreachable()}
 	p.Host, _ = os.Hostname() // it is only shown
-	if r := w.leading.Load(); r != nil {
-		_, p.Found = r.outstanding()
-		p.Leader = true
+	if found := w.found.Load(); found != nil {
+		p.Leader, p.Found = true, *found
 	}
 	w.busyMu.Lock()
 	defer w.busyMu.Unlock()

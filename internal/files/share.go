@@ -47,8 +47,8 @@ func (s *source) readShare(ctx context.Context, r jobReader) error {
 	paths := append([]string{}, s.redos...)
 	for _, f := range s.Share.Files {
 		paths, s.handed[f.Path] = append(paths, f.Path), f
-		// What the ledger knows may be newer than the description.
-		if _, known := s.ledger.get(f.Path); !known && f.Tag != "" {
+		// What the ledger knows may be newer than the description, and After may have removed the file.
+		if _, known := s.ledger.get(f.Path); !known && f.Tag != "" && !s.After.active() {
 			s.described[f.Path] = volume.Info{Path: f.Path, Size: f.Size, Modified: f.Modified, Tag: f.Tag}
 		}
 	}
