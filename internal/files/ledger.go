@@ -1,9 +1,11 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -67,7 +69,8 @@ func loadLedger(ctx context.Context, store checkpoint.Store, table string) (*led
 		dialects: map[uint64]*dialect{0: {users: 1}}, numbers: map[string]uint64{"": 0}, unsaved: map[string]string{},
 		bases: map[string]string{},
 	}
-	return l, store.Scan(ctx, table, func(key string, value []byte) error {
+	var slots []*slot
+	err := store.Scan(ctx, table, func(key string, value []byte) error {
 		if number, text, ok := decodeDialect(key, value); ok {
 			l.dialects[number], l.numbers[text] = &dialect{text: text}, number
 			l.lastDialect = max(l.lastDialect, number)
@@ -85,9 +88,37 @@ func loadLedger(ctx context.Context, store checkpoint.Store, table string) (*led
 		if err != nil || l.dialects[number] == nil {
 			return fmt.Errorf("%w at %q", errDamagedEntry, key)
 		}
-		l.insert(&e, key+string(value), number)
+		slots = append(slots, l.newSlot(&e, key+string(value), number))
 		return nil
 	})
+	l.index(slots)
+	return l, err
+}
+
+// index fills the empty trees from slots that are in key order.
+func (l *ledger) index(slots []*slot) {
+	// A tree that is filled in order has half-empty nodes. A second pass fills them up.
+	fill := func(tree *btree.BTreeG[*slot], count int, at func(int) *slot) {
+		for pass := range 2 {
+			for i := pass; i < count; i += 2 {
+				tree.ReplaceOrInsert(at(i))
+			}
+		}
+	}
+	fill(l.byKey, len(slots), func(i int) *slot { return slots[i] })
+
+	type ranked struct {
+		rank uint64 // sorts as the ID's bytes do, without a trip to them
+		slot *slot
+	}
+	identified := make([]ranked, 0, len(slots))
+	for _, s := range slots {
+		if rank := binary.BigEndian.Uint64([]byte(s.id())); rank != 0 {
+			identified = append(identified, ranked{rank, s})
+		}
+	}
+	slices.SortFunc(identified, func(a, b ranked) int { return cmp.Compare(a.rank, b.rank) })
+	fill(l.byID, len(identified), func(i int) *slot { return identified[i].slot })
 }
 
 func decodeDialect(key string, value []byte) (number uint64, text string, ok bool) {
@@ -271,12 +302,17 @@ func (l *ledger) store(e *entry) {
 	l.unsaved[s.key()] = s.value()
 }
 
-func (l *ledger) insert(e *entry, data string, number uint64) *slot {
+func (l *ledger) newSlot(e *entry, data string, number uint64) *slot {
 	s := &slot{data: data, keySize: uint16(len(e.key)), quiet: !e.status.unfinished() && e.gone == 0 && !e.is(archived)}
 	if e.gone == 0 {
 		s.seen = l.listing
 	}
 	l.dialects[number].users++
+	return s
+}
+
+func (l *ledger) insert(e *entry, data string, number uint64) *slot {
+	s := l.newSlot(e, data, number)
 	if old, replaced := l.byKey.ReplaceOrInsert(s); replaced {
 		l.release(old)
 	}
