@@ -52,7 +52,7 @@ func (w *watch) shell(folder, script string) {
 	w.t.Helper()
 	check(w.t, os.MkdirAll(w.path(folder), 0o755))
 	command := exec.Command("sh", "-ec", `log() { seq -f "${PWD##*/} %04g" $1 $2; }; `+script)
-	command.Dir, command.Env = w.path(folder), append(w.env, "PWD="+w.path(folder))
+	command.Dir, command.Env = w.path(folder), slices.Concat(w.env, []string{"PWD=" + w.path(folder)})
 	if said, err := command.CombinedOutput(); err != nil {
 		w.t.Fatalf("%s: %v\n%s", script, err, said)
 	}
