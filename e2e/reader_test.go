@@ -107,9 +107,10 @@ func (r *reader) redirect(text string) string {
 func (r *reader) follow(page string) (last *process) {
 	r.t.Helper()
 	for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
-		if block[1] == "yaml" {
+		switch block[1] {
+		case "yaml":
 			r.write("pipeline.yaml", r.redirect(block[2]))
-		} else if block[1] == "sh" {
+		case "sh":
 			for line := range strings.Lines(strings.ReplaceAll(block[2], "\\\n", "")) {
 				if command := ourCommand.FindStringSubmatch(line); command != nil {
 					last = r.enter(words(r.t, r.redirect(command[1])))
