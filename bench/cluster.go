@@ -118,7 +118,7 @@ func (b *bench) twoCores() (string, error) {
 // onFarS3 delays requests by enough that waiting, and not the cores, sets the pace.
 func (b *bench) onFarS3(measure func(*team) (string, error)) (string, error) {
 	return b.withTeam(filter.on("", "orders-objects", 0).with(onS3), func(t *team) (string, error) {
-		proxy, err := b.s3.delayed(100 * time.Millisecond)
+		proxy, err := b.s3.delayed(250 * time.Millisecond)
 		if err != nil {
 			return "", err
 		}
@@ -130,7 +130,9 @@ func (b *bench) onFarS3(measure func(*team) (string, error)) (string, error) {
 
 func (b *bench) farCluster() (string, error) {
 	return b.onFarS3(func(t *team) (string, error) {
-		seconds, err := b.scale(t, 1, 2, 4, 8)
+		brief := *b
+		brief.runs = 1 // they are long, and differ little
+		seconds, err := brief.scale(t, 1, 2, 4, 8)
 		var rates []string
 		for _, took := range seconds {
 			rates = append(rates, fmt.Sprintf("%.0f", float64(datasets[t.data].files)/took))
@@ -208,7 +210,9 @@ func (b *bench) takeOverOnce(t *team) (time.Duration, error) {
 		return 0, err
 	}
 	err = until(func() bool { return strings.Contains(logged.String(), "taking over") })
-	return time.Since(died), errors.Join(err, heir.Wait())
+	took := time.Since(died)
+	_, _ = heir.Process.Kill(), heir.Wait()
+	return took, err
 }
 
 func until(holds func() bool) error {

@@ -25,7 +25,7 @@ var probes = []probe{
 	{"1,000,000 known files", "a restart in seconds; checkpoints as with 100", (*bench).millionFiles},
 	{"Publishing to JetStream, against a bare PublishAsync loop with ids", "0.7×", (*bench).publishing},
 	{"Cluster: two workers with a core each, against one", "1.7×", (*bench).twoCores},
-	{"Cluster: 1, 2, 4 and 8 workers on S3 with 100 ms added to each request", "", (*bench).farCluster},
+	{"Cluster: 1, 2, 4 and 8 workers on S3 with 250 ms added to each request", "", (*bench).farCluster},
 	{"Cluster: JetStream operations for each file", "", (*bench).operations},
 	{"Cluster: from a worker's death until another resumes its files", "15 s", (*bench).takeover},
 }
