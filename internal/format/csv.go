@@ -84,6 +84,12 @@ type csvTable struct {
 
 func (c *csvSyntax) scan(s *scanner, r *run, end flow.End) {
 	text, width := r.text, len(c.Columns)
+	// Positions take more room than their text, which an unclosed quote makes huge.
+	if len(text) > 1<<20 {
+		if _, first := c.split(nil, text, 0, end); first.next < 0 {
+			text = ""
+		}
+	}
 	firstEnd, firstRow := len(s.cellEnds), len(s.firsts)
 	s.cellEnds, _ = c.cellEnds.Positions(append(s.cellEnds, 1<<32-1), text) // as if a line ended at -1
 	s.stops, r.ascii = c.stops.Positions(s.stops[:0], text)
