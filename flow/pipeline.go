@@ -80,8 +80,7 @@ func New(options Options) *Pipeline {
 	options.Interval = cmp.Or(options.Interval, time.Second)
 	options.Log = cmp.Or(options.Log, zap.NewNop())
 	if options.Workers <= 0 {
-		// A spare worker keeps the cores busy while another waits for its turn.
-		options.Workers = runtime.GOMAXPROCS(0) + 1
+		options.Workers = runtime.GOMAXPROCS(0)
 	}
 	p := &Pipeline{
 		options: options, store: options.Store, schedule: newSchedule(options.Interval),

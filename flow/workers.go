@@ -2,7 +2,9 @@ package flow
 
 import (
 	"context"
+	"runtime"
 	"sync"
+	"sync/atomic"
 )
 
 // A queue is the bounded channel at the head of a run of fused steps. Each of
@@ -52,16 +54,23 @@ func (q *queue[T]) send(ctx context.Context, batch Batch[T]) error {
 	}
 }
 
+// maxSpins keeps a worker awake for about as long as another takes over a batch.
+const maxSpins = 1000
+
 // A turnstile admits the holders of tickets 0, 1, 2… one at a time.
 type turnstile struct {
 	mu      sync.Mutex
-	next    uint64
+	next    atomic.Uint64
 	waiting map[uint64]chan none
 }
 
 func (t *turnstile) enter(ctx context.Context, ticket uint64) error {
+	// For the next in line, the turn mostly comes sooner than its thread would wake.
+	for spins := 0; spins < maxSpins && t.next.Load()+1 == ticket; spins++ {
+		runtime.Gosched()
+	}
 	t.mu.Lock()
-	if t.next == ticket {
+	if t.next.Load() == ticket {
 		t.mu.Unlock()
 		return nil
 	}
@@ -77,9 +86,9 @@ func (t *turnstile) enter(ctx context.Context, ticket uint64) error {
 func (t *turnstile) leave() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.next++
-	if turn, ok := t.waiting[t.next]; ok {
-		delete(t.waiting, t.next)
+	next := t.next.Add(1)
+	if turn, ok := t.waiting[next]; ok {
+		delete(t.waiting, next)
 		close(turn)
 	}
 }

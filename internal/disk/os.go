@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -69,7 +70,9 @@ func Advise(err error) error {
 
 type osFile struct {
 	file *os.File
-	busy sync.Mutex // held during a StartSync
+	busy sync.Mutex // held during a sync
+	// failed is kept because the system reports a failed sync only once.
+	failed error
 }
 
 func open(name string, flag int, perm fs.FileMode) (File, error) {
@@ -85,21 +88,26 @@ func (f *osFile) Write(p []byte) (int, error) {
 	return n, Advise(err)
 }
 
-// StartSync works in the background, because handing pages to the device takes
-// about as long as writing them did.
+// StartSync really syncs. Merely starting writeback leaves the device's own cache
+// to the last Sync, and on a virtual disk that is most of the wait.
 func (f *osFile) StartSync() {
 	if f.busy.TryLock() {
 		go func() {
 			defer f.busy.Unlock()
-			startWriteback(f.file)
+			f.failed = cmp.Or(f.failed, f.file.Sync())
 		}()
 	}
 }
 
-func (f *osFile) Sync() error { return Advise(f.file.Sync()) }
+func (f *osFile) Sync() error {
+	f.busy.Lock()
+	defer f.busy.Unlock()
+	f.failed = cmp.Or(f.failed, f.file.Sync())
+	return Advise(f.failed)
+}
 
 func (f *osFile) Close() error {
 	f.busy.Lock()
 	defer f.busy.Unlock()
-	return Advise(f.file.Close())
+	return Advise(cmp.Or(f.failed, f.file.Close()))
 }

@@ -21,11 +21,6 @@ func rename(from, to string, flag uint) error {
 	}
 }
 
-// startWriteback is only a hint. Since it does not wait, it leaves any error for Sync.
-func startWriteback(file *os.File) {
-	_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
-}
-
 // IsMount reports whether a path is known to be a mount point, which no rename can replace.
 func IsMount(name string) bool {
 	var stat unix.Statx_t

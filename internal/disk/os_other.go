@@ -4,12 +4,10 @@ package disk
 
 import (
 	"errors"
-	"os"
 )
 
 func renameNew(string, string) error { return errors.ErrUnsupported }
 func exchange(string, string) error  { return errors.ErrUnsupported }
-func startWriteback(*os.File)        {}
 
 // IsMount reports whether a path is known to be a mount point, which no rename can replace.
 func IsMount(string) bool { return false }

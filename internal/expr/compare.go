@@ -2,8 +2,10 @@ package expr
 
 import (
 	"cmp"
+	"encoding/binary"
 	"strings"
 
+	"github.com/streamer/streamer/internal/kernel"
 	"github.com/streamer/streamer/internal/record"
 )
 
@@ -44,7 +46,7 @@ func (c *compiler) comparison(holds outcome, left, right node) node {
 		left, right, holds = right, left, holds.mirrored()
 	}
 	if right.constant == nil {
-		return node{eval: func(s *scope, rows []uint32) []record.Value {
+		return node{isBool: true, eval: func(s *scope, rows []uint32) []record.Value {
 			lefts, rights, results := left.eval(s, rows), right.eval(s, rows), s.Values.Take(len(rows))
 			for i := range results {
 				got, bad := s.compare(lefts[i], rights[i])
@@ -54,17 +56,71 @@ func (c *compiler) comparison(holds outcome, left, right node) node {
 		}}
 	}
 	literal := *right.constant
+	if literal.IsNumber() {
+		return compareToNumber(holds, left, literal)
+	}
 	against, onlyText := literalTest(c.locale, literal, holds.orders())
 	onlyText = onlyText && !holds.orders()
-	return node{eval: func(s *scope, rows []uint32) []record.Value {
+	return node{isBool: true, eval: func(s *scope, rows []uint32) []record.Value {
 		values, results := left.eval(s, rows), s.Values.Take(len(rows))
-		text, wantSame := literal.Text(), holds == equal
-		for i, value := range values {
-			if onlyText && value.IsText() {
-				results[i] = record.NewBool(value.Text() == text == wantSame)
+		var others []uint32
+		if onlyText {
+			others = equalTexts(results, values, s.Rows.Take(len(rows))[:0], literal.Text(), holds == equal)
+		} else {
+			others = s.Sequence(len(rows))
+		}
+		for _, i := range others {
+			got, bad := against(s, values[i])
+			results[i] = verdict(holds, got, bad)
+		}
+		return results
+	}}
+}
+
+// equalTexts compares the values that are text, and appends the indexes of the others.
+// Lengths and first bytes are compared without a branch, as the outcome is often random.
+func equalTexts(results, values []record.Value, others []uint32, literal string, wantSame bool) []uint32 {
+	var head [8]byte
+	short := copy(head[:], literal) == len(literal)
+	want, mask := binary.LittleEndian.Uint64(head[:]), uint64(1)<<(8*min(len(literal), 8))-1
+	results = results[:len(values)]
+	for i := range values {
+		if !values[i].IsText() {
+			others = append(others, uint32(i))
+			continue
+		}
+		text := values[i].Text()
+		word, ok := kernel.Word(text)
+		same := (word^want)&mask|uint64(len(text)^len(literal)) == 0
+		if !ok || !short && same {
+			same = text == literal
+		}
+		results[i] = record.NewBool(same == wantSame)
+	}
+	return others
+}
+
+func compareToNumber(holds outcome, left node, literal record.Value) node {
+	// The literal's digits at each scale at which it has some, so that cells need no aligning.
+	var scaled [20]struct {
+		digits int64
+		exact  bool
+	}
+	for scale := range scaled {
+		if same := record.Add(literal, record.NewDecimal(0, scale)); same.Kind() == record.Decimal && same.Scale() == scale {
+			scaled[scale].digits, scaled[scale].exact = same.Digits(), true
+		}
+	}
+	return node{isBool: true, eval: func(s *scope, rows []uint32) []record.Value {
+		values := left.eval(s, rows)
+		results := s.Numbers(s.Arena, values)
+		for i := range results {
+			if number := &results[i]; number.Kind() == record.Decimal && scaled[number.Scale()].exact {
+				a, b := number.Digits(), scaled[number.Scale()].digits
+				*number = record.NewBool(holds>>uint(1+one(a > b)-one(a < b))&1 != 0)
 			} else {
-				got, bad := against(s, value)
-				results[i] = verdict(holds, got, bad)
+				got, bad := s.compare(values[i], literal)
+				*number = verdict(holds, got, bad)
 			}
 		}
 		return results
@@ -82,13 +138,6 @@ func literalTest(locale record.Locale, literal record.Value, ordering bool) (_ t
 				return equal, v
 			}
 			return unless(v, unordered)
-		}, false
-	case literal.IsNumber():
-		return func(s *scope, v record.Value) (outcome, record.Value) {
-			if number := s.Number(v); number.IsNumber() {
-				return outcomeOf(record.CompareNumbers(number, literal)), v
-			}
-			return general(s, v)
 		}, false
 	case !literal.IsText():
 		return general, false

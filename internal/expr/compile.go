@@ -90,7 +90,11 @@ func (c *compiler) field(name string) node {
 	if i < 0 {
 		i, c.fields = len(c.fields), append(c.fields, &field{name: name})
 	}
-	return node{field: name, eval: func(s *scope, rows []uint32) []record.Value { return s.columns[i].Gather(s.Arena, rows) }}
+	return node{
+		field:  name,
+		column: func(s *scope) record.Column { return s.columns[i] },
+		eval:   func(s *scope, rows []uint32) []record.Value { return s.columns[i].Gather(s.Arena, rows) },
+	}
 }
 
 // dottedName returns the name that a chain of members spells, or "".

@@ -40,8 +40,11 @@ type node struct {
 	// elements, if set, gives the lists that eval would, as one slice and their lengths.
 	elements func(s *scope, rows []uint32) (flat []record.Value, lengths []uint32)
 	constant *record.Value
-	isText   bool   // a text literal or the result of a text function
-	field    string // set if the node only names a field
+	isText   bool // a text literal or the result of a text function
+	isBool   bool // every result is true, false or Bad, in a slice that nothing else holds
+	// field and column are set if the node only names a field.
+	field  string
+	column func(*scope) record.Column
 }
 
 // A scope is an expression bound to one block.

@@ -146,13 +146,12 @@ func (p param) convertAll(s *scope, values []record.Value) []record.Value {
 	if p == anyParam || p == textParam && !slices.ContainsFunc(values, func(v record.Value) bool { return !v.IsText() }) {
 		return values
 	}
+	if p == numberParam {
+		return s.Numbers(s.Arena, values)
+	}
 	converted := s.Values.Take(len(values))
 	for i, value := range values {
-		if p == numberParam {
-			converted[i] = s.Number(value)
-		} else {
-			converted[i] = p.convert(s, value)
-		}
+		converted[i] = p.convert(s, value)
 	}
 	return converted
 }

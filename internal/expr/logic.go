@@ -5,8 +5,12 @@ import "github.com/streamer/streamer/internal/record"
 // Each branch of these is evaluated only on the rows that reach it, so a guard
 // such as `qty != 0 and price / qty > 2` keeps the rest from failing.
 
-// truths returns values as true, false or Bad. A null is false.
-func truths(s *scope, values []record.Value) []record.Value {
+// truths evaluates a node as true, false or Bad. A null is false.
+func (n node) truths(s *scope, rows []uint32) []record.Value {
+	values := n.eval(s, rows)
+	if n.isBool {
+		return values
+	}
 	for first, value := range values {
 		if value.Kind() == record.Bool {
 			continue
@@ -29,7 +33,7 @@ func (e *Expr) Holds(a *record.Arena, block *record.Block) ([]record.Value, erro
 	if err != nil {
 		return nil, err
 	}
-	return truths(s, e.root.eval(s, block.Rows)), nil
+	return e.root.truths(s, block.Rows), nil
 }
 
 // where returns the indexes of the values that are the given Bool.
@@ -70,17 +74,19 @@ func (s *scope) clone(values []record.Value) []record.Value {
 
 // shortCircuit is `and` if right decides where left is true, else `or`.
 func shortCircuit(left, right node, undecided bool) node {
-	rightTruths := func(s *scope, rows []uint32) []record.Value { return truths(s, right.eval(s, rows)) }
-	return node{eval: func(s *scope, rows []uint32) []record.Value {
-		results := s.clone(truths(s, left.eval(s, rows)))
-		overlay(s, results, rows, where(s, results, undecided), rightTruths)
+	return node{isBool: true, eval: func(s *scope, rows []uint32) []record.Value {
+		results := left.truths(s, rows)
+		if !left.isBool {
+			results = s.clone(results) // it may be a column's own
+		}
+		overlay(s, results, rows, where(s, results, undecided), right.truths)
 		return results
 	}}
 }
 
 func choose(condition, then, otherwise node) node {
 	return node{isText: then.isText && otherwise.isText, eval: func(s *scope, rows []uint32) []record.Value {
-		holds := truths(s, condition.eval(s, rows))
+		holds := condition.truths(s, rows)
 		results := s.clone(holds)
 		overlay(s, results, rows, where(s, holds, true), then.eval)
 		overlay(s, results, rows, where(s, holds, false), otherwise.eval)

@@ -27,7 +27,7 @@ var binaryOperators = map[string]function{
 	"-": {params: []param{anyParam, anyParam}, call: minus},
 	"*": ofNumbers(record.Multiply), "/": ofNumbers(record.Divide), "%": ofNumbers(record.Remainder),
 	"**": ofNumbers(power), "^": ofNumbers(power),
-	"contains": textTest(kernel.Contains), "startsWith": textTest(strings.HasPrefix), "endsWith": textTest(strings.HasSuffix),
+	"contains": contains, "startsWith": textTest(strings.HasPrefix), "endsWith": textTest(strings.HasSuffix),
 	"matches": matches, "in": isIn,
 }
 
@@ -44,6 +44,24 @@ func textTest(holds func(text, part string) bool) function {
 		return record.NewBool(holds(args[0].Text(), args[1].Text()))
 	}}
 }
+
+var contains = func() function {
+	f := textTest(kernel.Contains)
+	f.prepare = func(f *function, arguments []node) error {
+		text, part, byRow := arguments[0], arguments[1].constant, f.vectorize(arguments)
+		if text.column == nil || part == nil || !part.IsText() {
+			return nil
+		}
+		f.vector = func(s *scope, rows []uint32) []record.Value {
+			if column, ok := text.column(s).(record.Searchable); ok {
+				return column.Contains(s.Arena, rows, part.Text())
+			}
+			return byRow(s, rows)
+		}
+		return nil
+	}
+	return f
+}()
 
 func negate(n record.Value) record.Value { return record.Multiply(n, record.NewInt(-1)) }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/kernel"
@@ -99,18 +100,12 @@ func (c *csvSyntax) scan(s *scanner, r *run, end flow.End) {
 	// first is the index in ends of the line end before start, and stops begins at or after start.
 	start, line, first := 0, 0, 0
 	for start < len(text) {
-		if last := first + width; len(stops) > 0 && last < len(ends) && ends[last] == stops[0] && !c.doubtful.Has(text[start]) {
-			// The first stop is the end of the last cell, so it is the line's end.
-			stop := stops[0]
-			next := afterBreak(text, int(stop), end)
-			if next < 0 {
+		plain := c.plainRows(s, text, ends[first:], stops, uint32(first), uint32(line))
+		if plain.rows > 0 {
+			first, stops, line = first+plain.ends, stops[plain.stops:], line+plain.rows
+			if start = int(ends[first]) + 1; start == len(text) {
 				break
 			}
-			s.spans = append(s.spans, span{uint32(start), stop, uint32(line)})
-			s.firsts = append(s.firsts, uint32(first))
-			breakLength := next - int(stop)
-			start, line, first, stops = next, line+1, last+breakLength-1, stops[breakLength:]
-			continue
 		}
 		row := table.addRow(s, r, firstEnd, start, line, end)
 		if row.next < 0 {
@@ -138,10 +133,33 @@ func (c *csvSyntax) scan(s *scanner, r *run, end flow.End) {
 		block.Format, block.Schema, block.Columns = c.Format, c.schema, s.arena.Columns.Take(width)
 		columns := make([]csvColumn, width)
 		for i := range columns {
-			columns[i] = csvColumn{table, i}
+			columns[i] = csvColumn{table, uint32(i)}
 			block.Columns[i] = &columns[i]
 		}
 	}
+}
+
+// plainRows takes rows for as long as the first stop of each is the end of its last
+// cell, and so its line end. It returns how many rows, ends and stops that was.
+func (c *csvSyntax) plainRows(s *scanner, text string, ends, stops []uint32, first, line uint32) (took struct{ rows, ends, stops int }) {
+	s.spans, s.firsts = slices.Grow(s.spans, len(stops)), slices.Grow(s.firsts, len(stops))
+	spans, firsts := s.spans[len(s.spans):][:len(stops)], s.firsts[len(s.firsts):][:len(stops)]
+	width, doubtful := len(c.Columns), c.doubtful
+	var row, end, stop int
+	// The text's last byte is left to the grammar, as a CR there may be half a line end.
+	for ; stop < len(stops) && end+width < len(ends); row++ {
+		from, to := ends[end]+1, stops[stop]
+		if ends[end+width] != to || int(to)+1 >= len(text) || doubtful.Has(text[from]) {
+			break
+		}
+		spans[row], firsts[row] = span{from, to, line + uint32(row)}, first+uint32(end)
+		if end, stop = end+width, stop+1; text[to] == '\r' && text[to+1] == '\n' {
+			end, stop = end+1, stop+1
+		}
+	}
+	s.spans, s.firsts = s.spans[:len(s.spans)+row], s.firsts[:len(s.firsts)+row]
+	took.rows, took.ends, took.stops = row, end, stop
+	return took
 }
 
 // addRow reads a row by the full grammar, and files it as good, bad or empty.
@@ -178,7 +196,7 @@ func (t *csvTable) addRow(s *scanner, r *run, firstEnd, start, line int, end flo
 
 type csvColumn struct {
 	*csvTable
-	index int
+	index uint32
 }
 
 func (c *csvColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
@@ -187,20 +205,48 @@ func (c *csvColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
 	if c.Spellings != nil {
 		spelling = record.Traits(c.Spellings[c.index])
 	}
-	text, ends, firsts, plain := c.text, c.ends[min(c.index, len(c.ends)):], c.firsts, c.plain|spelling
-	for i, row := range rows {
-		first := firsts[row]
-		from, to := ends[first]+1, ends[first+1]
-		switch {
+	others := a.Rows.Take(len(rows))
+	for _, i := range others[:c.cutCells(values, rows, others, c.plain|spelling)] {
+		first := c.firsts[rows[i]]
+		switch from, to := c.ends[first+c.index]+1, c.ends[first+c.index+1]; {
 		case from > to:
 			values[i] = record.Value{} // a short row
-		case first >= c.plainEnds:
-			values[i] = record.NewCell(c.cell(a, text[from:to]), spelling)
-		case from < to && (text[from] == ' ' || text[to-1] == ' '):
-			values[i] = record.NewCell(c.cell(a, text[from:to]), plain)
+		case first < c.plainEnds:
+			values[i] = record.NewCell(c.trim(c.text[from:to]), c.plain|spelling)
 		default:
-			values[i] = record.NewCell(text[from:to], plain)
+			values[i] = record.NewCell(c.cell(a, c.text[from:to]), spelling)
 		}
 	}
+	a.Rows.Return(len(rows))
 	return values
+}
+
+// cutCells does the cells that are just their text, and lists the others. It is the
+// hottest loop of most jobs, so it does not check again what the scan has made sure
+// of: that a row's cells are in ends, and those in the text.
+func (c *csvColumn) cutCells(values []record.Value, rows, others []uint32, traits record.Traits) (n int) {
+	if len(rows) == 0 {
+		return 0
+	}
+	_ = c.firsts[rows[len(rows)-1]]
+	text, firsts, ends, lastPlain := unsafe.StringData(c.text), &c.firsts[0], &c.ends[c.index], c.plainEnds-1
+	values = values[:len(rows)]
+	for i, row := range rows {
+		first := *at(firsts, row)
+		from, to := *at(ends, first)+1, *at(ends, first+1)
+		other := (lastPlain - first) >> 31 // without a branch, which could not be predicted
+		var cell string
+		if from < to {
+			if cell = unsafe.String(at(text, from), to-from); *at(text, from) == ' ' || *at(text, to-1) == ' ' {
+				other = 1
+			}
+		}
+		values[i], *at(&others[0], uint32(n)) = record.NewCell(cell, traits), uint32(i)
+		n += int(other)
+	}
+	return n
+}
+
+func at[T byte | uint32](first *T, i uint32) *T {
+	return (*T)(unsafe.Add(unsafe.Pointer(first), uintptr(i)*unsafe.Sizeof(*first)))
 }

@@ -108,14 +108,18 @@ func (d *dialect) cell(a *record.Arena, written string) string {
 	return d.unwrap(a, written)
 }
 
-func (d *dialect) unwrap(a *record.Arena, written string) string {
+func (d *dialect) trim(written string) string {
 	for written != "" && d.isSpace(written[0]) {
 		written = written[1:]
 	}
 	for written != "" && d.isSpace(written[len(written)-1]) {
 		written = written[:len(written)-1]
 	}
-	if written == "" || written[0] != d.Quote || d.Quote == 0 {
+	return written
+}
+
+func (d *dialect) unwrap(a *record.Arena, written string) string {
+	if written = d.trim(written); written == "" || written[0] != d.Quote || d.Quote == 0 {
 		return written
 	}
 	inside := written[1 : len(written)-1]
@@ -139,7 +143,7 @@ func (d *dialect) filled(a *record.Arena, text string, start int, ends []uint32)
 		if n > 1 {
 			from = int(ends[n-2]) + 1
 		}
-		if d.cell(a, text[from:ends[n-1]]) != "" {
+		if written := d.trim(text[from:ends[n-1]]); len(written) > 2 || d.cell(a, written) != "" {
 			return n
 		}
 	}

@@ -129,3 +129,19 @@ func (c lineColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
 	}
 	return values
 }
+
+// Contains searches the run's text from one match to the next, not line by line.
+func (c lineColumn) Contains(a *record.Arena, rows []uint32, part string) []record.Value {
+	values, match := a.Values.Take(len(rows)), -1
+	for i, row := range rows {
+		line := c.spans[row]
+		if match < int(line.start) {
+			if match = kernel.Index(c.text[line.start:], part); match < 0 {
+				match = len(c.text)
+			}
+			match += int(line.start)
+		}
+		values[i] = record.NewBool(match+len(part) <= int(line.end))
+	}
+	return values
+}

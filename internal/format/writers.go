@@ -50,6 +50,8 @@ func (w *csvWriter) Append(dst []byte, i int) []byte {
 			dst = append(dst, w.delimiter)
 		}
 		switch v := &column[i]; {
+		case v.IsText() && v.Traits()&w.harmless == w.harmless && !w.spreadsheet && !padded(v.Text()):
+			dst = kernel.Append(dst, v.Text())
 		case v.IsText():
 			dst = w.appendText(dst, v.Text(), v.Traits())
 		case v.Kind() == record.JSON || v.Kind() == record.List:
@@ -71,8 +73,7 @@ func (w *csvWriter) appendText(dst []byte, text string, traits record.Traits) []
 	if w.spreadsheet && runsAsFormula(text) {
 		text = "'" + text
 	}
-	// Readers drop the spaces around a cell that has no quotes.
-	quote := text[0] <= ' ' || text[len(text)-1] <= ' '
+	quote := padded(text)
 	if traits&w.harmless != w.harmless {
 		for i := 0; i < len(text) && !quote; i++ {
 			quote = w.needQuotes.Has(text[i])
@@ -90,6 +91,9 @@ func (w *csvWriter) appendText(dst []byte, text string, traits record.Traits) []
 		dst, text = append(dst, '"'), after
 	}
 }
+
+// padded text needs quotes, because readers drop the spaces around a cell that has none.
+func padded(text string) bool { return text != "" && (text[0] <= ' ' || text[len(text)-1] <= ' ') }
 
 // runsAsFormula reports whether a spreadsheet would compute text, not show it.
 func runsAsFormula(text string) bool {

@@ -74,19 +74,25 @@ func (s *Set) positionsPortable(room []uint32, text string, from int) (count int
 	return count, all >= 0x80
 }
 
-// Contains is strings.Contains, without its slow case of a common first letter.
-func Contains(text, part string) bool {
-	last := len(part) - 1
+// Index is strings.Index, without its slow case of a common first letter.
+func Index(text, part string) int {
+	from := 0
 	// A text full of near misses goes to the library's search, which is linear.
-	for misses := 0; Vector && last > 0 && len(text)-last >= width/2 && misses < 16; misses++ {
-		i := pairVector(text, part[0], part[last], last)
+	for misses := 0; Vector && len(part) > 1 && len(text)-from-len(part) >= width/2-1 && misses < 16+from/width; misses++ {
+		i := nearMatchVector(text[from:], part)
 		if i < 0 {
-			return false
+			return -1
 		}
-		if text[i:i+len(part)] == part {
-			return true
+		if from += i; text[from:from+len(part)] == part {
+			return from
 		}
-		text = text[i+1:]
+		from++
 	}
-	return strings.Contains(text, part)
+	if i := strings.Index(text[from:], part); i >= 0 {
+		return from + i
+	}
+	return -1
 }
+
+// Contains reports whether part is within text.
+func Contains(text, part string) bool { return Index(text, part) >= 0 }

@@ -9,8 +9,8 @@ var hasVector = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86
 //go:noescape
 func positionsVector(room *uint32, text string, from int, nibbles *[16]byte) (count int, high bool)
 
-// pairVector returns the first i at which text[i] is a and text[i+gap] is b, or
-// -1. len(text)-gap must be at least 32.
+// nearMatchVector returns the first place in text that has the first, middle and
+// last byte of part, or -1. text must be at least 31 bytes longer than part.
 //
 //go:noescape
-func pairVector(text string, a, b byte, gap int) int
+func nearMatchVector(text, part string) int

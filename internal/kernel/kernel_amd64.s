@@ -27,15 +27,14 @@
 #define TAKE(to) \
 	TZCNTQ AX, BX     \
 	ADDL   DX, BX     \
-	MOVL   BX, to(R9) \
+	MOVL   BX, (to)(R9) \
 	BLSRQ  AX, AX
 
-#define TAKE4 \
-	TAKE(0)  \
-	TAKE(4)  \
-	TAKE(8)  \
-	TAKE(12) \
-	ADDQ $16, R9
+#define TAKE4(to) \
+	TAKE(to)   \
+	TAKE(to+4) \
+	TAKE(to+8) \
+	TAKE(to+12)
 
 // func positionsVector(room *uint32, text string, from int, nibbles *[16]byte) (count int, high bool)
 TEXT ·positionsVector(SB), NOSPLIT, $0-49
@@ -66,13 +65,15 @@ extract:
 	POPCNTQ AX, CX
 	MOVQ    DI, R9
 	LEAQ    (DI)(CX*4), DI
-	TAKE4
-	CMPQ    CX, $4
+	TAKE(0)
+	TAKE(4)
+	CMPQ    CX, $2
 	JLE     next
-	TAKE4
+	TAKE4(8)
 
 more:
-	TAKE4
+	TAKE4(24)
+	LEAQ  16(R9), R9
 	TESTQ AX, AX
 	JNZ   more
 
@@ -100,45 +101,50 @@ done:
 	VZEROUPPER
 	RET
 
-// func pairVector(text string, a, b byte, gap int) int
-TEXT ·pairVector(SB), NOSPLIT, $0-40
+// func nearMatchVector(text, part string) int
+TEXT ·nearMatchVector(SB), NOSPLIT, $0-40
 	MOVQ         text_base+0(FP), SI
 	MOVQ         text_len+8(FP), R8
-	MOVBLZX      a+16(FP), AX
-	MOVBLZX      b+17(FP), BX
-	MOVQ         gap+24(FP), DI
-	VMOVQ        AX, X2
-	VMOVQ        BX, X3
-	VPBROADCASTB X2, Y2
-	VPBROADCASTB X3, Y3
+	MOVQ         part_base+16(FP), AX
+	MOVQ         part_len+24(FP), DI
+	DECQ         DI
+	MOVQ         DI, R9
+	SHRQ         $1, R9
+	VPBROADCASTB (AX), Y2
+	VPBROADCASTB (AX)(R9*1), Y3
+	VPBROADCASTB (AX)(DI*1), Y4
 	SUBQ         DI, R8
 	SUBQ         $32, R8 // where the last step starts
+	ADDQ         SI, R9
 	ADDQ         SI, DI
 	XORQ         DX, DX
 
 	PCALIGN $32
 step:
 	VPCMPEQB  (SI)(DX*1), Y2, Y0
-	VPCMPEQB  (DI)(DX*1), Y3, Y1
+	VPCMPEQB  (R9)(DX*1), Y3, Y1
+	VPCMPEQB  (DI)(DX*1), Y4, Y5
 	VPAND     Y0, Y1, Y0
+	VPAND     Y0, Y5, Y0
 	VPMOVMSKB Y0, AX
 	TESTL     AX, AX
 	JNZ       found
-	CMPQ      DX, R8
-	JEQ       missing
 	ADDQ      $32, DX
 	CMPQ      DX, R8
-	CMOVQGT   R8, DX
-	JMP       step
+	JLE       step
+
+	// The last step overlaps the one before.
+	SUBQ R8, DX
+	CMPQ DX, $32
+	MOVQ R8, DX
+	JNE  step
+	MOVQ $-1, ret+32(FP)
+	VZEROUPPER
+	RET
 
 found:
 	TZCNTL AX, AX
 	ADDQ   DX, AX
 	MOVQ   AX, ret+32(FP)
-	VZEROUPPER
-	RET
-
-missing:
-	MOVQ $-1, ret+32(FP)
 	VZEROUPPER
 	RET

@@ -58,13 +58,13 @@ func TestPositionsFindsExactlyTheMembers(t *testing.T) {
 	})
 }
 
-func TestContainsAgreesWithStrings(t *testing.T) {
+func TestIndexAgreesWithStrings(t *testing.T) {
 	onBothKernels(t, func(t *testing.T, random *rand.Rand) {
 		for round := range 20000 {
 			alphabet := []string{"ab", "abcdefg\xff"}[round%2]
 			text, part := randomText(random, random.IntN(200), alphabet), randomText(random, random.IntN(9), alphabet)
-			if got := Contains(text, part); got != strings.Contains(text, part) {
-				t.Fatalf("Contains(%q, %q) = %v", text, part, got)
+			if got := Index(text, part); got != strings.Index(text, part) {
+				t.Fatalf("Index(%q, %q) = %v", text, part, got)
 			}
 		}
 	})

@@ -51,8 +51,12 @@ func (v Value) Scale() int {
 	if v.kind == Decimal {
 		return int(v.attr)
 	}
-	_, fraction, _ := strings.Cut(v.text, ".")
-	return len(fraction)
+	for i := range len(v.text) {
+		if v.text[i] == '.' {
+			return len(v.text) - 1 - i
+		}
+	}
+	return 0
 }
 
 // Float returns the floating-point number nearest to a number.

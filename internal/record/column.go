@@ -7,6 +7,13 @@ type Column interface {
 	Gather(a *Arena, rows []uint32) []Value
 }
 
+// A Searchable column can look for a text in many rows at once.
+type Searchable interface {
+	Column
+	// Contains returns, for each of rows, whether its value contains part.
+	Contains(a *Arena, rows []uint32, part string) []Value
+}
+
 // Computed is a column that is already decoded: Values[i] belongs to Rows[i].
 type Computed struct {
 	Rows   []uint32

@@ -49,6 +49,22 @@ func (l Locale) Number(v Value) Value {
 	return Badf("%s is not a number", v.Quoted())
 }
 
+// Numbers is Number for many values.
+func (l Locale) Numbers(a *Arena, values []Value) []Value {
+	numbers := a.Values.Take(len(values))
+	for i := range values {
+		v, number := &values[i], &numbers[i]
+		if v.IsText() && (l.Spelling|v.Traits())&DecimalComma == 0 {
+			if digits, scale, ok := shortDecimal(v.text); ok {
+				number.text, number.bits, number.kind, number.attr = v.text, digits, Decimal, scale
+				continue
+			}
+		}
+		*number = l.Number(*v)
+	}
+	return numbers
+}
+
 // TryNumber reports whether a Cell or Text is spelled like a number. The number
 // is Bad if it can be read in two ways.
 func (l Locale) TryNumber(v Value) (Value, bool) {
@@ -77,40 +93,6 @@ func IsNullWord(text string) bool {
 	text = strings.TrimSpace(text)
 	return text == "" || len(text) <= 4 && (strings.EqualFold(text, "NA") || strings.EqualFold(text, "n/a") ||
 		strings.EqualFold(text, "null") || text == `\N`)
-}
-
-// plainDecimal reads the usual number: -?digits(.digits)?, up to 18 bytes. It
-// keeps the text if JSON can.
-func plainDecimal(text string) (Value, bool) {
-	if len(text) == 0 || len(text) > maxScale {
-		return Value{}, false
-	}
-	first := 0
-	if text[0] == '-' {
-		first = 1
-	}
-	var digits int64
-	point := len(text)
-	for i := first; i < len(text); i++ {
-		if digit := text[i] - '0'; digit <= 9 {
-			digits = digits*10 + int64(digit)
-		} else if text[i] == '.' && point == len(text) && i+1 < len(text) {
-			point = i
-		} else {
-			return Value{}, false
-		}
-	}
-	if point == first {
-		return Value{}, false
-	}
-	number := Value{text: text, bits: digits, kind: Decimal, attr: uint8(max(len(text)-point-1, 0))}
-	if first == 1 {
-		number.bits = -digits
-	}
-	if text[first] == '0' && point > first+1 {
-		number.text = ""
-	}
-	return number, true
 }
 
 // PossibleMarks returns the decimal marks with which text is a number: none,

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -51,6 +52,29 @@ func TestNumbers(t *testing.T) {
 		}
 	}
 	check(t, "1,234", Locale{Spelling: DecimalComma}.Number(NewCell("1,234", DecimalPoint)), "1.234")
+}
+
+func TestShortDecimalsAgreeWithTheLibrary(t *testing.T) {
+	random, plain := rand.New(rand.NewPCG(8, 9)), regexp.MustCompile(`^(0|[1-9]\d*)(\.\d+)?$`)
+	text := make([]byte, 1<<16)
+	for i := range text {
+		text[i] = "00123456789999..-/:e\xb1\xfa"[random.IntN(22)]
+	}
+	accepted := 0
+	for from := range len(text) - 10 {
+		short := String(text[from : from+random.IntN(10)])
+		digits, scale, ok := shortDecimal(short)
+		if !ok {
+			continue
+		}
+		if want, _ := new(big.Rat).SetString(short); !plain.MatchString(short) || NewDecimal(digits, int(scale)).Rat().Cmp(want) != 0 {
+			t.Fatalf("%q is %d with %d places", short, digits, scale)
+		}
+		accepted++
+	}
+	if accepted < 5000 {
+		t.Errorf("only %d were read", accepted)
+	}
 }
 
 func TestTimes(t *testing.T) {

@@ -70,11 +70,7 @@ var Functions = map[string]Function{
 func Names() []string { return slices.Sorted(maps.Keys(Functions)) }
 
 func toNumbers(a *record.Arena, locale record.Locale, values []record.Value) []record.Value {
-	numbers := a.Values.Take(len(values))
-	for i, value := range values {
-		numbers[i] = locale.Number(value)
-	}
-	return numbers
+	return locale.Numbers(a, values)
 }
 
 // Rank returns values as what they are ordered as.
