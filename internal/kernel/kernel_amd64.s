@@ -22,19 +22,24 @@
 	ORQ     BX, AX           \
 	NOTQ    AX
 
-// TAKE moves the lowest bit of AX, as a position, to to(R9). With no bit left it
+// TAKE moves the lowest bit of AX, as a position, to to(DI). With no bit left it
 // writes rubbish, which is cheaper than a branch and is overwritten later.
 #define TAKE(to) \
 	TZCNTQ AX, BX     \
 	ADDL   DX, BX     \
-	MOVL   BX, (to)(R9) \
+	MOVL   BX, to(DI) \
 	BLSRQ  AX, AX
 
-#define TAKE4(to) \
-	TAKE(to)   \
-	TAKE(to+4) \
-	TAKE(to+8) \
-	TAKE(to+12)
+// TAKE_BYTE moves the byte of AX that starts at a bit, as positions counted from
+// Y8, to DI. The byte is picked out times 32, the size of its entry in bitsOf.
+#define TAKE_BYTE(bit) \
+	RORXQ   $((bit+59)%64), AX, BX \
+	ANDL    $0x1fe0, BX            \
+	VPADDD  (R9)(BX*1), Y8, Y0     \
+	VMOVDQU Y0, (DI)               \
+	VPADDD  Y9, Y8, Y8             \
+	POPCNTL BX, BX                 \
+	LEAQ    (DI)(BX*4), DI
 
 // func positionsVector(room *uint32, text string, from int, nibbles *[16]byte) (count int, high bool)
 TEXT ·positionsVector(SB), NOSPLIT, $0-49
@@ -52,6 +57,10 @@ TEXT ·positionsVector(SB), NOSPLIT, $0-49
 	MOVQ           $0x0f, AX
 	VMOVQ          AX, X13
 	VPBROADCASTB   X13, Y13
+	MOVQ           $8, AX
+	VMOVQ          AX, X9
+	VPBROADCASTD   X9, Y9
+	LEAQ           ·bitsOf(SB), R9
 	VPXOR          Y12, Y12, Y12
 	VPXOR          Y11, Y11, Y11     // all bytes, ORed
 
@@ -63,21 +72,25 @@ step:
 
 extract:
 	POPCNTQ AX, CX
-	MOVQ    DI, R9
-	LEAQ    (DI)(CX*4), DI
+	CMPQ    CX, $2
+	JGT     dense
 	TAKE(0)
 	TAKE(4)
-	CMPQ    CX, $2
-	JLE     next
-	TAKE4(8)
+	LEAQ    (DI)(CX*4), DI
+	ADDQ    $64, DX
+	JMP     step
 
-more:
-	TAKE4(24)
-	LEAQ  16(R9), R9
-	TESTQ AX, AX
-	JNZ   more
-
-next:
+dense:
+	VMOVD        DX, X8
+	VPBROADCASTD X8, Y8
+	TAKE_BYTE(0)
+	TAKE_BYTE(8)
+	TAKE_BYTE(16)
+	TAKE_BYTE(24)
+	TAKE_BYTE(32)
+	TAKE_BYTE(40)
+	TAKE_BYTE(48)
+	TAKE_BYTE(56)
 	ADDQ $64, DX
 	JMP  step
 
