@@ -63,6 +63,7 @@ type Pipeline struct {
 	rejects        Stream[Reject]
 	rejectsOfSinks []Stream[Reject]
 	unlogged       atomic.Int64
+	failedSinceLog atomic.Int64
 	firstUnlogged  atomic.Pointer[Reject]
 
 	schedule  *schedule

@@ -8,6 +8,9 @@ import (
 	"go.uber.org/zap"
 )
 
+// failuresLogged is how many failed files are logged by name between two barriers.
+const failuresLogged = 10
+
 // A Reject is a record that could not be processed.
 type Reject struct {
 	Origin
@@ -94,7 +97,10 @@ func (p *Pipeline) countRejects(kept, rejects []Reject) []Reject {
 				continue
 			}
 			p.Stats.FailedFiles.Add(1)
-			p.options.Log.Warn("file failed", zap.String("cause", reject.Error()))
+			// Each message of a subject counts as a file, so there may be a flood of these.
+			if p.failedSinceLog.Add(1) <= failuresLogged {
+				p.options.Log.Warn("file failed", zap.String("cause", reject.Error()))
+			}
 		case file != nil:
 			file.rejected.Add(1)
 			fallthrough
@@ -111,6 +117,9 @@ func (p *Pipeline) countRejects(kept, rejects []Reject) []Reject {
 
 // logRejects writes one line for all the bad records since the last barrier.
 func (p *Pipeline) logRejects() {
+	if more := p.failedSinceLog.Swap(0) - failuresLogged; more > 0 {
+		p.options.Log.Warn("more files failed: the rejects name them", zap.Int64("count", more))
+	}
 	if count := p.unlogged.Swap(0); count > 0 {
 		p.options.Log.Warn("records rejected", zap.Int64("count", count), zap.String("first", p.firstUnlogged.Load().Error()))
 	}

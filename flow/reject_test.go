@@ -32,6 +32,21 @@ func TestTheFirstRejectInInputOrderEndsARun(t *testing.T) {
 	}
 }
 
+func TestOnlySomeOfManyFailedFilesAreLogged(t *testing.T) {
+	core, logs := observer.New(zap.WarnLevel)
+	p := flow.New(flow.Options{Log: zap.New(core)})
+	record(flow.Serial(finite(p, counting(0, 100)), func(_ context.Context, in, out *batch) error {
+		for range in.Items {
+			out.Rejects = append(out.Rejects, flow.Reject{Origin: flow.Origin{File: new(flow.File)}, Cause: errBoom, WholeFile: true})
+		}
+		return nil
+	}))
+	rejected := record(rejectedLines(p))
+	equal(t, p.Run(t.Context()), nil)
+	equal(t, len(rejected.Items()), 100)
+	equal(t, logs.Len(), 11)
+}
+
 func TestRejectsAreInOrderCountedAndLoggedInOneLine(t *testing.T) {
 	core, logs := observer.New(zap.WarnLevel)
 	p := flow.New(flow.Options{Log: zap.New(core)})
