@@ -72,7 +72,7 @@ func (c *typed[T]) Sealer(extension string) func(io.Writer, io.Reader) error {
 }
 
 func (c *typed[T]) NewScanner() flow.Scanner[T] {
-	return &scanner[T]{Scanner: c.Decoder.NewScanner(), read: c.newReader()}
+	return &scanner[T]{Scanner: c.Decoder.NewScanner(), read: c.newReader(), headroom: make([]byte, 12<<20)}
 }
 
 func (c *typed[T]) Whole(file *flow.File) flow.WholeReader[T] {
@@ -108,6 +108,9 @@ type scanner[T any] struct {
 	flow.Scanner[record.Block]
 	read   blockReader[T]
 	blocks flow.Batch[record.Block]
+	// headroom is never touched, but counts as live. Without it the heap is so small
+	// that the copies made for the user keep the collector running all the time.
+	headroom []byte
 }
 
 func (s *scanner[T]) Scan(dialect string, data []byte, end flow.End) flow.Run[T] {

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"math"
 	"strconv"
 	"time"
 	"unsafe"
@@ -69,18 +68,6 @@ var bools = converter{
 	value: func(_ *record.Arena, at unsafe.Pointer) record.Value { return record.NewBool(*(*bool)(at)) },
 }
 
-// digits reads the usual whole number, which is the same in every locale.
-func digits(text string) (n int64, ok bool) {
-	for i := range len(text) {
-		digit := text[i] - '0'
-		if digit > 9 {
-			return 0, false
-		}
-		n = n*10 + int64(digit)
-	}
-	return n, 0 < len(text) && len(text) <= 18
-}
-
 func integers[N int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64]() converter {
 	signed := ^N(0) < 0
 	stored := parquet.Type{Kind: parquet.Int64}
@@ -90,13 +77,12 @@ func integers[N int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uin
 	return converter{
 		stored: stored,
 		fill: func(c *conversion, values []record.Value, to slots) {
-			for i := range values {
-				if n, ok := digits(values[i].Text()); ok && int64(N(n)) == n {
-					*(*N)(to.at(i)) = N(n)
-					continue
+			for i, v := range locale.Numbers(&c.arena, values) {
+				n, whole := v.Digits(), v.Kind() == record.Decimal && v.Scale() == 0
+				if !whole {
+					n, whole = v.Int()
 				}
-				v := locale.Number(values[i])
-				if n, whole := v.Int(); whole && int64(N(n)) == n && (signed || n >= 0) {
+				if whole && int64(N(n)) == n && (signed || n >= 0) {
 					*(*N)(to.at(i)) = N(n)
 				} else if u, err := strconv.ParseUint(v.String(), 10, 64); err == nil && !signed && uint64(N(u)) == u {
 					*(*N)(to.at(i)) = N(u)
@@ -122,15 +108,14 @@ func floats[F float32 | float64]() converter {
 	return converter{
 		stored: stored,
 		fill: func(c *conversion, values []record.Value, to slots) {
-			for i, v := range values {
-				number := locale.Number(v)
+			for i, number := range locale.Numbers(&c.arena, values) {
 				if number.IsNumber() {
-					if f := F(number.Float()); !math.IsInf(float64(f), 0) {
+					if f := F(number.Float()); f-f == 0 { // finite
 						*(*F)(to.at(i)) = f
 						continue
 					}
 				}
-				if f, ok := parquet.NotFinite(v); ok {
+				if f, ok := parquet.NotFinite(values[i]); ok {
 					*(*F)(to.at(i)) = F(f)
 				} else {
 					c.misfit(i, number)

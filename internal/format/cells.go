@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/kernel"
 	"github.com/streamer/streamer/internal/record"
 )
 
@@ -11,6 +12,9 @@ var commaSeparated = dialect{grammar: grammar{Format: CSV, Delimiter: ',', Quote
 
 // AppendCells appends the cells of one row of comma-separated values.
 func AppendCells(cells []record.Value, a *record.Arena, text string) ([]record.Value, error) {
+	if plain, ok := appendPlainCells(cells, a, text); ok {
+		return plain, nil
+	}
 	var found row
 	if a.Scratch, found = commaSeparated.split(a.Scratch[:0], text, 0, flow.AtEOF); found.fault != nil {
 		return cells, found.fault
@@ -23,4 +27,20 @@ func AppendCells(cells []record.Value, a *record.Arena, text string) ([]record.V
 		cells, from = append(cells, record.NewCell(commaSeparated.cell(a, text[from:to]), 0)), to+1
 	}
 	return cells, nil
+}
+
+var commasAndStops = kernel.NewSet(",\"\r\n\t")
+
+// appendPlainCells is the short cut for a row that needs no care.
+func appendPlainCells(cells []record.Value, a *record.Arena, text string) ([]record.Value, bool) {
+	a.Scratch, _ = commasAndStops.Positions(a.Scratch[:0], text)
+	from := uint32(0)
+	for _, to := range append(a.Scratch, uint32(len(text))) {
+		cell := text[from:to]
+		if int(to) < len(text) && text[to] != ',' || padded(cell) {
+			return nil, false
+		}
+		cells, from = append(cells, record.NewCell(cell, 0)), to+1
+	}
+	return cells, true
 }

@@ -139,8 +139,8 @@ func (c *csvSyntax) scan(s *scanner, r *run, end flow.End) {
 	}
 }
 
-// plainRows takes rows for as long as the first stop of each is the end of its last
-// cell, and so its line end. It returns how many rows, ends and stops that was.
+// plainRows takes rows for as long as each has no stop before the end of its last
+// cell, except for quotes around cells. It returns how many rows, ends and stops that was.
 func (c *csvSyntax) plainRows(s *scanner, text string, ends, stops []uint32, first, line uint32) (took struct{ rows, ends, stops int }) {
 	s.spans, s.firsts = slices.Grow(s.spans, len(stops)), slices.Grow(s.firsts, len(stops))
 	spans, firsts := s.spans[len(s.spans):][:len(stops)], s.firsts[len(s.firsts):][:len(stops)]
@@ -148,9 +148,16 @@ func (c *csvSyntax) plainRows(s *scanner, text string, ends, stops []uint32, fir
 	var row, end, stop int
 	// The text's last byte is left to the grammar, as a CR there may be half a line end.
 	for ; stop < len(stops) && end+width < len(ends); row++ {
-		from, to := ends[end]+1, stops[stop]
-		if ends[end+width] != to || int(to)+1 >= len(text) || doubtful.Has(text[from]) {
+		from, to := ends[end]+1, ends[end+width]
+		if int(to)+1 >= len(text) || doubtful.Has(text[from]) {
 			break
+		}
+		if stops[stop] != to {
+			quotes := c.outerQuotes(text, ends[end:end+width+1], stops[stop:])
+			if quotes == 0 {
+				break
+			}
+			stop += quotes
 		}
 		spans[row], firsts[row] = span{from, to, line + uint32(row)}, first+uint32(end)
 		if end, stop = end+width, stop+1; text[to] == '\r' && text[to+1] == '\n' {
@@ -160,6 +167,27 @@ func (c *csvSyntax) plainRows(s *scanner, text string, ends, stops []uint32, fir
 	s.spans, s.firsts = s.spans[:len(s.spans)+row], s.firsts[:len(s.firsts)+row]
 	took.rows, took.ends, took.stops = row, end, stop
 	return took
+}
+
+// outerQuotes counts the stops in the row whose cells lie between ends, if each is
+// a quote at the start or end of a cell that has both. Otherwise it returns 0.
+func (c *csvSyntax) outerQuotes(text string, ends, stops []uint32) (n int) {
+	last := ends[len(ends)-1]
+	if !lineEnds.Has(text[last]) || ends[1]-ends[0] <= 3 && text[ends[0]+1] == c.Quote { // "" may start an empty row
+		return 0
+	}
+	for i, to := range ends[1:] {
+		if from := ends[i] + 1; stops[n] == from && from+1 < to {
+			if stops[n+1] != to-1 || text[from] != c.Quote || text[to-1] != c.Quote || c.Quote == 0 {
+				return 0
+			}
+			n += 2
+		}
+		if stops[n] < to {
+			return 0
+		}
+	}
+	return n
 }
 
 // addRow reads a row by the full grammar, and files it as good, bad or empty.
@@ -212,7 +240,7 @@ func (c *csvColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
 		case from > to:
 			values[i] = record.Value{} // a short row
 		case first < c.plainEnds:
-			values[i] = record.NewCell(c.trim(c.text[from:to]), c.plain|spelling)
+			values[i] = record.NewCell(c.cell(a, c.text[from:to]), c.plain|spelling)
 		default:
 			values[i] = record.NewCell(c.cell(a, c.text[from:to]), spelling)
 		}
@@ -230,16 +258,19 @@ func (c *csvColumn) cutCells(values []record.Value, rows, others []uint32, trait
 	}
 	_ = c.firsts[rows[len(rows)-1]]
 	text, firsts, ends, lastPlain := unsafe.StringData(c.text), &c.firsts[0], &c.ends[c.index], c.plainEnds-1
-	values = values[:len(rows)]
+	values, quote := values[:len(rows)], c.Quote
 	for i, row := range rows {
 		first := *at(firsts, row)
 		from, to := *at(ends, first)+1, *at(ends, first+1)
 		other := (lastPlain - first) >> 31 // without a branch, which could not be predicted
 		var cell string
 		if from < to {
-			if cell = unsafe.String(at(text, from), to-from); *at(text, from) == ' ' || *at(text, to-1) == ' ' {
+			if head := *at(text, from); head == quote && from+1 < to {
+				from, to = from+1, to-1
+			} else if head == ' ' || *at(text, to-1) == ' ' {
 				other = 1
 			}
+			cell = unsafe.String(at(text, from), to-from)
 		}
 		values[i], *at(&others[0], uint32(n)) = record.NewCell(cell, traits), uint32(i)
 		n += int(other)

@@ -6,9 +6,9 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/kernel"
 	"github.com/streamer/streamer/internal/parquet"
 	"github.com/streamer/streamer/internal/record"
 )
@@ -96,12 +96,12 @@ func (c *chunker) newGroupWriter(p *plan) groupWriter {
 				dst = append(dst, '\n')
 			}
 		}
-		if p.format == Lines || utf8.Valid(dst[start:]) { // lines take any bytes
+		if p.format == Lines || kernel.ValidUTF8(record.String(dst[start:])) { // lines take any bytes
 			return dst, nil
 		}
 		unfit := map[uint32]string{}
 		for _, i := range group {
-			if !utf8.Valid(writer.Append(dst[start:start], int(i))) {
+			if !kernel.ValidUTF8(record.String(writer.Append(dst[start:start], int(i)))) {
 				unfit[i] = record.NotUTF8
 			}
 		}

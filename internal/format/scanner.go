@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/jsonscan"
+	"github.com/streamer/streamer/internal/kernel"
 	"github.com/streamer/streamer/internal/record"
 )
 
@@ -140,7 +141,7 @@ func (d *Decoder) fault(text string, binarySafe bool) error {
 		return fmt.Errorf("the record is longer than %d bytes: raise --max-record", d.options.MaxRecord)
 	case binarySafe:
 		return nil
-	case !utf8.ValidString(text):
+	case !kernel.ValidUTF8(text):
 		return errNotUTF8
 	case d.encoding != nil && strings.Contains(text, string(utf8.RuneError)):
 		return fmt.Errorf("the text has bytes that mean nothing in %s: check --encoding", d.options.Encoding)

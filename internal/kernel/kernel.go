@@ -7,6 +7,9 @@ package kernel
 import (
 	"slices"
 	"strings"
+	"unsafe"
+
+	"github.com/segmentio/asm/utf8"
 )
 
 // Vector chooses the AVX2 kernels. Only tests change it.
@@ -96,3 +99,6 @@ func Index(text, part string) int {
 
 // Contains reports whether part is within text.
 func Contains(text, part string) bool { return Index(text, part) >= 0 }
+
+// ValidUTF8 is utf8.ValidString, at vector speed also on text that is not ASCII.
+func ValidUTF8(text string) bool { return utf8.Valid(unsafe.Slice(unsafe.StringData(text), len(text))) }

@@ -40,8 +40,18 @@ func (o *Objectified) Append(dst []byte, i int) []byte {
 		dst = o.appendMembers(dst, object, i)
 	}
 	for c, label := range b.Schema.labels {
-		if o.written == nil || !o.written[c] && o.Values[c][i].kind != Absent {
-			dst = o.Values[c][i].AppendJSON(kernel.Append(dst, label))
+		v := &o.Values[c][i]
+		if o.written != nil && (o.written[c] || v.kind == Absent) {
+			continue
+		}
+		// The two commonest cases are spared a call.
+		switch dst = kernel.Append(dst, label); {
+		case v.IsText() && v.Traits()&Plain != 0:
+			dst = append(kernel.Append(append(dst, '"'), v.text), '"')
+		case v.kind == Decimal && v.text != "":
+			dst = kernel.Append(dst, v.text)
+		default:
+			dst = v.AppendJSON(dst)
 		}
 	}
 	if len(dst) == start {

@@ -64,12 +64,19 @@ func (l Locale) compose(year, month, day int, clock *timeParts) (Value, bool) {
 		clock.hour > 23 || clock.minute > 59 || clock.second > 60 {
 		return Value{}, false
 	}
-	zone := l.Zone
-	if zone == nil || clock.zoned {
-		zone = time.UTC
+	seconds := daysSince1970(year, month, day)*86400 + int64(clock.hour*3600+clock.minute*60+clock.second-clock.offset)
+	if l.Zone != nil && !clock.zoned {
+		seconds = time.Date(year, time.Month(month), day, clock.hour, clock.minute, clock.second, 0, l.Zone).Unix()
 	}
-	moment := time.Date(year, time.Month(month), day, clock.hour, clock.minute, clock.second-clock.offset, 0, zone)
-	return NewTime(moment.UnixMicro() + int64(clock.micros)), true
+	return NewTime(seconds*1e6 + int64(clock.micros)), true
+}
+
+// daysSince1970 is several times faster than time.Date. It counts years from
+// March, which puts leap days last, and from 400 years before year 0.
+func daysSince1970(year, month, day int) int64 {
+	months := uint32((year+400)*12 + month - 3)
+	years := months / 12
+	return int64(years*365+years/4-years/100+years/400+(153*(months%12)+2)/5) + int64(day) - 865566
 }
 
 // epochTime tells the unit by the size, which is right for 1973 to 5138.

@@ -71,10 +71,10 @@ func (a *aggregator) step(_ context.Context, in *flow.Batch[none], emit func(flo
 func (a *aggregator) collect() error {
 	var debuts []debut
 	var formatPlace fold.Place
-	most := 0
+	most, total := 0, 0
 	for _, s := range a.shares {
 		for _, p := range s.partials {
-			debuts, most = append(debuts, p.debuts...), max(most, p.keys.Len())
+			debuts, most, total = append(debuts, p.debuts...), max(most, p.keys.Len()), total+p.keys.Len()
 		}
 		if s.format != "" && (a.format == "" || s.formatPlace.Compare(formatPlace) < 0) {
 			a.format, formatPlace = s.format, s.formatPlace
@@ -82,7 +82,7 @@ func (a *aggregator) collect() error {
 		s.partials, s.format = nil, ""
 	}
 	a.round++
-	a.all.keys.Reserve(most)
+	a.all.reserve(min(total, 2*most)) // growing there would copy millions of groups again and again
 	slices.SortFunc(debuts, func(x, y debut) int { return x.place.Compare(y.place) })
 	m := merger{into: a.all, arena: &a.arena}
 	if p := a.stage.Pipeline(); !p.Atomic() {

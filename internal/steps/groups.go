@@ -41,10 +41,14 @@ func (g *groups) size() int {
 func (g *groups) typesOf(id uint32) []keys.Type { return g.types[int(id)*g.width:][:g.width] }
 
 // grow makes room for the keys that have been added.
-func (g *groups) grow() {
-	g.types = keys.Grown(g.types, g.keys.Len()*g.width)
+func (g *groups) grow() { g.reserve(g.keys.Len()) }
+
+// reserve makes room for n groups in all.
+func (g *groups) reserve(n int) {
+	g.keys.Reserve(n)
+	g.types = keys.Grown(g.types, n*g.width)
 	for _, states := range g.states {
-		states.Grow(g.keys.Len())
+		states.Grow(n)
 	}
 }
 

@@ -8,9 +8,20 @@ import (
 	"github.com/streamer/streamer/internal/record"
 )
 
-var conversions = map[string]func(record.Locale, record.Value) record.Value{
-	"int": expr.Whole, "number": record.Locale.Number, "time": record.Locale.Time, "bool": record.Locale.Bool,
-	"text": func(_ record.Locale, v record.Value) record.Value {
+type conversion = func(record.Locale, *record.Arena, []record.Value) []record.Value
+
+var conversions = map[string]conversion{
+	"number": record.Locale.Numbers, "time": each(record.Locale.Time), "bool": each(record.Locale.Bool),
+	"int": func(locale record.Locale, a *record.Arena, values []record.Value) []record.Value {
+		numbers := locale.Numbers(a, values)
+		for i := range numbers {
+			if numbers[i].Kind() != record.Decimal || numbers[i].Scale() != 0 {
+				numbers[i] = expr.Whole(locale, values[i])
+			}
+		}
+		return numbers
+	},
+	"text": each(func(_ record.Locale, v record.Value) record.Value {
 		if v.IsNull() {
 			return v
 		}
@@ -18,7 +29,17 @@ var conversions = map[string]func(record.Locale, record.Value) record.Value{
 			return record.NewText(v.Text(), v.Traits())
 		}
 		return record.NewText(v.String(), 0)
-	},
+	}),
+}
+
+func each(convert func(record.Locale, record.Value) record.Value) conversion {
+	return func(locale record.Locale, a *record.Arena, values []record.Value) []record.Value {
+		converted := a.Values.Take(len(values))
+		for i, value := range values {
+			converted[i] = convert(locale, value)
+		}
+		return converted
+	}
 }
 
 // Types converts fields, given as 'id:int,price:number,ts:time,paid:bool,zip:text'.
@@ -38,11 +59,7 @@ func Types(source string, locale record.Locale) (Step, error) {
 		if err != nil {
 			return nil, err
 		}
-		convert, converted := conversions[types[named.Name]], w.Values.Take(len(values))
-		for i, value := range values {
-			converted[i] = convert(locale, value)
-		}
-		converted = w.rejectBad(block, converted, named.Name)
+		converted := w.rejectBad(block, conversions[types[named.Name]](locale, &w.Arena, values), named.Name)
 		return &record.Computed{Rows: block.Rows, Values: converted}, nil
 	}), nil
 }

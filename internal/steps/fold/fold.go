@@ -28,7 +28,7 @@ func (p Place) Compare(other Place) int {
 
 // States are those of one function, by group.
 type States interface {
-	// Grow makes there be n groups.
+	// Grow makes there be at least n groups.
 	Grow(n int)
 	// Add gives values[i] to groups[i]. at is the place of the first, which
 	// follows all that were added before. values is nil if there is no argument.

@@ -63,6 +63,9 @@ func (s *sums) Add(groups []uint32, values []record.Value, _ Place) {
 
 // add takes a decimal of the total's own scale, unless it would overflow.
 func (t *total) add(digits int64, scale int) bool {
+	if t.digits == 0 && scale > int(t.scale) {
+		t.scale = uint8(scale)
+	}
 	sum := t.digits + digits
 	if int(t.scale) != scale || (sum^t.digits)&(sum^digits) < 0 {
 		return false

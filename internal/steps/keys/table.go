@@ -5,7 +5,6 @@ package keys
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 
 	"github.com/streamer/streamer/internal/record"
 )
@@ -155,6 +154,7 @@ func (t *Table) Reserve(n int) {
 		return
 	}
 	t.slots = make([]uint32, 1<<bits.Len(uint(2*n-1)))
+	preferHugePages(t.slots)
 	mask := uint32(len(t.slots) - 1)
 	for id := range t.entries {
 		hash := t.entries[id].hash()
@@ -172,7 +172,10 @@ func Room[T any](s []T, more int) []T {
 	if more <= cap(s)-len(s) {
 		return s
 	}
-	return slices.Grow(s, max(more, len(s)))
+	larger := make([]T, len(s), len(s)+max(more, len(s)))
+	preferHugePages(larger)
+	copy(larger, s)
+	return larger
 }
 
 // Grown returns s with at least n elements. The new ones are zero unless s was once longer.
