@@ -75,11 +75,11 @@ func widen(cells []string, random *rand.Rand) []string {
 }
 
 func wideHeader() string {
-	header := strings.TrimSpace(orderHeader)
+	header := []byte(strings.TrimSpace(orderHeader))
 	for i := 8; i < wideColumns; i++ {
-		header += fmt.Sprintf(",m%d", i)
+		header = fmt.Appendf(header, ",m%d", i)
 	}
-	return header + "\n"
+	return string(header) + "\n"
 }
 
 // events makes JSON objects whose message has been padded with about so many bytes.

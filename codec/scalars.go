@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"math"
 	"strconv"
 	"time"
 	"unsafe"
@@ -110,7 +111,7 @@ func floats[F float32 | float64]() converter {
 		fill: func(c *conversion, values []record.Value, to slots) {
 			for i, number := range locale.Numbers(&c.arena, values) {
 				if number.IsNumber() {
-					if f := F(number.Float()); f-f == 0 { // finite
+					if f := F(number.Float()); math.Abs(float64(f)) <= math.MaxFloat64 {
 						*(*F)(to.at(i)) = f
 						continue
 					}

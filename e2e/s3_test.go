@@ -144,6 +144,16 @@ func killS3ToS3(t *testing.T, server *s3test.Server) {
 		p.await("the moment to kill", func() bool { return len(struck) > 0 })
 		p.kill()
 		<-struck
+		if round%10 == 9 {
+			// How far a fuse lets a run get is down to timing, so some runs are killed only after a part.
+			want = append(want, fmt.Sprint(len(want)))
+			server.Put(fmt.Sprintf("%s/in/%02dx.txt", bucket, round), want[len(want)-1])
+			parts := len(server.Parts(bucket + "/out/"))
+			fuse.Store(-1)
+			p = w.start(args...)
+			p.await("another part", func() bool { return len(server.Parts(bucket+"/out/")) > parts })
+			p.kill()
+		}
 	}
 	w.run("replay", bucket+"/in/", "-o", bucket+"/out/", "--state", ".streamer/default")
 	equalLines(t, "output", server.Lines(bucket+"/out/"), want)

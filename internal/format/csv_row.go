@@ -31,14 +31,18 @@ func (d *dialect) endsCell(c byte) bool {
 }
 
 // split appends the position after each cell of the row that starts at start.
-// A faulty row is only its first line, so that a stray quote costs one record.
+// ends may hold its first cells already. A faulty row is only its first line, so
+// that a stray quote costs one record.
 func (d *dialect) split(ends []uint32, text string, start int, end flow.End) ([]uint32, row) {
 	if d.Comment != 0 && text[start] == d.Comment {
 		stop, next := cutLine(text, start, end)
-		return ends, row{stop: stop, next: next}
+		return ends[:0], row{stop: stop, next: next}
 	}
-	delimiter := cmp.Or(d.Delimiter, '\n')
-	for i := start; ; i++ {
+	i, delimiter := start, cmp.Or(d.Delimiter, '\n')
+	if len(ends) > 0 {
+		i = int(ends[len(ends)-1]) + 1
+	}
+	for ; ; i++ {
 		for i < len(text) && d.isSpace(text[i]) {
 			i++
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/internal/kernel"
@@ -43,8 +44,7 @@ func (n *Node) Value(m Member) string { return n.Text[m.Start:m.End] }
 
 // Find returns the JSON text of the last member with a name, or "".
 func (n *Node) Find(name string) string {
-	for i := len(n.Members) - 1; i >= 0; i-- {
-		m := n.Members[i]
+	for _, m := range slices.Backward(n.Members) {
 		if (int(m.NameEnd-m.NameStart) == len(name) || n.EscapedNames) && n.Name(m) == name {
 			return n.Value(m)
 		}

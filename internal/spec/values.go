@@ -76,15 +76,14 @@ type Time struct {
 
 // UnmarshalText reads a date, a date and a time, or a duration before now.
 func (t *Time) UnmarshalText(text []byte) error {
-	t.text = string(text)
 	if ago, err := expr.ParseDuration(string(text)); err == nil && ago > 0 {
-		t.Time = time.Now().Add(-ago)
+		t.Time, t.text = time.Now().Add(-ago), string(text)
 		return nil
 	}
 	value, ok := record.Locale{}.TryTime(record.NewCell(string(text), 0))
 	if !ok || value.Kind() != record.Time {
 		return errors.New("is not a time, such as 2024-05-07, 2024-05-07T12:00:00+02:00, or 2h for two hours ago")
 	}
-	t.Time = value.Time()
+	t.Time, t.text = value.Time(), value.Spelled("").String()
 	return nil
 }
