@@ -63,7 +63,7 @@ func TestBadJSON(t *testing.T) {
 func FuzzJSON(f *testing.F) {
 	seedTexts(f, []string{
 		`{"a":1,"b":"x\n\u00e9\ud83d\ude00\ud800","a":-2.50e+3}` + "\n", `{"k\"":{"n":[1,{"m":null}],"t":true}, "é" : 12345678901234567890}` + "\n",
-		"{}\n", `{"a":`, "\n", `{"s":"a long string that takes more than one step of the vector loop to get over"}` + "\n",
+		`{"big":1234567890123456750e+3,"huge":1e999}` + "\n", "{}\n", `{"a":`, "\n", `{"s":"a long string that takes more than one step of the vector loop to get over"}` + "\n",
 	})
 	seedTexts(f, []string{"{", "}", "[", "]", `"a":`, `"`, `\`, ",", "1", "-", ".", "e", "null", " ", "\n", "\r", "{}"})
 	f.Fuzz(func(t *testing.T, text string, size uint8) {

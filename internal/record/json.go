@@ -26,13 +26,17 @@ func (a *Arena) FromJSON(text string) Value {
 	case 'n':
 		return Value{}
 	}
-	number, ok := plainDecimal(text)
-	if !ok {
-		if number = spelledNumber(text, DecimalPoint); number.kind == Decimal || number.kind == Float {
-			number.text = text
-		}
+	if number, ok := plainDecimal(text); ok {
+		return number
 	}
-	return number
+	number := spelledNumber(text, DecimalPoint)
+	if number.kind == Big && number.text != text {
+		number = NewFloat(number.Float()) // a Big has no room for another spelling
+	}
+	if number.kind == Bad {
+		return NewJSON(text) // too large to compute with, but not to pass on
+	}
+	return number.Spelled(text)
 }
 
 // ParseJSON parses an object or array. Its Members are valid until the next parse.

@@ -25,7 +25,7 @@ const (
 	Float        // a finite floating-point number
 	Bool
 	Time // microseconds since 1970, in UTC
-	JSON // an object or array, held as its valid one-line text
+	JSON // an object, an array or an outsize number, held as its valid one-line text
 	List // values
 	Bad  // the reason why a record must be rejected, in place of a result
 )
