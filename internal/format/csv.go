@@ -152,7 +152,7 @@ func (c *csvSyntax) plainRows(s *scanner, text string, ends, stops []uint32, fir
 	width, doubtful := len(c.Columns), c.doubtful
 	var row, end, stop int
 	// The text's last byte is left to the grammar, as a CR there may be half a line end.
-	for ; stop < len(stops) && end+width < len(ends); row++ {
+	for ; width > 0 && stop < len(stops) && end+width < len(ends); row++ {
 		from, to := ends[end]+1, ends[end+width]
 		if int(to)+1 >= len(text) || doubtful.Has(text[from]) {
 			break

@@ -42,6 +42,7 @@ func TestCSVHeaders(t *testing.T) {
 	noHeader := []string{"failed --columns, or use --no-header"}
 	checkReading(t, "a.csv", map[string]readCase{
 		"empty":               {},
+		"only empty rows":     {content: "\"\"\n\"\"\n\t\n"},
 		"header only":         {content: "a,b\n"},
 		"blank and repeated":  {content: "a,,a,a_2\nw,x,y,z\n", want: "{'a':'w','_2':'x','a_3':'y','a_2':'z'}"},
 		"index column":        {content: ",a\n0,x\n1,y\n", want: "{'_1':'0','a':'x'} {'_1':'1','a':'y'}"},
