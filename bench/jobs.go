@@ -72,8 +72,10 @@ var (
 	}
 	jsonFilter = job{
 		flags: []string{"--where", `type == "purchase"`, "--select", "id, user_id = user.id, amount"}, output: ".jsonl",
-		sql:    "SELECT id, \"user\".id AS user_id, amount FROM read_ndjson('IN') WHERE type = 'purchase'",
-		polars: `pl.scan_ndjson(IN).filter(c("type") == "purchase").select("id", c("user").struct.field("id").alias("user_id"), "amount")`,
+		sql: "SELECT id, \"user\".id AS user_id, amount FROM read_ndjson('IN', " +
+			"columns={id: 'BIGINT', type: 'VARCHAR', \"user\": 'STRUCT(id BIGINT)', amount: 'DOUBLE'}) WHERE type = 'purchase'",
+		polars: `pl.scan_ndjson(IN, schema={"id": pl.Int64, "type": pl.String, "user": pl.Struct({"id": pl.Int64}), "amount": pl.Float64})` +
+			`.filter(c("type") == "purchase").select("id", c("user").struct.field("id").alias("user_id"), "amount")`,
 		spark: `spark.read.json(IN, mode="FAILFAST", schema="id long, type string, user struct<id: long>, amount double")` +
 			`.filter("type = 'purchase'").selectExpr("id", "user.id as user_id", "amount")`,
 		compared: "id, user_id, " + money("amount"),
@@ -101,7 +103,8 @@ var mainJobs = []job{
 	{
 		name: "CSV to JSON Lines, four columns typed", data: "orders", target: 2,
 		flags: []string{"--types", "id:int,ts:time,qty:int,price:number"}, output: ".jsonl",
-		sql: "FROM " + sqlCSV, polars: polarsCSV, spark: sparkCSV,
+		// The peers leave the time as text, which is faster and comes out the same.
+		sql: "FROM read_csv('IN', types={'ts': 'VARCHAR'})", polars: polarsCSV, spark: sparkCSV,
 		compared: "id, ts::TIMESTAMPTZ, customer, status, category, qty, " + money("price") + ", note",
 	},
 	jsonFilter.named("JSON Lines: filter and select", "events", 2),

@@ -34,7 +34,7 @@ func main() {
 	flag.StringVar(&b.dir, "dir", filepath.Join(os.TempDir(), "streamer-bench"), "where inputs are kept and outputs written; all jobs need 25 GiB")
 	flag.StringVar(&b.public, "public", "../shared/data", "the public test data; jobs on it are left out where it is absent")
 	flag.IntVar(&b.mebibytes, "size", 512, "the usual size of an input, in MiB")
-	flag.IntVar(&b.runs, "runs", 5, "timed runs of each job, after one that warms up")
+	flag.IntVar(&b.runs, "runs", 3, "timed runs of each job, after one that warms up")
 	flag.Uint64Var(&b.seed, "seed", 1, "chooses the generated data")
 	flag.TextVar(b.only, "only", b.only, "run only the rows whose names match this regular expression")
 	engines := flag.String("engines", "run,portable,polars,duckdb,spark", "what to time besides replay")
@@ -55,7 +55,13 @@ func (b *bench) main(page string) (err error) {
 	if err := b.prepare(); err != nil {
 		return err
 	}
+	// A row that fails is left out, so that the others' half hour is not lost.
 	var results results
+	var failures []error
+	fail := func(name string, err error) {
+		log.Printf("%s: failed", name)
+		failures = append(failures, fmt.Errorf("%s: %w", name, err))
+	}
 	for _, j := range allJobs() {
 		if !b.only.MatchString(j.name) {
 			continue
@@ -66,7 +72,8 @@ func (b *bench) main(page string) (err error) {
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", j.name, err)
+			fail(j.name, err)
+			continue
 		}
 		log.Print(result)
 		results.jobs = append(results.jobs, result)
@@ -77,16 +84,17 @@ func (b *bench) main(page string) (err error) {
 		}
 		figures, err := p.measure(b)
 		if err != nil {
-			return fmt.Errorf("%s: %w", p.name, err)
+			fail(p.name, err)
+			continue
 		}
 		log.Printf("%s: %s", p.name, figures)
 		results.probes = append(results.probes, [3]string{p.name, figures, p.target})
 	}
 	results.setting = b.setting()
 	if fmt.Print(results.tables()); page != "" {
-		return results.write(page)
+		failures = append(failures, results.write(page))
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 func (b *bench) prepare() (err error) {
