@@ -19,6 +19,9 @@ import (
 //go:embed peer.py
 var peerScript string
 
+// enoughSeconds is how long an engine is run on a job before further runs are left out.
+const enoughSeconds = 7
+
 // A timing is the runs of one engine on one job. The first only warms up.
 type timing struct {
 	Seconds []float64
@@ -47,6 +50,7 @@ func (t trial) expand(text string) string {
 
 // repeat times whole processes. start prepares one, after the last output is gone.
 func (b *bench) repeat(t trial, start func() *exec.Cmd, await func(*exec.Cmd, *messages) error) (result timing, err error) {
+	var spent time.Duration
 	for range b.runs + 1 {
 		if err := errors.Join(os.RemoveAll(t.out), os.MkdirAll(t.out, 0o755)); err != nil {
 			return result, err
@@ -63,6 +67,9 @@ func (b *bench) repeat(t trial, start func() *exec.Cmd, await func(*exec.Cmd, *m
 		}
 		result.Seconds = append(result.Seconds, time.Since(began).Seconds())
 		result.PeakKiB = max(result.PeakKiB, peakKiB(command.ProcessState))
+		if spent += time.Since(began); result.ran() && spent > enoughSeconds*time.Second {
+			break
+		}
 	}
 	return result, nil
 }
@@ -145,8 +152,8 @@ func (b *bench) python(t trial, interpreter, engine, code string) (result timing
 	}
 	request, err := json.Marshal(struct {
 		Engine, Code, In, Out, Extension, PartitionBy string
-		Runs, Outputs                                 int
-	}{engine, t.expand(code), t.files, t.out, t.extension(), t.partitionBy, b.runs + 1, max(t.outputs, 1)})
+		Runs, Outputs, Patience                       int
+	}{engine, t.expand(code), t.files, t.out, t.extension(), t.partitionBy, b.runs + 1, max(t.outputs, 1), enoughSeconds})
 	if err != nil {
 		return result, err
 	}

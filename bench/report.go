@@ -102,7 +102,7 @@ func (b *bench) setting() string {
 	}
 	cpus, _ := os.ReadFile("/proc/cpuinfo")
 	_, model, _ := strings.Cut(regexp.MustCompile(`model name.*`).FindString(string(cpus)), ": ")
-	return fmt.Sprintf("Measured on %d cores (%s) with %s%s%s%s. Inputs of %d MiB, seed %d; medians of %d runs.",
+	return fmt.Sprintf("Measured on %d cores (%s) with %s%s%s%s. Inputs of %d MiB, seed %d; medians of up to %d runs.",
 		runtime.NumCPU(), cmp.Or(model, runtime.GOARCH), runtime.Version(),
 		version("Polars", b.polarsPython, "-c", "import polars; print(polars.__version__)"), version("DuckDB", b.duckdb, "--version"),
 		version("Spark", b.sparkPython, "-c", "import pyspark; print(pyspark.__version__)"), b.mebibytes, b.seed, b.runs)

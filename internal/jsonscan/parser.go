@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/internal/kernel"
@@ -44,9 +43,14 @@ func (n *Node) Value(m Member) string { return n.Text[m.Start:m.End] }
 
 // Find returns the JSON text of the last member with a name, or "".
 func (n *Node) Find(name string) string {
-	for _, m := range slices.Backward(n.Members) {
-		if (int(m.NameEnd-m.NameStart) == len(name) || n.EscapedNames) && n.Name(m) == name {
-			return n.Value(m)
+	for left := n.Members; len(left) > 0; left = left[:len(left)-1] {
+		m := &left[len(left)-1]
+		if n.EscapedNames {
+			if n.Name(*m) == name {
+				return n.Value(*m)
+			}
+		} else if int(m.NameEnd-m.NameStart) == len(name) && (name == "" || n.Text[m.NameStart] == name[0]) && n.Text[m.NameStart:m.NameEnd] == name {
+			return n.Value(*m)
 		}
 	}
 	return ""
@@ -100,6 +104,9 @@ func (p *Parser) Parse(text string) (Node, error) {
 func (p *Parser) Node(start int) (Node, error) {
 	for p.next > 0 && int(p.stops[p.next-1]) > start {
 		p.next--
+	}
+	for int(p.stops[p.next]) < start {
+		p.next++
 	}
 	first, depth := len(p.members), p.MaxDepth
 	if depth == 0 {
@@ -171,38 +178,65 @@ func (p *Parser) object(i, depth int, keep bool) int {
 	if i = p.skip(i + 1); p.at(i) == '}' {
 		return i + 1
 	}
+	text, stops := p.text, p.stops
 	for {
-		if p.at(i) != '"' {
-			return p.fail(i, "a quoted name")
-		}
-		escapes := p.escapes
-		nameStart, nameEnd := i+1, p.quoted(i)
-		if nameEnd < 0 {
+		// Mostly the next two stops are the quotes of a name, and a colon follows at once.
+		nameStart, nameEnd, start := i+1, 0, 0
+		if end := plainString(text, stops[p.next:], i); end > 0 && end < len(text) && text[end] == ':' {
+			nameEnd, start, p.next = end, end+1, p.next+2
+		} else if nameEnd, start = p.name(i); start < 0 {
 			return -1
 		}
-		if p.escapes != escapes {
-			p.node.EscapedNames = true
+		if p.at(start) <= ' ' {
+			start = p.skip(start)
 		}
-		if i = p.skip(nameEnd); p.at(i) != ':' {
-			return p.fail(i, "a colon")
-		}
-		start := p.skip(i + 1)
-		if i = p.value(start, depth-1); i < 0 {
+		if i = plainString(text, stops[p.next:], start); i > 0 {
+			p.next += 2
+		} else if i = p.value(start, depth-1); i < 0 {
 			return -1
 		}
 		if keep {
 			base := p.base
 			p.members = append(p.members, Member{uint32(nameStart - base), uint32(nameEnd - 1 - base), uint32(start - base), uint32(i - base)})
 		}
-		switch i = p.skip(i); p.at(i) {
+		if p.at(i) <= ' ' {
+			i = p.skip(i)
+		}
+		switch p.at(i) {
 		case ',':
-			i = p.skip(i + 1)
+			if i++; p.at(i) <= ' ' {
+				i = p.skip(i)
+			}
 		case '}':
 			return i + 1
 		default:
 			return p.fail(i, "a comma or }")
 		}
 	}
+}
+
+// plainString returns the position after a string at i whose quotes are the first two stops, or 0.
+func plainString(text string, stops []uint32, i int) int {
+	if len(stops) > 2 && int(stops[0]) == i && text[i] == '"' && text[stops[1]] == '"' {
+		return int(stops[1]) + 1
+	}
+	return 0
+}
+
+// name returns the positions after a name and after its colon.
+func (p *Parser) name(i int) (end, colon int) {
+	if p.at(i) != '"' {
+		return 0, p.fail(i, "a quoted name")
+	}
+	escapes := p.escapes
+	if end = p.quoted(i); end < 0 {
+		return 0, -1
+	}
+	p.node.EscapedNames = p.node.EscapedNames || p.escapes != escapes
+	if i = p.skip(end); p.at(i) != ':' {
+		return 0, p.fail(i, "a colon")
+	}
+	return end, i + 1
 }
 
 func (p *Parser) array(i, depth int, keep bool) int {

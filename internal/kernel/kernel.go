@@ -5,6 +5,8 @@
 package kernel
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"slices"
 	"strings"
 	"unsafe"
@@ -19,6 +21,8 @@ var Vector = hasVector
 type Set struct {
 	nibbles [16]byte // by low nibble, a bit for each high nibble
 	has     [256]byte
+	// candidates are a bound and three bytes. Each member is below the one or among the others.
+	candidates [4]uint64
 }
 
 // NewSet returns the set of the given bytes, which must be ASCII.
@@ -27,6 +31,15 @@ func NewSet(members string) *Set {
 	for _, c := range []byte(members) {
 		set.nibbles[c&15] |= 1 << (c >> 4)
 		set.has[c] = 1
+	}
+	sorted := slices.Compact(slices.Sorted(slices.Values([]byte(members))))
+	set.candidates[0] = 1
+	for i, c := range slices.Backward(sorted) {
+		if slot := len(sorted) - i; slot < len(set.candidates) {
+			set.candidates[slot] = uint64(c)
+		} else {
+			set.candidates[0] = max(set.candidates[0], uint64(c)+1)
+		}
 	}
 	return set
 }
@@ -64,17 +77,36 @@ func (s *Set) Positions(positions []uint32, text string) (_ []uint32, ascii bool
 	return positions, ascii
 }
 
+// positionsPortable makes masks as the vector loop does, eight bytes at a time.
 func (s *Set) positionsPortable(room []uint32, text string, from int) (count int, high bool) {
-	var all byte
-	has := &s.has
-	// Writing every position and keeping only the members avoids a branch that cannot be predicted.
-	for i := from; i < len(text); i++ {
-		c := text[i]
-		room[count] = uint32(i)
-		count += int(has[c])
-		all |= c
+	const ones = 0x0101010101010101
+	var all uint64
+	bytes := unsafe.Slice(unsafe.StringData(text), len(text))
+	below, first, second, third := s.candidates[0]*ones, s.candidates[1]*ones, s.candidates[2]*ones, s.candidates[3]*ones
+	for ; from+width <= len(bytes); from += width {
+		var mask uint64
+		step := (*[width]byte)(bytes[from:])
+		for at := 0; at < width; at += 8 {
+			word := binary.LittleEndian.Uint64(step[at:])
+			all |= word
+			// With its high bit set, a byte keeps that bit in a subtraction unless it is too small.
+			word |= 0x80 * ones
+			others := (word - below) & ((word ^ first) - ones) & ((word ^ second) - ones) & ((word ^ third) - ones)
+			mask = mask>>8 | (^others&(0x80*ones))*0x0002040810204081&(0xff<<56)
+		}
+		for ; mask != 0; mask &= mask - 1 {
+			at := bits.TrailingZeros64(mask) & (width - 1)
+			room[count] = uint32(from + at)
+			count += int(s.has[step[at]])
+		}
 	}
-	return count, all >= 0x80
+	// Writing every position and keeping only the members avoids a branch that cannot be predicted.
+	for ; from < len(bytes); from++ {
+		room[count] = uint32(from)
+		count += int(s.has[bytes[from]])
+		all |= uint64(bytes[from])
+	}
+	return count, all&(0x80*ones) != 0
 }
 
 // Index is strings.Index, without its slow case of a common first letter.
