@@ -29,8 +29,10 @@ func (b *bench) serialShares() (string, error) {
 			profile := filepath.Join(b.dir, fmt.Sprintf("%d.prof", len(arguments)))
 			replay := exec.Command(b.binary, append([]string{"replay"}, t.streamerFlags()...)...)
 			replay.Env, arguments = append(os.Environ(), "STREAMER_CPU_PROFILE="+profile), append(arguments, profile)
-			_, err := output(replay)
-			if err = errors.Join(err, os.RemoveAll(t.out)); err != nil {
+			if err := os.RemoveAll(t.out); err != nil {
+				return "", err
+			}
+			if _, err := output(replay); err != nil {
 				return "", err
 			}
 		}
