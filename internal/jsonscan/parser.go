@@ -181,7 +181,8 @@ func (p *Parser) object(i, depth int, keep bool) int {
 	text, stops := p.text, p.stops
 	for {
 		// Mostly the next two stops are the quotes of a name, and a colon follows at once.
-		nameStart, nameEnd, start := i+1, 0, 0
+		var nameEnd, start int
+		nameStart := i + 1
 		if end := plainString(text, stops[p.next:], i); end > 0 && end < len(text) && text[end] == ':' {
 			nameEnd, start, p.next = end, end+1, p.next+2
 		} else if nameEnd, start = p.name(i); start < 0 {
