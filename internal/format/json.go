@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/flow"
@@ -31,7 +32,8 @@ func (d *dialect) inspectJSON(head string, end flow.End) error {
 		// A first line that is cut short is a bad record, unless the next lines complete it.
 		var parser jsonscan.Parser
 		parser.Load(first)
-		node, err := parser.Node(0)
+		var node jsonscan.Node
+		err := parser.Read(&node, 0)
 		if errors.Is(err, jsonscan.ErrCut) && end != flow.AtEOF && len(head) < headSize {
 			return flow.ErrShortHead
 		}
@@ -50,12 +52,12 @@ type jsonSyntax struct {
 }
 
 // startsDocument reports whether a line looks like the first of a record.
-func (j jsonSyntax) startsDocument(line string) bool {
+func (j *jsonSyntax) startsDocument(line string) bool {
 	rest := strings.TrimLeft(line, " \t")
 	return len(line)-len(rest) <= j.Indent+1 && strings.HasPrefix(rest, "{")
 }
 
-func (j jsonSyntax) guess(text string) int {
+func (j *jsonSyntax) guess(text string) int {
 	if !j.Documents {
 		return guessLine(text, nil)
 	}
@@ -70,7 +72,7 @@ func (j jsonSyntax) guess(text string) int {
 	return -1
 }
 
-func (j jsonSyntax) scan(s *scanner, r *run, end flow.End) {
+func (j *jsonSyntax) scan(s *scanner, r *run, end flow.End) {
 	text, first := r.text, len(s.objects)
 	s.json.OneLine = !j.Documents
 	r.ascii = s.json.Load(text)
@@ -110,28 +112,30 @@ func (j jsonSyntax) scan(s *scanner, r *run, end flow.End) {
 }
 
 // addRecord reads the record at start, and returns where it ends, or -1 if that is not known yet.
-func (j jsonSyntax) addRecord(s *scanner, r *run, start, line int, end flow.End) int {
-	text := r.text
-	node, fault := s.json.Node(start)
+func (j *jsonSyntax) addRecord(s *scanner, r *run, start, line int, end flow.End) int {
+	text, known := r.text, len(s.objects)
+	s.objects = slices.Grow(s.objects, 1)
+	node := &s.objects[:known+1][known]
+	fault := s.json.Read(node, start)
 	stop := start + len(node.Text)
-	if fault == nil && text[start] != '{' {
+	next := stop
+	switch {
+	case fault != nil:
+	case text[start] != '{':
 		fault = errNotObject
-	}
-	if fault == nil && !j.Documents && (stop == len(text) || text[stop] != '\n') {
+	case !j.Documents && (stop == len(text) || text[stop] != '\n'):
 		// Objects may follow each other directly, but nothing else may follow one.
-		switch rest := strings.TrimLeft(text[stop:], " \t,"); {
-		case rest == "" && end != flow.AtEOF:
+		rest := strings.TrimLeft(text[stop:], " \t,")
+		if next = len(text) - len(rest); rest == "" && end != flow.AtEOF {
 			return -1
-		case rest != "" && rest[0] != '{' && !lineEnds.Has(rest[0]):
+		}
+		if rest != "" && rest[0] != '{' && !lineEnds.Has(rest[0]) {
 			fault = errors.New("malformed JSON: text follows the object")
-		default:
-			s.spans, s.objects = append(s.spans, span{uint32(start), uint32(stop), uint32(line)}), append(s.objects, node)
-			return len(text) - len(rest)
 		}
 	}
 	if fault == nil {
-		s.spans, s.objects = append(s.spans, span{uint32(start), uint32(stop), uint32(line)}), append(s.objects, node)
-		return stop
+		s.spans, s.objects = append(s.spans, span{uint32(start), uint32(stop), uint32(line)}), s.objects[:known+1]
+		return next
 	}
 	if errors.Is(fault, jsonscan.ErrCut) && end != flow.AtEOF {
 		return -1
@@ -143,7 +147,7 @@ func (j jsonSyntax) addRecord(s *scanner, r *run, start, line int, end flow.End)
 }
 
 // endOfBad returns the line end before the next record, or -1 if that is not known yet.
-func (j jsonSyntax) endOfBad(text string, start int, end flow.End) int {
+func (j *jsonSyntax) endOfBad(text string, start int, end flow.End) int {
 	for {
 		stop, next := cutLine(text, start, end)
 		switch rest := text[max(next, 0):]; {
@@ -169,7 +173,7 @@ func (s *scanner) compact(objects []jsonscan.Node) {
 }
 
 // unwrap replaces each document by the elements of one of its members.
-func (j jsonSyntax) unwrap(s *scanner, r *run, block *record.Block) {
+func (j *jsonSyntax) unwrap(s *scanner, r *run, block *record.Block) {
 	var objects []jsonscan.Node
 	var spans []span
 	for row, document := range block.Objects {

@@ -84,7 +84,7 @@ func (s *scanner) syntax(encoded string) syntax {
 	case Lines:
 		found = linesSyntax{s.decoder.recordStart}
 	case JSONLines:
-		found = jsonSyntax{d, s.decoder.options.Records}
+		found = &jsonSyntax{d, s.decoder.options.Records}
 	default:
 		found = newCSVSyntax(d)
 	}
