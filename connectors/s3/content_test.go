@@ -33,6 +33,15 @@ func TestBrokenDownloadGoesOnWhereItStopped(t *testing.T) {
 	}
 }
 
+func TestLargeObjectTakesOneRequest(t *testing.T) {
+	w := fakeWorld(t)
+	w.Put(w.url("a"), text(large()))
+	w.reads(w.url("a"), large()...)
+	if gets := w.fake.Count(s3test.GetObject); gets != 1 {
+		t.Errorf("it took %d", gets)
+	}
+}
+
 func TestDistantServerGetsMoreRangesAtOnce(t *testing.T) {
 	w := fakeWorld(t)
 	lines := numbered(30 << 10)
@@ -53,7 +62,7 @@ func TestDistantServerGetsMoreRangesAtOnce(t *testing.T) {
 			}
 		}
 		return true
-	}, s3test.Fault{Delay: 30 * time.Millisecond}))
+	}, s3test.Fault{Pace: 30 * time.Millisecond}))
 	w.reads(w.url("a"), lines...)
 }
 
@@ -88,10 +97,14 @@ func TestNextRunGoesOnInTheMiddleOfAnObject(t *testing.T) {
 	run := func(ctx context.Context) error {
 		return state.Run(ctx, flow.Options{Interval: time.Millisecond}, func(p *flow.Pipeline) { seen.Record(s3.Read(p, codec.Lines(), w.url("in/"))) })
 	}
-	asks := func(r s3test.Request, byteRange string) bool { return r.Header.Get("Range") == byteRange }
-	const firstRange, lastRange = "bytes=0-3145727", "bytes=6291456-9437183"
+	fromStart := func(r s3test.Request) bool { return r.Header.Get("Range") == "" }
 
-	w.fake.Inject(when(s3test.GetObject, func(r s3test.Request) bool { return asks(r, lastRange) }, s3test.Fault{Status: 503}))
+	w.fake.Inject(func(r s3test.Request) s3test.Fault {
+		if r.Operation == s3test.GetObject && !fromStart(r) {
+			return s3test.Fault{Status: 503}
+		}
+		return s3test.Fault{CutBody: r.Operation == s3test.GetObject}
+	})
 	ctx, interrupt := context.WithCancel(t.Context())
 	done := make(chan error, 1)
 	go func() { done <- run(ctx) }()
@@ -99,7 +112,7 @@ func TestNextRunGoesOnInTheMiddleOfAnObject(t *testing.T) {
 	interrupt()
 	<-done
 
-	w.fake.Inject(when(s3test.GetObject, func(r s3test.Request) bool { return asks(r, firstRange) }, denied))
+	w.fake.Inject(when(s3test.GetObject, fromStart, denied))
 	w.check(run(t.Context()))
 	w.equal("lines", seen.Items(), large())
 }

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 
 	"github.com/streamer/streamer/internal/parts"
-	"github.com/streamer/streamer/internal/volume"
 )
 
 // runPrefix starts the name of the empty object that an atomic run keeps while it
@@ -61,7 +60,7 @@ func (w *wholeOutput) readManifest(ctx context.Context) error {
 		}
 		defer answer.Body.Close()
 		if w.manifest, err = io.ReadAll(answer.Body); err != nil {
-			return fail(volume.ErrUnavailable, "the download broke off: %v", err)
+			return brokeOff(err)
 		}
 		w.replaces = tagOf(new(answer.Header.Get("Etag")))
 		return nil

@@ -18,8 +18,6 @@ import (
 
 const (
 	bufferSize = 64 << 10
-	// rangeWindow is how much of one remote file is fetched ahead.
-	rangeWindow = 16 << 20
 	// maxZstdWindow is what the zstd command accepts by default.
 	maxZstdWindow = 128 << 20
 )
@@ -94,12 +92,14 @@ func (s *stream) openStored(ctx context.Context, standardInput io.Reader, file *
 	if err != nil {
 		return err
 	}
-	s.reached.Store(from)
-	stored := &stored{content: content, reached: &s.reached, next: from, size: file.Size}
 	if file.root.remote() {
-		stored.rangeSize, stored.distance = max(file.root.Range, bufferSize), &file.root.distance
+		if content, err = newDownload(ctx, file, content); err != nil {
+			return err
+		}
 	}
-	s.Reader, s.closers = stored, append(s.closers, stored.close)
+	s.reached.Store(from)
+	s.Reader = &stored{content: content, reached: &s.reached, size: file.Size}
+	s.closers = append(s.closers, func() { _ = content.Close() }) // nothing was written
 	return nil
 }
 

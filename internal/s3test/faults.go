@@ -40,6 +40,8 @@ type Request struct {
 type Fault struct {
 	// Delay comes before all else.
 	Delay time.Duration
+	// Pace comes before each MiB of the answer.
+	Pace time.Duration
 	// Status, with Code and Header, is the answer, and the request is not carried
 	// out. As on S3, a 409 to CompleteUpload destroys the upload.
 	Status int
@@ -156,8 +158,23 @@ func (f *FakeServer) serveWithFaults(w http.ResponseWriter, r *http.Request) {
 		}
 		panic(http.ErrAbortHandler)
 	default:
-		f.serve(w, r)
+		f.serve(paced{w, fault.Pace}, r)
 	}
+}
+
+type paced struct {
+	http.ResponseWriter
+	pace time.Duration
+}
+
+func (p paced) Write(data []byte) (written int, err error) {
+	for written < len(data) && err == nil {
+		time.Sleep(p.pace)
+		var n int
+		n, err = p.ResponseWriter.Write(data[written:min(written+1<<20, len(data))])
+		written += n
+	}
+	return written, err
 }
 
 type listBucketResult struct {

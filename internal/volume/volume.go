@@ -99,6 +99,13 @@ const (
 	Stream
 )
 
+// A Streamer is a remote volume that can deliver the rest of a file in one request.
+type Streamer interface {
+	// Stream is Open for a single reader. Its reads share a request for as long as
+	// each begins where the last one ended. Close ends that request and no more.
+	Stream(ctx context.Context, info Info) (Content, error)
+}
+
 // A Notifier is a volume that hints at changes between listings.
 type Notifier interface {
 	// Notify calls changed with each file or folder that may have changed, or
