@@ -1,11 +1,11 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -47,68 +47,104 @@ func (s *source) takeAwayAtEnd(ctx context.Context) error {
 			s.considerLeaving(s.jobs[i].file)
 		}
 	}
-	err := s.takeAway(ctx)
-	if p := s.stage.Pipeline(); p.Durable() {
-		return errors.Join(err, s.ledger.saveTo(ctx, p.Store(), s.stage.Table()))
+	save := func(ctx context.Context) error {
+		if p := s.stage.Pipeline(); p.Durable() {
+			return s.ledger.saveTo(ctx, p.Store(), s.stage.Table())
+		}
+		return nil
 	}
-	return err
+	return errors.Join(s.takeAway(ctx, save), save(ctx))
 }
 
-// takeAway removes the leaving files, all of which must be committed.
-func (s *source) takeAway(ctx context.Context) error {
-	var (
-		group    errgroup.Group
-		mu       sync.Mutex
-		remained []*file
-	)
-	group.SetLimit(searchesAtOnce)
-	for i := range s.leaving {
-		f := &s.leaving[i]
-		e, _ := s.ledger.get(f.Path)
-		if e.status != done || e.stamp != f.stamp() || !s.consumed() {
-			continue
+// A removal is an attempt to take a file away.
+type removal struct {
+	*file
+	entry entry
+	// err is about the file, and markerErr about its --ready marker.
+	err, markerErr error
+}
+
+// takeAway removes the leaving files. It commits that intention first, for after a
+// crash nothing else could tell a new file from a removed one with the same bytes.
+func (s *source) takeAway(ctx context.Context, commit func(context.Context) error) error {
+	var removals []removal
+	for _, f := range s.leaving {
+		if e, _ := s.ledger.get(f.Path); e.status == done && e.stamp == f.stamp() {
+			e.flags, e.arrival = e.flags|leaving, f.arrival()
+			s.ledger.put(e)
+			removals = append(removals, removal{file: &f, entry: e})
 		}
+	}
+	s.leaving = nil
+	if err := commit(ctx); err != nil || !s.consumed() {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(searchesAtOnce)
+	for i := range removals {
 		group.Go(func() error {
-			err := s.remove(ctx, e, f)
-			switch {
-			case err == nil || errors.Is(err, fs.ErrNotExist):
-				s.endWait(f.Path)
-			case errors.Is(err, volume.ErrChanged):
-				mu.Lock()
-				defer mu.Unlock()
-				remained = append(remained, f)
-			case ctx.Err() == nil:
-				s.warn("--after cannot remove a file", f.root.name(f.Path), zap.Error(err))
-				return fmt.Errorf("the output is committed, but --after could not remove %s: %w", f.root.name(f.Path), err)
-			}
+			removals[i].err = s.remove(ctx, &removals[i])
 			return nil
 		})
 	}
-	err := group.Wait()
-	for _, f := range remained {
-		s.waitUntil(f, time.Now().Add(s.Settle))
+	failure := group.Wait()
+	synced := map[string]error{}
+	for _, r := range removals {
+		// A power cut must not bring back a file that is booked as removed.
+		if folder, _ := split(r.Path); r.err == nil && r.root.living != nil {
+			if _, tried := synced[folder]; !tried {
+				synced[folder] = r.root.living.Sync(folder)
+			}
+			r.err = synced[folder]
+		}
+		failure = cmp.Or(failure, s.bookRemoval(ctx, r))
 	}
-	s.leaving = nil
-	return err
+	return failure
 }
 
-func (s *source) remove(ctx context.Context, e entry, f *file) error {
-	e.movedTo = s.destination(f.root, f.Path)
+func (s *source) remove(ctx context.Context, r *removal) error {
+	to := s.destination(r.root, r.Path)
 	remove := func() error {
-		if e.movedTo == "" {
-			return f.root.Remove(ctx, f.Info)
+		if to == "" {
+			return r.root.Remove(ctx, r.Info)
 		}
-		return f.root.Move(ctx, f.Info, e.movedTo)
+		return r.root.Move(ctx, r.Info, to)
 	}
-	err := f.root.retry(ctx, remove)
-	if errors.Is(err, fs.ErrExist) && e.movedTo != "" {
-		e.movedTo = volume.Alternative(e.movedTo)
-		err = f.root.retry(ctx, remove)
+	err := r.root.retry(ctx, remove)
+	if errors.Is(err, fs.ErrExist) && to != "" {
+		to = volume.Alternative(to)
+		err = r.root.retry(ctx, remove)
 	}
 	if err != nil {
 		return err
 	}
-	return s.noteRemoved(ctx, f.root, e)
+	r.entry.movedTo = to
+	r.markerErr = s.removeMarker(ctx, r.root, r.Path)
+	return nil
+}
+
+// bookRemoval leaves the entry marked as leaving if the outcome is in doubt.
+func (s *source) bookRemoval(ctx context.Context, r removal) error {
+	switch {
+	case r.err == nil:
+		s.retireRemoved(r.entry)
+		s.endWait(r.Path)
+		return r.markerErr
+	case errors.Is(r.err, fs.ErrNotExist):
+		s.endWait(r.Path)
+	case errors.Is(r.err, volume.ErrChanged):
+		r.entry.flags &^= leaving
+		s.ledger.put(r.entry)
+		s.waitUntil(r.file, time.Now().Add(s.Settle))
+	case ctx.Err() == nil:
+		return s.cannotRemove(r.root.name(r.Path), r.err)
+	}
+	return nil
+}
+
+func (s *source) cannotRemove(name string, err error) error {
+	s.warn("--after cannot remove a file", name, zap.Error(err))
+	return fmt.Errorf("the output is committed, but --after could not remove %s: %w", name, err)
 }
 
 // destination returns where a file is to be moved, if anywhere.
@@ -124,27 +160,58 @@ func (s *source) destination(r *root, path string) string {
 	return join(folder, rel)
 }
 
-// movedAway books a move that a run made just before it died, if that is why a file has gone.
-func (s *source) movedAway(ctx context.Context, r *root, e entry) bool {
-	if e.movedTo = s.destination(r, e.key); e.movedTo == "" || e.status != done || !s.absent(ctx, r, &e) {
+// takenAway books a removal that a run made just before it died, if that is why a
+// file has gone.
+func (s *source) takenAway(ctx context.Context, r *root, e entry) bool {
+	if !e.is(leaving) && s.After.MoveTo == "" || e.status != done || !s.absent(ctx, r, &e) {
 		return false
 	}
-	if there, err := r.stat(ctx, e.movedTo); err != nil || there.ID != e.id || there.Size != e.size {
+	if e.movedTo = s.foundAtDestination(ctx, r, &e); e.movedTo == "" && (!e.is(leaving) || s.home(ctx, r, e.key) != e.home) {
 		return false
 	}
-	if err := s.noteRemoved(ctx, r, e); err != nil {
-		s.warn("--after cannot remove a marker", r.name(e.key), zap.Error(err))
-	}
+	s.retireRemoved(e)
+	_ = s.removeMarker(ctx, r, e.key) // logged
 	return true
 }
 
-func (s *source) noteRemoved(ctx context.Context, r *root, e entry) error {
-	e.id = 0 // whatever comes to this path next is a new delivery, even this very file
-	s.ledger.retire(e)
-	if s.ReadyMarker != "" { // or it would vouch for the next file of this name
-		if marker, err := r.stat(ctx, e.key+s.ReadyMarker); err == nil && !marker.Modified.After(s.looked) {
-			return r.Remove(ctx, marker)
+// resolveLeaving is for a file that is found where one was about to be removed. It
+// is either that one, or a new delivery.
+func (s *source) resolveLeaving(ctx context.Context, e entry, f *file) {
+	if e.arrival == f.arrival() {
+		e.flags &^= leaving
+		s.ledger.put(e)
+		return
+	}
+	e.movedTo = s.foundAtDestination(ctx, f.root, &e)
+	s.retireRemoved(e)
+}
+
+// foundAtDestination returns where an entry's file has been moved, if anywhere.
+func (s *source) foundAtDestination(ctx context.Context, r *root, e *entry) string {
+	if to := s.destination(r, e.key); to != "" {
+		if there, err := r.stat(ctx, to); err == nil && there.ID == e.id && there.Size == e.size {
+			return to
 		}
 	}
-	return nil
+	return ""
+}
+
+func (s *source) retireRemoved(e entry) {
+	e.id = 0 // whatever comes to this path next is a new delivery, even this very file
+	s.ledger.retire(e)
+}
+
+// removeMarker keeps a removed file's marker from vouching for the next of that name.
+func (s *source) removeMarker(ctx context.Context, r *root, path string) error {
+	if s.ReadyMarker == "" {
+		return nil
+	}
+	marker, err := r.stat(ctx, path+s.ReadyMarker)
+	if err != nil || marker.Modified.After(s.looked) {
+		return nil
+	}
+	if err = r.Remove(ctx, marker); err == nil || passing(err) {
+		return nil
+	}
+	return s.cannotRemove(r.name(marker.Path), err)
 }

@@ -68,12 +68,16 @@ func (s *source) openDecoded(ctx context.Context, f *file) (*stream, error) {
 }
 
 func (s *source) head(ctx context.Context, f *file) ([]byte, error) {
+	return s.firstBytes(ctx, f, frame.HeadSize)
+}
+
+func (s *source) firstBytes(ctx context.Context, f *file, size int64) ([]byte, error) {
 	decoded, err := s.openDecoded(ctx, f)
 	if err != nil {
 		return nil, err
 	}
 	defer decoded.close()
-	return io.ReadAll(io.LimitReader(decoded, frame.HeadSize))
+	return io.ReadAll(io.LimitReader(decoded, size))
 }
 
 // hasTail reports whether a plain file has the last bytes of a print in their place.

@@ -26,6 +26,10 @@ type entry struct {
 	frame.Position
 	print   frame.Print
 	dialect string
+	// ladder is kept for a file that changes in place, as a log does.
+	ladder frame.Ladder
+	// arrival is that of the file, while it is leaving.
+	arrival uint64
 	// epoch and order are those of the pass that started at the file's first byte.
 	epoch, order int64
 
@@ -55,6 +59,8 @@ const (
 	skipping                     // its first size bytes are to be passed over
 	spoiled                      // a step rejected it, so records up to the offset may be missing
 	archived                     // it can be read once it is restored, which does not change it
+	leaving                      // --after was about to remove it, and may have
+	laddered                     // the stored form has a ladder
 )
 
 func (e *entry) is(flag flags) bool { return e.flags&flag != 0 }
@@ -95,7 +101,11 @@ func (e *entry) numbers() [10]*int64 {
 func (e *entry) appendTo(data []byte, dialect uint64) []byte {
 	data = binary.LittleEndian.AppendUint64(data, e.stamp)
 	data = binary.LittleEndian.AppendUint64(data, e.id)
-	data = append(data, byte(e.status), byte(e.flags), 0)
+	flags := e.flags &^ laddered
+	if e.ladder != "" {
+		flags |= laddered
+	}
+	data = append(data, byte(e.status), byte(flags), 0)
 	if e.Skipping {
 		data[len(data)-1] = 1
 	}
@@ -107,8 +117,17 @@ func (e *entry) appendTo(data []byte, dialect uint64) []byte {
 		data = binary.AppendUvarint(data, uint64(*number))
 	}
 	data = binary.AppendUvarint(data, dialect)
-	data = binary.AppendUvarint(data, uint64(len(e.cause)))
-	return append(append(data, e.cause...), e.movedTo...)
+	if e.is(leaving) {
+		data = binary.AppendUvarint(data, e.arrival)
+	}
+	if e.ladder != "" {
+		data = appendText(data, string(e.ladder))
+	}
+	return append(appendText(data, e.cause), e.movedTo...)
+}
+
+func appendText(data []byte, text string) []byte {
+	return append(binary.AppendUvarint(data, uint64(len(text))), text...)
 }
 
 func decodeEntry(key string, data []byte) (e entry, dialect uint64, err error) {
@@ -133,11 +152,22 @@ func decodeEntry(key string, data []byte) (e entry, dialect uint64, err error) {
 	for _, number := range e.numbers() {
 		*number = int64(next())
 	}
-	dialect = next()
-	cause := next()
-	if err != nil || cause > uint64(len(data)) {
-		return e, 0, errDamagedEntry
+	nextText := func() string {
+		size := next()
+		if size > uint64(len(data)) {
+			size, err = 0, errDamagedEntry
+		}
+		text := string(data[:size])
+		data = data[size:]
+		return text
 	}
-	e.cause, e.movedTo = string(data[:cause]), string(data[cause:])
-	return e, dialect, nil
+	if dialect = next(); e.is(leaving) {
+		e.arrival = next()
+	}
+	if e.is(laddered) {
+		e.ladder = frame.Ladder(nextText())
+	}
+	e.cause = nextText()
+	e.movedTo = string(data)
+	return e, dialect, err
 }

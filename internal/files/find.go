@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"go.uber.org/zap"
@@ -57,6 +58,8 @@ type finder struct {
 	roots  []*root
 	// follows has listings ask for hints about their folders.
 	follows bool
+	// poll is how often the volumes want to be listed.
+	poll time.Duration
 	// described are the files that need not be asked about.
 	described map[string]volume.Info
 
@@ -118,4 +121,16 @@ func stampOf(info volume.Info) uint64 {
 	binary.LittleEndian.PutUint64(fields[16:], uint64(info.Changed))
 	binary.LittleEndian.PutUint64(fields[24:], info.ID)
 	return xxhash.Sum64(fields[:]) | 1
+}
+
+// arrival differs between a file and one that is delivered in its place, even with
+// the same bytes.
+func (f *file) arrival() uint64 {
+	switch {
+	case f.Unique:
+		return f.ID
+	case f.Tag != "": // a listing may give the time more exactly than a request does
+		return f.stamp() ^ uint64(f.Modified.Unix())
+	}
+	return stampOf(volume.Info{ID: f.ID, Size: f.Size, Modified: f.Modified})
 }

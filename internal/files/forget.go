@@ -79,7 +79,7 @@ func (s *source) sweep(ctx context.Context, listed []*root) {
 			continue
 		}
 		if e.gone == 0 {
-			if r != nil && s.movedAway(ctx, r, e) {
+			if r != nil && s.takenAway(ctx, r, e) {
 				continue
 			}
 			s.markGone(e)

@@ -94,6 +94,10 @@ func (s *source) judge(ctx context.Context, f *file) error {
 		return nil
 	}
 	e, known := s.ledger.get(f.Path)
+	if e.is(leaving) {
+		s.resolveLeaving(ctx, e, f)
+		e, known = s.ledger.get(f.Path)
+	}
 	e.key = f.Path
 	if s.Share != nil && s.Share.Refusal != nil && (e.stamp != f.stamp() || e.status.unfinished()) {
 		s.queue(ctx, e, f, s.Share.Refusal)
@@ -115,12 +119,16 @@ func (s *source) judge(ctx context.Context, f *file) error {
 		s.wait(f)
 		return nil
 	case changed:
+		inPlace := known && e.id == f.ID
 		goOn, err := s.judgeChange(ctx, &e, f)
 		if err != nil {
 			return s.cannotJudge(ctx, e, f, err)
 		}
 		if !goOn {
 			return nil
+		}
+		if inPlace {
+			s.extendLadder(ctx, &e, f)
 		}
 	}
 	if s.sealed(f) && !s.finished(f) {

@@ -30,6 +30,7 @@ type ledger struct {
 	mu          sync.Mutex
 	byKey       *btree.BTreeG[*slot]
 	byID        *btree.BTreeG[*slot]
+	byName      *btree.BTreeG[*slot] // nil until it is needed
 	dialects    map[uint64]*dialect
 	numbers     map[string]uint64 // of dialects
 	lastDialect uint64
@@ -53,7 +54,17 @@ type slot struct {
 
 func (s *slot) key() string   { return s.data[:s.keySize] }
 func (s *slot) value() string { return s.data[s.keySize:] }
-func (s *slot) id() string    { return s.value()[idAt : idAt+8] }
+func (s *slot) path() string {
+	path, _, _ := strings.Cut(s.key(), "\x00")
+	return path
+}
+
+func (s *slot) name() string {
+	_, name := split(s.path())
+	return name
+}
+
+func (s *slot) id() string { return s.value()[idAt : idAt+8] }
 
 type dialect struct {
 	text  string
@@ -217,6 +228,44 @@ func (l *ledger) withID(id uint64) (entries []entry) {
 	return entries
 }
 
+// history returns the entries of the files that have had a path.
+func (l *ledger) history(path string) []entry {
+	entries := l.collect(path+"\x00", nil, nil)
+	if e, known := l.get(path); known {
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+// namesakes returns the entries with a path's name, below the nearest folder on its
+// way that has any.
+func (l *ledger) namesakes(path string) (entries []entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byName == nil {
+		l.byName = btree.NewG(treeDegree, func(a, b *slot) bool {
+			return cmp.Or(strings.Compare(a.name(), b.name()), strings.Compare(a.key(), b.key())) < 0
+		})
+		l.byKey.Ascend(func(s *slot) bool {
+			l.byName.ReplaceOrInsert(s)
+			return true
+		})
+	}
+	folder, name := split(path)
+	for ; len(entries) == 0 && folder != ""; folder, _ = split(folder) {
+		first := folder + "/\x01/" + name
+		l.probe = slot{data: first, keySize: uint16(len(first))}
+		l.byName.AscendGreaterOrEqual(&l.probe, func(s *slot) bool {
+			near := s.name() == name && strings.HasPrefix(s.key(), first[:len(folder)+1])
+			if near {
+				entries = append(entries, l.decode(s))
+			}
+			return near
+		})
+	}
+	return entries
+}
+
 // collect returns the entries whose keys start with prefix and that both filters
 // accept. The first is given the slot, which saves decoding.
 func (l *ledger) collect(prefix string, bySlot func(*slot) bool, byEntry func(*entry) bool) (entries []entry) {
@@ -303,7 +352,7 @@ func (l *ledger) store(e *entry) {
 }
 
 func (l *ledger) newSlot(e *entry, data string, number uint64) *slot {
-	s := &slot{data: data, keySize: uint16(len(e.key)), quiet: !e.status.unfinished() && e.gone == 0 && !e.is(archived)}
+	s := &slot{data: data, keySize: uint16(len(e.key)), quiet: !e.status.unfinished() && e.gone == 0 && !e.is(archived|leaving)}
 	if e.gone == 0 {
 		s.seen = l.listing
 	}
@@ -315,6 +364,9 @@ func (l *ledger) insert(e *entry, data string, number uint64) *slot {
 	s := l.newSlot(e, data, number)
 	if old, replaced := l.byKey.ReplaceOrInsert(s); replaced {
 		l.release(old)
+	}
+	if l.byName != nil {
+		l.byName.ReplaceOrInsert(s)
 	}
 	if e.id != 0 {
 		l.byID.ReplaceOrInsert(s)
@@ -332,6 +384,9 @@ func (l *ledger) remove(key string) {
 
 func (l *ledger) release(s *slot) {
 	l.byID.Delete(s)
+	if l.byName != nil {
+		l.byName.Delete(s)
+	}
 	_, number, _ := decodeEntry("", []byte(s.value()))
 	d := l.dialects[number]
 	if d.users--; d.users == 0 {

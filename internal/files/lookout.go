@@ -1,9 +1,7 @@
 package files
 
 import (
-	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"time"
 
@@ -61,9 +59,8 @@ func (l *Lookout) Run(ctx context.Context, wanted func(path string, version uint
 	defer listeners.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var poll time.Duration
 	if f.Watch {
-		poll = f.listenEverywhere(ctx, &listeners, l.changes)
+		f.listenEverywhere(ctx, &listeners, l.changes)
 	}
 	for nextListing := (time.Time{}); ; {
 		first, search := nextListing.IsZero(), f.newSearch(func(info volume.Info) bool { return wanted(info.Path, stampOf(info)) })
@@ -71,7 +68,7 @@ func (l *Lookout) Run(ctx context.Context, wanted func(path string, version uint
 		paths, everywhere := l.changes.take(nil)
 		if everywhere = everywhere || !time.Now().Before(nextListing); everywhere {
 			err = search.everywhere(ctx)
-			nextListing = time.Now().Add(cmp.Or(f.Poll, max(poll, min(search.pause, maxPoll))))
+			nextListing = time.Now().Add(search.gap())
 		} else {
 			err = search.at(ctx, paths)
 		}
@@ -107,20 +104,4 @@ func (s *search) sighting(first, everywhere bool) Sighting {
 		sighting.Listed = func(path string) bool { return rootOf(s.listed, path) != nil }
 	}
 	return sighting
-}
-
-// Kin returns the names under which one ledger must meet a file, to tell whether it
-// is a rotated copy. own is shared by all that surely belong together. A file with a
-// date in its name belongs with first too, but only if there is such a file.
-func Kin(path string) (own, first string) {
-	own, first = path[:len(path)-len(compression(path))], original(path)
-	if counted(own, first) {
-		return first, first
-	}
-	return own, first
-}
-
-// counted reports whether a path is another with a rotation's count at its end.
-func counted(path, first string) bool {
-	return strings.HasPrefix(path, first+".") && len(path) <= len(first+".999")
 }

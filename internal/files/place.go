@@ -82,10 +82,8 @@ func (p *place) retry(ctx context.Context, call func() error) error {
 		if pause > 4*firstRetry && !f.stats.Down.Swap(true) {
 			f.log.Warn("input unavailable, retrying", zap.Error(err))
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep(ctx, pause); err != nil {
+			return err
 		}
 		err = call()
 	}

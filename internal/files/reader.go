@@ -85,16 +85,6 @@ func (r *reader[T]) Read(ctx context.Context, _ []byte, out *flow.Emitter[piece[
 // read emits the jobs' pieces in order. Files that need more than ReadAt are fed by
 // goroutines, which start ahead of their turn as far as the budget allows.
 func (r *reader[T]) read(ctx context.Context, jobs []job) error {
-	if len(jobs) == 0 {
-		return nil
-	}
-	var backlog int64
-	for i := range jobs {
-		backlog += jobs[i].Size - jobs[i].stored()
-	}
-	r.stats.Backlog.Add(backlog)
-	r.stats.BacklogSince.Store(r.looked.UnixNano())
-
 	var (
 		ahead []*pass[T]
 		spent int64

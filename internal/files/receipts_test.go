@@ -1,8 +1,12 @@
 package files_test
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -10,6 +14,7 @@ import (
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/files"
+	"github.com/streamer/streamer/internal/volume"
 )
 
 func TestReceiptsAndRedo(t *testing.T) {
@@ -121,4 +126,74 @@ func TestMoveJustBeforeACrashIsBooked(t *testing.T) {
 	})
 	in.replay()
 	in.expect("a", "a")
+}
+
+// doomed is the local file system of a process that dies as it removes a file.
+type doomed struct {
+	*volume.Local
+	removes bool
+}
+
+func (d doomed) Remove(ctx context.Context, info volume.Info) error {
+	if d.removes {
+		_ = d.Local.Remove(ctx, info)
+	}
+	return errors.New("died")
+}
+
+func TestRemovalThatWasNeverBooked(t *testing.T) {
+	for name, c := range map[string]struct {
+		removes bool
+		then    string
+		want    []string
+	}{
+		"same bytes arrive":  {true, "1\n", []string{"1", "1"}},
+		"more bytes arrive":  {true, "1\n2\n", []string{"1", "1", "2"}},
+		"still there":        {false, "", []string{"1"}},
+		"still there, grown": {false, "2\n", []string{"1", "2"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := newInbox(t)
+			in.input.After.Delete = true
+			in.input.Volumes = []volume.Volume{doomed{new(volume.Local), c.removes}}
+			in.write("a", "1\n")
+			if in.state.Run(t.Context(), flow.Options{}, in.build(in.input)) == nil {
+				t.Fatal("the run survived")
+			}
+			in.input.Volumes = nil
+			in.append("a", c.then)
+			in.replay()
+			if equal(t, in.lines.Items(), c.want); in.exists("a") {
+				t.Error("the file was not removed")
+			}
+		})
+	}
+}
+
+func TestBacklogGrowsWhileTheOutputIsBlocked(t *testing.T) {
+	in := newInbox(t)
+	blocked, stats := make(chan struct{}), make(chan *flow.StageStats, 1)
+	unblock := sync.OnceFunc(func() { close(blocked) })
+	defer unblock()
+	in.source = func(p *flow.Pipeline, input files.Input) flow.Stream[string] {
+		return flow.Serial(files.From(p, in.decoder, input), func(_ context.Context, in, out *flow.Batch[string]) error {
+			if out.Items = append(out.Items, in.Items...); slices.Contains(in.Items, "block") {
+				stats <- &p.Stages()[0].Stats
+				<-blocked
+			}
+			return nil
+		})
+	}
+	in.write("old", "1\n")
+	in.watch()
+	in.await("old", "done")
+	in.drop("a", "block\n")
+	source := <-stats
+	in.rename("old", "renamed")
+	in.append("a", "22\n")
+	in.drop("b", "333\n")
+	in.until("backlog", func() bool { return source.Backlog.Load() == 7 && source.BacklogSince.Load() != 0 })
+	unblock()
+	in.expect("1", "block", "22", "333")
+	in.until("end of the backlog", func() bool { return source.Backlog.Load() == 0 && source.BacklogSince.Load() == 0 })
 }

@@ -6,78 +6,58 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/streamer/streamer/internal/frame"
 )
 
-// rotationMark matches what rotation adds to a name, at its end or before its
-// extension: a count, a date with or without a time, or seconds since 1970.
-var rotationMark = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(.+?)(?:\.\d{1,3}|[-._](?:\d{4}[-_.]?\d\d[-_.]?\d\d(?:[-_.:T]?\d+)*Z?))(\.[A-Za-z]\w*)?$`)
-})
+// copySlack allows for clocks that differ, and for a copy that is compressed out of sight.
+const copySlack = time.Minute
 
-// original returns the path that a file would have had before it was rotated and
-// compressed.
-func original(path string) string {
-	path = path[:len(path)-len(compression(path))]
-	folder, name := split(path)
-	if !mayBeMarked(name) {
-		return path
-	}
-	if match := rotationMark().FindStringSubmatch(name); match != nil {
-		return folder + "/" + match[1] + match[2]
-	}
-	return path
-}
-
-// mayBeMarked spares most names the regular expression.
-func mayBeMarked(name string) bool {
-	digits := 0
-	for i := range len(name) {
-		if name[i]-'0' < 10 {
-			if digits++; digits == 8 || i > 0 && name[i-1] == '.' {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// relatives returns the entries that a file with a rotation's name may continue.
-// Names with dates are common, so they count only beside a known original.
+// relatives returns the entries that a file with a copy's name may continue.
 func (s *source) relatives(f *file) []entry {
-	first := original(f.Path)
+	first, unpacked := original(f.Path), uncompressed(f.Path)
 	if first == f.Path {
 		return nil
 	}
-	at := func(path string) []entry {
-		entries := s.ledger.collect(path+"\x00", nil, nil)
-		if e, known := s.ledger.get(path); known {
-			entries = append(entries, e)
-		}
-		return entries
+	originals := s.ledger.history(first)
+	if unpacked == first {
+		return originals
 	}
-	unpacked := f.Path[:len(f.Path)-len(compression(f.Path))]
-	switch {
-	case unpacked == first:
-		return at(first)
-	case counted(unpacked, first) || len(at(first)) > 0:
+	var relatives []entry
+	// Names with dates are common, so they count only beside a known original.
+	if counted(unpacked, first) || len(originals) > 0 {
 		shared := 0
 		for shared < len(first) && first[shared] == unpacked[shared] {
 			shared++
 		}
-		return s.ledger.collect(strings.TrimSuffix(first[:shared], "."), func(slot *slot) bool {
-			path, _, _ := strings.Cut(slot.key(), "\x00")
-			intact := slot.quiet && slot.seen == s.ledger.listing
+		relatives = s.ledger.collect(strings.TrimSuffix(first[:shared], "."), func(slot *slot) bool {
+			path, intact := slot.path(), slot.quiet && slot.seen == s.ledger.listing
 			return path == first || path != f.Path && (path == unpacked || !intact && original(path) == first)
 		}, nil)
-	case unpacked != f.Path:
-		return at(unpacked)
+	} else if unpacked != f.Path {
+		relatives = s.ledger.history(unpacked)
 	}
-	return nil
+	if len(originals) == 0 && f.root.living != nil {
+		relatives = append(relatives, s.ledger.namesakes(first)...)
+	}
+	folder, name := split(unpacked)
+	rotation := len(relatives) > 0 && rotationName().MatchString(name)
+	return slices.DeleteFunc(relatives, func(e entry) bool {
+		beside, _ := split(e.path())
+		return e.path() != unpacked && (!rotation || beside != folder) && !mayHaveBeenCopied(&e, f)
+	})
+}
+
+// mayHaveBeenCopied is the further test for a copy whose name and folder say little.
+// Its original must have been there to be copied, and have given the same fields.
+func mayHaveBeenCopied(e *entry, duplicate *file) bool {
+	from, _ := split(e.path())
+	to, _ := split(duplicate.Path)
+	return !(e.is(leaving) && e.retired()) && slices.Equal(duplicate.root.fields(from), duplicate.root.fields(to)) &&
+		(e.gone == 0 || duplicate.Modified.Before(time.UnixMilli(e.gone).Add(copySlack)))
 }
 
 // inherit gives a rotated copy the entry of the file whose consumed bytes it starts
@@ -135,13 +115,13 @@ func (s *source) inheritFrom(ctx context.Context, heir entry, e *entry, f *file,
 		if more || heir.status == failed {
 			heir.status = reading
 		}
-	case heir.print.Extends(seen) && reachesPastHeader(head, seen.Size/2) && copiedWhileRead(ctx, &heir, f):
+	case heir.outgrew(seen, head) && copiedWhileRead(ctx, &heir, f):
 		heir.print, heir.Offset, heir.Skipping, heir.status = seen, seen.Size, false, done
 	default:
 		return false, nil
 	}
 	from := heir.key
-	heir.key, heir.movedTo = f.Path, ""
+	heir.key, heir.movedTo, heir.ladder, heir.flags = f.Path, "", "", heir.flags&^leaving
 	s.describe(ctx, &heir, f)
 	s.ledger.move(from, heir)
 	if *e = heir; !heir.status.unfinished() {
@@ -154,10 +134,28 @@ func (s *source) inheritFrom(ctx context.Context, heir entry, e *entry, f *file,
 	return true, nil
 }
 
-// reachesPastHeader reports whether so many of a file's first bytes hold more than
-// what unrelated files share. A print vouches only for the first half of a shorter file.
-func reachesPastHeader(head []byte, size int64) bool {
-	return size >= headSize || bytes.Count(head[:min(size, int64(len(head)))], []byte("\n")) >= 2
+// outgrew reports whether the consumed bytes start with all of a shorter file. Unless
+// that ends on a rung, only its first half can be compared, which must then hold more
+// than the header that unrelated files share.
+func (e *entry) outgrew(short frame.Print, head []byte) bool {
+	if short.Size == 0 || short.Size >= e.print.Size {
+		return false
+	}
+	half := short.Size / 2
+	pastHeader := half >= headSize || bytes.Count(head[:min(half, int64(len(head)))], []byte("\n")) >= 2
+	return e.ladder.Has(short.All) || pastHeader && (e.print.Extends(short) || e.ladder.Has(short.Marks[0]))
+}
+
+// extendLadder prepares a log for being read further than a copy of it reaches.
+func (s *source) extendLadder(ctx context.Context, e *entry, f *file) {
+	if e.print.Size >= frame.LadderSize || f.root.living == nil || s.sealed(f) {
+		return
+	}
+	if head, err := s.firstBytes(ctx, f, frame.LadderSize); err == nil {
+		if alike, _ := e.print.Opens(head); alike {
+			e.ladder = frame.NewLadder(head)
+		}
+	}
 }
 
 // copiedWhileRead reports whether an entry's last records may have been read between

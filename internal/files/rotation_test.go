@@ -18,6 +18,7 @@ func (in *inbox) logrotate(options string) func(round int) {
 		in.Skip("logrotate is not installed")
 	}
 	in.must(os.Chmod(in.dir, 0o755))
+	in.must(os.Mkdir(in.path("old"), 0o755))
 	own := in.TempDir()
 	return func(round int) {
 		config := fmt.Sprintf("%q {\nrotate 20\ndateformat -2024010%d\n%s\n}\n", in.path("app.log"), round, strings.ReplaceAll(options, ",", "\n"))
@@ -34,6 +35,8 @@ func TestLogrotate(t *testing.T) {
 	for _, options := range []string{
 		"create", "copytruncate", "create,compress", "copytruncate,compress", "create,compress,delaycompress",
 		"copytruncate,compress,delaycompress", "create,dateext,compress", "copytruncate,dateext", "copytruncate,extension .log,compress",
+		"copytruncate,olddir old", "create,compress,olddir old", "copytruncate,dateext,compress,delaycompress,olddir old",
+		"copytruncate,addextension .old",
 	} {
 		for _, mode := range []string{"caught up", "racing", "down", "down twice"} {
 			t.Run(options+"/"+mode, func(t *testing.T) {
@@ -186,6 +189,70 @@ func TestShorterSiblingThatOnlyStartsAlikeIsRead(t *testing.T) {
 			if got := in.lines.Items(); !slices.Equal(got, slices.Concat(first, second)) {
 				t.Errorf("got %d lines, want %d", len(got), len(first)+len(second))
 			}
+		})
+	}
+}
+
+func TestCopiesUnderOtherNames(t *testing.T) {
+	for name, isCopy := range map[string]bool{
+		"app/a.log.old": true, "app/a.old.log": true, "app/a.log-may": true, "app/a.log.bak.gz": true,
+		"app/old/a.log.1": true, "old/a.log-20240507": true, "a.log.1": true,
+		"app/b.log": false, "app/a-eu.log": false, "other/a.log": false, "host=b/a.log.1": false, "busy/a.log.1": false,
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := newInbox(t)
+			in.write("app/a.log", "1\n2\n")
+			in.write("busy/a.log", "")
+			in.replay()
+			content, want := "1\n2\n3\n", []string{"1", "2", "3", "4"}
+			if strings.HasSuffix(name, ".gz") {
+				content = gzipped(content)
+			}
+			if !isCopy {
+				want = append(want, "1", "2")
+			}
+			in.write(name, content)
+			in.write("app/a.log", "4\n")
+			in.watch()
+			in.expectFinally(want...)
+		})
+	}
+}
+
+func TestEqualFileThatCannotBeACopyIsRead(t *testing.T) {
+	for name, after := range map[string]bool{"written later": false, "original removed by --after": true} {
+		t.Run(name, func(t *testing.T) {
+			in := newInbox(t)
+			in.input.After.Delete = after
+			in.write("a.log", "1\n")
+			in.replay()
+			in.must(os.RemoveAll(in.path("a.log")))
+			in.replay()
+			if in.write("old/a.log.1", "1\n"); !after {
+				in.must(os.Chtimes(in.path("old/a.log.1"), time.Time{}, time.Now().Add(time.Hour)))
+			}
+			in.replay()
+			in.expectFinally("1", "1")
+		})
+	}
+}
+
+func TestSmallCopyOfALogThatWasReadFurther(t *testing.T) {
+	for _, copied := range []int{1, 2, 3, 17, 40, 900} {
+		t.Run(fmt.Sprint(copied), func(t *testing.T) {
+			in := newInbox(t)
+			lines := numbered("line", 0, 5000)
+			in.write("app.log", "")
+			in.replay()
+			in.append("app.log", text(lines))
+			in.write(".copy", text(lines[:copied]))
+			in.write(".sibling", text(lines[:1])+"other\n")
+			in.replay()
+			in.rename(".copy", "app.log.2")
+			in.rename(".sibling", "app.log.1")
+			in.write("app.log", "new\n")
+			in.replay()
+			in.expect(append(lines, "new", lines[0], "other")...)
 		})
 	}
 }

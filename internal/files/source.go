@@ -67,6 +67,8 @@ type source struct {
 	leaving       []file // all of them is read, and --after applies
 	redos         []string
 	handed        map[string]Handed
+	listingGap    time.Duration
+	surveyed      survey
 
 	mu      sync.Mutex
 	waits   map[string]*wait
@@ -158,6 +160,7 @@ func (s *source) round(ctx context.Context, r jobReader, paths []string) (pause 
 			s.ledger.newListing()
 		}
 		err = search.everywhere(ctx)
+		s.listingGap = search.gap()
 	}
 	if err != nil && (s.backlog || !s.Watch || ctx.Err() != nil) {
 		return 0, err
@@ -171,6 +174,10 @@ func (s *source) round(ctx context.Context, r jobReader, paths []string) (pause 
 	}
 	s.setQueued(s.jobs)
 	defer s.setQueued(nil)
+	s.countBacklog(s.jobs)
+	if s.follows {
+		defer s.surveyMeanwhile(ctx, s.jobs)()
+	}
 	if err := r.read(ctx, s.jobs); err != nil {
 		return 0, err
 	}
@@ -238,8 +245,8 @@ func (s *source) review(ctx context.Context) {
 			}
 		}
 	}
-	if s.Watch && len(s.leaving) > 0 && s.commit(ctx) == nil {
-		_ = s.takeAway(ctx) // logged, and tried again after the next listing
+	if s.Watch && len(s.leaving) > 0 {
+		_ = s.takeAway(ctx, s.commit) // logged, and tried again after the next listing
 		s.stage.CheckpointBy(time.Now())
 	}
 	if s.ledger != nil && s.ledger.dirty() {
@@ -281,6 +288,15 @@ func (s *source) checkpoint(barrier *flow.Barrier) {
 func await(ctx context.Context, signal <-chan struct{}) error {
 	select {
 	case <-signal:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-time.After(pause):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -120,9 +120,7 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 	r.stats.Records.Add(records)
 	r.stats.Bytes.Add(size)
 	r.stats.Files.Add(files)
-	if r.stats.Backlog.Add(-size) == 0 {
-		r.stats.BacklogSince.Store(0)
-	}
+	r.addBacklog(-size)
 	if in.Barrier == nil {
 		if r.framed++; len(r.touched) >= maxUnbooked {
 			r.stage.CheckpointBy(time.Now())

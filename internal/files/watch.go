@@ -70,7 +70,7 @@ func (s *source) watch(ctx context.Context, r jobReader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	changes := newHints()
-	poll := s.listenEverywhere(ctx, &listeners, changes)
+	s.listenEverywhere(ctx, &listeners, changes)
 
 	var nextListing time.Time
 	timer := time.NewTimer(0)
@@ -88,7 +88,7 @@ func (s *source) watch(ctx context.Context, r jobReader) error {
 			debug.FreeOSMemory() // or an idle process would keep twice its ledger
 		}
 		if paths == nil {
-			nextListing = s.looked.Add(cmp.Or(s.Poll, max(poll, min(pause, maxPoll))))
+			nextListing = s.looked.Add(s.listingGap)
 		}
 		wake := nextListing
 		if !s.nextDue.IsZero() && s.nextDue.Before(wake) {
@@ -107,17 +107,19 @@ func (s *source) watch(ctx context.Context, r jobReader) error {
 	}
 }
 
-// listenEverywhere gathers hints until ctx ends, and returns how often the volumes want to be listed.
-func (f *finder) listenEverywhere(ctx context.Context, listeners *sync.WaitGroup, changes *hints) (poll time.Duration) {
-	poll, f.follows = time.Hour, true
+// listenEverywhere gathers hints until ctx ends.
+func (f *finder) listenEverywhere(ctx context.Context, listeners *sync.WaitGroup, changes *hints) {
+	f.poll, f.follows = time.Hour, true
 	for _, p := range f.places {
 		if slices.ContainsFunc(f.roots, func(r *root) bool { return r.place == p }) {
-			poll = min(poll, max(p.Poll, dueSlack))
+			f.poll = min(f.poll, max(p.Poll, dueSlack))
 			listeners.Go(func() { f.listen(ctx, p, changes) })
 		}
 	}
-	return poll
 }
+
+// gap is how long to leave until the next listing.
+func (s *search) gap() time.Duration { return cmp.Or(s.Poll, max(s.poll, min(s.pause, maxPoll))) }
 
 func (f *finder) listen(ctx context.Context, p *place, changes *hints) {
 	notifier, ok := p.Volume.(volume.Notifier)

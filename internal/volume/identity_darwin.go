@@ -10,5 +10,6 @@ import (
 func addIdentity(info *Info, found fs.FileInfo) {
 	if system, ok := found.Sys().(*syscall.Stat_t); ok {
 		info.ID, info.Device, info.Changed = identify(system.Ino, 0), uint32(system.Dev), system.Ctimespec.Nano()
+		info.Unique = true
 	}
 }

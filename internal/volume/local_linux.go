@@ -89,6 +89,7 @@ func statx(fd int, path string, flags int) (Info, error) {
 	info := Info{
 		Path: path, Size: int64(x.Size), Modified: at(x.Mtime), Changed: at(x.Ctime).UnixNano(),
 		ID: identify(x.Ino, at(x.Btime).UnixNano()), Device: x.Dev_major<<20 | x.Dev_minor,
+		Unique: x.Mask&unix.STATX_BTIME != 0,
 	}
 	switch x.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
@@ -100,17 +101,6 @@ func statx(fd int, path string, flags int) (Info, error) {
 		info.Kind = Stream
 	}
 	return info, nil
-}
-
-// renameNew renames a file unless the new name is taken.
-func renameNew(from, to string) error {
-	switch err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE); {
-	case errors.Is(err, unix.EINVAL):
-		return renameIfFree(from, to)
-	case err != nil:
-		return &os.LinkError{Op: "rename", Old: from, New: to, Err: err}
-	}
-	return nil
 }
 
 func uninterrupted(call func() (int, error)) (int, error) {

@@ -46,5 +46,3 @@ func describe(path string, found fs.FileInfo) Info {
 	addIdentity(&info, found)
 	return info
 }
-
-func renameNew(from, to string) error { return renameIfFree(from, to) }

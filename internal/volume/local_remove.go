@@ -11,11 +11,15 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/streamer/streamer/internal/disk"
 )
 
 // asidePrefix starts the name of a file that is about to be removed. One that a
 // crash left is put back by the next listing.
 const asidePrefix = ".streamer-leaving."
+
+var system disk.OS
 
 // Remove implements Volume.
 func (l *Local) Remove(_ context.Context, info Info) error { return l.takeAway(info, os.Remove) }
@@ -29,7 +33,7 @@ func (l *Local) Move(_ context.Context, info Info, to string) error {
 		return err
 	}
 	return l.takeAway(info, func(aside string) error {
-		err := renameNew(aside, to)
+		err := system.Rename(aside, to)
 		if !errors.Is(err, syscall.EXDEV) {
 			return err
 		}
@@ -40,6 +44,9 @@ func (l *Local) Move(_ context.Context, info Info, to string) error {
 	})
 }
 
+// Sync implements Living.
+func (*Local) Sync(folder string) error { return system.SyncDir(folder + "/") }
+
 // takeAway renames a file before it checks it for the last time, so that no writer
 // can open it between the check and the removal.
 func (l *Local) takeAway(info Info, remove func(aside string) error) error {
@@ -48,7 +55,7 @@ func (l *Local) takeAway(info Info, remove func(aside string) error) error {
 	}
 	folder, name := path.Split(info.Path)
 	aside := folder + asidePrefix + name
-	if err := renameNew(info.Path, aside); err != nil {
+	if err := system.Rename(info.Path, aside); err != nil {
 		return err
 	}
 	err := ErrChanged
@@ -64,9 +71,9 @@ func (l *Local) takeAway(info Info, remove func(aside string) error) error {
 func putBack(aside string) error {
 	folder, name := path.Split(aside)
 	original := folder + strings.TrimPrefix(name, asidePrefix)
-	err := renameNew(aside, original)
+	err := system.Rename(aside, original)
 	if errors.Is(err, fs.ErrExist) {
-		return renameNew(aside, Alternative(original))
+		return system.Rename(aside, Alternative(original))
 	}
 	return err
 }
@@ -98,20 +105,8 @@ func copyNew(from, to string) error {
 	if err := errors.Join(err, draft.Chmod(info.Mode()), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	if err := renameNew(draft.Name(), to); err != nil {
+	if err := system.Rename(draft.Name(), to); err != nil {
 		return err
 	}
-	folder, err := os.Open(path.Dir(to))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
-}
-
-// renameIfFree stands in where the system has no rename that refuses to replace.
-func renameIfFree(from, to string) error {
-	if _, err := os.Lstat(to); err == nil {
-		return fs.ErrExist
-	}
-	return os.Rename(from, to)
+	return system.SyncDir(path.Dir(to))
 }

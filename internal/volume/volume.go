@@ -85,6 +85,8 @@ type Info struct {
 	// Device tells mounted file systems apart.
 	Device uint32
 	Kind   Kind
+	// Unique says that no later file can have the same ID.
+	Unique bool
 	// Linked says that the path leads through a symbolic link.
 	Linked bool
 }
@@ -121,4 +123,6 @@ type Living interface {
 	Idle(info Info) bool
 	// Follow asks for hints about a folder's entries.
 	Follow(folder string) error
+	// Sync makes the removals from a folder durable.
+	Sync(folder string) error
 }
