@@ -244,6 +244,29 @@ func TestClusterRemovesFilesOnceCommitted(t *testing.T) {
 	equalLines(t, "the output", f.lines("out/part-*"), []string{"the same", "the same"})
 }
 
+func TestClusterWorkerCountsEachStageOverItsJobs(t *testing.T) {
+	t.Parallel()
+	f, address := newFleet(t, natstest.Start(t).URL), natstest.FreeAddress(t)
+	f.args = slices.Concat([]string{"run", "in", "-o", f.url + "/orders", "--http", address}, wantedOrders)
+	worker, page := f.join(), "http://"+address+"/metrics"
+	metric := func(name, stage string, value int) string {
+		return fmt.Sprintf("streamer_%s{pipeline=\"orders\",stage=%q} %d\n", name, stage, value)
+	}
+	var metrics string
+	for job := range 3 {
+		if job > 0 {
+			f.write(fmt.Sprintf("in/%d.csv", job), f.nextOrders(3))
+		}
+		metrics = worker.serves(page, metric("stage_records_total", "nats-out:orders", 2*job))
+	}
+	worker.serves(page, `streamer_records_in_total{pipeline="orders"} 6`+"\n")
+	worker.serves(page, metric("stage_records_total", "where", 4))
+	worker.serves(page, metric("stage_up", "nats-out:orders", 1))
+	if idle := metric("output_blocked_seconds_total", "nats-out:orders", 0); strings.Contains(metrics, idle) || !strings.Contains(metrics, strings.TrimSuffix(idle, "0\n")) {
+		t.Errorf("the output has taken no time:\n%s", metrics)
+	}
+}
+
 func TestClusterRefusals(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, natstest.Start(t).URL)

@@ -127,7 +127,7 @@ func TestAlertsNameMetricsThatExist(t *testing.T) {
 	}
 	check(t, yaml.Unmarshal([]byte(repoFile(t, "deploy/alerts.yaml")), &file))
 	w, address := newWorkdir(t), natstest.FreeAddress(t)
-	metrics := w.start("run", "inbox/", "-o", "out/", "--http", address).serves("http://"+address+"/metrics", "streamer_")
+	metrics := w.start("run", "inbox/", "-o", "out/", "--http", address).serves("http://"+address+"/metrics", "streamer_stage_")
 	for _, rule := range file.Groups[0].Rules {
 		names := regexp.MustCompile(`streamer_\w+`).FindAllString(rule.Expr, -1)
 		if names == nil && !strings.HasPrefix(rule.Expr, "up{") {

@@ -29,7 +29,7 @@ func (c invocation) work(plan *job.Plan, mode job.Mode, server *monitor.Server) 
 		return nil
 	}
 	if server != nil {
-		server.WatchWorker(c.spec.Name, worker)
+		server.Started(worker.Unreachable)
 	}
 	if mode == job.Run {
 		c.log.Info("watching, as a worker", zap.Strings("inputs", plan.Inputs()), zap.String("state", job.Shown(plan.State)))

@@ -57,6 +57,7 @@ type Observer struct {
 
 	mu      sync.Mutex
 	ended   Overview
+	counted Counts // of the same jobs
 	running []*Job
 }
 
@@ -73,7 +74,13 @@ func (p *Plan) Observe() *Observer {
 	if p.rejects != nil {
 		nodes = append(nodes, Node{Kind: "rejects", Detail: p.rejects.name})
 	}
-	p.observer = &Observer{mask: mask, ended: Overview{Name: p.spec.Name, Nodes: nodes}}
+	p.observer = &Observer{mask: mask, ended: Overview{Name: p.spec.Name, Nodes: nodes}, counted: Counts{Name: p.spec.Name}}
+	if p.spec.Cluster != "" {
+		// A worker may wait long for its first job. Its stages count from zero meanwhile.
+		if idle, err := p.Build(Options{Share: new(files.Share)}); err == nil {
+			p.observer.counted.add(idle)
+		}
+	}
 	return p.observer
 }
 
@@ -162,6 +169,7 @@ func (o *Observer) follow(j *Job) (end func()) {
 		defer o.mu.Unlock()
 		o.running = slices.DeleteFunc(o.running, func(other *Job) bool { return other == j })
 		o.ended.add(j)
+		o.counted.add(j)
 	}
 }
 

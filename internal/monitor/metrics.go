@@ -1,9 +1,7 @@
 package monitor
 
 import (
-	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,19 +9,16 @@ import (
 	"github.com/streamer/streamer/internal/job"
 )
 
-// A collector reads the job's own counters when it is scraped, so metrics cost
+// A collector reads the jobs' own counters when it is scraped, so metrics cost
 // nothing on the data path.
-type collector struct{ job *atomic.Pointer[job.Job] }
+type collector struct{ *job.Observer }
 
-// Describe describes nothing, as the metrics appear only with the job.
+// Describe describes nothing, as the stages appear only with a job.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	j := c.job.Load()
-	if j == nil {
-		return
-	}
-	labels := prometheus.Labels{"pipeline": j.Pipeline.Options().Name}
+	counts := c.Counts()
+	labels := prometheus.Labels{"pipeline": counts.Name}
 	add := func(name, help string, value float64) {
 		kind := prometheus.GaugeValue
 		if strings.HasSuffix(name, "_total") {
@@ -31,40 +26,35 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		}
 		metrics <- prometheus.MustNewConstMetric(prometheus.NewDesc("streamer_"+name, help, nil, labels), kind, value)
 	}
-	stats, summary := &j.Pipeline.Stats, j.Summary()
-	add("records_in_total", "Records read, bad ones too.", float64(summary.In))
-	add("rejected_records_total", "Bad records.", float64(summary.Rejected))
-	add("failed_files_total", "Files that could not be read to their end.", float64(summary.FailedFiles))
-	add("checkpoints_total", "Checkpoints committed.", float64(stats.Checkpoints.Load()))
-	add("checkpoint_duration_seconds", "How long the last checkpoint took.", seconds(stats.CheckpointTook.Load()))
-	add("checkpoint_age_seconds", "Time since the last checkpoint. It grows while there is no input.", age(stats.LastCheckpoint.Load()))
+	add("records_in_total", "Records read, bad ones too.", float64(counts.In))
+	add("rejected_records_total", "Bad records.", float64(counts.Rejected))
+	add("failed_files_total", "Files that could not be read to their end.", float64(counts.FailedFiles))
+	add("checkpoints_total", "Checkpoints committed.", float64(counts.Checkpoints))
+	add("checkpoint_duration_seconds", "How long the last checkpoint took.", counts.CheckpointTook.Seconds())
+	add("checkpoint_age_seconds", "Time since the last checkpoint. It grows while there is no input.", age(counts.LastCheckpoint))
 
-	for _, stage := range j.Pipeline.Stages() {
-		labels["stage"] = strings.ToValidUTF8(stage.ID(), "?")
-		stats := &stage.Stats
-		add("stage_records_total", "Records that a stage has read, passed on or written.", float64(stats.Records.Load()))
-		source, sink := slices.Contains(j.Sources, stage), slices.Contains(j.Sinks, stage) || stage == j.Rejects
-		if source {
-			add("backlog_bytes", "Bytes found and not yet read.", float64(stats.Backlog.Load()))
-			add("backlog_age_seconds", "Time since the oldest unread input was found.", age(stats.BacklogSince.Load()))
+	for _, stage := range counts.Stages {
+		labels["stage"] = strings.ToValidUTF8(stage.ID, "?")
+		add("stage_records_total", "Records that a stage has read, passed on or written.", float64(stage.Records))
+		if stage.Source {
+			add("backlog_bytes", "Bytes found and not yet read.", float64(stage.Backlog))
+			add("backlog_age_seconds", "Time since the oldest unread input was found.", age(stage.BacklogSince))
 		}
-		if sink {
-			add("output_blocked_seconds_total", "Time spent writing to and committing an output.", seconds(stats.Busy.Load()))
+		if stage.Sink {
+			add("output_blocked_seconds_total", "Time spent writing to and committing an output.", stage.Busy.Seconds())
 		}
-		if source || sink {
-			add("stage_bytes_total", "Bytes that an input has read or an output has written.", float64(stats.Bytes.Load()))
-			add("stage_files_total", "Files that an input has read or an output has written.", float64(stats.Files.Load()))
-			add("stage_up", "1 unless a stage cannot reach its server.", map[bool]float64{false: 1}[stats.Down.Load()])
+		if stage.Source || stage.Sink {
+			add("stage_bytes_total", "Bytes that an input has read or an output has written.", float64(stage.Bytes))
+			add("stage_files_total", "Files that an input has read or an output has written.", float64(stage.Files))
+			add("stage_up", "1 unless a stage cannot reach its server.", map[bool]float64{false: 1}[stage.Down])
 		}
 	}
 }
 
-func seconds(nanoseconds int64) float64 { return time.Duration(nanoseconds).Seconds() }
-
 // age is 0 for what has not happened.
-func age(unixNanoseconds int64) float64 {
-	if unixNanoseconds == 0 {
+func age(moment time.Time) float64 {
+	if moment.IsZero() {
 		return 0
 	}
-	return time.Since(time.Unix(0, unixNanoseconds)).Seconds()
+	return time.Since(moment).Seconds()
 }

@@ -21,11 +21,10 @@ import (
 // A Server answers from before its job has started, so that a process that waits
 // for a server counts as alive and not ready.
 type Server struct {
-	http      http.Server
-	job       atomic.Pointer[job.Job]
-	worker    atomic.Pointer[namedWorker]
-	recovered atomic.Bool
-	stopPage  context.CancelFunc
+	http http.Server
+	// unreachable names what the process is waiting for. It is nil until it has started.
+	unreachable atomic.Pointer[func() []string]
+	stopPage    context.CancelFunc
 }
 
 // Start listens at a HOST:PORT.
@@ -36,7 +35,7 @@ func Start(address string, observer *job.Observer, log *zap.Logger) (*Server, er
 	}
 	s := new(Server)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{&s.job}, workerCollector{&s.worker}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{observer}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -53,12 +52,14 @@ func Start(address string, observer *job.Observer, log *zap.Logger) (*Server, er
 
 // Watch has the server report on a job that has yet to run.
 func (s *Server) Watch(j *job.Job) {
-	s.job.Store(j)
 	j.Sources[0].OnRecovered(func(context.Context) error {
-		s.recovered.Store(true)
+		s.Started(j.Unreachable)
 		return nil
 	})
 }
+
+// Started makes the process ready, whenever unreachable names nothing.
+func (s *Server) Started(unreachable func() []string) { s.unreachable.Store(&unreachable) }
 
 // Close stops the server at once.
 func (s *Server) Close() error {
@@ -76,15 +77,10 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 
 // unready says why the process is not ready, or nothing.
 func (s *Server) unready() string {
-	var unreachable func() []string
-	if worker := s.worker.Load(); worker != nil {
-		unreachable = worker.Unreachable
-	} else if s.recovered.Load() {
-		unreachable = s.job.Load().Unreachable
-	}
+	unreachable := s.unreachable.Load()
 	if unreachable == nil {
 		return "starting"
-	} else if down := unreachable(); down != nil {
+	} else if down := (*unreachable)(); down != nil {
 		return "unreachable: " + strings.Join(down, ", ")
 	}
 	return ""
