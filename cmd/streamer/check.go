@@ -10,7 +10,7 @@ import (
 func newCheck(console *terminal.Console) *cobra.Command {
 	return withSpec(&cobra.Command{
 		Use:     "check [INPUT…]",
-		Short:   "Try a pipeline: reach its inputs and outputs, show its first records, write nothing",
+		Short:   "Try a pipeline and show its first records, but write nothing",
 		Example: "  streamer check inbox/ --where 'price > 100' -o out/\n  streamer check -c pipeline.yaml",
 	}, console, everyOption, func(c invocation) error { return job.Check(c.Context(), c.spec, c.OutOrStdout(), c.log) })
 }

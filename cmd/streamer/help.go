@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -13,53 +14,62 @@ import (
 )
 
 const (
-	helpWidth  = 100
-	flagColumn = 28
+	helpWidth = 80
+	// The widths of the column of names, for commands, for their flags, and for all flags.
+	commandColumn, flagColumn, rareFlagColumn = 11, 23, 27
 )
 
 // newFlagsTopic returns what "streamer help flags" prints.
 func newFlagsTopic() *cobra.Command {
-	topic := &cobra.Command{Use: "flags", Short: "Describes every flag of replay, run and check"}
+	topic := &cobra.Command{Use: "flags"}
 	topic.SetHelpFunc(func(cmd *cobra.Command, _ []string) {
-		printGroups(cmd.OutOrStdout(), func(spec.Option) bool { return true }, false)
+		fmt.Fprintln(cmd.OutOrStdout(), "The flags of replay, run and check")
+		printGroups(cmd.OutOrStdout(), rareFlagColumn, everyOption)
 	})
 	return topic
 }
 
-// printHelp is the help of a command that has the spec's wanted flags.
-func printHelp(cmd *cobra.Command, wanted func(spec.Option) bool) {
-	out := cmd.OutOrStdout()
-	fmt.Fprintf(out, "%s\n\nUsage: %s\n\n%s\n\n", cmd.Short, cmd.UseLine(), cmd.Example)
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if flag.Name != "help" && !spec.Declares(flag) {
+// printHelp leaves out the rare flags, so that it fits two screens.
+func printHelp(cmd *cobra.Command, _ []string) {
+	out, flags := cmd.OutOrStdout(), cmd.Flags()
+	fmt.Fprintf(out, "%s\n\nUsage: %s\n\n", strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short)), cmd.UseLine())
+	if cmd.HasExample() {
+		fmt.Fprintf(out, "%s\n\n", cmd.Example)
+	}
+	for _, command := range cmd.Commands() {
+		if command.IsAvailableCommand() {
+			printEntry(out, commandColumn, command.Name(), command.Short)
+		}
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "help" && flag.Name != "version" && !spec.Declares(flag) {
 			arg, help := pflag.UnquoteUsage(flag)
-			printFlag(out, flag.Shorthand, flag.Name, arg, help)
+			printEntry(out, flagColumn, flagName(flag.Shorthand, flag.Name, arg), help)
 		}
 	})
-	printGroups(out, wanted, true)
-	fmt.Fprintln(out, "\nstreamer help flags describes every flag.")
+	printGroups(out, flagColumn, func(o spec.Option) bool { return !o.Rare() && spec.Declares(flags.Lookup(o.Flag())) })
+	if cmd.HasSubCommands() {
+		fmt.Fprintf(out, "\nFor more: %s COMMAND --help\n", cmd.CommandPath())
+	} else if flags.Lookup("config") != nil {
+		fmt.Fprintln(out, "\nFor every flag, and those of NATS and S3: streamer help flags")
+	}
 }
 
-// printGroups, if brief, only names the rare flags.
-func printGroups(out io.Writer, wanted func(spec.Option) bool, brief bool) {
+func printGroups(out io.Writer, column int, wanted func(spec.Option) bool) {
 	for _, group := range spec.Groups() {
 		var text strings.Builder
-		var rare []string
 		for _, o := range group.Options {
-			switch {
-			case !wanted(o):
-			case brief && o.Rare():
-				rare = append(rare, "--"+o.Flag())
-			case o.Choices() != nil:
-				printFlag(&text, "", o.Flag(), "VALUE", strings.Join(o.Choices(), " | ")+"; "+o.Help())
-			case o.Env() != "":
-				printFlag(&text, "", o.Flag(), o.Arg(), o.Help()+" ($"+o.Env()+")")
-			default:
-				printFlag(&text, o.Shorthand(), o.Flag(), o.Arg(), o.Help())
+			if !wanted(o) {
+				continue
 			}
-		}
-		if rare != nil {
-			printWrapped(&text, " ", rare)
+			help := o.Help()
+			if choices := o.Choices(); choices != nil {
+				help += ": " + strings.Join(choices, "|")
+			}
+			if o.Env() != "" {
+				help += " ($" + o.Env() + ")"
+			}
+			printEntry(&text, column, flagName(o.Shorthand(), o.Flag(), o.Arg()), help)
 		}
 		if text.Len() > 0 {
 			fmt.Fprintf(out, "\n%s:\n%s", group.Title, &text)
@@ -67,19 +77,20 @@ func printGroups(out io.Writer, wanted func(spec.Option) bool, brief bool) {
 	}
 }
 
-func printFlag(out io.Writer, shorthand, name, arg, help string) {
-	if name = "--" + name; shorthand != "" {
-		name = "-" + shorthand + ", " + name
+func flagName(shorthand, name, arg string) string {
+	if shorthand != "" {
+		return "-" + shorthand + ", --" + name + " " + arg
 	}
-	printWrapped(out, fmt.Sprintf("  %-*s", flagColumn, name+" "+arg), strings.Fields(help))
+	return "--" + name + " " + arg
 }
 
-func printWrapped(out io.Writer, line string, words []string) {
-	indent := strings.Repeat(" ", utf8.RuneCountInString(line))
-	for _, word := range words {
+// printEntry wraps a text to the right of its name.
+func printEntry(out io.Writer, column int, name, text string) {
+	line := fmt.Sprintf("  %-*s", column, name)
+	for word := range strings.FieldsSeq(text) {
 		if utf8.RuneCountInString(line+word) >= helpWidth {
 			fmt.Fprintln(out, line)
-			line = indent
+			line = strings.Repeat(" ", 2+column)
 		}
 		line += " " + word
 	}

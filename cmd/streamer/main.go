@@ -10,7 +10,8 @@ import (
 	"os/signal"
 	"runtime/pprof"
 	"syscall"
-	_ "time/tzdata" // --timezone must work where no zones are installed
+	"time"
+	_ "time/tzdata" // time zones must work where none are installed
 
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
@@ -24,6 +25,9 @@ const (
 	failed
 	refused
 )
+
+// slowStop is how long a stop may take before it needs explaining.
+const slowStop = time.Second
 
 func main() {
 	console := terminal.NewConsole(os.Stderr)
@@ -45,7 +49,12 @@ func execute(console *terminal.Console) error {
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer release()
-	context.AfterFunc(ctx, release) // a second signal ends the process at once
+	context.AfterFunc(ctx, func() {
+		release() // a second signal ends the process at once
+		if time.Sleep(slowStop); console.IsTerminal() {
+			console.Say("waiting for the outputs; Ctrl-C again exits at once")
+		}
+	})
 	return newRoot(console).ExecuteContext(ctx)
 }
 

@@ -2,15 +2,12 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/job"
 	"github.com/streamer/streamer/internal/monitor"
 	"github.com/streamer/streamer/internal/spec"
@@ -21,7 +18,7 @@ func newReplay(console *terminal.Console) *cobra.Command {
 	return withSpec(&cobra.Command{
 		Use:   "replay [INPUT…]",
 		Short: "Read what is there now, commit the output, and exit",
-		Example: `  streamer replay 'orders/*.csv' --where 'price > 100' --select 'id, price' -o out/
+		Example: `  streamer replay '*.csv' --where 'price > 100' --select 'id, price' -o out/
   streamer replay books/ --explode 'word = split(line, " ")' \
       --group-by word --agg 'n = count()' --sort -n --limit 10`,
 	}, console, everyOption, func(c invocation) error { return c.process(job.Replay) })
@@ -43,6 +40,9 @@ func (c invocation) process(mode job.Mode) (err error) {
 	plan, err := job.Compile(c.spec, mode, c.log)
 	if err != nil {
 		return err
+	}
+	if paths := c.spec.Input.Paths; len(paths) == 1 && len(c.spec.Steps) == 0 && isYAML(paths[0]) {
+		c.log.Warn("reading a YAML file as lines; if it describes a pipeline, put -c before it", zap.String("path", job.Shown(paths[0])))
 	}
 	var server *monitor.Server
 	if c.spec.HTTP != "" {
@@ -95,12 +95,17 @@ func (c invocation) process(mode job.Mode) (err error) {
 	return nil
 }
 
+func isYAML(path string) bool { return filepath.Ext(path) == ".yaml" || filepath.Ext(path) == ".yml" }
+
 // report keeps a daemon's log all JSON, and a replay's summary readable unless JSON is asked for.
 func (c invocation) report(summary job.Summary, mode job.Mode) {
 	if c.spec.LogFormat == "json" || mode == job.Run && c.logsJSON() {
 		c.log.Info(summary.String(), zap.Reflect("summary", summary))
 	} else if c.log.Core().Enabled(zap.InfoLevel) {
 		c.console.Say(summary.String())
+	}
+	if summary.FailedFiles > 0 && (mode == job.Run || c.spec.State != "") {
+		c.log.Warn("failed files are not tried again: mend the cause, then use streamer redo --failed")
 	}
 }
 
@@ -110,26 +115,4 @@ func (c invocation) logStart(plan *job.Plan, resources *job.Resources) {
 		message = "watching, from where the last run ended"
 	}
 	c.log.Info(message, zap.Strings("inputs", plan.Inputs()), zap.String("state", job.Shown(plan.State)))
-}
-
-// explain adds what a user needs to know of a run's error.
-func (c invocation) explain(err error, plan *job.Plan) error {
-	if fault, ok := errors.AsType[*flow.PanicError](err); ok {
-		c.log.Debug("panic", zap.ByteString("stack", fault.Stack))
-		return fmt.Errorf("%w\n(this is a fault in streamer: please report it, with the log of --log-level debug)", err)
-	}
-	reject, rejected := errors.AsType[flow.Reject](err)
-	switch stopped := errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(c.Context())); {
-	case readerGone(err) && len(c.spec.Outputs) > 1:
-		return errors.New("standard output was closed, so the other outputs are unfinished: let its reader take everything, or use --limit")
-	case stopped && plan.State == "":
-		return errors.New("interrupted before the output was committed")
-	case stopped:
-		return errors.New("interrupted: the same command goes on from here")
-	case rejected && reject.WholeFile && c.spec.Rejects == "":
-		return fmt.Errorf("%w\n(--rejects DEST sets such files aside and goes on)", err)
-	case rejected && c.spec.Rejects == "":
-		return fmt.Errorf("%w\n(--rejects DEST sets bad records aside and goes on)", err)
-	}
-	return err
 }

@@ -3,42 +3,26 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/streamer/streamer/internal/cluster"
 	"github.com/streamer/streamer/internal/control"
 	"github.com/streamer/streamer/internal/files"
 	"github.com/streamer/streamer/internal/job"
-	"github.com/streamer/streamer/internal/spec"
 	"github.com/streamer/streamer/internal/terminal"
 )
 
 // failuresShown is how many failed files a status without --files names.
 const failuresShown = 10
-
-func connectionOption(o spec.Option) bool { return o.Env() != "" }
-
-func stateOption(o spec.Option) bool {
-	return o.Flag() == "state" || o.Flag() == "cluster" || o.Flag() == "name" || connectionOption(o)
-}
-
-func (c invocation) state() control.State {
-	return control.State{Place: job.StateOf(c.spec), Connection: job.Connection(c.spec)}
-}
 
 // A status is what the command of that name prints.
 type status struct {
@@ -123,6 +107,9 @@ func (s *status) print(out io.Writer) {
 	for _, r := range s.failures {
 		line("failed", "%s: %s", r.Path, r.Cause)
 	}
+	if s.Counts["failed"] > 0 {
+		line("", "once the cause is mended, streamer redo --failed reads failed files again")
+	}
 	if len(s.Files) > 0 {
 		printReceipts(out, s.Files)
 	}
@@ -151,43 +138,4 @@ func moment(t time.Time) string {
 		return "-"
 	}
 	return t.Format(time.RFC3339)
-}
-
-func newRedo(console *terminal.Console) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "redo", Short: "Have a pipeline read some of its files again", Args: argCount(0),
-		Example: "  streamer redo --failed\n  streamer redo --files 'orders-2024-05-*.csv'\n  streamer redo --since 2024-05-07 --until 2024-05-08",
-	}
-	var since, until spec.Time
-	glob := cmd.Flags().String("files", "", "the files whose path or name matches `GLOB`")
-	failed := cmd.Flags().Bool("failed", false, "the files that failed")
-	cmd.Flags().TextVar(&since, "since", since, "the files committed from this `TIME` on")
-	cmd.Flags().TextVar(&until, "until", until, "the files committed before this `TIME`")
-	return withSpec(cmd, console, stateOption, func(c invocation) error {
-		selection := files.Selection{Glob: *glob, Since: since.Time, Until: until.Time, Failed: *failed}
-		if selection == (files.Selection{}) {
-			return job.Refuse(errors.New("choose files with --files, --since, --until or --failed; --files '*' chooses all"))
-		}
-		// The running process may have another working directory.
-		if _, err := os.Stat(filepath.Dir(*glob)); err == nil && strings.Contains(*glob, "/") {
-			selection.Glob, _ = filepath.Abs(*glob)
-		}
-		redo := c.state().Redo
-		if c.spec.Cluster != "" {
-			redo = func(ctx context.Context, selection files.Selection) (int, bool, error) {
-				return cluster.Redo(ctx, c.spec, selection)
-			}
-		}
-		count, running, err := redo(c.Context(), selection)
-		switch chosen := english.Plural(count, "file", ""); {
-		case err != nil:
-		case count == 0:
-			console.Say("no file matches: streamer status --files lists them")
-		case running:
-			console.Say("the running pipeline reads " + chosen + " again")
-		default:
-			console.Say("the next run reads " + chosen + " again")
-		}
-		return err
-	})
 }

@@ -64,10 +64,10 @@ func (p *Plan) compileFiles(paths []string) error {
 	p.files = files.Input{
 		Paths: paths, Watch: p.mode == Run, Exclude: in.Exclude, Since: in.Since.Time, Until: in.Until.Time,
 		Partitions: p.wantedFolders(), StartAtEnd: in.Start == "end", ReadySuccess: in.Ready == "success",
-		Poll: in.Poll.Duration, Settle: in.Settle.Or(1), KeepReceipts: in.KeepReceipts.Or(1), MaxFile: int64(in.MaxFile),
+		Poll: in.Poll.Duration, Settle: in.Settle.ZeroAs(time.Nanosecond), KeepReceipts: in.KeepReceipts.ZeroAs(time.Nanosecond), MaxFile: int64(in.MaxFile),
 		OnChange:   map[string]files.OnChange{"ignore": files.IgnoreChange, "fail": files.FailOnChange}[in.OnChange],
-		After:      files.After{Delete: in.After == "delete", Delay: in.AfterDelay.Or(-1)},
-		Interleave: p.ignoresOrder(), Volumes: p.volumes, GiveUp: p.spec.GiveUp.Or(1),
+		After:      files.After{Delete: in.After == "delete", Delay: in.AfterDelay.ZeroAs(-1)},
+		Interleave: p.ignoresOrder(), Volumes: p.volumes, GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond),
 	}
 	if in.AfterDelay == (spec.Duration{}) && p.mode == Run {
 		// A file should stay until the part that holds its records is visible.

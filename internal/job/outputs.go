@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"golang.org/x/term"
@@ -113,11 +114,17 @@ func (p *Plan) compileOutput(o spec.Output) (compiled output, err error) {
 	return compiled, err
 }
 
+// brokenURL matches a URL that lacks its scheme, or a slash of it.
+var brokenURL = regexp.MustCompile(`^((?:localhost|\d+(?:\.\d+){3}):\d+|s3:|nats:)(?:/?[^/]|$)`)
+
 func (p *Plan) destinationOf(o spec.Output) (destination, error) {
 	d := destination{kind: spec.KindOf(o.To), name: Shown(o.To), parts: parts.Options{
 		Path: spec.Local(o.To), Overwrite: o.Overwrite, Inputs: p.inputPaths(), PartitionBy: o.PartitionBy.Split(),
-		Compress: parts.Compression(o.Compress), RollSize: int64(o.RollSize), RollInterval: o.RollInterval.Or(-1),
+		Compress: parts.Compression(o.Compress), RollSize: int64(o.RollSize), RollInterval: o.RollInterval.ZeroAs(-1),
 	}}
+	if start := brokenURL.FindStringSubmatch(o.To); start != nil {
+		return d, fmt.Errorf("the output %s… would be a local path: write nats://HOST:PORT/SUBJECT or s3://BUCKET/PREFIX, or put ./ before it", start[1])
+	}
 	switch d.kind {
 	case spec.Unknown:
 		return d, fmt.Errorf("cannot write to %s: an output is a path, -, or a file://, s3:// or nats:// URL", d.name)
@@ -132,7 +139,7 @@ func (p *Plan) destinationOf(o spec.Output) (destination, error) {
 		if err := s3.Validate(o.To); err != nil {
 			return d, err
 		}
-		if err := d.parts.Validate(strings.Count(o.To, "/") > 2 && parts.NamesFile(o.To), p.atomic()); err != nil {
+		if err := d.parts.Validate(namesObject(o.To), p.atomic()); err != nil {
 			return d, fmt.Errorf("output %s: %w", d.name, err)
 		}
 		return d, nil
@@ -149,6 +156,9 @@ func (p *Plan) destinationOf(o spec.Output) (destination, error) {
 	}
 	return d, err
 }
+
+// namesObject reports whether an S3 URL is that of one object, and not of a bucket or prefix.
+func namesObject(url string) bool { return strings.Count(url, "/") > 2 && parts.NamesFile(url) }
 
 // write ends a stream in a destination, and returns the stage that does it.
 func write[T any](items flow.Stream[T], encoder flow.Encoder[T], to destination) *flow.Stage {

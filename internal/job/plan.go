@@ -39,13 +39,8 @@ const (
 // A Refusal is an error that only other flags or configuration can mend.
 type Refusal struct{ error }
 
-// Refuse marks an error as a Refusal. It returns nil for nil.
-func Refuse(err error) error {
-	if err == nil {
-		return nil
-	}
-	return Refusal{err}
-}
+// Refuse marks an error as a Refusal.
+func Refuse(err error) error { return Refusal{err} }
 
 // Unwrap returns the error that was marked.
 func (r Refusal) Unwrap() error { return r.error }
@@ -134,7 +129,7 @@ func (p *Plan) compileS3() error {
 	s := p.spec.S3
 	config := s3.Config{
 		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous, Notify: s.Notify,
-		NATS: Connection(p.spec), GiveUp: p.spec.GiveUp.Or(1), Log: p.log,
+		NATS: Connection(p.spec), GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond), Log: p.log,
 	}
 	if p.spec.Cluster != "" && p.mode == Run {
 		config.GiveUp = forEver

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"go.uber.org/zap"
@@ -42,6 +43,8 @@ func (p *Plan) Open(ctx context.Context) (_ *Resources, err error) {
 	if !p.atomic() && !inNATS {
 		if r.Store, err = checkpoint.Open(p.State); errors.Is(err, checkpoint.ErrLocked) {
 			return nil, fmt.Errorf("%w: stop that process, or give this pipeline its own --name or --state", err)
+		} else if _, ok := errors.AsType[*os.PathError](err); ok {
+			return nil, fmt.Errorf("%w: name a writable directory with --state", err)
 		} else if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
@@ -40,11 +41,8 @@ func (p *Plan) compileSteps() error {
 			s.Limit, rest = rest[1].Limit, rest[1:] // the sort then keeps only that many rows
 		}
 		apply, err := p.compileStep(s)
-		if err != nil && !strings.HasPrefix(err.Error(), "--") {
-			err = fmt.Errorf("--%s: %w", s.Kind, err)
-		}
 		if err != nil {
-			return err
+			return inStep(s, err)
 		}
 		p.steps = append(p.steps, step{s, apply})
 	}
@@ -59,6 +57,17 @@ func (p *Plan) compileSteps() error {
 	at := slices.IndexFunc(p.steps, func(s step) bool { return s.is("parse") }) + 1
 	p.steps = slices.Insert(p.steps, at, step{spec.Step{Kind: "types"}, apply})
 	return nil
+}
+
+// inStep adds to an error the step's flag, unless it names a flag already, and its place.
+func inStep(s spec.Step, err error) error {
+	if !strings.HasPrefix(err.Error(), "--") {
+		err = fmt.Errorf("--%s: %w", s.Kind, err)
+	}
+	if s.Place != "" {
+		err = fmt.Errorf("%s: %w", s.Place, err)
+	}
+	return err
 }
 
 func (p *Plan) compileStep(s spec.Step) (steps.Step, error) {
@@ -120,7 +129,7 @@ func (p *Plan) compileAggregate(s spec.Step) (steps.Step, error) {
 		return nil, errors.New("with state, the aggregate before this one gives a group again whenever it changes, so that would count twice: " +
 			"put both in one --agg, give the first a --window, or use replay without --state")
 	}
-	windows := eventtime.Windows{Lateness: s.Lateness.Duration, Idle: s.Idle.Or(1)}
+	windows := eventtime.Windows{Lateness: s.Lateness.Duration, Idle: s.Idle.ZeroAs(time.Nanosecond)}
 	if s.Window != "" {
 		size, slide, sliding := strings.Cut(s.Window, "/")
 		var sizeErr, slideErr error

@@ -62,8 +62,11 @@ func (f *Flags) Register(set *pflag.FlagSet, wanted func(Option) bool) {
 	}
 }
 
-// Declares reports whether a flag is that of an Option.
+// Declares reports whether a flag, which may be nil, is that of an Option.
 func Declares(flag *pflag.Flag) bool {
+	if flag == nil {
+		return false
+	}
 	_, ok := flag.Value.(flagValue)
 	return ok
 }
@@ -117,7 +120,7 @@ func (f *Flags) Spec(inputs []string) (*Spec, error) {
 		}
 	}
 	err := cmp.Or(setAll(f, s), setAll(f, &s.Input), setAll(f, &s.NATS), setAll(f, &s.S3),
-		f.each(flagsOf[Step](), s.addToSteps), f.setOutputs(s))
+		f.each(flagsOf[Step](), func(o Option, text string) error { return s.addToSteps(o, text, "") }), f.setOutputs(s))
 	if s.Name = cmp.Or(s.Name, "default"); err == nil && !validName(s.Name) {
 		err = fmt.Errorf("the name %q must have only letters, digits, spaces and _ . -, and no dot first: choose another with --name", s.Name)
 	}

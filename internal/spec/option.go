@@ -25,6 +25,13 @@ func optionsOf(part reflect.Type) (options []Option) {
 
 func (o Option) key() string { return o.field.Tag.Get("yaml") }
 
+func keysOf(options []Option) (keys []string) {
+	for _, o := range options {
+		keys = append(keys, o.key())
+	}
+	return keys
+}
+
 // Flag returns the name of the option's flag, or "-" if it has none.
 func (o Option) Flag() string {
 	if o.part() != nil {
@@ -34,7 +41,7 @@ func (o Option) Flag() string {
 }
 
 // Arg returns what stands for the option's value, or "" if it takes none.
-func (o Option) Arg() string { return cmp.Or(o.field.Tag.Get("arg"), o.field.Tag.Get("enum")) }
+func (o Option) Arg() string { return o.field.Tag.Get("arg") }
 
 // Help says what the option does.
 func (o Option) Help() string { return o.field.Tag.Get("help") }
@@ -45,7 +52,7 @@ func (o Option) Env() string { return o.field.Tag.Get("env") }
 // Choices returns the values that the option may have, or nil if it is free.
 func (o Option) Choices() []string { return o.list("enum") }
 
-// Rare reports whether the short help only names the option.
+// Rare reports whether the option is left out of a command's help.
 func (o Option) Rare() bool { return o.is("rare") }
 
 func (o Option) is(what string) bool {
@@ -120,10 +127,10 @@ func (o Option) fits(output Output) error {
 
 // addToSteps sets an option of a step. It joins the last step if it is a part
 // of that which is still missing, and else starts a new one.
-func (s *Spec) addToSteps(o Option, text string) error {
+func (s *Spec) addToSteps(o Option, text, place string) error {
 	kind, last := cmp.Or(o.field.Tag.Get("of"), o.key()), len(s.Steps)-1
 	if last < 0 || s.Steps[last].Kind != kind || slices.Contains(s.Steps[last].given, o.key()) {
-		s.Steps, last = append(s.Steps, Step{Kind: kind}), last+1
+		s.Steps, last = append(s.Steps, Step{Kind: kind, Place: place}), last+1
 	}
 	step := &s.Steps[last]
 	step.given = append(step.given, o.key())

@@ -10,7 +10,7 @@
 //	env   the environment variable that gives its default
 //	for   the kinds of output that it applies to
 //	of    the step that it is a part of
-//	is    "path" if a YAML file gives it relative to itself; "rare" for the long help only
+//	is    "path" if a YAML file gives it relative to itself; "rare" if only "help flags" has it
 package spec
 
 // A Spec is everything that a user can say about a pipeline.
@@ -19,12 +19,12 @@ type Spec struct {
 	Steps   []Step   `yaml:"steps" help:"what is done to each record, in order"`
 	Outputs []Output `yaml:"outputs" help:"where records go; the default is standard output"`
 
-	Name       string   `yaml:"name" arg:"NAME" help:"the pipeline's name (default: the YAML file's, or default)"`
+	Name       string   `yaml:"name" arg:"NAME" help:"names the pipeline and its state (the YAML file's)"`
 	State      string   `yaml:"state" arg:"DIR|URL" is:"path" help:"where progress is kept (for run: .streamer/NAME)"`
 	Rejects    string   `yaml:"rejects" arg:"DEST" is:"path" help:"where bad records go (for run: STATE/rejects/)"`
 	ResetSteps []string `yaml:"reset-step" arg:"ID" is:"rare" help:"forget the state of a step that has changed"`
 
-	Cluster  string `yaml:"cluster" arg:"URL" help:"share the work with all that have this NATS URL and --name"`
+	Cluster  string `yaml:"cluster" arg:"URL" help:"share the work with all at this NATS URL and --name"`
 	Redefine bool   `yaml:"redefine" is:"rare" help:"replace the pipeline of a cluster whose workers are stopped"`
 
 	ServeNATS        string   `yaml:"serve-nats" arg:"HOST:PORT" help:"run a JetStream server inside the process"`
@@ -33,8 +33,8 @@ type Spec struct {
 	GiveUp           Duration `yaml:"give-up" arg:"DURATION" is:"rare" help:"how long a replay waits out an S3 outage (2m)"`
 	Workers          int      `yaml:"workers" arg:"N" is:"rare" help:"batches worked on at once (default: every core)"`
 	MaxMemory        Size     `yaml:"max-memory" arg:"SIZE" is:"rare" help:"limit on the steps' state (default: half the memory)"`
-	LogLevel         string   `yaml:"log-level" enum:"debug|info|warn|error" is:"rare" help:"the least that is logged (info)"`
-	LogFormat        string   `yaml:"log-format" enum:"text|json" is:"rare" help:"default: text on a terminal, else json"`
+	LogLevel         string   `yaml:"log-level" arg:"LEVEL" enum:"debug|info|warn|error" is:"rare" help:"the least that is logged (info)"`
+	LogFormat        string   `yaml:"log-format" arg:"FORMAT" enum:"text|json" is:"rare" help:"if not text on a terminal and JSON elsewhere"`
 
 	NATS NATS     `yaml:"nats" help:"how NATS servers are reached"`
 	S3   S3Access `yaml:"s3" help:"how S3 is reached, where AWS_* variables and profiles do not say"`
@@ -43,8 +43,8 @@ type Spec struct {
 // Input says what is read, and how.
 type Input struct {
 	Paths   []string `yaml:"paths" flag:"-" is:"path" help:"files, directories, globs, s3:// and nats:// URLs, or - for standard input"`
-	Format  string   `yaml:"format" enum:"lines|files|csv|tsv|jsonl|parquet" help:"default: by extension"`
-	Columns List     `yaml:"columns" arg:"A,B" help:"name the columns of CSV files that have no header"`
+	Format  string   `yaml:"format" arg:"FORMAT" enum:"lines|files|csv|tsv|jsonl|parquet" help:"if not by extension"`
+	Columns List     `yaml:"columns" arg:"A,B" is:"rare" help:"name the columns of CSV files that have no header"`
 	Types   Types    `yaml:"types" arg:"A:TYPE,…" help:"convert fields to int, number, time, bool or text"`
 	Exclude []string `yaml:"exclude" arg:"GLOB" help:"skip the files and folders that match"`
 	Since   Time     `yaml:"since" arg:"TIME" is:"rare" help:"read only what was modified or stored from this time on"`
@@ -61,19 +61,19 @@ type Input struct {
 	Encoding      string `yaml:"encoding" arg:"NAME" is:"rare" help:"the text's encoding, such as windows-1252 (utf-8)"`
 	RecordStart   string `yaml:"record-start" arg:"REGEX" is:"rare" help:"join the lines up to the next match into one record"`
 	Records       string `yaml:"records" arg:"MEMBER" is:"rare" help:"read the elements of this member of each JSON document"`
-	DecimalMark   string `yaml:"decimal-mark" enum:".|," is:"rare" help:"settles numbers such as 1,234"`
-	DateOrder     string `yaml:"date-order" enum:"dmy|mdy" is:"rare" help:"settles dates such as 03/04/2024"`
+	DecimalMark   string `yaml:"decimal-mark" arg:"CHAR" enum:".|," is:"rare" help:"settles numbers such as 1,234"`
+	DateOrder     string `yaml:"date-order" arg:"ORDER" enum:"dmy|mdy" is:"rare" help:"settles dates such as 03/04/2024"`
 	Timezone      string `yaml:"timezone" arg:"ZONE" is:"rare" help:"the zone of times that name none (UTC)"`
 
 	Ready        string   `yaml:"ready" arg:"RULE" is:"rare" help:"hold files back: marker:SUFFIX, or success for _SUCCESS"`
-	Start        string   `yaml:"start" enum:"beginning|end" is:"rare" help:"end: a first run skips what is already there"`
+	Start        string   `yaml:"start" arg:"WHERE" enum:"beginning|end" is:"rare" help:"where a first run starts in what is already there"`
 	Poll         Duration `yaml:"poll" arg:"DURATION" is:"rare" help:"time between rescans"`
 	Settle       Duration `yaml:"settle" arg:"DURATION" is:"rare" help:"quiet time after which a file counts as finished (2s)"`
-	OnChange     string   `yaml:"on-change" enum:"reread|ignore|fail" is:"rare" help:"for a file rewritten with other bytes"`
-	After        string   `yaml:"after" arg:"ACTION" help:"delete or move:DEST a file once it is committed"`
+	OnChange     string   `yaml:"on-change" arg:"ACTION" enum:"reread|ignore|fail" is:"rare" help:"for a file rewritten with other bytes"`
+	After        string   `yaml:"after" arg:"ACTION" is:"rare" help:"delete or move:DEST a file once it is committed"`
 	AfterDelay   Duration `yaml:"after-delay" arg:"DURATION" is:"rare" help:"how long that file must be unchanged (for run: 1m)"`
 	KeepReceipts Duration `yaml:"keep-receipts" arg:"DURATION" is:"rare" help:"how long a file that has gone is remembered (1d)"`
-	OnGap        string   `yaml:"on-gap" enum:"stop|resend|skip" is:"rare" help:"for a NATS stream that has lost messages"`
+	OnGap        string   `yaml:"on-gap" arg:"ACTION" enum:"stop|resend|skip" is:"rare" help:"for a NATS stream that has lost messages"`
 
 	MaxRecord  Size `yaml:"max-record" arg:"SIZE" is:"rare" help:"the largest record (64MiB)"`
 	MaxFile    Size `yaml:"max-file" arg:"SIZE" is:"rare" help:"the largest file that is read whole (1GiB)"`
@@ -86,13 +86,15 @@ type Step struct {
 	// Kind is the key of the step's main option. Only that option and those that
 	// are "of" it are set.
 	Kind string
+	// Place is FILE:LINE:COLUMN for a step from a YAML file.
+	Place string
 
 	Where    string   `yaml:"where" arg:"EXPR" help:"keep the records for which EXPR holds"`
 	Set      List     `yaml:"set" arg:"'A = EXPR, …'" help:"add or replace fields"`
 	Select   List     `yaml:"select" arg:"'A, B = EXPR'" help:"choose fields"`
 	Drop     List     `yaml:"drop" arg:"A,B" help:"remove fields"`
 	Explode  List     `yaml:"explode" arg:"'A = EXPR'" help:"make a record of each element of a list"`
-	Parse    string   `yaml:"parse" arg:"HOW" help:"turn line into fields: json, csv, logfmt, combined or a regex"`
+	Parse    string   `yaml:"parse" arg:"HOW" help:"make fields of line: json|csv|logfmt|combined|REGEX"`
 	Lookup   string   `yaml:"lookup" arg:"FILE" is:"path" help:"add the columns of a small table's matching row"`
 	On       List     `yaml:"on" of:"lookup" arg:"KEY" help:"the field that --lookup matches"`
 	GroupBy  List     `yaml:"group-by" of:"agg" arg:"A,B" help:"the keys of --agg"`
@@ -111,17 +113,17 @@ type Step struct {
 
 // An Output is one place where records go.
 type Output struct {
-	To           string   `yaml:"to" flag:"output" arg:"DEST" is:"path" help:"dir/, file, s3://…, nats://HOST:PORT/SUBJECT or -; may repeat"`
+	To           string   `yaml:"to" flag:"output" arg:"DEST" is:"path" help:"dir/, file, s3://…, nats://HOST:PORT/SUBJECT or -"`
 	Where        string   `yaml:"where" flag:"-" help:"only the records for which this expression holds"`
-	Format       string   `yaml:"format" flag:"output-format" enum:"lines|csv|tsv|jsonl|parquet|table|spreadsheet" help:"default: by extension, else the input's"`
+	Format       string   `yaml:"format" flag:"output-format" arg:"FORMAT" enum:"lines|csv|tsv|jsonl|parquet|table|spreadsheet" help:"if not by extension or as the input"`
 	Overwrite    bool     `yaml:"overwrite" help:"replace earlier output once the new one is complete"`
 	PartitionBy  List     `yaml:"partition-by" for:"directory|S3" arg:"A,B" help:"write a=…/b=…/ folders"`
-	Compress     string   `yaml:"compress" for:"directory|file|S3|standard output" enum:"gzip|zstd" help:"compress the files"`
+	Compress     string   `yaml:"compress" for:"directory|file|S3|standard output" arg:"HOW" enum:"gzip|zstd" is:"rare" help:"compress the files"`
 	RollSize     Size     `yaml:"roll-size" arg:"SIZE" is:"rare" help:"end a part at this size (128MiB)"`
 	RollInterval Duration `yaml:"roll-interval" arg:"DURATION" is:"rare" help:"end a part after this long (10s; 60s for S3 or Parquet)"`
-	Delivery     string   `yaml:"delivery" for:"NATS" enum:"exactly-once|at-least-once" is:"rare" help:"what is promised of messages"`
+	Delivery     string   `yaml:"delivery" for:"NATS" arg:"PROMISE" enum:"exactly-once|at-least-once" is:"rare" help:"what is promised of messages"`
 	Pack         int      `yaml:"pack" for:"NATS" arg:"N" is:"rare" help:"put up to N records in a message"`
-	OnGap        string   `yaml:"on-gap" for:"NATS" enum:"stop|resend|skip" is:"rare" help:"for a NATS stream that has lost messages"`
+	OnGap        string   `yaml:"on-gap" for:"NATS" arg:"ACTION" enum:"stop|resend|skip" is:"rare" help:"for a NATS stream that has lost messages"`
 }
 
 // NATS says how NATS servers are reached.

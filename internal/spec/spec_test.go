@@ -93,8 +93,12 @@ func TestFlagsAndYAMLSayTheSame(t *testing.T) {
 		"--sort", "-n, a", "--limit", "10", "--pack", "5", "-o", "out/", "-o", "nats://127.0.0.1:4222/orders.{a}",
 		"--output-format", "JSONL", "--roll-interval", "0", "--workers", "2", "--nats-token", "secret", "--s3-region", "eu-west-1")
 	must(t, err)
+	equal(t, fromFile.Steps[1].Place, "p.yaml:15:10")
+	for i := range fromFile.Steps {
+		fromFile.Steps[i].Place = ""
+	}
 	equal(t, fromFile, fromFlags)
-	equal(t, fromFile.Outputs[0].RollInterval.Or(-1), -1)
+	equal(t, fromFile.Outputs[0].RollInterval.ZeroAs(-1), -1)
 	equal(t, fromFile.Input.Since.Time, time.Date(2024, 5, 7, 0, 0, 0, 0, time.UTC))
 }
 
@@ -153,6 +157,11 @@ func TestMistakesInYAMLHaveTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
 		"inptu: {}":                               `p.yaml:1:1: unknown key "inptu": did you mean "input"?`,
 		"input:\n  format: xml":                   `p.yaml:2:11: format "xml" is not one of`,
+		"where: a":                                `p.yaml:1:1: unknown key "where": it belongs under steps or outputs`,
+		"input:\n  steps: []":                     `unknown key "steps": it belongs at the top level`,
+		"steps:\n- filter: a":                     "of where, set, select",
+		"input: {paths: [*.csv]}":                 "if it is a glob, put it in quotes",
+		"steps:\n- where: a ? b : c":              "put a value in single quotes",
 		"input: inbox/":                           "p.yaml:1:8: expected keys with values, such as paths",
 		"workers: many":                           `p.yaml:1:10: workers "many" is not a whole number`,
 		"state:":                                  "state needs a value",

@@ -59,11 +59,11 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Or returns the duration, or ifZero in place of a zero that was asked for.
+// ZeroAs returns the duration, or substitute in place of a zero that was asked for.
 // It is for options to which a zero means their default.
-func (d Duration) Or(ifZero time.Duration) time.Duration {
+func (d Duration) ZeroAs(substitute time.Duration) time.Duration {
 	if d.given && d.Duration == 0 {
-		return ifZero
+		return substitute
 	}
 	return d.Duration
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
-
-	"github.com/streamer/streamer/internal/record"
 )
 
 // A loader reads a YAML file's syntax tree, so that every error has a position
@@ -36,7 +34,7 @@ func (s *Spec) load(file string) error {
 	tree, err := parser.ParseBytes([]byte(strings.TrimPrefix(string(content), "\ufeff")), 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		// The error's own text quotes the lines around it, which may hold secrets.
-		return l.errorAt(syntax.GetToken(), "%s", syntax.GetMessage())
+		return l.errorAt(syntax.GetToken(), "%s\n(indent with spaces, and put a value in single quotes if it has \": \" or starts with a quote or a bracket)", syntax.GetMessage())
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
@@ -52,8 +50,12 @@ func (s *Spec) load(file string) error {
 	return err
 }
 
+func (l *loader) place(at *token.Token) string {
+	return fmt.Sprintf("%s:%d:%d", l.file, at.Position.Line, at.Position.Column)
+}
+
 func (l *loader) errorAt(at *token.Token, format string, args ...any) error {
-	return fmt.Errorf("%s:%d:%d: %s", l.file, at.Position.Line, at.Position.Column, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%s: %s", l.place(at), fmt.Sprintf(format, args...))
 }
 
 // resolve looks through anchors, aliases and block scalars.
@@ -89,10 +91,7 @@ func (l *loader) items(node ast.Node) (items []ast.Node) {
 // fill reads a mapping into the struct that owner points to.
 func (l *loader) fill(owner any, node ast.Node) error {
 	options := optionsOf(reflect.TypeOf(owner).Elem())
-	keys := make([]string, len(options))
-	for i, o := range options {
-		keys[i] = o.key()
-	}
+	keys := keysOf(options)
 	mapping, ok := l.resolve(node).(*ast.MappingNode)
 	if !ok {
 		return l.errorAt(node.GetToken(), "expected keys with values, such as %s: …", keys[0])
@@ -101,7 +100,7 @@ func (l *loader) fill(owner any, node ast.Node) error {
 		key := entry.Key.GetToken()
 		i := slices.Index(keys, key.Value)
 		if i < 0 {
-			return l.errorAt(key, "unknown key %q: did you mean %q?", key.Value, record.Nearest(key.Value, keys))
+			return l.errorAt(key, "unknown key %q: %s", key.Value, adviseOnKey(key.Value, keys))
 		}
 		if err := l.set(owner, options[i], entry.Value); err != nil {
 			return err
@@ -156,7 +155,7 @@ func (l *loader) setValue(owner any, o Option, node ast.Node) error {
 			text = within(dir, text)
 		}
 		if _, ok := owner.(*Step); ok {
-			err = l.spec.addToSteps(o, text)
+			err = l.spec.addToSteps(o, text, l.place(node.GetToken()))
 		} else {
 			err = o.set(owner, text)
 		}
@@ -204,7 +203,7 @@ func scalar(node ast.Node) (text string, err error) {
 	case *ast.NullNode:
 		return "", errors.New("needs a value; if it starts with ! or #, put it in quotes")
 	case *ast.AliasNode:
-		return "", errors.New("names an anchor that is not defined before it, or that holds aliases itself")
+		return "", errors.New("names an anchor that is not defined before it, or that holds aliases itself; if it is a glob, put it in quotes")
 	case ast.ScalarNode:
 		if node.Type() == ast.TagType {
 			return "", errors.New("starts with !, which YAML reads as a tag: put it in quotes")
