@@ -44,7 +44,11 @@ func (a *aggregator) step(_ context.Context, in *flow.Batch[none], emit func(flo
 	if barrier == nil {
 		return nil
 	}
-	if err := a.collect(); err != nil {
+	debuts := a.takeShares()
+	if a.stage.Pipeline().Atomic() && a.clock == nil && len(debuts) > 0 {
+		return a.emitInPlace(debuts, emit)
+	}
+	if err := a.collect(debuts); err != nil {
 		return err
 	}
 	from, due := a.all, []uint32(nil)
@@ -67,14 +71,12 @@ func (a *aggregator) step(_ context.Context, in *flow.Batch[none], emit func(flo
 	return a.memory.set(a.all.size())
 }
 
-// collect empties the shares into all, adding groups in the order of their first records.
-func (a *aggregator) collect() error {
-	var debuts []debut
+// takeShares empties the shares, and returns their groups in the order of their first records.
+func (a *aggregator) takeShares() (debuts []debut) {
 	var formatPlace fold.Place
-	most, total := 0, 0
 	for _, s := range a.shares {
 		for _, p := range s.partials {
-			debuts, most, total = append(debuts, p.debuts...), max(most, p.keys.Len()), total+p.keys.Len()
+			debuts = append(debuts, p.debuts...)
 		}
 		if s.format != "" && (a.format == "" || s.formatPlace.Compare(formatPlace) < 0) {
 			a.format, formatPlace = s.format, s.formatPlace
@@ -82,8 +84,17 @@ func (a *aggregator) collect() error {
 		s.partials, s.format = nil, ""
 	}
 	a.round++
-	a.all.reserve(min(total, 2*most)) // growing there would copy millions of groups again and again
 	slices.SortFunc(debuts, func(x, y debut) int { return x.place.Compare(y.place) })
+	return debuts
+}
+
+// collect merges groups into all.
+func (a *aggregator) collect(debuts []debut) error {
+	most, total := 0, 0
+	for _, d := range debuts {
+		most, total = max(most, int(d.to)), total+int(d.to-d.from)
+	}
+	a.all.reserve(min(total, 2*most)) // growing there would copy millions of groups again and again
 	m := merger{into: a.all, arena: &a.arena}
 	if p := a.stage.Pipeline(); !p.Atomic() {
 		compare := p.Endless() && a.clock == nil

@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -65,5 +66,37 @@ func TestCompositeKeysKeepTheirPartsApart(t *testing.T) {
 	}
 	if want := len(parts) * len(parts); joined.Len() != want || within.Len() != want {
 		t.Errorf("there are %d and %d keys, want %d", joined.Len(), within.Len(), want)
+	}
+}
+
+func TestRepeatsAreThoseThatAMapFinds(t *testing.T) {
+	random, tables := rand.New(rand.NewPCG(2, 2)), make([]Table, 3)
+	var a record.Arena
+	var runs []Run
+	var want []Repeat
+	firsts := map[string]Ref{}
+	for run := range uint32(200) {
+		table := &tables[random.IntN(len(tables))]
+		from := uint32(table.Len())
+		for range random.IntN(2) * random.IntN(2000) {
+			table.AddOne(&a, record.NewText(strings.Repeat(strconv.Itoa(random.IntN(50_000)), 1+3*random.IntN(2)), 0))
+		}
+		runs = append(runs, Run{table, from, uint32(table.Len())})
+		for id := from; id < uint32(table.Len()); id++ {
+			if first, ok := firsts[table.Key(id).Text()]; ok {
+				want = append(want, Repeat{first, Ref{run, id}})
+			} else {
+				firsts[table.Key(id).Text()] = Ref{run, id}
+			}
+		}
+	}
+	for _, cores := range []int{1, 2, 7} {
+		got := Repeats(runs, cores)
+		slices.SortFunc(got, func(x, y Repeat) int {
+			return cmp.Or(cmp.Compare(x.Again.Run, y.Again.Run), cmp.Compare(x.Again.ID, y.Again.ID))
+		})
+		if len(want) == 0 || !slices.Equal(got, want) {
+			t.Errorf("%d cores found %d repeats, and a map %d others", cores, len(got), len(want))
+		}
 	}
 }
