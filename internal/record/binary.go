@@ -71,6 +71,10 @@ func (r *Reader) Count() int {
 
 // Text reads what AppendSized wrote.
 func (r *Reader) Text() string {
+	if rest := r.Rest; len(rest) > 0 && rest[0] < 0x80 && int(rest[0]) < len(rest) { // most texts are short
+		r.Rest = rest[1+rest[0]:]
+		return String(rest[1 : 1+rest[0]])
+	}
 	n := r.Count()
 	text := String(r.Rest[:n])
 	r.Rest = r.Rest[n:]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"math/big"
 	"slices"
 
 	"github.com/streamer/streamer/flow"
@@ -15,11 +16,13 @@ import (
 
 // An aggregator merges the workers' shares at each barrier, and emits and saves the groups.
 type aggregator struct {
-	plan   *plan
-	stage  *flow.Stage
-	clock  *eventtime.Clock // nil without windows
-	shares []*share
-	round  uint64
+	plan  *plan
+	stage *flow.Stage
+	clock *eventtime.Clock // nil without windows
+	// paneUnit divides the start of every pane. Counting in it keeps keys short.
+	paneUnit int64
+	shares   []*share
+	round    uint64
 
 	all     *groups
 	format  string
@@ -34,6 +37,7 @@ func newAggregator(p *plan, stage *flow.Stage) *aggregator {
 	a := &aggregator{plan: p, stage: stage, round: 1, all: p.newGroups(), oldest: math.MaxInt64, memory: holding{stage: stage}}
 	if p.windowed() {
 		a.clock, _ = eventtime.NewClock(stage, p.Windows) // the plan has checked them
+		a.paneUnit = new(big.Int).GCD(nil, nil, big.NewInt(int64(a.clock.Size)), big.NewInt(int64(a.clock.Slide))).Int64()
 	}
 	a.journal = newJournal(stage, a.read, func() error { return a.memory.set(a.all.size()) })
 	return a
@@ -126,7 +130,7 @@ func (a *aggregator) place(m *merger, from *groups, id uint32) {
 		return
 	}
 	pane, key := keys.Cut(key)
-	start, last := a.clock.Starts(pane)
+	start, last := a.clock.Starts(pane * a.paneUnit)
 	for a.oldest = min(a.oldest, start); start <= last; start += int64(a.clock.Slide) {
 		m.add(keys.Within(m.arena, start, key), from, id)
 	}

@@ -124,17 +124,23 @@ func (s *share) identify(a *record.Arena, p *partial, columns [][]record.Value, 
 	}
 	timed := a.Values.Take(rows)
 	s.times = s.times[:0]
+	var from, to, number int64 // the last record's pane, which is mostly the next one's too
 	for i, moment := range columns[len(columns)-1] {
-		s.times = append(s.times, moment.Micros()*1e3)
-		timed[i] = keys.Within(a, s.pane(s.times[i]), values[i])
+		t := moment.Micros() * 1e3
+		if s.times = append(s.times, t); t < from || t >= to {
+			from, to = s.pane(t)
+			number = from / s.paneUnit
+		}
+		timed[i] = keys.Within(a, number, values[i])
 	}
 	s.clock.Observe(s.times)
 	return p.keys.Add(a, timed)
 }
 
-// pane returns the earliest time that is in just the same windows as t. Partials
+// pane returns the span of times that are in just the same windows as t. Partials
 // group by it, so that a record costs the same however many windows it is in.
-func (a *aggregator) pane(t int64) int64 {
+func (a *aggregator) pane(t int64) (from, to int64) {
 	first, last := a.clock.Starts(t)
-	return max(last, a.clock.End(first-int64(a.clock.Slide)))
+	slide := int64(a.clock.Slide)
+	return max(last, a.clock.End(first-slide)), min(last+slide, a.clock.End(first))
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"strings"
 
+	"github.com/streamer/streamer/internal/kernel"
 	"github.com/streamer/streamer/internal/record"
 )
 
@@ -98,12 +99,15 @@ func Split(spellings []string, key string, columns int) []string {
 
 // Within returns a key that is made particular to a number, such as a window's.
 func Within(a *record.Arena, number int64, key record.Value) record.Value {
-	spelling := Spelling(a, key)
-	text := append(binary.AppendVarint(a.Buffer(), number), spelling...)
-	if spelling == "" || spelling[0] <= 1 {
-		// Only these need a mark to be told from null.
-		text = append(append(text[:len(text)-len(spelling)], presence(key)), spelling...)
+	spelling := key.Text()
+	if !key.IsText() {
+		spelling = Spelling(a, key)
 	}
+	text := binary.AppendVarint(a.Buffer(), number)
+	if spelling == "" || spelling[0] <= 1 { // only these need a mark to be told from null
+		text = append(text, presence(key))
+	}
+	text = kernel.Append(text, spelling)
 	return record.NewText(a.Keep(text), 0)
 }
 
