@@ -20,6 +20,9 @@ type Target struct {
 	// Keys are the fields whose values route a record: the partition columns of
 	// Parts, which are left out of the data, or the subject tokens of Messages.
 	Keys []string
+	// CheckKeys, unless nil, refuses values of Keys that the destination cannot
+	// take. An encoder rejects the records that have them; a chunk with them is an error.
+	CheckKeys func(values []string) error
 	// Compression is gzip, zstd or empty. An encoder heeds it only in a format
 	// that has a Sealer; the destination compresses the others.
 	Compression string

@@ -110,13 +110,25 @@ func (c *chunker) newGroupWriter(p *plan) groupWriter {
 }
 
 func (c *chunker) addChunk(p *plan, write groupWriter, group []uint32, keys [][]record.Value, out *flow.Batch[flow.Chunk]) {
+	values := c.keys.Take(len(keys))
+	for k, column := range keys {
+		values[k] = c.arena.Text(column[group[0]])
+	}
+	if check := c.target.CheckKeys; check != nil {
+		if err := check(values); err != nil {
+			for _, i := range group {
+				out.Rejects = append(out.Rejects, p.reject(i, c.target, err.Error()))
+			}
+			return
+		}
+	}
 	start := len(c.data)
 	var unfit map[uint32]string
 	if c.data, unfit = write(c.data, group); unfit != nil {
 		group = slices.DeleteFunc(group, func(i uint32) bool {
 			cause, bad := unfit[i]
 			if bad {
-				out.Rejects = append(out.Rejects, p.Reject(p.Rows[i], cause))
+				out.Rejects = append(out.Rejects, p.reject(i, c.target, cause))
 			}
 			return bad
 		})
@@ -125,12 +137,8 @@ func (c *chunker) addChunk(p *plan, write groupWriter, group []uint32, keys [][]
 	if len(group) == 0 {
 		return
 	}
-	chunk := flow.Chunk{
-		Layout: &p.shape.Layout, Keys: c.keys.Take(len(keys)), Data: slices.Clip(c.data[start:]),
+	out.Items = append(out.Items, flow.Chunk{
+		Layout: &p.shape.Layout, Keys: values, Data: slices.Clip(c.data[start:]),
 		Records: len(group), Origin: p.Origin(p.Rows[group[0]]),
-	}
-	for k, values := range keys {
-		chunk.Keys[k] = c.arena.Text(values[group[0]])
-	}
-	out.Items = append(out.Items, chunk)
+	})
 }

@@ -3,6 +3,7 @@ package format
 import (
 	"slices"
 
+	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/record"
 )
 
@@ -18,6 +19,18 @@ type plan struct {
 	sources []int
 	// preface goes before the rows.
 	preface string
+}
+
+// reject returns the i-th row as a bad record, with the keys that have been taken out of it.
+func (p *plan) reject(i uint32, to flow.Target, cause string) flow.Reject {
+	var a record.Arena
+	block := p.Block
+	if to.Shape == flow.Parts {
+		for k, name := range to.Keys {
+			block = (&record.Setter{Name: name}).Apply(&a, block, p.keys[k])
+		}
+	}
+	return block.Reject(p.Rows[i], cause)
 }
 
 // firstWith returns the first row that has a field.

@@ -35,6 +35,18 @@ func appendFolder(path []byte, names, values []string) ([]byte, error) {
 	return path, nil
 }
 
+// checkFolder returns the error that appendFolder would.
+func checkFolder(names, values []string) (err error) {
+	longest := 0 // if every byte were escaped
+	for i, name := range names {
+		longest += 3*len(name) + max(3*len(values[i]), len(Null)) + len("=/")
+	}
+	if longest > maxFolderName {
+		_, err = appendFolder(nil, names, values)
+	}
+	return err
+}
+
 // appendEscaped writes as %XX what Hive does, what Windows forbids, and what a
 // terminal would not show.
 func appendEscaped(path []byte, text string, escapeFirst bool) []byte {

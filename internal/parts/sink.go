@@ -35,6 +35,7 @@ type Output[R any] struct {
 // To ends a stream in an output. It validates the options when the pipeline runs.
 func To[T, R any](in flow.Stream[T], stage *flow.Stage, encoder flow.Encoder[T], output Output[R]) {
 	target := flow.Target{Name: stage.ID(), Shape: flow.Parts, Keys: output.PartitionBy}
+	target.CheckKeys = func(values []string) error { return checkFolder(output.PartitionBy, values) }
 	if output.Single {
 		target.Shape = flow.Single
 		output.Compress = cmp.Or(output.Compress, compressionOf(output.Path))

@@ -60,7 +60,9 @@ func (l Locale) Numbers(a *Arena, values []Value) []Value {
 				continue
 			}
 		}
-		*number = l.Number(*v)
+		if *number = *v; !v.IsNumber() {
+			*number = l.Number(*v)
+		}
 	}
 	return numbers
 }

@@ -98,7 +98,9 @@ func (e *expansion) add(x float64) float64 {
 }
 
 func (s *sums) addFloat(group uint32, x float64) {
-	s.totals[group].hasFloat, s.floats = true, keys.Grown(s.floats, int(group)+1)
+	if t := &s.totals[group]; !t.hasFloat {
+		t.hasFloat, s.floats = true, keys.Grown(s.floats, int(group)+1)
+	}
 	if rest := s.floats[group].add(x); rest != 0 {
 		s.addExcess(group, new(big.Rat).SetFloat64(rest), 0)
 	}
