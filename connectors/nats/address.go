@@ -17,6 +17,14 @@ type address struct {
 
 func (a address) String() string { return a.hosts + "/" + a.path }
 
+// about says where an error happened, if one did.
+func (a address) about(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", a, err)
+}
+
 // credentials reaches to the last @, whatever a mistyped password holds.
 var credentials = regexp.MustCompile(`(?s)^((?i:nats|tls)://)?.*@`)
 
@@ -39,6 +47,9 @@ func splitAddress(rawURL string) (a address, err error) {
 	servers, path, _ := strings.Cut(strings.ReplaceAll(rest, ","+scheme+"://", ","), "/")
 	if strings.Contains(path, "@") {
 		return a, errors.New("write / in a password as %2F, and @ in a subject as %40")
+	}
+	if strings.HasSuffix(servers, ":") && strings.HasPrefix(path, "/") {
+		return a, errors.New("all servers of a list must have the same scheme")
 	}
 	var hosts []string
 	var user *url.Userinfo

@@ -12,3 +12,11 @@
 //
 // Package embedded runs a server inside the process.
 package nats
+
+// The files are in five groups:
+//
+//	output*    records become pages of messages, which a sink spools with each checkpoint
+//	delivery*  a spool gets into the stream once: by batches or singly, settling any doubt
+//	input*     a reader follows a stream from a bookmark
+//	store*     a journal of deltas, and blobs, in a bucket
+//	others     what all share: a link that outlasts outages, its streams, and subjects

@@ -62,26 +62,28 @@ func (in Input) Validate() error {
 	return err
 }
 
+// Subject returns the subject that the URL names.
+func (in Input) Subject() (string, error) {
+	at, err := in.parse()
+	return at.path, err
+}
+
 // Check reaches the server and says what would be read. It changes nothing.
 func (in Input) Check(ctx context.Context) (plan string, err error) {
 	at, err := in.parse()
 	if err != nil {
 		return "", err
 	}
-	l, err := dialer{Connection: in.Connection, at: at}.dial(ctx, func(ctx context.Context, l *link) error {
-		s, err := findReadable(ctx, l, at.path)
-		if err == nil {
-			plan = fmt.Sprintf("stream %s, which holds %d messages", s.Config.Name, s.State.Msgs)
-		} else if in.Watch && errors.Is(err, errNoStream) {
-			plan, err = "would wait for a stream that stores it", nil
+	return in.Connection.survey(ctx, at, func(ctx context.Context, l *link) (string, error) {
+		switch s, err := findReadable(ctx, l, at.path); {
+		case err == nil:
+			return fmt.Sprintf("stream %s, which holds %d messages", s.Config.Name, s.State.Msgs), nil
+		case in.Watch && errors.Is(err, errNoStream):
+			return "would wait for a stream that stores it", nil
+		default:
+			return "", err
 		}
-		return err
 	})
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", at, err)
-	}
-	l.close()
-	return plan, nil
 }
 
 func (in Input) parse() (address, error) {
@@ -89,13 +91,10 @@ func (in Input) parse() (address, error) {
 	if err != nil {
 		return at, err
 	}
-	if err := checkFilter(at.path); err != nil {
-		return at, fmt.Errorf("%s: %w", at, err)
-	}
-	return at, nil
+	return at, at.about(checkFilter(at.path))
 }
 
-var errNoStream = errors.New("no stream stores this subject: check it against `nats stream ls`")
+var errNoStream = errors.New("no stream stores this subject: check its spelling, or first run the pipeline that publishes to it")
 
 func findReadable(ctx context.Context, l *link, filter string) (*stream, error) {
 	s, err := l.findStream(ctx, filter)

@@ -97,23 +97,16 @@ func (o Output) Check(ctx context.Context) (plan string, err error) {
 	if err != nil {
 		return "", err
 	}
-	l, err := dialer{Connection: o.Connection, at: to.at}.dial(ctx, func(ctx context.Context, l *link) error {
-		s, err := to.find(ctx, l)
-		switch {
+	return o.Connection.survey(ctx, to.at, func(ctx context.Context, l *link) (string, error) {
+		switch s, err := to.find(ctx, l); {
 		case s == nil:
-			plan = "would create stream " + streamName(to.subject.filter())
+			return "would create stream " + streamName(to.subject.filter()), err
 		case s.Config.AllowAtomicPublish:
-			plan = fmt.Sprintf("stream %s, in atomic batches", s.Config.Name)
+			return fmt.Sprintf("stream %s, in atomic batches", s.Config.Name), nil
 		default:
-			plan = fmt.Sprintf("stream %s, without atomic batches (to allow them: %s)", s.Config.Name, allowAtomic(s))
+			return fmt.Sprintf("stream %s, without atomic batches (to allow them: %s)", s.Config.Name, allowAtomic(s)), nil
 		}
-		return err
 	})
-	if err != nil {
-		return "", err
-	}
-	l.close()
-	return plan, nil
 }
 
 func (o Output) parse() (to destination, err error) {
@@ -124,8 +117,5 @@ func (o Output) parse() (to destination, err error) {
 	if to.subject, err = parseTemplate(to.at.path); err == nil && o.Pack < 0 {
 		err = errors.New("--pack must be a number of records")
 	}
-	if err != nil {
-		return to, fmt.Errorf("%s: %w", to.at, err)
-	}
-	return to, nil
+	return to, to.at.about(err)
 }

@@ -175,6 +175,7 @@ func TestMistakenURLs(t *testing.T) {
 		"nats://h:1/a.x{b}":          "no subject token",
 		"nats://h:1/a.{b}x":          "no subject token",
 		"nats://h:1/a b":             "no subject token",
+		"nats://h:1,tls://g:2/a":     "same scheme",
 		"nats://h:1/{a}.b":           "a word of your own",
 		"nats://h:1/$JS.API.{a}":     "a word of your own",
 		"nats://u:hush@h:1/a.":       "nats://h:1/a.",

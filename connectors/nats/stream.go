@@ -70,6 +70,20 @@ func (s *stream) within(filter string) bool {
 	return !slices.ContainsFunc(s.Config.Subjects, func(subject string) bool { return !covers(filter, subject) })
 }
 
+// maxMessage returns the size of the largest message that fits, headers included.
+func (s *stream) maxMessage() (int64, error) {
+	size := s.conn.MaxPayload()
+	if size <= 0 {
+		return 0, nats.ErrDisconnected
+	}
+	for _, limit := range []int64{int64(s.Config.MaxMsgSize), s.Config.MaxBytes} {
+		if limit > 0 {
+			size = min(size, limit)
+		}
+	}
+	return size, nil
+}
+
 // keepsRead reports whether messages stay after consumers have read them.
 func (s *stream) keepsRead() bool { return s.Config.Retention == jetstream.LimitsPolicy }
 

@@ -138,8 +138,14 @@ func (l logger) Noticef(format string, args ...any) { l.Debugf(format, args...) 
 func (logger) Tracef(string, ...any)                {}
 
 func (l logger) Fatalf(format string, args ...any) {
+	failure := fmt.Errorf("%s; check --serve-nats and --state", fmt.Sprintf(format, args...))
+	for _, arg := range args {
+		if listening, ok := arg.(*net.OpError); ok {
+			failure = fmt.Errorf("%w: choose another address with --serve-nats", listening.Err)
+		}
+	}
 	select {
-	case l.fatal <- fmt.Errorf(format, args...):
+	case l.fatal <- failure:
 	default:
 		l.Errorf(format, args...)
 	}
@@ -149,7 +155,7 @@ func (l logger) awaitReady(running *server.Server) error {
 	for {
 		select {
 		case err := <-l.fatal:
-			return fmt.Errorf("%w; check --serve-nats and --state", err)
+			return err
 		default:
 		}
 		if running.ReadyForConnections(100 * time.Millisecond) {

@@ -43,7 +43,7 @@ func TestRefusals(t *testing.T) {
 		{embedded.Options{Address: "[::]:0"}, "other machines"},
 		{embedded.Options{Address: "0.0.0.0:0", User: "ann"}, "both --nats-user and --nats-password"},
 		{embedded.Options{Address: "4222"}, "HOST:PORT"},
-		{embedded.Options{Address: taken}, "listening"},
+		{embedded.Options{Address: taken}, "choose another address"},
 		{first, "another process"},
 	} {
 		c.options.Dir = cmp.Or(c.options.Dir, t.TempDir())

@@ -30,9 +30,16 @@ type bucket struct {
 	pieceSize  int
 }
 
+// A piece is at most maxPiece, less pieceOverhead for its headers and an entry's first lines.
+const maxPiece, pieceOverhead = 256 << 10, 768
+
 var bucketName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
-var errNoState = fmt.Errorf("no pipeline has run with it: %w", fs.ErrNotExist)
+var (
+	errNoState   = fmt.Errorf("no pipeline has run with it: %w", fs.ErrNotExist)
+	errStateLost = errors.New("the server has lost state that it had acknowledged: restore the bucket, or start with a new one and a new --name")
+	errConflict  = errors.New("another write came first")
+)
 
 func openBucket(ctx context.Context, at address, options StoreOptions) (*bucket, error) {
 	if !bucketName.MatchString(at.path) {
@@ -41,33 +48,33 @@ func openBucket(ctx context.Context, at address, options StoreOptions) (*bucket,
 	b := &bucket{lane: options.Lane, root: "$KV." + at.path + ".state."}
 	b.keys = b.root + strconv.Itoa(b.lane) + "."
 	d := dialer{Connection: options.Connection, at: at, log: options.Log, patient: options.Wait}
-	_, err := d.dial(ctx, func(ctx context.Context, l *link) (err error) {
-		if err := l.requireServer(11, "state in NATS"); err != nil {
-			return err
-		}
-		b.stream, err = l.openStream(ctx, "KV_"+at.path)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			if options.ReadOnly {
-				return errNoState
-			}
-			b.stream, err = createBucket(ctx, l, at.path, options.Replicas)
-		}
-		if err != nil {
-			return err
-		}
-		if b.Config.MaxAge > 0 || b.Config.Discard != jetstream.DiscardNew || b.Config.DenyPurge {
-			return errors.New("the bucket expires or discards values, or cannot be purged: name one without a TTL, or a new one")
-		}
-		limit := min(l.conn.MaxPayload(), 256<<10)
-		if b.Config.MaxMsgSize > 0 {
-			limit = min(limit, int64(b.Config.MaxMsgSize))
-		}
-		if b.pieceSize = int(limit) - 768; b.pieceSize <= 0 {
-			return errors.New("the bucket's values are limited to less than 1 KiB: raise that, or name a new one")
-		}
-		return nil
-	})
+	_, err := d.dial(ctx, func(ctx context.Context, l *link) error { return b.attach(ctx, l, at.path, options) })
 	return b, err
+}
+
+// attach finds or creates the bucket's stream, and makes sure that it keeps what it is given.
+func (b *bucket) attach(ctx context.Context, l *link, name string, options StoreOptions) (err error) {
+	if err := l.requireServer(11, "state in NATS"); err != nil {
+		return err
+	}
+	b.stream, err = l.openStream(ctx, "KV_"+name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if options.ReadOnly {
+			return errNoState
+		}
+		b.stream, err = createBucket(ctx, l, name, options.Replicas)
+	}
+	if err != nil {
+		return err
+	}
+	if b.Config.MaxAge > 0 || b.Config.Discard != jetstream.DiscardNew || b.Config.DenyPurge {
+		return errors.New("the bucket expires or discards values, or cannot be purged: name one without a TTL, or a new one")
+	}
+	limit, err := b.maxMessage()
+	if b.pieceSize = int(min(limit, maxPiece)) - pieceOverhead; err == nil && b.pieceSize <= 0 {
+		return errors.New("the bucket's values are limited to less than 1 KiB: raise that, or name a new one")
+	}
+	return err
 }
 
 func createBucket(ctx context.Context, l *link, name string, replicas int) (*stream, error) {
@@ -86,20 +93,18 @@ func createBucket(ctx context.Context, l *link, name string, replicas int) (*str
 func (b *bucket) last(ctx context.Context, subject string) (message *stored, err error) {
 	err = b.retry(ctx, func() (err error) {
 		message, err = b.get(ctx, query{LastUnder: subject})
-		return gone(b.link, err)
+		return b.unlessGone(err)
 	})
 	return message, err
 }
 
-// gone gives up on a bucket that a single server says it does not have.
-func gone(l *link, err error) error {
-	if errors.Is(err, jetstream.ErrStreamNotFound) && l.conn.IsConnected() && l.replicas() == 1 {
+// unlessGone gives up on a bucket that a single server says it does not have.
+func (b *bucket) unlessGone(err error) error {
+	if errors.Is(err, jetstream.ErrStreamNotFound) && b.conn.IsConnected() && b.replicas() == 1 {
 		return errStateLost
 	}
 	return err
 }
-
-var errStateLost = errors.New("the server has lost state that it had acknowledged: restore the bucket, or start with a new one and a new --name")
 
 // put stores a message, and returns errConflict if its header expects otherwise.
 // The conflict may be with this very message, if its answer was lost.
@@ -114,15 +119,13 @@ func (b *bucket) put(ctx context.Context, message *nats.Msg) (seq uint64, err er
 			return errConflict
 		case errors.Is(err, nats.ErrNoResponders):
 			if _, err := b.openStream(ctx, b.Config.Name); err != nil {
-				return gone(b.link, err)
+				return b.unlessGone(err)
 			}
 		}
 		return err
 	})
 	return seq, err
 }
-
-var errConflict = errors.New("another write came first")
 
 // expecting is the header of a write that needs the newest message under filter to be seq.
 func expecting(filter string, seq uint64) nats.Header {

@@ -35,7 +35,7 @@ type sink struct {
 	draft   *spool.Writer
 	drafted page // only its counts
 
-	// For a Flush and Commit.
+	// For the Flush that Prepare returns, and Commit.
 	link     *link
 	stream   *stream
 	verified bool      // nothing has failed since attach
@@ -67,12 +67,7 @@ type intent struct {
 	Epoch uint64
 }
 
-func (s *sink) Open(ctx context.Context) (err error) {
-	if err := s.open(ctx); err != nil {
-		return fmt.Errorf("%s: %w", s.at, err)
-	}
-	return nil
-}
+func (s *sink) Open(ctx context.Context) error { return s.at.about(s.open(ctx)) }
 
 func (s *sink) open(ctx context.Context) error {
 	p := s.stage.Pipeline()
@@ -98,7 +93,7 @@ func (s *sink) open(ctx context.Context) error {
 	}
 	s.stage.OnRecovered(func(ctx context.Context) error {
 		if err := s.checkHistory(ctx); err != nil {
-			return fmt.Errorf("%s: %w", s.at, err)
+			return s.at.about(err)
 		}
 		return s.spool.Sweep(ctx)
 	})

@@ -1,56 +1,15 @@
 package nats
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"sync/atomic"
 
-	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 )
-
-const (
-	pageSize = 256 << 10
-	// headerRoom is the most that a message's headers take, apart from its file's path.
-	headerRoom = 448
-)
-
-// A message is what the spool holds of one.
-type message struct {
-	subject, file, data []byte
-	line, offset        uint64
-	packed              uint64 // the number of records, or 0 for a bare one
-	redone              bool
-
-	position uint64 // its number among all that the output has ever sent
-}
-
-// size is at least what the message takes in a stream.
-func (m *message) size() int64 { return int64(len(m.subject) + len(m.file) + len(m.data) + headerRoom) }
-
-// A page is consecutive messages, and a spool is pages, each after its length.
-// A message is its flags, subject and file if they change, line, offset, number
-// of packed records and data. Numbers and lengths are uvarints.
-type page struct {
-	data                     []byte
-	messages, records, bytes int64
-}
-
-const (
-	newSubject = 1 << iota
-	newFile
-	redone
-)
-
-func appendField[T string | []byte](to []byte, field T) []byte {
-	return append(binary.AppendUvarint(to, uint64(len(field))), field...)
-}
 
 // A pager turns one worker's chunks into pages.
 type pager struct {
@@ -170,58 +129,4 @@ func (p *pager) endPage(out *flow.Batch[page]) {
 		out.Items = append(out.Items, p.page)
 	}
 	p.page, p.start, p.lastSubject, p.lastFile = page{}, len(p.buffer), p.lastSubject[:0], p.lastFile[:0]
-}
-
-// readPage appends the messages of the spool's next page. They own their memory.
-func readPage(spool *bufio.Reader, messages []message) ([]message, error) {
-	size, err := binary.ReadUvarint(spool)
-	if err == nil && size > 1<<30 {
-		err = checkpoint.ErrDamaged
-	}
-	var page fields
-	if err == nil {
-		page.rest = make([]byte, size)
-		_, err = io.ReadFull(spool, page.rest)
-	}
-	var m message
-	for err == nil && len(page.rest) > 0 {
-		flags := page.number()
-		if flags&newSubject != 0 {
-			m.subject = page.field()
-		}
-		if flags&newFile != 0 {
-			m.file = page.field()
-		}
-		m.redone, m.line, m.offset, m.packed, m.data = flags&redone != 0, page.number(), page.number(), page.number(), page.field()
-		messages, err = append(messages, m), page.err
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = checkpoint.ErrDamaged
-	}
-	return messages, err
-}
-
-// fields reads what AppendUvarint and appendField wrote.
-type fields struct {
-	rest []byte
-	err  error
-}
-
-func (f *fields) number() uint64 {
-	number, size := binary.Uvarint(f.rest)
-	if size <= 0 {
-		f.rest, f.err = nil, checkpoint.ErrDamaged
-		return 0
-	}
-	f.rest = f.rest[size:]
-	return number
-}
-
-func (f *fields) field() (field []byte) {
-	if size := f.number(); size <= uint64(len(f.rest)) {
-		field, f.rest = f.rest[:size:size], f.rest[size:]
-	} else {
-		f.rest, f.err = nil, checkpoint.ErrDamaged
-	}
-	return field
 }

@@ -46,10 +46,10 @@ func (r *reader) run(ctx context.Context) error {
 		defer l.close()
 		err = r.follow(ctx, l)
 	}
-	if err != nil && !errors.Is(err, errEnough) {
-		return fmt.Errorf("%s: %w", r.dialer.at, err)
+	if errors.Is(err, errEnough) {
+		return nil
 	}
-	return nil
+	return r.dialer.at.about(err)
 }
 
 // errEnough ends reading early.

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/checkpoint"
@@ -39,14 +38,9 @@ func (s *sink) attach(ctx context.Context, l *link) error {
 				purpose, allowAtomic(found))
 		}
 	}
-	maxSize := l.conn.MaxPayload()
-	for _, limit := range []int64{int64(found.Config.MaxMsgSize), found.Config.MaxBytes} {
-		if limit > 0 {
-			maxSize = min(maxSize, limit)
-		}
-	}
-	if maxSize <= 0 {
-		return nats.ErrDisconnected
+	maxSize, err := found.maxMessage()
+	if err != nil {
+		return err
 	}
 	s.maxSize.Store(maxSize)
 	s.stream, s.verified, s.session, s.seen, s.room = found, true, session, time.Now(), room{}

@@ -1,0 +1,72 @@
+package nats
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"github.com/streamer/streamer/checkpoint"
+)
+
+const (
+	pageSize = 256 << 10
+	// headerRoom is the most that a message's headers take, apart from its file's path.
+	headerRoom = 448
+)
+
+// A message is what the spool holds of one.
+type message struct {
+	subject, file, data []byte
+	line, offset        uint64
+	packed              uint64 // the number of records, or 0 for a bare one
+	redone              bool
+
+	position uint64 // its number among all that the output has ever sent
+}
+
+// size is at least what the message takes in a stream.
+func (m *message) size() int64 { return int64(len(m.subject) + len(m.file) + len(m.data) + headerRoom) }
+
+// A page is consecutive messages, and a spool is pages, each after its length.
+// A message is its flags, subject and file if they change, line, offset, number
+// of packed records and data. Numbers and lengths are uvarints.
+type page struct {
+	data                     []byte
+	messages, records, bytes int64
+}
+
+const (
+	newSubject = 1 << iota
+	newFile
+	redone
+)
+
+// readPage appends the messages of the spool's next page. They own their memory.
+func readPage(spool *bufio.Reader, messages []message) ([]message, error) {
+	size, err := binary.ReadUvarint(spool)
+	if err == nil && size > 1<<30 {
+		err = checkpoint.ErrDamaged
+	}
+	var page fields
+	if err == nil {
+		page.rest = make([]byte, size)
+		_, err = io.ReadFull(spool, page.rest)
+	}
+	var m message
+	for err == nil && len(page.rest) > 0 {
+		flags := page.number()
+		if flags&newSubject != 0 {
+			m.subject = page.field()
+		}
+		if flags&newFile != 0 {
+			m.file = page.field()
+		}
+		m.redone, m.line, m.offset, m.packed, m.data = flags&redone != 0, page.number(), page.number(), page.number(), page.field()
+		messages, err = append(messages, m), page.err
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = checkpoint.ErrDamaged
+	}
+	return messages, err
+}
