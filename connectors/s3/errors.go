@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -137,13 +136,17 @@ func (s *session) explainRefusal(operation string, refusal smithy.APIError, resp
 	return fail(nil, "%s was refused (%s): %q", operation, code, refusal.ErrorMessage())
 }
 
-// ownErrors keeps a failure to read a request's body from passing for the network's.
-type ownErrors struct{ io.Reader }
-
-func (r ownErrors) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF {
-		err = &failure{err.Error(), err}
+func ignore(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
 	}
-	return n, err
+	return err
+}
+
+// about says where an error happened.
+func about(at location, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", at, err)
 }

@@ -1,9 +1,3 @@
-// Package s3 reads and writes objects in Amazon S3 and compatible stores,
-// exactly once.
-//
-// Read, Watch and From turn keys, prefixes and globs into a stream, as package fs
-// does with files. Write and To upload parts while processing goes on, and make
-// them visible by conditional write when a checkpoint commits.
 package s3
 
 import (

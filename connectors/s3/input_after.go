@@ -27,23 +27,15 @@ func (b buckets) Remove(ctx context.Context, info volume.Info) error {
 	if _, err := s.unchanged(ctx, at, info); err != nil {
 		return about(at, err)
 	}
-	return about(at, s.remove(ctx, s.try, at, info.Tag))
+	return about(at, s.remove(ctx, at, info.Tag))
 }
 
 func (s *session) unchanged(ctx context.Context, at location, info volume.Info) (*s3.HeadObjectOutput, error) {
-	object, err := s.head(ctx, s.try, at)
+	object, err := s.head(ctx, at)
 	if err == nil && (tagOf(object.ETag) != info.Tag || aws.ToInt64(object.ContentLength) != info.Size) {
 		err = volume.ErrChanged
 	}
 	return object, err
-}
-
-// remove deletes an object, if it has the tag or none is given. A missing one is no error.
-func (s *session) remove(ctx context.Context, try retrier, at location, tag string) error {
-	return ignore(try(ctx, func() error {
-		_, err := s.api.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &at.bucket, Key: &at.key, IfMatch: etagOf(tag)})
-		return err
-	}), fs.ErrNotExist)
 }
 
 // Move copies and then removes. The copy's token lets a repeated Move know its own work.
@@ -61,10 +53,10 @@ func (b buckets) Move(ctx context.Context, info volume.Info, to string) error {
 		return about(from, err)
 	}
 	token := digest(fmt.Sprint(info.Path, " ", info.Tag, " ", aws.ToTime(source.LastModified).Unix()))
-	copied, err := s.holds(ctx, s.try, target, token)
+	copied, err := s.holds(ctx, target, token)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = s.copy(ctx, from, source, target, token); err != nil {
-			copied, _ = s.holds(ctx, s.try, target, token) // the reply may have been lost
+			copied, _ = s.holds(ctx, target, token) // the reply may have been lost
 		} else {
 			copied = true
 		}
@@ -85,18 +77,16 @@ func (s *session) copy(ctx context.Context, from location, source *s3.HeadObject
 	origin := aws.String(httpbinding.EscapePath(from.bucket+"/"+from.key, false))
 	size := aws.ToInt64(source.ContentLength)
 	if size <= copyLimit {
-		return s.try(ctx, func() error {
-			_, err := s.api.CopyObject(ctx, &s3.CopyObjectInput{
-				Bucket: &to.bucket, Key: &to.key, IfNoneMatch: aws.String("*"), CopySource: origin, CopySourceIfMatch: source.ETag,
-				MetadataDirective: types.MetadataDirectiveReplace, Metadata: metadata,
-				ContentType: source.ContentType, ContentEncoding: source.ContentEncoding, ContentLanguage: source.ContentLanguage,
-				ContentDisposition: source.ContentDisposition, CacheControl: source.CacheControl,
-				ServerSideEncryption: source.ServerSideEncryption, SSEKMSKeyId: source.SSEKMSKeyId,
-			})
-			return err
+		_, err := call(ctx, s, s.api.CopyObject, &s3.CopyObjectInput{
+			Bucket: &to.bucket, Key: &to.key, IfNoneMatch: aws.String("*"), CopySource: origin, CopySourceIfMatch: source.ETag,
+			MetadataDirective: types.MetadataDirectiveReplace, Metadata: metadata,
+			ContentType: source.ContentType, ContentEncoding: source.ContentEncoding, ContentLanguage: source.ContentLanguage,
+			ContentDisposition: source.ContentDisposition, CacheControl: source.CacheControl,
+			ServerSideEncryption: source.ServerSideEncryption, SSEKMSKeyId: source.SSEKMSKeyId,
 		})
+		return err
 	}
-	id, err := s.beginUpload(ctx, s.try, &s3.CreateMultipartUploadInput{
+	id, err := s.beginUpload(ctx, &s3.CreateMultipartUploadInput{
 		Bucket: &to.bucket, Key: &to.key, Metadata: metadata,
 		ContentType: source.ContentType, ContentEncoding: source.ContentEncoding, ContentLanguage: source.ContentLanguage,
 		ContentDisposition: source.ContentDisposition, CacheControl: source.CacheControl,
@@ -106,23 +96,22 @@ func (s *session) copy(ctx context.Context, from location, source *s3.HeadObject
 		return err
 	}
 	// This also frees the uploads of a move that was killed.
-	defer func() { _ = s.abortAll(ctx, s.try, to, func(key string) bool { return key == to.key }) }()
+	defer func() { _ = s.abortAll(ctx, to, only(to)) }()
 	var etags []string
 	for offset := int64(0); offset < size; offset += copyLimit {
-		err := s.try(ctx, func() error {
-			part, err := s.api.UploadPartCopy(ctx, &s3.UploadPartCopyInput{
-				Bucket: &to.bucket, Key: &to.key, UploadId: &id, PartNumber: aws.Int32(int32(len(etags) + 1)),
-				CopySource: origin, CopySourceIfMatch: source.ETag,
-				CopySourceRange: aws.String(fmt.Sprintf("bytes=%d-%d", offset, min(offset+copyLimit, size)-1)),
-			})
-			if err == nil && part.CopyPartResult != nil {
-				etags = append(etags, aws.ToString(part.CopyPartResult.ETag))
-			}
-			return err
+		part, err := call(ctx, s, s.api.UploadPartCopy, &s3.UploadPartCopyInput{
+			Bucket: &to.bucket, Key: &to.key, UploadId: &id, PartNumber: aws.Int32(int32(len(etags) + 1)),
+			CopySource: origin, CopySourceIfMatch: source.ETag,
+			CopySourceRange: aws.String(fmt.Sprintf("bytes=%d-%d", offset, min(offset+copyLimit, size)-1)),
 		})
 		if err != nil {
 			return err
 		}
+		// To go on would leave the range out of the copy, and the source is removed next.
+		if part.CopyPartResult == nil || part.CopyPartResult.ETag == nil {
+			return fail(volume.ErrUnavailable, "the answer to UploadPartCopy was empty")
+		}
+		etags = append(etags, *part.CopyPartResult.ETag)
 	}
-	return s.complete(ctx, s.try, to, id, etags, "")
+	return s.completeUpload(ctx, to, id, etags, "")
 }

@@ -79,5 +79,5 @@ func TestNotificationsFromMinIOOverNATS(t *testing.T) {
 	url := natstest.Start(t).URL
 	w := newWorld(t, s3test.MinIO(t, "MINIO_NOTIFY_NATS_ENABLE_A=on", "MINIO_NOTIFY_NATS_SUBJECT_A=events",
 		"MINIO_NOTIFY_NATS_ADDRESS_A="+strings.TrimPrefix(url, "nats://")))
-	w.expectNotified("arn:minio:sqs::A:nats", url+"/events")
+	w.expectNotified("arn:minio:sqs::A:nats", url+","+url+"/events") // each server of a list may have its scheme
 }

@@ -3,7 +3,6 @@ package s3
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"strings"
 	"time"
@@ -52,11 +51,11 @@ func (b buckets) Stat(ctx context.Context, path string) (volume.Info, error) {
 	if at.key == "" || strings.HasSuffix(at.key, "/") {
 		return volume.Info{}, fs.ErrNotExist
 	}
-	head, err := s.head(ctx, s.try, at)
+	head, err := s.head(ctx, at)
 	// A policy for in/* denies a look at the key "in", and some programs mark the
 	// folder with an empty object of that name.
 	if errors.Is(err, errDenied) || err == nil && aws.ToInt64(head.ContentLength) == 0 {
-		if filled, listErr := s.hasKeys(ctx, s.try, at.folder()); filled {
+		if filled, listErr := s.hasKeys(ctx, at.folder()); filled {
 			err = fs.ErrNotExist
 		} else if errors.Is(listErr, volume.ErrUnavailable) {
 			err = listErr
@@ -73,17 +72,6 @@ func describe(path string, size *int64, modified *time.Time, etag *string) volum
 	return volume.Info{Path: path, Size: aws.ToInt64(size), Modified: aws.ToTime(modified).Truncate(time.Second), Tag: tagOf(etag)}
 }
 
-// tagOf leaves out the quotes, which not every server puts everywhere.
-func tagOf(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
-
-// etagOf returns the value of a condition on a tag, or nil if there is no tag.
-func etagOf(tag string) *string {
-	if tag == "" {
-		return nil
-	}
-	return aws.String(`"` + tag + `"`)
-}
-
 // List asks for all keys below a folder in one flat listing, which takes the
 // fewest requests, and jumps over the unwanted folders that fill a page's end.
 func (b buckets) List(ctx context.Context, wanted volume.Listing, visit func(volume.Info) error) error {
@@ -91,13 +79,12 @@ func (b buckets) List(ctx context.Context, wanted volume.Listing, visit func(vol
 	if err != nil {
 		return err
 	}
-	root := at
+	root, bucket := at, scheme+at.bucket+"/"
 	if root.key != "" {
 		root.key += "/"
 	}
-	bucket := scheme + at.bucket + "/"
 	entered, unwanted, found := root.key, "", false
-	err = s.list(ctx, s.try, listing{prefix: root.plus(wanted.Prefix), skip: func() string { return unwanted }}, func(key string, listed *object) error {
+	err = s.list(ctx, listing{prefix: root.plus(wanted.Prefix), skip: func() string { return unwanted }}, func(key string, listed *object) error {
 		found = true
 		if unwanted != "" && strings.HasPrefix(key, unwanted) {
 			return nil
@@ -123,12 +110,4 @@ func (b buckets) List(ctx context.Context, wanted volume.Listing, visit func(vol
 // isFolderMarker tells the empty objects by which consoles and Hadoop show a folder.
 func isFolderMarker(key string) bool {
 	return strings.HasSuffix(key, "/") || strings.HasSuffix(key, "_$folder$")
-}
-
-// about says where an error happened.
-func about(at location, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", at, err)
 }

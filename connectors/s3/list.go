@@ -11,8 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-
-	"github.com/streamer/streamer/internal/volume"
 )
 
 // A listing is a request for the keys that start with a prefix.
@@ -31,7 +29,7 @@ type object = types.Object
 var errEnough = errors.New("enough has been listed")
 
 // list visits every page. A page that fails is asked for again by itself.
-func (s *session) list(ctx context.Context, try retrier, l listing, visit func(key string, listed *object) error) error {
+func (s *session) list(ctx context.Context, l listing, visit func(key string, listed *object) error) error {
 	input := &s3.ListObjectsV2Input{Bucket: &l.prefix.bucket, Prefix: &l.prefix.key, EncodingType: types.EncodingTypeUrl, MaxKeys: l.pageSize}
 	if l.prefix.isDirectoryBucket() {
 		input.Prefix, l.skip = aws.String(l.prefix.key[:strings.LastIndex(l.prefix.key, "/")+1]), nil
@@ -40,11 +38,7 @@ func (s *session) list(ctx context.Context, try retrier, l listing, visit func(k
 		input.Delimiter = aws.String("/")
 	}
 	for {
-		var page *s3.ListObjectsV2Output
-		err := try(ctx, func() (err error) {
-			page, err = s.api.ListObjectsV2(ctx, input)
-			return err
-		})
+		page, err := call(ctx, s, s.api.ListObjectsV2, input)
 		if err != nil {
 			return err
 		}
@@ -86,39 +80,10 @@ func visitPage(page *s3.ListObjectsV2Output, prefix string, visit func(string, *
 }
 
 // hasKeys reports whether any key starts with a prefix.
-func (s *session) hasKeys(ctx context.Context, try retrier, prefix location) (found bool, err error) {
-	err = s.list(ctx, try, listing{prefix: prefix, pageSize: aws.Int32(1)}, func(string, *object) error {
+func (s *session) hasKeys(ctx context.Context, prefix location) (found bool, err error) {
+	err = s.list(ctx, listing{prefix: prefix, pageSize: aws.Int32(1)}, func(string, *object) error {
 		found = true
 		return errEnough
 	})
 	return found, err
-}
-
-// head describes an object, or fails with fs.ErrNotExist.
-func (s *session) head(ctx context.Context, try retrier, at location) (object *s3.HeadObjectOutput, err error) {
-	err = try(ctx, func() (err error) {
-		object, err = s.api.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &at.bucket, Key: &at.key})
-		return err
-	})
-	if errors.Is(err, errDenied) {
-		// The answer to a HEAD has no room for a reason, and that to a GET has.
-		refusal := try(ctx, func() error {
-			answer, err := s.get(ctx, at, "", "bytes=0-0")
-			if err != nil {
-				return err
-			}
-			return answer.Body.Close()
-		})
-		if errors.Is(refusal, errDenied) || errors.Is(refusal, volume.ErrUnavailable) {
-			err = refusal
-		}
-	}
-	return object, err
-}
-
-func ignore(err, harmless error) error {
-	if errors.Is(err, harmless) {
-		return nil
-	}
-	return err
 }

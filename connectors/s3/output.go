@@ -62,12 +62,12 @@ func (c *choice) Open(ctx context.Context, past parts.Past) error {
 		return err
 	}
 	pipeline := c.stage.Pipeline()
-	patient := &patience{session: s, log: c.stage.Log(), stats: &c.stage.Stats}
+	patient := &patience{log: c.stage.Log(), stats: &c.stage.Stats}
 	if !pipeline.Endless() {
 		patient.limit = cmp.Or(c.client.config.GiveUp, defaultGiveUp)
 	}
 	c.Destination = newDestination(&drafts{
-		session: s, try: patient.try, log: patient.log, options: c.options, root: at, owner: pipeline.Store().Owner(),
+		session: s.with(patient), log: patient.log, options: c.options, root: at, owner: pipeline.Store().Owner(),
 		atomic: pipeline.Atomic(), durable: pipeline.Durable(), spool: spool.New(pipeline.Store(), c.stage.ID()),
 	}, c.stage.ID())
 	return c.Destination.Open(ctx, past)
@@ -103,9 +103,9 @@ func (c *Client) checkOutput(ctx context.Context, output Output, run fs.RunKind)
 		return err
 	}
 	if run == fs.LaterRun {
-		_, err := s.hasKeys(ctx, s.try, at.folder())
+		_, err := s.hasKeys(ctx, at.folder())
 		return err
 	}
-	d := &drafts{session: s, try: s.try, options: output, root: at, owner: checkpoint.NewOwner(), atomic: run == fs.AtomicRun}
+	d := &drafts{session: s, options: output, root: at, owner: checkpoint.NewOwner(), atomic: run == fs.AtomicRun}
 	return newDestination(d, outputID(output)).Open(ctx, parts.Past{})
 }

@@ -39,7 +39,7 @@ func newClaim(output *drafts, stageID string) *claim {
 
 // check refuses a prefix that does not match the state.
 func (c *claim) check(ctx context.Context, past parts.Past) error {
-	head, err := c.output.head(ctx, c.output.try, c.at)
+	head, err := c.output.head(ctx, c.at)
 	if c.taken = err == nil; c.taken {
 		c.begun, _ = strconv.ParseUint(head.Metadata[begunField], 10, 64) // one made by hand has none
 		c.last = head.Metadata[lastField]
@@ -63,7 +63,7 @@ func (c *claim) check(ctx context.Context, past parts.Past) error {
 // this output either, one with earlier output.
 func (c *claim) checkOthers(ctx context.Context, orOutput bool) error {
 	o, claimed := c.output, false
-	err := o.list(ctx, o.try, listing{prefix: o.root.plus(hiddenPrefix), shallow: true}, func(key string, _ *object) error {
+	err := o.list(ctx, listing{prefix: o.root.plus(hiddenPrefix), shallow: true}, func(key string, _ *object) error {
 		switch name := key[len(o.root.key):]; {
 		case strings.HasPrefix(name, c.stem):
 			claimed = true
@@ -78,7 +78,7 @@ func (c *claim) checkOthers(ctx context.Context, orOutput bool) error {
 		return err
 	}
 	var earlier string
-	err = o.list(ctx, o.try, listing{prefix: o.root, shallow: true}, func(key string, _ *object) error {
+	err = o.list(ctx, listing{prefix: o.root, shallow: true}, func(key string, _ *object) error {
 		name := key[len(o.root.key):]
 		if strings.Contains(name, "-"+o.owner.ID) {
 			claimed = true // by a lane that began meanwhile
@@ -102,11 +102,11 @@ func (c *claim) take(ctx context.Context) error {
 		return nil
 	}
 	o := c.output
-	if err := ignore(o.put(ctx, o.try, c.at, body{}, nil, ""), volume.ErrChanged); err != nil {
+	if err := ignore(o.put(ctx, c.at, body{}, nil, ""), volume.ErrChanged); err != nil {
 		return err
 	}
 	c.taken = true
-	if o.owner.Lane == 0 && o.put(ctx, o.try, c.at, body{}, nil, "") == nil {
+	if o.owner.Lane == 0 && o.put(ctx, c.at, body{}, nil, "") == nil {
 		o.log.Warn("this server ignores conditional writes: it cannot keep another writer from replacing a part")
 	}
 	// Of two pipelines that start together, at least one sees the other here.
@@ -121,7 +121,7 @@ func (c *claim) take(ctx context.Context) error {
 func (c *claim) mark(ctx context.Context, begun uint64, last string) error {
 	o := c.output
 	c.last = last
-	return o.put(ctx, o.try, c.at, body{}, map[string]string{begunField: strconv.FormatUint(begun, 10), lastField: last}, unconditional)
+	return o.put(ctx, c.at, body{}, map[string]string{begunField: strconv.FormatUint(begun, 10), lastField: last}, unconditional)
 }
 
 // drop gives up the claim if it can. One that stays is named by the run that meets it.
@@ -129,6 +129,6 @@ func (c *claim) drop() {
 	if c.taken {
 		ctx, cancel := context.WithTimeout(context.Background(), tidyTimeout)
 		defer cancel()
-		c.taken = c.output.remove(ctx, c.output.session.try, c.at, "") != nil
+		c.taken = c.output.hasty().remove(ctx, c.at, "") != nil
 	}
 }

@@ -167,7 +167,7 @@ func (d *draft) sendChunk(cuts []cut, index int, result *chunk) error {
 		return err
 	}
 	o := d.output
-	if result.etag, err = o.uploadChunk(d.ctx, o.try, o.root.plus(d.name), id, index, o.read(d.ctx, segments)); err != nil || !result.freed {
+	if result.etag, err = o.uploadChunk(d.ctx, o.root.plus(d.name), id, index, o.read(d.ctx, segments)); err != nil || !result.freed {
 		return err
 	}
 	return o.spool.Release(d.ctx, segments...)

@@ -2,9 +2,7 @@ package s3
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -46,7 +44,6 @@ type staged struct {
 // checkpoint store, upload them from there, and publish them.
 type drafts struct {
 	*session
-	try             retrier
 	log             *zap.Logger
 	options         Output
 	root            location
@@ -96,6 +93,9 @@ func (d *drafts) sealed(ctx context.Context, name string, raw []spool.Segment, s
 	return part, nil
 }
 
+// Sweep has nothing to do for an atomic run, which leaves no state.
+func (*drafts) Sweep(context.Context, []parts.Part[staged]) error { return nil }
+
 func (d *drafts) Prepare(context.Context, parts.Commit[staged]) error {
 	d.inlined.Store(0)
 	return nil
@@ -104,9 +104,15 @@ func (d *drafts) Prepare(context.Context, parts.Commit[staged]) error {
 func (d *drafts) begin(ctx context.Context, at location, token string) (string, error) {
 	d.tidying.Wait()
 	d.note(at, "")
-	id, err := d.beginUpload(ctx, d.try, &s3.CreateMultipartUploadInput{Bucket: &at.bucket, Key: &at.key, Metadata: map[string]string{tokenField: token}})
+	id, err := d.beginUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: &at.bucket, Key: &at.key, Metadata: tokenOf(token)})
 	d.note(at, id)
 	return id, err
+}
+
+func (d *drafts) forget(at location) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.uploads, at.key)
 }
 
 func (d *drafts) note(at location, upload string) {
@@ -116,11 +122,11 @@ func (d *drafts) note(at location, upload string) {
 }
 
 // tidy aborts, in the background, the uploads of other runs that have chosen keys.
-func (d *drafts) tidy(ctx context.Context, chosen func(key string) bool) {
+func (d *drafts) tidy(ctx context.Context, chosen func(key, id string) bool) {
 	d.tidying.Go(func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*tidyTimeout)
 		defer cancel()
-		d.warnOfUploads(d.abortAll(ctx, d.session.try, d.root, chosen))
+		d.warnOfUploads(d.hasty().abortAll(ctx, d.root, chosen))
 	})
 }
 
@@ -138,69 +144,13 @@ func (d *drafts) Close() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), tidyTimeout+time.Duration(len(d.uploads))*time.Second/100)
 	defer cancel()
-	var aborts []func(context.Context) error
-	for key, id := range d.uploads {
-		aborts = append(aborts, func(ctx context.Context) error {
-			if id == "" {
-				return d.abortAll(ctx, d.session.try, location{d.root.bucket, key}, func(other string) bool { return other == key })
-			}
-			return d.abort(ctx, d.session.try, location{d.root.bucket, key}, id)
-		})
-	}
-	d.warnOfUploads(forEach(ctx, aborts, func(ctx context.Context, abort func(context.Context) error) error { return abort(ctx) }))
+	d.warnOfUploads(forEach(ctx, slices.Collect(maps.Keys(d.uploads)), func(ctx context.Context, key string) error {
+		at := location{d.root.bucket, key}
+		if id := d.uploads[key]; id != "" {
+			return d.hasty().abort(ctx, at, id)
+		}
+		return d.hasty().abortAll(ctx, at, only(at))
+	}))
 	d.tidying.Wait()
 	return nil
-}
-
-// read returns the bytes of segments, of which one at a time is open.
-func (d *drafts) read(ctx context.Context, segments []spool.Segment) body {
-	return body{sizeOf(segments), func() io.ReadCloser { return &spoolReader{ctx: ctx, spool: d.spool, rest: segments} }}
-}
-
-func sizeOf(segments []spool.Segment) (size int64) {
-	for _, segment := range segments {
-		size += segment.Size
-	}
-	return size
-}
-
-// A spoolReader may be closed during a Read, since the HTTP client can return
-// while it is still sending.
-type spoolReader struct {
-	ctx   context.Context
-	spool *spool.Spool
-
-	mu      sync.Mutex
-	rest    []spool.Segment
-	current io.ReadCloser
-}
-
-func (r *spoolReader) Read(p []byte) (n int, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for n == 0 && err == nil && len(p) > 0 {
-		if r.current == nil {
-			if len(r.rest) == 0 {
-				return 0, io.EOF
-			}
-			if r.current, err = r.spool.Open(r.ctx, r.rest[0]); err != nil {
-				return 0, fmt.Errorf("reading the spool: %w", err)
-			}
-			r.rest = r.rest[1:]
-		}
-		if n, err = r.current.Read(p); errors.Is(err, io.EOF) {
-			err, r.current = r.current.Close(), nil
-		}
-	}
-	return n, err
-}
-
-func (r *spoolReader) Close() (err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.current != nil {
-		err = r.current.Close()
-	}
-	r.current, r.rest = nil, nil
-	return err
 }

@@ -44,7 +44,7 @@ func (d *drafts) publish(ctx context.Context, part parts.Part[staged], replaces 
 		failed := d.write(ctx, at, &ref, replaces)
 		err := d.settle(ctx, at, ref.Token, failed)
 		// An upload that was not completed is of no more use, even if its twin was.
-		if ref.Upload != "" && (failed == nil || d.abort(ctx, d.session.try, at, ref.Upload) == nil) {
+		if ref.Upload != "" && (failed == nil || d.hasty().abort(ctx, at, ref.Upload) == nil) {
 			d.forget(at)
 		}
 		if !errors.Is(err, errUploadLost) || tries == uploadTries {
@@ -54,19 +54,13 @@ func (d *drafts) publish(ctx context.Context, part parts.Part[staged], replaces 
 	}
 }
 
-func (d *drafts) forget(at location) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.uploads, at.key)
-}
-
 // settle finds out whether a write that seems to have failed was made after all:
 // by an attempt whose reply was lost, or by an earlier run.
 func (d *drafts) settle(ctx context.Context, at location, token string, failed error) error {
 	if failed == nil || ctx.Err() != nil || errors.Is(failed, volume.ErrUnavailable) {
 		return failed
 	}
-	switch ours, err := d.holds(ctx, d.try, at, token); {
+	switch ours, err := d.holds(ctx, at, token); {
 	case ours:
 		return nil
 	case ignore(err, fs.ErrNotExist) != nil:
@@ -80,14 +74,14 @@ func (d *drafts) settle(ctx context.Context, at location, token string, failed e
 // write makes one attempt, and notes in ref the upload that it uses.
 func (d *drafts) write(ctx context.Context, at location, ref *staged, replaces string) (err error) {
 	if len(ref.ETags) == 0 {
-		return d.put(ctx, d.try, at, d.read(ctx, ref.Spool), map[string]string{tokenField: ref.Token}, replaces)
+		return d.put(ctx, at, d.read(ctx, ref.Spool), tokenOf(ref.Token), replaces)
 	}
 	if ref.Upload == "" {
 		if err := d.uploadAgain(ctx, at, ref); err != nil {
 			return err
 		}
 	}
-	return d.complete(ctx, d.try, at, ref.Upload, ref.ETags, replaces)
+	return d.completeUpload(ctx, at, ref.Upload, ref.ETags, replaces)
 }
 
 func (d *drafts) uploadAgain(ctx context.Context, at location, ref *staged) (err error) {
@@ -107,7 +101,7 @@ func (d *drafts) uploadAgain(ctx context.Context, at location, ref *staged) (err
 	}
 	ref.ETags = make([]string, len(chunks))
 	return forEach(ctx, indexes, func(ctx context.Context, i int) (err error) {
-		ref.ETags[i], err = d.uploadChunk(ctx, d.try, at, ref.Upload, i, d.read(ctx, chunks[i]))
+		ref.ETags[i], err = d.uploadChunk(ctx, at, ref.Upload, i, d.read(ctx, chunks[i]))
 		return err
 	})
 }

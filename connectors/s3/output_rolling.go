@@ -33,7 +33,7 @@ func (r *rollingOutput) Open(ctx context.Context, past parts.Past) error {
 func (r *rollingOutput) Sweep(ctx context.Context, open []parts.Part[staged]) error {
 	r.recovered = true
 	if r.owner.Epoch > 1 && (r.claim.taken || r.used) {
-		r.tidy(ctx, func(key string) bool {
+		r.tidy(ctx, func(key, _ string) bool {
 			return r.owns(key) && !slices.ContainsFunc(open, func(held parts.Part[staged]) bool {
 				return len(held.Ref.ETags) > 0 && r.root.plus(held.Name).key == key
 			})
@@ -73,19 +73,15 @@ func (r *rollingOutput) Prepare(ctx context.Context, commit parts.Commit[staged]
 	return r.drafts.Prepare(ctx, commit)
 }
 
-// complete writes the Success file, which is the same in every attempt.
-func (r *rollingOutput) complete(ctx context.Context, manifest []byte) error {
-	if err := r.claim.take(ctx); err != nil {
-		return err
-	}
-	return r.put(ctx, r.try, r.root.plus(parts.Success), textBody(string(manifest)), map[string]string{tokenField: r.owner.ID}, unconditional)
-}
-
 // Publish keeps the order within each folder. The claim is marked before the
 // spools are freed, so that a repeat never needs what is gone.
 func (r *rollingOutput) Publish(ctx context.Context, commit parts.Commit[staged]) error {
 	if commit.Success != nil {
-		return r.complete(ctx, commit.Success)
+		if err := r.claim.take(ctx); err != nil {
+			return err
+		}
+		// It is the same in every attempt.
+		return r.put(ctx, r.root.plus(parts.Success), textBody(string(commit.Success)), tokenOf(r.owner.ID), unconditional)
 	}
 	if last := commit.Parts[len(commit.Parts)-1].Ref.Token; last != r.claim.last {
 		folders := map[string][]parts.Part[staged]{}
@@ -105,7 +101,7 @@ func (r *rollingOutput) Publish(ctx context.Context, commit parts.Commit[staged]
 func (r *rollingOutput) publishInOrder(ctx context.Context, all []parts.Part[staged]) error {
 	for _, part := range all {
 		if !r.recovered {
-			if done, err := r.holds(ctx, r.try, r.root.plus(part.Name), part.Ref.Token); done {
+			if done, err := r.holds(ctx, r.root.plus(part.Name), part.Ref.Token); done {
 				continue
 			} else if ignore(err, fs.ErrNotExist) != nil {
 				return err

@@ -18,10 +18,10 @@ type singleOutput struct {
 }
 
 func (s *singleOutput) Open(ctx context.Context, _ parts.Past) error {
-	head, err := s.head(ctx, s.try, s.root)
+	head, err := s.head(ctx, s.root)
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // which is also what HEAD says of a missing bucket
-		_, err := s.hasKeys(ctx, s.try, s.root.folder())
+		_, err := s.hasKeys(ctx, s.root.folder())
 		return ignore(err, errDenied)
 	case err != nil:
 		return err
@@ -45,19 +45,17 @@ func (d *drafts) checkInputs() error {
 	return nil
 }
 
-func (*singleOutput) Sweep(context.Context, []parts.Part[staged]) error { return nil }
-
 func (s *singleOutput) Publish(ctx context.Context, commit parts.Commit[staged]) (err error) {
 	if len(commit.Parts) > 0 {
 		err = s.publish(ctx, commit.Parts[0], s.replaces)
 	} else if s.replaces != "" {
-		err = s.remove(ctx, s.try, s.root, s.replaces)
+		err = s.remove(ctx, s.root, s.replaces)
 	}
 	if errors.Is(err, errTaken) {
 		return fmt.Errorf("%w since this run began: name another output, or run again with --overwrite", errTaken)
 	}
 	if err == nil {
-		s.tidy(ctx, func(key string) bool { return key == s.root.key })
+		s.tidy(ctx, only(s.root))
 	}
 	return err
 }

@@ -19,7 +19,7 @@ type survey struct {
 
 func (w *wholeOutput) survey(ctx context.Context) (s survey, err error) {
 	var names []string
-	err = w.list(ctx, w.try, listing{prefix: w.root}, func(key string, listed *object) error {
+	err = w.list(ctx, listing{prefix: w.root}, func(key string, listed *object) error {
 		name := key[len(w.root.key):]
 		run, isSign := strings.CutPrefix(name, runPrefix)
 		switch part, isPart := parsePartName(name); {
@@ -54,7 +54,7 @@ func (w *wholeOutput) clear(ctx context.Context) (old []string, err error) {
 	}
 	if err == nil && len(signs) > 0 && w.unchanged(found) {
 		err = forEach(ctx, signs, func(ctx context.Context, sign string) error {
-			return w.put(ctx, w.try, w.root.plus(sign), body{}, nil, unconditional)
+			return w.put(ctx, w.root.plus(sign), body{}, nil, unconditional)
 		})
 		if err == nil {
 			found, err = w.survey(ctx)
@@ -67,10 +67,10 @@ func (w *wholeOutput) clear(ctx context.Context) (old []string, err error) {
 		slices.ContainsFunc(found.runs, func(run string) bool { return !slices.Contains(signs, runPrefix+run) }):
 		return nil, errOvertaken
 	}
-	if err := w.removeAll(ctx, w.try, found.leftovers); err != nil {
+	if err := removeAll(ctx, w.session, w.root, found.leftovers); err != nil {
 		return nil, err
 	}
-	return found.old, w.removeAll(ctx, w.try, signs)
+	return found.old, removeAll(ctx, w.session, w.root, signs)
 }
 
 // unchanged reports whether no run has finished since this one began.

@@ -75,13 +75,11 @@ func (w *wholeOutput) readManifest(ctx context.Context) error {
 	return nil
 }
 
-func (*wholeOutput) Sweep(context.Context, []parts.Part[staged]) error { return nil }
-
 func (w *wholeOutput) Publish(ctx context.Context, commit parts.Commit[staged]) (err error) {
 	var old []string
 	if len(commit.Parts) == 0 && w.options.OmitEmpty {
 		if old, err = w.clear(ctx); err == nil && w.replaces != "" {
-			err = w.remove(ctx, w.try, w.root.plus(parts.Success), w.replaces)
+			err = w.remove(ctx, w.root.plus(parts.Success), w.replaces)
 		}
 	} else if old, err = w.replace(ctx, commit); err == nil {
 		old = append(old, runPrefix+w.owner.ID)
@@ -89,17 +87,17 @@ func (w *wholeOutput) Publish(ctx context.Context, commit parts.Commit[staged]) 
 	if err != nil {
 		return err
 	}
-	w.tidy(ctx, func(key string) bool {
+	w.tidy(ctx, func(key, _ string) bool {
 		part, ok := parsePartName(key[len(w.root.key):])
 		return ok && part.atomic
 	})
 	// The output is complete, so a request to stop comes too late.
-	return w.removeAll(context.WithoutCancel(ctx), w.try, old)
+	return removeAll(context.WithoutCancel(ctx), w.session, w.root, old)
 }
 
 // replace shows the parts and then the manifest, and returns the parts that are obsolete.
 func (w *wholeOutput) replace(ctx context.Context, commit parts.Commit[staged]) (old []string, err error) {
-	if err := w.put(ctx, w.try, w.sign(), body{}, w.token(), unconditional); err != nil {
+	if err := w.put(ctx, w.ownSign(), body{}, tokenOf(w.owner.ID), unconditional); err != nil {
 		return nil, err
 	}
 	if old, err = w.clear(ctx); err != nil {
@@ -121,13 +119,12 @@ func (w *wholeOutput) replace(ctx context.Context, commit parts.Commit[staged]) 
 	return old, err
 }
 
-func (w *wholeOutput) sign() location           { return w.root.plus(runPrefix + w.owner.ID) }
-func (w *wholeOutput) token() map[string]string { return map[string]string{tokenField: w.owner.ID} }
+func (w *wholeOutput) ownSign() location { return w.root.plus(runPrefix + w.owner.ID) }
 
 // writeManifest reports, if it fails, whether the manifest may be there all the same.
 func (w *wholeOutput) writeManifest(ctx context.Context, manifest []byte) (mayStand bool, err error) {
 	success := w.root.plus(parts.Success)
-	err = w.put(ctx, w.try, success, textBody(string(manifest)), w.token(), w.replaces)
+	err = w.put(ctx, success, textBody(string(manifest)), tokenOf(w.owner.ID), w.replaces)
 	if err = w.settle(ctx, success, w.owner.ID, err); errors.Is(err, errTaken) {
 		return false, errOvertaken
 	} else if err != nil {
@@ -140,7 +137,7 @@ func (w *wholeOutput) writeManifest(ctx context.Context, manifest []byte) (maySt
 }
 
 func (w *wholeOutput) checkSign(ctx context.Context) error {
-	ours, err := w.holds(ctx, w.try, w.sign(), w.owner.ID)
+	ours, err := w.holds(ctx, w.ownSign(), w.owner.ID)
 	if err = ignore(err, fs.ErrNotExist); err == nil && !ours {
 		return errOvertaken
 	}
@@ -150,14 +147,14 @@ func (w *wholeOutput) checkSign(ctx context.Context) error {
 // restoreManifest takes back this run's _SUCCESS.
 func (w *wholeOutput) restoreManifest(ctx context.Context) error {
 	success := w.root.plus(parts.Success)
-	head, err := w.head(ctx, w.try, success)
+	head, err := w.head(ctx, success)
 	switch {
 	case err != nil || head.Metadata[tokenField] != w.owner.ID:
 		return ignore(err, fs.ErrNotExist)
 	case w.manifest == nil:
-		return w.remove(ctx, w.try, success, tagOf(head.ETag))
+		return w.remove(ctx, success, tagOf(head.ETag))
 	}
-	return w.put(ctx, w.try, success, textBody(string(w.manifest)), nil, tagOf(head.ETag))
+	return w.put(ctx, success, textBody(string(w.manifest)), nil, tagOf(head.ETag))
 }
 
 // withdraw removes the parts of a run that failed. If it cannot, the sign stays for the next run.
@@ -168,11 +165,11 @@ func (w *wholeOutput) withdraw(ctx context.Context, shown []parts.Part[staged], 
 	for i, part := range shown {
 		names[i] = part.Name
 	}
-	if w.removeAll(ctx, w.session.try, names) == nil && andSign {
-		_ = w.remove(ctx, w.session.try, w.sign(), "")
+	if removeAll(ctx, w.hasty(), w.root, names) == nil && andSign {
+		_ = w.hasty().remove(ctx, w.ownSign(), "")
 	}
 }
 
-func (w *wholeOutput) removeAll(ctx context.Context, try retrier, names []string) error {
-	return forEach(ctx, names, func(ctx context.Context, name string) error { return w.remove(ctx, try, w.root.plus(name), "") })
+func removeAll(ctx context.Context, s *session, root location, names []string) error {
+	return forEach(ctx, names, func(ctx context.Context, name string) error { return s.remove(ctx, root.plus(name), "") })
 }

@@ -30,17 +30,36 @@ func (s *session) once(ctx context.Context, request func() error) error {
 	return s.explain(err)
 }
 
-// try makes a request, and repeats it a few times if its failure may pass.
-func (s *session) try(ctx context.Context, request func() error) error {
-	for attempt := 0; ; attempt++ {
-		err := s.once(ctx, request)
-		if attempt == quickTries-1 || !errors.Is(err, volume.ErrUnavailable) {
+// try makes a request, and repeats it while its failure may pass: a few times or,
+// in a patient session, through an outage.
+func (s *session) try(ctx context.Context, request func() error) (err error) {
+	start, p := time.Now(), s.patience
+	for tries, delay := 1, firstPause; ; tries, delay = tries+1, min(2*delay, lastPause) {
+		if err = s.once(ctx, request); !errors.Is(err, volume.ErrUnavailable) || tries == quickTries && p == nil {
 			return err
 		}
-		if err := pause(ctx, firstPause<<attempt); err != nil {
-			return err
+		if tries == quickTries {
+			p.wait(1, err)
+			defer func() { p.wait(-1, err) }()
+		}
+		if tries >= quickTries && p.limit > 0 && time.Since(start) > p.limit {
+			return fmt.Errorf("gave up after %v (--give-up): %w", p.limit, err)
+		}
+		if stopped := pause(ctx, delay); stopped != nil && tries < quickTries {
+			return stopped
+		} else if stopped != nil {
+			return fmt.Errorf("%w while waiting for S3: %w", stopped, err)
 		}
 	}
+}
+
+// call is try for an operation of the SDK.
+func call[In, Out, Options any](ctx context.Context, s *session, operation func(context.Context, *In, ...func(*Options)) (*Out, error), input *In) (output *Out, err error) {
+	err = s.try(ctx, func() (err error) {
+		output, err = operation(ctx, input)
+		return err
+	})
+	return output, err
 }
 
 func pause(ctx context.Context, about time.Duration) error {
@@ -52,38 +71,23 @@ func pause(ctx context.Context, about time.Duration) error {
 	}
 }
 
-// A retrier is the way in which a caller repeats a request: session.try or patience.try.
-type retrier = func(ctx context.Context, request func() error) error
+// with returns a session that has the same connections and a patience of its own.
+func (s session) with(p *patience) *session {
+	s.patience = p
+	return &s
+}
 
-// patience outlasts outages, and says when one begins and ends.
+// hasty returns a session for what the next run could also do. It waits out no outage.
+func (s *session) hasty() *session { return s.with(nil) }
+
+// patience says how long an outage may last, and reports when one begins and ends.
 type patience struct {
-	*session
 	log   *zap.Logger
 	stats *flow.StageStats
 	limit time.Duration // for ever unless positive
 
 	mu      sync.Mutex
 	waiting int // requests
-}
-
-func (p *patience) try(ctx context.Context, request func() error) error {
-	start := time.Now()
-	err := p.session.try(ctx, request)
-	if !errors.Is(err, volume.ErrUnavailable) {
-		return err
-	}
-	p.wait(1, err)
-	defer func() { p.wait(-1, err) }()
-	for delay := firstPause << quickTries; errors.Is(err, volume.ErrUnavailable); delay = min(2*delay, lastPause) {
-		if p.limit > 0 && time.Since(start) > p.limit {
-			return fmt.Errorf("gave up after %v (--give-up): %w", p.limit, err)
-		}
-		if stopped := pause(ctx, delay); stopped != nil {
-			return fmt.Errorf("%w while waiting for S3: %w", stopped, err)
-		}
-		err = p.once(ctx, request)
-	}
-	return err
 }
 
 func (p *patience) wait(change int, cause error) {

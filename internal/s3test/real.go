@@ -21,7 +21,7 @@ const startTimeout = 2 * time.Minute
 func MinIO(t testing.TB, env ...string) *Server {
 	t.Helper()
 	port := freePorts(t, 1)[0]
-	env = append(env, "MINIO_ROOT_USER="+AccessKey, "MINIO_ROOT_PASSWORD="+SecretKey,
+	env = append(env, "MINIO_ROOT_USER="+accessKey, "MINIO_ROOT_PASSWORD="+secretKey,
 		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=on")
 	return start(t, port, env, "minio", "server", "--quiet", "--address", "127.0.0.1:"+port, "data")
 }
@@ -39,7 +39,7 @@ func SeaweedFS(t testing.TB) *Server {
 	for i, service := range []string{"s3", "master", "volume", "filer"} {
 		args = append(args, fmt.Sprintf("-%s.port=%s", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%s", service, ports[2*i+1]))
 	}
-	return start(t, ports[0], []string{"AWS_ACCESS_KEY_ID=" + AccessKey, "AWS_SECRET_ACCESS_KEY=" + SecretKey}, "weed", args...)
+	return start(t, ports[0], []string{"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey}, "weed", args...)
 }
 
 // Moto starts moto's server, which has SQS as well as S3, or skips the test.

@@ -20,8 +20,8 @@ import (
 
 // The credentials that every server accepts.
 const (
-	AccessKey = "test-access-key"
-	SecretKey = "test-secret-key"
+	accessKey = "test-access-key"
+	secretKey = "test-secret-key"
 	Region    = "us-east-1"
 )
 
@@ -38,7 +38,7 @@ type Server struct {
 func newServer(t testing.TB, endpoint, direct string) *Server {
 	return &Server{Endpoint: endpoint, t: t, API: s3.New(s3.Options{
 		BaseEndpoint: &direct, Region: Region, UsePathStyle: true,
-		Credentials:                credentials.NewStaticCredentialsProvider(AccessKey, SecretKey, ""),
+		Credentials:                credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
 		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
 		ResponseChecksumValidation: aws.ResponseChecksumValidationWhenRequired,
 	})}
@@ -48,7 +48,7 @@ func newServer(t testing.TB, endpoint, direct string) *Server {
 func (s *Server) Env() []string {
 	return []string{
 		"AWS_ENDPOINT_URL=" + s.Endpoint, "AWS_ENDPOINT_URL_S3=" + s.Endpoint, "AWS_REGION=" + Region,
-		"AWS_ACCESS_KEY_ID=" + AccessKey, "AWS_SECRET_ACCESS_KEY=" + SecretKey, "AWS_SESSION_TOKEN=",
+		"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey, "AWS_SESSION_TOKEN=",
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 		"AWS_PROFILE=", "AWS_WEB_IDENTITY_TOKEN_FILE=", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=", "AWS_CONTAINER_CREDENTIALS_FULL_URI=",
 		"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=false",
