@@ -2,7 +2,7 @@
 // drop files, and then checks that a directory, S3 and NATS each got every record once.
 // It builds the daemon and starts its own servers on loopback.
 //
-//	go run ./soak [-kills 1000] [-calm 1m] [-seed 1]
+//	go run ./soak [-kills 1000] [-calm 1m] [-rotation 3s] [-seed 1]
 package main
 
 import (

@@ -3,6 +3,7 @@ package cluster
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/streamer/streamer/checkpoint"
@@ -95,7 +96,7 @@ func (r *roster) newItem(number int, settle time.Duration) *item {
 		delete(r.due, f.Path)
 	}
 	l.redo, r.items[number] = false, it
-	r.unsaved.Put(itemsTable, laneKey(number), encode(it))
+	r.unsaved.Put(itemsTable, strconv.Itoa(number), encode(it))
 	return it
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"strconv"
 	"sync"
 	"time"
 
@@ -117,8 +116,6 @@ func (r *roster) note(path string, m *member, version uint64) {
 	value, _ := binary.Append(nil, binary.LittleEndian, []uint64{uint64(m.lane), m.id, m.former, version}) // numbers cannot fail
 	r.unsaved.Put(filesTable, path, value)
 }
-
-func laneKey(lane int) string { return strconv.Itoa(lane) }
 
 func (r *roster) lane(number int) *lane {
 	if r.lanes[number] == nil {

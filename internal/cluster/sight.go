@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/streamer/streamer/internal/files"
@@ -98,7 +99,7 @@ func (r *roster) finish(done report) {
 		return
 	}
 	delete(r.items, done.Lane)
-	r.unsaved.Delete(itemsTable, laneKey(done.Lane))
+	r.unsaved.Delete(itemsTable, strconv.Itoa(done.Lane))
 	now := time.Now()
 	for path, pause := range done.Again {
 		if m := r.files[path]; m != nil {
