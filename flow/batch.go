@@ -19,8 +19,13 @@ type Batch[T any] struct {
 	// Barrier is set on the batch that marks a checkpoint.
 	Barrier *Barrier
 
-	ticket uint64 // the batch's place in its stream
+	ticket   uint64 // the batch's place in its stream
+	deferred []func()
 }
+
+// Defer has f called when the steps that are fused after this one are done with
+// the batch, which frees what its items point to. It is for the out of a Step.
+func (b *Batch[T]) Defer(f func()) { b.deferred = append(b.deferred, f) }
 
 // Origin returns where item i came from, or the zero Origin if that is unknown.
 func (b *Batch[T]) Origin(i int) Origin {

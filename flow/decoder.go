@@ -82,7 +82,7 @@ type Run[T any] struct {
 }
 
 // A WholeReader reads a finished file as sections, leaving out its first skip
-// records. content stays readable until every section has been decoded.
+// records. content stays readable until the batch of every section has ended.
 type WholeReader[T any] func(ctx context.Context, content io.ReaderAt, size, skip int64) iter.Seq2[Section[T], error]
 
 // A Section is consecutive records of a file that is read whole.

@@ -100,10 +100,15 @@ func Apply[A, B any](in Stream[A], newStep func() Step[A, B]) Stream[B] {
 			out.Items, out.Origins = out.Items[:0], out.Origins[:0]
 			out.Rejects = append(out.Rejects[:0], batch.Rejects...)
 			out.Barrier, out.ticket = batch.Barrier, batch.ticket
-			if err := step(ctx, batch, &out); err != nil {
-				return err
+			err := step(ctx, batch, &out)
+			if err == nil {
+				err = next(ctx, &out)
 			}
-			return next(ctx, &out)
+			for _, f := range out.deferred {
+				f()
+			}
+			out.deferred = nil
+			return err
 		}
 	})
 	return stream

@@ -156,7 +156,7 @@ func (r *reader[T]) newDecodeStep() flow.Step[span[T], T] {
 				context.AfterFunc(ctx, r.endLife)
 			}
 			err := next.section(out)
-			next.pass.release()
+			out.Defer(next.pass.release)
 			if err != nil {
 				reject := flow.Reject{Origin: flow.Origin{File: &next.pass.origin}, Cause: err, WholeFile: true}
 				if errors.Is(err, volume.ErrUnavailable) || ctx.Err() != nil {

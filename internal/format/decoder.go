@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/parquet"
 	"github.com/streamer/streamer/internal/record"
 )
 
@@ -30,7 +31,7 @@ type Decoder struct {
 	encoding    encoding.Encoding // nil for UTF-8
 	recordStart *regexp.Regexp
 	lastDialect atomic.Pointer[encodedDialect]
-	needed      func(column string) bool // nil for all
+	projection  parquet.Projection
 }
 
 // NewDecoder checks the options and returns their decoder.

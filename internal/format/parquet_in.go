@@ -14,7 +14,7 @@ import (
 
 func (d *Decoder) parquetFile(file *flow.File) flow.WholeReader[record.Block] {
 	return func(ctx context.Context, content io.ReaderAt, size, skip int64) iter.Seq2[flow.Section[record.Block], error] {
-		reader := parquet.Reader{File: file, Needed: d.needed, Emit: func(block record.Block, out *flow.Batch[record.Block]) {
+		reader := parquet.Reader{File: file, Projection: d.projection, Emit: func(block record.Block, out *flow.Batch[record.Block]) {
 			block.Format = Parquet
 			new(folderFields).add(new(record.Arena), &block, file)
 			out.Items = append(out.Items, block)
@@ -24,8 +24,11 @@ func (d *Decoder) parquetFile(file *flow.File) flow.WholeReader[record.Block] {
 }
 
 // Project says which columns a pipeline may look at. Where a format allows it,
-// the others are not read, and are null. Call it before any file is read.
-func (d *Decoder) Project(needed func(column string) bool) { d.needed = needed }
+// the others are null or, with keepOthers, read only for a bad record. Call it
+// before any file is read.
+func (d *Decoder) Project(needed func(column string) bool, keepOthers bool) {
+	d.projection = parquet.Projection{Needed: needed, KeepOthers: keepOthers}
+}
 
 // MentionedIn returns, for Project, a test that holds for at least the columns
 // that these names or expressions refer to.

@@ -94,10 +94,7 @@ func (p *Plan) newJob(store checkpoint.Store) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A bad record is kept whole, so with rejects every column is needed.
-	if needed := p.neededColumns(); needed != nil && p.rejects == nil {
-		decoder.Project(needed)
-	}
+	decoder.Project(p.neededColumns(), p.rejects != nil)
 	return &Job{plan: p, decoder: decoder, started: time.Now(), Pipeline: flow.New(flow.Options{
 		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, MaxMemory: p.maxMemory(), Log: p.log,
 	})}, nil

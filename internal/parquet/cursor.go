@@ -3,36 +3,40 @@ package parquet
 import (
 	"errors"
 	"io"
-	"slices"
+	"maps"
 	"sync"
 
 	pq "github.com/parquet-go/parquet-go"
 )
 
+// smallDictionary is the most entries that are converted ahead of their use.
+const smallDictionary = 4096
+
 // A group is a row group, cut into sections of step rows after the first skip.
 type group struct {
 	rows, skip, step int64
-	cursors          []*cursor // by leaf; nil for one that is not needed
+	cursors          []*cursor // by leaf; nil for one that is never read
+	// finished has the sections whose batches have ended, which ask for nothing more.
+	finished sync.Map
 }
 
 func (g *group) start(section int) int64 { return g.skip + int64(section)*g.step }
 func (g *group) size(section int) int64  { return min(g.step, g.rows-g.start(section)) }
 
 // A cursor reads a column chunk from front to back, a page at a time, for
-// sections that ask in any order. Its values point into pages, which are
-// therefore left to the collector and never given back to the library.
+// sections that ask in any order.
 type cursor struct {
-	group    *group
-	chunk    pq.ColumnChunk
-	repeated bool
+	group *group
+	chunk pq.ColumnChunk
+	leaf  *node
 
-	mu      sync.Mutex
-	pages   pq.Pages
-	page    pq.ValueReader
-	ahead   []pq.Value // read in search of a row's end
-	next    int
-	waiting map[int][]pq.Value // of sections that were overtaken
-	err     error
+	mu         sync.Mutex
+	pages      pq.Pages
+	dictionary array
+	rest       run // of the current page
+	next       int
+	waiting    map[int][]run // of sections that were overtaken
+	err        error
 }
 
 var (
@@ -41,89 +45,89 @@ var (
 )
 
 // take returns the values of a section, once.
-func (c *cursor) take(section int) ([]pq.Value, error) {
+func (c *cursor) take(section int) ([]run, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.err == nil && c.next <= section {
 		c.err = errBroken // stays if the library panics
 		c.err = c.advance()
+		maps.DeleteFunc(c.waiting, func(section int, _ []run) bool {
+			_, finished := c.group.finished.Load(section)
+			return finished
+		})
 	}
-	values, ok := c.waiting[section]
+	runs, ok := c.waiting[section]
 	if !ok {
 		return nil, c.err
 	}
 	delete(c.waiting, section)
-	return values, nil
+	return runs, nil
 }
 
 func (c *cursor) advance() error {
 	if c.pages == nil {
-		c.pages, c.waiting = c.chunk.Pages(), map[int][]pq.Value{}
+		c.pages, c.waiting = c.chunk.Pages(), map[int][]run{}
 		for left := c.group.skip; left > 0; left -= c.group.step {
 			if _, err := c.readRows(int(min(left, c.group.step))); err != nil {
 				return err
 			}
 		}
 	}
-	values, err := c.readRows(int(c.group.size(c.next)))
-	if err == nil {
-		c.waiting[c.next] = values
-		c.next++
+	runs, err := c.readRows(int(c.group.size(c.next)))
+	if err != nil {
+		return err
 	}
-	return err
+	c.waiting[c.next] = runs
+	if c.next++; c.group.size(c.next) <= 0 {
+		return c.pages.Close() // it holds on to its last page
+	}
+	return nil
 }
 
-func (c *cursor) readRows(rows int) ([]pq.Value, error) {
-	if !c.repeated {
-		values, err := c.appendValues(nil, rows)
-		if err == nil && len(values) < rows {
-			err = errTooFew
-		}
-		return values, err
-	}
-	values, begun := c.ahead, 0
-	for i := 0; ; i++ {
-		if i == len(values) {
-			var err error
-			if values, err = c.appendValues(values, rows+1); err != nil {
-				return nil, err
-			}
-		}
-		if i == len(values) && begun < rows {
-			return nil, errTooFew
-		}
-		if i == len(values) || values[i].RepetitionLevel() == 0 {
-			if begun++; begun > rows {
-				c.ahead = slices.Clone(values[i:])
-				return values[:i], nil
-			}
-		}
-	}
-}
-
-// appendValues appends n values, or all that are left.
-func (c *cursor) appendValues(values []pq.Value, n int) ([]pq.Value, error) {
-	end := len(values) + n
-	for values = slices.Grow(values, n); len(values) < end; {
-		if c.page == nil {
-			page, err := c.pages.ReadPage()
-			if err == io.EOF { //nolint:errorlint // a wrapped EOF is a page that is cut short
+// readRows returns runs that each hold a reference to their page. A page that
+// is never released is left to the collector.
+func (c *cursor) readRows(rows int) (runs []run, err error) {
+	// A row with repeated values may go on in the next page.
+	for rows > 0 || c.rest.count == 0 && c.leaf.repetition > 0 {
+		if c.rest.count == 0 {
+			if err := c.readPage(); err == io.EOF { //nolint:errorlint // a wrapped EOF is a page that is cut short
 				break
-			}
-			if err != nil {
+			} else if err != nil {
 				return nil, err
 			}
-			c.page = page.Values()
 		}
-		read, err := c.page.ReadValues(values[len(values):end])
-		switch values = values[:len(values)+read]; {
-		case errors.Is(err, io.EOF):
-			c.page = nil
-		case err != nil:
-			return nil, err
-		case read == 0:
-			return nil, errBroken
+		values, begun := c.rest.measure(rows)
+		runs, rows = append(runs, c.rest.cut(values, byte(c.leaf.definition))), rows-begun
+		if c.rest.count > 0 {
+			pq.Retain(c.rest.page)
 		}
 	}
-	return values, nil
+	if rows > 0 {
+		return nil, errTooFew
+	}
+	return runs, nil
+}
+
+func (c *cursor) readPage() error {
+	page, err := c.pages.ReadPage()
+	if err != nil {
+		return err
+	}
+	whole := run{page: page, count: int(page.NumValues()), definitions: page.DefinitionLevels(), repetitions: page.RepetitionLevels()}
+	whole.to = whole.count - int(page.NumNulls())
+	if data := page.Data(); page.Dictionary() == nil {
+		whole.values = c.leaf.decode(data)
+	} else {
+		if c.dictionary.gather == nil {
+			if c.dictionary = c.leaf.decode(page.Dictionary().Page().Data()); c.dictionary.length <= smallDictionary {
+				c.dictionary = c.dictionary.converted()
+			}
+		}
+		whole.values = c.dictionary.lookUp(data.Uint32())
+	}
+	if whole.values.length < whole.to {
+		return errTooFew
+	}
+	c.rest = whole
+	return nil
 }

@@ -40,7 +40,7 @@ func (t Type) width() int {
 func (t Type) encoder() encoder {
 	switch t.Kind {
 	case String, Bytes, JSON:
-		return t.encodeText
+		return t.Kind.encodeText
 	case Bool:
 		return word(func(v record.Value) (int64, bool) { return v.Digits(), v.Kind() == record.Bool })
 	case Int32, Int64:
@@ -83,15 +83,18 @@ func word(convert func(record.Value) (int64, bool)) encoder {
 	}
 }
 
-func (t Type) encodeText(dst []byte, v record.Value) ([]byte, bool) {
+func (k Kind) encodeText(dst []byte, v record.Value) ([]byte, bool) {
 	start := len(dst) + 4
-	if dst = append(dst, 0, 0, 0, 0); t.Kind == JSON {
+	switch dst = append(dst, 0, 0, 0, 0); {
+	case k == JSON:
 		dst = v.AppendJSON(dst)
-	} else {
+	case v.IsText():
+		dst = append(dst, v.Text()...)
+	default:
 		dst = v.AppendText(dst)
 	}
 	binary.LittleEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
-	return dst, v.IsText() && v.Traits()&record.Plain != 0 || t.Kind == Bytes || utf8.Valid(dst[start:])
+	return dst, v.IsText() && v.Traits()&record.Plain != 0 || k == Bytes || utf8.Valid(dst[start:])
 }
 
 // number returns a number, a cell that is spelled exactly as one, or else null.

@@ -6,7 +6,6 @@ import (
 	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/streamer/streamer/internal/jsonscan"
 	"github.com/streamer/streamer/internal/record"
 )
 
@@ -73,7 +72,7 @@ func markHalves(fields []*node, schema []format.SchemaElement) {
 	for _, field := range fields {
 		for _, leaf := range field.allLeaves() {
 			if halves[leaf.index] {
-				leaf.stored, leaf.decode = Type{Kind: Float}, decodeHalf
+				leaf.stored, leaf.decode = Type{Kind: Float}, ofBytes(decodeHalf)
 			}
 		}
 	}
@@ -86,104 +85,10 @@ func (n *node) allLeaves() []*node {
 	return n.leaves
 }
 
-// read returns a top-level field's column for one section.
-func (n *node) read(g *group, section int, rows []uint32) (_ record.Column, err error) {
-	a := assembly{leaves: make([][]pq.Value, len(n.leaves))}
-	for i, leaf := range n.leaves {
-		if a.first = n.leaves[0].index; len(rows) > 0 {
-			if a.leaves[i], err = g.cursors[leaf.index].take(section); err != nil {
-				return nil, err
-			}
-		}
-	}
+// column returns a top-level field's column from the runs of each of its leaves.
+func (n *node) column(leaves [][]run, rows []uint32) record.Column {
 	if n.form == scalar && !n.repeated {
-		return Typed{flatColumn{a.leaves[0], n.decode}, n.stored}, nil
+		return Typed{flatColumn(leaves[0]), n.stored}
 	}
-	values := make([]record.Value, len(rows))
-	var text []byte
-	for i := 0; i < len(values) && len(n.leaves) > 0; i++ {
-		start := len(text)
-		if text = a.appendField(text, n); text[start] != 'n' {
-			values[i] = record.NewJSON(record.String(text[start:]))
-		}
-	}
-	return Typed{&record.Computed{Rows: rows, Values: values}, Type{Kind: JSON}}, nil
-}
-
-// A flatColumn converts only the values that are asked for.
-type flatColumn struct {
-	values []pq.Value
-	decode decoder
-}
-
-func (c flatColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
-	values := a.Values.Take(len(rows))
-	for i, row := range rows {
-		if v := &c.values[row]; v.IsNull() {
-			values[i] = record.Value{}
-		} else {
-			values[i] = c.decode(a, v)
-		}
-	}
-	return values
-}
-
-// An assembly puts nested values together again from the levels of their leaves.
-type assembly struct {
-	leaves [][]pq.Value // what is left of each
-	first  int          // the index of the first leaf
-	arena  record.Arena
-}
-
-func (a *assembly) rest(n *node) *[]pq.Value { return &a.leaves[n.leaves[0].index-a.first] }
-
-func (a *assembly) appendField(dst []byte, n *node) []byte {
-	if len(n.leaves) == 0 {
-		return append(dst, "null"...)
-	}
-	rest, brackets := a.rest(n), "[]"
-	if n.form == entry {
-		brackets = "{}"
-	}
-	if (*rest)[0].DefinitionLevel() < n.definition {
-		for _, leaf := range n.leaves {
-			*a.rest(leaf) = (*a.rest(leaf))[1:]
-		}
-		if n.repeated {
-			return append(dst, brackets...)
-		}
-		return append(dst, "null"...)
-	}
-	if !n.repeated {
-		return a.appendValue(dst, n)
-	}
-	dst = a.appendValue(append(dst, brackets[0]), n)
-	for len(*rest) > 0 && (*rest)[0].RepetitionLevel() == n.repetition {
-		dst = a.appendValue(append(dst, ','), n)
-	}
-	return append(dst, brackets[1])
-}
-
-func (a *assembly) appendValue(dst []byte, n *node) []byte {
-	switch n.form {
-	case scalar:
-		rest := a.rest(n)
-		a.arena.Reset()
-		dst, *rest = n.decode(&a.arena, &(*rest)[0]).AppendJSON(dst), (*rest)[1:]
-		return dst
-	case wrapper:
-		return a.appendField(dst, n.children[0])
-	case entry:
-		start := len(dst)
-		if dst = a.appendField(dst, n.children[0]); dst[start] != '"' {
-			dst = jsonscan.AppendQuoted(dst[:start], string(dst[start:]))
-		}
-		return a.appendField(append(dst, ':'), n.children[1])
-	}
-	separator := byte('{')
-	for _, child := range n.children {
-		dst = a.appendField(append(jsonscan.AppendQuoted(append(dst, separator), child.name), ':'), child)
-		separator = ','
-	}
-	return append(dst, '}')
+	return Typed{&record.Computed{Rows: rows, Values: assemble(n, leaves, len(rows))}, Type{Kind: JSON}}
 }

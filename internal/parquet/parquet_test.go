@@ -72,7 +72,7 @@ func asJSON(t *testing.T, input string) string {
 
 // sections reads a file without a pipeline, and decodes its sections last to first.
 func sections(content io.ReaderAt, size, skip int64, needed func(string) bool) (rows []string, err error) {
-	reader := parquet.Reader{Needed: needed, Emit: func(b record.Block, out *flow.Batch[record.Block]) { out.Items = append(out.Items, b) }}
+	reader := parquet.Reader{Projection: parquet.Projection{Needed: needed}, Emit: func(b record.Block, out *flow.Batch[record.Block]) { out.Items = append(out.Items, b) }}
 	var all []flow.Section[record.Block]
 	for section, err := range reader.Sections(context.Background(), content, size, skip) {
 		if err != nil {
@@ -245,4 +245,52 @@ func TestASpoolOfAnotherVersionIsRefused(t *testing.T) {
 	if err := parquet.Seal(io.Discard, strings.NewReader("streamer parquet spool 2\n{}\n")); err == nil || !strings.Contains(err.Error(), "version") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestABadRecordHasTheColumnsThatWereNotNeeded(t *testing.T) {
+	const rows = 100_000
+	sample(t, rows)
+	decoder := must(format.NewDecoder(format.Options{}))
+	decoder.Project(format.MentionedIn("id"), true)
+	lines := strings.Split(numbered(0, rows), "\n")
+	// The last row's batch is the one that ends after the file has been read.
+	for _, bad := range [][]int64{{rows - 1}, {0, 1, 8191, 8192, 30_000, 41_000, 90_000}} {
+		p := flow.New(flow.Options{Workers: 4})
+		records := flow.Apply(fs.Read(p, decoder, "out.parquet"), func() flow.Step[record.Block, string] {
+			return func(_ context.Context, in *flow.Batch[record.Block], out *flow.Batch[string]) error {
+				for _, block := range in.Items {
+					for row, id := range block.Field("id").Gather(new(record.Arena), block.Rows) {
+						if slices.Contains(bad, id.Digits()) {
+							out.Items = append(out.Items, string(block.Reject(uint32(row), "bad").Record))
+						}
+					}
+				}
+				return nil
+			}
+		})
+		var want []string
+		for _, id := range bad {
+			want = append(want, lines[id])
+		}
+		equal(t, strings.Join(must(operators.Collect(t.Context(), records)), "\n"), strings.Join(want, "\n"))
+	}
+}
+
+func TestNullsAcrossPagesAndDictionaries(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var text strings.Builder
+	random := rand.New(rand.NewPCG(3, 4))
+	for i := range 120_000 {
+		// The values repeat at first, and then outgrow their dictionaries.
+		n, name, list := fmt.Sprint(i*min(i/3000, 1)), fmt.Sprintf(`"name %d"`, i*min(i/3000, 1)), fmt.Sprintf("[%d]", i)
+		for _, value := range []*string{&n, &name, &list} {
+			if random.IntN(5) == 0 {
+				*value = "null"
+			}
+		}
+		fmt.Fprintf(&text, `{"n":%s,"name":%s,"list":%s}`+"\n", n, name, list)
+	}
+	write(t, "in.jsonl", text.String())
+	mustConvert(t, "in.jsonl", "out.parquet")
+	equal(t, asJSON(t, "out.parquet"), text.String())
 }

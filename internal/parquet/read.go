@@ -21,17 +21,26 @@ const (
 	sectionBytes  = 1 << 20
 )
 
+// A Projection says which columns are read. The zero Projection reads all.
+type Projection struct {
+	// Needed chooses the columns that are read with each section.
+	Needed func(column string) bool
+	// KeepOthers has the rest read when their values are asked for, as they are
+	// for a bad record. Otherwise they are null.
+	KeepOthers bool
+}
+
 // A Reader reads one file.
 type Reader struct {
 	File *flow.File
-	// Needed says which columns are read; the others are null. Nil means all.
-	Needed func(column string) bool
+	Projection
 	// Emit appends a block to a batch.
 	Emit func(record.Block, *flow.Batch[record.Block])
 
 	content watched
 	schema  *record.Schema
-	fields  []*node // nil for one that is not needed
+	fields  []*node // nil for one that is never read
+	needed  []bool
 }
 
 // watched remembers a failed read, which the library may report as bad data.
@@ -72,7 +81,7 @@ func (r *Reader) Sections(_ context.Context, content io.ReaderAt, size, skip int
 			yield(flow.Section[record.Block]{}, err)
 			return
 		}
-		if file.NumRows() == 0 && !yield(r.section(nil, 0, 0, 0), nil) {
+		if file.NumRows() == 0 && !yield(r.section(new(group), 0, 0), nil) {
 			return
 		}
 		var first int64
@@ -83,7 +92,7 @@ func (r *Reader) Sections(_ context.Context, content io.ReaderAt, size, skip int
 				return
 			}
 			for index := 0; g.size(index) > 0; index++ {
-				if !yield(r.section(g, index, first+g.start(index), g.size(index)), nil) {
+				if !yield(r.section(g, index, first), nil) {
 					return
 				}
 			}
@@ -105,7 +114,8 @@ func (r *Reader) open(size int64) (*pq.File, error) {
 			name = fmt.Sprintf("%s_%d", column.Name(), n)
 		}
 		var field *node
-		if r.Needed == nil || r.Needed(name) {
+		needed := r.Needed == nil || r.Needed(name)
+		if r.needed = append(r.needed, needed); needed || r.KeepOthers {
 			field = newNode(column)
 		}
 		taken[name], names, r.fields = true, append(names, name), append(r.fields, field)
@@ -126,50 +136,15 @@ func (r *Reader) openGroup(file *pq.File, index int, skip int64) (*group, error)
 		for _, leaf := range field.allLeaves() {
 			described := &file.Metadata().RowGroups[index].Columns[leaf.index].MetaData
 			values, bytes = values+float64(described.NumValues), bytes+float64(described.TotalUncompressedSize)
-			g.cursors[leaf.index] = &cursor{group: g, chunk: chunks[leaf.index], repeated: leaf.repetition > 0}
+			g.cursors[leaf.index] = &cursor{group: g, chunk: chunks[leaf.index], leaf: leaf}
 		}
 	}
 	g.step = max(1, int64(min(sectionRows, float64(rows)*min(sectionValues/values, sectionBytes/bytes)+1)))
 	return g, nil
 }
 
-func (r *Reader) section(g *group, index int, first, count int64) flow.Section[record.Block] {
-	return flow.Section[record.Block]{Records: count, Decode: func(out *flow.Batch[record.Block]) error {
-		block := record.Block{
-			Schema: r.schema, Columns: make([]record.Column, len(r.fields)),
-			Rows: new(record.Arena).Sequence(int(count)), Input: rowNumbers{r.File, first},
-		}
-		for i := range r.fields {
-			// Neighbouring sections start at different columns, and so rarely wait for each other.
-			c := (i + index) % len(r.fields)
-			field := r.fields[c]
-			if field == nil {
-				block.Columns[c] = record.Constant{}
-				continue
-			}
-			err := r.guard(func() (err error) {
-				if block.Columns[c], err = field.read(g, index, block.Rows); err != nil {
-					return fmt.Errorf("column %q, from row %d: %w", field.name, first+1, err)
-				}
-				return nil
-			})
-			if err != nil {
-				return err
-			}
-		}
-		r.Emit(block, out)
-		return nil
-	}}
+// section returns a section of a group that follows the given number of rows.
+func (r *Reader) section(g *group, index int, before int64) flow.Section[record.Block] {
+	s := &section{reader: r, group: g, index: index, first: before + g.start(index)}
+	return flow.Section[record.Block]{Records: g.size(index), Decode: s.decode}
 }
-
-// rowNumbers gives each row its number as its line.
-type rowNumbers struct {
-	file  *flow.File
-	first int64
-}
-
-func (r rowNumbers) Origin(row uint32) flow.Origin {
-	return flow.Origin{File: r.file, Line: r.first + int64(row) + 1, Offset: r.first + int64(row)}
-}
-
-func (rowNumbers) Raw(uint32) string { return "" }

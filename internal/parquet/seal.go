@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"runtime"
 	"slices"
-	"sync"
 
 	pq "github.com/parquet-go/parquet-go"
 	"golang.org/x/sync/errgroup"
@@ -31,12 +29,15 @@ func Seal(file io.Writer, spool io.Reader) error {
 	if err != nil {
 		return err
 	}
-	writer := table.newWriter(file)
+	var writer *pq.GenericWriter[any]
 	round := make([][]byte, len(table.Types))
 	for grouped := 0; ; {
 		size, err := readRound(from, round)
 		if err != nil {
 			return fmt.Errorf("reading the spool of a Parquet part: %w", err)
+		}
+		if writer == nil {
+			writer = table.newWriter(file, round)
 		}
 		if size == 0 {
 			return writer.Close()
@@ -44,7 +45,7 @@ func Seal(file io.Writer, spool io.Reader) error {
 		var columns errgroup.Group
 		columns.SetLimit(runtime.GOMAXPROCS(0))
 		for c, column := range writer.ColumnWriters() {
-			columns.Go(func() error { return flow.Guard(func() error { return table.Types[c].write(column, c, round[c]) }) })
+			columns.Go(func() error { return flow.Guard(func() error { return table.Types[c].write(column, round[c]) }) })
 		}
 		if err := columns.Wait(); err != nil {
 			return err
@@ -98,52 +99,4 @@ func readRound(from *bufio.Reader, columns [][]byte) (size int, err error) {
 		}
 	}
 	return size, nil
-}
-
-var valueBuffers = sync.Pool{New: func() any { return new([1024]pq.Value) }}
-
-// write hands a column's spooled values to the library.
-func (t Type) write(to *pq.ColumnWriter, column int, spooled []byte) error {
-	buffer := valueBuffers.Get().(*[1024]pq.Value)
-	defer valueBuffers.Put(buffer)
-	width, kind := t.width(), t.node().Type().Kind()
-	for len(spooled) > 0 {
-		values := buffer[:0]
-		for len(spooled) > 0 && len(values) < cap(values) {
-			var v pq.Value
-			present, size := int(spooled[0]), width
-			if spooled = spooled[1:]; present != 0 {
-				if width == 0 {
-					size, spooled = int(binary.LittleEndian.Uint32(spooled)), spooled[4:]
-				}
-				v, spooled = physical(kind, spooled[:size]), spooled[size:]
-			}
-			values = append(values, v.Level(0, present, column))
-		}
-		if _, err := to.WriteRowValues(values); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func physical(kind pq.Kind, spooled []byte) pq.Value {
-	switch kind {
-	case pq.ByteArray:
-		return pq.ByteArrayValue(spooled)
-	case pq.FixedLenByteArray:
-		return pq.FixedLenByteArrayValue(spooled)
-	}
-	word := binary.LittleEndian.Uint64(spooled)
-	switch kind {
-	case pq.Boolean:
-		return pq.BooleanValue(word != 0)
-	case pq.Int32:
-		return pq.Int32Value(int32(word))
-	case pq.Float:
-		return pq.FloatValue(float32(math.Float64frombits(word)))
-	case pq.Double:
-		return pq.DoubleValue(math.Float64frombits(word))
-	}
-	return pq.Int64Value(int64(word))
 }

@@ -77,3 +77,14 @@ func (s *Spooler) explain(column int, v record.Value) string {
 	return fmt.Sprintf("field %q: %s does not fit the Parquet column's type, %s: convert the field with --types or --set, for a new output if the type is to change",
 		name, v.Quoted(), t)
 }
+
+// cutValue returns the first of a column's spooled values, which is nil for a null.
+func cutValue(spooled []byte, width int) (value, rest []byte) {
+	if spooled[0] == 0 {
+		return nil, spooled[1:]
+	}
+	if spooled = spooled[1:]; width == 0 {
+		width, spooled = int(binary.LittleEndian.Uint32(spooled)), spooled[4:]
+	}
+	return spooled[:width], spooled[width:]
+}
