@@ -31,7 +31,7 @@ func withSpec(cmd *cobra.Command, console *terminal.Console, wanted func(spec.Op
 		}
 		call := invocation{Command: cmd, args: args, spec: s, console: console}
 		call.log = console.Logger(s.LogLevel, call.logsJSON())
-		return run(call)
+		return call.guarded(run)
 	}
 	return cmd
 }

@@ -59,15 +59,24 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	return job.Refuse(fmt.Errorf("unknown flag %s: see %s --help", typed, cmd.CommandPath()))
 }
 
-// explain adds what a user needs to know of a run's error.
-func (c invocation) explain(err error, plan *job.Plan) error {
+// guarded turns a panic of a command, or of its pipeline, into an error without a stack.
+func (c invocation) guarded(run func(invocation) error) error {
+	err := flow.Guard(func() error { return run(c) })
 	if fault, ok := errors.AsType[*flow.PanicError](err); ok {
 		c.log.Debug("panic", zap.ByteString("stack", fault.Stack))
 		return fmt.Errorf("%w\n(this is a fault in streamer: please report it, with the log of --log-level debug)", err)
 	}
+	return err
+}
+
+// explain adds what a user needs to know of a run's error.
+func (c invocation) explain(err error, plan *job.Plan) error {
 	reject, rejected := errors.AsType[flow.Reject](err)
 	_, fieldMissing := errors.AsType[*record.MissingField](err)
+	_, panicked := errors.AsType[*flow.PanicError](err)
 	switch stopped := errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(c.Context())); {
+	case panicked:
+		return err
 	case readerGone(err) && len(c.spec.Outputs) > 1:
 		return errors.New("standard output was closed, so the other outputs are unfinished: let its reader take everything, or use --limit")
 	case stopped && plan.State == "":

@@ -72,7 +72,7 @@ func (c invocation) process(mode job.Mode) (err error) {
 		return err
 	}
 	if server != nil {
-		server.Watch(j)
+		j.OnRecovered(func() { server.Started(j.Unreachable) })
 	}
 	if plan.State != "" {
 		if stop, err := c.state().Serve(j); err != nil {
@@ -104,8 +104,8 @@ func (c invocation) report(summary job.Summary, mode job.Mode) {
 	} else if c.log.Core().Enabled(zap.InfoLevel) {
 		c.console.Say(summary.String())
 	}
-	if summary.FailedFiles > 0 && (mode == job.Run || c.spec.State != "") {
-		c.log.Warn("failed files are not tried again: mend the cause, then use streamer redo --failed")
+	if paths, _ := c.spec.Input.Sources(); summary.FailedFiles > 0 && paths != nil && (mode == job.Run || c.spec.State != "") {
+		c.log.Warn("a failed file is tried again only if it changes, or after streamer redo --failed")
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/internal/files"
-	"github.com/streamer/streamer/internal/parts"
 	"github.com/streamer/streamer/internal/spec"
 )
 
@@ -22,9 +21,6 @@ const forEver = time.Duration(math.MaxInt64)
 const chainAdvice = `workers run only stateless steps. Have them parse and filter into NATS subjects, and give each subject an ordinary pipeline:
   streamer run INPUT --cluster nats://HOST:PORT --name N --where … -o 'nats://HOST:PORT/orders.{region}'
   streamer run nats://HOST:PORT/orders.eu --name eu --format jsonl --%[1]s … -o OUTPUT`
-
-// String returns the command that has the mode.
-func (m Mode) String() string { return [...]string{Replay: "replay", Run: "run"}[m] }
 
 // ClusterName returns the name of one of the buckets or streams of a spec's cluster.
 func ClusterName(s *spec.Spec, kind string) string { return "streamer-" + kind + "-" + s.Name }
@@ -67,9 +63,13 @@ func (p *Plan) checkCluster() error {
 	case s.Input.After != "" && p.mode == Replay:
 		return errors.New("--after cannot go with replay --cluster, which commits only at its end: leave it out, or use run")
 	}
-	for _, o := range append(slices.Clone(s.Outputs), spec.Output{To: cmp.Or(s.Rejects, "none/")}) {
+	outputs := slices.Clip(s.Outputs)
+	if s.Rejects != "" {
+		outputs = append(outputs, spec.Output{To: s.Rejects})
+	}
+	for _, o := range outputs {
 		switch kind := spec.KindOf(o.To); {
-		case kind == spec.Stdout || kind == spec.File || kind == spec.S3 && strings.Count(o.To, "/") > 2 && parts.NamesFile(o.To):
+		case kind == spec.Stdout || kind == spec.File || kind == spec.S3 && namesObject(o.To):
 			return errors.New("workers cannot share standard output or one file: write to a directory or S3 prefix, with a / at the end, or to NATS")
 		case o.Overwrite:
 			return errors.New("--overwrite cannot go with --cluster: name a new output, or empty this one")
@@ -90,7 +90,7 @@ func (p *Plan) Definition() []string {
 	for _, path := range p.files.Paths {
 		lines = append(lines, "input "+absolute(path))
 	}
-	lines = append(lines, spec.Given(&p.spec.Input, "paths", "poll", "give-up")...)
+	lines = append(lines, spec.Given(&p.spec.Input, "paths", "poll")...)
 	for _, s := range p.spec.Steps {
 		if s.Lookup != "" {
 			s.Lookup = absolute(s.Lookup)
@@ -119,25 +119,4 @@ func (d destination) identity() string {
 		return "subject " + d.name[strings.LastIndexByte(d.name, '/')+1:]
 	}
 	return d.parts.Path
-}
-
-// EmptySummary returns the summary of no job.
-func (p *Plan) EmptySummary() (s Summary) {
-	s.Reshaped = slices.ContainsFunc(p.steps, step.reshapes)
-	for _, output := range p.outputs {
-		s.Outputs = append(s.Outputs, Written{To: output.name})
-	}
-	return s
-}
-
-// Plus adds the summary of another job of the same plan.
-func (s Summary) Plus(other Summary) Summary {
-	s.Files, s.Bytes, s.In, s.Out = s.Files+other.Files, s.Bytes+other.Bytes, s.In+other.In, s.Out+other.Out
-	s.Filtered, s.Rejected, s.ShortRows = s.Filtered+other.Filtered, s.Rejected+other.Rejected, s.ShortRows+other.ShortRows
-	s.FailedFiles, s.InFailedFiles = s.FailedFiles+other.FailedFiles, s.InFailedFiles+other.InFailedFiles
-	s.Rejects, s.Outputs = cmp.Or(s.Rejects, other.Rejects), slices.Clone(s.Outputs)
-	for i, output := range other.Outputs {
-		s.Outputs[i].Records += output.Records
-	}
-	return s
 }

@@ -58,7 +58,7 @@ func (c *Counts) add(j *Job) {
 	}
 	for _, stage := range j.Pipeline.Stages() {
 		s, stats := c.stage(stage.ID()), &stage.Stats
-		s.Source, s.Sink = slices.Contains(j.Sources, stage), slices.Contains(j.writers(), stage)
+		s.Source, s.Sink = slices.Contains(j.sources, stage), slices.Contains(j.sinks, stage)
 		s.Records, s.Bytes, s.Files = s.Records+stats.Records.Load(), s.Bytes+stats.Bytes.Load(), s.Files+stats.Files.Load()
 		s.Busy += time.Duration(stats.Busy.Load())
 	}

@@ -22,9 +22,12 @@ const stepsTable = "steps"
 // A definition says which step a table's state belongs to.
 type definition struct{ Flags, Table string }
 
+// quotedText matches a text literal of an expression.
+const quotedText = `(?s:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\x60[^\x60]*\x60)`
+
 var (
 	unquoteShell = strings.NewReplacer(`'\''`, `'`, `'`, ``)
-	textOrSpace  = regexp.MustCompile(`("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\x60[^\x60]*\x60)|\s+`)
+	textOrSpace  = regexp.MustCompile(`(` + quotedText + `)|\s+`)
 )
 
 // essence leaves out the spaces that are not in a quoted text.

@@ -35,16 +35,14 @@ type Options struct {
 // A Job is a pipeline, built and ready to run once.
 type Job struct {
 	Pipeline *flow.Pipeline
-	// Sources and Sinks are stages of the pipeline. Sinks has one for each output, in order.
-	Sources, Sinks []*flow.Stage
-	// Rejects is the stage that writes bad records, or nil.
-	Rejects *flow.Stage
 	// Files reaches the source of files. It is nil if there is none.
 	Files *files.Control
 
 	plan    *Plan
 	decoder *format.Decoder
+	sources []*flow.Stage
 	stages  []*flow.Stage // one for each step
+	sinks   []*flow.Stage // one for each output, and then one for the rejects if they are kept
 	meters  []*meter      // one before the steps, and one after each
 	started time.Time
 }
@@ -68,7 +66,7 @@ func (p *Plan) Build(options Options) (*Job, error) {
 		input.Control = j.Files
 	}
 	records := p.read(j.Pipeline, j.decoder, input)
-	j.Sources = slices.Clone(j.Pipeline.Stages())
+	j.sources = slices.Clone(j.Pipeline.Stages())
 	records = j.applySteps(records)
 	for _, output := range p.outputs {
 		own := records
@@ -79,12 +77,12 @@ func (p *Plan) Build(options Options) (*Job, error) {
 		if output.kind == spec.Stdout && options.BeforeStdout != nil {
 			own = beforeFirstRow(own, options.BeforeStdout)
 		}
-		j.Sinks = append(j.Sinks, write(own, output.encoder, output.destination))
+		j.sinks = append(j.sinks, write(own, output.encoder, output.destination))
 	}
 	if p.rejects != nil {
 		rejects := *p.rejects
 		rejects.parts.Joint = options.Joint
-		j.Rejects = write(p.observer.noteCauses(j.Pipeline.Rejects()), codec.Rejects(), rejects)
+		j.sinks = append(j.sinks, write(p.observer.noteCauses(j.Pipeline.Rejects()), codec.Rejects(), rejects))
 	}
 	return j, nil
 }
@@ -130,6 +128,33 @@ func beforeFirstRow(records record.Stream, f func()) record.Stream {
 			once()
 		}
 		return block
+	})
+}
+
+// Progress returns how many bytes the sources have read, and how many more they know of.
+func (j *Job) Progress() (read, backlog int64) {
+	for _, source := range j.sources {
+		read += source.Stats.Bytes.Load()
+		backlog += source.Stats.Backlog.Load()
+	}
+	return read, backlog
+}
+
+// Unreachable returns the ids of the stages that cannot reach their servers.
+func (j *Job) Unreachable() (ids []string) {
+	for _, stage := range j.Pipeline.Stages() {
+		if stage.Stats.Down.Load() {
+			ids = append(ids, stage.ID())
+		}
+	}
+	return ids
+}
+
+// OnRecovered has f called once the job has finished what an earlier run left.
+func (j *Job) OnRecovered(f func()) {
+	j.sources[0].OnRecovered(func(context.Context) error {
+		f()
+		return nil
 	})
 }
 

@@ -98,7 +98,7 @@ func (p *Plan) withoutLiterals() *strings.Replacer {
 	for _, o := range p.spec.Outputs {
 		texts = append(texts, o.Where)
 	}
-	literals := regexp.MustCompile(`(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|` + "`[^`]*`")
+	literals := regexp.MustCompile(quotedText)
 	for _, text := range texts {
 		for _, literal := range literals.FindAllString(text, -1) {
 			pairs = append(pairs, literal, `"…"`)
@@ -117,8 +117,8 @@ func (o *Observer) Overview() Overview {
 		view.add(j)
 		_, backlog := j.Progress()
 		view.Backlog += backlog
-		view.Nodes[0].Down = slices.ContainsFunc(j.Sources, func(s *flow.Stage) bool { return s.Stats.Down.Load() })
-		for i, sink := range j.writers() {
+		view.Nodes[0].Down = slices.ContainsFunc(j.sources, func(s *flow.Stage) bool { return s.Stats.Down.Load() })
+		for i, sink := range j.sinks {
 			view.Nodes[len(j.meters)+i].Down = sink.Stats.Down.Load()
 		}
 	}
@@ -136,7 +136,7 @@ func (v *Overview) add(j *Job) {
 	for i, meter := range j.meters[1:] {
 		v.Nodes[1+i].Records += meter.records.Load()
 	}
-	for i, sink := range j.writers() {
+	for i, sink := range j.sinks {
 		node := &v.Nodes[len(j.meters)+i]
 		node.Records += sink.Stats.Records.Load()
 		node.Busy += time.Duration(sink.Stats.Busy.Load())
@@ -147,13 +147,6 @@ func (v *Overview) add(j *Job) {
 	if j.Files != nil {
 		v.Recent = files.Newest(j.Files.Recent(), v.Recent)
 	}
-}
-
-func (j *Job) writers() []*flow.Stage {
-	if j.Rejects == nil {
-		return j.Sinks
-	}
-	return append(slices.Clip(j.Sinks), j.Rejects)
 }
 
 // follow counts a job as running until end is called.

@@ -36,6 +36,9 @@ const (
 	Run
 )
 
+// String returns the command that has the mode.
+func (m Mode) String() string { return [...]string{Replay: "replay", Run: "run"}[m] }
+
 // A Refusal is an error that only other flags or configuration can mend.
 type Refusal struct{ error }
 

@@ -113,6 +113,7 @@ func (c *checker) showHeads(ctx context.Context, found []files.Found) error {
 // preview prints what the steps make of the first records, and the bad ones among those.
 func (c *checker) preview(ctx context.Context, input files.Input) error {
 	quiet := *c.Plan
+	quiet.outputs = nil
 	quiet.log = c.log.WithOptions(zap.IncreaseLevel(max(c.log.Level(), zap.WarnLevel)))
 	j, err := quiet.newJob(nil)
 	sample, sampleErr := steps.Limit(recordsRead)

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -72,14 +73,12 @@ type Written struct {
 // Summary may be called at any time. It is exact once the job has ended.
 func (j *Job) Summary() Summary {
 	stats, last := &j.Pipeline.Stats, j.meters[len(j.meters)-1]
-	s := Summary{
-		In: j.meters[0].total(), Rejected: stats.Rejected.Load(), FailedFiles: stats.FailedFiles.Load(),
-		ShortRows: j.decoder.ShortRows.Load(), Seconds: time.Since(j.started).Round(time.Millisecond).Seconds(),
-		Reshaped: slices.ContainsFunc(j.plan.steps, step.reshapes),
-	}
+	s := j.plan.EmptySummary()
+	s.In, s.Rejected, s.FailedFiles = j.meters[0].total(), stats.Rejected.Load(), stats.FailedFiles.Load()
+	s.ShortRows, s.Seconds = j.decoder.ShortRows.Load(), time.Since(j.started).Round(time.Millisecond).Seconds()
 	// An output may still reject what the steps have passed.
 	s.Out = max(0, last.records.Load()-max(0, s.Rejected-last.rejects.Load()))
-	for _, source := range j.Sources {
+	for _, source := range j.sources {
 		s.Files += source.Stats.Files.Load()
 		s.Bytes += source.Stats.Bytes.Load()
 		s.Undelivered += source.Stats.Skipped.Load()
@@ -90,11 +89,32 @@ func (j *Job) Summary() Summary {
 			s.Filtered += max(0, j.meters[i].total()-j.meters[i+1].total()-failed)
 		}
 	}
-	for i, sink := range j.Sinks {
-		s.Outputs = append(s.Outputs, Written{j.plan.outputs[i].name, sink.Stats.Records.Load()})
+	for i := range s.Outputs {
+		s.Outputs[i].Records = j.sinks[i].Stats.Records.Load()
 	}
 	if s.Rejected+s.FailedFiles > 0 && j.plan.rejects != nil {
 		s.Rejects = j.plan.rejects.name
+	}
+	return s
+}
+
+// EmptySummary returns the summary of no job.
+func (p *Plan) EmptySummary() (s Summary) {
+	s.Reshaped = slices.ContainsFunc(p.steps, step.reshapes)
+	for _, output := range p.outputs {
+		s.Outputs = append(s.Outputs, Written{To: output.name})
+	}
+	return s
+}
+
+// Plus adds the summary of another job of the same plan.
+func (s Summary) Plus(other Summary) Summary {
+	s.Files, s.Bytes, s.In, s.Out = s.Files+other.Files, s.Bytes+other.Bytes, s.In+other.In, s.Out+other.Out
+	s.Filtered, s.Rejected, s.ShortRows = s.Filtered+other.Filtered, s.Rejected+other.Rejected, s.ShortRows+other.ShortRows
+	s.FailedFiles, s.InFailedFiles = s.FailedFiles+other.FailedFiles, s.InFailedFiles+other.InFailedFiles
+	s.Rejects, s.Outputs = cmp.Or(s.Rejects, other.Rejects), slices.Clone(s.Outputs)
+	for i, output := range other.Outputs {
+		s.Outputs[i].Records += output.Records
 	}
 	return s
 }
@@ -127,23 +147,4 @@ func (s Summary) String() string {
 
 func counted(n int64, noun string) string {
 	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
-}
-
-// Progress returns how many bytes the sources have read, and how many more they know of.
-func (j *Job) Progress() (read, backlog int64) {
-	for _, source := range j.Sources {
-		read += source.Stats.Bytes.Load()
-		backlog += source.Stats.Backlog.Load()
-	}
-	return read, backlog
-}
-
-// Unreachable returns the ids of the stages that cannot reach their servers.
-func (j *Job) Unreachable() (ids []string) {
-	for _, stage := range j.Pipeline.Stages() {
-		if stage.Stats.Down.Load() {
-			ids = append(ids, stage.ID())
-		}
-	}
-	return ids
 }

@@ -46,7 +46,11 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		if stage.Source || stage.Sink {
 			add("stage_bytes_total", "Bytes that an input has read or an output has written.", float64(stage.Bytes))
 			add("stage_files_total", "Files that an input has read or an output has written.", float64(stage.Files))
-			add("stage_up", "1 unless a stage cannot reach its server.", map[bool]float64{false: 1}[stage.Down])
+			up := 1.0
+			if stage.Down {
+				up = 0
+			}
+			add("stage_up", "1 unless a stage cannot reach its server.", up)
 		}
 	}
 }

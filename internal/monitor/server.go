@@ -50,14 +50,6 @@ func Start(address string, observer *job.Observer, log *zap.Logger) (*Server, er
 	return s, nil
 }
 
-// Watch has the server report on a job that has yet to run.
-func (s *Server) Watch(j *job.Job) {
-	j.Sources[0].OnRecovered(func(context.Context) error {
-		s.Started(j.Unreachable)
-		return nil
-	})
-}
-
 // Started makes the process ready, whenever unreachable names nothing.
 func (s *Server) Started(unreachable func() []string) { s.unreachable.Store(&unreachable) }
 

@@ -99,8 +99,7 @@ function draw(status) {
     "Records read": count(nodes[0].records),
     "Throughput": rate(nodes[0].rate),
     "Files read": count(status.files),
-    // A blocked pipeline does not look for new files.
-    "Backlog": nodes.some((node) => node.down) ? "unknown" : size(status.backlog),
+    "Backlog": nodes[0].down ? "unknown" : size(status.backlog),
     "Rejected": count(status.rejected),
     "Last checkpoint": since(status, status.checkpoint),
   }).map(([label, value]) => element("div", "", element("dt", "", label), element("dd", "", value))));
