@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/files"
+	"github.com/streamer/streamer/internal/intake"
 )
 
 // The roster is kept in a lane of its own, in these tables. Files go in the lanes after it.
@@ -130,7 +131,7 @@ func (r *roster) count(path string, m *member, change int) {
 		return
 	}
 	r.lane(m.lane).members += change
-	own, _ := files.Kin(path)
+	own, _ := intake.Kin(path)
 	for _, t := range []tie{{id: m.id}, {id: m.former}, {name: own}} {
 		if t == (tie{}) || t.name == path {
 			continue
@@ -150,6 +151,6 @@ func (r *roster) tiedLane(path string, m *member) int {
 		}
 		return r.ties[tie{name: name}].lane
 	}
-	own, first := files.Kin(path)
+	own, first := intake.Kin(path)
 	return cmp.Or(r.ties[tie{id: m.id}].lane, named(own), named(first))
 }

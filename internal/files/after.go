@@ -11,6 +11,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/streamer/streamer/internal/intake"
+	"github.com/streamer/streamer/internal/ledger"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -18,17 +20,17 @@ func (s *source) checkAfter() error {
 	if s.After.MoveTo == "" {
 		return nil
 	}
-	destination, _ := s.locate(s.After.MoveTo)
-	for _, r := range s.roots {
-		if r.place != destination {
-			return fmt.Errorf("--after cannot move files from %s to %s: name a folder of the same kind", r.typed, s.After.MoveTo)
+	destination, _ := s.finder.Locate(s.After.MoveTo)
+	for _, r := range s.finder.Roots {
+		if r.Place != destination {
+			return fmt.Errorf("--after cannot move files from %s to %s: name a folder of the same kind", r.Typed, s.After.MoveTo)
 		}
 	}
 	return nil
 }
 
 // considerLeaving has a file that is all read removed in this round, or later.
-func (s *source) considerLeaving(f *file) {
+func (s *source) considerLeaving(f *intake.File) {
 	if !s.After.active() {
 		return
 	}
@@ -44,12 +46,12 @@ func (s *source) takeAwayAtEnd(ctx context.Context) error {
 	s.backlog = true
 	for i := range s.jobs {
 		if s.jobs[i].entry != nil {
-			s.considerLeaving(s.jobs[i].file)
+			s.considerLeaving(s.jobs[i].File)
 		}
 	}
 	save := func(ctx context.Context) error {
 		if p := s.stage.Pipeline(); p.Durable() {
-			return s.ledger.saveTo(ctx, p.Store(), s.stage.Table())
+			return s.ledger.SaveTo(ctx, p.Store(), s.stage.Table())
 		}
 		return nil
 	}
@@ -58,8 +60,8 @@ func (s *source) takeAwayAtEnd(ctx context.Context) error {
 
 // A removal is an attempt to take a file away.
 type removal struct {
-	*file
-	entry entry
+	*intake.File
+	entry ledger.Entry
 	// err is about the file, and markerErr about its --ready marker.
 	err, markerErr error
 }
@@ -69,10 +71,10 @@ type removal struct {
 func (s *source) takeAway(ctx context.Context, commit func(context.Context) error) error {
 	var removals []removal
 	for _, f := range s.leaving {
-		if e, _ := s.ledger.get(f.Path); e.status == done && e.stamp == f.stamp() {
-			e.flags, e.arrival = e.flags|leaving, f.arrival()
-			s.ledger.put(e)
-			removals = append(removals, removal{file: &f, entry: e})
+		if e, _ := s.ledger.Get(f.Path); e.Status == ledger.Done && e.Stamp == f.Stamp() {
+			e.Flags, e.Arrival = e.Flags|ledger.Leaving, f.Arrival()
+			s.ledger.Put(e)
+			removals = append(removals, removal{File: &f, entry: e})
 		}
 	}
 	s.leaving = nil
@@ -80,7 +82,7 @@ func (s *source) takeAway(ctx context.Context, commit func(context.Context) erro
 		return err
 	}
 	var group errgroup.Group
-	group.SetLimit(searchesAtOnce)
+	group.SetLimit(intake.AtOnce)
 	for i := range removals {
 		group.Go(func() error {
 			removals[i].err = s.remove(ctx, &removals[i])
@@ -91,9 +93,9 @@ func (s *source) takeAway(ctx context.Context, commit func(context.Context) erro
 	synced := map[string]error{}
 	for _, r := range removals {
 		// A power cut must not bring back a file that is booked as removed.
-		if folder, _ := split(r.Path); r.err == nil && r.root.living != nil {
+		if folder, _ := volume.Split(r.Path); r.err == nil && r.Root.Living != nil {
 			if _, tried := synced[folder]; !tried {
-				synced[folder] = r.root.living.Sync(folder)
+				synced[folder] = r.Root.Living.Sync(folder)
 			}
 			r.err = synced[folder]
 		}
@@ -103,23 +105,23 @@ func (s *source) takeAway(ctx context.Context, commit func(context.Context) erro
 }
 
 func (s *source) remove(ctx context.Context, r *removal) error {
-	to := s.destination(r.root, r.Path)
+	to := s.destination(r.Root, r.Path)
 	remove := func() error {
 		if to == "" {
-			return r.root.Remove(ctx, r.Info)
+			return r.Root.Remove(ctx, r.Info)
 		}
-		return r.root.Move(ctx, r.Info, to)
+		return r.Root.Move(ctx, r.Info, to)
 	}
-	err := r.root.retry(ctx, remove)
+	err := r.Root.Retry(ctx, remove)
 	if errors.Is(err, fs.ErrExist) && to != "" {
 		to = volume.Alternative(to)
-		err = r.root.retry(ctx, remove)
+		err = r.Root.Retry(ctx, remove)
 	}
 	if err != nil {
 		return err
 	}
-	r.entry.movedTo = to
-	r.markerErr = s.removeMarker(ctx, r.root, r.Path)
+	r.entry.MovedTo = to
+	r.markerErr = s.removeMarker(ctx, r.Root, r.Path)
 	return nil
 }
 
@@ -133,85 +135,85 @@ func (s *source) bookRemoval(ctx context.Context, r removal) error {
 	case errors.Is(r.err, fs.ErrNotExist):
 		s.endWait(r.Path)
 	case errors.Is(r.err, volume.ErrChanged):
-		r.entry.flags &^= leaving
-		s.ledger.put(r.entry)
-		s.waitUntil(r.file, time.Now().Add(s.Settle))
+		r.entry.Flags &^= ledger.Leaving
+		s.ledger.Put(r.entry)
+		s.waitUntil(r.File, time.Now().Add(s.Settle))
 	case ctx.Err() == nil:
-		return s.cannotRemove(r.root.name(r.Path), r.err)
+		return s.cannotRemove(r.Root.Name(r.Path), r.err)
 	}
 	return nil
 }
 
 func (s *source) cannotRemove(name string, err error) error {
-	s.warn("--after cannot remove a file", name, zap.Error(err))
+	s.finder.Warn("--after cannot remove a file", name, zap.Error(err))
 	return fmt.Errorf("the output is committed, but --after could not remove %s: %w", name, err)
 }
 
 // destination returns where a file is to be moved, if anywhere.
-func (s *source) destination(r *root, path string) string {
+func (s *source) destination(r *intake.Root, path string) string {
 	if s.After.MoveTo == "" {
 		return ""
 	}
-	rel, inside := below(r.base, path)
+	rel, inside := volume.Below(r.Base, path)
 	if !inside {
-		_, rel = split(path)
+		_, rel = volume.Split(path)
 	}
-	_, folder := s.locate(s.After.MoveTo)
-	return join(folder, rel)
+	_, folder := s.finder.Locate(s.After.MoveTo)
+	return volume.Join(folder, rel)
 }
 
 // takenAway books a removal that a run made just before it died, if that is why a
 // file has gone.
-func (s *source) takenAway(ctx context.Context, r *root, e entry) bool {
-	if !e.is(leaving) && s.After.MoveTo == "" || e.status != done || !s.absent(ctx, r, &e) {
+func (s *source) takenAway(ctx context.Context, r *intake.Root, e ledger.Entry) bool {
+	if !e.Is(ledger.Leaving) && s.After.MoveTo == "" || e.Status != ledger.Done || !s.absent(ctx, r, &e) {
 		return false
 	}
-	if e.movedTo = s.foundAtDestination(ctx, r, &e); e.movedTo == "" && (!e.is(leaving) || s.home(ctx, r, e.key) != e.home) {
+	if e.MovedTo = s.foundAtDestination(ctx, r, &e); e.MovedTo == "" && (!e.Is(ledger.Leaving) || s.home(ctx, r, e.Key) != e.Home) {
 		return false
 	}
 	s.retireRemoved(e)
-	_ = s.removeMarker(ctx, r, e.key) // logged
+	_ = s.removeMarker(ctx, r, e.Key) // logged
 	return true
 }
 
 // resolveLeaving is for a file that is found where one was about to be removed. It
 // is either that one, or a new delivery.
-func (s *source) resolveLeaving(ctx context.Context, e entry, f *file) {
-	if e.arrival == f.arrival() {
-		e.flags &^= leaving
-		s.ledger.put(e)
+func (s *source) resolveLeaving(ctx context.Context, e ledger.Entry, f *intake.File) {
+	if e.Arrival == f.Arrival() {
+		e.Flags &^= ledger.Leaving
+		s.ledger.Put(e)
 		return
 	}
-	e.movedTo = s.foundAtDestination(ctx, f.root, &e)
+	e.MovedTo = s.foundAtDestination(ctx, f.Root, &e)
 	s.retireRemoved(e)
 }
 
 // foundAtDestination returns where an entry's file has been moved, if anywhere.
-func (s *source) foundAtDestination(ctx context.Context, r *root, e *entry) string {
-	if to := s.destination(r, e.key); to != "" {
-		if there, err := r.stat(ctx, to); err == nil && there.ID == e.id && there.Size == e.size {
+func (s *source) foundAtDestination(ctx context.Context, r *intake.Root, e *ledger.Entry) string {
+	if to := s.destination(r, e.Key); to != "" {
+		if there, err := r.Stat(ctx, to); err == nil && there.ID == e.ID && there.Size == e.Size {
 			return to
 		}
 	}
 	return ""
 }
 
-func (s *source) retireRemoved(e entry) {
-	e.id = 0 // whatever comes to this path next is a new delivery, even this very file
-	s.ledger.retire(e)
+func (s *source) retireRemoved(e ledger.Entry) {
+	e.ID = 0 // whatever comes to this path next is a new delivery, even this very file
+	s.ledger.Retire(e)
 }
 
 // removeMarker keeps a removed file's marker from vouching for the next of that name.
-func (s *source) removeMarker(ctx context.Context, r *root, path string) error {
+func (s *source) removeMarker(ctx context.Context, r *intake.Root, path string) error {
 	if s.ReadyMarker == "" {
 		return nil
 	}
-	marker, err := r.stat(ctx, path+s.ReadyMarker)
+	marker, err := r.Stat(ctx, path+s.ReadyMarker)
 	if err != nil || marker.Modified.After(s.looked) {
 		return nil
 	}
 	if err = r.Remove(ctx, marker); err == nil || passing(err) {
 		return nil
 	}
-	return s.cannotRemove(r.name(marker.Path), err)
+	return s.cannotRemove(r.Name(marker.Path), err)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/streamer/streamer/internal/intake"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -46,21 +47,26 @@ func (s *source) surveyMeanwhile(ctx context.Context, jobs []job) (stop func()) 
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for sleep(ctx, max(s.listingGap, minSurveyGap)) == nil {
-			s.survey(ctx, jobs)
+		for {
+			select {
+			case <-time.After(max(s.listingGap, minSurveyGap)):
+				s.survey(ctx, jobs)
+			case <-ctx.Done():
+				return
+			}
 		}
 	}()
 	return func() { cancel(); <-stopped }
 }
 
 func (s *source) survey(ctx context.Context, jobs []job) {
-	search := s.newSearch(func(info volume.Info) bool { return s.unread(info, jobs) > 0 })
-	if search.everywhere(ctx) != nil {
+	search := s.finder.NewSearch(func(info volume.Info) bool { return s.unread(info, jobs) > 0 })
+	if search.Everywhere(ctx) != nil {
 		return // the next round meets the fault too, and reports it
 	}
 	found := survey{since: s.surveyed.since}
-	for _, f := range search.files {
-		if !f.held {
+	for _, f := range search.Files {
+		if !f.Held {
 			found.bytes += s.unread(f.Info, jobs)
 		}
 	}
@@ -75,16 +81,16 @@ func (s *source) survey(ctx context.Context, jobs []job) {
 // unread estimates, without opening it, how much of a file is in neither the ledger
 // nor the jobs.
 func (s *source) unread(info volume.Info, jobs []job) int64 {
-	e, known := s.ledger.get(info.Path)
+	e, known := s.ledger.Get(info.Path)
 	if j := jobAt(jobs, info.Path); j != nil {
-		e.stamp, e.id, e.size = j.stamp(), j.ID, j.Size
-	} else if info.ID != 0 && (!known || e.id != info.ID) {
-		for _, renamed := range s.ledger.withID(info.ID) {
+		e.Stamp, e.ID, e.Size = j.Stamp(), j.ID, j.Size
+	} else if info.ID != 0 && (!known || e.ID != info.ID) {
+		for _, renamed := range s.ledger.WithID(info.ID) {
 			e = renamed
 		}
 	}
-	if e.stamp == stampOf(info) || info.ID != 0 && e.id == info.ID && e.size <= info.Size {
-		return info.Size - e.size
+	if e.Stamp == intake.StampOf(info) || info.ID != 0 && e.ID == info.ID && e.Size <= info.Size {
+		return info.Size - e.Size
 	}
 	return info.Size
 }

@@ -1,15 +1,14 @@
 package files
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/frame"
+	"github.com/streamer/streamer/internal/intake"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -53,7 +52,7 @@ func (p *pass[T]) feedRanges(ctx context.Context, send func(piece[T]) error) (pi
 	}
 	if !p.resumed {
 		next.data = make([]byte, headSize)
-		if err := readAt(p.content, next.data, 0); err != nil {
+		if err := intake.ReadAt(p.content, next.data, 0); err != nil {
 			return piece[T]{}, err
 		}
 		if p.reader.transcoder(next.data) != nil {
@@ -83,21 +82,21 @@ func (p *pass[T]) feedRanges(ctx context.Context, send func(piece[T]) error) (pi
 func (p *pass[T]) feedStream(ctx context.Context, send func(piece[T]) error) (piece[T], error) {
 	from, known := p.resume()
 	seek := int64(0)
-	if !p.transcoded && compression(p.Path) == "" {
+	if !p.transcoded && intake.Compression(p.Path) == "" {
 		seek = from
 	}
-	source, err := p.reader.openStream(ctx, p.file, seek)
+	source, err := p.reader.finder.OpenStream(ctx, p.File, seek)
 	if err != nil {
 		return piece[T]{}, err
 	}
-	defer source.close()
+	defer source.Close()
 	if p.Kind == volume.Stream {
-		source.transcode(p.reader.transcoder, headSize)
+		source.Transcode(p.reader.transcoder, headSize)
 	} else if seek == 0 {
-		source.transcode(p.reader.transcoder, 16)
+		source.Transcode(p.reader.transcoder, 16)
 	}
-	p.transcoded = source.transcoded
-	if _, err := io.CopyN(io.Discard, cancellable{ctx, source}, from-seek); errors.Is(err, io.EOF) {
+	p.transcoded = source.Transcoded
+	if _, err := io.CopyN(io.Discard, source, from-seek); errors.Is(err, io.EOF) {
 		return piece[T]{}, volume.ErrChanged
 	} else if err != nil {
 		return piece[T]{}, err
@@ -109,7 +108,7 @@ func (p *pass[T]) feedStream(ctx context.Context, send func(piece[T]) error) (pi
 	} else if end, err = p.inspect(&next, source, end); err != nil {
 		return piece[T]{}, err
 	}
-	for next.upTo = source.reached.Load(); end == nil && !p.unwanted(); next.upTo = source.reached.Load() {
+	for next.upTo = source.Reached.Load(); end == nil && !p.unwanted(); next.upTo = source.Reached.Load() {
 		if err := send(next); err != nil {
 			return piece[T]{}, err
 		}
@@ -147,59 +146,4 @@ func (p *pass[T]) extend(data []byte, source io.Reader, size int) (_ []byte, end
 		data = data[:len(data)+n]
 	}
 	return data, end
-}
-
-// inspect has the decoder decide how the file is read, and extends the first piece
-// from rest as far as that takes. end is what has ended rest, if anything.
-func (p *pass[T]) inspect(first *piece[T], rest io.Reader, end error) (_, err error) {
-	decoder := p.reader.decoder
-	for size := headSize; ; {
-		shown, follows := first.data[:min(size, len(first.data))], flow.MoreFollows
-		all := len(shown) == len(first.data)
-		ended := all && errors.Is(end, io.EOF)
-		// Asking whether the file has a writer takes system calls, which whole lines rarely need.
-		if ended && (p.entry == nil || !bytes.HasSuffix(shown, []byte("\n"))) && p.finished() {
-			follows = flow.AtEOF
-		}
-		head, err := decoder.Inspect(&p.origin, shown, follows)
-		if ended && errors.Is(err, flow.ErrShortHead) && p.finished() {
-			head, err = decoder.Inspect(&p.origin, shown, flow.AtEOF)
-		}
-		switch {
-		case err == nil:
-			p.framer.Dialect, first.known, first.headLines = head.Dialect, head.Bytes, head.Lines
-			return end, nil
-		case !errors.Is(err, flow.ErrShortHead):
-			return end, err
-		case ended:
-			return end, errUnfinished
-		case all && end != nil:
-			return end, end
-		case len(shown) > decoder.MaxRecord():
-			return end, fmt.Errorf("the first record does not end within %d bytes: check --format, or raise --max-record", decoder.MaxRecord())
-		}
-		if size = max(size, 2*len(shown)); all {
-			first.data, end = p.extend(first.data, rest, size)
-		}
-	}
-}
-
-// inspectSmall is for a piece that is a whole file.
-func (p *pass[T]) inspectSmall(only *piece[T]) error {
-	end := io.EOF
-	if decode := p.reader.transcoder(only.data); decode != nil {
-		var err error
-		p.transcoded = true
-		if only.data, err = io.ReadAll(decode(bytes.NewReader(only.data))); err != nil {
-			end = err
-		}
-	}
-	if _, err := p.inspect(only, nil, end); err != nil {
-		only.data = nil
-		return err
-	}
-	if errors.Is(end, io.EOF) {
-		return nil
-	}
-	return end
 }

@@ -1,6 +1,6 @@
-// Package files is the source that directories and S3 prefixes share. It finds
-// files on volumes, decides which of their bytes are new, reads those in
-// parallel, and keeps a ledger of them in the checkpoint.
+// Package files is the source that directories and S3 prefixes share. Package intake
+// finds the files and package ledger remembers them; this one decides which of their
+// bytes are new, and reads those in parallel.
 package files
 
 import (
@@ -9,7 +9,10 @@ import (
 	"os"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/intake"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -109,4 +112,13 @@ func (in Input) withDefaults() Input {
 		in.Stdin = os.Stdin
 	}
 	return in
+}
+
+func (in Input) finder(log *zap.Logger, stats *flow.StageStats) *intake.Finder {
+	in = in.withDefaults()
+	return intake.NewFinder(intake.Rules{
+		Paths: in.Paths, Exclude: in.Exclude, Ignore: in.Ignore, MoveTo: in.After.MoveTo, Since: in.Since, Until: in.Until,
+		Partitions: in.Partitions, ReadyMarker: in.ReadyMarker, ReadySuccess: in.ReadySuccess,
+		Watch: in.Watch, Poll: in.Poll, GiveUp: in.GiveUp, Volumes: in.Volumes, Stdin: in.Stdin,
+	}, log, stats)
 }

@@ -2,12 +2,12 @@ package files
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/intake"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -16,8 +16,8 @@ const gatherHints = 100 * time.Millisecond
 
 // A Lookout finds the files of an input for others to read, each as part of a Share.
 type Lookout struct {
-	finder  *finder
-	changes *hints
+	finder  *intake.Finder
+	changes *intake.Hints
 }
 
 // A Sighted file is one that is ready.
@@ -42,66 +42,88 @@ type Sighting struct {
 
 // NewLookout returns a lookout that has not started.
 func NewLookout(input Input, log *zap.Logger) *Lookout {
-	return &Lookout{newFinder(input, log, new(flow.StageStats)), newHints()}
+	return &Lookout{input.finder(log, new(flow.StageStats)), intake.NewHints()}
 }
 
 // Hint has a path looked at soon.
-func (l *Lookout) Hint(path string) { l.changes.add(path) }
+func (l *Lookout) Hint(path string) { l.changes.Add(path) }
 
 // Run lists the input and, under Watch, goes on looking until ctx ends. wanted is
 // shown each file, from any goroutine, and report follows each look.
 func (l *Lookout) Run(ctx context.Context, wanted func(path string, version uint64) bool, report func(Sighting)) error {
 	f := l.finder
-	if err := f.resolve(ctx); err != nil {
+	if err := f.Resolve(ctx); err != nil {
 		return err
 	}
-	var listeners sync.WaitGroup
-	defer listeners.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	if f.Watch {
-		f.listenEverywhere(ctx, &listeners, l.changes)
+		defer f.Listen(ctx, l.changes)()
 	}
 	for nextListing := (time.Time{}); ; {
-		first, search := nextListing.IsZero(), f.newSearch(func(info volume.Info) bool { return wanted(info.Path, stampOf(info)) })
+		first, search := nextListing.IsZero(), f.NewSearch(func(info volume.Info) bool { return wanted(info.Path, intake.StampOf(info)) })
 		var err error
-		paths, everywhere := l.changes.take(nil)
+		paths, everywhere := l.changes.Take(nil)
 		if everywhere = everywhere || !time.Now().Before(nextListing); everywhere {
-			err = search.everywhere(ctx)
-			nextListing = time.Now().Add(search.gap())
+			err = search.Everywhere(ctx)
+			nextListing = time.Now().Add(search.Gap())
 		} else {
-			err = search.at(ctx, paths)
+			err = search.At(ctx, paths)
 		}
 		if err != nil && (first || ctx.Err() != nil) {
 			return err
 		} else if err != nil {
-			f.warn("cannot look for new files, and will try again", err.Error())
+			f.Warn("cannot look for new files, and will try again", err.Error())
 		}
-		if report(search.sighting(first, everywhere)); !f.Watch {
+		if report(sight(search, first, everywhere)); !f.Watch {
 			return nil
 		}
 		time.Sleep(gatherHints)
 		select {
 		case <-time.After(time.Until(nextListing)):
-		case <-l.changes.arrived:
+		case <-l.changes.Arrived:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-func (s *search) sighting(first, everywhere bool) Sighting {
-	now, sighting := time.Now(), Sighting{Absent: s.absent}
-	for i := range s.files {
-		if f := &s.files[i]; f.Kind == volume.Stream {
-			s.warn("skipped a pipe, which workers cannot share", f.Path)
-		} else if !f.held {
-			handed := Handed{Path: f.Path, Version: f.stamp(), Size: f.Size, Tag: f.Tag, Modified: f.Modified}
-			sighting.Files = append(sighting.Files, Sighted{handed, f.ID, f.quietSince(now, first)})
+func sight(s *intake.Search, first, everywhere bool) Sighting {
+	now, sighting := time.Now(), Sighting{Absent: s.Absent}
+	for i := range s.Files {
+		if f := &s.Files[i]; f.Kind == volume.Stream {
+			s.Warn("skipped a pipe, which workers cannot share", f.Path)
+		} else if !f.Held {
+			handed := Handed{Path: f.Path, Version: f.Stamp(), Size: f.Size, Tag: f.Tag, Modified: f.Modified}
+			sighting.Files = append(sighting.Files, Sighted{handed, f.ID, f.QuietSince(now, first)})
 		}
 	}
 	if everywhere {
-		sighting.Listed = func(path string) bool { return rootOf(s.listed, path) != nil }
+		sighting.Listed = func(path string) bool { return intake.RootOf(s.Listed, path) != nil }
 	}
 	return sighting
+}
+
+// Found is a file that an input names.
+type Found struct {
+	// Path is canonical, and Name is the path as the user would write it.
+	Path, Name string
+	Size       int64
+}
+
+// Discover lists the files of an input that are ready, in reading order.
+func Discover(ctx context.Context, input Input) ([]Found, error) {
+	f := input.finder(zap.NewNop(), new(flow.StageStats))
+	if err := f.Resolve(ctx); err != nil {
+		return nil, err
+	}
+	search := f.NewSearch(func(volume.Info) bool { return true })
+	if err := search.Everywhere(ctx); err != nil {
+		return nil, err
+	}
+	var all []Found
+	for _, file := range search.Files {
+		if !file.Held {
+			all = append(all, Found{file.Path, file.Root.Name(file.Path), file.Size})
+		}
+	}
+	return all, nil
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/frame"
+	"github.com/streamer/streamer/internal/intake"
+	"github.com/streamer/streamer/internal/ledger"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -24,6 +26,7 @@ type pass[T any] struct {
 	reader *reader[T]
 	origin flow.File
 	whole  flow.WholeReader[T]
+	small  lazyContent   // of a small file that is read whole
 	pieces chan piece[T] // nil unless a goroutine feeds it
 	halted atomic.Bool   // the frame step wants no more
 
@@ -38,7 +41,7 @@ type pass[T any] struct {
 	// These belong to the frame step.
 	overlap  []byte // how the previous piece ended
 	reached  int64
-	status   status
+	status   ledger.Status
 	failure  error
 	unbooked bool
 }
@@ -71,28 +74,30 @@ func (r *reader[T]) begin(j *job) *pass[T] {
 	path := j.Path
 	p.framer = frame.Framer[T]{File: &p.origin, MaxRecord: r.decoder.MaxRecord()}
 	if e := j.entry; e != nil {
-		path, p.resumed, p.transcoded, p.origin.Redone = e.path(), e.Records > 0, e.is(transcoded), e.is(redoing)
-		p.framer.Summed, p.framer.Position, p.framer.Digest.Print, p.framer.Dialect = true, e.Position, e.print, e.dialect
+		path, p.resumed, p.transcoded, p.origin.Redone = e.Path(), e.Records > 0, e.Is(ledger.Transcoded), e.Is(ledger.Redoing)
+		p.framer.Summed, p.framer.Position, p.framer.Digest.Print, p.framer.Dialect = true, e.Position, e.Print, e.Dialect
 	}
-	folder, _ := split(path)
-	p.origin.Path, p.origin.Fields, p.origin.Order = j.root.name(path), j.root.fields(folder), r.stage.Pipeline().NextFileOrder()
+	folder, _ := volume.Split(path)
+	p.origin.Path, p.origin.Fields, p.origin.Order = j.Root.Name(path), j.Root.Fields(folder), r.stage.Pipeline().NextFileOrder()
 	if e := j.entry; e != nil {
 		if !p.resumed {
-			e.epoch, e.order = int64(r.stage.Pipeline().Store().Owner().Epoch), int64(p.origin.Order)
+			e.Epoch, e.Order = int64(r.stage.Pipeline().Store().Owner().Epoch), int64(p.origin.Order)
 		}
-		p.origin.ID = strconv.FormatInt(e.epoch, 10) + "." + strconv.FormatInt(e.order, 10)
+		p.origin.ID = strconv.FormatInt(e.Epoch, 10) + "." + strconv.FormatInt(e.Order, 10)
 	}
-	p.whole = r.decoder.Whole(&p.origin)
+	if p.whole = r.decoder.Whole(&p.origin); p.whole != nil && j.refusal == nil && small(j.File) {
+		p.small = sync.OnceValues(p.loadSmall)
+	}
 	return p
 }
 
 // direct reports whether the workers can read the file's pieces themselves.
 func (p *pass[T]) direct() bool {
-	return p.refusal != nil || p.whole == nil && p.Kind == volume.File && !p.root.remote() && !p.transcoded && compression(p.Path) == ""
+	return p.refusal != nil || p.small != nil || p.whole == nil && p.Kind == volume.File && !p.Root.Remote() && !p.transcoded && intake.Compression(p.Path) == ""
 }
 
 // finished reports whether the file's listed size is its end.
-func (p *pass[T]) finished() bool { return p.settled && p.reader.idle(p.file) }
+func (p *pass[T]) finished() bool { return p.settled && p.reader.idle(p.File) }
 
 func (p *pass[T]) unwanted() bool { return p.halted.Load() || p.origin.Failure() != nil }
 
@@ -102,16 +107,28 @@ func (p *pass[T]) resume() (from, upTo int64) {
 	if !p.resumed {
 		return 0, 0
 	}
-	return frame.ResumeFrom(p.entry.Position, p.entry.print), p.entry.print.Size
+	return frame.ResumeFrom(p.entry.Position, p.entry.Print), p.entry.Print.Size
 }
 
 // open opens the content that the pass's pieces share. The last piece releases it.
 func (p *pass[T]) open(ctx context.Context) (err error) {
-	if p.content, err = p.root.open(ctx, p.Info); err == nil {
+	if p.content, err = p.Root.Open(ctx, p.Info); err == nil {
 		p.users.Store(1)
 		p.reader.opened.Store(p, p.content)
 	}
 	return err
+}
+
+// readAt fills data from the shared content, or else opens the file for that alone.
+func (p *pass[T]) readAt(ctx context.Context, data []byte, offset int64) (err error) {
+	content := p.content
+	if content == nil {
+		if content, err = p.Root.Open(ctx, p.Info); err != nil {
+			return err
+		}
+		defer content.Close()
+	}
+	return intake.ReadAt(content, data, offset)
 }
 
 func (p *pass[T]) release() {

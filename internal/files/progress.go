@@ -7,6 +7,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/frame"
+	"github.com/streamer/streamer/internal/ledger"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -29,25 +30,25 @@ func (p *pass[T]) frame(next *piece[T], out *frame.Output[T]) error {
 	}
 	p.halted.Store(true)
 	p.framer.Flush(next.scanner, out)
-	var panicked *flow.PanicError
+	_, panicked := errors.AsType[*flow.PanicError](err)
 	switch {
 	case err == nil && p.origin.Failure() != nil: // the feed may have stopped short
 	case err == nil && !p.framer.Pending():
-		p.status = done
+		p.status = ledger.Done
 	case err == nil && p.finished():
 		p.framer.Finish(next.scanner, out)
-		p.status = done
-	case errors.Is(err, volume.ErrUnavailable) || errors.As(err, &panicked):
+		p.status = ledger.Done
+	case errors.Is(err, volume.ErrUnavailable) || panicked:
 		return flow.Reject{Origin: flow.Origin{File: &p.origin}, Cause: err}
-	case passing(err) && p.reader.patient() && p.entry != nil && !p.entry.retired():
+	case passing(err) && p.reader.patient() && p.entry != nil && !p.entry.Retired():
 		p.failure = err
 	case err == nil || errors.Is(err, errUnfinished) || p.transcoded && !p.finished():
-		p.status = holding
+		p.status = ledger.Holding
 		if !p.reader.patient() {
-			p.reader.warn("the last record is left for a later run: the file is open for writing", p.origin.Path)
+			p.reader.finder.Warn("the last record is left for a later run: the file is open for writing", p.origin.Path)
 		}
 	default:
-		p.status, p.failure = failed, err
+		p.status, p.failure = ledger.Failed, err
 		out.Rejects = append(out.Rejects, flow.Reject{Origin: flow.Origin{File: &p.origin}, Cause: err, WholeFile: true})
 	}
 	return nil
@@ -70,40 +71,40 @@ func (p *pass[T]) continues(next *piece[T]) bool {
 }
 
 // book returns the file's entry as of a barrier.
-func (p *pass[T]) book(now time.Time) entry {
+func (p *pass[T]) book(now time.Time) ledger.Entry {
 	p.unbooked = false
 	e := *p.entry
-	e.Position, e.print, e.dialect = p.framer.Position, p.framer.Digest.Print, p.framer.Dialect
-	e.status, e.committed = p.status, now.UnixMilli()
-	e.rejected += p.origin.Rejected()
+	e.Position, e.Print, e.Dialect = p.framer.Position, p.framer.Digest.Print, p.framer.Dialect
+	e.Status, e.Committed = p.status, now.UnixMilli()
+	e.Rejected += p.origin.Rejected()
 	if p.transcoded {
-		e.flags |= transcoded
+		e.Flags |= ledger.Transcoded
 	}
-	if e.flags &^= archived; isArchived(p.failure) {
-		e.flags |= archived
+	if e.Flags &^= ledger.Archived; isArchived(p.failure) {
+		e.Flags |= ledger.Archived
 	}
 	if passing(p.failure) {
-		e.stamp = 0
+		e.Stamp = 0
 	}
 	switch rejection := p.origin.Failure(); {
-	case p.status == failed && !e.is(spoiled):
-		e.cause = p.failure.Error()
+	case p.status == ledger.Failed && !e.Is(ledger.Spoiled):
+		e.Cause = p.failure.Error()
 	case rejection != nil:
-		e.cause = rejection.Error()
-		e.flags |= spoiled
-	case !e.is(spoiled):
-		e.cause = ""
+		e.Cause = rejection.Error()
+		e.Flags |= ledger.Spoiled
+	case !e.Is(ledger.Spoiled):
+		e.Cause = ""
 	}
-	if e.is(spoiled) && (p.origin.Failure() != nil || e.status == done) {
-		e.status = failed
+	if e.Is(ledger.Spoiled) && (p.origin.Failure() != nil || e.Status == ledger.Done) {
+		e.Status = ledger.Failed
 	}
-	if e.is(skipping) && e.status != reading {
-		if e.flags &^= skipping; e.status != holding {
-			e.status = skipped
+	if e.Is(ledger.Skipping) && e.Status != ledger.Reading {
+		if e.Flags &^= ledger.Skipping; e.Status != ledger.Holding {
+			e.Status = ledger.Skipped
 		}
 	}
-	if e.status != reading {
-		e.flags &^= redoing
+	if e.Status != ledger.Reading {
+		e.Flags &^= ledger.Redoing
 	}
 	return e
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/frame"
+	"github.com/streamer/streamer/internal/intake"
+	"github.com/streamer/streamer/internal/ledger"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -121,8 +123,8 @@ func (r *reader[T]) read(ctx context.Context, jobs []job) error {
 // cost is a file's share of aheadBudget.
 func (j *job) cost() int64 {
 	switch cores := int64(runtime.GOMAXPROCS(0)); {
-	case j.root.remote():
-		return max(min(j.Size, rangeWindow), aheadBudget/int64(j.root.Ahead))
+	case j.Root.Remote():
+		return max(min(j.Size, intake.RangeWindow), aheadBudget/int64(j.Root.Ahead))
 	case j.Size <= headSize: // enough of them to fill a batch while they are decoded
 		return aheadBudget / max(cores, 8)
 	default:
@@ -132,7 +134,7 @@ func (j *job) cost() int64 {
 
 // stored is how many of the file's stored bytes an earlier pass has dealt with.
 func (j *job) stored() int64 {
-	if j.entry == nil || j.entry.is(transcoded) || compression(j.Path) != "" {
+	if j.entry == nil || j.entry.Is(ledger.Transcoded) || intake.Compression(j.Path) != "" {
 		return 0
 	}
 	return min(j.entry.Offset, j.Size)

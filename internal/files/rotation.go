@@ -11,58 +11,61 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/internal/frame"
+	"github.com/streamer/streamer/internal/intake"
+	"github.com/streamer/streamer/internal/ledger"
+	"github.com/streamer/streamer/internal/volume"
 )
 
 // copySlack allows for clocks that differ, and for a copy that is compressed out of sight.
 const copySlack = time.Minute
 
 // relatives returns the entries that a file with a copy's name may continue.
-func (s *source) relatives(f *file) []entry {
-	first, unpacked := original(f.Path), uncompressed(f.Path)
+func (s *source) relatives(f *intake.File) []ledger.Entry {
+	first, unpacked := intake.Original(f.Path), intake.Uncompressed(f.Path)
 	if first == f.Path {
 		return nil
 	}
-	originals := s.ledger.history(first)
+	originals := s.ledger.History(first)
 	if unpacked == first {
 		return originals
 	}
-	var relatives []entry
+	var relatives []ledger.Entry
 	// Names with dates are common, so they count only beside a known original.
-	if counted(unpacked, first) || len(originals) > 0 {
+	if intake.Counted(unpacked, first) || len(originals) > 0 {
 		shared := 0
 		for shared < len(first) && first[shared] == unpacked[shared] {
 			shared++
 		}
-		relatives = s.ledger.collect(strings.TrimSuffix(first[:shared], "."), func(slot *slot) bool {
-			path, intact := slot.path(), slot.quiet && slot.seen == s.ledger.listing
-			return path == first || path != f.Path && (path == unpacked || !intact && original(path) == first)
+		relatives = s.ledger.Collect(strings.TrimSuffix(first[:shared], "."), func(g ledger.Glance) bool {
+			path := ledger.PathOf(g.Key)
+			return path == first || path != f.Path && (path == unpacked || !g.Intact && intake.Original(path) == first)
 		}, nil)
 	} else if unpacked != f.Path {
-		relatives = s.ledger.history(unpacked)
+		relatives = s.ledger.History(unpacked)
 	}
-	if len(originals) == 0 && f.root.living != nil {
-		relatives = append(relatives, s.ledger.namesakes(first)...)
+	if len(originals) == 0 && f.Root.Living != nil {
+		relatives = append(relatives, s.ledger.Namesakes(first)...)
 	}
-	folder, name := split(unpacked)
-	rotation := len(relatives) > 0 && rotationName().MatchString(name)
-	return slices.DeleteFunc(relatives, func(e entry) bool {
-		beside, _ := split(e.path())
-		return e.path() != unpacked && (!rotation || beside != folder) && !mayHaveBeenCopied(&e, f)
+	folder, _ := volume.Split(unpacked)
+	rotation := len(relatives) > 0 && intake.Rotated(unpacked)
+	return slices.DeleteFunc(relatives, func(e ledger.Entry) bool {
+		beside, _ := volume.Split(e.Path())
+		return e.Path() != unpacked && (!rotation || beside != folder) && !mayHaveBeenCopied(&e, f)
 	})
 }
 
 // mayHaveBeenCopied is the further test for a copy whose name and folder say little.
 // Its original must have been there to be copied, and have given the same fields.
-func mayHaveBeenCopied(e *entry, duplicate *file) bool {
-	from, _ := split(e.path())
-	to, _ := split(duplicate.Path)
-	return !(e.is(leaving) && e.retired()) && slices.Equal(duplicate.root.fields(from), duplicate.root.fields(to)) &&
-		(e.gone == 0 || duplicate.Modified.Before(time.UnixMilli(e.gone).Add(copySlack)))
+func mayHaveBeenCopied(e *ledger.Entry, duplicate *intake.File) bool {
+	from, _ := volume.Split(e.Path())
+	to, _ := volume.Split(duplicate.Path)
+	return !(e.Is(ledger.Leaving) && e.Retired()) && slices.Equal(duplicate.Root.Fields(from), duplicate.Root.Fields(to)) &&
+		(e.Gone == 0 || duplicate.Modified.Before(time.UnixMilli(e.Gone).Add(copySlack)))
 }
 
 // inherit gives a rotated copy the entry of the file whose consumed bytes it starts
 // with, if that file no longer has them. It reports whether there may be something to read.
-func (s *source) inherit(ctx context.Context, e *entry, f *file) (goOn bool, err error) {
+func (s *source) inherit(ctx context.Context, e *ledger.Entry, f *intake.File) (goOn bool, err error) {
 	relatives := s.relatives(f)
 	if len(relatives) == 0 && !s.besideOriginal(ctx, f) {
 		return true, nil
@@ -76,55 +79,58 @@ func (s *source) inherit(ctx context.Context, e *entry, f *file) (goOn bool, err
 	if err != nil {
 		return false, err
 	}
-	slices.SortFunc(relatives, func(a, b entry) int { return cmp.Compare(b.print.Size, a.print.Size) })
+	slices.SortFunc(relatives, func(a, b ledger.Entry) int { return cmp.Compare(b.Print.Size, a.Print.Size) })
 	for _, relative := range relatives {
-		alike, known := relative.print.Opens(head)
-		if known && !alike || relative.Records == 0 && (!finished || !relative.status.unfinished()) {
+		alike, known := relative.Print.Opens(head)
+		if known && !alike || relative.Records == 0 && (!finished || !relative.Status.Unfinished()) {
 			continue
 		}
 		if !finished { // it may be a copy in the making
 			s.wait(f)
 			return false, nil
 		}
-		if !s.vacated(ctx, &relative, f.root) {
+		if !s.vacated(ctx, &relative, f.Root) {
 			continue
 		}
 		if inherited, err := s.inheritFrom(ctx, relative, e, f, head); err != nil || inherited {
-			return e.status.unfinished(), err
+			return e.Status.Unfinished(), err
 		}
 	}
 	return true, nil
 }
 
 // besideOriginal reports whether a rotated file's original is new in this round too.
-func (s *source) besideOriginal(ctx context.Context, f *file) bool {
-	first := original(f.Path)
+func (s *source) besideOriginal(ctx context.Context, f *intake.File) bool {
+	first := intake.Original(f.Path)
 	if first == f.Path || s.settled(f) {
 		return false
 	}
-	_, err := f.root.stat(ctx, first)
+	if _, name := volume.Split(first); s.queuedNames[name] {
+		return true
+	}
+	_, err := f.Root.Stat(ctx, first)
 	return err == nil
 }
 
-func (s *source) inheritFrom(ctx context.Context, heir entry, e *entry, f *file, head []byte) (bool, error) {
-	seen, more, err := s.digest(ctx, f, heir.print.Size)
+func (s *source) inheritFrom(ctx context.Context, heir ledger.Entry, e *ledger.Entry, f *intake.File, head []byte) (bool, error) {
+	seen, more, err := s.digest(ctx, f, heir.Print.Size)
 	switch {
 	case err != nil:
 		return false, err
-	case seen == heir.print && (!more || heir.Records == 0 || !s.readsWhole(f.root.name(f.Path))):
-		if more || heir.status == failed {
-			heir.status = reading
+	case seen == heir.Print && (!more || heir.Records == 0 || !s.readsWhole(f.Root.Name(f.Path))):
+		if more || heir.Status == ledger.Failed {
+			heir.Status = ledger.Reading
 		}
-	case heir.outgrew(seen, head) && copiedWhileRead(ctx, &heir, f):
-		heir.print, heir.Offset, heir.Skipping, heir.status = seen, seen.Size, false, done
+	case outgrew(&heir, seen, head) && copiedWhileRead(ctx, &heir, f):
+		heir.Print, heir.Offset, heir.Skipping, heir.Status = seen, seen.Size, false, ledger.Done
 	default:
 		return false, nil
 	}
-	from := heir.key
-	heir.key, heir.movedTo, heir.ladder, heir.flags = f.Path, "", "", heir.flags&^leaving
+	from := heir.Key
+	heir.Key, heir.MovedTo, heir.Ladder, heir.Flags = f.Path, "", "", heir.Flags&^ledger.Leaving
 	s.describe(ctx, &heir, f)
-	s.ledger.move(from, heir)
-	if *e = heir; !heir.status.unfinished() {
+	s.ledger.Move(from, heir)
+	if *e = heir; !heir.Status.Unfinished() {
 		s.rest(ctx, heir, f)
 	}
 	if w := s.waits[from]; w != nil { // whatever has that path is new, and need not wait
@@ -137,48 +143,48 @@ func (s *source) inheritFrom(ctx context.Context, heir entry, e *entry, f *file,
 // outgrew reports whether the consumed bytes start with all of a shorter file. Unless
 // that ends on a rung, only its first half can be compared, which must then hold more
 // than the header that unrelated files share.
-func (e *entry) outgrew(short frame.Print, head []byte) bool {
-	if short.Size == 0 || short.Size >= e.print.Size {
+func outgrew(e *ledger.Entry, short frame.Print, head []byte) bool {
+	if short.Size == 0 || short.Size >= e.Print.Size {
 		return false
 	}
 	half := short.Size / 2
 	pastHeader := half >= headSize || bytes.Count(head[:min(half, int64(len(head)))], []byte("\n")) >= 2
-	return e.ladder.Has(short.All) || pastHeader && (e.print.Extends(short) || e.ladder.Has(short.Marks[0]))
+	return e.Ladder.Has(short.All) || pastHeader && (e.Print.Extends(short) || e.Ladder.Has(short.Marks[0]))
 }
 
 // extendLadder prepares a log for being read further than a copy of it reaches.
-func (s *source) extendLadder(ctx context.Context, e *entry, f *file) {
-	if e.print.Size >= frame.LadderSize || f.root.living == nil || s.sealed(f) {
+func (s *source) extendLadder(ctx context.Context, e *ledger.Entry, f *intake.File) {
+	if e.Print.Size >= frame.LadderSize || f.Root.Living == nil || s.sealed(f) {
 		return
 	}
 	if head, err := s.firstBytes(ctx, f, frame.LadderSize); err == nil {
-		if alike, _ := e.print.Opens(head); alike {
-			e.ladder = frame.NewLadder(head)
+		if alike, _ := e.Print.Opens(head); alike {
+			e.Ladder = frame.NewLadder(head)
 		}
 	}
 }
 
 // copiedWhileRead reports whether an entry's last records may have been read between
 // the making of a copy and a truncation, which leaves a file at the entry's path.
-func copiedWhileRead(ctx context.Context, e *entry, duplicate *file) bool {
-	since := time.UnixMilli(e.committed).Sub(duplicate.Modified)
-	_, err := duplicate.root.stat(ctx, e.path())
+func copiedWhileRead(ctx context.Context, e *ledger.Entry, duplicate *intake.File) bool {
+	since := time.UnixMilli(e.Committed).Sub(duplicate.Modified)
+	_, err := duplicate.Root.Stat(ctx, e.Path())
 	return err == nil && since > -time.Second && since < 10*time.Minute
 }
 
 // vacated reports whether an entry's file has gone or been truncated.
-func (s *source) vacated(ctx context.Context, e *entry, r *root) bool {
-	if e.retired() {
+func (s *source) vacated(ctx context.Context, e *ledger.Entry, r *intake.Root) bool {
+	if e.Retired() {
 		return true
 	}
-	if slices.ContainsFunc(s.jobs, func(j job) bool { return j.Path == e.key }) {
+	if slices.ContainsFunc(s.jobs, func(j job) bool { return j.Path == e.Key }) {
 		return false
 	}
-	info, err := r.stat(ctx, e.key)
-	if err != nil || stampOf(info) == e.stamp {
+	info, err := r.Stat(ctx, e.Key)
+	if err != nil || intake.StampOf(info) == e.Stamp {
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	head, err := s.head(ctx, &file{Info: info, root: r})
-	alike, _ := e.print.Opens(head)
-	return err == nil && (!alike || info.Size < e.size)
+	head, err := s.head(ctx, &intake.File{Info: info, Root: r})
+	alike, _ := e.Print.Opens(head)
+	return err == nil && (!alike || info.Size < e.Size)
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/streamer/streamer/internal/intake"
+	"github.com/streamer/streamer/internal/ledger"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -43,68 +45,64 @@ type Handed struct {
 // readShare runs the only round of a Share.
 func (s *source) readShare(ctx context.Context, r jobReader) error {
 	s.Share.Again, s.handed = map[string]time.Duration{}, map[string]Handed{}
-	s.described = map[string]volume.Info{}
+	s.finder.Described = map[string]volume.Info{}
 	paths := append([]string{}, s.redos...)
 	for _, f := range s.Share.Files {
 		paths, s.handed[f.Path] = append(paths, f.Path), f
 		// What the ledger knows may be newer than the description, and After may have removed the file.
-		if _, known := s.ledger.get(f.Path); !known && f.Tag != "" && !s.After.active() {
-			s.described[f.Path] = volume.Info{Path: f.Path, Size: f.Size, Modified: f.Modified, Tag: f.Tag}
+		if _, known := s.ledger.Get(f.Path); !known && f.Tag != "" && !s.After.active() {
+			s.finder.Described[f.Path] = volume.Info{Path: f.Path, Size: f.Size, Modified: f.Modified, Tag: f.Tag}
 		}
 	}
-	s.ledger.newListing() // so that no file is vouched for that is not looked at
+	s.ledger.NewListing() // so that no file is vouched for that is not looked at
 	_, err := s.round(ctx, r, paths)
 	return err
 }
 
 // compareShare deals with the files that are not as they were described, and returns
 // the jobs that fail those for which there is no later look.
-func (s *source) compareShare(found *search) (absentees []job) {
+func (s *source) compareShare(found *intake.Search) (absentees []job) {
 	if s.Share == nil {
 		return nil
 	}
-	for i := range found.files {
-		if f := &found.files[i]; f.stamp() != s.handed[f.Path].Version {
+	for i := range found.Files {
+		if f := &found.Files[i]; f.Stamp() != s.handed[f.Path].Version {
 			s.Share.Again[f.Path] = lookAgain
 		}
 	}
-	for _, path := range found.absent {
+	for _, path := range found.Absent {
 		if s.handed[path].Version == 0 {
 			continue
 		}
 		s.Share.Again[path] = lookAgain
-		if e, known := s.ledger.get(path); s.Share.Final && (!known || e.status.unfinished()) {
-			e.key = path
-			absentees = append(absentees, job{file: &file{Info: volume.Info{Path: path}, root: rootOf(s.roots, path)}, entry: &e, refusal: errAbsent})
+		if e, known := s.ledger.Get(path); s.Share.Final && (!known || e.Status.Unfinished()) {
+			absentees = append(absentees, job{File: &intake.File{Info: volume.Info{Path: path}, Root: intake.RootOf(s.finder.Roots, path)}, entry: &e, refusal: errAbsent})
 		}
 	}
 	return absentees
 }
 
-// unseen returns the entries that a sweep may deal with: those of paths that are
-// known to be empty, and the retired ones.
-func (s *source) unseen() func(*slot) bool {
+// unseen reports whether a sweep may deal with an entry. In a Share those are the
+// retired ones, and those of paths that are known to be empty.
+func (s *source) unseen(g ledger.Glance) bool {
 	if s.Share == nil {
-		return func(slot *slot) bool { return slot.seen != s.ledger.listing }
+		return !g.Seen
 	}
-	return func(slot *slot) bool {
-		e := entry{key: slot.key()}
-		f, handed := s.handed[e.key]
-		return e.retired() || handed && f.Version == 0 && slot.seen != s.ledger.listing
-	}
+	f, handed := s.handed[g.Key]
+	return ledger.PathOf(g.Key) != g.Key || handed && f.Version == 0 && !g.Seen
 }
 
 // endShare fills in Again, once all is committed.
 func (s *source) endShare() {
 	again := s.Share.Again
 	for path, f := range s.handed {
-		switch e, known := s.ledger.get(path); {
+		switch e, known := s.ledger.Get(path); {
 		case f.Version != 0 && !known && s.After.active():
 			again[path] = 0 // it was removed, and its twin may have come since
 		case !known:
-		case e.is(archived):
+		case e.Is(ledger.Archived):
 			again[path] = archiveRetry
-		case e.status.unfinished():
+		case e.Status.Unfinished():
 			again[path] = max(s.Settle, lookAgain)
 		case f.Version == 0:
 			again[path] = max(s.KeepReceipts, lookAgain)
@@ -115,12 +113,4 @@ func (s *source) endShare() {
 			again[path] = time.Until(w.due)
 		}
 	}
-}
-
-// examine describes a path, without asking if it can.
-func (s *search) examine(ctx context.Context, r *root, path string) (volume.Info, error) {
-	if info, ok := s.described[path]; ok {
-		return info, nil
-	}
-	return r.stat(ctx, path)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/frame"
+	"github.com/streamer/streamer/internal/ledger"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -41,6 +42,11 @@ func (r *reader[T]) newScanStep() flow.Step[piece[T], piece[T]] {
 				next.err = next.load(ctx, free[:next.size])
 				free = free[next.size:]
 			}
+			if next.small != nil {
+				if _, err := next.small(); err != nil {
+					next.err, next.section = err, flow.Section[T]{}
+				}
+			}
 			if next.scanner = scanner; next.data != nil {
 				next.known = min(next.known, len(next.data))
 				next.scanned = frame.Scan(scanner, next.framer.Dialect, next.data[next.known:], next.first, next.entry != nil)
@@ -55,15 +61,8 @@ func (p *piece[T]) unread() bool {
 }
 
 // load reads the piece into space.
-func (p *piece[T]) load(ctx context.Context, space []byte) (err error) {
-	content := p.content
-	if content == nil {
-		if content, err = p.root.open(ctx, p.Info); err != nil {
-			return err
-		}
-		defer content.Close()
-	}
-	if err := readAt(content, space, p.offset); err != nil {
+func (p *piece[T]) load(ctx context.Context, space []byte) error {
+	if err := p.readAt(ctx, space, p.offset); err != nil {
 		return err
 	}
 	if p.data = space; p.first && !p.resumed {
@@ -89,7 +88,7 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 		if err := p.frame(next, &r.found); err != nil {
 			return err
 		}
-		if p.entry == nil || !p.entry.is(skipping) {
+		if p.entry == nil || !p.entry.Is(ledger.Skipping) {
 			for _, found := range r.found.Spans {
 				out.Items = append(out.Items, span[T]{Span: found})
 			}
@@ -104,7 +103,7 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 		if next.last {
 			next.upTo = max(next.upTo, p.Size)
 			p.release()
-			if p.status == done && (p.entry == nil || p.entry.status != done) {
+			if p.status == ledger.Done && (p.entry == nil || p.entry.Status != ledger.Done) {
 				files++
 			}
 		}
@@ -128,11 +127,12 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 		return nil
 	}
 	now := time.Now()
-	var recent []Receipt
+	var recent []ledger.Receipt
 	for i, p := range r.touched {
 		e := p.book(now)
-		if r.ledger.put(e); len(r.touched)-i <= maxRecent {
-			recent = append(recent, e.receipt())
+		p.booked = e.Status
+		if r.ledger.Put(e); len(r.touched)-i <= maxRecent {
+			recent = append(recent, e.Receipt())
 		}
 	}
 	r.Control.remember(in.Barrier, recent)

@@ -4,12 +4,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/streamer/streamer/internal/intake"
 	"github.com/streamer/streamer/internal/volume"
 )
 
 // A wait is a file that is to be looked at again, even if it does not change.
 type wait struct {
-	root  *root
+	root  *intake.Root
 	stamp uint64
 	id    uint64
 	size  int64
@@ -19,46 +20,32 @@ type wait struct {
 }
 
 // quietSince returns when a file last changed, as far as the source can vouch.
-func (s *source) quietSince(f *file) time.Time {
-	if w := s.waits[f.Path]; w != nil && w.stamp == f.stamp() {
+func (s *source) quietSince(f *intake.File) time.Time {
+	if w := s.waits[f.Path]; w != nil && w.stamp == f.Stamp() {
 		return w.changed
 	}
-	if handed, ok := s.handed[f.Path]; ok && handed.Version == f.stamp() {
+	if handed, ok := s.handed[f.Path]; ok && handed.Version == f.Stamp() {
 		return s.looked.Add(-handed.Quiet)
 	} else if ok {
 		return s.looked
 	}
-	return f.quietSince(s.looked, s.backlog)
-}
-
-// quietSince is for a file that has just been found, by the first listing or a later one.
-func (f *file) quietSince(looked time.Time, first bool) time.Time {
-	// A file server's clock may differ from ours, so it is trusted only for what
-	// happened before we were there to see it.
-	changed := f.Modified
-	if f.Changed != 0 {
-		changed = time.Unix(0, f.Changed)
-	}
-	if first && changed.Before(looked) && (f.Changed != 0 || f.root.living == nil) {
-		return changed
-	}
-	return looked
+	return f.QuietSince(s.looked, s.backlog)
 }
 
 // settled reports whether a file has been quiet for long enough to be finished.
-func (s *source) settled(f *file) bool {
-	return f.root.living == nil || f.ready || !s.patient() || s.looked.Sub(s.quietSince(f)) >= s.Settle
+func (s *source) settled(f *intake.File) bool {
+	return f.Root.Living == nil || f.Ready || !s.patient() || s.looked.Sub(s.quietSince(f)) >= s.Settle
 }
 
 // finished reports whether a file has settled and has no writer.
-func (s *source) finished(f *file) bool { return s.settled(f) && s.idle(f) }
+func (s *source) finished(f *intake.File) bool { return s.settled(f) && s.idle(f) }
 
-func (s *source) idle(f *file) bool {
-	if f.root.living == nil || f.Kind == volume.Stream || f.Err != nil || s.takesAsIs() || f.root.living.Idle(f.Info) {
+func (s *source) idle(f *intake.File) bool {
+	if f.Root.Living == nil || f.Kind == volume.Stream || f.Err != nil || s.takesAsIs() || f.Root.Living.Idle(f.Info) {
 		return true
 	}
 	// A file that cannot be opened has to fail, not wait.
-	content, err := f.root.Open(context.Background(), f.Info)
+	content, err := f.Root.Volume.Open(context.Background(), f.Info)
 	if err == nil {
 		_ = content.Close()
 	}
@@ -70,25 +57,25 @@ func (s *source) takesAsIs() bool {
 }
 
 // overdue reports whether a file has been changing for as long as settling takes.
-func (s *source) overdue(f *file) bool {
+func (s *source) overdue(f *intake.File) bool {
 	w := s.waits[f.Path]
 	return w != nil && w.id == f.ID && s.looked.Sub(w.began) >= s.Settle || s.handed[f.Path].Overdue
 }
 
 // wait has a file looked at again when it may have settled.
-func (s *source) wait(f *file) {
+func (s *source) wait(f *intake.File) {
 	due := s.quietSince(f).Add(s.Settle)
 	if !due.After(s.looked) {
 		due = s.looked.Add(s.Settle / 2) // for its writer to leave
 	}
-	if f.held {
+	if f.Held {
 		due = time.Time{}
 	}
 	s.waitUntil(f, due)
 }
 
-func (s *source) waitUntil(f *file, due time.Time) {
-	w := &wait{root: f.root, stamp: f.stamp(), id: f.ID, size: f.Size, began: s.looked, changed: s.quietSince(f), due: due}
+func (s *source) waitUntil(f *intake.File, due time.Time) {
+	w := &wait{root: f.Root, stamp: f.Stamp(), id: f.ID, size: f.Size, began: s.looked, changed: s.quietSince(f), due: due}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if earlier := s.waits[f.Path]; earlier != nil && earlier.id == f.ID {

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/streamer/streamer/internal/frame"
+	"github.com/streamer/streamer/internal/intake"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -30,7 +31,10 @@ func (p *pass[T]) feedSections(ctx context.Context, send func(piece[T]) error) e
 
 // openWhole gives random access to a file's decompressed bytes, and prints them.
 func (p *pass[T]) openWhole(ctx context.Context) (io.ReaderAt, int64, error) {
-	packed := compression(p.Path) != ""
+	if p.small != nil {
+		return p.small, p.Size, nil
+	}
+	packed := intake.Compression(p.Path) != ""
 	var digest frame.Digest
 	if !packed && p.Kind == volume.File && p.Size > pieceSize {
 		if p.entry != nil && !p.resumed {
@@ -58,13 +62,47 @@ func (p *pass[T]) openWhole(ctx context.Context) (io.ReaderAt, int64, error) {
 	return bytes.NewReader(held.Bytes()), size, err
 }
 
-func (p *pass[T]) copyTo(ctx context.Context, to io.Writer, limit int64) (int64, error) {
-	source, err := p.reader.openStream(ctx, p.file, 0)
+// small reports whether a file that is read whole can be left for a worker to load.
+func small(f *intake.File) bool {
+	return f.Root.Living != nil && f.Kind == volume.File && f.Size <= pieceSize && intake.Compression(f.Path) == ""
+}
+
+// lazyContent is a file that is loaded when it is first needed.
+type lazyContent func() ([]byte, error)
+
+func (load lazyContent) ReadAt(data []byte, offset int64) (int, error) {
+	all, err := load()
 	if err != nil {
 		return 0, err
 	}
-	defer source.close()
-	size, err := io.Copy(to, io.LimitReader(cancellable{ctx, source}, limit+1))
+	return bytes.NewReader(all).ReadAt(data, offset)
+}
+
+// loadSmall reads and prints a small file, if it is finished.
+func (p *pass[T]) loadSmall() ([]byte, error) {
+	data := make([]byte, p.Size)
+	if p.reader.takesAsIs() || !p.Root.Living.ReadIdle(p.Info, data) {
+		if !p.reader.idle(p.File) {
+			return nil, errUnfinished
+		}
+		if err := p.readAt(p.reader.life, data, 0); err != nil {
+			return nil, err
+		}
+	}
+	if p.entry != nil {
+		p.framer.Digest = frame.Digest{}
+		_, _ = p.framer.Digest.Write(data)
+	}
+	return data, nil
+}
+
+func (p *pass[T]) copyTo(ctx context.Context, to io.Writer, limit int64) (int64, error) {
+	source, err := p.reader.finder.OpenStream(ctx, p.File, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer source.Close()
+	size, err := io.Copy(to, io.LimitReader(source, limit+1))
 	if size > limit {
 		return 0, fmt.Errorf("the file has more than %d bytes, the limit for one that is read whole: raise --max-file", limit)
 	}

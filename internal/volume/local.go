@@ -59,13 +59,17 @@ func (*Local) Open(_ context.Context, info Info) (Content, error) {
 }
 
 // Idle implements Living.
-func (*Local) Idle(info Info) bool {
+func (l *Local) Idle(info Info) bool { return l.ReadIdle(info, nil) }
+
+// ReadIdle implements Living.
+func (*Local) ReadIdle(info Info, data []byte) bool {
 	file, now, err := open(info.Path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	return now.Changed == info.Changed && sameContent(now, info) && !hasWriter(file)
+	n, _ := file.ReadAt(data, 0)
+	return n == len(data) && now.Changed == info.Changed && sameContent(now, info) && !hasWriter(file)
 }
 
 func sameContent(a, b Info) bool {
@@ -99,7 +103,7 @@ type walker struct {
 func (w walker) walk(ctx context.Context, chain []Info) error {
 	folder := chain[len(chain)-1]
 	below, err := w.read(ctx, folder, len(chain) == 1)
-	if failure := (*fs.PathError)(nil); len(chain) > 1 && errors.As(err, &failure) {
+	if _, failed := errors.AsType[*fs.PathError](err); failed && len(chain) > 1 {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
@@ -146,7 +150,7 @@ func (w walker) read(ctx context.Context, folder Info, top bool) (below []Info, 
 				infos = append(infos, Info{Path: prefix + name})
 			}
 		}
-		statAll(infos)
+		statAll(dir, len(prefix), infos)
 		for _, info := range infos {
 			info.Linked = info.Linked || folder.Linked
 			if info.Kind == Folder {
@@ -161,7 +165,8 @@ func (w walker) read(ctx context.Context, folder Info, top bool) (below []Info, 
 	return nil, ctx.Err()
 }
 
-func statAll(infos []Info) {
+// statAll describes files of an open folder, whose names start at nameAt in their paths.
+func statAll(dir *os.File, nameAt int, infos []Info) {
 	if len(infos) == 0 {
 		return
 	}
@@ -169,7 +174,7 @@ func statAll(infos []Info) {
 	for share := range slices.Chunk(infos, max(statsPerShare, len(infos)/runtime.GOMAXPROCS(0)+1)) {
 		all.Go(func() {
 			for i, named := range share {
-				info, err := stat(named.Path)
+				info, err := statIn(dir, named.Path[nameAt:], named.Path)
 				info.Path, info.Err = named.Path, err
 				share[i] = info
 			}

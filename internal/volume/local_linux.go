@@ -24,7 +24,7 @@ func open(path string) (descriptor, Info, error) {
 	if err != nil {
 		return 0, Info{}, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	info, err := statx(fd, "", unix.AT_EMPTY_PATH)
+	info, err := statx(fd, "", path, unix.AT_EMPTY_PATH)
 	if err != nil {
 		return 0, Info{}, errors.Join(err, unix.Close(fd))
 	}
@@ -65,19 +65,24 @@ func hasWriter(d descriptor) bool {
 	return true
 }
 
-func stat(path string) (Info, error) {
-	info, err := statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW)
+func stat(path string) (Info, error) { return statAt(unix.AT_FDCWD, path, path) }
+
+// statIn spares the system the walk along the path to the folder.
+func statIn(dir *os.File, name, path string) (Info, error) { return statAt(int(dir.Fd()), name, path) }
+
+func statAt(dir int, name, path string) (Info, error) {
+	info, err := statx(dir, name, path, unix.AT_SYMLINK_NOFOLLOW)
 	if info.Linked {
-		info, err = statx(unix.AT_FDCWD, path, 0)
+		info, err = statx(dir, name, path, 0)
 		info.Linked = true
 	}
 	return info, err
 }
 
-func statx(fd int, path string, flags int) (Info, error) {
+func statx(fd int, name, path string, flags int) (Info, error) {
 	var x unix.Statx_t
 	_, err := uninterrupted(func() (int, error) {
-		return 0, unix.Statx(fd, path, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &x)
+		return 0, unix.Statx(fd, name, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &x)
 	})
 	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) {
 		err = unix.ENOENT

@@ -121,6 +121,8 @@ type Living interface {
 	// Idle reports whether a file is still as info describes it and, as far as
 	// the system can tell, open for writing nowhere.
 	Idle(info Info) bool
+	// ReadIdle is Idle that also fills data from the file's start.
+	ReadIdle(info Info, data []byte) bool
 	// Follow asks for hints about a folder's entries.
 	Follow(folder string) error
 	// Sync makes the removals from a folder durable.

@@ -1,10 +1,12 @@
-package files
+package intake
 
 import (
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/streamer/streamer/internal/volume"
 )
 
 // These match the name of a copy. Their groups make up the name of its original.
@@ -24,13 +26,14 @@ func lazyRegexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-func uncompressed(path string) string { return path[:len(path)-len(compression(path))] }
+// Uncompressed returns a path without its compression suffix.
+func Uncompressed(path string) string { return path[:len(path)-len(Compression(path))] }
 
-// original returns the path that a file would have had before it was copied within
+// Original returns the path that a file would have had before it was copied within
 // its folder and compressed.
-func original(path string) string {
-	path = uncompressed(path)
-	folder, name := split(path)
+func Original(path string) string {
+	path = Uncompressed(path)
+	folder, name := volume.Split(path)
 	// The cheap tests spare most names the regular expressions.
 	var match []string
 	if mayBeMarked(name) {
@@ -51,6 +54,12 @@ func original(path string) string {
 	return folder + "/" + strings.Join(match[1:], "")
 }
 
+// Rotated reports whether a name has a rotation's count or date.
+func Rotated(path string) bool {
+	_, name := volume.Split(path)
+	return rotationName().MatchString(name)
+}
+
 func mayBeMarked(name string) bool {
 	digits := 0
 	for i := range len(name) {
@@ -67,14 +76,14 @@ func mayBeMarked(name string) bool {
 // is a rotated copy. own is shared by all that surely belong together. A file with a
 // date in its name belongs with first too, but only if there is such a file.
 func Kin(path string) (own, first string) {
-	own, first = uncompressed(path), original(path)
-	if counted(own, first) {
+	own, first = Uncompressed(path), Original(path)
+	if Counted(own, first) {
 		return first, first
 	}
 	return own, first
 }
 
-// counted reports whether a path is another with a rotation's count at its end.
-func counted(path, first string) bool {
+// Counted reports whether a path is another with a rotation's count at its end.
+func Counted(path, first string) bool {
 	return strings.HasPrefix(path, first+".") && len(path) <= len(first+".999")
 }

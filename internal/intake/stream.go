@@ -1,4 +1,4 @@
-package files
+package intake
 
 import (
 	"bufio"
@@ -24,8 +24,8 @@ const (
 
 var compressions = []string{".gz", ".zst", ".bz2"}
 
-// compression returns the suffix by which a file is known to be compressed, if any.
-func compression(path string) string {
+// Compression returns the suffix by which a file is known to be compressed, if any.
+func Compression(path string) string {
 	for _, suffix := range compressions {
 		if hasSuffixFold(path, suffix) {
 			return suffix
@@ -34,8 +34,8 @@ func compression(path string) string {
 	return ""
 }
 
-// readAt fills data from a file that is known to be long enough.
-func readAt(content io.ReaderAt, data []byte, offset int64) error {
+// ReadAt fills data from a file that is known to be long enough.
+func ReadAt(content io.ReaderAt, data []byte, offset int64) error {
 	if len(data) == 0 {
 		return nil
 	}
@@ -49,65 +49,75 @@ func readAt(content io.ReaderAt, data []byte, offset int64) error {
 	return err
 }
 
-// A stream reads a file from start to end, through any decoding.
-type stream struct {
-	io.Reader
-	reached    atomic.Int64 // in the stored bytes
-	transcoded bool
+// A Stream reads a file from start to end, through any decoding.
+type Stream struct {
+	ctx        context.Context
+	reader     io.Reader
+	Reached    atomic.Int64 // in the stored bytes
+	Transcoded bool
 	closers    []func()
 }
 
-func (s *stream) close() {
+// Read fails once the stream's context has ended.
+func (s *Stream) Read(data []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.reader.Read(data)
+}
+
+// Close releases the file.
+func (s *Stream) Close() {
 	for _, closeLayer := range slices.Backward(s.closers) {
 		closeLayer()
 	}
 }
 
-// openStream returns a file's decompressed bytes. from must be 0 if it is compressed.
-func (f *finder) openStream(ctx context.Context, file *file, from int64) (*stream, error) {
-	s := new(stream)
+// OpenStream returns a file's decompressed bytes. from must be 0 if it is compressed.
+func (f *Finder) OpenStream(ctx context.Context, file *File, from int64) (*Stream, error) {
+	s := &Stream{ctx: ctx}
 	ctx, cancel := context.WithCancel(ctx)
 	err := s.openStored(ctx, f.Stdin, file, from)
 	s.closers = append(s.closers, cancel)
 	if err == nil {
-		err = s.decompress(compression(file.Path), file.Size)
+		err = s.decompress(Compression(file.Path), file.Size)
 	}
 	if err != nil {
-		s.close()
+		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *stream) openStored(ctx context.Context, standardInput io.Reader, file *file, from int64) error {
+func (s *Stream) openStored(ctx context.Context, standardInput io.Reader, file *File, from int64) error {
 	if file.Kind == volume.Stream {
-		p := &pipe{ctx: ctx, path: file.Path, reached: &s.reached}
-		if file.Path == stdin {
+		p := &pipe{ctx: ctx, path: file.Path, reached: &s.Reached}
+		if file.Path == Stdin {
 			p.source = standardInput
 		}
-		s.Reader = p
+		s.reader = p
 		return nil
 	}
-	content, err := file.root.open(ctx, file.Info)
+	content, err := file.Root.Open(ctx, file.Info)
 	if err != nil {
 		return err
 	}
-	if file.root.remote() {
+	if file.Root.Remote() {
 		if content, err = newDownload(ctx, file, content); err != nil {
 			return err
 		}
 	}
-	s.reached.Store(from)
-	s.Reader = &stored{content: content, reached: &s.reached, size: file.Size}
+	s.Reached.Store(from)
+	s.reader = &stored{content: content, reached: &s.Reached, size: file.Size}
 	s.closers = append(s.closers, func() { _ = content.Close() }) // nothing was written
 	return nil
 }
 
-func (s *stream) decompress(suffix string, size int64) (err error) {
+func (s *Stream) decompress(suffix string, size int64) (err error) {
 	if suffix == "" {
 		return nil
 	}
-	packed := bufio.NewReaderSize(s.Reader, int(min(bufferSize, size+512)))
+	packed := bufio.NewReaderSize(s.reader, int(min(bufferSize, size+512)))
 	if _, err = packed.Peek(1); errors.Is(err, io.EOF) {
 		return damaged(suffix, io.ErrUnexpectedEOF)
 	}
@@ -115,16 +125,16 @@ func (s *stream) decompress(suffix string, size int64) (err error) {
 	case err != nil:
 		return err
 	case suffix == ".gz":
-		s.Reader, err = gzip.NewReader(packed)
+		s.reader, err = gzip.NewReader(packed)
 	case suffix == ".zst":
 		var decoder *zstd.Decoder
 		if decoder, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)); err == nil {
-			s.Reader, s.closers = decoder, append(s.closers, decoder.Close)
+			s.reader, s.closers = decoder, append(s.closers, decoder.Close)
 		}
 	default:
-		s.Reader = bzip2.NewReader(packed)
+		s.reader = bzip2.NewReader(packed)
 	}
-	s.Reader = unpacker{s.Reader, suffix}
+	s.reader = unpacker{s.reader, suffix}
 	return damaged(suffix, err)
 }
 
@@ -145,17 +155,17 @@ func damaged(suffix string, err error) error {
 	return fmt.Errorf("the %s file is cut short or damaged: %w", suffix, err)
 }
 
-// transcode turns the stream into UTF-8, if its first bytes call for that.
-func (s *stream) transcode(transcoder func(head []byte) func(io.Reader) io.Reader, bufferSize int) {
-	buffered := bufio.NewReaderSize(&sticky{Reader: s.Reader}, bufferSize)
+// Transcode turns the stream into UTF-8, if its first bytes call for that.
+func (s *Stream) Transcode(transcoder func(head []byte) func(io.Reader) io.Reader, bufferSize int) {
+	buffered := bufio.NewReaderSize(&sticky{Reader: s.reader}, bufferSize)
 	head, _ := buffered.Peek(1)
 	// Text that starts in ASCII has no byte order mark, and a pipe may pause after it.
 	if len(head) > 0 && (head[0] >= 0x80 || buffered.Buffered() >= 4 || head[0] == 0) {
 		head, _ = buffered.Peek(4)
 	}
-	s.Reader = buffered
+	s.reader = buffered
 	if decode := transcoder(head); decode != nil {
-		s.Reader, s.transcoded = decode(buffered), true
+		s.reader, s.Transcoded = decode(buffered), true
 	}
 }
 
@@ -170,4 +180,24 @@ func (s *sticky) Read(data []byte) (n int, err error) {
 		n, s.err = s.Reader.Read(data)
 	}
 	return n, s.err
+}
+
+// stored reads a file up to its listed size.
+type stored struct {
+	content volume.Content
+	reached *atomic.Int64
+	size    int64
+}
+
+func (s *stored) Read(data []byte) (int, error) {
+	offset := s.reached.Load()
+	if offset >= s.size {
+		return 0, io.EOF
+	}
+	data = data[:min(s.size-offset, int64(len(data)))]
+	if err := ReadAt(s.content, data, offset); err != nil {
+		return 0, err
+	}
+	s.reached.Add(int64(len(data)))
+	return len(data), nil
 }

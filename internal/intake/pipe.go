@@ -1,4 +1,4 @@
-package files
+package intake
 
 import (
 	"context"
@@ -7,28 +7,10 @@ import (
 	"sync/atomic"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/volume"
 )
 
-// stored reads a file up to its listed size.
-type stored struct {
-	content volume.Content
-	reached *atomic.Int64
-	size    int64
-}
-
-func (s *stored) Read(data []byte) (int, error) {
-	offset := s.reached.Load()
-	if offset >= s.size {
-		return 0, io.EOF
-	}
-	data = data[:min(s.size-offset, int64(len(data)))]
-	if err := readAt(s.content, data, offset); err != nil {
-		return 0, err
-	}
-	s.reached.Add(int64(len(data)))
-	return len(data), nil
-}
+// pipeBuffer is the most that is read from a pipe at once.
+const pipeBuffer = 256 << 10
 
 // A pipe reads stdin or a FIFO. Opening and reading those cannot be interrupted, so
 // when ctx ends the call is left behind, until it returns.
@@ -45,10 +27,10 @@ func (p *pipe) Read(data []byte) (int, error) {
 		return 0, err
 	}
 	if p.buffer == nil {
-		p.buffer = make([]byte, pieceSize)
+		p.buffer = make([]byte, pipeBuffer)
 	}
 	var n int
-	done, size := make(chan error, 1), min(len(data), pieceSize)
+	done, size := make(chan error, 1), min(len(data), pipeBuffer)
 	go func() {
 		done <- flow.Guard(func() (err error) {
 			n, err = p.read(p.buffer[:size])

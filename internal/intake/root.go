@@ -1,4 +1,4 @@
-package files
+package intake
 
 import (
 	"context"
@@ -18,22 +18,23 @@ import (
 )
 
 const (
-	stdin     = "-"
+	// Stdin is the path of standard input.
+	Stdin     = "-"
 	globMarks = `*?[{`
 )
 
-// A root is one file, folder or glob of an input.
-type root struct {
-	*place
-	typed   string   // as the user wrote it
-	base    string   // canonical, and free of glob marks
+// A Root is one file, folder or glob of an input.
+type Root struct {
+	*Place
+	Typed   string   // as the user wrote it
+	Base    string   // canonical, and free of glob marks
 	shown   string   // base as the user wrote it
 	pattern string   // below base; empty unless it is a glob
 	ignored []string // canonical paths below base
 }
 
-// resolve turns the input's paths into roots.
-func (f *finder) resolve(ctx context.Context) error {
+// Resolve turns the input's paths into roots.
+func (f *Finder) Resolve(ctx context.Context) error {
 	if len(f.Paths) == 0 {
 		return errors.New("no input: name a file, a folder, a glob or - for stdin")
 	}
@@ -50,8 +51,8 @@ func (f *finder) resolve(ctx context.Context) error {
 	return nil
 }
 
-func (f *finder) addRoots(ctx context.Context, typed string) error {
-	r := &root{typed: typed, shown: typed}
+func (f *Finder) addRoots(ctx context.Context, typed string) error {
+	r := &Root{Typed: typed, shown: typed}
 	if strings.ContainsAny(typed, globMarks+",") {
 		exists, err := f.exists(ctx, typed)
 		if err != nil {
@@ -72,17 +73,18 @@ func (f *finder) addRoots(ctx context.Context, typed string) error {
 			}
 		}
 	}
-	if r.place, r.base = f.locate(r.shown); r.place == nil || typed == "" {
+	if r.Place, r.Base = f.Locate(r.shown); r.Place == nil || typed == "" {
 		return fmt.Errorf("input %q is not a file, a folder, a glob or a known kind of URL", typed)
 	}
-	if typed == stdin {
-		r.base = stdin
+	if typed == Stdin {
+		r.Base = Stdin
 	}
-	f.roots = append(f.roots, r)
+	f.Roots = append(f.Roots, r)
 	return f.ignoreOwn(r)
 }
 
-func (f *finder) locate(typed string) (*place, string) {
+// Locate returns the place of a path as a user wrote it, and its canonical form; or nil.
+func (f *Finder) Locate(typed string) (*Place, string) {
 	for _, p := range f.places {
 		if canonical, ok := p.Resolve(typed); ok {
 			return p, canonical
@@ -91,13 +93,13 @@ func (f *finder) locate(typed string) (*place, string) {
 	return nil, ""
 }
 
-func (f *finder) exists(ctx context.Context, typed string) (bool, error) {
-	p, canonical := f.locate(typed)
+func (f *Finder) exists(ctx context.Context, typed string) (bool, error) {
+	p, canonical := f.Locate(typed)
 	if p == nil {
 		return false, nil
 	}
-	_, err := p.stat(ctx, canonical)
-	if err != nil && p.remote() && !errors.Is(err, volume.ErrUnavailable) {
+	_, err := p.Stat(ctx, canonical)
+	if err != nil && p.Remote() && !errors.Is(err, volume.ErrUnavailable) {
 		errFound := errors.New("found")
 		err = p.list(ctx, volume.Listing{Folder: canonical}, func(volume.Info) error { return errFound })
 		if !errors.Is(err, volume.ErrUnavailable) {
@@ -131,70 +133,54 @@ func splitCommas(list string) (items []string) {
 }
 
 // ignoreOwn notes the pipeline's own paths below a root, however they are spelled.
-func (f *finder) ignoreOwn(r *root) error {
-	for _, own := range append(slices.Clone(f.Ignore), f.After.MoveTo) {
-		p, canonical := f.locate(own)
-		if own == "" || own == stdin || p != r.place {
+func (f *Finder) ignoreOwn(r *Root) error {
+	for _, own := range append(slices.Clone(f.Ignore), f.MoveTo) {
+		p, canonical := f.Locate(own)
+		if own == "" || own == Stdin || p != r.Place {
 			continue
 		}
-		base := r.base
-		if _, spelledAlike := below(base, canonical); !spelledAlike && !p.remote() {
-			base, canonical = followLinks(base), followLinks(canonical)
+		base := r.Base
+		if _, spelledAlike := volume.Below(base, canonical); !spelledAlike && !p.Remote() {
+			base, canonical = FollowLinks(base), FollowLinks(canonical)
 		}
-		if canonical == base && (f.Watch || own == f.After.MoveTo) {
-			return fmt.Errorf("input %s is also where the pipeline writes: name another folder for one of them", r.typed)
+		if canonical == base && (f.Watch || own == f.MoveTo) {
+			return fmt.Errorf("input %s is also where the pipeline writes: name another folder for one of them", r.Typed)
 		}
-		if rel, ok := below(base, canonical); ok {
-			r.ignored = append(r.ignored, join(r.base, rel))
+		if rel, ok := volume.Below(base, canonical); ok {
+			r.ignored = append(r.ignored, volume.Join(r.Base, rel))
 		}
 	}
 	return nil
 }
 
-// followLinks resolves the links in as much of a local path as exists.
-func followLinks(local string) string {
+// FollowLinks resolves the links in as much of a local path as exists.
+func FollowLinks(local string) string {
 	if resolved, err := filepath.EvalSymlinks(local); err == nil {
 		return filepath.ToSlash(resolved)
 	}
 	if parent := path.Dir(local); parent != local {
-		return path.Join(followLinks(parent), path.Base(local))
+		return path.Join(FollowLinks(parent), path.Base(local))
 	}
 	return local
 }
 
-// below returns the rest of a path that lies below a folder.
-func below(folder, path string) (rel string, ok bool) {
-	if rel, ok = strings.CutPrefix(path, strings.TrimSuffix(folder, "/")); ok {
-		rel, ok = strings.CutPrefix(rel, "/")
-	}
-	return rel, ok && rel != ""
-}
-
-// join and split do not clean paths, for any bytes may be part of an object's key.
-func join(folder, rel string) string { return strings.TrimSuffix(folder, "/") + "/" + rel }
-
-func split(path string) (folder, name string) {
-	i := strings.LastIndexByte(path, '/')
-	return path[:max(i, 0)], path[i+1:]
-}
-
-// name returns a file's path as the user would write it.
-func (r *root) name(path string) string {
-	rel, ok := below(r.base, path)
+// Name returns a file's path as the user would write it.
+func (r *Root) Name(path string) string {
+	rel, ok := volume.Below(r.Base, path)
 	switch {
-	case path == r.base:
+	case path == r.Base:
 		return r.shown
-	case !ok || r.shown == r.base:
+	case !ok || r.shown == r.Base:
 		return path
 	case r.shown == ".":
 		return rel
 	}
-	return join(r.shown, rel)
+	return volume.Join(r.shown, rel)
 }
 
-// fields returns the name=value folders from the root down to a folder.
-func (r *root) fields(folder string) (fields []flow.Field) {
-	rel, ok := below(r.base, folder)
+// Fields returns the name=value folders from the root down to a folder.
+func (r *Root) Fields(folder string) (fields []flow.Field) {
+	rel, ok := volume.Below(r.Base, folder)
 	if !ok || !strings.Contains(rel, "=") {
 		return nil
 	}
@@ -214,4 +200,14 @@ func unescape(text string) string {
 		return plain
 	}
 	return text
+}
+
+// RootOf returns the first root at or above a path, or nil.
+func RootOf(roots []*Root, path string) *Root {
+	for _, r := range roots {
+		if _, ok := volume.Below(r.Base, path); ok || path == r.Base {
+			return r
+		}
+	}
+	return nil
 }

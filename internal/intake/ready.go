@@ -1,4 +1,4 @@
-package files
+package intake
 
 import (
 	"context"
@@ -19,7 +19,7 @@ type marker struct {
 	manifest *parts.Manifest // nil unless streamer wrote it
 }
 
-func (s *search) noteMarker(info volume.Info) {
+func (s *Search) noteMarker(info volume.Info) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.markers[info.Path] = &marker{Info: info}
@@ -27,12 +27,12 @@ func (s *search) noteMarker(info volume.Info) {
 
 // applyMarkers holds the files that are not ready, and drops stray parts.
 // After an error no file is left.
-func (s *search) applyMarkers(ctx context.Context) error {
+func (s *Search) applyMarkers(ctx context.Context) error {
 	if len(s.markers) == 0 && s.ReadyMarker == "" && !s.ReadySuccess {
 		return nil
 	}
-	found := s.files
-	s.files = nil
+	found := s.Files
+	s.Files = nil
 	kept := found[:0]
 	for _, f := range found {
 		stray, err := s.vouch(ctx, &f)
@@ -41,48 +41,48 @@ func (s *search) applyMarkers(ctx context.Context) error {
 		}
 		if stray {
 			s.skipped++
-			s.warn("skipped a part that _SUCCESS does not list", f.root.name(f.Path))
+			s.Warn("skipped a part that _SUCCESS does not list", f.Root.Name(f.Path))
 		} else {
 			kept = append(kept, f)
 		}
 	}
-	s.files = kept
+	s.Files = kept
 	return nil
 }
 
-func (s *search) vouch(ctx context.Context, f *file) (stray bool, err error) {
+func (s *Search) vouch(ctx context.Context, f *File) (stray bool, err error) {
 	if f.Kind == volume.Stream {
 		return false, nil
 	}
-	folder, name := split(f.Path)
-	success, err := s.marker(ctx, f.root, join(folder, parts.Success), s.ReadySuccess)
-	for success == nil && err == nil && len(folder) > len(f.root.base) {
-		folder, _ = split(folder)
-		success, err = s.marker(ctx, f.root, join(folder, parts.Success), s.ReadySuccess)
+	folder, name := volume.Split(f.Path)
+	success, err := s.marker(ctx, f.Root, volume.Join(folder, parts.Success), s.ReadySuccess)
+	for success == nil && err == nil && len(folder) > len(f.Root.Base) {
+		folder, _ = volume.Split(folder)
+		success, err = s.marker(ctx, f.Root, volume.Join(folder, parts.Success), s.ReadySuccess)
 	}
-	f.held = s.ReadySuccess && success == nil
+	f.Held = s.ReadySuccess && success == nil
 	if s.ReadyMarker != "" && err == nil {
 		var own *marker
-		own, err = s.marker(ctx, f.root, f.Path+s.ReadyMarker, true)
-		f.held = f.held || own == nil
+		own, err = s.marker(ctx, f.Root, f.Path+s.ReadyMarker, true)
+		f.Held = f.Held || own == nil
 	}
-	f.ready = !f.held && (s.ReadySuccess || s.ReadyMarker != "")
-	if err != nil || success == nil || !strings.HasPrefix(name, parts.Prefix) || f.Path == f.root.base {
+	f.Ready = !f.Held && (s.ReadySuccess || s.ReadyMarker != "")
+	if err != nil || success == nil || !strings.HasPrefix(name, parts.Prefix) || f.Path == f.Root.Base {
 		return false, err
 	}
-	if err := success.load(ctx, f.root.place); err != nil {
+	if err := success.load(ctx, f.Root.Place); err != nil {
 		return false, err
 	}
-	rel, _ := below(folder, f.Path)
+	rel, _ := volume.Below(folder, f.Path)
 	return success.manifest != nil && !success.manifest.Lists(rel), nil
 }
 
 // marker returns a marker that was listed or, if ask is set, that exists; or nil.
-func (s *search) marker(ctx context.Context, r *root, path string, ask bool) (*marker, error) {
+func (s *Search) marker(ctx context.Context, r *Root, path string, ask bool) (*marker, error) {
 	if m, known := s.markers[path]; known || !ask {
 		return m, nil
 	}
-	switch info, err := r.stat(ctx, path); {
+	switch info, err := r.Stat(ctx, path); {
 	case err == nil:
 		s.markers[path] = &marker{Info: info}
 	case errors.Is(err, fs.ErrNotExist):
@@ -93,18 +93,18 @@ func (s *search) marker(ctx context.Context, r *root, path string, ask bool) (*m
 	return s.markers[path], nil
 }
 
-func (m *marker) load(ctx context.Context, p *place) error {
+func (m *marker) load(ctx context.Context, p *Place) error {
 	if m.loaded || m.Size == 0 || m.Size > maxManifest {
 		return nil
 	}
 	m.loaded = true
-	content, err := p.open(ctx, m.Info)
+	content, err := p.Open(ctx, m.Info)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
 	data := make([]byte, m.Size)
-	if err := readAt(content, data, 0); err != nil {
+	if err := ReadAt(content, data, 0); err != nil {
 		return err
 	}
 	if manifest, ours := parts.ParseManifest(data); ours {

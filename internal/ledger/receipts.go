@@ -1,20 +1,13 @@
-package files
+package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/streamer/streamer/checkpoint"
 )
-
-// table is where the ledger of a pipeline's first file source is kept.
-const table = "stage/" + stageID
-
-// ErrNotRunning reports that a Control's source has not started, or has ended.
-var ErrNotRunning = errors.New("the file source is not running")
 
 // A Receipt says what has become of an input file.
 type Receipt struct {
@@ -37,30 +30,28 @@ type Receipt struct {
 	MovedTo string `json:"moved_to,omitempty"`
 }
 
-const waiting = "waiting"
+// Waiting is the status on the receipt of a file that is queued or unfinished.
+const Waiting = "waiting"
 
-var statusNames = [...]string{reading: "reading", holding: waiting, done: "done", failed: "failed", skipped: "skipped"}
+var statusNames = [...]string{Reading: "reading", Holding: Waiting, Done: "done", Failed: "failed", Skipped: "skipped"}
 
-func (e *entry) receipt() Receipt {
+// Receipt is what users are shown of an entry.
+func (e *Entry) Receipt() Receipt {
 	r := Receipt{
-		Path: e.path(), Status: statusNames[e.status], Size: e.size, Bytes: e.print.Size, Records: e.Records,
-		Rejected: e.rejected, Cause: e.cause, Gone: e.gone != 0, MovedTo: e.movedTo,
+		Path: e.Path(), Status: statusNames[e.Status], Size: e.Size, Bytes: e.Print.Size, Records: e.Records,
+		Rejected: e.Rejected, Cause: e.Cause, Gone: e.Gone != 0, MovedTo: e.MovedTo,
 	}
-	if e.committed != 0 {
-		r.Committed = time.UnixMilli(e.committed).UTC()
+	if e.Committed != 0 {
+		r.Committed = time.UnixMilli(e.Committed).UTC()
 	}
-	if e.status == reading && e.Records == 0 {
-		r.Status = waiting
+	if e.Status == Reading && e.Records == 0 {
+		r.Status = Waiting
 	}
 	return r
 }
 
-// Receipts visits the receipts in a store, in path order.
-func Receipts(ctx context.Context, store checkpoint.Store, visit func(Receipt) error) error {
-	return scanEntries(ctx, store, table, func(e *entry) error { return visit(e.receipt()) })
-}
-
-func scanEntries(ctx context.Context, store checkpoint.Store, table string, visit func(*entry) error) error {
+// Scan visits the entries that are saved in a table, in key order.
+func Scan(ctx context.Context, store checkpoint.Store, table string, visit func(*Entry) error) error {
 	return store.Scan(ctx, table, func(key string, value []byte) error {
 		if strings.HasPrefix(key, "\x00") {
 			return nil

@@ -1,4 +1,4 @@
-package files
+package intake
 
 import (
 	"context"
@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// rangeWindow is how much of one remote file is fetched ahead.
-	rangeWindow = 16 << 20
+	// RangeWindow is how much of one remote file is fetched ahead.
+	RangeWindow = 16 << 20
 	// A range's worth of bytes is slow if it takes this long: in a stream, or in a
 	// request of its own among others.
 	slowStream, slowRange = 10 * time.Millisecond, 20 * time.Millisecond
@@ -47,15 +47,15 @@ type download struct {
 	streamed int
 }
 
-func newDownload(ctx context.Context, file *file, whole volume.Content) (*download, error) {
-	d := &download{whole: whole, size: file.Size, rangeSize: max(file.root.Range, bufferSize), distance: &file.root.distance}
-	if streamer, ok := file.root.Volume.(volume.Streamer); ok && d.size > int64(d.rangeSize) {
+func newDownload(ctx context.Context, file *File, whole volume.Content) (*download, error) {
+	d := &download{whole: whole, size: file.Size, rangeSize: max(file.Root.Range, bufferSize), distance: &file.Root.distance}
+	if streamer, ok := file.Root.Volume.(volume.Streamer); ok && d.size > int64(d.rangeSize) {
 		stream, err := streamer.Stream(ctx, file.Info)
 		if err != nil {
 			_ = whole.Close()
 			return nil, err
 		}
-		d.stream = retried{stream, file.root.place, ctx}
+		d.stream = retried{stream, file.Root.Place, ctx}
 	}
 	return d, nil
 }
@@ -79,7 +79,7 @@ func (d *download) ReadAt(data []byte, offset int64) (n int, err error) {
 
 func (d *download) readStream(data []byte, offset int64) (int, error) {
 	start := time.Now()
-	if err := readAt(d.stream, data, offset); err != nil {
+	if err := ReadAt(d.stream, data, offset); err != nil {
 		return 0, err
 	}
 	d.waited += time.Since(start)
@@ -110,7 +110,7 @@ func (d *download) fetchAhead(offset int64) {
 	} else if d.stream != nil {
 		_ = d.stream.Close() // its request would only hold a connection
 	}
-	for offset < d.size && len(d.ranges) < max(2, rangeWindow/d.rangeSize) {
+	for offset < d.size && len(d.ranges) < max(2, RangeWindow/d.rangeSize) {
 		f := d.startFetch(offset)
 		d.ranges, offset = append(d.ranges, f), f.end
 	}
@@ -127,7 +127,7 @@ func (d *download) startFetch(offset int64) *fetch {
 	f.unread = f.data[:f.end-offset]
 	f.done.Go(func() {
 		start := time.Now()
-		if f.err = flow.Guard(func() error { return readAt(d.whole, f.unread, offset) }); len(f.unread) == d.rangeSize {
+		if f.err = flow.Guard(func() error { return ReadAt(d.whole, f.unread, offset) }); len(f.unread) == d.rangeSize {
 			d.distance.note(time.Since(start) >= slowRange)
 		}
 	})

@@ -1,10 +1,12 @@
-package files
+package intake
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/streamer/streamer/internal/volume"
 )
 
 // deliverySuffixes end the names of files that are still being copied or downloaded.
@@ -13,15 +15,15 @@ var deliverySuffixes = []string{".tmp", ".part", ".partial", ".filepart", ".crdo
 // inDelivery also holds for the copies that editors keep beside a file, since they
 // would repeat its records.
 func inDelivery(path string) bool {
-	_, name := split(path)
+	_, name := volume.Split(path)
 	return strings.HasSuffix(name, "~") || strings.HasPrefix(name, "#") && strings.HasSuffix(name, "#") ||
 		slices.ContainsFunc(deliverySuffixes, func(suffix string) bool { return hasSuffixFold(name, suffix) })
 }
 
-// mayBeScratch reports whether a file is named as sed -i and perl -i name the one
+// MayBeScratch reports whether a file is named as sed -i and perl -i name the one
 // that will replace another. Input may have such a name too.
-func mayBeScratch(path string) bool {
-	_, name := split(path)
+func MayBeScratch(path string) bool {
+	_, name := volume.Split(path)
 	random, named := strings.CutPrefix(name, "sed")
 	if !named {
 		random, named = strings.CutPrefix(name, "XX")
@@ -36,8 +38,8 @@ func hasSuffixFold(name, suffix string) bool {
 // A filter applies the skip rules to the paths below a root. It remembers the
 // last folder, since listings bring a folder's files together.
 type filter struct {
-	*Input
-	root *root
+	*Rules
+	root *Root
 
 	folder           string
 	entered, matched bool
@@ -49,15 +51,15 @@ func (f *filter) enters(folder string) bool {
 		return f.entered
 	}
 	f.folder, f.entered, f.matched = folder, true, f.root.pattern == ""
-	rel, ok := below(f.root.base, folder)
+	rel, ok := volume.Below(f.root.Base, folder)
 	for ; ok && f.entered; rel, ok = parentOf(rel) {
-		f.entered = !f.skips(join(f.root.base, rel), rel)
+		f.entered = !f.skips(volume.Join(f.root.Base, rel), rel)
 		f.matched = f.matched || doublestar.MatchUnvalidated(f.root.pattern, rel)
 	}
-	if rel, ok := below(f.root.base, folder); ok && f.entered {
+	if rel, ok := volume.Below(f.root.Base, folder); ok && f.entered {
 		f.entered = f.matched || leadsToMatch(f.root.pattern, rel)
 	}
-	if fields := f.root.fields(folder); f.entered && f.Partitions != nil && fields != nil {
+	if fields := f.root.Fields(folder); f.entered && f.Partitions != nil && fields != nil {
 		f.entered = f.Partitions(fields)
 	}
 	return f.entered
@@ -65,8 +67,8 @@ func (f *filter) enters(folder string) bool {
 
 // admits reports whether a file below the root is input, unless it is in delivery.
 func (f *filter) admits(path string) bool {
-	rel, ok := below(f.root.base, path)
-	folder, name := split(path)
+	rel, ok := volume.Below(f.root.Base, path)
+	folder, name := volume.Split(path)
 	return ok && name != "" && f.enters(folder) && !f.skips(path, rel) &&
 		(f.ReadyMarker == "" || !strings.HasSuffix(name, f.ReadyMarker)) &&
 		(f.matched || doublestar.MatchUnvalidated(f.root.pattern, rel))
@@ -74,7 +76,7 @@ func (f *filter) admits(path string) bool {
 
 // skips judges a file or folder by its own name, not by the folders above it.
 func (f *filter) skips(path, rel string) bool {
-	_, name := split(rel)
+	_, name := volume.Split(rel)
 	// As in Spark, a partition folder may start with an underscore.
 	if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=") {
 		return true
@@ -82,12 +84,12 @@ func (f *filter) skips(path, rel string) bool {
 	return slices.Contains(f.root.ignored, path) || slices.ContainsFunc(f.Exclude, func(glob string) bool {
 		glob = strings.TrimSuffix(glob, "/")
 		matches := func(text string) bool { return doublestar.MatchUnvalidated(glob, text) }
-		return matches(name) || matches(rel) || matches(path) || matches(f.root.name(path))
+		return matches(name) || matches(rel) || matches(path) || matches(f.root.Name(path))
 	})
 }
 
 func parentOf(rel string) (string, bool) {
-	parent, _ := split(rel)
+	parent, _ := volume.Split(rel)
 	return parent, parent != ""
 }
 

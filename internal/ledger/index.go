@@ -1,0 +1,148 @@
+package ledger
+
+import (
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/btree"
+
+	"github.com/streamer/streamer/internal/volume"
+)
+
+const treeDegree = 32
+
+// A slot holds an entry in its stored form. It is small, for there may be millions.
+type slot struct {
+	data    string // the key, then the stored entry
+	keySize uint16
+	// quiet says that the file is dealt with, and has not been seen to change since.
+	quiet bool
+	seen  uint32 // by this listing
+}
+
+func (s *slot) key() string   { return s.data[:s.keySize] }
+func (s *slot) value() string { return s.data[s.keySize:] }
+
+func (s *slot) number(at int) uint64 { return binary.LittleEndian.Uint64([]byte(s.value()[at : at+8])) }
+
+func (s *slot) name() string {
+	_, name := volume.Split(PathOf(s.key()))
+	return name
+}
+
+// An identified slot has its file's ID beside it, which saves a trip to memory.
+type identified struct {
+	id uint64
+	*slot
+}
+
+func compareKeys(a, b *slot) int { return strings.Compare(a.key(), b.key()) }
+
+func compareIDs(a, b identified) int {
+	if a.id != b.id {
+		return cmp.Compare(a.id, b.id)
+	}
+	return compareKeys(a.slot, b.slot)
+}
+
+// An index finds slots by key, by ID and by name.
+type index struct {
+	byKey  *btree.BTreeG[*slot]
+	byID   *btree.BTreeG[identified]
+	byName *btree.BTreeG[*slot] // nil until it is needed
+	wanted slot                 // what is searched for, kept here to spare an allocation
+}
+
+// newIndex is given slots in key order.
+func newIndex(slots []*slot) index {
+	var (
+		x    index
+		both sync.WaitGroup
+	)
+	both.Go(func() { x.byKey = newTree(slots, func(a, b *slot) bool { return a.key() < b.key() }) })
+	ids := make([]identified, 0, len(slots))
+	for _, s := range slots {
+		if id := s.number(idAt); id != 0 {
+			ids = append(ids, identified{id, s})
+		}
+	}
+	slices.SortFunc(ids, compareIDs)
+	x.byID = newTree(ids, func(a, b identified) bool { return compareIDs(a, b) < 0 })
+	both.Wait()
+	return x
+}
+
+// newTree takes two passes, for a tree that is filled in order has half-empty nodes.
+func newTree[T any](items []T, less func(a, b T) bool) *btree.BTreeG[T] {
+	tree := btree.NewG(treeDegree, less)
+	for pass := range 2 {
+		for i := pass; i < len(items); i += 2 {
+			tree.ReplaceOrInsert(items[i])
+		}
+	}
+	return tree
+}
+
+func (x *index) probe(key string) *slot {
+	x.wanted = slot{data: key, keySize: uint16(len(key))}
+	return &x.wanted
+}
+
+func (x *index) find(key string) *slot {
+	s, _ := x.byKey.Get(x.probe(key))
+	return s
+}
+
+// add returns the slot that had the same key, if any.
+func (x *index) add(s *slot) (replaced *slot) {
+	if replaced, _ = x.byKey.ReplaceOrInsert(s); replaced != nil {
+		x.byID.Delete(identified{replaced.number(idAt), replaced})
+	}
+	if id := s.number(idAt); id != 0 {
+		x.byID.ReplaceOrInsert(identified{id, s})
+	}
+	if x.byName != nil {
+		x.byName.ReplaceOrInsert(s)
+	}
+	return replaced
+}
+
+func (x *index) drop(s *slot) {
+	x.byKey.Delete(s)
+	x.byID.Delete(identified{s.number(idAt), s})
+	if x.byName != nil {
+		x.byName.Delete(s)
+	}
+}
+
+// withPrefix yields the slots whose keys start with prefix.
+func (x *index) withPrefix(prefix string) iter.Seq[*slot] {
+	return func(yield func(*slot) bool) {
+		x.byKey.AscendGreaterOrEqual(x.probe(prefix), func(s *slot) bool { return strings.HasPrefix(s.key(), prefix) && yield(s) })
+	}
+}
+
+func (x *index) identifiedAs(id uint64) iter.Seq[*slot] {
+	return func(yield func(*slot) bool) {
+		x.byID.AscendGreaterOrEqual(identified{id, x.probe("")}, func(s identified) bool { return s.id == id && yield(s.slot) })
+	}
+}
+
+// named yields the slots of the files with a name, in and below a folder.
+func (x *index) named(name, folder string) iter.Seq[*slot] {
+	if x.byName == nil {
+		x.byName = newTree(slices.Collect(x.withPrefix("")), func(a, b *slot) bool {
+			return cmp.Or(strings.Compare(a.name(), b.name()), compareKeys(a, b)) < 0
+		})
+	}
+	const lowestName = "\x01"
+	return func(yield func(*slot) bool) {
+		x.byName.AscendGreaterOrEqual(x.probe(folder+"/"+lowestName+"/"+name), func(s *slot) bool {
+			return s.name() == name && strings.HasPrefix(s.key(), folder+"/") && yield(s)
+		})
+	}
+}
