@@ -137,7 +137,7 @@ func (c *compiler) call(callee *ast.IdentifierNode, arguments []ast.Node) (node,
 		if slices.Contains([]string{"count", "sum", "avg", "count_distinct"}, name) {
 			return node{}, c.errorf(callee, "%s belongs in --agg, takes at most one argument, and not another aggregate", name)
 		}
-		return node{}, c.errorf(callee, "there is no function %s; the nearest is %s", name, record.Nearest(name, Functions()))
+		return node{}, c.errorf(callee, "there is no function %s; the nearest is %s", name, record.Nearest(name, functionNames()))
 	}
 	if n := len(arguments); n < len(f.params)-f.optional || n > len(f.params) && !f.variadic {
 		return node{}, c.errorf(callee, "%s takes (%s)", name, f.signature())
@@ -198,6 +198,8 @@ func (c *compiler) binary(n *ast.BinaryNode) (node, error) {
 		return shortCircuit(left, right, true), nil
 	case "or", "||":
 		return shortCircuit(left, right, false), nil
+	case "in":
+		return c.applyTo(n, isIn(c.locale), sides)
 	case "??":
 		return coalesce(left, right), nil
 	case "+":

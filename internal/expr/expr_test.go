@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+	_ "time/tzdata"
 
 	"github.com/streamer/streamer/internal/jsonscan"
 	"github.com/streamer/streamer/internal/record"
@@ -41,7 +43,12 @@ func objects(t *testing.T, texts ...string) *record.Block {
 // results spells the values, with "null" and "bad: cause" for those kinds, joined by |.
 func results(t *testing.T, source string, block *record.Block) string {
 	t.Helper()
-	e, err := Compile(source, record.Locale{})
+	return resultsIn(t, record.Locale{}, source, block)
+}
+
+func resultsIn(t *testing.T, locale record.Locale, source string, block *record.Block) string {
+	t.Helper()
+	e, err := Compile(source, locale)
 	if err != nil {
 		t.Fatalf("%s: %v", source, err)
 	}
@@ -78,7 +85,7 @@ func TestTheManualsExamples(t *testing.T) {
 			all += " " + row[1]
 		}
 	}
-	for _, name := range Functions() {
+	for _, name := range functionNames() {
 		if !regexp.MustCompile(`\b` + name + `\(`).MatchString(all) {
 			t.Errorf("the manual has no example of %s", name)
 		}
@@ -149,6 +156,9 @@ func TestMistakesHaveACaret(t *testing.T) {
 		`x = round()`:              "round takes (number, optional whole number)\n  x = round()\n      ^",
 		`x = a matches "("`:        "missing closing )",
 		`x = sum(a)`:               "sum belongs in --agg",
+		`n = count(*)`:             "write count(), with nothing between the brackets",
+		`x = date(a, "%Y-%m-01")`:  "cannot be read for certain",
+		`x = format_time(a, "%Q")`: "write the layout as",
 		`a,,b`:                     "an expression is missing\n  a,,b\n    ^",
 		`x = format_time(a, "yy")`: "write the layout as",
 	} {
@@ -201,5 +211,27 @@ func TestSplitByKernelEqualsSplit(t *testing.T) {
 func TestCaseMappingKeepsBytesThatAreNotUTF8(t *testing.T) {
 	if got := results(t, "upper(a)", cells("a", "caf\xe9 é")); got != "CAF\xe9 É" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestTimes(t *testing.T) {
+	for _, c := range [][4]string{
+		{"UTC", "2024-03-15T10:20:30.5Z", `format_time(t, "%Y-%m-01 Q1 Mon %H%M%S%f")`, "2024-03-01 Q1 Mon 102030500000"},
+		{"UTC", "15.03.2024 10:20:30.500000", `date(t, "%d.%m.%Y %T.%f")`, "2024-03-15T10:20:30.5Z"},
+		{"UTC", "2024-03-15", `[duration("-1d12h"), duration("-90m")]`, "[-129600,-5400]"},
+		{"UTC", "1d-2h", `duration(t)`, "bad"},
+		{"Europe/Berlin", "2024-01-15", `t in ["2024-01-15"]`, "true"},
+		// Both of these are half past two on the clock.
+		{"Europe/Berlin", "2024-10-27T00:30:10Z", `[trunc_time(t, "hour"), trunc_time(t, "minute")]`, `["2024-10-27T00:00:00Z","2024-10-27T00:30:00Z"]`},
+		{"Europe/Berlin", "2024-10-27T01:30:10Z", `[trunc_time(t, "hour"), trunc_time(t, "minute")]`, `["2024-10-27T01:00:00Z","2024-10-27T01:30:00Z"]`},
+		{"America/Santiago", "2024-09-08T15:00:00Z", `format_time(trunc_time(t, "day"), "%F %H")`, "2024-09-08 01"},
+	} {
+		zone, err := time.LoadLocation(c[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := resultsIn(t, record.Locale{Zone: zone}, c[2], cells("t", c[1])); got != c[3] {
+			t.Errorf("%s of %s in %s = %s, want %s", c[2], c[1], c[0], got, c[3])
+		}
 	}
 }

@@ -85,8 +85,7 @@ func init() {
 	}
 }
 
-// Functions returns the names of all functions.
-func Functions() []string { return slices.Sorted(maps.Keys(functions)) }
+func functionNames() []string { return slices.Sorted(maps.Keys(functions)) }
 
 func (f function) param(i int) param { return f.params[min(i, len(f.params)-1)] }
 

@@ -45,7 +45,7 @@ var (
 )
 
 func (c *compiler) list() (list []Named, err error) {
-	for _, item := range splitList(c.source) {
+	for _, item := range itemRanges(c.source) {
 		text := c.source[item[0]:item[1]]
 		named := Named{Name: strings.TrimSpace(text)}
 		if match := assignment.FindStringSubmatchIndex(text); match != nil {
@@ -69,8 +69,16 @@ func (c *compiler) list() (list []Named, err error) {
 	return list, nil
 }
 
-// splitList returns the byte ranges between the commas that are outside quotes and brackets.
-func splitList(source string) (items [][2]int) {
+// SplitList returns the items of a comma-separated list, as they are written.
+func SplitList(source string) (items []string) {
+	for _, item := range itemRanges(source) {
+		items = append(items, source[item[0]:item[1]])
+	}
+	return items
+}
+
+// itemRanges returns the byte ranges between the commas that are outside quotes and brackets.
+func itemRanges(source string) (items [][2]int) {
 	var quote byte
 	start, depth := 0, 0
 	for i := 0; i < len(source); i++ {

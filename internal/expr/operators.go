@@ -28,7 +28,7 @@ var binaryOperators = map[string]function{
 	"*": ofNumbers(record.Multiply), "/": ofNumbers(record.Divide), "%": ofNumbers(record.Remainder),
 	"**": ofNumbers(power), "^": ofNumbers(power),
 	"contains": contains, "startsWith": textTest(strings.HasPrefix), "endsWith": textTest(strings.HasSuffix),
-	"matches": matches, "in": isIn,
+	"matches": matches,
 }
 
 func ofNumber(f func(record.Value) record.Value) function {
