@@ -13,8 +13,8 @@ import (
 	"github.com/streamer/streamer/flow"
 )
 
-// Key is where a Clock keeps its state in its stage's table.
-const Key = "\x00clock"
+// clockKey is where a Clock keeps its state in its stage's table.
+const clockKey = "\x00clock"
 
 // never is the time before any record.
 const never = math.MinInt64
@@ -66,7 +66,7 @@ func NewClock(stage *flow.Stage, windows Windows) (*Clock, error) {
 
 func (c *Clock) load(ctx context.Context) (err error) {
 	c.lastSeen = time.Now().UnixNano()
-	if c.saved, err = c.stage.Get(ctx, Key); c.saved == nil {
+	if c.saved, err = c.stage.Get(ctx, clockKey); c.saved == nil {
 		return err
 	}
 	if err := json.Unmarshal(c.saved, &c.state); err != nil {
@@ -125,7 +125,7 @@ func (c *Clock) Advance(barrier *flow.Barrier) (closed int64) {
 	encoded, _ := json.Marshal(c.state) // numbers cannot fail
 	if !bytes.Equal(encoded, c.saved) {
 		c.saved = encoded
-		c.stage.Put(Key, encoded)
+		c.stage.Put(clockKey, encoded)
 	}
 	if barrier.Drained {
 		return math.MaxInt64

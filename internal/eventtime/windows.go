@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// DefaultIdle is how long a stream must be quiet, unless its lateness is longer.
-	DefaultIdle = time.Minute
+	// defaultIdle is how long a stream must be quiet, unless its lateness is longer.
+	defaultIdle = time.Minute
 	// maxOverlap limits the windows that one record is in.
 	maxOverlap = 10_000
 	// maxSpan limits durations, so that adding two to a valid time cannot overflow.
@@ -50,9 +50,15 @@ type Windows struct {
 	Idle time.Duration
 }
 
+// Check returns what NewClock would find wrong with the windows.
+func (w Windows) Check() error {
+	_, err := w.withDefaults()
+	return err
+}
+
 func (w Windows) withDefaults() (Windows, error) {
 	w.Slide = cmp.Or(w.Slide, w.Size)
-	w.Idle = cmp.Or(w.Idle, max(DefaultIdle, w.Lateness))
+	w.Idle = cmp.Or(w.Idle, max(defaultIdle, w.Lateness))
 	switch {
 	case w.Size <= 0 || w.Slide <= 0:
 		return w, errors.New("a window's size and slide must be more than zero")

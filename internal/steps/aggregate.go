@@ -129,9 +129,7 @@ func (p *plan) checkWindows() ([]string, error) {
 	case p.Windows.Size == 0:
 		return nil, errors.New("--time needs a --window, such as 1m")
 	}
-	// Only a clock checks its windows.
-	_, err := eventtime.NewClock(flow.New(flow.Options{}).Stage("check"), p.Windows)
-	return []string{"window_start", "window_end"}, err
+	return []string{"window_start", "window_end"}, p.Windows.Check()
 }
 
 func (p *plan) addCall(c expr.Call) {
