@@ -15,19 +15,13 @@ import (
 	"testing"
 
 	"github.com/streamer/streamer/internal/disk/disktest"
+	"github.com/streamer/streamer/internal/expect"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func entries(t *testing.T, store Store) map[string]string {
 	all := map[string]string{}
 	for _, table := range []string{"small", "large"} {
-		must(t, store.Scan(t.Context(), table, func(key string, value []byte) error {
+		expect.NoError(t, store.Scan(t.Context(), table, func(key string, value []byte) error {
 			all[table+"/"+key] = string(value)
 			return nil
 		}))
@@ -40,7 +34,7 @@ func entries(t *testing.T, store Store) map[string]string {
 func savedState(t *testing.T) ([]byte, map[string]string) {
 	dir := t.TempDir()
 	store, err := Open(dir)
-	must(t, err)
+	expect.NoError(t, err)
 	for round := range 3 {
 		delta := Delta{}
 		delta.Put("small", "offset", fmt.Append(nil, round))
@@ -48,12 +42,12 @@ func savedState(t *testing.T) ([]byte, map[string]string) {
 		for i := range 150 {
 			delta.Put("large", fmt.Sprint("file-", round, i), fmt.Appendf(nil, "%040d", i))
 		}
-		must(t, store.Save(t.Context(), delta))
+		expect.NoError(t, store.Save(t.Context(), delta))
 	}
 	want := entries(t, store)
-	must(t, errors.Join(store.Save(t.Context(), Delta{}), store.Close()))
+	expect.NoError(t, errors.Join(store.Save(t.Context(), Delta{}), store.Close()))
 	content, err := os.ReadFile(filepath.Join(dir, "state.db"))
-	must(t, err)
+	expect.NoError(t, err)
 	return bytes.TrimRight(content, "\x00"), want
 }
 
@@ -85,7 +79,7 @@ func TestDamageIsHarmlessOrRefused(t *testing.T) {
 		refused := 0
 		for trial := range trials {
 			dir := filepath.Join(t.TempDir(), "state")
-			must(t, errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "state.db"), damage(bytes.Clone(saved)), 0o600)))
+			expect.NoError(t, errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "state.db"), damage(bytes.Clone(saved)), 0o600)))
 			store, err := Open(dir)
 			if errors.Is(err, ErrDamaged) && strings.Contains(err.Error(), dir) {
 				refused++
@@ -97,7 +91,7 @@ func TestDamageIsHarmlessOrRefused(t *testing.T) {
 			if !maps.Equal(entries(t, store), want) {
 				t.Errorf("%s, trial %d: the state opened with other entries", name, trial)
 			}
-			must(t, store.Close())
+			expect.NoError(t, store.Close())
 		}
 		if refused == 0 {
 			t.Errorf("%s: no trial hit anything", name)
@@ -110,10 +104,10 @@ const trials = 60
 func TestNewerStateIsRefusedAndLeftAlone(t *testing.T) {
 	dir := t.TempDir()
 	store, err := Open(dir)
-	must(t, err)
+	expect.NoError(t, err)
 	delta := Delta{}
 	delta.Put(ownerTable, ownerKey, fmt.Appendf(nil, `{"Version": %d, "ID": ["changed"]}`, Version+1))
-	must(t, errors.Join(store.Save(t.Context(), delta), store.Close()))
+	expect.NoError(t, errors.Join(store.Save(t.Context(), delta), store.Close()))
 	before, _ := os.ReadFile(filepath.Join(dir, "state.db"))
 	for range 2 {
 		if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "upgrade streamer") {
@@ -131,11 +125,11 @@ func TestBlobsSurviveAPowerCutAndNeedEverySync(t *testing.T) {
 		fsys := disktest.New(root)
 		fsys.SkipSync = skip
 		store, err := openOn(fsys, filepath.Join(root, "parent", "state"))
-		must(t, err)
+		expect.NoError(t, err)
 		blob, err := store.Blobs().Create(t.Context(), "b")
-		must(t, err)
+		expect.NoError(t, err)
 		_, err = io.WriteString(blob, "content")
-		must(t, errors.Join(err, blob.Close(), store.Close(), fsys.Reboot(disktest.Everything)))
+		expect.NoError(t, errors.Join(err, blob.Close(), store.Close(), fsys.Reboot(disktest.Everything)))
 		content, err := os.ReadFile(filepath.Join(root, "parent", "state", "blobs", "b"))
 		if string(content) != "content" {
 			err = cmp.Or(err, io.ErrUnexpectedEOF)
@@ -143,7 +137,7 @@ func TestBlobsSurviveAPowerCutAndNeedEverySync(t *testing.T) {
 		return fsys.Syncs(), err
 	}
 	syncs, err := try("")
-	must(t, err)
+	expect.NoError(t, err)
 	for _, skip := range syncs {
 		if _, err := try(skip); err == nil {
 			t.Errorf("nothing is lost without the sync of %s", skip)
@@ -155,20 +149,20 @@ func TestTransientKeepsOnlyBlobs(t *testing.T) {
 	store, ctx := Transient(), t.Context()
 	delta := Delta{}
 	delta.Put("t", "k", []byte("v"))
-	must(t, store.Save(ctx, delta))
+	expect.NoError(t, store.Save(ctx, delta))
 	if value, err := store.Get(ctx, "t", "k"); value != nil || err != nil {
 		t.Errorf("Get = %q, %v", value, err)
 	}
 	blob, err := store.Blobs().Create(ctx, "b")
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = io.WriteString(blob, "content")
-	must(t, errors.Join(err, blob.Close()))
+	expect.NoError(t, errors.Join(err, blob.Close()))
 	reader, err := store.Blobs().Open(ctx, "b")
-	must(t, err)
+	expect.NoError(t, err)
 	if content, err := io.ReadAll(reader); string(content) != "content" || err != nil {
 		t.Errorf("read %q, %v", content, err)
 	}
-	must(t, store.Close())
+	expect.NoError(t, store.Close())
 	if _, err := store.Blobs().Open(ctx, "b"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("after Close, Open returned %v", err)
 	}

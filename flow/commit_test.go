@@ -10,6 +10,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 )
 
 // runningTotal is a step with state in the checkpoint.
@@ -56,7 +57,7 @@ func (j *job) verify() error {
 func TestExactlyOnceThroughTwoCrashesAtAnySave(t *testing.T) {
 	for second := 1; second <= 4; second++ {
 		crashes := 0
-		check(t, flowtest.EveryCrash(func(state *flowtest.State) error {
+		expect.NoError(t, flowtest.EveryCrash(func(state *flowtest.State) error {
 			var j job
 			run := func() error { return state.Run(t.Context(), flow.Options{}, func(p *flow.Pipeline) { j.build(p) }) }
 			err := run()
@@ -69,7 +70,7 @@ func TestExactlyOnceThroughTwoCrashesAtAnySave(t *testing.T) {
 			}
 			return errors.Join(err, j.verify())
 		}))
-		equal(t, crashes > 12, true)
+		expect.Equal(t, crashes > 12, true)
 	}
 }
 
@@ -89,9 +90,9 @@ func TestExactlyOnceThroughAFailureInAnyPhaseOfASink(t *testing.T) {
 					return nil
 				}).attach(j.build(p))
 			}
-			wantError(t, state.Run(t.Context(), flow.Options{}, build), "boom")
-			check(t, state.Run(t.Context(), flow.Options{}, build))
-			check(t, j.verify())
+			expect.Error(t, state.Run(t.Context(), flow.Options{}, build), "boom")
+			expect.NoError(t, state.Run(t.Context(), flow.Options{}, build))
+			expect.NoError(t, j.verify())
 		}
 	}
 }
@@ -121,21 +122,21 @@ func TestThePhasesComeInOrder(t *testing.T) {
 			b.Barrier.AfterCommit(func(ctx context.Context) error { return tell(ctx, "after") })
 			return nil
 		})))
-		equal(t, p.Run(t.Context()) != nil, failIn != "")
+		expect.Equal(t, p.Run(t.Context()) != nil, failIn != "")
 		return phases
 	}
-	equal(t, run("open"), []string{"open"})
-	equal(t, run("commit"), []string{"open", "recovered", "prepare", "flush", "save", "commit", "close"})
-	equal(t, run(""), []string{"open", "commit", "save", "recovered", "prepare", "flush", "save", "commit", "save", "after", "close"})
+	expect.Equal(t, run("open"), []string{"open"})
+	expect.Equal(t, run("commit"), []string{"open", "recovered", "prepare", "flush", "save", "commit", "close"})
+	expect.Equal(t, run(""), []string{"open", "commit", "save", "recovered", "prepare", "flush", "save", "commit", "save", "after", "close"})
 }
 
 func TestAnUnfinishedCommitNeedsItsSink(t *testing.T) {
 	state := flowtest.State{Dir: t.TempDir()}
 	state.CrashAt(2)
 	err := state.Run(t.Context(), flow.Options{}, func(p *flow.Pipeline) { record(finite(p, counting(0, 1))) })
-	equal(t, errors.Is(err, flowtest.ErrCrash), true)
+	expect.Equal(t, errors.Is(err, flowtest.ErrCrash), true)
 	err = state.Run(t.Context(), flow.Options{}, func(p *flow.Pipeline) {
 		probe(func(context.Context, string) error { return nil }).attach(finite(p, counting(0, 1)))
 	})
-	wantError(t, err, `unfinished commit for "recorder"`)
+	expect.Error(t, err, `unfinished commit for "recorder"`)
 }

@@ -3,11 +3,8 @@ package flow_test
 import (
 	"context"
 	"errors"
-	"fmt"
-	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -15,6 +12,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -144,28 +142,7 @@ func start(ctx context.Context, p *flow.Pipeline) (result func() error) {
 
 func openStore(t *testing.T) checkpoint.Store {
 	store, err := checkpoint.Open(t.TempDir())
-	check(t, err)
-	t.Cleanup(func() { check(t, store.Close()) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, store.Close()) })
 	return store
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("got  %.500s\nwant %.500s", fmt.Sprint(got), fmt.Sprint(want))
-	}
-}
-
-func wantError(t *testing.T, err error, part string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), part) {
-		t.Fatalf("got error %v, want one with %q", err, part)
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 )
 
 // Every test here runs in a bubble, which fails if a goroutine is left behind.
@@ -55,8 +56,8 @@ func TestAFailureAnywhereEndsTheRun(t *testing.T) {
 					}).attach(in)
 					ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 					defer cancel()
-					wantError(t, p.Run(ctx), message)
-					equal(t, closed.Load(), 1)
+					expect.Error(t, p.Run(ctx), message)
+					expect.Equal(t, closed.Load(), 1)
 				})
 			})
 		}
@@ -77,7 +78,7 @@ func TestPanicsOutsideTheWorkersAreErrorsToo(t *testing.T) {
 			return passing(func(*batch) error { return nil })
 		}))
 		panicked, ok := errors.AsType[*flow.PanicError](p.Run(t.Context()))
-		equal(t, ok && panicked.Message == place && len(panicked.Stack) > 0, true)
+		expect.Equal(t, ok && panicked.Message == place && len(panicked.Stack) > 0, true)
 	}
 }
 
@@ -96,8 +97,8 @@ func TestACancelledAtomicRunCommitsNothing(t *testing.T) {
 					}
 					return nil
 				}).attach(in)
-				equal(t, p.Run(ctx), errBoom)
-				equal(t, output.Items(), nil)
+				expect.Equal(t, p.Run(ctx), errBoom)
+				expect.Equal(t, output.Items(), nil)
 			})
 		}
 	}
@@ -116,11 +117,11 @@ func TestAStoppedRunCommitsWhatItHasReadAndResumes(t *testing.T) {
 				output.Record(unevenly(from(p, counting(0, 1000))))
 				return p.Run(ctx)
 			}
-			equal(t, run(100*time.Millisecond), want)
+			expect.Equal(t, run(100*time.Millisecond), want)
 			part := len(output.Items())
-			equal(t, part > 0 && part < 1000, true)
-			check(t, run(time.Hour))
-			equal(t, output.Items(), span(0, 1000))
+			expect.Equal(t, part > 0 && part < 1000, true)
+			expect.NoError(t, run(time.Hour))
+			expect.Equal(t, output.Items(), span(0, 1000))
 		})
 	}
 }
@@ -162,8 +163,8 @@ func TestAStalledSinkStopsTheSource(t *testing.T) {
 			close(release)
 			time.Sleep(10 * time.Second)
 			stop()
-			check(t, result())
-			equal(t, emitted.Load() > 900, true)
+			expect.NoError(t, result())
+			expect.Equal(t, emitted.Load() > 900, true)
 		})
 	}
 }
@@ -173,22 +174,22 @@ func TestAStopGivesUpOnAStuckCommit(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		p, _ := stalledIn("commit", nil)
-		wantError(t, p.Run(ctx), "commit unfinished after 20s")
+		expect.Error(t, p.Run(ctx), "commit unfinished after 20s")
 	})
 }
 
 func TestHoldSharesOneLimit(t *testing.T) {
 	p := flow.New(flow.Options{MaxMemory: 3 << 20})
 	first, second := p.Stage("step"), p.Stage("step")
-	check(t, first.Hold(2<<20))
-	wantError(t, second.Hold(2<<20), `step "step#2" holds 2 MiB`)
-	check(t, first.Hold(-2<<20))
-	check(t, second.Hold(1<<20))
+	expect.NoError(t, first.Hold(2<<20))
+	expect.Error(t, second.Hold(2<<20), `step "step#2" holds 2 MiB`)
+	expect.NoError(t, first.Hold(-2<<20))
+	expect.NoError(t, second.Hold(1<<20))
 }
 
 func TestASecondRunIsRefused(t *testing.T) {
 	p := flow.New(flow.Options{})
 	record(finite(p, counting(0, 1)))
-	check(t, p.Run(t.Context()))
-	wantError(t, p.Run(t.Context()), "only once")
+	expect.NoError(t, p.Run(t.Context()))
+	expect.Error(t, p.Run(t.Context()), "only once")
 }

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 )
 
 func rejectedLines(p *flow.Pipeline) stream {
@@ -26,9 +27,9 @@ func TestTheFirstRejectInInputOrderEndsARun(t *testing.T) {
 		in := rejecting(finite(p, counting(0, 1000)), func(n int) bool { return n > 502 })
 		output := record(rejecting(in, func(n int) bool { return n == 501 }))
 		err := p.Run(t.Context())
-		wantError(t, err, "numbers:502: boom")
-		equal(t, errors.Is(err, errBoom), true)
-		equal(t, output.Items(), nil)
+		expect.Error(t, err, "numbers:502: boom")
+		expect.Equal(t, errors.Is(err, errBoom), true)
+		expect.Equal(t, output.Items(), nil)
 	}
 }
 
@@ -42,9 +43,9 @@ func TestOnlySomeOfManyFailedFilesAreLogged(t *testing.T) {
 		return nil
 	}))
 	rejected := record(rejectedLines(p))
-	equal(t, p.Run(t.Context()), nil)
-	equal(t, len(rejected.Items()), 100)
-	equal(t, logs.Len(), 11)
+	expect.Equal(t, p.Run(t.Context()), nil)
+	expect.Equal(t, len(rejected.Items()), 100)
+	expect.Equal(t, logs.Len(), 11)
 }
 
 func TestRejectsAreInOrderCountedAndLoggedInOneLine(t *testing.T) {
@@ -53,11 +54,11 @@ func TestRejectsAreInOrderCountedAndLoggedInOneLine(t *testing.T) {
 	in := rejecting(finite(p, counting(0, 100)), func(n int) bool { return n%2 == 1 })
 	record(rejecting(singly(in), func(n int) bool { return n%2 == 0 }))
 	rejected := record(rejectedLines(p))
-	check(t, p.Run(t.Context()))
-	equal(t, rejected.Items(), span(1, 101))
-	equal(t, p.Stats.Rejected.Load(), 100)
-	equal(t, logs.Len(), 1)
-	equal(t, logs.All()[0].ContextMap(), map[string]any{"count": int64(100), "first": "numbers:1: boom"})
+	expect.NoError(t, p.Run(t.Context()))
+	expect.Equal(t, rejected.Items(), span(1, 101))
+	expect.Equal(t, p.Stats.Rejected.Load(), 100)
+	expect.Equal(t, logs.Len(), 1)
+	expect.Equal(t, logs.All()[0].ContextMap(), map[string]any{"count": int64(100), "first": "numbers:1: boom"})
 }
 
 func TestARejectCountsIfAnyBranchCarriesIt(t *testing.T) {
@@ -68,7 +69,7 @@ func TestARejectCountsIfAnyBranchCarriesIt(t *testing.T) {
 		return nil
 	}))
 	record(in)
-	wantError(t, p.Run(t.Context()), "numbers:8: boom")
+	expect.Error(t, p.Run(t.Context()), "numbers:8: boom")
 }
 
 func TestAFileFailsOnce(t *testing.T) {
@@ -82,15 +83,15 @@ func TestAFileFailsOnce(t *testing.T) {
 		}}, nil)
 	}))
 	rejected := record(rejectedLines(p))
-	check(t, p.Run(t.Context()))
-	equal(t, rejected.Items(), []int{1, 2})
-	equal(t, file.Failure(), errBoom)
-	equal(t, []int64{file.Rejected(), p.Stats.FailedFiles.Load()}, []int64{1, 1})
+	expect.NoError(t, p.Run(t.Context()))
+	expect.Equal(t, rejected.Items(), []int{1, 2})
+	expect.Equal(t, file.Failure(), errBoom)
+	expect.Equal(t, []int64{file.Rejected(), p.Stats.FailedFiles.Load()}, []int64{1, 1})
 }
 
 func TestARejectAmongTheRejectsEndsTheRun(t *testing.T) {
 	p, always := flow.New(flow.Options{}), func(int) bool { return true }
 	record(rejecting(finite(p, counting(0, 1)), always))
 	record(rejecting(rejectedLines(p), always))
-	wantError(t, p.Run(t.Context()), "boom")
+	expect.Error(t, p.Run(t.Context()), "boom")
 }

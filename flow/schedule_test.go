@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 )
 
 // barriersOf runs a stream for a while, and describes each barrier by its time,
@@ -30,7 +31,7 @@ func barriersOf(t *testing.T, in stream, runFor time.Duration) (barriers []strin
 	})))
 	ctx, cancel := context.WithTimeout(t.Context(), runFor)
 	defer cancel()
-	check(t, in.Pipeline().Run(ctx))
+	expect.NoError(t, in.Pipeline().Run(ctx))
 	return barriers
 }
 
@@ -61,7 +62,7 @@ func TestAnAtomicRunHasOneBarrier(t *testing.T) {
 			time.Sleep(time.Duration(len(b.Items)) * time.Minute)
 			return nil
 		}))
-		equal(t, barriersOf(t, in, time.Hour), []string{"5m0s 5 caught up last drained"})
+		expect.Equal(t, barriersOf(t, in, time.Hour), []string{"5m0s 5 caught up last drained"})
 	})
 }
 
@@ -71,7 +72,7 @@ func TestBarriersComeByIntervalOnCatchingUpAndOnRequest(t *testing.T) {
 		stage := p.Stage("timer")
 		timer := time.AfterFunc(time.Minute, func() { stage.CheckpointBy(time.Now().Add(time.Minute)) })
 		defer timer.Stop()
-		equal(t, barriersOf(t, endless(p, scanning(4, 400*time.Millisecond, 1)), time.Hour),
+		expect.Equal(t, barriersOf(t, endless(p, scanning(4, 400*time.Millisecond, 1)), time.Hour),
 			[]string{"1s 3", "1.6s 4 caught up", "2m0s 4 caught up", "1h0m0s 4 caught up last"})
 	})
 }
@@ -82,7 +83,7 @@ func TestEventTimeWaitsForTheSlowestSource(t *testing.T) {
 		p.Stage("windows").UseEventTime()
 		// Left to themselves, these two would never rest at the same moment.
 		in := flow.Merge(endless(p, scanning(1, 3*time.Second, 2)), endless(p, scanning(5, 2*time.Second, 2)), endless(p, scanning(0, 0, 1)))
-		equal(t, barriersOf(t, in, time.Minute),
+		expect.Equal(t, barriersOf(t, in, time.Minute),
 			[]string{"3s 3", "10s 6 caught up", "13s 9", "20s 12 caught up", "1m0s 12 caught up last"})
 	})
 }
@@ -92,13 +93,13 @@ func TestASourceThatHasEndedHoldsNothingBack(t *testing.T) {
 		p := flow.New(flow.Options{Interval: time.Hour})
 		p.Stage("windows").UseEventTime()
 		in := flow.Merge(finite(p, counting(0, 0)), endless(p, scanning(1, time.Second, 2)))
-		equal(t, barriersOf(t, in, time.Minute), []string{"1s 1 caught up", "2s 2 caught up", "1m0s 2 caught up last"})
+		expect.Equal(t, barriersOf(t, in, time.Minute), []string{"1s 1 caught up", "2s 2 caught up", "1m0s 2 caught up last"})
 	})
 }
 
 func TestAStopInMidScanIsNotCaughtUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := flow.New(flow.Options{Interval: time.Hour})
-		equal(t, barriersOf(t, endless(p, scanning(9, 2*time.Second, 1)), 3*time.Second), []string{"4s 2 last"})
+		expect.Equal(t, barriersOf(t, endless(p, scanning(9, 2*time.Second, 1)), 3*time.Second), []string{"4s 2 last"})
 	})
 }

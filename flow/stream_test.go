@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 )
 
 // unevenly takes longer over some batches than over later ones.
@@ -34,9 +35,9 @@ func TestOrderIsKeptAtAnyWorkerCount(t *testing.T) {
 				return nil
 			}))
 			output := record(unevenly(singly(unevenly(in))))
-			check(t, p.Run(t.Context()))
-			equal(t, midway, span(0, 1000))
-			equal(t, output.Items(), span(0, 1000))
+			expect.NoError(t, p.Run(t.Context()))
+			expect.Equal(t, midway, span(0, 1000))
+			expect.Equal(t, output.Items(), span(0, 1000))
 		})
 	}
 }
@@ -48,8 +49,8 @@ func TestStepsRunOnAllWorkersAtOnce(t *testing.T) {
 			time.Sleep(time.Duration(len(b.Items)) * time.Second)
 			return nil
 		})))
-		check(t, p.Run(t.Context()))
-		equal(t, time.Since(began), 10*time.Second)
+		expect.NoError(t, p.Run(t.Context()))
+		expect.Equal(t, time.Since(began), 10*time.Second)
 	})
 }
 
@@ -76,17 +77,17 @@ func TestNeighbouringStepsAreFused(t *testing.T) {
 		}
 		return nil
 	}))
-	check(t, p.Run(t.Context()))
-	equal(t, copies, 3)
+	expect.NoError(t, p.Run(t.Context()))
+	expect.Equal(t, copies, 3)
 }
 
 func TestMergeKeepsTheOrderOfEachInput(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := flow.New(flow.Options{Workers: 4, Store: openStore(t), Interval: 20 * time.Millisecond})
 		output := record(flow.Merge(unevenly(finite(p, counting(0, 300))), finite(p, counting(300, 310)), singly(finite(p, counting(310, 600)))))
-		check(t, p.Run(t.Context()))
+		expect.NoError(t, p.Run(t.Context()))
 		for _, part := range [][]int{span(0, 300), span(300, 310), span(310, 600)} {
-			equal(t, only(output.Items(), func(n int) bool { return slices.Contains(part, n) }), part)
+			expect.Equal(t, only(output.Items(), func(n int) bool { return slices.Contains(part, n) }), part)
 		}
 	})
 }
@@ -128,15 +129,15 @@ func TestRandomGraphs(t *testing.T) {
 				})))
 			}
 			rejected := record(rejectedLines(p))
-			check(t, p.Run(t.Context()))
+			expect.NoError(t, p.Run(t.Context()))
 
 			good := only(span(0, items), func(n int) bool { return n%10 != 3 })
 			for i, n := range nodes {
-				equal(t, slices.Sorted(slices.Values(outputs[i].Items())), slices.Sorted(slices.Values(slices.Repeat(good, n.paths))))
-				equal(t, atBarriers[i], atBarriers[0])
+				expect.Equal(t, slices.Sorted(slices.Values(outputs[i].Items())), slices.Sorted(slices.Values(slices.Repeat(good, n.paths))))
+				expect.Equal(t, atBarriers[i], atBarriers[0])
 			}
-			equal(t, int64(len(atBarriers[0])), p.Stats.Checkpoints.Load())
-			equal(t, slices.Sorted(slices.Values(rejected.Items())), []int{4, 14, 24, 34, 44, 54})
+			expect.Equal(t, int64(len(atBarriers[0])), p.Stats.Checkpoints.Load())
+			expect.Equal(t, slices.Sorted(slices.Values(rejected.Items())), []int{4, 14, 24, 34, 44, 54})
 		})
 	}
 }
@@ -154,9 +155,9 @@ func TestSourceStopsOnceEveryBranchHasHadEnough(t *testing.T) {
 			return nil
 		}))))
 	}
-	check(t, p.Run(t.Context()))
-	equal(t, in.Wanted(), false)
-	equal(t, outputs[1].Items()[:1001], span(0, 1001))
+	expect.NoError(t, p.Run(t.Context()))
+	expect.Equal(t, in.Wanted(), false)
+	expect.Equal(t, outputs[1].Items()[:1001], span(0, 1001))
 }
 
 func TestIncompleteGraphsAreRefused(t *testing.T) {
@@ -170,7 +171,7 @@ func TestIncompleteGraphsAreRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := flow.New(flow.Options{})
 			build(p)
-			wantError(t, p.Run(t.Context()), "from a source to a sink")
+			expect.Error(t, p.Run(t.Context()), "from a source to a sink")
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/destel/rill"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 	op "github.com/streamer/streamer/operators"
 )
 
@@ -88,7 +89,7 @@ func TestNothingIsAllocatedPerItem(t *testing.T) {
 	items := upTo(1_000_000)
 	allocations := testing.AllocsPerRun(1, func() {
 		_, err := sumWithOperators(op.FromSlice(flow.New(flow.Options{Workers: 3}), items))
-		check(t, err)
+		expect.NoError(t, err)
 	})
 	if allocations > 5000 {
 		t.Errorf("%v allocations for a million items", allocations)

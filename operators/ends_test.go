@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 	op "github.com/streamer/streamer/operators"
 )
 
@@ -18,7 +19,7 @@ func TestSourcesConform(t *testing.T) {
 		"FromSeq":   func(p *flow.Pipeline, items []string) flow.Stream[string] { return op.FromSeq(p, slices.Values(items)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			check(t, flowtest.TestSource(func() flowtest.Source {
+			expect.NoError(t, flowtest.TestSource(func() flowtest.Source {
 				var items []string
 				return flowtest.Source{
 					Add:  func(more []string) error { items = append(items, more...); return nil },
@@ -37,12 +38,12 @@ func TestChannelsDeliverWithoutWaitingForMore(t *testing.T) {
 		go func() { done <- p.Run(t.Context()) }()
 		for n := range 5 {
 			in <- n
-			equal(t, <-out, -n)
+			expect.Equal(t, <-out, -n)
 		}
 		close(in)
-		check(t, <-done)
+		expect.NoError(t, <-done)
 		_, open := <-out
-		equal(t, open, false)
+		expect.Equal(t, open, false)
 	})
 }
 
@@ -54,7 +55,7 @@ func TestManyItemsFromChannel(t *testing.T) {
 			in <- n
 		}
 	}()
-	equal(t, collect(t, op.FromChan(flow.New(flow.Options{}), in)), upTo(50_000))
+	expect.Equal(t, collect(t, op.FromChan(flow.New(flow.Options{}), in)), upTo(50_000))
 }
 
 func TestCancelEndsBlockedChannels(t *testing.T) {
@@ -65,13 +66,13 @@ func TestCancelEndsBlockedChannels(t *testing.T) {
 		p := flow.New(flow.Options{})
 		op.ToChan(op.FromChan(p, in), make(chan int))
 		go func() { synctest.Wait(); cancel() }()
-		equal(t, p.Run(ctx), context.Canceled)
+		expect.Equal(t, p.Run(ctx), context.Canceled)
 	})
 }
 
 func TestPanicInIteratorIsAnError(t *testing.T) {
 	_, err := op.Count(t.Context(), op.FromSeq(flow.New(flow.Options{}), func(func(int) bool) { panic("oops") }))
-	wantError(t, err, "panic: oops")
+	expect.Error(t, err, "panic: oops")
 }
 
 func TestToSeqYieldsItemsThenTheError(t *testing.T) {
@@ -82,16 +83,16 @@ func TestToSeqYieldsItemsThenTheError(t *testing.T) {
 			items = append(items, item)
 		}
 	}
-	equal(t, items, upTo(8192))
-	equal(t, errors.Is(last, errBad), true)
+	expect.Equal(t, items, upTo(8192))
+	expect.Equal(t, errors.Is(last, errBad), true)
 }
 
 func TestLeavingToSeqLosesNothing(t *testing.T) {
 	store := openStore(t)
 	for range 2 {
 		for item, err := range op.ToSeq(t.Context(), op.FromSlice(flow.New(flow.Options{Store: store}), upTo(100_000))) {
-			check(t, err)
-			equal(t, item, 0)
+			expect.NoError(t, err)
+			expect.Equal(t, item, 0)
 			break
 		}
 	}
@@ -104,6 +105,6 @@ func TestForEachStopsAtItsError(t *testing.T) {
 		_, err := failOn(7)(n)
 		return err
 	})
-	equal(t, err, errBad)
-	equal(t, calls, 8)
+	expect.Equal(t, err, errBad)
+	expect.Equal(t, calls, 8)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 	op "github.com/streamer/streamer/operators"
 )
 
@@ -25,7 +26,7 @@ func writeLines(t *testing.T, counts ...int) (dir string, all []string) {
 		for i := range lines {
 			lines[i] = fmt.Sprint(i, " of file ", file, strings.Repeat(".", 200))
 		}
-		check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(file, ".txt")), []byte(strings.Join(lines, "\n")+"\n"), 0o600))
+		expect.NoError(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(file, ".txt")), []byte(strings.Join(lines, "\n")+"\n"), 0o600))
 		all = append(all, lines...)
 	}
 	return dir, all
@@ -36,18 +37,18 @@ func TestNoLineOfAFileIsOverwritten(t *testing.T) {
 	for _, workers := range []int{1, 4} {
 		var kept []string
 		lines := fs.Read(flow.New(flow.Options{Workers: workers}), codec.Lines(), dir)
-		check(t, op.ForEach(t.Context(), lines, func(line string) error {
+		expect.NoError(t, op.ForEach(t.Context(), lines, func(line string) error {
 			kept = append(kept, line)
 			return nil
 		}))
-		equal(t, slices.Equal(kept, want), true)
+		expect.Equal(t, slices.Equal(kept, want), true)
 	}
 }
 
 func TestIndexSurvivesACrashInMidFile(t *testing.T) {
 	dir, want := writeLines(t, 8000, 2, 3000)
 	resumedMidFile := false
-	check(t, flowtest.EveryCrash(func(state *flowtest.State) error {
+	expect.NoError(t, flowtest.EveryCrash(func(state *flowtest.State) error {
 		var output flowtest.Recorder[op.Indexed[string]]
 		run := func() error {
 			return state.Run(t.Context(), flow.Options{Workers: 1, Interval: time.Nanosecond}, func(p *flow.Pipeline) {
@@ -71,7 +72,7 @@ func TestIndexSurvivesACrashInMidFile(t *testing.T) {
 		}
 		return nil
 	}))
-	equal(t, resumedMidFile, true)
+	expect.Equal(t, resumedMidFile, true)
 }
 
 func TestABadLineIsNamedUnlessTakeEndsBeforeIt(t *testing.T) {
@@ -84,7 +85,7 @@ func TestABadLineIsNamedUnlessTakeEndsBeforeIt(t *testing.T) {
 			return line, nil
 		}), n)
 	}
-	equal(t, collect(t, take(4)), want[:4])
+	expect.Equal(t, collect(t, take(4)), want[:4])
 	_, err := op.Count(t.Context(), take(5))
-	wantError(t, err, "1.txt:2: bad item")
+	expect.Error(t, err, "1.txt:2: bad item")
 }

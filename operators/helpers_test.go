@@ -3,16 +3,14 @@ package operators_test
 import (
 	"context"
 	"errors"
-	"fmt"
-	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 	op "github.com/streamer/streamer/operators"
 )
 
@@ -61,7 +59,7 @@ func located[T any](in flow.Stream[T], origin func(T) flow.Origin) flow.Stream[T
 func collect[T any](t *testing.T, in flow.Stream[T]) []T {
 	t.Helper()
 	items, err := op.Collect(t.Context(), in)
-	check(t, err)
+	expect.NoError(t, err)
 	return items
 }
 
@@ -75,26 +73,3 @@ func runRounds[A, B any](t *testing.T, state *flowtest.State, rounds [][]A, step
 }
 
 func newState(t *testing.T) *flowtest.State { return &flowtest.State{Dir: t.TempDir()} }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("got  %.500s\nwant %.500s", fmt.Sprint(got), fmt.Sprint(want))
-	}
-}
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Fatalf("got error %v, want one with %q", err, part)
-		}
-	}
-}

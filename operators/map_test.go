@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 	op "github.com/streamer/streamer/operators"
 )
 
@@ -25,7 +26,7 @@ func TestOriginsFollowItems(t *testing.T) {
 	in = op.Process(op.Distinct(in), same, func(_ *int, n int, emit func(int)) error { emit(n); return nil })
 	in = op.Map(op.Batch(in, 2), func(pair []int) int { return pair[len(pair)-1] })
 	items := collect(t, op.WithOrigin(op.Take(in, 2500)))
-	equal(t, len(items), 2500)
+	expect.Equal(t, len(items), 2500)
 	for _, item := range items {
 		if item.File.Path != "a.txt" || item.Line != int64(item.Item+1) {
 			t.Fatalf("item %d has origin %v", item.Item, item.Origin)
@@ -53,14 +54,14 @@ func TestErrorsBecomeRejects(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			file := &flow.File{Path: "a.txt"}
 			_, err := op.Collect(t.Context(), try(inFile(numbers(9000), file), failOn(5000, 8500)))
-			wantError(t, err, "a.txt:5001: bad item")
-			equal(t, errors.Is(err, errBad), true)
+			expect.Error(t, err, "a.txt:5001: bad item")
+			expect.Equal(t, errors.Is(err, errBad), true)
 
 			in := try(inFile(numbers(5), file), failOn(1, 3))
 			var rejects []string
 			op.ToSlice(op.Map(in.Pipeline().Rejects(), flow.Reject.Error), &rejects)
-			equal(t, collect(t, in), []int{0, 2, 4})
-			equal(t, rejects, []string{"a.txt:2: bad item", "a.txt:4: bad item"})
+			expect.Equal(t, collect(t, in), []int{0, 2, 4})
+			expect.Equal(t, rejects, []string{"a.txt:2: bad item", "a.txt:4: bad item"})
 		})
 	}
 }
@@ -78,9 +79,9 @@ func TestTakeCountsOnlyRejectsBeforeItsLastItem(t *testing.T) {
 					func() flow.Stream[int] { return numbers(9000) },
 					func() flow.Stream[int] { return inFile(numbers(9000), &flow.File{Path: "a.txt"}) },
 				} {
-					equal(t, collect(t, op.Take(then(try(input(), failOn(3, 5000))), 3)), upTo(3))
+					expect.Equal(t, collect(t, op.Take(then(try(input(), failOn(3, 5000))), 3)), upTo(3))
 					_, err := op.Collect(t.Context(), op.Take(then(try(input(), failOn(2))), 3))
-					wantError(t, err, "bad item")
+					expect.Error(t, err, "bad item")
 				}
 			})
 		}
@@ -94,7 +95,7 @@ func TestTakeStopsTheReading(t *testing.T) {
 				i++
 			}
 		})
-		equal(t, slices.Equal(collect(t, op.Take(endless, n)), upTo(n)), true)
+		expect.Equal(t, slices.Equal(collect(t, op.Take(endless, n)), upTo(n)), true)
 	}
 }
 
@@ -105,9 +106,9 @@ func TestTakeLeavesOtherBranchesWhole(t *testing.T) {
 	short, long := op.Tee(in)
 	op.ToSlice(op.Take(op.Take(short, 3), 2), &first)
 	op.ToSlice(in.Pipeline().Rejects(), &rejects)
-	equal(t, len(collect(t, long)), 199_998)
-	equal(t, first, upTo(2))
-	equal(t, len(rejects), 2)
+	expect.Equal(t, len(collect(t, long)), 199_998)
+	expect.Equal(t, first, upTo(2))
+	expect.Equal(t, len(rejects), 2)
 }
 
 func TestMapConcurrentRunsExactlyItsLimitAtOnce(t *testing.T) {
@@ -131,7 +132,7 @@ func TestMapConcurrentRunsExactlyItsLimitAtOnce(t *testing.T) {
 				t.Errorf("%d calls at once, want 50", got)
 			}
 		}()
-		equal(t, collect(t, results), upTo(200))
+		expect.Equal(t, collect(t, results), upTo(200))
 	})
 }
 
@@ -141,7 +142,7 @@ func TestMapConcurrentEndsItsCalls(t *testing.T) {
 		calls.Add(1)
 		return n, nil
 	})
-	equal(t, collect(t, op.Take(counted, 3)), upTo(3))
+	expect.Equal(t, collect(t, op.Take(counted, 3)), upTo(3))
 	if calls.Load() > 1000 {
 		t.Errorf("%d calls for 3 results", calls.Load())
 	}
@@ -153,32 +154,32 @@ func TestMapConcurrentEndsItsCalls(t *testing.T) {
 		<-ctx.Done()
 		return 0, ctx.Err()
 	}))
-	wantError(t, err, "panic: oops")
+	expect.Error(t, err, "panic: oops")
 }
 
 func TestThrottleSpreadsItems(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		var times []time.Duration
-		check(t, op.ForEach(t.Context(), op.Throttle(numbers(4), 2, time.Minute), func(int) error {
+		expect.NoError(t, op.ForEach(t.Context(), op.Throttle(numbers(4), 2, time.Minute), func(int) error {
 			times = append(times, time.Since(start).Round(time.Second))
 			return nil
 		}))
-		equal(t, times, []time.Duration{0, 30 * time.Second, time.Minute, 90 * time.Second})
+		expect.Equal(t, times, []time.Duration{0, 30 * time.Second, time.Minute, 90 * time.Second})
 	})
 }
 
 func TestBatchFillsAcrossBatches(t *testing.T) {
-	equal(t, collect(t, op.Batch(numbers(10_000), 3000)), slices.Collect(slices.Chunk(upTo(10_000), 3000)))
+	expect.Equal(t, collect(t, op.Batch(numbers(10_000), 3000)), slices.Collect(slices.Chunk(upTo(10_000), 3000)))
 }
 
 func TestBadArgumentsAreRefused(t *testing.T) {
 	_, err := op.Count(t.Context(), op.Batch(numbers(1), 0))
-	wantError(t, err, `step "batch"`, "at least 1")
+	expect.Error(t, err, `step "batch"`, "at least 1")
 	_, err = op.Count(t.Context(), op.Throttle(numbers(1), 1, 0))
-	wantError(t, err, `step "throttle"`, "more than zero")
+	expect.Error(t, err, `step "throttle"`, "more than zero")
 	_, err = op.Count(t.Context(), op.MapConcurrent(numbers(1), -1, concurrently(failOn())))
-	wantError(t, err, `step "map concurrent"`, "at least 1")
+	expect.Error(t, err, `step "map concurrent"`, "at least 1")
 	_, err = op.Count(t.Context(), op.Window(numbers(1), op.Tumbling(0), second, same, sum))
-	wantError(t, err, `step "window"`, "more than zero")
+	expect.Error(t, err, `step "window"`, "more than zero")
 }

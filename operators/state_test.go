@@ -16,13 +16,14 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 	op "github.com/streamer/streamer/operators"
 )
 
 func openStore(t *testing.T) checkpoint.Store {
 	store, err := checkpoint.Open(t.TempDir())
-	check(t, err)
-	t.Cleanup(func() { check(t, store.Close()) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, store.Close()) })
 	return store
 }
 
@@ -58,13 +59,13 @@ func TestFoldsEqualAPlainLoopAtAnyWorkerCount(t *testing.T) {
 	subtract := func(total, n int) int { return n - total }
 	for _, workers := range []int{1, 2, 7} {
 		input := func() flow.Stream[int] { return op.FromSlice(flow.New(flow.Options{Workers: workers}), items) }
-		equal(t, collect(t, op.ReduceByKey(input(), lastDigit, sum)), plainFold(items, sum))
-		equal(t, collect(t, op.Aggregate(input(), lastDigit, appendTo, concat)), plainFold(items, appendTo))
-		equal(t, collect(t, op.Aggregate(input(), lastDigit, subtract, nil)), plainFold(items, subtract))
-		equal(t, collect(t, op.Aggregate(input(), lastDigit, addRoot, func(a, b float64) float64 { return a + b })), plainFold(items, addRoot))
-		equal(t, collect(t, op.Reduce(input(), func(_, later int) int { return later })), items[len(items)-1:])
+		expect.Equal(t, collect(t, op.ReduceByKey(input(), lastDigit, sum)), plainFold(items, sum))
+		expect.Equal(t, collect(t, op.Aggregate(input(), lastDigit, appendTo, concat)), plainFold(items, appendTo))
+		expect.Equal(t, collect(t, op.Aggregate(input(), lastDigit, subtract, nil)), plainFold(items, subtract))
+		expect.Equal(t, collect(t, op.Aggregate(input(), lastDigit, addRoot, func(a, b float64) float64 { return a + b })), plainFold(items, addRoot))
+		expect.Equal(t, collect(t, op.Reduce(input(), func(_, later int) int { return later })), items[len(items)-1:])
 	}
-	equal(t, collect(t, op.Reduce(numbers(0), sum)), nil)
+	expect.Equal(t, collect(t, op.Reduce(numbers(0), sum)), nil)
 }
 
 func TestAggregateEmitsCopiesOfWhatChanged(t *testing.T) {
@@ -79,8 +80,8 @@ func TestAggregateEmitsCopiesOfWhatChanged(t *testing.T) {
 	got, err := runRounds(t, newState(t), [][]int{{1, 2}, {12}, {1}}, func(in flow.Stream[int]) flow.Stream[row] {
 		return op.Aggregate(in, lastDigit, tally, nil)
 	})
-	check(t, err)
-	equal(t, fmt.Sprint(got), "[{1 map[1:1]} {2 map[2:1]} {2 map[2:1 12:1]} {1 map[1:2]}]")
+	expect.NoError(t, err)
+	expect.Equal(t, fmt.Sprint(got), "[{1 map[1:1]} {2 map[2:1]} {2 map[2:1 12:1]} {1 map[1:2]}]")
 }
 
 func text[T any](in flow.Stream[T]) flow.Stream[string] {
@@ -115,9 +116,9 @@ func TestStateSurvivesEveryCrash(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			want, err := runRounds(t, newState(t), rounds, steps)
-			check(t, err)
-			equal(t, len(want) > 2, true)
-			check(t, flowtest.EveryCrash(func(state *flowtest.State) error {
+			expect.NoError(t, err)
+			expect.Equal(t, len(want) > 2, true)
+			expect.NoError(t, flowtest.EveryCrash(func(state *flowtest.State) error {
 				var output flowtest.Recorder[string]
 				build := func(p *flow.Pipeline) { output.Record(steps(flowtest.Rounds[int]{Items: rounds}.Read(p))) }
 				err := state.Run(t.Context(), flow.Options{}, build)
@@ -140,25 +141,25 @@ func TestTakeRemembersItsCount(t *testing.T) {
 	}
 	for i, want := range [][]int{{1, 2}, {3}, nil} {
 		got, err := runRounds(t, state, rounds[:i+1], take(3))
-		check(t, err)
-		equal(t, got, want)
+		expect.NoError(t, err)
+		expect.Equal(t, got, want)
 	}
 	_, err := runRounds(t, state, rounds, take(4))
-	wantError(t, err, "take 3", "take 4", "Named")
+	expect.Error(t, err, "take 3", "take 4", "Named")
 }
 
 func TestNamedStateOutlivesChangesToThePipeline(t *testing.T) {
 	state, rounds := newState(t), [][]int{{1, 2}, {2, 3, 13}}
 	_, err := runRounds(t, state, rounds[:1], func(in flow.Stream[int]) flow.Stream[int] { return op.Distinct(in, op.Named("ids")) })
-	check(t, err)
+	expect.NoError(t, err)
 	got, err := runRounds(t, state, rounds, func(in flow.Stream[int]) flow.Stream[int] {
 		return op.Distinct(op.DistinctBy(in, lastDigit), op.Named("ids"))
 	})
-	check(t, err)
-	equal(t, got, []int{3})
+	expect.NoError(t, err)
+	expect.Equal(t, got, []int{3})
 
 	_, err = runRounds(t, state, rounds, func(in flow.Stream[int]) flow.Stream[int] { return op.DistinctBy(in, strconv.Itoa, op.Named("ids")) })
-	wantError(t, err, `step "ids"`, "by int", "by string")
+	expect.Error(t, err, `step "ids"`, "by int", "by string")
 }
 
 func TestOddKeysRoundTripOrAreRefused(t *testing.T) {
@@ -166,20 +167,20 @@ func TestOddKeysRoundTripOrAreRefused(t *testing.T) {
 	state, distinct := newState(t), func(in flow.Stream[string]) flow.Stream[string] { return op.Distinct(in) }
 	for i, want := range [][]string{odd, {"\ufffd"}} {
 		got, err := runRounds(t, state, [][]string{odd, append(odd, "\ufffd")}[:i+1], distinct)
-		check(t, err)
-		equal(t, got, want)
+		expect.NoError(t, err)
+		expect.Equal(t, got, want)
 	}
 
 	_, err := runRounds(t, newState(t), [][]float64{{math.NaN()}}, func(in flow.Stream[float64]) flow.Stream[float64] { return op.Distinct(in) })
-	wantError(t, err, `step "distinct"`, "NaN")
+	expect.Error(t, err, `step "distinct"`, "NaN")
 
 	type hidden struct{ n int }
 	steps := func(in flow.Stream[int]) flow.Stream[int] {
 		return op.DistinctBy(in, func(n int) hidden { return hidden{n} })
 	}
 	_, err = runRounds(t, newState(t), nil, steps)
-	wantError(t, err, `step "distinct"`, "field n", "unexported")
-	equal(t, collect(t, steps(numbers(3))), upTo(3)) // without a store, any type will do
+	expect.Error(t, err, `step "distinct"`, "field n", "unexported")
+	expect.Equal(t, collect(t, steps(numbers(3))), upTo(3)) // without a store, any type will do
 }
 
 // spyStore counts the changes to operator state in each save.
@@ -199,7 +200,7 @@ func TestOnlyChangedKeysAreSaved(t *testing.T) {
 	store := &spyStore{Store: openStore(t)}
 	in := flowtest.Rounds[int]{Items: [][]int{upTo(1000), {5, 6, 5}, {7}}}.Read(flow.New(flow.Options{Store: store}))
 	collect(t, op.ReduceByKey(in, same, sum, op.Named("sums")))
-	equal(t, store.changes[1:], []int{1000, 2, 1})
+	expect.Equal(t, store.changes[1:], []int{1000, 2, 1})
 }
 
 func TestStateCountsAgainstMaxMemory(t *testing.T) {
@@ -207,9 +208,9 @@ func TestStateCountsAgainstMaxMemory(t *testing.T) {
 		return op.FromSlice(flow.New(flow.Options{MaxMemory: 1 << 20}), upTo(300_000))
 	}
 	_, err := op.Count(t.Context(), op.Distinct(limited(), op.Named("many keys")))
-	wantError(t, err, `"many keys"`, "limit of 1 MiB")
+	expect.Error(t, err, `"many keys"`, "limit of 1 MiB")
 	_, err = op.Count(t.Context(), op.Aggregate(limited(), func(int) bool { return true }, appendTo, concat, op.Named("one large key")))
-	wantError(t, err, `"one large key"`, "limit of 1 MiB")
+	expect.Error(t, err, `"one large key"`, "limit of 1 MiB")
 
 	// Each key is opened by one item and closed by a later one, often in another batch.
 	count, err := op.Count(t.Context(), op.Process(limited(), func(n int) int { return n/6000*3000 + n%3000 }, func(open *bool, n int, emit func(int)) error {
@@ -218,16 +219,16 @@ func TestStateCountsAgainstMaxMemory(t *testing.T) {
 		}
 		return nil
 	}))
-	check(t, err)
-	equal(t, count, 150_000)
+	expect.NoError(t, err)
+	expect.Equal(t, count, 150_000)
 }
 
 func TestStateDoesNotPinItsInput(t *testing.T) {
 	block := strings.Repeat("word ", 1000)
 	results := collect(t, op.ReduceByKey(op.FromSlice(flow.New(flow.Options{}), []string{block[:4]}), same, func(a, _ string) string { return a }))
 	for _, kept := range []string{results[0].Key, results[0].Value} {
-		equal(t, kept, "word")
-		equal(t, unsafe.StringData(kept) != unsafe.StringData(block), true)
+		expect.Equal(t, kept, "word")
+		expect.Equal(t, unsafe.StringData(kept) != unsafe.StringData(block), true)
 	}
 }
 
@@ -235,14 +236,14 @@ func TestNoValueGivenToACallbackIsOverwritten(t *testing.T) {
 	var kept [][]string
 	words := op.FlatMap(numbers(50_000), func(n int) []string { return []string{strconv.Itoa(n)} })
 	groups := op.Filter(op.Batch(op.Skip(op.Distinct(words), 0), 7), func([]string) bool { return true })
-	check(t, op.ForEach(t.Context(), op.Throttle(groups, 1e9, time.Second), func(group []string) error {
+	expect.NoError(t, op.ForEach(t.Context(), op.Throttle(groups, 1e9, time.Second), func(group []string) error {
 		kept = append(kept, group)
 		return nil
 	}))
 	all := slices.Concat(kept...)
-	equal(t, len(all), 50_000)
+	expect.Equal(t, len(all), 50_000)
 	for n, word := range all {
-		equal(t, word, strconv.Itoa(n))
+		expect.Equal(t, word, strconv.Itoa(n))
 	}
 }
 
@@ -278,7 +279,7 @@ func TestPerFileCarriesOnAfterARestart(t *testing.T) {
 	}
 	for i, want := range [][]string{{"A1x", "C1x"}, {"A2y", "D1x", "B1x", "E1x"}} {
 		got, err := runRounds(t, state, rounds[:i+1], steps)
-		check(t, err)
-		equal(t, got, want)
+		expect.NoError(t, err)
+		expect.Equal(t, got, want)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 	op "github.com/streamer/streamer/operators"
 )
 
@@ -25,9 +26,9 @@ func windowsOf(in flow.Stream[int], windows op.Windows, zero time.Time) flow.Str
 
 func TestABacklogIsNeverLate(t *testing.T) {
 	input := func() flow.Stream[int] { return op.FromSlice(flow.New(flow.Options{}), []int{25, 0, -1, 10, 9}) }
-	equal(t, collect(t, windowsOf(input(), op.Tumbling(10*time.Second), second(0))),
+	expect.Equal(t, collect(t, windowsOf(input(), op.Tumbling(10*time.Second), second(0))),
 		[]string{"-10 [-1]", "0 [0 9]", "10 [10]", "20 [25]"})
-	equal(t, collect(t, windowsOf(input(), op.Sliding(20*time.Second, 10*time.Second), second(0))),
+	expect.Equal(t, collect(t, windowsOf(input(), op.Sliding(20*time.Second, 10*time.Second), second(0))),
 		[]string{"-20 [-1]", "-10 [0 -1 9]", "0 [0 10 9]", "10 [25 10]", "20 [25]"})
 }
 
@@ -51,7 +52,7 @@ func watchWindows(t *testing.T, windows op.Windows, scenario func(*liveWindows))
 		go func() { done <- p.Run(ctx) }()
 		defer func() {
 			stop()
-			check(t, <-done)
+			expect.NoError(t, <-done)
 			l.closes() // a stop closes nothing
 			if count := p.Stats.Checkpoints.Load(); count > 100 {
 				t.Errorf("%d checkpoints", count)
@@ -78,7 +79,7 @@ func (l *liveWindows) closes(want ...string) {
 	l.t.Helper()
 	synctest.Wait()
 	all := l.output.Items()
-	equal(l.t, fmt.Sprint(all[l.seen:]), fmt.Sprint(want))
+	expect.Equal(l.t, fmt.Sprint(all[l.seen:]), fmt.Sprint(want))
 	l.seen = len(all)
 }
 
@@ -88,9 +89,9 @@ func TestLatenessAndLateItems(t *testing.T) {
 		l.send(-85).closes("-100 [-100 -91]")
 		l.send(-92, -90).closes()
 		rejects := l.rejects.Items()
-		equal(l.t, len(rejects), 1)
-		equal(l.t, errors.Is(rejects[0], op.ErrLate), true)
-		wantError(l.t, rejects[0], "1999-12-31T23:58:28Z", "1999-12-31T23:58:30Z")
+		expect.Equal(l.t, len(rejects), 1)
+		expect.Equal(l.t, errors.Is(rejects[0], op.ErrLate), true)
+		expect.Error(l.t, rejects[0], "1999-12-31T23:58:28Z", "1999-12-31T23:58:30Z")
 	})
 }
 
@@ -133,16 +134,16 @@ func TestClosedWindowsStayClosedInTheNextRun(t *testing.T) {
 	}
 	for i, want := range []string{"0 [5]", "10 [10]"} {
 		got, err := runRounds(t, state, rounds[:i+1], steps(10*time.Second))
-		check(t, err)
-		equal(t, got, []string{want})
+		expect.NoError(t, err)
+		expect.Equal(t, got, []string{want})
 	}
 	_, err := runRounds(t, state, rounds, steps(10*time.Second))
-	equal(t, errors.Is(err, op.ErrLate), true)
+	expect.Equal(t, errors.Is(err, op.ErrLate), true)
 	_, err = runRounds(t, state, rounds, steps(time.Minute))
-	wantError(t, err, "saved windows of 10s")
+	expect.Error(t, err, "saved windows of 10s")
 }
 
 func TestAnUnsetTimeIsRejected(t *testing.T) {
 	_, err := op.Count(t.Context(), windowsOf(numbers(1), op.Tumbling(time.Second), time.Time{}))
-	wantError(t, err, "not between the years")
+	expect.Error(t, err, "not between the years")
 }
