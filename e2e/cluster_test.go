@@ -317,3 +317,22 @@ func TestClusterReplayStopsAtABadRecord(t *testing.T) {
 		t.Errorf("the rejects are %q", bad)
 	}
 }
+
+func TestClusterAgreesOnParquetTypes(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, natstest.Start(t).URL)
+	const files = 1030 // the last few make an item of their own, which has no decimal places
+	f.write("in/0000.jsonl", `{"price":3.0}`)
+	for i := 1; i < files; i++ {
+		f.write(fmt.Sprintf("in/%04d.jsonl", i), `{"price":3}`)
+	}
+	f.args = []string{"replay", "in", "-o", "out/", "--output-format", "parquet"}
+	f.join().exits(0)
+	if parts := f.countParts("out"); parts < 2 {
+		t.Fatalf("%d parts, so no two lanes chose types", parts)
+	}
+	prices := f.run("replay", "out", "--output-format", "lines").stdout.lines()
+	if spellings := slices.Compact(slices.Clone(prices)); len(prices) != files || len(spellings) != 1 {
+		t.Errorf("%d prices, spelled %q", len(prices), spellings)
+	}
+}

@@ -74,7 +74,7 @@ func (a *attempt) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.store = store
+	a.store = laneStore{store, a.cluster}
 	saved, err := store.Get(ctx, trialTable, trialKey)
 	if saved != nil {
 		a.trial, err = decode[trial](saved)

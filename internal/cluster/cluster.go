@@ -40,6 +40,7 @@ const (
 	definitionKey = "pipeline"
 	completeKey   = "complete"
 	redoKey       = "redo"
+	agreedPrefix  = "agreed-"
 )
 
 // A cluster is a connection to what the workers of one pipeline have in common.

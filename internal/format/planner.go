@@ -78,19 +78,19 @@ func (p *planner) defaultFormat(block *record.Block) string {
 	}
 }
 
-func (p *planner) plan(_ context.Context, in *flow.Batch[plan], out *flow.Batch[plan]) error {
+func (p *planner) plan(ctx context.Context, in *flow.Batch[plan], out *flow.Batch[plan]) error {
 	for _, planned := range in.Items {
-		if err := p.add(planned, out); err != nil {
+		if err := p.add(ctx, planned, out); err != nil {
 			return err
 		}
 	}
 	if in.Barrier == nil && p.sample.awaited {
-		return p.release(out, false)
+		return p.release(ctx, out, false)
 	}
 	if in.Barrier == nil {
 		return nil
 	}
-	if err := p.release(out, in.Barrier.Drained && p.types.stage.Pipeline().Atomic()); err != nil {
+	if err := p.release(ctx, out, in.Barrier.Drained && p.types.stage.Pipeline().Atomic()); err != nil {
 		return err
 	}
 	if in.Barrier.Drained && p.first == nil && p.target.Shape == flow.Single {
@@ -104,7 +104,7 @@ func (p *planner) plan(_ context.Context, in *flow.Batch[plan], out *flow.Batch[
 	return p.types.save()
 }
 
-func (p *planner) add(planned plan, out *flow.Batch[plan]) error {
+func (p *planner) add(ctx context.Context, planned plan, out *flow.Batch[plan]) error {
 	if len(planned.Rows) == 0 {
 		if p.unused == nil && (len(planned.names) > 0 || !hasColumns(planned.format)) {
 			p.unused = p.emptyShape(planned)
@@ -112,7 +112,7 @@ func (p *planner) add(planned plan, out *flow.Batch[plan]) error {
 		return nil
 	}
 	if len(p.sample.plans) > 0 && planned.format != p.sample.plans[0].format {
-		if err := p.release(out, false); err != nil {
+		if err := p.release(ctx, out, false); err != nil {
 			return err
 		}
 	}
@@ -120,10 +120,10 @@ func (p *planner) add(planned plan, out *flow.Batch[plan]) error {
 		planned.format, planned.names = p.first.format, planned.Names()
 	}
 	if !p.wantsSample(&planned) {
-		return p.emit(out, []plan{planned}, false)
+		return p.emit(ctx, out, []plan{planned}, false)
 	}
 	if p.sample.hold(planned); p.sample.full() {
-		return p.release(out, false)
+		return p.release(ctx, out, false)
 	}
 	return nil
 }
@@ -143,16 +143,16 @@ func (p *planner) wantsSample(planned *plan) bool {
 	}
 }
 
-func (p *planner) release(out *flow.Batch[plan], complete bool) error {
+func (p *planner) release(ctx context.Context, out *flow.Batch[plan], complete bool) error {
 	plans := p.sample.plans
 	if p.sample = (holding{}); len(plans) == 0 {
 		return nil
 	}
-	return p.emit(out, plans, complete)
+	return p.emit(ctx, out, plans, complete)
 }
 
 // emit gives one shape to plans of one format. complete says that no others follow.
-func (p *planner) emit(out *flow.Batch[plan], plans []plan, complete bool) error {
+func (p *planner) emit(ctx context.Context, out *flow.Batch[plan], plans []plan, complete bool) error {
 	format := plans[0].format
 	previous := p.shapes[format]
 	current, err := p.widen(previous, plans)
@@ -168,7 +168,9 @@ func (p *planner) emit(out *flow.Batch[plan], plans []plan, complete bool) error
 		current = current.fitted(plans, current == previous)
 	}
 	if current != previous {
-		p.finish(current, plans, complete)
+		if err := p.finish(ctx, current, plans, complete); err != nil {
+			return err
+		}
 		if p.target.Shape == flow.Single && previous != nil { // a table goes on under a new heading
 			plans[0].preface, current.Layout = "\n"+current.Header, previous.Layout
 		}

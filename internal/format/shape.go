@@ -1,6 +1,7 @@
 package format
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -27,7 +28,7 @@ func newShape(format string, names []string) *shape {
 }
 
 // finish gives a shape its header. plans are its first records.
-func (p *planner) finish(s *shape, plans []plan, complete bool) {
+func (p *planner) finish(ctx context.Context, s *shape, plans []plan, complete bool) error {
 	switch names := s.columns.Names(); s.format {
 	case CSV, TSV:
 		s.Header = string(newCSVWriter(s.format, headerRow(names)).Append(nil, 0)) + "\n"
@@ -36,9 +37,14 @@ func (p *planner) finish(s *shape, plans []plan, complete bool) {
 	case Table:
 		s.Header = s.heading()
 	case Parquet:
-		s.spooler = parquet.NewSpooler(parquet.Table{Names: names, Types: p.types.choose(names, plans, complete), Compression: p.target.Compression})
+		types, err := p.types.choose(ctx, names, plans, complete)
+		if err != nil {
+			return err
+		}
+		s.spooler = parquet.NewSpooler(parquet.Table{Names: names, Types: types, Compression: p.target.Compression})
 		s.Header = s.spooler.Header()
 	}
+	return nil
 }
 
 // emptyShape returns the shape for an output that has only a header.
@@ -50,7 +56,7 @@ func (p *planner) emptyShape(planned plan) *shape {
 	}
 	// Types that are guessed from no values must not bind later records.
 	scratch := planner{target: p.target, types: new(columnTypes)}
-	scratch.finish(s, []plan{planned}, true)
+	_ = scratch.finish(context.Background(), s, []plan{planned}, true) // it asks no cluster
 	return s
 }
 

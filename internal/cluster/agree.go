@@ -1,0 +1,32 @@
+package cluster
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+
+	"github.com/streamer/streamer/connectors/nats"
+)
+
+// A laneStore is a lane's state, through which an encoder can also settle with
+// the other lanes what their parts must have in common.
+type laneStore struct {
+	*nats.Store
+	cluster *cluster
+}
+
+// Agree returns, for each name in proposals, the first value that any lane has
+// proposed for it under this topic.
+func (s laneStore) Agree(ctx context.Context, topic string, proposals map[string][]byte) (agreed map[string][]byte, err error) {
+	key := fmt.Sprintf("%s%x", agreedPrefix, sha256.Sum256([]byte(topic)))
+	err = insist(ctx, func(ctx context.Context) error {
+		earlier, revision, err := get[map[string][]byte](ctx, s.cluster.state, key)
+		agreed = maps.Clone(proposals)
+		if maps.Copy(agreed, earlier); err != nil || len(agreed) == len(earlier) {
+			return err
+		}
+		return set(ctx, s.cluster.state, key, agreed, revision)
+	})
+	return agreed, err
+}
