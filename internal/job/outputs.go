@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -51,7 +52,9 @@ func (p *Plan) compileOutputs() error {
 	if to := p.rejectsTo(); to != "" {
 		first := p.spec.Outputs[0]
 		rejects, err := p.destinationOf(spec.Output{To: to, Overwrite: first.Overwrite, RollInterval: first.RollInterval})
-		if err != nil {
+		if err != nil && p.spec.Rejects == "" && p.spec.Cluster == "" {
+			return fmt.Errorf("--state %s cannot hold the rejects: %w", Shown(p.State), err)
+		} else if err != nil {
 			return fmt.Errorf("--rejects: %w", err)
 		}
 		rejects.parts.OmitEmpty = true
@@ -62,6 +65,9 @@ func (p *Plan) compileOutputs() error {
 			if d.holds(other) || other.holds(d) {
 				return fmt.Errorf("%s and %s are one place, or one is inside the other: keep outputs and rejects apart", other.name, d.name)
 			}
+		}
+		if d.kind == spec.Directory && !p.atomic() && canonical(d.parts.Path) == canonical(p.State) {
+			return fmt.Errorf("%s is the state's directory too, so its readers would take the state for records: name another with --state", d.name)
 		}
 		if input := p.fedBy(d); input != "" {
 			return fmt.Errorf("the input %s would read what is written to %s: keep them apart", input, d.name)
@@ -97,6 +103,9 @@ func (p *Plan) compileOutput(o spec.Output) (compiled output, err error) {
 		if compiled.where, err = steps.Where(o.Where, p.locale); err != nil {
 			return compiled, fmt.Errorf("where of %s: %w", compiled.name, err)
 		}
+	}
+	if compiled.kind != spec.Subject && o.Format == "" && slices.Contains([]string{".xlsx", ".xls", ".ods"}, strings.ToLower(filepath.Ext(o.To))) {
+		return compiled, fmt.Errorf("cannot write the workbook %s: name a .csv file, and add --output-format spreadsheet", compiled.name)
 	}
 	onTerminal := compiled.kind == spec.Stdout && term.IsTerminal(int(os.Stdout.Fd()))
 	switch {

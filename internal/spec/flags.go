@@ -40,6 +40,7 @@ func flagsOf[Part any]() []Option {
 
 // Flags collects the flags of a command line, in order.
 type Flags struct {
+	set      *pflag.FlagSet
 	file     string
 	settings []setting
 }
@@ -48,6 +49,7 @@ type setting struct{ flag, text string }
 
 // Register adds --config and the flags of the options that are wanted.
 func (f *Flags) Register(set *pflag.FlagSet, wanted func(Option) bool) {
+	f.set = set
 	set.StringVarP(&f.file, "config", "c", "", "read the pipeline from a YAML `FILE`")
 	for _, group := range Groups() {
 		for _, o := range group.Options {
@@ -105,6 +107,11 @@ func validName(name string) bool {
 // describe. Inputs, -o and other flags replace what the file says, except that
 // steps are added after the file's.
 func (f *Flags) Spec(inputs []string) (*Spec, error) {
+	for _, given := range f.settings {
+		if name, ok := strings.CutPrefix(given.text, "--"); ok && f.set.Lookup(name) != nil {
+			return nil, fmt.Errorf("--%s needs a value before --%s", given.flag, name)
+		}
+	}
 	s := new(Spec)
 	if f.file != "" {
 		if err := s.load(f.file); err != nil {
@@ -112,7 +119,10 @@ func (f *Flags) Spec(inputs []string) (*Spec, error) {
 		}
 	}
 	if len(inputs) > 0 {
-		s.Input.Paths = inputs
+		s.Input.Paths = nil
+	}
+	for _, list := range inputs {
+		s.Input.Paths = append(s.Input.Paths, inputWithin(".", list))
 	}
 	for _, o := range flagsOf[NATS]() {
 		if text := os.Getenv(o.Env()); text != "" && o.in(&s.NATS).IsZero() {
@@ -121,6 +131,7 @@ func (f *Flags) Spec(inputs []string) (*Spec, error) {
 	}
 	err := cmp.Or(setAll(f, s), setAll(f, &s.Input), setAll(f, &s.NATS), setAll(f, &s.S3),
 		f.each(flagsOf[Step](), func(o Option, text string) error { return s.addToSteps(o, text, "") }), f.setOutputs(s))
+	s.Input.After = afterWithin(".", s.Input.After)
 	if s.Name = cmp.Or(s.Name, "default"); err == nil && !validName(s.Name) {
 		err = fmt.Errorf("the name %q must have only letters, digits, spaces and _ . -, and no dot first: choose another with --name", s.Name)
 	}
@@ -131,6 +142,9 @@ func (f *Flags) Spec(inputs []string) (*Spec, error) {
 func (f *Flags) each(options []Option, apply func(Option, string) error) error {
 	for _, given := range f.settings {
 		if i := slices.IndexFunc(options, func(o Option) bool { return o.Flag() == given.flag }); i >= 0 {
+			if options[i].is("path") {
+				given.text = within(".", given.text)
+			}
 			if err := apply(options[i], given.text); err != nil {
 				return fmt.Errorf("--%s %w", given.flag, err)
 			}

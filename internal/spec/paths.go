@@ -71,7 +71,11 @@ func (in *Input) Sources() (files, subjects []string) {
 }
 
 // within returns a path that a file in dir has given, as seen from the working directory.
+// It expands ~/, which no shell does in a file, in quotes or after an equals sign.
 func within(dir, path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return home + path[1:]
+	}
 	if dir == "." || path == "" || path == "-" || filepath.IsAbs(path) || scheme.MatchString(path) {
 		return path
 	}
@@ -98,6 +102,14 @@ func inputWithin(dir, list string) string {
 	return listItem.ReplaceAllStringFunc(list, func(path string) string {
 		return within(globChars.ReplaceAllString(dir, "[$0]"), path)
 	})
+}
+
+// afterWithin is within for the value of --after.
+func afterWithin(dir, action string) string {
+	if dest, ok := strings.CutPrefix(action, "move:"); ok {
+		return "move:" + within(dir, dest)
+	}
+	return action
 }
 
 // Address returns the HOST:PORT to listen on. Without a host it is loopback.

@@ -144,6 +144,14 @@ state: s
 		"jobs[[]1]/a,jobs[[]1]/{b,c}/*.csv,s3://x/y - nats://h1:1,h2:2/s move:jobs[1]/done/ t.csv jobs[1]/out/ - s3://x/z/ jobs[1]/s")
 }
 
+func TestATildeIsTheHomeDirectory(t *testing.T) {
+	t.Setenv("HOME", "/h")
+	t.Setenv("USERPROFILE", "/h")
+	s, err := parse(t, "jobs", "outputs: [{to: ~/out/}]", "~/a/*.csv,~b,~/c", "--state=~/state", "--after", "move:~/done")
+	must(t, err)
+	equal(t, []string{s.Input.Paths[0], s.Outputs[0].To, s.State, s.Input.After}, []string{"/h/a/*.csv,~b,/h/c", "/h/out/", "/h/state", "move:/h/done"})
+}
+
 func TestVariablesAreValuesAndNeverYAML(t *testing.T) {
 	t.Setenv("SECRET", "a: [b\n#c ${OTHER}")
 	t.Setenv("N", "3")

@@ -44,9 +44,7 @@ func (s *Spec) load(file string) error {
 	}
 	err = l.fill(s, documents[0].Body)
 	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
-	if dest, ok := strings.CutPrefix(s.Input.After, "move:"); ok {
-		s.Input.After = "move:" + within(filepath.Dir(file), dest)
-	}
+	s.Input.After = afterWithin(filepath.Dir(file), s.Input.After)
 	return err
 }
 
