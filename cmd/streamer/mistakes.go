@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -83,6 +85,8 @@ func (c invocation) explain(err error, plan *job.Plan) error {
 		return errors.New("interrupted before the output was committed")
 	case stopped:
 		return errors.New("interrupted: the same command goes on from here")
+	case errors.Is(err, fs.ErrNotExist) && slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasPrefix(err.Error(), "input "+arg+":") }):
+		return fmt.Errorf("%w\n(check the path; if it was meant as part of a flag's value, put that value in quotes)", err)
 	case !rejected || c.spec.Rejects != "":
 		return err
 	case fieldMissing:

@@ -8,38 +8,32 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/files"
 	"github.com/streamer/streamer/internal/spec"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestOnePlanBuildsAJobForEachListOfFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, os.Mkdir("in", 0o777))
-	must(t, os.WriteFile("in/a.csv", []byte("k,n\nx,1\ny,2\n"), 0o666))
-	must(t, os.WriteFile("in/b.csv", []byte("k,n\ny,3\nz,4\nz,5\n"), 0o666))
+	expect.NoError(t, os.Mkdir("in", 0o777))
+	expect.NoError(t, os.WriteFile("in/a.csv", []byte("k,n\nx,1\ny,2\n"), 0o666))
+	expect.NoError(t, os.WriteFile("in/b.csv", []byte("k,n\ny,3\nz,4\nz,5\n"), 0o666))
 	s := &spec.Spec{
 		Name: "test", State: "state", Input: spec.Input{Paths: []string{"in"}},
 		Steps: []spec.Step{{Kind: "distinct", Distinct: "k"}}, Outputs: []spec.Output{{To: "out/"}},
 	}
-	must(t, s.Input.Settle.UnmarshalText([]byte("0")))
+	expect.NoError(t, s.Input.Settle.UnmarshalText([]byte("0")))
 	plan, err := Compile(s, Run, zap.NewNop())
-	must(t, err)
+	expect.NoError(t, err)
 	found, err := files.Discover(t.Context(), plan.files)
-	must(t, err)
+	expect.NoError(t, err)
 	for i, want := range []Summary{{In: 2, Out: 2}, {In: 3, Out: 1, Filtered: 2}} {
 		store, err := checkpoint.Open(plan.State)
-		must(t, err)
+		expect.NoError(t, err)
 		j, err := plan.Build(Options{Store: store, Share: &files.Share{Files: []files.Handed{{Path: found[i].Path}}}})
-		must(t, err)
-		must(t, j.Run(t.Context()))
-		must(t, store.Close())
+		expect.NoError(t, err)
+		expect.NoError(t, j.Run(t.Context()))
+		expect.NoError(t, store.Close())
 		if got := j.Summary(); got.In != want.In || got.Out != want.Out || got.Filtered != want.Filtered {
 			t.Errorf("job %d: %v", i, got)
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +12,8 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/spf13/pflag"
+
+	"github.com/streamer/streamer/internal/expect"
 )
 
 // parse reads a command line, with a YAML file at dir/p.yaml unless text is empty.
@@ -21,29 +22,15 @@ func parse(t *testing.T, dir, text string, args ...string) (*Spec, error) {
 	t.Chdir(t.TempDir())
 	if text != "" {
 		file := filepath.Join(dir, "p.yaml")
-		must(t, os.MkdirAll(dir, 0o777))
-		must(t, os.WriteFile(file, []byte(text), 0o666))
+		expect.NoError(t, os.MkdirAll(dir, 0o777))
+		expect.NoError(t, os.WriteFile(file, []byte(text), 0o666))
 		args = append(args, "-c", file)
 	}
 	var flags Flags
 	set := pflag.NewFlagSet("test", pflag.ContinueOnError)
 	flags.Register(set, func(Option) bool { return true })
-	must(t, set.Parse(args))
+	expect.NoError(t, set.Parse(args))
 	return flags.Spec(set.Args())
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("\n got %+v\nwant %+v", got, want)
-	}
 }
 
 const everyShape = `
@@ -84,7 +71,7 @@ s3: {region: eu-west-1}
 
 func TestFlagsAndYAMLSayTheSame(t *testing.T) {
 	fromFile, err := parse(t, ".", everyShape)
-	must(t, err)
+	expect.NoError(t, err)
 	fromFlags, err := parse(t, ".", "", "inbox/", "s3://shop/orders/", "--name", "orders",
 		"--columns", "id, Order Date, 007", "--types", "id:int, price:number", "--exclude", "*.bak", "--no-header",
 		"--since", "2024-05-07T02:00:00+02:00", "--max-record", "1048576",
@@ -92,24 +79,24 @@ func TestFlagsAndYAMLSayTheSame(t *testing.T) {
 		"--group-by", "a, b", "--agg", "n = count()", "--window", "1m/10s", "--time", "at", "--lateness", "30s",
 		"--sort", "-n, a", "--limit", "10", "--pack", "5", "-o", "out/", "-o", "nats://127.0.0.1:4222/orders.{a}",
 		"--output-format", "JSONL", "--roll-interval", "0", "--workers", "2", "--nats-token", "secret", "--s3-region", "eu-west-1")
-	must(t, err)
-	equal(t, fromFile.Steps[1].Place, "p.yaml:15:10")
+	expect.NoError(t, err)
+	expect.Equal(t, fromFile.Steps[1].Place, "p.yaml:15:10")
 	for i := range fromFile.Steps {
 		fromFile.Steps[i].Place = ""
 	}
-	equal(t, fromFile, fromFlags)
-	equal(t, fromFile.Outputs[0].RollInterval.ZeroAs(-1), -1)
-	equal(t, fromFile.Input.Since.Time, time.Date(2024, 5, 7, 0, 0, 0, 0, time.UTC))
+	expect.Equal(t, fromFile, fromFlags)
+	expect.Equal(t, fromFile.Outputs[0].RollInterval.ZeroAs(-1), -1)
+	expect.Equal(t, fromFile.Input.Since.Time, time.Date(2024, 5, 7, 0, 0, 0, 0, time.UTC))
 }
 
 func TestNeighbouringFlagsFormOneStep(t *testing.T) {
 	s, err := parse(t, ".", "", strings.Fields("--on k --lookup t.csv --agg n --group-by a --group-by b --agg m --agg o --where x --where y --distinct k --within 7d --limit 0")...)
-	must(t, err)
+	expect.NoError(t, err)
 	var steps []string
 	for _, step := range s.Steps {
 		steps = append(steps, step.String())
 	}
-	equal(t, steps, []string{
+	expect.Equal(t, steps, []string{
 		"--lookup t.csv --on k", "--group-by a --agg n", "--group-by b --agg m", "--agg o", "--where x", "--where y",
 		"--distinct k --within 168h0m0s", "--limit 0",
 	})
@@ -119,13 +106,13 @@ func TestFlagsOverrideTheFileAndTheFileTheEnvironment(t *testing.T) {
 	t.Setenv("NATS_TOKEN", "from-env")
 	t.Setenv("NATS_USER", "from-env")
 	s, err := parse(t, ".", everyShape, "other/", "--exclude", "a", "--exclude", "b", "--no-header=false", "--drop", "x", "--output-format", "parquet")
-	must(t, err)
-	equal(t, s.Input.Paths, []string{"other/"})
-	equal(t, s.Input.Exclude, []string{"a", "b"})
-	equal(t, s.Input.NoHeader, false)
-	equal(t, []string{s.Steps[0].Kind, s.Steps[len(s.Steps)-1].Kind}, []string{"where", "drop"})
-	equal(t, []string{s.Outputs[0].Format, s.Outputs[1].Format}, []string{"parquet", "jsonl"})
-	equal(t, []string{s.NATS.Token, s.NATS.User}, []string{"secret", "from-env"})
+	expect.NoError(t, err)
+	expect.Equal(t, s.Input.Paths, []string{"other/"})
+	expect.Equal(t, s.Input.Exclude, []string{"a", "b"})
+	expect.Equal(t, s.Input.NoHeader, false)
+	expect.Equal(t, []string{s.Steps[0].Kind, s.Steps[len(s.Steps)-1].Kind}, []string{"where", "drop"})
+	expect.Equal(t, []string{s.Outputs[0].Format, s.Outputs[1].Format}, []string{"parquet", "jsonl"})
+	expect.Equal(t, []string{s.NATS.Token, s.NATS.User}, []string{"secret", "from-env"})
 }
 
 func TestPathsAreRelativeToTheFile(t *testing.T) {
@@ -137,10 +124,10 @@ steps: [{lookup: ../t.csv, on: k}]
 outputs: [{to: out/}, {to: "-"}, {to: "s3://x/z/"}]
 state: s
 `)
-	must(t, err)
-	equal(t, s.Name, "p")
+	expect.NoError(t, err)
+	expect.Equal(t, s.Name, "p")
 	paths := slices.Concat(s.Input.Paths, []string{s.Input.After, s.Steps[0].Lookup, s.Outputs[0].To, s.Outputs[1].To, s.Outputs[2].To, s.State})
-	equal(t, filepath.ToSlash(strings.Join(paths, " ")),
+	expect.Equal(t, filepath.ToSlash(strings.Join(paths, " ")),
 		"jobs[[]1]/a,jobs[[]1]/{b,c}/*.csv,s3://x/y - nats://h1:1,h2:2/s move:jobs[1]/done/ t.csv jobs[1]/out/ - s3://x/z/ jobs[1]/s")
 }
 
@@ -148,17 +135,17 @@ func TestATildeIsTheHomeDirectory(t *testing.T) {
 	t.Setenv("HOME", "/h")
 	t.Setenv("USERPROFILE", "/h")
 	s, err := parse(t, "jobs", "outputs: [{to: ~/out/}]", "~/a/*.csv,~b,~/c", "--state=~/state", "--after", "move:~/done")
-	must(t, err)
-	equal(t, []string{s.Input.Paths[0], s.Outputs[0].To, s.State, s.Input.After}, []string{"/h/a/*.csv,~b,/h/c", "/h/out/", "/h/state", "move:/h/done"})
+	expect.NoError(t, err)
+	expect.Equal(t, []string{s.Input.Paths[0], s.Outputs[0].To, s.State, s.Input.After}, []string{"/h/a/*.csv,~b,/h/c", "/h/out/", "/h/state", "move:/h/done"})
 }
 
 func TestVariablesAreValuesAndNeverYAML(t *testing.T) {
 	t.Setenv("SECRET", "a: [b\n#c ${OTHER}")
 	t.Setenv("N", "3")
 	s, err := parse(t, ".", "workers: ${N}\nnats:\n  password: ${SECRET}\n  user: ${NO_SUCH_VARIABLE:-guest} $${N} ${1} $N\n")
-	must(t, err)
-	equal(t, s.Workers, 3)
-	equal(t, s.NATS, NATS{Password: "a: [b\n#c ${OTHER}", User: "guest ${N} ${1} $N"})
+	expect.NoError(t, err)
+	expect.Equal(t, s.Workers, 3)
+	expect.Equal(t, s.NATS, NATS{Password: "a: [b\n#c ${OTHER}", User: "guest ${N} ${1} $N"})
 }
 
 func TestMistakesInYAMLHaveTheirPlace(t *testing.T) {
@@ -193,28 +180,28 @@ func TestMistakesInYAMLHaveTheirPlace(t *testing.T) {
 func TestSubjectsAreTakenOutOfCommaLists(t *testing.T) {
 	input := Input{Paths: []string{"nats://u:p@h1:1,h2:2/a.>", "x.csv,tls://h:1/b,{y,z}", "nats://h:1/c,w"}}
 	files, subjects := input.Sources()
-	equal(t, files, []string{"x.csv,{y,z}", "w"})
-	equal(t, subjects, []string{"nats://u:p@h1:1,h2:2/a.>", "tls://h:1/b", "nats://h:1/c"})
+	expect.Equal(t, files, []string{"x.csv,{y,z}", "w"})
+	expect.Equal(t, subjects, []string{"nats://u:p@h1:1,h2:2/a.>", "tls://h:1/b", "nats://h:1/c"})
 }
 
 func TestSchemaAgreesWithTheLoader(t *testing.T) {
 	text, err := Schema()
-	must(t, err)
+	expect.NoError(t, err)
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
-	must(t, err)
+	expect.NoError(t, err)
 	compiler := jsonschema.NewCompiler()
-	must(t, compiler.AddResource("schema.json", document))
+	expect.NoError(t, compiler.AddResource("schema.json", document))
 	schema, err := compiler.Compile("schema.json")
-	must(t, err)
+	expect.NoError(t, err)
 	t.Setenv("N", "3")
 	for _, text := range []string{
 		everyShape, "workers: ${N}", "workers: many", "inptu: {}", "input: {format: xml}", "steps: [{wehre: a}]",
 		"outputs: [{format: csv}]", "outputs: {to: out/}", "state: [a]",
 	} {
 		asJSON, err := yaml.YAMLToJSON([]byte(text))
-		must(t, err)
+		expect.NoError(t, err)
 		instance, err := jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
-		must(t, err)
+		expect.NoError(t, err)
 		if _, loaded := parse(t, ".", text); (loaded == nil) != (schema.Validate(instance) == nil) {
 			t.Errorf("%q: the loader says %v, the schema %v", text, loaded, schema.Validate(instance))
 		}
