@@ -21,7 +21,7 @@ func (p *pass[T]) feed(ctx context.Context, send func(piece[T]) error) error {
 		case p.refusal != nil:
 			return p.refusal
 		case p.whole != nil:
-			return p.feedSections(ctx, send)
+			last, err = p.feedSections(ctx, send)
 		case p.direct():
 			last, err = p.feedRanges(ctx, send)
 		default:

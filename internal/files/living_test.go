@@ -333,3 +333,29 @@ func TestEventTimeWaitsForTheBacklogToSettle(t *testing.T) {
 		t.Errorf("caught up after %d records of 3", before.Load())
 	}
 }
+
+func TestWholeFileWaitsForItsWriter(t *testing.T) {
+	needLinux(t)
+	in := newInbox(t)
+	in.source = func(p *flow.Pipeline, input files.Input) flow.Stream[string] {
+		return flow.Serial(files.From(p, codec.Files(), input), func(_ context.Context, in *flow.Batch[codec.File], out *flow.Batch[string]) error {
+			for _, file := range in.Items {
+				out.Items = append(out.Items, string(file.Content))
+			}
+			return nil
+		})
+	}
+	writer := in.open("a")
+	_, err := writer.WriteString("first half, ")
+	in.must(err)
+	in.write("b", "closed")
+	in.replay()
+	in.expect("closed")
+	in.watch()
+	in.await("a", "waiting")
+	_, err = writer.WriteString("second half")
+	in.must(err)
+	in.must(writer.Close())
+	in.expectFinally("closed", "first half, second half")
+	in.expectRejects()
+}

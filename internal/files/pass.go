@@ -26,9 +26,16 @@ type pass[T any] struct {
 	reader *reader[T]
 	origin flow.File
 	whole  flow.WholeReader[T]
-	small  lazyContent   // of a small file that is read whole
 	pieces chan piece[T] // nil unless a goroutine feeds it
 	halted atomic.Bool   // the frame step wants no more
+
+	// small says that the file is read whole, and is held once it has been loaded.
+	small bool
+	held  struct {
+		once sync.Once
+		data []byte
+		err  error
+	}
 
 	content volume.Content
 	users   atomic.Int32 // of content
@@ -85,15 +92,14 @@ func (r *reader[T]) begin(j *job) *pass[T] {
 		}
 		p.origin.ID = strconv.FormatInt(e.Epoch, 10) + "." + strconv.FormatInt(e.Order, 10)
 	}
-	if p.whole = r.decoder.Whole(&p.origin); p.whole != nil && j.refusal == nil && small(j.File) {
-		p.small = sync.OnceValues(p.loadSmall)
-	}
+	p.whole = r.decoder.Whole(&p.origin)
+	p.small = p.whole != nil && j.refusal == nil && small(j.File)
 	return p
 }
 
 // direct reports whether the workers can read the file's pieces themselves.
 func (p *pass[T]) direct() bool {
-	return p.refusal != nil || p.small != nil || p.whole == nil && p.Kind == volume.File && !p.Root.Remote() && !p.transcoded && intake.Compression(p.Path) == ""
+	return p.refusal != nil || p.small || p.whole == nil && p.Kind == volume.File && !p.Root.Remote() && !p.transcoded && intake.Compression(p.Path) == ""
 }
 
 // finished reports whether the file's listed size is its end.

@@ -66,6 +66,9 @@ func mayHaveBeenCopied(e *ledger.Entry, duplicate *intake.File) bool {
 // inherit gives a rotated copy the entry of the file whose consumed bytes it starts
 // with, if that file no longer has them. It reports whether there may be something to read.
 func (s *source) inherit(ctx context.Context, e *ledger.Entry, f *intake.File) (goOn bool, err error) {
+	if intake.Original(f.Path) == f.Path {
+		return true, nil
+	}
 	relatives := s.relatives(f)
 	if len(relatives) == 0 && !s.besideOriginal(ctx, f) {
 		return true, nil
@@ -101,10 +104,10 @@ func (s *source) inherit(ctx context.Context, e *ledger.Entry, f *intake.File) (
 
 // besideOriginal reports whether a rotated file's original is new in this round too.
 func (s *source) besideOriginal(ctx context.Context, f *intake.File) bool {
-	first := intake.Original(f.Path)
-	if first == f.Path || s.settled(f) {
+	if s.settled(f) {
 		return false
 	}
+	first := intake.Original(f.Path)
 	if _, name := volume.Split(first); s.queuedNames[name] {
 		return true
 	}

@@ -42,11 +42,6 @@ func (r *reader[T]) newScanStep() flow.Step[piece[T], piece[T]] {
 				next.err = next.load(ctx, free[:next.size])
 				free = free[next.size:]
 			}
-			if next.small != nil {
-				if _, err := next.small(); err != nil {
-					next.err, next.section = err, flow.Section[T]{}
-				}
-			}
 			if next.scanner = scanner; next.data != nil {
 				next.known = min(next.known, len(next.data))
 				next.scanned = frame.Scan(scanner, next.framer.Dialect, next.data[next.known:], next.first, next.entry != nil)
@@ -57,11 +52,18 @@ func (r *reader[T]) newScanStep() flow.Step[piece[T], piece[T]] {
 }
 
 func (p *piece[T]) unread() bool {
-	return p.data == nil && p.whole == nil && p.err == nil && (p.first || p.size > 0)
+	return p.err == nil && (p.small || p.data == nil && p.whole == nil && (p.first || p.size > 0))
 }
 
 // load reads the piece into space.
 func (p *piece[T]) load(ctx context.Context, space []byte) error {
+	if p.small {
+		err := p.hold(space)
+		if err != nil {
+			p.section = flow.Section[T]{}
+		}
+		return err
+	}
 	if err := p.readAt(ctx, space, p.offset); err != nil {
 		return err
 	}

@@ -2,37 +2,48 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/streamer/streamer/internal/frame"
 	"github.com/streamer/streamer/internal/intake"
 	"github.com/streamer/streamer/internal/volume"
 )
 
-// feedSections sends the sections of a file that is read whole.
-func (p *pass[T]) feedSections(ctx context.Context, send func(piece[T]) error) error {
+// feedSections sends the sections of a file that is read whole, and returns the last.
+func (p *pass[T]) feedSections(ctx context.Context, send func(piece[T]) error) (last piece[T], _ error) {
 	content, size, err := p.openWhole(ctx)
 	if err != nil {
-		return err
+		return last, err
 	}
+	last = piece[T]{pass: p, size: int(min(size, pieceSize))}
 	for section, err := range p.whole(p.reader.life, content, size, p.framer.Records) {
 		if err != nil || p.unwanted() {
-			return err
+			return last, cmp.Or(p.held.err, err)
+		}
+		if last.section.Decode != nil {
+			if p.small { // several workers will need it
+				if err := p.hold(nil); err != nil {
+					return piece[T]{}, err
+				}
+			}
+			if err := send(last); err != nil {
+				return piece[T]{}, err
+			}
 		}
 		p.users.Add(1)
-		if err := send(piece[T]{pass: p, section: section, size: int(min(size, pieceSize))}); err != nil {
-			return err
-		}
+		last.section = section
 	}
-	return nil
+	return last, nil
 }
 
 // openWhole gives random access to a file's decompressed bytes, and prints them.
 func (p *pass[T]) openWhole(ctx context.Context) (io.ReaderAt, int64, error) {
-	if p.small != nil {
-		return p.small, p.Size, nil
+	if p.small {
+		return heldContent[T]{p}, p.Size, nil
 	}
 	packed := intake.Compression(p.Path) != ""
 	var digest frame.Digest
@@ -67,33 +78,37 @@ func small(f *intake.File) bool {
 	return f.Root.Living != nil && f.Kind == volume.File && f.Size <= pieceSize && intake.Compression(f.Path) == ""
 }
 
-// lazyContent is a file that is loaded when it is first needed.
-type lazyContent func() ([]byte, error)
+// heldContent is a small file. It is loaded by the worker that decodes it, unless the
+// decoder needs it to find its sections.
+type heldContent[T any] struct{ *pass[T] }
 
-func (load lazyContent) ReadAt(data []byte, offset int64) (int, error) {
-	all, err := load()
-	if err != nil {
+func (h heldContent[T]) ReadAt(data []byte, offset int64) (int, error) {
+	if err := h.hold(nil); err != nil {
 		return 0, err
 	}
-	return bytes.NewReader(all).ReadAt(data, offset)
+	return bytes.NewReader(h.held.data).ReadAt(data, offset)
 }
 
-// loadSmall reads and prints a small file, if it is finished.
-func (p *pass[T]) loadSmall() ([]byte, error) {
-	data := make([]byte, p.Size)
-	if p.reader.takesAsIs() || !p.Root.Living.ReadIdle(p.Info, data) {
-		if !p.reader.idle(p.File) {
-			return nil, errUnfinished
+// hold loads and prints a small file, once: into space, if that has room.
+func (p *pass[T]) hold(space []byte) error {
+	p.held.once.Do(func() {
+		data := slices.Grow(space[:0], int(p.Size))[:p.Size]
+		if p.held.data, p.held.err = data, p.readFinished(data); p.held.err == nil && p.entry != nil {
+			p.framer.Digest = frame.Digest{}
+			_, _ = p.framer.Digest.Write(data)
 		}
-		if err := p.readAt(p.reader.life, data, 0); err != nil {
-			return nil, err
-		}
+	})
+	return p.held.err
+}
+
+func (p *pass[T]) readFinished(data []byte) error {
+	if !p.reader.takesAsIs() && p.Root.Living.ReadIdle(p.Info, data) {
+		return nil
 	}
-	if p.entry != nil {
-		p.framer.Digest = frame.Digest{}
-		_, _ = p.framer.Digest.Write(data)
+	if !p.reader.idle(p.File) {
+		return errUnfinished
 	}
-	return data, nil
+	return p.readAt(p.reader.life, data, 0)
 }
 
 func (p *pass[T]) copyTo(ctx context.Context, to io.Writer, limit int64) (int64, error) {

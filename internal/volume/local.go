@@ -4,23 +4,13 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/fsnotify/fsnotify"
-)
-
-const (
-	namesAtOnce   = 4096 // read from a folder
-	statsPerShare = 256  // worth a goroutine
 )
 
 // Local is the local file system. The zero value is ready to use.
@@ -82,103 +72,4 @@ func identify(inode uint64, born int64) uint64 {
 	binary.LittleEndian.PutUint64(both[:], inode)
 	binary.LittleEndian.PutUint64(both[8:], uint64(born))
 	return xxhash.Sum64(both[:])
-}
-
-// List follows symbolic links, except those that lead back to a folder on the way.
-func (*Local) List(ctx context.Context, listing Listing, visit func(Info) error) error {
-	root, err := stat(listing.Folder)
-	if err != nil {
-		return err
-	}
-	root.Linked = false
-	return walker{listing, visit}.walk(ctx, []Info{root})
-}
-
-type walker struct {
-	Listing
-	visit func(Info) error
-}
-
-// walk lists the last of a chain of folders.
-func (w walker) walk(ctx context.Context, chain []Info) error {
-	folder := chain[len(chain)-1]
-	below, err := w.read(ctx, folder, len(chain) == 1)
-	if _, failed := errors.AsType[*fs.PathError](err); failed && len(chain) > 1 {
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return w.visit(Info{Path: folder.Path, Err: err})
-	}
-	if err != nil {
-		return err
-	}
-	for _, next := range below {
-		loops := slices.ContainsFunc(chain, func(up Info) bool { return up.ID != 0 && up.ID == next.ID && up.Device == next.Device })
-		if loops || w.Enter != nil && !w.Enter(next.Path) {
-			continue
-		}
-		if err := w.walk(ctx, append(chain, next)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// read visits a folder's files and returns its folders.
-func (w walker) read(ctx context.Context, folder Info, top bool) (below []Info, err error) {
-	dir, err := os.Open(folder.Path)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	prefix := strings.TrimSuffix(folder.Path, "/") + "/"
-	first, _, _ := strings.Cut(w.Prefix, "/")
-	var infos []Info
-	for ctx.Err() == nil {
-		names, err := dir.Readdirnames(namesAtOnce)
-		if errors.Is(err, io.EOF) {
-			return below, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		infos = slices.Grow(infos[:0], len(names))
-		for _, name := range names {
-			if strings.HasPrefix(name, asidePrefix) {
-				_ = putBack(prefix + name) // tried again by the next listing
-			} else if !top || strings.HasPrefix(name, first) || name[0] == '_' {
-				infos = append(infos, Info{Path: prefix + name})
-			}
-		}
-		statAll(dir, len(prefix), infos)
-		for _, info := range infos {
-			info.Linked = info.Linked || folder.Linked
-			if info.Kind == Folder {
-				below = append(below, info)
-			} else if !errors.Is(info.Err, fs.ErrNotExist) {
-				if err := w.visit(info); err != nil {
-					return nil, err
-				}
-			}
-		}
-	}
-	return nil, ctx.Err()
-}
-
-// statAll describes files of an open folder, whose names start at nameAt in their paths.
-func statAll(dir *os.File, nameAt int, infos []Info) {
-	if len(infos) == 0 {
-		return
-	}
-	var all sync.WaitGroup
-	for share := range slices.Chunk(infos, max(statsPerShare, len(infos)/runtime.GOMAXPROCS(0)+1)) {
-		all.Go(func() {
-			for i, named := range share {
-				info, err := statIn(dir, named.Path[nameAt:], named.Path)
-				info.Path, info.Err = named.Path, err
-				share[i] = info
-			}
-		})
-	}
-	all.Wait()
 }

@@ -68,7 +68,10 @@ func hasWriter(d descriptor) bool {
 func stat(path string) (Info, error) { return statAt(unix.AT_FDCWD, path, path) }
 
 // statIn spares the system the walk along the path to the folder.
-func statIn(dir *os.File, name, path string) (Info, error) { return statAt(int(dir.Fd()), name, path) }
+func statIn(dir *os.File, path string) (Info, error) {
+	_, name := Split(path)
+	return statAt(int(dir.Fd()), name, path)
+}
 
 func statAt(dir int, name, path string) (Info, error) {
 	info, err := statx(dir, name, path, unix.AT_SYMLINK_NOFOLLOW)

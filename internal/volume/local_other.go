@@ -36,7 +36,7 @@ func stat(path string) (Info, error) {
 	return info, nil
 }
 
-func statIn(_ *os.File, _, path string) (Info, error) { return stat(path) }
+func statIn(_ *os.File, path string) (Info, error) { return stat(path) }
 
 func describe(path string, found fs.FileInfo) Info {
 	info := Info{Path: path, Size: found.Size(), Modified: found.ModTime()}

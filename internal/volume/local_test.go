@@ -2,6 +2,7 @@ package volume
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -77,5 +78,23 @@ func TestMove(t *testing.T) {
 		}
 		holds(t, from, "second")
 		holds(t, to, "first")
+	}
+}
+
+func TestLongFolderIsListedOnce(t *testing.T) {
+	const count = 9000 // more than two batches
+	dir := t.TempDir()
+	for i := range count {
+		if err := os.WriteFile(fmt.Sprintf("%s/%d", dir, i), nil, 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	visits, seen := 0, map[string]bool{}
+	err := new(Local).List(t.Context(), Listing{Folder: dir}, func(info Info) error {
+		visits, seen[info.Path] = visits+1, true
+		return info.Err
+	})
+	if err != nil || visits != count || len(seen) != count {
+		t.Errorf("%d visits to %d files, %v", visits, len(seen), err)
 	}
 }
