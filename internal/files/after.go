@@ -79,6 +79,9 @@ func (s *source) takeAway(ctx context.Context, commit func(context.Context) erro
 	}
 	s.leaving = nil
 	if err := commit(ctx); err != nil || !s.consumed() {
+		for _, r := range removals {
+			s.stays(r.entry)
+		}
 		return err
 	}
 	var group errgroup.Group
@@ -135,8 +138,7 @@ func (s *source) bookRemoval(ctx context.Context, r removal) error {
 	case errors.Is(r.err, fs.ErrNotExist):
 		s.endWait(r.Path)
 	case errors.Is(r.err, volume.ErrChanged):
-		r.entry.Flags &^= ledger.Leaving
-		s.ledger.Put(r.entry)
+		s.stays(r.entry)
 		s.waitUntil(r.File, time.Now().Add(s.Settle))
 	case ctx.Err() == nil:
 		return s.cannotRemove(r.Root.Name(r.Path), r.err)
@@ -180,8 +182,7 @@ func (s *source) takenAway(ctx context.Context, r *intake.Root, e ledger.Entry) 
 // is either that one, or a new delivery.
 func (s *source) resolveLeaving(ctx context.Context, e ledger.Entry, f *intake.File) {
 	if e.Arrival == f.Arrival() {
-		e.Flags &^= ledger.Leaving
-		s.ledger.Put(e)
+		s.stays(e)
 		return
 	}
 	e.MovedTo = s.foundAtDestination(ctx, f.Root, &e)
@@ -196,6 +197,12 @@ func (s *source) foundAtDestination(ctx context.Context, r *intake.Root, e *ledg
 		}
 	}
 	return ""
+}
+
+// stays takes back the intention to remove a file.
+func (s *source) stays(e ledger.Entry) {
+	e.Flags &^= ledger.Leaving
+	s.ledger.Put(e)
 }
 
 func (s *source) retireRemoved(e ledger.Entry) {

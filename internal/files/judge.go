@@ -133,11 +133,11 @@ func passing(err error) bool {
 }
 
 func isArchived(err error) bool {
-	if err == nil {
-		return false
-	}
-	var archive interface{ Archived() bool }
-	return errors.As(err, &archive) && archive.Archived()
+	archive, ok := errors.AsType[interface {
+		error
+		Archived() bool
+	}](err)
+	return ok && archive.Archived()
 }
 
 // restored reports whether an archived file can be read by now. It asks at the start

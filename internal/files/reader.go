@@ -210,9 +210,7 @@ func (r *reader[T]) catchUp() error { return r.out.CaughtUp() }
 
 func (r *reader[T]) awaitBooking(ctx context.Context, hurry bool) error {
 	for r.ledger != nil {
-		r.mu.Lock()
-		next := r.next
-		r.mu.Unlock()
+		next := r.nextCheckpoint()
 		if r.booked.Load() == r.emitted {
 			return nil
 		}

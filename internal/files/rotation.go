@@ -59,7 +59,8 @@ func (s *source) relatives(f *intake.File) []ledger.Entry {
 func mayHaveBeenCopied(e *ledger.Entry, duplicate *intake.File) bool {
 	from, _ := volume.Split(e.Path())
 	to, _ := volume.Split(duplicate.Path)
-	return !(e.Is(ledger.Leaving) && e.Retired()) && slices.Equal(duplicate.Root.Fields(from), duplicate.Root.Fields(to)) &&
+	removed := e.Is(ledger.Leaving) && e.Retired()
+	return !removed && slices.Equal(duplicate.Root.Fields(from), duplicate.Root.Fields(to)) &&
 		(e.Gone == 0 || duplicate.Modified.Before(time.UnixMilli(e.Gone).Add(copySlack)))
 }
 

@@ -62,20 +62,19 @@ type source struct {
 	ledger   *ledger.Ledger
 	requests chan func(context.Context)
 
-	// These belong to the round.
-	backlog bool // it is the first
+	// These belong to the rounds.
+	backlog bool // this is the first
 	looked  time.Time
 	// settlingSince is when the backlog was found, until it has settled.
 	settlingSince time.Time
-	// queuedNames are those of the jobs, while rotated files are judged.
-	queuedNames map[string]bool
-	jobs        []job
-	homes       map[string]uint32
-	leaving     []intake.File // all of them is read, and --after applies
-	redos       []string
-	handed      map[string]Handed
-	listingGap  time.Duration
-	surveyed    survey
+	listingGap    time.Duration
+	jobs          []job
+	queuedNames   map[string]bool   // of the jobs, while rotated files are judged
+	homes         map[string]uint32 // by folder
+	leaving       []intake.File     // all of them is read, and --after applies
+	redos         []string          // keys of entries
+	handed        map[string]Handed // by path, in a Share
+	surveyed      survey
 
 	mu      sync.Mutex
 	waits   map[string]*wait
@@ -95,13 +94,6 @@ type job struct {
 	refusal error
 	// booked is the status that the ledger last got for it.
 	booked ledger.Status
-}
-
-// A checkpointSignal tells of a coming checkpoint.
-type checkpointSignal struct{ passed, committed chan struct{} }
-
-func newCheckpoint() *checkpointSignal {
-	return &checkpointSignal{make(chan struct{}), make(chan struct{})}
 }
 
 // jobReader is the side of the source that knows the type of its items.
@@ -156,44 +148,4 @@ func (s *source) run(ctx context.Context, r jobReader) error {
 		s.finder.Warn("left for a later run: the file is not ready, or is open for writing", w.root.Name(path))
 	}
 	return nil
-}
-
-// commit waits until the ledger as it is now has been committed.
-func (s *source) commit(ctx context.Context) error {
-	s.mu.Lock()
-	next := s.next
-	s.mu.Unlock()
-	s.stage.CheckpointBy(time.Now())
-	return await(ctx, next.committed)
-}
-
-// checkpoint adds the ledger to a barrier's checkpoint.
-func (s *source) checkpoint(barrier *flow.Barrier) {
-	s.mu.Lock()
-	this := s.next
-	s.next = newCheckpoint()
-	s.mu.Unlock()
-	if s.ledger != nil {
-		s.ledger.Save(s.stage.Put, s.stage.Delete)
-	}
-	close(this.passed)
-	barrier.AfterCommit(func(ctx context.Context) error {
-		close(this.committed)
-		if barrier.Drained && s.Share != nil {
-			defer s.endShare()
-		}
-		if barrier.Drained && !s.Watch && s.After.active() {
-			return s.takeAwayAtEnd(ctx)
-		}
-		return nil
-	})
-}
-
-func await(ctx context.Context, signal <-chan struct{}) error {
-	select {
-	case <-signal:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -46,7 +46,7 @@ func (p *Place) Stat(ctx context.Context, path string) (info volume.Info, err er
 
 // list is Volume.List, and may visit a file more than once.
 func (p *Place) list(ctx context.Context, listing volume.Listing, visit func(volume.Info) error) error {
-	return p.Retry(ctx, func() error { return p.Volume.List(ctx, listing, visit) })
+	return p.Retry(ctx, func() error { return p.List(ctx, listing, visit) })
 }
 
 // Open is Volume.Open. Reads from a remote file are repeated too.

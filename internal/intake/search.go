@@ -93,10 +93,7 @@ func (s *Search) inRoot(ctx context.Context, r *Root) error {
 		return fmt.Errorf("%w; for the keys that start so, write '%s*'", err, strings.TrimSuffix(r.Typed, "/"))
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok && !r.Remote() {
-		err = failure.Err
-	}
-	if missing {
-		return fmt.Errorf("%w: check the path, and put an option's value in quotes if it has spaces", err)
+		return failure.Err
 	}
 	return err
 }
