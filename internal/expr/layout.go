@@ -65,13 +65,14 @@ func (l layout) append(dst []byte, t time.Time) []byte {
 
 // joined returns the layout in Go's notation, if that means the same.
 func (l layout) joined() (string, error) {
-	var joined string
+	var texts []string
 	for _, p := range l.pieces {
-		if joined += p.literal; p.format == micros {
+		if p.format == micros {
 			p.format = micros[1:]
 		}
-		joined += p.format
+		texts = append(texts, p.literal, p.format)
 	}
+	joined := strings.Join(texts, "")
 	// Every part of it differs from Go's own example.
 	probe := time.Date(1987, time.November, 28, 9, 47, 38, 0, time.FixedZone("XYZ", 9*60*60))
 	if probe.Format(joined) != string(l.append(nil, probe)) {
