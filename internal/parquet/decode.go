@@ -83,7 +83,7 @@ func physicalDecoder(kind pq.Kind) (Type, decoder) {
 	case pq.Float:
 		return Type{Kind: Float}, ofEach((*encoding.Values).Float, func(_ *record.Arena, f float32) record.Value { return FloatValue(float64(f), 32) })
 	case pq.Double:
-		return Type{Kind: Double}, ofEach((*encoding.Values).Double, decodeDouble)
+		return Type{Kind: Double}, decodeDoubles
 	}
 	return Type{Kind: Bytes}, ofBytes(decodeText)
 }
@@ -110,11 +110,18 @@ func decodeBools(data encoding.Values) array {
 
 func decodeInt(_ *record.Arena, n int64) record.Value { return record.NewInt(n) }
 
-func decodeDouble(_ *record.Arena, f float64) record.Value {
-	if f-f == 0 { // finite, which spares most values a call
-		return record.NewFloat(f)
-	}
-	return FloatValue(f, 64)
+// decodeDoubles is ofEach with FloatValue, less two calls for each finite value.
+func decodeDoubles(data encoding.Values) array {
+	doubles := data.Double()
+	return array{len(doubles), func(_ *record.Arena, to []record.Value, indexes []uint32) {
+		for i, index := range indexes {
+			if f := doubles[index]; math.Abs(f) <= math.MaxFloat64 {
+				to[i] = record.NewFloat(f)
+			} else {
+				to[i] = FloatValue(f, 64)
+			}
+		}
+	}}
 }
 
 // decodeInt96 reads Spark's and Impala's timestamp: nanoseconds and a Julian day.

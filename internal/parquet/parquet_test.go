@@ -276,6 +276,31 @@ func TestABadRecordHasTheColumnsThatWereNotNeeded(t *testing.T) {
 	}
 }
 
+func TestAColumnThatIsNotNeededMayBeDamagedButNotOutOfReach(t *testing.T) {
+	file := sample(t, 20_000)
+	reject := func(content io.ReaderAt) (bad flow.Reject, err error) {
+		reader := parquet.Reader{
+			Projection: parquet.Projection{Needed: format.MentionedIn("tags"), KeepOthers: true},
+			Emit:       func(block record.Block, _ *flow.Batch[record.Block]) { bad = block.Reject(0, "bad") },
+		}
+		err = flow.Guard(func() error {
+			for section, err := range reader.Sections(t.Context(), content, int64(len(file)), 0) {
+				return errors.Join(err, section.Decode(new(flow.Batch[record.Block])))
+			}
+			return nil
+		})
+		return bad, err
+	}
+	if _, err := reject(&meter{ReaderAt: bytes.NewReader(file), limit: len(file) / 10}); err == nil || !strings.Contains(err.Error(), "unplugged") {
+		t.Errorf("a failed read gave %v", err)
+	}
+	file[200] ^= 0xff // in the first page of id
+	bad, err := reject(bytes.NewReader(file))
+	if got := string(bad.Record); err != nil || !strings.HasPrefix(got, `{"id":"unreadable: `) || !strings.HasSuffix(got, `"name":"name 0","price":0.00,"tags":[0]}`) {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestNullsAcrossPagesAndDictionaries(t *testing.T) {
 	t.Chdir(t.TempDir())
 	var text strings.Builder
