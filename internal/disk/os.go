@@ -94,7 +94,7 @@ func (f *osFile) StartSync() {
 	if f.busy.TryLock() {
 		go func() {
 			defer f.busy.Unlock()
-			f.failed = cmp.Or(f.failed, f.file.Sync())
+			f.failed = cmp.Or(f.failed, syncFile(f.file))
 		}()
 	}
 }
@@ -102,7 +102,7 @@ func (f *osFile) StartSync() {
 func (f *osFile) Sync() error {
 	f.busy.Lock()
 	defer f.busy.Unlock()
-	f.failed = cmp.Or(f.failed, f.file.Sync())
+	f.failed = cmp.Or(f.failed, syncFile(f.file))
 	return Advise(f.failed)
 }
 

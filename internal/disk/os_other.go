@@ -4,7 +4,10 @@ package disk
 
 import (
 	"errors"
+	"os"
 )
+
+func syncFile(file *os.File) error { return file.Sync() }
 
 func renameNew(string, string) error { return errors.ErrUnsupported }
 func exchange(string, string) error  { return errors.ErrUnsupported }
