@@ -75,9 +75,14 @@ func (j *jsonSyntax) guess(text string) int {
 func (j *jsonSyntax) scan(s *scanner, r *run, end flow.End) {
 	text, first := r.text, len(s.objects)
 	s.json.OneLine = !j.Documents
-	r.ascii = s.json.Load(text)
+	r.ascii = true
 	at, line := 0, 0
+	var loadedFrom, loadedTo int
 	for at < len(text) {
+		if at >= loadedTo {
+			loadedFrom, loadedTo = at, j.windowEnd(text, at)
+			r.ascii = s.json.Load(text[loadedFrom:loadedTo]) && r.ascii
+		}
 		next := at + 1
 		switch c := text[at]; {
 		case c == '\n' || c == '\r':
@@ -86,7 +91,7 @@ func (j *jsonSyntax) scan(s *scanner, r *run, end flow.End) {
 			}
 		case c == ' ' || c == '\t' || j.Documents && (c == '[' || c == ',' || c == ']'):
 		default:
-			if next = j.addRecord(s, r, at, line, end); next > 0 && j.Documents {
+			if next = j.addRecord(s, r, loadedFrom, at, line, end); next > 0 && j.Documents {
 				line += countBreaks(text[at:next])
 			}
 		}
@@ -111,12 +116,23 @@ func (j *jsonSyntax) scan(s *scanner, r *run, end flow.End) {
 	}
 }
 
+// windowEnd returns how far to load the parser: so little that its index stays in
+// the nearest cache, but never part of a record.
+func (j *jsonSyntax) windowEnd(text string, from int) int {
+	const window = 8 << 10
+	if j.Documents || from+window >= len(text) {
+		return len(text)
+	}
+	stop, _ := cutLine(text, from+window, flow.AtEOF)
+	return min(stop+1, len(text))
+}
+
 // addRecord reads the record at start, and returns where it ends, or -1 if that is not known yet.
-func (j *jsonSyntax) addRecord(s *scanner, r *run, start, line int, end flow.End) int {
+func (j *jsonSyntax) addRecord(s *scanner, r *run, loadedFrom, start, line int, end flow.End) int {
 	text, known := r.text, len(s.objects)
 	s.objects = slices.Grow(s.objects, 1)
 	node := &s.objects[:known+1][known]
-	fault := s.json.Read(node, start)
+	fault := s.json.Read(node, start-loadedFrom)
 	stop := start + len(node.Text)
 	next := stop
 	switch {

@@ -13,24 +13,16 @@ type cursor struct{ at, stop int }
 
 func (c cursor) failed() bool { return c.at < 0 }
 
-func byteAt(text string, at int) byte {
-	if uint(at) < uint(len(text)) {
-		return text[at]
-	}
-	return 0
-}
-
 // skip passes white space.
 func (p *Parser) skip(c cursor) cursor {
-	for ; uint(c.at) < uint(len(p.text)); c.at++ {
-		if char := p.text[c.at]; char != ' ' {
+	for ; ; c.at++ {
+		if char := p.index.padded[c.at]; char != ' ' {
 			if char > ' ' || char != '\t' && (p.OneLine || char != '\n' && char != '\r') {
-				break
+				return c
 			}
 			c.stop++
 		}
 	}
-	return c
 }
 
 // object keeps the members only at level 0.
@@ -38,9 +30,9 @@ func (p *Parser) object(c cursor, level int) cursor {
 	if level == p.depth {
 		return p.tooDeep()
 	}
-	text, stops := p.text, p.stops
-	if c.at++; byteAt(text, c.at) != '"' {
-		switch c = p.skip(c); byteAt(text, c.at) {
+	text := p.index.view()
+	if c.at++; text.byte(c.at) != '"' {
+		switch c = p.skip(c); text.byte(c.at) {
 		case '}':
 			return cursor{c.at + 1, c.stop}
 		case '"':
@@ -50,35 +42,35 @@ func (p *Parser) object(c cursor, level int) cursor {
 	}
 	for {
 		// Mostly the next stop closes the name, and a colon follows at once.
-		nameStart, nameEnd := c.at+1, int(stops[c.stop+1])
-		if nameEnd+1 < len(text) && kernel.Load16(text, nameEnd) == '"'|':'<<8 {
+		nameStart, nameEnd := c.at+1, text.stop(c.stop+1)
+		if text.pair(nameEnd) == '"'|':'<<8 {
 			c = cursor{nameEnd + 2, c.stop + 2}
 		} else if c, nameEnd = p.name(c); c.failed() {
 			return c
 		}
-		initial := byteAt(text, c.at)
+		initial := text.byte(c.at)
 		if initial <= ' ' {
 			c = p.skip(c)
-			initial = byteAt(text, c.at)
+			initial = text.byte(c.at)
 		}
 		start := c.at
-		if initial == '"' && byteAt(text, int(stops[c.stop+1])) == '"' {
-			c = cursor{int(stops[c.stop+1]) + 1, c.stop + 2}
+		if initial == '"' && text.byte(text.stop(c.stop+1)) == '"' {
+			c = cursor{text.stop(c.stop+1) + 1, c.stop + 2}
 		} else if c = p.value(c, initial, level); c.failed() {
 			return c
 		}
 		if base := p.base; level == 0 {
 			p.members = append(p.members, Member{uint32(nameStart - base), uint32(nameEnd - base), uint32(start - base), uint32(c.at - base)})
 		}
-		if c.at+1 < len(text) && kernel.Load16(text, c.at) == ','|'"'<<8 {
+		if text.pair(c.at) == ','|'"'<<8 {
 			c.at++
 			continue
 		}
-		switch c = p.skip(c); byteAt(text, c.at) {
+		switch c = p.skip(c); text.byte(c.at) {
 		case '}':
 			return cursor{c.at + 1, c.stop}
 		case ',':
-			if c = p.skip(cursor{c.at + 1, c.stop}); byteAt(text, c.at) != '"' {
+			if c = p.skip(cursor{c.at + 1, c.stop}); text.byte(c.at) != '"' {
 				return p.fail(c.at, "a quoted name")
 			}
 		default:
@@ -93,7 +85,7 @@ func (p *Parser) name(from cursor) (c cursor, end int) {
 		return c, 0
 	}
 	p.escapedNames, end = p.escapedNames || c.stop > from.stop+2, c.at-1
-	if c = p.skip(c); byteAt(p.text, c.at) != ':' {
+	if c = p.skip(c); p.index.view().byte(c.at) != ':' {
 		return p.fail(c.at, "a colon"), 0
 	}
 	return cursor{c.at + 1, c.stop}, end
@@ -103,19 +95,19 @@ func (p *Parser) array(c cursor, level int) cursor {
 	if level == p.depth {
 		return p.tooDeep()
 	}
-	text := p.text
-	if c = p.skip(cursor{c.at + 1, c.stop}); byteAt(text, c.at) == ']' {
+	text := p.index.view()
+	if c = p.skip(cursor{c.at + 1, c.stop}); text.byte(c.at) == ']' {
 		return cursor{c.at + 1, c.stop}
 	}
 	for {
 		start := c.at
-		if c = p.value(c, byteAt(text, start), level); c.failed() {
+		if c = p.value(c, text.byte(start), level); c.failed() {
 			return c
 		}
 		if level == 0 {
 			p.members = append(p.members, Member{Start: uint32(start - p.base), End: uint32(c.at - p.base)})
 		}
-		switch c = p.skip(c); byteAt(text, c.at) {
+		switch c = p.skip(c); text.byte(c.at) {
 		case ']':
 			return cursor{c.at + 1, c.stop}
 		case ',':
@@ -127,7 +119,7 @@ func (p *Parser) array(c cursor, level int) cursor {
 }
 
 func (p *Parser) value(c cursor, initial byte, level int) cursor {
-	text, at := p.text, c.at
+	text, at := p.index.view(), c.at
 	switch {
 	case initial == '"':
 		return p.quoted(c)
@@ -146,18 +138,18 @@ func (p *Parser) value(c cursor, initial byte, level int) cursor {
 		return p.word(c, "null")
 	}
 	end := at + 1
-	if byteAt(text, at) != '0' {
+	if text.byte(at) != '0' {
 		if end = afterDigits(text, at); end == at {
 			return p.fail(at, "a value")
 		}
 	}
-	if at = end + 1; byteAt(text, end) == '.' {
+	if at = end + 1; text.byte(end) == '.' {
 		if end = afterDigits(text, at); end == at {
 			return p.fail(at, "a digit")
 		}
 	}
-	if at = end + 1; byteAt(text, end)|0x20 == 'e' {
-		if sign := byteAt(text, at); sign == '+' || sign == '-' {
+	if at = end + 1; text.byte(end)|0x20 == 'e' {
+		if sign := text.byte(at); sign == '+' || sign == '-' {
 			at++
 		}
 		if end = afterDigits(text, at); end == at {
@@ -168,23 +160,19 @@ func (p *Parser) value(c cursor, initial byte, level int) cursor {
 }
 
 // afterDigits counts eight at a time, as a branch on their number could not be predicted.
-func afterDigits(text string, at int) int {
+func afterDigits(text view, at int) int {
 	const ones = 0x0101010101010101
-	for ; at+8 <= len(text); at += 8 {
-		values := kernel.Load64(text, at) ^ '0'*ones
+	for ; ; at += 8 {
+		values := text.word(at) ^ '0'*ones
 		if others := (values + 0x76*ones | values) & (0x80 * ones); others != 0 {
 			return at + bits.TrailingZeros64(others)>>3
 		}
 	}
-	for byteAt(text, at)-'0' <= 9 {
-		at++
-	}
-	return at
 }
 
 func (p *Parser) word(c cursor, word string) cursor {
 	for i := range len(word) {
-		if byteAt(p.text, c.at+i) != word[i] {
+		if p.index.view().byte(c.at+i) != word[i] {
 			return p.fail(c.at+i, word)
 		}
 	}
@@ -194,22 +182,22 @@ func (p *Parser) word(c cursor, word string) cursor {
 // quoted jumps from stop to stop, so a string without escapes costs the same
 // however long it is.
 func (p *Parser) quoted(c cursor) cursor {
-	text, stops := p.text, p.stops
+	text := p.index.view()
 	for stop := c.stop + 1; ; stop++ {
-		at := int(stops[stop])
-		switch byteAt(text, at) {
+		at := text.stop(stop)
+		switch text.byte(at) {
 		case '"':
 			return cursor{at + 1, stop + 1}
 		case '\\':
 		default:
 			return p.fail(at, "a closing quote")
 		}
-		switch escaped := byteAt(text, at+1); {
+		switch escaped := text.byte(at + 1); {
 		case escaped == '"' || escaped == '\\':
 			stop++
 		case escaped == 'u':
 			for i := at + 2; i < at+6; i++ {
-				if !hexDigits.Has(byteAt(text, i)) {
+				if !hexDigits.Has(text.byte(i)) {
 					return p.fail(i, "a hexadecimal digit")
 				}
 			}

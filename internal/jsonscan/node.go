@@ -36,9 +36,11 @@ func (n *Node) Find(name string) string {
 		}
 		return ""
 	}
-	text, members, size, initial := n.Text, n.Members, uint32(len(name)), name[0]
+	text, members, size := n.Text, n.Members, uint32(len(name))
+	first, last := name[0], name[size-1]
 	for i := len(members) - 1; i >= 0; i-- {
-		if m := &members[i]; m.NameEnd-m.NameStart == size && text[m.NameStart] == initial && text[m.NameStart:m.NameEnd] == name {
+		m := &members[i]
+		if m.NameEnd-m.NameStart == size && text[m.NameStart] == first && text[m.NameEnd-1] == last && (size <= 2 || text[m.NameStart:m.NameEnd] == name) {
 			return text[m.Start:m.End]
 		}
 	}

@@ -6,10 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"unicode/utf8"
-
-	"github.com/streamer/streamer/internal/kernel"
 )
 
 // DefaultMaxDepth is how deep arrays and objects may nest unless told otherwise.
@@ -17,9 +14,6 @@ const DefaultMaxDepth = 256
 
 // ErrCut reports that the text ends before the value does.
 var ErrCut = errors.New("malformed JSON: it ends in the middle of a value")
-
-// stringStops are the bytes at which the reading of a string has to stop and look.
-var stringStops = kernel.NewSet(`"\` + kernel.Controls)
 
 // A Parser reads values from one text at a time. The zero value is ready.
 type Parser struct {
@@ -29,8 +23,8 @@ type Parser struct {
 	OneLine bool
 
 	text    string
-	stops   []uint32 // positions of stringStops in text, then a sentinel
-	next    int      // index in stops, near the end of the last node
+	index   index
+	next    int // index in stops, near the end of the last node
 	members []Member
 
 	// Of the node that is being read:
@@ -46,9 +40,7 @@ func (p *Parser) Reset() { p.members = p.members[:0] }
 // does not check that other bytes are UTF-8.
 func (p *Parser) Load(text string) (ascii bool) {
 	p.text, p.next = text, 0
-	p.stops, ascii = stringStops.Positions(p.stops[:0], text)
-	p.stops = append(p.stops, math.MaxUint32)
-	return ascii
+	return p.index.load(text)
 }
 
 // Parse reads a text that is one object or array, with nothing but space around it.
@@ -67,7 +59,7 @@ func (p *Parser) Parse(text string) (node Node, err error) {
 
 // Read sets node to the object or array that starts at a position of the loaded text.
 func (p *Parser) Read(node *Node, start int) error {
-	stops, next := p.stops, p.next
+	stops, next := p.index.stops, p.next
 	for next > 0 && int(stops[next-1]) >= start {
 		next--
 	}
@@ -77,7 +69,7 @@ func (p *Parser) Read(node *Node, start int) error {
 	first := len(p.members)
 	p.base, p.depth, p.escapedNames = start, cmp.Or(p.MaxDepth, DefaultMaxDepth), false
 	var end cursor
-	switch byteAt(p.text, start) {
+	switch p.index.padded[start] {
 	case '{':
 		end = p.object(cursor{start, next}, 0)
 	case '[':

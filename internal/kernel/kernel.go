@@ -51,8 +51,10 @@ func (s *Set) Has(c byte) bool { return s.has[c] != 0 }
 const Controls = "\x00\x01\x02\x03\x04\x05\x06\x07\x08\t\n\x0b\x0c\r\x0e\x0f" +
 	"\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1a\x1b\x1c\x1d\x1e\x1f"
 
+// Width is how many bytes one step of the vector loop takes. Less is slow.
+const Width = 64
+
 const (
-	width  = 64      // bytes that one step of the vector loop takes
 	stride = 8 << 10 // bytes for which room is made at a time
 	slack  = 16      // the vector loop writes this far past its last position
 )
@@ -67,7 +69,7 @@ func (s *Set) Positions(positions []uint32, text string) (_ []uint32, ascii bool
 		room := positions[len(positions):cap(positions)]
 		var count int
 		var high bool
-		if Vector && to >= width {
+		if Vector && to >= Width {
 			count, high = positionsVector(&room[0], text[:to], from, &s.nibbles)
 		} else {
 			count, high = s.positionsPortable(room, text[:to], from)
@@ -83,10 +85,10 @@ func (s *Set) positionsPortable(room []uint32, text string, from int) (count int
 	var all uint64
 	bytes := unsafe.Slice(unsafe.StringData(text), len(text))
 	below, first, second, third := s.candidates[0]*ones, s.candidates[1]*ones, s.candidates[2]*ones, s.candidates[3]*ones
-	for ; from+width <= len(bytes); from += width {
+	for ; from+Width <= len(bytes); from += Width {
 		var mask uint64
-		step := (*[width]byte)(bytes[from:])
-		for at := 0; at < width; at += 8 {
+		step := (*[Width]byte)(bytes[from:])
+		for at := 0; at < Width; at += 8 {
 			word := binary.LittleEndian.Uint64(step[at:])
 			all |= word
 			// With its high bit set, a byte keeps that bit in a subtraction unless it is too small.
@@ -95,7 +97,7 @@ func (s *Set) positionsPortable(room []uint32, text string, from int) (count int
 			mask = mask>>8 | (^others&(0x80*ones))*0x0002040810204081&(0xff<<56)
 		}
 		for ; mask != 0; mask &= mask - 1 {
-			at := bits.TrailingZeros64(mask) & (width - 1)
+			at := bits.TrailingZeros64(mask) & (Width - 1)
 			room[count] = uint32(from + at)
 			count += int(s.has[step[at]])
 		}
@@ -113,7 +115,7 @@ func (s *Set) positionsPortable(room []uint32, text string, from int) (count int
 func Index(text, part string) int {
 	from := 0
 	// A text full of near misses goes to the library's search, which is linear.
-	for misses := 0; Vector && len(part) > 1 && len(text)-from-len(part) >= width/2-1 && misses < 16+from/width; misses++ {
+	for misses := 0; Vector && len(part) > 1 && len(text)-from-len(part) >= Width/2-1 && misses < 16+from/Width; misses++ {
 		i := nearMatchVector(text[from:], part)
 		if i < 0 {
 			return -1

@@ -19,7 +19,7 @@ func init() {
 	}
 }
 
-// positionsVector is positionsPortable for a text of at least width bytes.
+// positionsVector is positionsPortable for a text of at least Width bytes.
 //
 //go:noescape
 func positionsVector(room *uint32, text string, from int, nibbles *[16]byte) (count int, high bool)

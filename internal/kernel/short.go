@@ -24,12 +24,7 @@ func Word(text string) (uint64, bool) {
 	return binary.LittleEndian.Uint64(bytes[:]), true
 }
 
-// Load16 returns two bytes of a text. The caller has made sure that it has them.
-func Load16(text string, at int) uint16 {
-	return binary.LittleEndian.Uint16((*[2]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), at))[:])
-}
-
-// Load64 is Load16 for eight bytes.
+// Load64 returns eight bytes of a text. The caller has made sure that it has them.
 func Load64(text string, at int) uint64 {
 	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), at))[:])
 }
