@@ -48,15 +48,13 @@ func (p *Parser) object(c cursor, level int) cursor {
 		} else if c, nameEnd = p.name(c); c.failed() {
 			return c
 		}
-		initial := text.byte(c.at)
-		if initial <= ' ' {
+		if text.byte(c.at) <= ' ' {
 			c = p.skip(c)
-			initial = text.byte(c.at)
 		}
 		start := c.at
-		if initial == '"' && text.byte(text.stop(c.stop+1)) == '"' {
-			c = cursor{text.stop(c.stop+1) + 1, c.stop + 2}
-		} else if c = p.value(c, initial, level); c.failed() {
+		if after, ok := text.plainString(c); ok {
+			c = after
+		} else if c = p.value(c, level); c.failed() {
 			return c
 		}
 		if base := p.base; level == 0 {
@@ -77,6 +75,15 @@ func (p *Parser) object(c cursor, level int) cursor {
 			return p.fail(c.at, "a comma or }")
 		}
 	}
+}
+
+// plainString passes a string, if that is what follows and it has no escape.
+func (v view) plainString(c cursor) (after cursor, ok bool) {
+	if v.byte(c.at) != '"' {
+		return c, false
+	}
+	end := v.stop(c.stop + 1)
+	return cursor{end + 1, c.stop + 2}, v.byte(end) == '"'
 }
 
 // name passes a name and its colon, and returns where its closing quote is.
@@ -101,7 +108,9 @@ func (p *Parser) array(c cursor, level int) cursor {
 	}
 	for {
 		start := c.at
-		if c = p.value(c, text.byte(start), level); c.failed() {
+		if after, ok := text.plainString(c); ok {
+			c = after
+		} else if c = p.value(c, level); c.failed() {
 			return c
 		}
 		if level == 0 {
@@ -118,9 +127,9 @@ func (p *Parser) array(c cursor, level int) cursor {
 	}
 }
 
-func (p *Parser) value(c cursor, initial byte, level int) cursor {
+func (p *Parser) value(c cursor, level int) cursor {
 	text, at := p.index.view(), c.at
-	switch {
+	switch initial := text.byte(at); {
 	case initial == '"':
 		return p.quoted(c)
 	case initial == '-':
@@ -130,12 +139,12 @@ func (p *Parser) value(c cursor, initial byte, level int) cursor {
 		return p.object(c, level+1)
 	case initial == '[':
 		return p.array(c, level+1)
-	case initial == 't':
-		return p.word(c, "true")
-	case initial == 'f':
-		return p.word(c, "false")
-	case initial == 'n':
-		return p.word(c, "null")
+	case uint32(text.word(at)) == 't'|'r'<<8|'u'<<16|'e'<<24, uint32(text.word(at)) == 'n'|'u'<<8|'l'<<16|'l'<<24:
+		return cursor{at + 4, c.stop}
+	case initial == 'f' && uint32(text.word(at+1)) == 'a'|'l'<<8|'s'<<16|'e'<<24:
+		return cursor{at + 5, c.stop}
+	default:
+		return p.misspelled(at)
 	}
 	end := at + 1
 	if text.byte(at) != '0' {
@@ -170,13 +179,18 @@ func afterDigits(text view, at int) int {
 	}
 }
 
-func (p *Parser) word(c cursor, word string) cursor {
-	for i := range len(word) {
-		if p.index.view().byte(c.at+i) != word[i] {
-			return p.fail(c.at+i, word)
+// misspelled fails where a value stops being true, false or null.
+func (p *Parser) misspelled(at int) cursor {
+	for _, word := range []string{"true", "false", "null"} {
+		same := 0
+		for p.index.padded[at+same] == word[same] {
+			same++
+		}
+		if same > 0 {
+			return p.fail(at+same, word)
 		}
 	}
-	return cursor{c.at + len(word), c.stop}
+	return p.fail(at, "a value")
 }
 
 // quoted jumps from stop to stop, so a string without escapes costs the same

@@ -28,20 +28,31 @@ func (n *Node) Value(m Member) string { return n.Text[m.Start:m.End] }
 
 // Find returns the JSON text of the last member with a name, or "".
 func (n *Node) Find(name string) string {
-	if n.EscapedNames || name == "" {
-		for _, m := range slices.Backward(n.Members) {
-			if n.Name(m) == name {
-				return n.Value(m)
-			}
-		}
-		return ""
+	if n.EscapedNames {
+		return n.findEscaped(name)
 	}
-	text, members, size := n.Text, n.Members, uint32(len(name))
-	first, last := name[0], name[size-1]
+	text, members := n.Text, n.Members
+others:
 	for i := len(members) - 1; i >= 0; i-- {
 		m := &members[i]
-		if m.NameEnd-m.NameStart == size && text[m.NameStart] == first && text[m.NameEnd-1] == last && (size <= 2 || text[m.NameStart:m.NameEnd] == name) {
-			return text[m.Start:m.End]
+		if int(m.NameEnd-m.NameStart) != len(name) {
+			continue
+		}
+		// Names are short, and mostly differ at once: a call would take longer.
+		for k, char := range []byte(text[m.NameStart:m.NameEnd]) {
+			if char != name[k] {
+				continue others
+			}
+		}
+		return text[m.Start:m.End]
+	}
+	return ""
+}
+
+func (n *Node) findEscaped(name string) string {
+	for _, m := range slices.Backward(n.Members) {
+		if n.Name(m) == name {
+			return n.Value(m)
 		}
 	}
 	return ""
