@@ -39,6 +39,7 @@ func Append(dst []byte, text string) []byte {
 		return append(dst, text...)
 	}
 	source, target := (*[2][16]byte)(from), (*[2][16]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(dst)), len(dst)))
-	target[0], target[1] = source[0], source[1]
+	target[0] = source[0]
+	target[1] = source[1]
 	return dst[:len(dst)+len(text)]
 }
