@@ -95,7 +95,7 @@ func sumWithEncodingCSV(t testing.TB, path string) (total int64) {
 }
 
 func BenchmarkCSVIntoStructs(b *testing.B) {
-	const size = 128 << 20
+	const size = 512 << 20
 	path, _, want := writeOrders(b, size)
 	measure := func(sum func(testing.TB, string) int64) func(*testing.B) {
 		return func(b *testing.B) {

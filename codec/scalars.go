@@ -16,26 +16,28 @@ var locale record.Locale
 
 var texts = converter{
 	stored: parquet.Type{Kind: parquet.String},
-	fill: func(_ *conversion, values []record.Value, to slots) {
-		size := 0
-		for i := range values {
-			size += len(values[i].Text())
+	fill:   fillTexts,
+	value:  func(_ *record.Arena, at unsafe.Pointer) record.Value { return record.NewText(*(*string)(at), 0) },
+}
+
+// fillTexts makes one copy of the whole column, which is the user's to keep.
+func fillTexts(_ *conversion, values []record.Value, to slots) {
+	size := kernel.Spare
+	for i := range values {
+		size += len(values[i].Text())
+	}
+	all := make([]byte, 0, size)
+	for i := range values {
+		start := len(all)
+		if v := &values[i]; v.IsText() {
+			all = kernel.Append(all, v.Text())
+		} else {
+			all = v.AppendText(all)
 		}
-		// One copy for the whole column, which is the user's to keep.
-		all := make([]byte, 0, size)
-		for i := range values {
-			start := len(all)
-			if v := &values[i]; v.IsText() {
-				all = kernel.Append(all, v.Text())
-			} else {
-				all = v.AppendText(all)
-			}
-			if len(all) > start {
-				*(*string)(to.at(i)) = record.String(all[start:])
-			}
+		if len(all) > start {
+			*(*string)(to.at(i)) = unsafe.String(&all[start], len(all)-start)
 		}
-	},
-	value: func(_ *record.Arena, at unsafe.Pointer) record.Value { return record.NewText(*(*string)(at), 0) },
+	}
 }
 
 var byteSlices = converter{
@@ -69,35 +71,39 @@ var bools = converter{
 	value: func(_ *record.Arena, at unsafe.Pointer) record.Value { return record.NewBool(*(*bool)(at)) },
 }
 
-func integers[N int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64]() converter {
+type integer interface {
+	int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64
+}
+
+func integers[N integer]() converter {
 	signed := ^N(0) < 0
 	stored := parquet.Type{Kind: parquet.Int64}
 	if !signed && unsafe.Sizeof(N(0)) == 8 {
 		stored.Kind = parquet.Uint64
 	}
-	return converter{
-		stored: stored,
-		fill: func(c *conversion, values []record.Value, to slots) {
-			for i, v := range locale.Numbers(&c.arena, values) {
-				n, whole := v.Digits(), v.Kind() == record.Decimal && v.Scale() == 0
-				if !whole {
-					n, whole = v.Int()
-				}
-				if whole && int64(N(n)) == n && (signed || n >= 0) {
-					*(*N)(to.at(i)) = N(n)
-				} else if u, err := strconv.ParseUint(v.String(), 10, 64); err == nil && !signed && uint64(N(u)) == u {
-					*(*N)(to.at(i)) = N(u)
-				} else {
-					c.misfit(i, v)
-				}
-			}
-		},
-		value: func(_ *record.Arena, at unsafe.Pointer) record.Value {
-			if !signed {
-				return parquet.Unsigned(uint64(*(*N)(at)))
-			}
-			return record.NewInt(int64(*(*N)(at)))
-		},
+	return converter{stored: stored, fill: fillIntegers[N], value: func(_ *record.Arena, at unsafe.Pointer) record.Value {
+		if !signed {
+			return parquet.Unsigned(uint64(*(*N)(at)))
+		}
+		return record.NewInt(int64(*(*N)(at)))
+	}}
+}
+
+func fillIntegers[N integer](c *conversion, values []record.Value, to slots) {
+	signed, numbers := ^N(0) < 0, locale.Numbers(&c.arena, values)
+	for i := range numbers {
+		v := &numbers[i]
+		n, whole := v.Digits(), v.Kind() == record.Decimal && v.Scale() == 0
+		if !whole {
+			n, whole = v.Int()
+		}
+		if whole && int64(N(n)) == n && (signed || n >= 0) {
+			*(*N)(to.at(i)) = N(n)
+		} else if u, err := strconv.ParseUint(v.String(), 10, 64); err == nil && !signed && uint64(N(u)) == u {
+			*(*N)(to.at(i)) = N(u)
+		} else {
+			c.misfit(i, *v)
+		}
 	}
 }
 
@@ -106,26 +112,25 @@ func floats[F float32 | float64]() converter {
 	if bits == 32 {
 		stored.Kind = parquet.Float
 	}
-	return converter{
-		stored: stored,
-		fill: func(c *conversion, values []record.Value, to slots) {
-			for i, number := range locale.Numbers(&c.arena, values) {
-				if number.IsNumber() {
-					if f := F(number.Float()); math.Abs(float64(f)) <= math.MaxFloat64 {
-						*(*F)(to.at(i)) = f
-						continue
-					}
-				}
-				if f, ok := parquet.NotFinite(values[i]); ok {
-					*(*F)(to.at(i)) = F(f)
-				} else {
-					c.misfit(i, number)
-				}
+	return converter{stored: stored, fill: fillFloats[F], value: func(_ *record.Arena, at unsafe.Pointer) record.Value {
+		return parquet.FloatValue(float64(*(*F)(at)), bits)
+	}}
+}
+
+func fillFloats[F float32 | float64](c *conversion, values []record.Value, to slots) {
+	numbers := locale.Numbers(&c.arena, values)
+	for i := range numbers {
+		if numbers[i].IsNumber() {
+			if f := F(numbers[i].Float()); math.Abs(float64(f)) <= math.MaxFloat64 {
+				*(*F)(to.at(i)) = f
+				continue
 			}
-		},
-		value: func(_ *record.Arena, at unsafe.Pointer) record.Value {
-			return parquet.FloatValue(float64(*(*F)(at)), bits)
-		},
+		}
+		if f, ok := parquet.NotFinite(values[i]); ok {
+			*(*F)(to.at(i)) = F(f)
+		} else {
+			c.misfit(i, numbers[i])
+		}
 	}
 }
 

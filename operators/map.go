@@ -33,9 +33,9 @@ func TryMap[A, B any](in flow.Stream[A], f func(A) (B, error)) flow.Stream[B] {
 func Filter[T any](in flow.Stream[T], keep func(T) bool) flow.Stream[T] {
 	return stateless(in, func(in, out *flow.Batch[T]) {
 		items := out.Items
-		for i, item := range in.Items {
-			if keep(item) {
-				items = append(items, item)
+		for i := range in.Items {
+			if keep(in.Items[i]) {
+				items = append(items, in.Items[i])
 				if len(in.Origins) > 0 {
 					out.Origins = append(out.Origins, in.Origins[i])
 				}

@@ -29,13 +29,16 @@ func Load64(text string, at int) uint64 {
 	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), at))[:])
 }
 
+// Spare is the room that Append needs to be quick.
+const Spare = 32
+
 // Append is the built-in append, except that it may overwrite dst's spare room.
 //
 //go:norace
 //go:nocheckptr
 func Append(dst []byte, text string) []byte {
 	from := unsafe.Pointer(unsafe.StringData(text))
-	if uint(len(text)-1) >= 32 || cap(dst)-len(dst) < 32 || uintptr(from)%page > page-32 {
+	if uint(len(text)-1) >= Spare || cap(dst)-len(dst) < Spare || uintptr(from)%page > page-Spare {
 		return append(dst, text...)
 	}
 	source, target := (*[2][16]byte)(from), (*[2][16]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(dst)), len(dst)))
