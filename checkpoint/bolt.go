@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -52,8 +53,9 @@ func (s *boltStore) open(dir string) (err error) {
 		return err
 	}
 	s.db, err = bbolt.Open(filepath.Join(dir, "state.db"), 0o600, &bbolt.Options{
-		Timeout:      time.Millisecond, // zero would wait for the lock for ever
-		FreelistType: bbolt.FreelistMapType,
+		Timeout:         time.Millisecond, // zero would wait for the lock for ever
+		FreelistType:    bbolt.FreelistMapType,
+		InitialMmapSize: mapped(),
 		OpenFile: func(name string, flag int, perm fs.FileMode) (file *os.File, err error) {
 			s.file, err = os.OpenFile(name, flag, perm)
 			return s.file, err
@@ -65,6 +67,7 @@ func (s *boltStore) open(dir string) (err error) {
 	if err != nil {
 		return explainOpen(err)
 	}
+	s.db.AllocSize = 64 << 10 // so that a small state is a small file
 	if err := s.db.View(s.succeed); err != nil {
 		return err
 	}
@@ -75,6 +78,15 @@ func (s *boltStore) open(dir string) (err error) {
 	delta := Delta{}
 	delta.Put(ownerTable, ownerKey, s.owner.Record())
 	return s.Save(context.Background(), delta)
+}
+
+// mapped is how much address space to start with. Each time that bbolt needs more,
+// it copies all that is being saved.
+func mapped() int {
+	if runtime.GOOS == "windows" { // where the file would be as large
+		return 0
+	}
+	return 256 << 20
 }
 
 // succeed checks the state, and becomes its next owner.

@@ -30,7 +30,7 @@ type touched struct {
 // there before becomes due only if its results then differ.
 func (c *changes) touch(g *groups, ids []uint32, compare bool) {
 	known := len(c.marks)
-	c.marks = keys.Grown(c.marks, g.keys.Len())
+	c.marks, c.touched = keys.Grown(c.marks, g.keys.Len()), keys.Room(c.touched, len(ids))
 	for _, id := range ids {
 		if c.marks[id].touched {
 			continue
@@ -46,6 +46,7 @@ func (c *changes) touch(g *groups, ids []uint32, compare bool) {
 
 func (c *changes) markDue(g *groups) {
 	var after []byte
+	c.due = keys.Room(c.due, len(c.touched))
 	for _, t := range c.touched {
 		if t.from >= 0 {
 			if after = g.appendResults(after[:0], t.id); bytes.Equal(after, c.before[t.from:t.to]) {

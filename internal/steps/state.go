@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"strconv"
@@ -102,8 +103,8 @@ func (j *journal) save(whole bool, write func(whole bool)) {
 
 // add adds one entry.
 func (j *journal) add(appendEntry func(dst []byte) []byte) {
-	if j.page == nil {
-		j.page = []byte{stateVersion, bit(j.whole)}
+	if len(j.page) == 0 {
+		j.page = append(j.page, stateVersion, bit(j.whole))
 	}
 	if j.page = appendEntry(j.page); len(j.page) >= pageSize {
 		j.closePage()
@@ -111,10 +112,10 @@ func (j *journal) add(appendEntry func(dst []byte) []byte) {
 }
 
 func (j *journal) closePage() {
-	if j.page != nil {
-		j.stage.Put(pageKey(j.next), j.page)
+	if len(j.page) > 0 {
+		j.stage.Put(pageKey(j.next), bytes.Clone(j.page))
 		j.count(j.page)
-		j.page = nil
+		j.page = record.Recycle(j.page)
 	}
 }
 
