@@ -13,8 +13,9 @@ import (
 
 // serialShares says how much of each local main job could not use more cores:
 // the steps at which workers take turns, and the goroutine that plans the reads.
+// Waiting for a turn is no work of a step.
 func (b *bench) serialShares() (string, error) {
-	const serial, enough = `flow\.Serial|files\.\(\*reader.*\)\.Read$`, 3 * time.Second
+	const serial, waiting, enough = `flow\.Serial|files\.\(\*reader.*\)\.Read$`, `turnstile\)\.enter`, 3 * time.Second
 	var shares []string
 	for _, j := range mainJobs {
 		if j.s3 {
@@ -24,7 +25,7 @@ func (b *bench) serialShares() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		arguments := []string{"tool", "pprof", "-top", "-nodefraction=0", "-nodecount=0", "-focus", serial, b.binary}
+		arguments := []string{"tool", "pprof", "-top", "-nodefraction=0", "-nodecount=0", "-focus", serial, "-ignore", waiting, b.binary}
 		for began := time.Now(); time.Since(began) < enough; {
 			profile := filepath.Join(b.dir, fmt.Sprintf("%d.prof", len(arguments)))
 			replay := exec.Command(b.binary, append([]string{"replay"}, t.streamerFlags()...)...)

@@ -44,7 +44,9 @@ func (p *Parser) object(c cursor, level int) cursor {
 		// Mostly the next stop closes the name, and a colon follows at once.
 		nameStart, nameEnd := c.at+1, text.stop(c.stop+1)
 		if text.pair(nameEnd) == '"'|':'<<8 {
-			c = cursor{nameEnd + 2, c.stop + 2}
+			if c = (cursor{nameEnd + 2, c.stop + 2}); text.byte(c.at) == ' ' {
+				c.at++
+			}
 		} else if c, nameEnd = p.name(c); c.failed() {
 			return c
 		}
@@ -60,8 +62,13 @@ func (p *Parser) object(c cursor, level int) cursor {
 		if base := p.base; level == 0 {
 			p.members = append(p.members, Member{uint32(nameStart - base), uint32(nameEnd - base), uint32(start - base), uint32(c.at - base)})
 		}
-		if text.pair(c.at) == ','|'"'<<8 {
+		// Mostly a comma and the next name follow, with or without one space.
+		switch following := text.word(c.at); {
+		case uint16(following) == ','|'"'<<8:
 			c.at++
+			continue
+		case following&0xffffff == ','|' '<<8|'"'<<16:
+			c.at += 2
 			continue
 		}
 		switch c = p.skip(c); text.byte(c.at) {
