@@ -21,6 +21,8 @@ type job struct {
 	compared string
 
 	s3, stdin bool
+	// inMemory puts the output on a RAM disk.
+	inMemory bool
 	// outputs is how many copies are written.
 	outputs     int
 	partitionBy string
@@ -80,6 +82,12 @@ var (
 			`.filter("type = 'purchase'").selectExpr("id", "user.id as user_id", "amount")`,
 		compared: "id, user_id, " + money("amount"),
 	}
+	toJSON = job{
+		flags: []string{"--types", "id:int,ts:time,qty:int,price:number"}, output: ".jsonl",
+		// The peers leave the time as text, which is faster and comes out the same.
+		sql: "FROM read_csv('IN', types={'ts': 'VARCHAR'})", polars: polarsCSV, spark: sparkCSV,
+		compared: "id, ts::TIMESTAMPTZ, customer, status, category, qty, " + money("price") + ", note",
+	}
 	sumByCategory = sumBy("category")
 )
 
@@ -100,13 +108,7 @@ var mainJobs = []job{
 	contains("/checkout/").named("Access log: lines containing a text", "access", 2),
 	filter.named("CSV: filter and select", "orders", 2),
 	sumByCategory.named("CSV: count and sum by category", "orders", 2),
-	{
-		name: "CSV to JSON Lines, four columns typed", data: "orders", target: 2,
-		flags: []string{"--types", "id:int,ts:time,qty:int,price:number"}, output: ".jsonl",
-		// The peers leave the time as text, which is faster and comes out the same.
-		sql: "FROM read_csv('IN', types={'ts': 'VARCHAR'})", polars: polarsCSV, spark: sparkCSV,
-		compared: "id, ts::TIMESTAMPTZ, customer, status, category, qty, " + money("price") + ", note",
-	},
+	toJSON.named("CSV to JSON Lines, four columns typed", "orders", 2),
 	jsonFilter.named("JSON Lines: filter and select", "events", 2),
 	{
 		name: "Word count", data: "text", target: 2,

@@ -10,6 +10,7 @@ const (
 
 // otherJobs vary the input and the steps. None may be slower than the faster peer.
 var otherJobs = []job{
+	toJSON.on("CSV to JSON Lines, onto a RAM disk", "orders", 0).with(func(j *job) { j.inMemory = true }),
 	filter.on("The CSV filter on one file", "orders-one", 1),
 	filter.on("The CSV filter on 1 KiB", "orders-tiny", 0),
 	filter.on("The CSV filter on ten times the input", "orders-tenfold", 1),

@@ -7,15 +7,23 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
 
-// serialShares says how much of each local main job could not use more cores:
-// the steps at which workers take turns, and the goroutine that plans the reads.
-// Waiting for a turn is no work of a step.
+// These match functions in a profile.
+const (
+	// serial are the steps at which workers take turns, and the goroutine that plans the reads.
+	serial  = `flow\.Serial|files\.\(\*reader.*\)\.Read$`
+	waiting = `turnstile\)\.enter`
+	writing = `os\.\(\*File\)\.Write$`
+)
+
+// serialShares says how much of each local main job could not use more cores,
+// with and without the system's part in writing the output.
 func (b *bench) serialShares() (string, error) {
-	const serial, waiting, enough = `flow\.Serial|files\.\(\*reader.*\)\.Read$`, `turnstile\)\.enter`, 3 * time.Second
+	const enough = 3 * time.Second
 	var shares []string
 	for _, j := range mainJobs {
 		if j.s3 {
@@ -25,11 +33,11 @@ func (b *bench) serialShares() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		arguments := []string{"tool", "pprof", "-top", "-nodefraction=0", "-nodecount=0", "-focus", serial, "-ignore", waiting, b.binary}
+		var profiles []string
 		for began := time.Now(); time.Since(began) < enough; {
-			profile := filepath.Join(b.dir, fmt.Sprintf("%d.prof", len(arguments)))
+			profile := filepath.Join(b.dir, fmt.Sprintf("%d.prof", len(profiles)))
 			replay := exec.Command(b.binary, append([]string{"replay"}, t.streamerFlags()...)...)
-			replay.Env, arguments = append(os.Environ(), "STREAMER_CPU_PROFILE="+profile), append(arguments, profile)
+			replay.Env, profiles = append(os.Environ(), "STREAMER_CPU_PROFILE="+profile), append(profiles, profile)
 			if err := os.RemoveAll(t.out); err != nil {
 				return "", err
 			}
@@ -37,14 +45,27 @@ func (b *bench) serialShares() (string, error) {
 				return "", err
 			}
 		}
-		report, err := output(exec.Command("go", arguments...))
-		share := regexp.MustCompile(`accounting for \S+, ([\d.]+%) of`).FindStringSubmatch(report)
-		if share == nil {
-			return "", errors.Join(err, fmt.Errorf("no share in:\n%s", report))
+		all, err := b.serialShare(profiles, waiting)
+		if err != nil {
+			return "", err
 		}
-		shares = append(shares, j.name+": "+share[1])
+		own, err := b.serialShare(profiles, waiting+"|"+writing)
+		if err != nil {
+			return "", err
+		}
+		shares = append(shares, fmt.Sprintf("%s: %.1f%% (%.1f%%)", j.name, all, own))
 	}
 	return strings.Join(shares, "<br>"), nil
+}
+
+func (b *bench) serialShare(profiles []string, ignore string) (percent float64, err error) {
+	arguments := []string{"tool", "pprof", "-top", "-nodefraction=0", "-nodecount=0", "-focus", serial, "-ignore", ignore, b.binary}
+	report, err := output(exec.Command("go", append(arguments, profiles...)...))
+	share := regexp.MustCompile(`accounting for \S+, ([\d.]+)% of`).FindStringSubmatch(report)
+	if share == nil {
+		return 0, errors.Join(err, fmt.Errorf("no share in:\n%s", report))
+	}
+	return strconv.ParseFloat(share[1], 64)
 }
 
 // diskSpeed is what bounds a job that writes much, since streamer syncs its output.

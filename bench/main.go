@@ -17,7 +17,7 @@ import (
 )
 
 type bench struct {
-	dir, public, binary               string
+	dir, ramDisk, public, binary      string
 	mebibytes, runs                   int
 	seed                              uint64
 	only                              *regexp.Regexp
@@ -32,6 +32,7 @@ func main() {
 	log.SetFlags(0)
 	b := &bench{only: regexp.MustCompile("")}
 	flag.StringVar(&b.dir, "dir", filepath.Join(os.TempDir(), "streamer-bench"), "where inputs are kept and outputs written; all jobs need 25 GiB")
+	flag.StringVar(&b.ramDisk, "ram-disk", "/dev/shm", "a directory in memory, with room for twice -size")
 	flag.StringVar(&b.public, "public", "../shared/data", "the public test data; jobs on it are left out where it is absent")
 	flag.IntVar(&b.mebibytes, "size", 512, "the usual size of an input, in MiB")
 	flag.IntVar(&b.runs, "runs", 3, "timed runs of each job, after one that warms up")
@@ -121,6 +122,9 @@ func (b *bench) uses(engine string) bool { return slices.Contains(b.engines, eng
 
 func (b *bench) newTrial(j job) (t trial, err error) {
 	t = trial{job: j, out: filepath.Join(b.dir, "out")}
+	if j.inMemory {
+		t.out = filepath.Join(b.ramDisk, "streamer-bench")
+	}
 	if t.in, err = b.input(j.data); err != nil {
 		return t, err
 	}

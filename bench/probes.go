@@ -16,7 +16,7 @@ type probe struct {
 
 var probes = []probe{
 	{"Start to exit on one small file", "30 ms", (*bench).startUp},
-	{"Share of CPU time in serial stages", "5%", (*bench).serialShares},
+	{"Share of CPU time in serial stages (and without the system call that writes the output)", "5%", (*bench).serialShares},
 	{"The disk alone: a plain write and fsync of 1 GiB", "", (*bench).diskSpeed},
 	{"S3 with 30 ms added to each request", "", (*bench).farS3},
 	{"Library: Map, Filter and Reduce over integers", "10× rill and plain channels", goBenchmark("./operators", "MapFilterReduce", "rill", "channels", "buffered-channels")},

@@ -40,7 +40,7 @@ func mergeInto[T any](merged Stream[T], inputs []Stream[T]) {
 		}
 	}
 	for _, input := range inputs {
-		turns := new(turnstile)
+		turns := merged.pipeline.newTurnstile()
 		input.consume(func() handler[T] {
 			next := merged.newHandler()
 			var out Batch[T]

@@ -59,14 +59,22 @@ const maxSpins = 1000
 
 // A turnstile admits the holders of tickets 0, 1, 2… one at a time.
 type turnstile struct {
+	spins   int
 	mu      sync.Mutex
 	next    atomic.Uint64
 	waiting map[uint64]chan none
 }
 
+func (p *Pipeline) newTurnstile() *turnstile {
+	if p.options.Workers > runtime.GOMAXPROCS(0) { // a spinning worker would take another's core
+		return new(turnstile)
+	}
+	return &turnstile{spins: maxSpins}
+}
+
 func (t *turnstile) enter(ctx context.Context, ticket uint64) error {
 	// For the next in line, the turn mostly comes sooner than its thread would wake.
-	for spins := 0; spins < maxSpins && t.next.Load()+1 == ticket; spins++ {
+	for spins := 0; spins < t.spins && t.next.Load()+1 == ticket; spins++ {
 		runtime.Gosched()
 	}
 	t.mu.Lock()
