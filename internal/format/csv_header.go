@@ -185,10 +185,23 @@ func (s *sample) findHeader(linesBefore int, text string) (int, error) {
 		(s.rows[next].afterGap || slices.ContainsFunc(s.rows[header].cells, isValue)) {
 		return 0, doubt(header, next)
 	}
+	if wider := s.widerTable(); wider > header {
+		return 0, doubt(header, wider)
+	}
 	if s.isData(header) {
 		return 0, fmt.Errorf("line %d is data, not a header: name the columns with --columns, or use --no-header; if it is a header, use --header-row %[1]d", line(header))
 	}
 	return header, nil
+}
+
+// widerTable returns the header of a table that ends the sample and is wider than
+// the usual rows, which may then be only its titles. It is -1 if there is none.
+func (s *sample) widerTable() int {
+	first := slices.IndexFunc(s.rows, func(r sampleRow) bool { return countFilled(r.cells) > s.width })
+	if first < 0 || !s.standsOut(first) || slices.ContainsFunc(s.rows[first:], func(r sampleRow) bool { return len(r.cells) <= s.width }) {
+		return -1
+	}
+	return first
 }
 
 func countFilled(cells []string) (filled int) {
