@@ -219,6 +219,8 @@ func TestTimes(t *testing.T) {
 		{"UTC", "2024-03-15T10:20:30.5Z", `format_time(t, "%Y-%m-01 Q1 Mon %H%M%S%f")`, "2024-03-01 Q1 Mon 102030500000"},
 		{"UTC", "15.03.2024 10:20:30.500000", `date(t, "%d.%m.%Y %T.%f")`, "2024-03-15T10:20:30.5Z"},
 		{"UTC", "2024-03-15", `[duration("-1d12h"), duration("-90m")]`, "[-129600,-5400]"},
+		{"UTC", "99999d", `duration(t)`, "8639913600"},
+		{"UTC", "99999d200000h", `duration(t)`, "bad"},
 		{"UTC", "1d-2h", `duration(t)`, "bad"},
 		{"Europe/Berlin", "2024-01-15", `t in ["2024-01-15"]`, "true"},
 		// Both of these are half past two on the clock.

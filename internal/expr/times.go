@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -43,7 +44,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	hours, daysErr := time.ParseDuration(days + "h")
 	duration, err := time.ParseDuration(rest)
-	if err != nil || daysErr != nil || hasDays && (strings.ContainsAny(rest, "+-") || max(hours.Abs(), duration/24) > 50_000*time.Hour) {
+	if err != nil || daysErr != nil || hasDays && (strings.ContainsAny(rest, "+-") || hours.Abs() > (math.MaxInt64-duration)/24) {
 		return 0, fmt.Errorf("%.40q is not a duration such as 30s, 5m, 2h or 7d", text)
 	}
 	if hasDays && strings.HasPrefix(days, "-") {
