@@ -35,8 +35,8 @@ func (l location) hasOwnSigning() bool {
 	return strings.HasSuffix(l.bucket, "-s3") && strings.Contains(l.bucket, "--")
 }
 
-// isURL reports whether a path starts with s3://, s3a:// or s3n://.
-func isURL(path string) bool {
+// IsURL reports whether a path starts with s3://, s3a:// or s3n://.
+func IsURL(path string) bool {
 	_, ok := cutScheme(path)
 	return ok
 }
@@ -54,7 +54,7 @@ var errCredentials = errors.New("an S3 URL is s3://BUCKET/KEY, with no credentia
 // ignores other paths. Its error never repeats credentials.
 func Validate(paths string) error {
 	for path := range strings.SplitSeq(paths, ",") {
-		if path = strings.TrimSpace(path); isURL(path) {
+		if path = strings.TrimSpace(path); IsURL(path) {
 			if _, err := locate(path); err != nil {
 				return err
 			}
