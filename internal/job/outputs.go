@@ -101,7 +101,7 @@ func (p *Plan) compileOutput(o spec.Output) (compiled output, err error) {
 	}
 	if o.Where != "" {
 		if compiled.where, err = steps.Where(o.Where, p.locale); err != nil {
-			return compiled, fmt.Errorf("where of %s: %w", compiled.name, err)
+			return compiled, fmt.Errorf("%s: where of %s: %w", o.WherePlace, compiled.name, err)
 		}
 	}
 	if compiled.kind != spec.Subject && o.Format == "" && slices.Contains([]string{".xlsx", ".xls", ".ods"}, strings.ToLower(filepath.Ext(o.To))) {

@@ -113,6 +113,9 @@ type Step struct {
 
 // An Output is one place where records go.
 type Output struct {
+	// WherePlace is FILE:LINE:COLUMN of Where, which only a YAML file can give.
+	WherePlace string
+
 	To           string   `yaml:"to" flag:"output" arg:"DEST" is:"path" help:"dir/, file, s3://…, nats://HOST:PORT/SUBJECT or -"`
 	Where        string   `yaml:"where" flag:"-" help:"only the records for which this expression holds"`
 	Format       string   `yaml:"format" flag:"output-format" arg:"FORMAT" enum:"lines|csv|tsv|jsonl|parquet|table|spreadsheet" help:"if not by extension or as the input"`

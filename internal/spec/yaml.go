@@ -152,6 +152,9 @@ func (l *loader) setValue(owner any, o Option, node ast.Node) error {
 		} else if o.is("path") {
 			text = within(dir, text)
 		}
+		if output, ok := owner.(*Output); ok && o.key() == "where" {
+			output.WherePlace = l.place(node.GetToken())
+		}
 		if _, ok := owner.(*Step); ok {
 			err = l.spec.addToSteps(o, text, l.place(node.GetToken()))
 		} else {
