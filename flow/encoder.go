@@ -21,7 +21,7 @@ type Target struct {
 	// Parts, which are left out of the data, or the subject tokens of Messages.
 	Keys []string
 	// CheckKeys, unless nil, refuses values of Keys that the destination cannot
-	// take. An encoder rejects the records that have them; a chunk with them is an error.
+	// take. An encoder rejects the records that have them, or else their chunk is rejected whole.
 	CheckKeys func(values []string) error
 	// Compression is gzip, zstd or empty. An encoder heeds it only in a format
 	// that has a Sealer; the destination compresses the others.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/streamer/streamer/internal/disk"
 	"github.com/streamer/streamer/internal/disk/disktest"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/parts"
 )
 
@@ -205,7 +206,7 @@ func crashRoot(t *testing.T) string {
 	if err != nil {
 		root, err = filepath.EvalSymlinks(t.TempDir())
 	}
-	outputOK(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	return filepath.Join(root, "disk")
 }
@@ -216,7 +217,7 @@ func TestOutputSurvivesPowerCutsAndNeedsEverySync(t *testing.T) {
 			t.Parallel()
 			root, trial := crashRoot(t), crashTrial{crashMode: mode, fault: disktest.ErrCrash}
 			syncs, err := trial.everyStep(root, disktest.Losses...)
-			outputOK(t, err)
+			expect.NoError(t, err)
 			if len(syncs) < 2 {
 				t.Fatalf("only these syncs were made: %v", syncs)
 			}
@@ -238,7 +239,7 @@ func TestOutputSurvivesFullDisksAndFailedSyncs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			_, err := crashTrial{crashMode: mode, fault: disk.Advise(syscall.ENOSPC)}.everyStep(crashRoot(t), disktest.Nothing)
-			outputOK(t, err)
+			expect.NoError(t, err)
 		})
 	}
 }

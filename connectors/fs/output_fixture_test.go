@@ -22,6 +22,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
 	"github.com/streamer/streamer/internal/disk"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/parts"
 )
 
@@ -174,22 +175,8 @@ func (j outputJob) complete() error {
 
 func (j outputJob) mustComplete(t *testing.T) {
 	t.Helper()
-	outputOK(t, j.run())
-	outputOK(t, j.complete())
-}
-
-func outputOK(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func outputRefused(t *testing.T, err error, words string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), words) {
-		t.Fatalf("got the error %v, want one with %q", err, words)
-	}
+	expect.NoError(t, j.run())
+	expect.NoError(t, j.complete())
 }
 
 // outputTree lists everything below root, hidden or not.

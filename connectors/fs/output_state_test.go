@@ -14,6 +14,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 )
 
 // interruptedJob has published a, holds b in an open part, and has lost c.
@@ -26,7 +27,7 @@ func interruptedJob(t *testing.T, sealed bool) (outputJob, *fakeState) {
 		}
 		return errBadInput
 	}
-	outputRefused(t, job.on(state).run(), errBadInput.Error())
+	expect.Error(t, job.on(state).run(), errBadInput.Error())
 	state.around = nil
 	return job, state
 }
@@ -34,14 +35,14 @@ func interruptedJob(t *testing.T, sealed bool) (outputJob, *fakeState) {
 func TestOpenPartNeedsNoInput(t *testing.T) {
 	job, state := interruptedJob(t, false)
 	// Nor does it mind new options.
-	outputOK(t, outputJob{Output: Output{Path: "./out/", Compress: Gzip}}.on(state).run())
+	expect.NoError(t, outputJob{Output: Output{Path: "./out/", Compress: Gzip}}.on(state).run())
 	job.rounds = job.rounds[:2]
-	outputOK(t, job.complete())
+	expect.NoError(t, job.complete())
 }
 
 func TestOpenPartNeedsItsSealer(t *testing.T) {
 	job, state := interruptedJob(t, true)
-	outputRefused(t, outputJob{Output: job.Output}.on(state).run(), "--output-format")
+	expect.Error(t, outputJob{Output: job.Output}.on(state).run(), "--output-format")
 	job.on(state).mustComplete(t)
 }
 
@@ -49,30 +50,30 @@ func TestOpenPartThatWasDamaged(t *testing.T) {
 	job, state := interruptedJob(t, false)
 	spools, _ := filepath.Glob("out/.streamer-*/0/1-*")
 	content, err := os.ReadFile(spools[0])
-	outputOK(t, errors.Join(err, os.Truncate(spools[0], 3)))
-	outputRefused(t, job.on(state).run(), "cut short")
-	outputOK(t, os.Remove(spools[0]))
-	outputRefused(t, job.on(state).run(), "removed")
-	outputOK(t, os.WriteFile(spools[0], content, 0o666))
+	expect.NoError(t, errors.Join(err, os.Truncate(spools[0], 3)))
+	expect.Error(t, job.on(state).run(), "cut short")
+	expect.NoError(t, os.Remove(spools[0]))
+	expect.Error(t, job.on(state).run(), "removed")
+	expect.NoError(t, os.WriteFile(spools[0], content, 0o666))
 	job.on(state).mustComplete(t)
 }
 
 func TestOutputThatVanished(t *testing.T) {
 	job, state := interruptedJob(t, false)
 	// As an unmounted volume looks.
-	outputOK(t, errors.Join(os.Rename("out", "away"), os.Mkdir("out", 0o777)))
-	outputRefused(t, job.on(state).run(), "not yet published")
-	outputOK(t, errors.Join(os.Remove("out"), os.Rename("away", "out")))
+	expect.NoError(t, errors.Join(os.Rename("out", "away"), os.Mkdir("out", 0o777)))
+	expect.Error(t, job.on(state).run(), "not yet published")
+	expect.NoError(t, errors.Join(os.Remove("out"), os.Rename("away", "out")))
 	job.on(state).mustComplete(t)
 
 	lanes, _ := filepath.Glob("out/.streamer-*/0")
-	outputOK(t, os.RemoveAll("out"))
-	outputRefused(t, job.on(state).run(), "create that folder")
-	outputOK(t, errors.Join(os.MkdirAll(lanes[0], 0o777), job.on(state).run()))
+	expect.NoError(t, os.RemoveAll("out"))
+	expect.Error(t, job.on(state).run(), "create that folder")
+	expect.NoError(t, errors.Join(os.MkdirAll(lanes[0], 0o777), job.on(state).run()))
 	job.rounds = append(job.rounds, []string{"d"})
-	outputOK(t, job.on(state).run())
+	expect.NoError(t, job.on(state).run())
 	job.rounds = job.rounds[3:]
-	outputOK(t, job.complete())
+	expect.NoError(t, job.complete())
 }
 
 func TestOutputThatVanishesAtAnySave(t *testing.T) {
@@ -86,9 +87,9 @@ func TestOutputThatVanishesAtAnySave(t *testing.T) {
 			}
 			return save()
 		}
-		outputRefused(t, job.on(state).run(), "changed while in use")
-		outputRefused(t, job.on(state).run(), "put it back")
-		outputOK(t, os.Rename("away", "out"))
+		expect.Error(t, job.on(state).run(), "changed while in use")
+		expect.Error(t, job.on(state).run(), "put it back")
+		expect.NoError(t, os.Rename("away", "out"))
 		job.on(state).mustComplete(t)
 	}
 }
@@ -102,27 +103,27 @@ func TestOutputBelongsToOneState(t *testing.T) {
 	before := outputTree("out")
 
 	for range 3 { // however often it tries
-		outputRefused(t, job.on(backup).run(), "old copy")
+		expect.Error(t, job.on(backup).run(), "old copy")
 	}
-	outputRefused(t, job.on(newFakeState("new")).run(), "another state")
-	outputRefused(t, job.run(), "not empty")
-	outputRefused(t, outputJob{Output: Output{Path: "out", Overwrite: true}}.run(), "only what a replay wrote")
+	expect.Error(t, job.on(newFakeState("new")).run(), "another state")
+	expect.Error(t, job.run(), "not empty")
+	expect.Error(t, outputJob{Output: Output{Path: "out", Overwrite: true}}.run(), "only what a replay wrote")
 	outputHas(t, "out", before...)
 
-	outputOK(t, os.RemoveAll(filepath.Join("out", before[0])))
-	outputRefused(t, job.on(newFakeState("new")).run(), "earlier output")
+	expect.NoError(t, os.RemoveAll(filepath.Join("out", before[0])))
+	expect.Error(t, job.on(newFakeState("new")).run(), "earlier output")
 }
 
 func TestOutputMayMoveOrBeSpelledAnotherWay(t *testing.T) {
 	job, state := interruptedJob(t, false)
 	job.Path, _ = filepath.Abs("out")
 	job.on(state).mustComplete(t)
-	outputOK(t, os.Rename("out", "moved"))
+	expect.NoError(t, os.Rename("out", "moved"))
 	job.Path, job.rounds = "moved", append(job.rounds, []string{"d"})
 	job.on(state).mustComplete(t)
 
 	job.beside = func(in flow.Stream[string]) { Write(in, partEncoder{}, "moved") }
-	outputRefused(t, job.on(state).run(), "only once")
+	expect.Error(t, job.on(state).run(), "only once")
 }
 
 func TestOutputOfBadRecordsMayBeClearedWhileRunning(t *testing.T) {
@@ -143,9 +144,9 @@ func TestOutputOfBadRecordsMayBeClearedWhileRunning(t *testing.T) {
 		return nil
 	})
 	To(in, partEncoder{}, job.Output)
-	outputOK(t, p.Run(t.Context()))
-	outputOK(t, outputJob{Output: Output{Path: "away"}, rounds: job.rounds[:1]}.complete())
-	outputOK(t, outputJob{Output: job.Output, rounds: job.rounds[1:]}.complete())
+	expect.NoError(t, p.Run(t.Context()))
+	expect.NoError(t, outputJob{Output: Output{Path: "away"}, rounds: job.rounds[:1]}.complete())
+	expect.NoError(t, outputJob{Output: job.Output, rounds: job.rounds[1:]}.complete())
 }
 
 func TestStateThatWroteNothingLetsGo(t *testing.T) {
@@ -167,12 +168,12 @@ func TestTwoPipelinesOnOneOutput(t *testing.T) {
 		if errs[0] != nil && errs[1] != nil {
 			job.rounds = nil
 		}
-		outputOK(t, job.complete())
-		outputRefused(t, errors.Join(errs[:]...), "another state")
+		expect.NoError(t, job.complete())
+		expect.Error(t, errors.Join(errs[:]...), "another state")
 	}
 	job := newOutputJob(t, []string{"a"})
 	job.beside = func(in flow.Stream[string]) { Write(in, partEncoder{}, "out/") }
-	outputRefused(t, job.on(newFakeState("state")).run(), "only once")
+	expect.Error(t, job.on(newFakeState("state")).run(), "only once")
 }
 
 func TestLanesShareAnOutput(t *testing.T) {
@@ -197,7 +198,7 @@ func TestLanesShareAnOutput(t *testing.T) {
 	}
 	lanes.Wait()
 	got, err := visibleRecords("out")
-	outputOK(t, err)
+	expect.NoError(t, err)
 	if want := slices.Sorted(slices.Values(slices.Concat(all.rounds...))); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -220,7 +221,7 @@ func TestOvertakenOwnerPublishesNothingOfItsOwn(t *testing.T) {
 			return save()
 		}
 		oldErr := job.on(state).run()
-		outputOK(t, errors.Join(newErr, job.complete()))
+		expect.NoError(t, errors.Join(newErr, job.complete()))
 		if oldErr != nil && !errors.Is(oldErr, checkpoint.ErrFenced) && !errors.Is(oldErr, os.ErrNotExist) {
 			t.Errorf("step %d: the old owner failed with %v", at, oldErr)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 )
 
 var errBadInput = errors.New("bad input")
@@ -32,7 +33,7 @@ func outputHas(t *testing.T, root string, want ...string) {
 
 func outputPut(t *testing.T, name string) {
 	t.Helper()
-	outputOK(t, errors.Join(os.MkdirAll(filepath.Dir(name), 0o777), os.WriteFile(name, []byte("mine"), 0o666)))
+	expect.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(name), 0o777), os.WriteFile(name, []byte("mine"), 0o666)))
 }
 
 // whenWritten calls f once a batch has passed the job's output.
@@ -55,7 +56,7 @@ func TestOutputConformance(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			outputOK(t, flowtest.TestSink(func() flowtest.Sink {
+			expect.NoError(t, flowtest.TestSink(func() flowtest.Sink {
 				job.Path = filepath.Join(t.TempDir(), "out")
 				return flowtest.Sink{
 					Write: func(in flow.Stream[string]) { To(in, partEncoder{job.sealed}, job.Output) },
@@ -70,12 +71,12 @@ func TestOutputNamesPartsAndLeavesNothingElse(t *testing.T) {
 	job := newOutputJob(t, []string{"a", "b", "!c", "d"})
 	job.mustComplete(t)
 	outputHas(t, "out", "_SUCCESS", "part-00000.txt", "part-00001.txt", "part-00002.txt")
-	outputOK(t, manifestIsTrue("out"))
+	expect.NoError(t, manifestIsTrue("out"))
 	if entries, _ := os.ReadDir("."); len(entries) != 1 {
 		t.Errorf("beside the output: %v", entries)
 	}
 	job.Path = "one.txt"
-	outputRefused(t, job.run(), "--select")
+	expect.Error(t, job.run(), "--select")
 }
 
 func TestOutputWithoutRecords(t *testing.T) {
@@ -86,7 +87,7 @@ func TestOutputWithoutRecords(t *testing.T) {
 	for _, name := range []string{"a.txt", "a.txt.gz", "a.txt.zst", "a.sealed"} {
 		outputJob{Output: Output{Path: name}, sealed: name == "a.sealed"}.mustComplete(t)
 		_, err := partRecords(name) // it has its header
-		outputOK(t, err)
+		expect.NoError(t, err)
 	}
 }
 
@@ -94,7 +95,7 @@ func TestOutputOfBadRecordsCostsNothingUntilThereIsOne(t *testing.T) {
 	job := newOutputJob(t)
 	job.Path, job.OmitEmpty = "deep/out", true
 	state := newFakeState("state")
-	outputOK(t, errors.Join(job.run(), job.on(state).run()))
+	expect.NoError(t, errors.Join(job.run(), job.on(state).run()))
 	if entries, _ := os.ReadDir("."); len(entries) > 0 {
 		t.Fatalf("it made %v", entries)
 	}
@@ -102,10 +103,10 @@ func TestOutputOfBadRecordsCostsNothingUntilThereIsOne(t *testing.T) {
 	// They may be cleared away between runs.
 	job.rounds = [][]string{{"a"}}
 	job.on(state).mustComplete(t)
-	outputOK(t, os.RemoveAll("deep"))
+	expect.NoError(t, os.RemoveAll("deep"))
 	job.rounds = append(job.rounds, []string{"b"})
-	outputOK(t, job.on(state).run())
-	outputOK(t, outputJob{Output: job.Output, rounds: job.rounds[1:]}.complete())
+	expect.NoError(t, job.on(state).run())
+	expect.NoError(t, outputJob{Output: job.Output, rounds: job.rounds[1:]}.complete())
 
 	// Those of an earlier replay do not outlive one without any.
 	job.Path, job.Overwrite = "out", true
@@ -159,25 +160,25 @@ func TestOutputRefusesBeforeReading(t *testing.T) {
 		{Output{Path: "out", RollSize: -1}, AtomicRun, "--roll-size"},
 	} {
 		before := outputTree(".")
-		outputRefused(t, CheckOutput(test.Output, test.run), test.words)
+		expect.Error(t, CheckOutput(test.Output, test.run), test.words)
 		job := outputJob{Output: test.Output, fail: errBadInput}
 		if test.run != AtomicRun {
 			job = job.on(newFakeState("state"))
 		}
-		outputRefused(t, job.run(), test.words)
+		expect.Error(t, job.run(), test.words)
 		outputHas(t, ".", before...)
 	}
 	before := outputTree(".")
-	outputOK(t, errors.Join(CheckOutput(Output{Path: "a/b"}, AtomicRun), CheckOutput(Output{Path: "full"}, FirstRun)))
+	expect.NoError(t, errors.Join(CheckOutput(Output{Path: "a/b"}, AtomicRun), CheckOutput(Output{Path: "full"}, FirstRun)))
 	outputHas(t, ".", before...)
 }
 
 func TestOutputCannotHoldAnother(t *testing.T) {
 	job := newOutputJob(t, []string{"a"})
 	job.beside = func(in flow.Stream[string]) { Write(in, partEncoder{}, "out/rejects") }
-	outputRefused(t, job.run(), "beside it")
-	outputOK(t, job.on(newFakeState("state")).run())
-	outputOK(t, outputJob{Output: Output{Path: "out/rejects"}, rounds: job.rounds}.complete())
+	expect.Error(t, job.run(), "beside it")
+	expect.NoError(t, job.on(newFakeState("state")).run())
+	expect.NoError(t, outputJob{Output: Output{Path: "out/rejects"}, rounds: job.rounds}.complete())
 }
 
 func TestOverwriteSparesAFileAddedDuringTheRun(t *testing.T) {
@@ -185,7 +186,7 @@ func TestOverwriteSparesAFileAddedDuringTheRun(t *testing.T) {
 	job.Overwrite = true
 	job.mustComplete(t)
 	job.beside = whenWritten(func() { _ = os.WriteFile("out/notes", nil, 0o666) })
-	outputRefused(t, job.run(), "notes")
+	expect.Error(t, job.run(), "notes")
 	outputHas(t, "out", "_SUCCESS", "notes", "part-00000.txt")
 }
 
@@ -194,7 +195,7 @@ func TestSecondReplayLeavesALiveOneAlone(t *testing.T) {
 	second, err := job, error(nil)
 	job.beside = whenWritten(func() { err = second.run() })
 	job.mustComplete(t)
-	outputRefused(t, err, "another run")
+	expect.Error(t, err, "another run")
 }
 
 func TestOutputFileCountDoesNotFollowCheckpoints(t *testing.T) {
@@ -221,7 +222,7 @@ func TestOutputEndsAPartOnTimeWithoutNewInput(t *testing.T) {
 		}
 		stop()
 	}()
-	outputOK(t, p.Run(ctx))
+	expect.NoError(t, p.Run(ctx))
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		t.Fatal("the open part was not published")
 	}
@@ -229,7 +230,7 @@ func TestOutputEndsAPartOnTimeWithoutNewInput(t *testing.T) {
 	names := outputTree("out") // which has nothing hidden, since there is no state
 	for _, name := range names {
 		content, err := os.ReadFile(filepath.Join("out", name))
-		outputOK(t, err)
+		expect.NoError(t, err)
 		size += len(content)
 	}
 	if stats.Records.Load() != 3 || stats.Files.Load() != int64(len(names)) || stats.Bytes.Load() != int64(size) {
@@ -252,4 +253,9 @@ func TestOutputPartitionsStayInside(t *testing.T) {
 	if err := job.run(); !errors.As(err, new(flow.Reject)) {
 		t.Errorf("a value too long for a folder gave %v, want a bad record", err)
 	}
+	// This encoder knows nothing of CheckKeys, and yet the pipeline goes on.
+	var rejects flowtest.Recorder[flow.Reject]
+	job.beside = func(in flow.Stream[string]) { rejects.Record(in.Pipeline().Rejects()) }
+	expect.NoError(t, job.run())
+	expect.Equal(t, len(rejects.Items()), 1)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/disk"
+	"github.com/streamer/streamer/internal/expect"
 )
 
 func TestOutputHasMorePartitionsThanDescriptors(t *testing.T) {
@@ -22,9 +23,9 @@ func TestOutputHasMorePartitionsThanDescriptors(t *testing.T) {
 		job.rounds[i/2000] = append(job.rounds[i/2000], fmt.Sprintf("%d,%d%s", i%2000, i, strings.Repeat(" ", i/2000*2500)))
 	}
 	var limit syscall.Rlimit
-	outputOK(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
-	outputOK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 256, Max: limit.Max}))
-	defer func() { outputOK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
+	expect.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	expect.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 256, Max: limit.Max}))
+	defer func() { expect.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
 
 	job.Path = crashRoot(t)
 	job.mustComplete(t)
@@ -40,49 +41,49 @@ func TestOutputAndStateOnDifferentMounts(t *testing.T) {
 		t.Skip("there is no second mount at /dev/shm")
 	}
 	store, err := checkpoint.Open(t.TempDir())
-	outputOK(t, err)
+	expect.NoError(t, err)
 	defer store.Close()
 	outputJob{Output: Output{Path: crashRoot(t)}, rounds: crashRounds, store: store}.mustComplete(t)
-	outputRefused(t, CheckOutput(Output{Path: "/dev/shm"}, AtomicRun), "mount point")
+	expect.Error(t, CheckOutput(Output{Path: "/dev/shm"}, AtomicRun), "mount point")
 }
 
 func TestOutputThatIsReadOnly(t *testing.T) {
 	job, state := newOutputJob(t, []string{"a"}), newFakeState("state")
-	outputOK(t, os.Mkdir("locked", 0o555))
+	expect.NoError(t, os.Mkdir("locked", 0o555))
 	if disk.Writable("locked") == nil {
 		t.Skip("permissions do not bind this user")
 	}
 	job.Path = "locked/out"
 	for _, err := range []error{job.run(), job.on(state).run(), CheckOutput(job.Output, LaterRun)} {
-		outputRefused(t, err, "make it writable")
+		expect.Error(t, err, "make it writable")
 	}
-	outputOK(t, os.Chmod("locked", 0o755))
+	expect.NoError(t, os.Chmod("locked", 0o755))
 	job.on(state).mustComplete(t)
 }
 
 func TestOverwriteKeepsLinksAndPermissions(t *testing.T) {
 	job := newOutputJob(t, []string{"a"})
 	job.Overwrite = true
-	outputOK(t, errors.Join(os.Mkdir("real", 0o700), os.WriteFile("real.txt", []byte("old"), 0o600)))
+	expect.NoError(t, errors.Join(os.Mkdir("real", 0o700), os.WriteFile("real.txt", []byte("old"), 0o600)))
 	for link, mode := range map[string]os.FileMode{"link": 0o700, "link.txt": 0o600} {
 		target := "real" + filepath.Ext(link)
-		outputOK(t, os.Symlink(target, link))
+		expect.NoError(t, os.Symlink(target, link))
 		job.Path = link
-		outputOK(t, errors.Join(job.run(), job.run()))
+		expect.NoError(t, errors.Join(job.run(), job.run()))
 		job.Path = target
-		outputOK(t, job.complete())
+		expect.NoError(t, job.complete())
 		if info, err := os.Stat(link); err != nil || info.Mode().Perm() != mode {
 			t.Errorf("%s: got %v, %v, want the mode %v", link, info, err, mode)
 		}
 	}
 	job.Inputs = []string{"link/part-00000.txt"}
 	job.Path = "real"
-	outputRefused(t, job.run(), "the input")
+	expect.Error(t, job.run(), "the input")
 }
 
 func TestOutputToAPipe(t *testing.T) {
 	job := newOutputJob(t, []string{"a", strings.Repeat("b", 200_000)}, []string{"c"})
-	outputOK(t, syscall.Mkfifo("pipe", 0o600))
+	expect.NoError(t, syscall.Mkfifo("pipe", 0o600))
 	through := func(read func(*os.File) error) error {
 		done := make(chan error)
 		go func() {
@@ -100,10 +101,10 @@ func TestOutputToAPipe(t *testing.T) {
 		} else if err := through(func(*os.File) error { return nil }); !errors.Is(err, ErrClosedPipe) {
 			t.Errorf("%s: a closed pipe gave %v", job.Path, err)
 		}
-		outputOK(t, through(func(pipe *os.File) error {
+		expect.NoError(t, through(func(pipe *os.File) error {
 			content, err := io.ReadAll(pipe)
 			return errors.Join(err, os.WriteFile(job.Path, content, 0o666))
 		}))
-		outputOK(t, job.complete())
+		expect.NoError(t, job.complete())
 	}
 }

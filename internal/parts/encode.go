@@ -102,7 +102,8 @@ func (c *cutter) step(_ context.Context, in *flow.Batch[flow.Chunk], out *flow.B
 		start := len(c.folders)
 		var err error
 		if c.folders, err = appendFolder(c.folders, c.keys, chunk.Keys); err != nil {
-			return flow.Reject{Origin: chunk.Origin, Cause: err}
+			out.Rejects = append(out.Rejects, c.reject(chunk, err))
+			continue
 		}
 		out.Items = append(out.Items, piece{chunk.Layout, c.folders[start:], chunk.Data, chunk.Records})
 	}
@@ -110,6 +111,18 @@ func (c *cutter) step(_ context.Context, in *flow.Batch[flow.Chunk], out *flow.B
 		return nil
 	}
 	return c.compressRuns(out.Items)
+}
+
+// reject keeps a chunk's records, after the partition values that they lack.
+func (c *cutter) reject(chunk flow.Chunk, cause error) flow.Reject {
+	if chunk.Records > 1 {
+		cause = fmt.Errorf("%d records from here on: %w", chunk.Records, cause)
+	}
+	var record []byte
+	for i, key := range c.keys {
+		record = fmt.Appendf(record, "%s=%q ", key, chunk.Keys[i])
+	}
+	return flow.Reject{Origin: chunk.Origin, Cause: cause, Record: append(record, chunk.Data...)}
 }
 
 // compressRuns makes one frame of each run of pieces with the same layout. The
