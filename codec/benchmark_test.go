@@ -16,6 +16,7 @@ import (
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/operators"
 )
 
@@ -37,7 +38,7 @@ func (o order) cents() int64 { return int64(math.Round(o.Price*100)) * int64(o.Q
 func writeOrders(t testing.TB, size int) (path string, rows, total int64) {
 	path = filepath.Join(t.TempDir(), "orders.csv")
 	file, err := os.Create(path)
-	check(t, err)
+	expect.NoError(t, err)
 	out, random := bufio.NewWriter(file), rand.New(rand.NewPCG(1, 2))
 	pick := func(words ...string) string { return words[random.IntN(len(words))] }
 	fmt.Fprintln(out, "id,placed,customer,country,status,qty,price,note")
@@ -53,13 +54,13 @@ func writeOrders(t testing.TB, size int) (path string, rows, total int64) {
 			total += o.cents()
 		}
 	}
-	check(t, errors.Join(out.Flush(), file.Close()))
+	expect.NoError(t, errors.Join(out.Flush(), file.Close()))
 	return path, rows, total
 }
 
 func sumWithStreamer(t testing.TB, path string) (total int64) {
 	orders := operators.Filter(fs.Read(flow.New(flow.Options{}), codec.CSV[order](), path), order.counts)
-	check(t, operators.ForEach(t.Context(), operators.Map(orders, order.cents), func(cents int64) error {
+	expect.NoError(t, operators.ForEach(t.Context(), operators.Map(orders, order.cents), func(cents int64) error {
 		total += cents
 		return nil
 	}))
@@ -68,7 +69,7 @@ func sumWithStreamer(t testing.TB, path string) (total int64) {
 
 func sumWithEncodingCSV(t testing.TB, path string) (total int64) {
 	file, err := os.Open(path)
-	check(t, err)
+	expect.NoError(t, err)
 	defer file.Close()
 	reader := csv.NewReader(bufio.NewReaderSize(file, 256<<10))
 	reader.ReuseRecord = true
@@ -114,12 +115,12 @@ func BenchmarkCSVIntoStructs(b *testing.B) {
 
 func TestStructsCostNoAllocationPerRecord(t *testing.T) {
 	path, rows, want := writeOrders(t, 8<<20)
-	equal(t, sumWithEncodingCSV(t, path), want)
-	reading := testing.AllocsPerRun(1, func() { equal(t, sumWithStreamer(t, path), want) })
+	expect.Equal(t, sumWithEncodingCSV(t, path), want)
+	reading := testing.AllocsPerRun(1, func() { expect.Equal(t, sumWithStreamer(t, path), want) })
 	copying := testing.AllocsPerRun(1, func() {
 		p := flow.New(flow.Options{})
 		fs.Write(fs.Read(p, codec.CSV[order](), path), codec.JSON[order](), filepath.Join(t.TempDir(), "out"))
-		check(t, p.Run(t.Context()))
+		expect.NoError(t, p.Run(t.Context()))
 	})
 	if max(reading, copying) > float64(rows/25) {
 		t.Errorf("%d records took %.0f allocations to read, and %.0f to copy", rows, reading, copying)

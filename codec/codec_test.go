@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -16,26 +15,13 @@ import (
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/operators"
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got\n%.1000s, want\n%.1000s", fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want))
-	}
-}
-
 func fileWith(t testing.TB, content string) string {
 	path := filepath.Join(t.TempDir(), "in")
-	check(t, os.WriteFile(path, []byte(content), 0o666))
+	expect.NoError(t, os.WriteFile(path, []byte(content), 0o666))
 	return path
 }
 
@@ -48,7 +34,7 @@ func decode[T any](t *testing.T, decoder flow.Decoder[T], content string) (items
 		causes = append(causes, fmt.Sprintf("%d: %v", reject.Line, reject.Cause))
 		return nil
 	})
-	check(t, p.Run(t.Context()))
+	expect.NoError(t, p.Run(t.Context()))
 	return items, causes
 }
 
@@ -114,12 +100,12 @@ func TestEveryTypeSurvivesEveryFormat(t *testing.T) {
 	for name, format := range everyFormat[everything]() {
 		t.Run(name, func(t *testing.T) {
 			content, err := encode(t, format, items...)
-			check(t, err)
+			expect.NoError(t, err)
 			got, causes := decode(t, format, content)
-			equal(t, causes, nil)
-			equal(t, len(got), len(items))
+			expect.Equal(t, causes, nil)
+			expect.Equal(t, len(got), len(items))
 			for i := 0; i < len(got) && !t.Failed(); i++ {
-				equal(t, got[i], items[i])
+				expect.Equal(t, got[i], items[i])
 			}
 		})
 	}
@@ -129,7 +115,7 @@ func TestNumbersThatAreNotFinite(t *testing.T) {
 	type reading struct{ Low, Unknown float64 }
 	for name, format := range everyFormat[reading]() {
 		content, err := encode(t, format, reading{math.Inf(-1), math.NaN()})
-		check(t, err)
+		expect.NoError(t, err)
 		if got, causes := decode(t, format, content); len(got) != 1 || !math.IsInf(got[0].Low, -1) || !math.IsNaN(got[0].Unknown) {
 			t.Errorf("%s: got %v, %v", name, got, causes)
 		}
@@ -144,8 +130,8 @@ type row struct {
 
 func TestCSVCellsThatDoNotFit(t *testing.T) {
 	got, causes := decode(t, codec.CSV[row](), "extra,unit price,ID\nx,5,1\nx,1.5,2\nx,1,256\nx,1,-1\nx,1,\nx,1,many\nx,NA,7\n")
-	equal(t, got, []row{{ID: 1, Price: new(5)}, {ID: 7}})
-	equal(t, causes, []string{
+	expect.Equal(t, got, []row{{ID: 1, Price: new(5)}, {ID: 7}})
+	expect.Equal(t, causes, []string{
 		`3: field "Unit Price": "1.5" does not fit *int`, `4: field "id": "256" does not fit uint8`, `5: field "id": "-1" does not fit uint8`,
 		`6: field "id": there is no value: make the field a pointer, or tag it omitempty`, `7: field "id": "many" is not a number`,
 	})
@@ -165,15 +151,15 @@ func TestCSVIsReadAsTheCommandReadsIt(t *testing.T) {
 	}
 	want := []sale{{time.Date(2024, 1, 31, 0, 0, 0, 0, time.UTC), 1234.5}}
 	got, _ := decode(t, codec.CSV[sale](), "\ufeffday;total\r\n31.01.2024;1.234,5\r\n")
-	equal(t, got, want)
+	expect.Equal(t, got, want)
 	got, _ = decode(t, codec.CSV[sale](codec.Options{Columns: []string{"total", "day"}}), "1234.5,2024-01-31\n")
-	equal(t, got, want)
+	expect.Equal(t, got, want)
 }
 
 func TestJSONMembers(t *testing.T) {
 	got, causes := decode(t, codec.JSON[row](), `{"ID":1,"price":null}`+"\n{}\n"+`{"id":[]}`+"\n"+`{"id":"4","rate":1e2}`)
-	equal(t, got, []row{{ID: 1}, {}, {ID: 4, Rate: 100}})
-	equal(t, causes, []string{`3: field "id": "[]" is not a number`})
+	expect.Equal(t, got, []row{{ID: 1}, {}, {ID: 4, Rate: 100}})
+	expect.Equal(t, causes, []string{`3: field "id": "[]" is not a number`})
 }
 
 func TestJSONIsWrittenAsTheStandardLibraryDoes(t *testing.T) {
@@ -187,10 +173,10 @@ func TestJSONIsWrittenAsTheStandardLibraryDoes(t *testing.T) {
 	zoned := time.Date(2024, 1, 2, 3, 4, 5, 6, time.FixedZone("", 3600))
 	for _, item := range []tagged{{List: []int{}}, {filled(1), "a", []int{1}, zoned, 7}} {
 		want, err := json.Marshal(item)
-		check(t, err)
+		expect.NoError(t, err)
 		got, err := encode(t, codec.JSON[tagged](), item)
-		check(t, err)
-		equal(t, got, string(want)+"\n")
+		expect.NoError(t, err)
+		expect.Equal(t, got, string(want)+"\n")
 	}
 }
 
@@ -210,8 +196,8 @@ func TestValuesThatCannotBeWritten(t *testing.T) {
 
 func TestAnEmptyOutputHasItsColumns(t *testing.T) {
 	content, err := encode(t, codec.CSV[row]())
-	check(t, err)
-	equal(t, content, "id,Unit Price,rate\n")
+	expect.NoError(t, err)
+	expect.Equal(t, content, "id,Unit Price,rate\n")
 }
 
 func refuses[T any](t *testing.T, format codec.Codec[T], cause string) {
@@ -256,8 +242,8 @@ func TestRejectsKeepEveryByte(t *testing.T) {
 		flow.Reject{Origin: flow.Origin{File: file, Line: 2, Offset: 9}, Cause: errors.New("odd"), Record: []byte("1,\"\x00\n")},
 		flow.Reject{Cause: errors.New("\xff"), Record: []byte("caf\xe9")},
 		flow.Reject{Origin: flow.Origin{File: file}, Cause: errors.New("cut"), WholeFile: true})
-	check(t, err)
-	equal(t, got, `{"file":"a.csv","line":2,"offset":9,"cause":"odd","record":"1,\"\u0000\n"}
+	expect.NoError(t, err)
+	expect.Equal(t, got, `{"file":"a.csv","line":2,"offset":9,"cause":"odd","record":"1,\"\u0000\n"}
 {"file":null,"line":0,"offset":0,"cause":"�","record":"caf�","record_base64":"Y2Fm6Q=="}
 {"file":"a.csv","line":0,"offset":0,"cause":"cut","record":"","whole_file":true}
 `)

@@ -13,13 +13,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 	"github.com/streamer/streamer/internal/s3test"
 )
 
 func clusterExample(t *testing.T, name string) string {
 	path, err := filepath.Abs("../examples/cluster/" + name + ".yaml")
-	check(t, err)
+	expect.NoError(t, err)
 	return path
 }
 
@@ -66,7 +67,7 @@ func TestClusterIsExactlyOnceThroughKillsFreezesAndALostServer(t *testing.T) {
 	})
 	f.await("the frozen worker's item", func() bool { s := f.status(); return s.Cluster.Backlog.Files == 0 && len(s.Cluster.Workers) == 2 })
 	lost.Restart()
-	check(t, frozen.cmd.Process.Signal(syscall.SIGCONT))
+	expect.NoError(t, frozen.cmd.Process.Signal(syscall.SIGCONT))
 	deliver()
 	f.leader().kill()
 	f.join()
@@ -102,7 +103,7 @@ func ordersInFileOrder(t *testing.T, messages []string, perFile int64) (rows []s
 			ID, Qty      json.Number
 			Status, Item string
 		}
-		check(t, json.Unmarshal([]byte(message), &order))
+		expect.NoError(t, json.Unmarshal([]byte(message), &order))
 		id, err := order.ID.Int64()
 		if file := (id - 1) / perFile; err != nil || id <= last[file] {
 			t.Fatalf("order %s follows %d", order.ID, last[file])
@@ -172,7 +173,7 @@ func TestClusterReplayAppearsOnlyWhenAllIsDone(t *testing.T) {
 	<-f.victim(killed).ended
 	equalLines(t, "the marker, midway", f.lines("out/_SUCCESS"), nil)
 	f.join().exits(0)
-	check(t, frozen.cmd.Process.Signal(syscall.SIGCONT))
+	expect.NoError(t, frozen.cmd.Process.Signal(syscall.SIGCONT))
 	frozen.exits(0)
 	late := f.join()
 	late.exits(0)
@@ -193,43 +194,43 @@ func TestClusterFollowsGrowingRotatedAndRenamedFiles(t *testing.T) {
 	f := newFleet(t, natstest.Start(t).URL)
 	f.args = []string{"run", "logs", "-o", "out/", "--settle", "200ms"}
 	var want []string
-	expect := func(lines ...string) {
+	expectLines := func(lines ...string) {
 		t.Helper()
 		want = slices.Sorted(slices.Values(append(want, lines...)))
 		f.await(fmt.Sprint(lines), func() bool { return len(f.lines("out/part-*")) >= len(want) })
 		equalLines(t, "the output", withoutHeaders(f.lines("out/part-*")), want)
 	}
-	check(t, os.Mkdir(f.path("logs"), 0o777))
+	expect.NoError(t, os.Mkdir(f.path("logs"), 0o777))
 	log, err := os.Create(f.path("logs/app.log"))
-	check(t, err)
+	expect.NoError(t, err)
 	write := func(text string) {
 		_, err := log.WriteString(text)
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	write("one\ntw")
 	first := f.join()
-	expect("one")
+	expectLines("one")
 	f.join()
 	write("o\nthree\n")
-	expect("two", "three")
+	expectLines("two", "three")
 
 	// A rotation by renaming, which the next leader sees.
 	first.stop()
 	write("four\n")
-	check(t, log.Close())
-	check(t, os.Rename(f.path("logs/app.log"), f.path("logs/app.log.1")))
+	expect.NoError(t, log.Close())
+	expect.NoError(t, os.Rename(f.path("logs/app.log"), f.path("logs/app.log.1")))
 	f.write("logs/app.log", "five\n")
-	expect("four", "five")
+	expectLines("four", "five")
 
 	f.write("logs/app.log-20240507", "five\nsix\n")
-	check(t, os.Truncate(f.path("logs/app.log"), 0))
-	expect("six")
+	expect.NoError(t, os.Truncate(f.path("logs/app.log"), 0))
+	expectLines("six")
 
-	check(t, os.Rename(f.path("logs/app.log.1"), f.path("logs/another-name")))
+	expect.NoError(t, os.Rename(f.path("logs/app.log.1"), f.path("logs/another-name")))
 	f.write("logs/last", "no line end")
-	expect("no line end")
+	expectLines("no line end")
 	f.await("rest", func() bool { s := f.status(); return s.Cluster.Backlog.Files == 0 && s.Counts["waiting"] == 0 })
-	expect()
+	expectLines()
 }
 
 func TestClusterRemovesFilesOnceCommitted(t *testing.T) {

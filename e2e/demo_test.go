@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -13,7 +14,7 @@ func TestDemoPrintsResultsAndRunsAgain(t *testing.T) {
 	w, address := newWorkdir(t), natstest.FreeAddress(t)
 	drop := func(sample, name string) {
 		content, err := os.ReadFile(filepath.Join("..", "testdata", sample))
-		check(t, err)
+		expect.NoError(t, err)
 		w.write("testdata/inbox/"+name, string(content))
 	}
 	drop("inbox/orders-1.csv", "orders-1.csv")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 	"github.com/streamer/streamer/internal/s3test"
 )
@@ -39,7 +40,7 @@ func TestComposeFilePinsImagesAndKeepsToLoopback(t *testing.T) {
 			}
 		}
 	}
-	check(t, json.Unmarshal([]byte(compose.stdout.String()), &config))
+	expect.NoError(t, json.Unmarshal([]byte(compose.stdout.String()), &config))
 	if len(config.Services["streamer"].Ports) == 0 {
 		t.Fatalf("there is no worker with a port in %s", &compose.stdout)
 	}
@@ -61,7 +62,7 @@ func TestComposePipelineOnNativeServers(t *testing.T) {
 	var file struct {
 		Services struct{ Streamer struct{ Command []string } }
 	}
-	check(t, yaml.Unmarshal([]byte(repoFile(t, "docker-compose.yml")), &file))
+	expect.NoError(t, yaml.Unmarshal([]byte(repoFile(t, "docker-compose.yml")), &file))
 	storage, broker := s3test.SeaweedFS(t), natstest.Start(t)
 	r := &reader{workdir: s3Workdir(t, storage), nats: broker}
 	r.copyIn("deploy")
@@ -125,7 +126,7 @@ func TestAlertsNameMetricsThatExist(t *testing.T) {
 			Rules []struct{ Alert, Expr string }
 		}
 	}
-	check(t, yaml.Unmarshal([]byte(repoFile(t, "deploy/alerts.yaml")), &file))
+	expect.NoError(t, yaml.Unmarshal([]byte(repoFile(t, "deploy/alerts.yaml")), &file))
 	w, address := newWorkdir(t), natstest.FreeAddress(t)
 	metrics := w.start("run", "inbox/", "-o", "out/", "--http", address).serves("http://"+address+"/metrics", "streamer_stage_")
 	for _, rule := range file.Groups[0].Rules {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/streamer/streamer/internal/expect"
 )
 
 func TestCommandsInTheDocsRun(t *testing.T) {
@@ -16,7 +18,7 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 		"docs/steps.md":   {"replay", "shops/", "-o", "orders/"},
 	}
 	names, err := fs.Glob(os.DirFS(".."), "docs/*.md")
-	check(t, err)
+	expect.NoError(t, err)
 	for _, name := range append(names, "README.md") {
 		page := repoFile(t, name)
 		if blocks(page, "sh") == nil {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/s3test"
 )
 
@@ -140,7 +141,7 @@ type clusterStatus struct {
 
 func (f *fleet) status() (s clusterStatus) {
 	f.t.Helper()
-	check(f.t, json.Unmarshal([]byte(f.run(append([]string{"status", "--json", "--files"}, f.named()...)...).stdout.String()), &s))
+	expect.NoError(f.t, json.Unmarshal([]byte(f.run(append([]string{"status", "--json", "--files"}, f.named()...)...).stdout.String()), &s))
 	return s
 }
 

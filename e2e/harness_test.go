@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/streamer/streamer/internal/expect"
 )
 
 // patience bounds every wait. It is only ever used up by a test that fails.
@@ -81,19 +83,19 @@ func (w *workdir) path(name string) string { return filepath.Join(w.dir, filepat
 func (w *workdir) write(name, content string) {
 	w.t.Helper()
 	hidden := filepath.Join(filepath.Dir(w.path(name)), ".writing")
-	check(w.t, os.MkdirAll(filepath.Dir(hidden), 0o777))
-	check(w.t, os.WriteFile(hidden, []byte(content), 0o666))
-	check(w.t, os.Rename(hidden, w.path(name)))
+	expect.NoError(w.t, os.MkdirAll(filepath.Dir(hidden), 0o777))
+	expect.NoError(w.t, os.WriteFile(hidden, []byte(content), 0o666))
+	expect.NoError(w.t, os.Rename(hidden, w.path(name)))
 }
 
 // lines returns the lines of the files that match a glob, in name order.
 func (w *workdir) lines(glob string) (lines []string) {
 	w.t.Helper()
 	paths, err := filepath.Glob(w.path(glob))
-	check(w.t, err)
+	expect.NoError(w.t, err)
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
-		check(w.t, err)
+		expect.NoError(w.t, err)
 		lines = append(lines, splitLines(string(content))...)
 	}
 	return lines
@@ -131,7 +133,7 @@ func (w *workdir) startProgram(program string, args ...string) *process {
 	w.t.Helper()
 	p := &process{t: w.t, cmd: exec.Command(program, args...), ended: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = w.dir, w.env, &p.stdout, &p.stderr
-	check(w.t, p.cmd.Start())
+	expect.NoError(w.t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait()
 		close(p.ended)
@@ -169,7 +171,7 @@ func (p *process) kill() {
 func (p *process) stop() {
 	p.t.Helper()
 	p.logs("watching")
-	check(p.t, p.cmd.Process.Signal(syscall.SIGTERM))
+	expect.NoError(p.t, p.cmd.Process.Signal(syscall.SIGTERM))
 	p.exits(0)
 }
 
@@ -220,18 +222,11 @@ func (o *output) lines() []string { return splitLines(o.String()) }
 func sharedData(t *testing.T, name string) string {
 	t.Helper()
 	path, err := filepath.Abs(filepath.Join("..", "..", "shared", "data", name))
-	check(t, err)
+	expect.NoError(t, err)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		t.Skipf("the public test data is absent: %v", err)
 	}
 	return path
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // equalLines reports the first difference.

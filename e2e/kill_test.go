@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -25,7 +26,7 @@ func (w *workdir) rows(dir string) []string {
 
 func (w *workdir) countParts(dir string) int {
 	parts, err := filepath.Glob(w.path(dir + "/part-*"))
-	check(w.t, err)
+	expect.NoError(w.t, err)
 	return len(parts)
 }
 
@@ -38,7 +39,7 @@ func TestReplayCommitsTheCompleteOrders(t *testing.T) {
 		t.Fatalf("%d rows, starting with %q", len(rows), rows[:1])
 	}
 	_, err := os.Stat(w.path("out/_SUCCESS"))
-	check(t, err)
+	expect.NoError(t, err)
 }
 
 func TestRunIsExactlyOnceThroughKills(t *testing.T) {
@@ -73,16 +74,16 @@ func TestRunIsExactlyOnceThroughKills(t *testing.T) {
 func killWhileCopying(w *workdir, orders []string, kills int, outputs ...string) (args, want []string) {
 	t, random := w.t, rand.New(rand.NewPCG(1, 2))
 	args = slices.Concat([]string{"run", "inbox", "-o", "out/", "--roll-interval", "50ms"}, completeOrders, outputs)
-	check(t, os.Mkdir(w.path("inbox"), 0o777))
+	expect.NoError(t, os.Mkdir(w.path("inbox"), 0o777))
 	pause := func(most time.Duration) { time.Sleep(time.Duration(random.Int64N(int64(most)))) }
 	for i := range kills {
 		content := strings.Join(orders[i*len(orders)/kills:(i+1)*len(orders)/kills], "\n") + "\n"
 		file, err := os.Create(filepath.Join(w.path("inbox"), fmt.Sprintf("orders-%02d.csv", i)))
-		check(t, err)
+		expect.NoError(t, err)
 		daemon, parts := w.start(args...), w.countParts("out")
 		for n, piece := range slices.Collect(slices.Chunk([]byte(content), len(content)/4+1)) {
 			_, err = file.Write(piece)
-			check(t, err)
+			expect.NoError(t, err)
 			// Two kills in three wait for progress, so that they meet work on any machine.
 			// The others hit the start, and the recovery from the kill before.
 			if n == 0 && i%3 != 0 {
@@ -90,7 +91,7 @@ func killWhileCopying(w *workdir, orders []string, kills int, outputs ...string)
 			}
 			pause(20 * time.Millisecond)
 		}
-		check(t, file.Close())
+		expect.NoError(t, file.Close())
 		pause(20 * time.Millisecond)
 		daemon.kill()
 	}
@@ -110,7 +111,7 @@ func killWhileCopying(w *workdir, orders []string, kills int, outputs ...string)
 func rowsOf(t *testing.T, messages []string) (rows []string) {
 	for _, message := range messages {
 		var order struct{ ID, Customer string }
-		check(t, json.Unmarshal([]byte(message), &order))
+		expect.NoError(t, json.Unmarshal([]byte(message), &order))
 		rows = append(rows, order.ID+","+order.Customer)
 	}
 	slices.Sort(rows)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/streamer/streamer/internal/expect"
 )
 
 // A watch is a daemon on in/, with the default settings for its input.
@@ -26,7 +28,7 @@ func newWatch(t *testing.T, flags ...string) *watch {
 	t.Parallel()
 	flags = append(flags, "in", "-o", "out/", "--roll-interval", "0", "--state", "state", "--rejects", "bad/")
 	w := &watch{workdir: newWorkdir(t), t: t, flags: flags}
-	check(t, os.Mkdir(w.path("in"), 0o755))
+	expect.NoError(t, os.Mkdir(w.path("in"), 0o755))
 	return w
 }
 
@@ -50,7 +52,7 @@ func (w *watch) end() []string {
 // shell runs a script in a folder. There, `log A B` prints the folder's lines A to B.
 func (w *watch) shell(folder, script string) {
 	w.t.Helper()
-	check(w.t, os.MkdirAll(w.path(folder), 0o755))
+	expect.NoError(w.t, os.MkdirAll(w.path(folder), 0o755))
 	command := exec.Command("sh", "-ec", `log() { seq -f "${PWD##*/} %04g" $1 $2; }; `+script)
 	command.Dir, command.Env = w.path(folder), slices.Concat(w.env, []string{"PWD=" + w.path(folder)})
 	if said, err := command.CombinedOutput(); err != nil {
@@ -146,11 +148,11 @@ func (w *watch) outlastSettling(name string) {
 
 func (w *watch) openLog(name string) (write func(text string), finish func()) {
 	file, err := os.Create(w.path(name))
-	check(w.t, err)
+	expect.NoError(w.t, err)
 	return func(text string) {
 		_, err := file.WriteString(text)
-		check(w.t, err)
-	}, func() { check(w.t, file.Close()) }
+		expect.NoError(w.t, err)
+	}, func() { expect.NoError(w.t, file.Close()) }
 }
 
 func TestSlowWriterKeepsItsLineAndItsFile(t *testing.T) {

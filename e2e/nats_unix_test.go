@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -17,12 +18,12 @@ func TestFrozenProcessIsFencedFromStateInNATS(t *testing.T) {
 	args := []string{"run", "inbox", "-o", url + "/out", "--state", url + "/state"}
 	stale := feed.start(args...)
 	feed.dropMidway()
-	check(t, stale.cmd.Process.Signal(syscall.SIGSTOP))
+	expect.NoError(t, stale.cmd.Process.Signal(syscall.SIGSTOP))
 
 	successor := feed.start(args...)
 	feed.dropMidway()
 	time.Sleep(natsOutage)
-	check(t, stale.cmd.Process.Signal(syscall.SIGCONT))
+	expect.NoError(t, stale.cmd.Process.Signal(syscall.SIGCONT))
 	stale.exits(1)
 	stale.logs("taken this state over")
 	equalLines(t, "the stream", feed.delivered(successor), feed.want)

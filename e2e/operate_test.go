@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -22,7 +23,7 @@ type status struct {
 
 func (w *workdir) status(state string) (s status) {
 	w.t.Helper()
-	check(w.t, json.Unmarshal([]byte(w.run("status", "--state", state, "--json", "--files").stdout.String()), &s))
+	expect.NoError(w.t, json.Unmarshal([]byte(w.run("status", "--state", state, "--json", "--files").stdout.String()), &s))
 	return s
 }
 
@@ -107,10 +108,10 @@ func TestMetricsAndReadinessFollowAnOutput(t *testing.T) {
 		t.Helper()
 		daemon.await(path+" to say "+text, func() bool {
 			response, err := http.Get(base + path)
-			check(t, err)
+			expect.NoError(t, err)
 			defer response.Body.Close()
 			body, err := io.ReadAll(response.Body)
-			check(t, err)
+			expect.NoError(t, err)
 			return response.StatusCode == code && strings.Contains(string(body), text)
 		})
 	}
@@ -140,11 +141,11 @@ func TestClosedPipeEndsQuietly(t *testing.T) {
 		cmd := exec.CommandContext(t.Context(), binary, args...)
 		cmd.Dir, cmd.Env, cmd.Stderr = w.dir, w.env, &messages
 		pipe, err := cmd.StdoutPipe()
-		check(t, err)
-		check(t, cmd.Start())
+		expect.NoError(t, err)
+		expect.NoError(t, cmd.Start())
 		_, err = bufio.NewReader(pipe).ReadString('\n')
-		check(t, err)
-		check(t, pipe.Close())
+		expect.NoError(t, err)
+		expect.NoError(t, pipe.Close())
 		_ = cmd.Wait()
 		return cmd.ProcessState.ExitCode(), messages.String()
 	}
@@ -167,12 +168,12 @@ func TestInterruptedReplayLeavesNothing(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), binary, "replay", "-", "-o", "out/")
 	cmd.Dir, cmd.Env, cmd.Stderr = w.dir, w.env, &stderr
 	stdin, err := cmd.StdinPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Start())
 	// More than a pipe holds, so the command is at work once this has been written.
 	_, err = io.WriteString(stdin, strings.Repeat("a line that is repeated\n", 200_000))
-	check(t, err)
-	check(t, cmd.Process.Signal(os.Interrupt))
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Process.Signal(os.Interrupt))
 	_ = cmd.Wait()
 	entries, _ := os.ReadDir(w.dir)
 	if cmd.ProcessState.ExitCode() != 1 || !strings.Contains(stderr.String(), "interrupted") || len(entries) > 0 {

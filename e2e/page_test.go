@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -20,7 +21,7 @@ import (
 func fetch(t *testing.T, url, host string) (body string, header http.Header) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-	check(t, err)
+	expect.NoError(t, err)
 	request.Host = host
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 	"github.com/streamer/streamer/internal/s3test"
 )
@@ -53,7 +54,7 @@ func newReader(t *testing.T) *reader {
 	r.queue = queue.URL
 
 	fixtures, err := txtar.ParseFile("testdata/docs/fixtures.txtar")
-	check(t, err)
+	expect.NoError(t, err)
 	var buckets []string
 	for _, file := range fixtures.Files {
 		object, onS3 := strings.CutPrefix(file.Name, "s3/")
@@ -63,20 +64,20 @@ func newReader(t *testing.T) *reader {
 		}
 		if bucket, _, _ := strings.Cut(object, "/"); !slices.Contains(buckets, bucket) {
 			_, err := r.s3.API.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &bucket})
-			check(t, err)
+			expect.NoError(t, err)
 			buckets = append(buckets, bucket)
 		}
 		r.s3.Put("s3://"+object, string(file.Data))
 	}
 	r.copyIn("testdata", "examples")
-	check(t, os.RemoveAll(r.path("testdata/inbox/more-orders.csv"))) // the demo drops it in
+	expect.NoError(t, os.RemoveAll(r.path("testdata/inbox/more-orders.csv"))) // the demo drops it in
 	return r
 }
 
 // copyIn copies directories of the repository.
 func (r *reader) copyIn(dirs ...string) {
 	for _, dir := range dirs {
-		check(r.t, fs.WalkDir(os.DirFS(".."), dir, func(name string, entry fs.DirEntry, err error) error {
+		expect.NoError(r.t, fs.WalkDir(os.DirFS(".."), dir, func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {
 				content := repoFile(r.t, name)
 				if filepath.Ext(name) == ".yaml" {
@@ -188,6 +189,6 @@ func blocks(page, language string) (found []string) {
 func repoFile(t *testing.T, name string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join("..", name))
-	check(t, err)
+	expect.NoError(t, err)
 	return string(content)
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/s3test"
 )
 
@@ -101,7 +102,7 @@ func killS3ToS3(t *testing.T, server *s3test.Server) {
 	const kills = 50
 	w, bucket, random := s3Workdir(t, server), server.Bucket(), rand.New(rand.NewPCG(1, 2))
 	target, err := url.Parse(server.Endpoint)
-	check(t, err)
+	expect.NoError(t, err)
 	var fuse, uploads atomic.Int64
 	var lit atomic.Bool
 	struck := make(chan struct{}, 1)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/streamer/streamer/internal/expect"
 )
 
 // sparkProgram runs the snippet that its argument names.
@@ -92,7 +94,7 @@ func TestFromSparkInTheCommandAndInGo(t *testing.T) {
 				}
 				if title == "As a daemon" {
 					p.await("the backlog", func() bool { return len(got()) > 0 })
-					check(t, p.cmd.Process.Signal(syscall.SIGTERM))
+					expect.NoError(t, p.cmd.Process.Signal(syscall.SIGTERM))
 				}
 				p.exits(0)
 				equalLines(t, "the result", got(), want)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -38,15 +39,15 @@ func keptPipeline(address string, more ...string) []string {
 func writeKeptState(t *testing.T, to string) {
 	// A state holds absolute paths, so it is made where those say nothing of this machine.
 	w := &workdir{t: t, dir: "/tmp/kept-state", env: environment(t.TempDir())}
-	check(t, os.Mkdir(w.dir, 0o777))
+	expect.NoError(t, os.Mkdir(w.dir, 0o777))
 	defer os.RemoveAll(w.dir)
-	check(t, os.Mkdir(w.path("in"), 0o777))
+	expect.NoError(t, os.Mkdir(w.path("in"), 0o777))
 	input, err := os.Create(w.path("in/orders.csv"))
-	check(t, err)
+	expect.NoError(t, err)
 	defer input.Close()
 	write := func(text string) {
 		_, err := input.WriteString(text)
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	address := natstest.FreeAddress(t)
 	daemon := w.start(keptPipeline(address, "--serve-nats-max-size", "4KiB")...)
@@ -60,10 +61,10 @@ func writeKeptState(t *testing.T, to string) {
 
 	sockets, _ := filepath.Glob(w.path("state/*.sock"))
 	for _, socket := range sockets {
-		check(t, os.Remove(socket))
+		expect.NoError(t, os.Remove(socket))
 	}
-	check(t, os.RemoveAll(to))
-	check(t, os.CopyFS(to, os.DirFS(w.dir)))
+	expect.NoError(t, os.RemoveAll(to))
+	expect.NoError(t, os.CopyFS(to, os.DirFS(w.dir)))
 }
 
 func TestKeptStatesResume(t *testing.T) {
@@ -81,7 +82,7 @@ func TestKeptStatesResume(t *testing.T) {
 	for _, state := range kept {
 		t.Run(filepath.Base(filepath.Dir(state)), func(t *testing.T) {
 			w, address := newWorkdir(t), natstest.FreeAddress(t)
-			check(t, os.CopyFS(w.dir, os.DirFS(filepath.Dir(state))))
+			expect.NoError(t, os.CopyFS(w.dir, os.DirFS(filepath.Dir(state))))
 			// Only the operator's state can drop row 7. Were the file read again, the rows would be counted again.
 			w.write("in/orders.csv", strings.Join(w.lines("in/orders.csv"), "\n")+"omer 40\n7,again\n"+keptRows(41, 42)[0]+"\n")
 			daemon := w.start(keptPipeline(address)...)
@@ -103,7 +104,7 @@ func TestInputThatMovesWithItsStateIsNotReadAgain(t *testing.T) {
 	w := newWorkdir(t)
 	w.write("first/in/a.log", "one\n")
 	equalLines(t, "the first run", w.run("replay", "first/in", "--state", "first/state").stdout.lines(), []string{"one"})
-	check(t, os.CopyFS(w.path("copy"), os.DirFS(w.path("first"))))
+	expect.NoError(t, os.CopyFS(w.path("copy"), os.DirFS(w.path("first"))))
 	w.write("copy/in/a.log", "one\ntwo\n")
 	equalLines(t, "the copy", w.run("replay", "copy/in", "--state", "copy/state").stdout.lines(), []string{"two"})
 	equalLines(t, "another input", w.run("replay", "copy/in", "--state", "first/state").stdout.lines(), []string{"one", "two"})

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+
+	"github.com/streamer/streamer/internal/expect"
 )
 
 // atTerminal starts the command on a terminal of its own. All that the terminal is sent counts as stderr.
@@ -20,7 +22,7 @@ func (w *workdir) atTerminal(args ...string) (p *process, keyboard io.Writer) {
 	p = &process{t: w.t, cmd: exec.Command(binary, args...), ended: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env = w.dir, w.env
 	terminal, err := pty.StartWithSize(p.cmd, &pty.Winsize{Rows: 24, Cols: 80})
-	check(w.t, err)
+	expect.NoError(w.t, err)
 	go func() {
 		_, _ = io.Copy(&p.stderr, terminal) // it ends with an error once the process has
 		_, _ = p.cmd.Wait(), terminal.Close()
@@ -56,7 +58,7 @@ func TestLogsOnATerminalAreTextAndHonourNoColor(t *testing.T) {
 		daemon, keyboard := w.atTerminal("run", "inbox/")
 		daemon.shows(`\d\d:\d\d:\d\d.*INFO.* watching`)
 		_, err := io.WriteString(keyboard, "\x03")
-		check(t, err)
+		expect.NoError(t, err)
 		daemon.exits(0)
 		daemon.shows(`\r0 files, 0 records in`)
 
@@ -74,9 +76,9 @@ func TestLogsOnATerminalAreTextAndHonourNoColor(t *testing.T) {
 func stalledReplay(t *testing.T) (replay *process, keyboard io.Writer, pipe *os.File) {
 	w := newWorkdir(t)
 	w.write("big.txt", strings.Repeat("a line that is repeated\n", 1<<20))
-	check(t, syscall.Mkfifo(w.path("pipe"), 0o600))
+	expect.NoError(t, syscall.Mkfifo(w.path("pipe"), 0o600))
 	pipe, err := os.OpenFile(w.path("pipe"), os.O_RDWR, 0)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = pipe.Close() })
 	replay, keyboard = w.atTerminal("replay", "big.txt", "-o", "pipe", "--workers", "1")
 	replay.shows(`\[[-=>]+\] [\d.]+ \w+ / 24.0 MiB .*/s .* left`)
@@ -95,9 +97,9 @@ func TestSlowStopSaysHowToEndIt(t *testing.T) {
 	t.Parallel()
 	replay, keyboard, _ := stalledReplay(t)
 	_, err := io.WriteString(keyboard, "\x03")
-	check(t, err)
+	expect.NoError(t, err)
 	replay.logs("Ctrl-C again exits at once")
 	_, err = io.WriteString(keyboard, "\x03")
-	check(t, err)
+	expect.NoError(t, err)
 	replay.exits(-1)
 }

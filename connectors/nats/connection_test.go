@@ -18,6 +18,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -31,14 +32,14 @@ func valued[T any](value T, err error) T {
 
 func writeFile(t *testing.T, content []byte) string {
 	path := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(path, content, 0o600))
+	expect.NoError(t, os.WriteFile(path, content, 0o600))
 	return filepath.ToSlash(path)
 }
 
 // selfSigned makes a certificate for server and client, which is its own authority.
 func selfSigned(t *testing.T) (cert, key string) {
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	expect.NoError(t, err)
 	template := &x509.Certificate{
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
@@ -88,15 +89,15 @@ func TestAuthentication(t *testing.T) {
 			hosts := natstest.FreeAddress(t) + "," + strings.TrimPrefix(natstest.Start(t, c.config).URL, "nats://")
 			url := "nats://" + c.inURL + hosts + "/out"
 			log, logs := newLog()
-			must(t, run(t.Context(), flow.Options{Log: log}, publishing(nats.Output{URL: url, Connection: c.connection}, []string{"a", "b"})))
+			expect.NoError(t, run(t.Context(), flow.Options{Log: log}, publishing(nats.Output{URL: url, Connection: c.connection}, []string{"a", "b"})))
 			var out strings.Builder
-			must(t, nats.Print(t.Context(), &out, nats.Input{URL: url, Connection: c.connection}, 0, log))
+			expect.NoError(t, nats.Print(t.Context(), &out, nats.Input{URL: url, Connection: c.connection}, 0, log))
 			wantSame(t, strings.Fields(out.String()), []string{"a", "b"})
 
 			// Even a run that would wait for an absent server takes no for an answer.
 			_, live, _ := strings.Cut(hosts, ",")
 			err := newState(t).Run(t.Context(), flow.Options{Log: log}, publishing(nats.Output{URL: "nats://bob:hush2@" + live + "/out"}))
-			wantError(t, err, "--nats-")
+			expect.Error(t, err, "--nats-")
 			if said := fmt.Sprint(err, logs.All()); strings.Contains(said, "hush") {
 				t.Errorf("a secret got out: %s", said)
 			}
@@ -108,5 +109,5 @@ func TestForbiddenSubject(t *testing.T) {
 	t.Parallel()
 	url := natstest.Start(t, `authorization {users: [{user: ann, password: x, permissions: {publish: {deny: out}}}]}`).URL
 	output := nats.Output{URL: url + "/out", Connection: nats.Connection{User: "ann", Password: "x"}}
-	wantError(t, run(t.Context(), flow.Options{}, publishing(output, []string{"a"})), `Publish to "out"`, "grant")
+	expect.Error(t, run(t.Context(), flow.Options{}, publishing(output, []string{"a"})), `Publish to "out"`, "grant")
 }

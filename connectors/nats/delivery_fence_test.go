@@ -13,6 +13,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -73,7 +74,7 @@ func frozenWriters(count int, passes ...int) func(t *testing.T, url, subject str
 			stale = append(stale, background(func() error { return run(t.Context(), flow.Options{Store: store}, build) }))
 			<-store.frozen
 		}
-		must(t, run(t.Context(), flow.Options{Store: openStore(t, url+"/"+subject, nats.StoreOptions{})}, build))
+		expect.NoError(t, run(t.Context(), flow.Options{Store: openStore(t, url+"/"+subject, nats.StoreOptions{})}, build))
 		outlastWindow(t, url, subject)
 		close(thaw)
 		for _, wait := range stale {
@@ -89,7 +90,7 @@ func frozenWriters(count int, passes ...int) func(t *testing.T, url, subject str
 func testLanes(t *testing.T, url, subject string) {
 	const lanes, each = 64, 60
 	conn, err := nats.Connect(url, nats.Connection{})
-	must(t, err)
+	expect.NoError(t, err)
 	defer conn.Close()
 	shared := nats.Connection{Conn: conn}
 	owners := make([]checkpoint.Owner, lanes)
@@ -107,7 +108,7 @@ func testLanes(t *testing.T, url, subject string) {
 				publishing(nats.Output{URL: url + "/" + subject, Connection: shared}, lines[:each/2], lines[each/2:]))
 		})
 	}
-	must(t, all.Wait())
+	expect.NoError(t, all.Wait())
 	got := map[string][]string{}
 	for _, line := range ours(t, url, subject) {
 		lane, _, _ := strings.Cut(line, "-")
@@ -126,7 +127,7 @@ func TestSharedStateNeedsAtomicBatches(t *testing.T) {
 	url := natstest.Start(t).URL
 	natstest.CreateStream(t, url, jetstream.StreamConfig{Name: "OUT", Subjects: []string{"out"}})
 	options, lines := flow.Options{Store: openStore(t, url+"/state", nats.StoreOptions{})}, numbered("a", 3)
-	wantError(t, run(t.Context(), options, publishing(nats.Output{URL: url + "/out"}, lines)), "nats stream edit OUT", "--delivery at-least-once")
-	must(t, run(t.Context(), options, publishing(nats.Output{URL: url + "/out", AtLeastOnce: true}, lines)))
+	expect.Error(t, run(t.Context(), options, publishing(nats.Output{URL: url + "/out"}, lines)), "nats stream edit OUT", "--delivery at-least-once")
+	expect.NoError(t, run(t.Context(), options, publishing(nats.Output{URL: url + "/out", AtLeastOnce: true}, lines)))
 	wantSame(t, ours(t, url, "out"), lines)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -21,7 +22,7 @@ func TestSinkConformance(t *testing.T) {
 	t.Parallel()
 	bothKinds(t, func(t *testing.T, config jetstream.StreamConfig) {
 		url := natstest.Start(t).URL
-		must(t, flowtest.TestSink(func() flowtest.Sink {
+		expect.NoError(t, flowtest.TestSink(func() flowtest.Sink {
 			subject := newSubject()
 			config.Name, config.Subjects = subject, []string{subject}
 			natstest.CreateStream(t, url, config)
@@ -51,7 +52,7 @@ func TestLostAcknowledgementsAndLongOutage(t *testing.T) {
 		outlastWindow(t, url, "out")
 		stop := produce(t, url, "out")
 		proxy.Mend()
-		must(t, wait())
+		expect.NoError(t, wait())
 		stop()
 		wantSame(t, ours(t, url, "out"), lines)
 		if n := logs.FilterMessageSnippet("waiting for NATS;").Len(); n != 1 || stats.Down.Load() || stats.Records.Load() != 6000 {
@@ -79,7 +80,7 @@ func TestIdenticalRecordsSurviveALateRestart(t *testing.T) {
 		output, lines := nats.Output{URL: url + "/out"}, slices.Repeat([]string{"same"}, 2500)
 		state := crashAfterPublishing(t, publishing(output, lines))
 		outlastWindow(t, url, "out")
-		must(t, state.Run(t.Context(), flow.Options{}, publishing(output, lines, lines[:3])))
+		expect.NoError(t, state.Run(t.Context(), flow.Options{}, publishing(output, lines, lines[:3])))
 		wantSame(t, ours(t, url, "out"), slices.Repeat([]string{"same"}, 2503))
 	})
 }
@@ -99,12 +100,12 @@ func TestRemovedEvidence(t *testing.T) {
 				strict := publishing(nats.Output{URL: url + "/out"}, lines)
 				state := crashAfterPublishing(t, strict)
 				outlastWindow(t, url, "out")
-				must(t, stream.Purge(t.Context()))
-				wantError(t, state.Run(t.Context(), flow.Options{}, strict), "messages 1 to 30", "between 1 and 32", "--on-gap resend", "--on-gap skip")
+				expect.NoError(t, stream.Purge(t.Context()))
+				expect.Error(t, state.Run(t.Context(), flow.Options{}, strict), "messages 1 to 30", "between 1 and 32", "--on-gap resend", "--on-gap skip")
 				c.output.URL = url + "/out"
-				must(t, state.Run(t.Context(), flow.Options{}, publishing(c.output, lines)))
+				expect.NoError(t, state.Run(t.Context(), flow.Options{}, publishing(c.output, lines)))
 				info, err := stream.Info(t.Context())
-				must(t, err)
+				expect.NoError(t, err)
 				if int(info.State.Msgs) != c.want {
 					t.Errorf("the stream has %d messages, want %d", info.State.Msgs, c.want)
 				}
@@ -119,7 +120,7 @@ func TestLaterBatchProvesEarlierOnes(t *testing.T) {
 	natstest.CreateStream(t, url, jetstream.StreamConfig{Name: "OUT", Subjects: []string{"out"}, AllowAtomicPublish: true, MaxMsgs: 50})
 	lines := numbered("a", 2500)
 	build := publishing(nats.Output{URL: url + "/out"}, lines)
-	must(t, crashAfterPublishing(t, build).Run(t.Context(), flow.Options{}, build))
+	expect.NoError(t, crashAfterPublishing(t, build).Run(t.Context(), flow.Options{}, build))
 	wantSame(t, ours(t, url, "out"), lines[2450:])
 }
 
@@ -129,16 +130,16 @@ func TestServerLostAcknowledgedMessages(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server, state := natstest.Start(t), newState(t)
 			output, first, second := nats.Output{URL: server.URL + "/out"}, numbered("a", 10), numbered("b", 10)
-			must(t, state.Run(t.Context(), flow.Options{}, publishing(output, first)))
+			expect.NoError(t, state.Run(t.Context(), flow.Options{}, publishing(output, first)))
 			server.Kill()
-			must(t, os.RemoveAll(server.Dir))
+			expect.NoError(t, os.RemoveAll(server.Dir))
 			server.Restart()
 			if refill > 0 {
-				must(t, run(t.Context(), flow.Options{Name: "other"}, publishing(output, slices.Repeat([]string{foreign}, refill))))
+				expect.NoError(t, run(t.Context(), flow.Options{Name: "other"}, publishing(output, slices.Repeat([]string{foreign}, refill))))
 			}
-			wantError(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)), "lost messages", "sequence 10", "--on-gap skip")
+			expect.Error(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)), "lost messages", "sequence 10", "--on-gap skip")
 			output.OnGap = nats.Skip
-			must(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)))
+			expect.NoError(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)))
 			wantSame(t, ours(t, server.URL, "out"), second)
 		})
 	}
@@ -148,14 +149,14 @@ func TestStateAndSubjectAreBound(t *testing.T) {
 	t.Parallel()
 	url, state, backup := natstest.Start(t).URL, newState(t), newState(t)
 	output, first, second := nats.Output{URL: url + "/out"}, numbered("a", 10), numbered("b", 10)
-	must(t, run(t.Context(), flow.Options{Name: "other"}, publishing(output, numbered("before", 100))))
-	must(t, state.Run(t.Context(), flow.Options{}, publishing(output, first)))
-	must(t, os.CopyFS(backup.Dir, os.DirFS(state.Dir)))
-	must(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)))
-	wantError(t, backup.Run(t.Context(), flow.Options{}, publishing(output, first, second)), "newer than this state")
+	expect.NoError(t, run(t.Context(), flow.Options{Name: "other"}, publishing(output, numbered("before", 100))))
+	expect.NoError(t, state.Run(t.Context(), flow.Options{}, publishing(output, first)))
+	expect.NoError(t, os.CopyFS(backup.Dir, os.DirFS(state.Dir)))
+	expect.NoError(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)))
+	expect.Error(t, backup.Run(t.Context(), flow.Options{}, publishing(output, first, second)), "newer than this state")
 
-	must(t, newState(t).Run(t.Context(), flow.Options{Name: "third"}, publishing(output, first)))
-	wantError(t, newState(t).Run(t.Context(), flow.Options{}, publishing(output, first)), `named "default"`, "--name")
+	expect.NoError(t, newState(t).Run(t.Context(), flow.Options{Name: "third"}, publishing(output, first)))
+	expect.Error(t, newState(t).Run(t.Context(), flow.Options{}, publishing(output, first)), `named "default"`, "--name")
 	if got := len(ours(t, url, "out")); got != 130 {
 		t.Errorf("the stream has %d messages, want 130", got)
 	}
@@ -178,18 +179,18 @@ func TestFullStreamIsBackpressure(t *testing.T) {
 		waitFor(t, "the log line", func() bool { return logs.FilterMessageSnippet("waiting for NATS;").Len() > 0 })
 
 		consumer, err := stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "worker"})
-		must(t, err)
+		expect.NoError(t, err)
 		messages, err := consumer.Messages()
-		must(t, err)
+		expect.NoError(t, err)
 		defer messages.Stop()
 		var got []string
 		for range lines {
 			message, err := messages.Next(jetstream.NextContext(t.Context()))
-			must(t, err)
-			must(t, message.DoubleAck(t.Context()))
+			expect.NoError(t, err)
+			expect.NoError(t, message.DoubleAck(t.Context()))
 			got = append(got, string(message.Data()))
 		}
-		must(t, wait())
+		expect.NoError(t, wait())
 		wantSame(t, got, lines)
 		waits := logs.FilterMessageSnippet("waiting for NATS;").All()
 		if cause := waits[0].ContextMap()["cause"].(string); len(waits) != 1 || !strings.Contains(cause, "full") {
@@ -204,7 +205,7 @@ func TestAbsentServer(t *testing.T) {
 	server.Kill()
 	lines := numbered("a", 10)
 	build := publishing(nats.Output{URL: server.URL + "/out"}, lines)
-	wantError(t, run(t.Context(), flow.Options{}, build), "cannot reach", "--serve-nats")
+	expect.Error(t, run(t.Context(), flow.Options{}, build), "cannot reach", "--serve-nats")
 
 	log, logs := newLog()
 	ctx, cancel := context.WithCancel(t.Context())
@@ -216,7 +217,7 @@ func TestAbsentServer(t *testing.T) {
 		t.Errorf("a stopped run returned %v", err)
 	}
 	server.Restart()
-	must(t, wait())
+	expect.NoError(t, wait())
 	wantSame(t, ours(t, server.URL, "out"), lines)
 }
 
@@ -224,6 +225,6 @@ func TestServerWithSmallBatches(t *testing.T) {
 	t.Parallel()
 	url := natstest.Start(t, "jetstream {limits {batch {max_msgs: 100}}}").URL
 	lines := numbered("a", 2500)
-	must(t, run(t.Context(), flow.Options{}, publishing(nats.Output{URL: url + "/out"}, lines)))
+	expect.NoError(t, run(t.Context(), flow.Options{}, publishing(nats.Output{URL: url + "/out"}, lines)))
 	wantSame(t, ours(t, url, "out"), lines)
 }

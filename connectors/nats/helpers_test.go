@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,6 +18,7 @@ import (
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -32,7 +32,7 @@ func outlastWindow(t *testing.T, url, subject string) {
 	id := fmt.Sprint("probe-", unique.Add(1))
 	for stored := 0; stored < 2; time.Sleep(window / 4) {
 		ack, err := js.Publish(t.Context(), subject, []byte(foreign), jetstream.WithMsgID(id))
-		must(t, err)
+		expect.NoError(t, err)
 		if !ack.Duplicate {
 			stored++
 		}
@@ -86,7 +86,7 @@ func background(f func() error) (wait func() error) {
 func openStore(t *testing.T, url string, options nats.StoreOptions) *nats.Store {
 	t.Helper()
 	store, err := nats.OpenStore(t.Context(), url, options)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store
 }
@@ -131,22 +131,6 @@ func waitFor(t *testing.T, what string, done func() bool) {
 	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Fatalf("got the error %v, want one with %q", err, part)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -49,7 +50,7 @@ func newInput(t *testing.T) (*natstest.Server, jetstream.JetStream, jetstream.St
 func TestSourceConformance(t *testing.T) {
 	t.Parallel()
 	server, js, _ := newInput(t)
-	must(t, flowtest.TestSource(func() flowtest.Source {
+	expect.NoError(t, flowtest.TestSource(func() flowtest.Source {
 		subject := "in." + newSubject()
 		url := server.URL + "/" + subject
 		return flowtest.Source{
@@ -73,8 +74,8 @@ func TestPipelinesChain(t *testing.T) {
 	for _, pack := range []int{0, 100} {
 		subject := url + "/" + newSubject()
 		var got flowtest.Recorder[string]
-		must(t, run(t.Context(), flow.Options{}, publishing(nats.Output{URL: subject, Pack: pack}, lines)))
-		must(t, run(t.Context(), flow.Options{}, reading(nats.Input{URL: subject}, &got)))
+		expect.NoError(t, run(t.Context(), flow.Options{}, publishing(nats.Output{URL: subject, Pack: pack}, lines)))
+		expect.NoError(t, run(t.Context(), flow.Options{}, reading(nats.Input{URL: subject}, &got)))
 		wantSame(t, got.Items(), lines)
 	}
 }
@@ -83,11 +84,11 @@ func TestRanges(t *testing.T) {
 	t.Parallel()
 	server, js, stream := newInput(t)
 	lines := numbered("a", 60)
-	must(t, publish(js, "in.a", lines...))
-	must(t, publish(js, "in.other", "other"))
+	expect.NoError(t, publish(js, "in.a", lines...))
+	expect.NoError(t, publish(js, "in.other", "other"))
 	storedAt := func(i uint64) time.Time {
 		message, err := stream.GetMsg(t.Context(), i+1)
-		must(t, err)
+		expect.NoError(t, err)
 		return message.Time
 	}
 	for _, c := range []struct {
@@ -102,15 +103,15 @@ func TestRanges(t *testing.T) {
 	} {
 		var got flowtest.Recorder[string]
 		c.input.URL = server.URL + "/in.a"
-		must(t, run(t.Context(), flow.Options{}, reading(c.input, &got)))
+		expect.NoError(t, run(t.Context(), flow.Options{}, reading(c.input, &got)))
 		wantSame(t, got.Items(), c.want)
 	}
 
 	var got flowtest.Recorder[string]
 	state, build := newState(t), reading(nats.Input{URL: server.URL + "/in.a", StartAtEnd: true}, &got)
-	must(t, state.Run(t.Context(), flow.Options{}, build))
-	must(t, publish(js, "in.a", "while down"))
-	must(t, state.Run(t.Context(), flow.Options{}, build))
+	expect.NoError(t, state.Run(t.Context(), flow.Options{}, build))
+	expect.NoError(t, publish(js, "in.a", "while down"))
+	expect.NoError(t, state.Run(t.Context(), flow.Options{}, build))
 	wantSame(t, got.Items(), []string{"while down"})
 }
 
@@ -126,13 +127,13 @@ func TestSubscriptionOutlastsTheServer(t *testing.T) {
 	})
 	natstest.CreateStream(t, server.URL, jetstream.StreamConfig{Name: "IN", Subjects: []string{"in"}})
 	lines := numbered("a", 200)
-	must(t, publish(js, "in", lines[:100]...))
+	expect.NoError(t, publish(js, "in", lines[:100]...))
 	waitFor(t, "the first messages", func() bool { return len(got.Items()) >= 100 })
 	server.Restart()
-	must(t, publish(natstest.Connect(t, server.URL), "in", lines[100:]...))
+	expect.NoError(t, publish(natstest.Connect(t, server.URL), "in", lines[100:]...))
 	waitFor(t, "the rest", func() bool { return len(got.Items()) >= 200 })
 	stop()
-	must(t, wait())
+	expect.NoError(t, wait())
 	wantSame(t, got.Items(), lines)
 }
 
@@ -143,31 +144,31 @@ func TestInputStreamChanges(t *testing.T) {
 	log, logs := newLog()
 	state, input := newState(t), nats.Input{URL: server.URL + "/in.a"}
 	read := func() error { return state.Run(t.Context(), flow.Options{Log: log}, reading(input, &got)) }
-	must(t, publish(js, "in.a", "1"))
-	must(t, read())
+	expect.NoError(t, publish(js, "in.a", "1"))
+	expect.NoError(t, read())
 
-	must(t, publish(js, "in.a", "purged", "3"))
-	must(t, stream.Purge(t.Context(), jetstream.WithPurgeKeep(1)))
-	must(t, read())
+	expect.NoError(t, publish(js, "in.a", "purged", "3"))
+	expect.NoError(t, stream.Purge(t.Context(), jetstream.WithPurgeKeep(1)))
+	expect.NoError(t, read())
 	if logs.FilterMessageSnippet("removed messages before they were read").Len() != 1 {
 		t.Errorf("logged %v", logs.All())
 	}
 
-	must(t, publish(js, "in.a", "4", "deleted", "6"))
-	must(t, stream.DeleteMsg(t.Context(), 5))
+	expect.NoError(t, publish(js, "in.a", "4", "deleted", "6"))
+	expect.NoError(t, stream.DeleteMsg(t.Context(), 5))
 	var all flowtest.Recorder[string]
-	must(t, run(t.Context(), flow.Options{Log: log}, reading(nats.Input{URL: server.URL + "/in.*"}, &all)))
+	expect.NoError(t, run(t.Context(), flow.Options{Log: log}, reading(nats.Input{URL: server.URL + "/in.*"}, &all)))
 	if logs.FilterField(zap.Uint64("from", 5)).FilterField(zap.Uint64("to", 5)).Len() != 1 {
 		t.Errorf("logged %v", logs.All())
 	}
 
-	must(t, js.DeleteStream(t.Context(), "IN"))
-	wantError(t, read(), "no stream stores")
+	expect.NoError(t, js.DeleteStream(t.Context(), "IN"))
+	expect.Error(t, read(), "no stream stores")
 	natstest.CreateStream(t, server.URL, stream.CachedInfo().Config)
-	must(t, publish(js, "in.a", "a", "b", "c", "d"))
-	wantError(t, read(), "replaced", "--on-gap skip")
+	expect.NoError(t, publish(js, "in.a", "a", "b", "c", "d"))
+	expect.Error(t, read(), "replaced", "--on-gap skip")
 	input.OnGap = nats.Skip
-	must(t, read())
+	expect.NoError(t, read())
 	wantSame(t, got.Items(), []string{"1", "3", "a", "b", "c", "d"})
 }
 
@@ -178,7 +179,7 @@ func TestUnreadableSubjects(t *testing.T) {
 	natstest.CreateStream(t, server.URL, jetstream.StreamConfig{Name: "DEEP", Subjects: []string{"in.a.b"}})
 	for subject, want := range map[string]string{"jobs": "limits retention", "in.>": "DEEP, IN", "nothing": "no stream stores"} {
 		_, err := nats.Input{URL: server.URL + "/" + subject}.Check(t.Context())
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 	}
 }
 
@@ -186,7 +187,7 @@ func TestUnfitDecoderStopsTheRun(t *testing.T) {
 	t.Parallel()
 	server, _, _ := newInput(t)
 	decoder := codec.CSV[chan int]()
-	wantError(t, run(t.Context(), flow.Options{}, func(p *flow.Pipeline) {
+	expect.Error(t, run(t.Context(), flow.Options{}, func(p *flow.Pipeline) {
 		new(flowtest.Recorder[chan int]).Record(nats.From(p, decoder, nats.Input{URL: server.URL + "/in.a"}))
 	}), decoder.Validate().Error())
 }
@@ -194,14 +195,14 @@ func TestUnfitDecoderStopsTheRun(t *testing.T) {
 func TestPrint(t *testing.T) {
 	t.Parallel()
 	server, js, _ := newInput(t)
-	must(t, publish(js, "in.a", "one", "{\r\n}\n"))
-	must(t, run(t.Context(), flow.Options{}, publishing(nats.Output{URL: server.URL + "/in.b", Pack: 2}, []string{"p", "q"})))
+	expect.NoError(t, publish(js, "in.a", "one", "{\r\n}\n"))
+	expect.NoError(t, run(t.Context(), flow.Options{}, publishing(nats.Output{URL: server.URL + "/in.b", Pack: 2}, []string{"p", "q"})))
 	var out strings.Builder
 	wait := background(func() error {
 		return nats.Print(t.Context(), &out, nats.Input{URL: server.URL + "/in.>", Watch: true}, 4, nil)
 	})
-	must(t, publish(js, "in.a", "new", "too many"))
-	must(t, wait())
+	expect.NoError(t, publish(js, "in.a", "new", "too many"))
+	expect.NoError(t, wait())
 	if want := "one\n{\\r\\n}\np\nq\nnew\n"; out.String() != want {
 		t.Errorf("printed %q, want %q", out.String(), want)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -33,7 +34,7 @@ func chunk(data string, keys ...string) flow.Chunk {
 func publishChunks(t *testing.T, output nats.Output, chunks ...flow.Chunk) (rejects []flow.Reject) {
 	t.Helper()
 	var recorder flowtest.Recorder[flow.Reject]
-	must(t, run(t.Context(), flow.Options{}, func(p *flow.Pipeline) {
+	expect.NoError(t, run(t.Context(), flow.Options{}, func(p *flow.Pipeline) {
 		nats.To(flowtest.Rounds[flow.Chunk]{Items: [][]flow.Chunk{chunks}}.Read(p), verbatim{}, output)
 		recorder.Record(p.Rejects())
 	}))
@@ -53,7 +54,7 @@ func TestFieldFillsOneTokenReversibly(t *testing.T) {
 	for _, message := range natstest.Messages(t, server, "out.*.end.k") {
 		token := strings.Split(message.Subject(), ".")[1]
 		value, err := url.PathUnescape(token)
-		must(t, err)
+		expect.NoError(t, err)
 		if token == "_" {
 			value = ""
 		}
@@ -108,8 +109,8 @@ func TestOversizeRecordsAreRejected(t *testing.T) {
 		if stored < 500 || stored+len(rejects) != 1101 || len(rejects[0].Record) != 1100 {
 			t.Fatalf("%d stored and %d rejected", stored, len(rejects))
 		}
-		wantError(t, rejects[0], "in/a", "1100 bytes", "max_payload")
-		wantError(t, rejects[len(rejects)-1], "subject has 6004 bytes")
+		expect.Error(t, rejects[0], "in/a", "1100 bytes", "max_payload")
+		expect.Error(t, rejects[len(rejects)-1], "subject has 6004 bytes")
 	})
 }
 
@@ -117,7 +118,7 @@ func TestOversizeRejectsAreCutToFit(t *testing.T) {
 	t.Parallel()
 	server := natstest.Start(t, "max_payload: 10000").URL
 	lines := []string{strings.Repeat("x", 10_000), "fits", strings.Repeat("\x00<\xff\"", 2500), "\xff" + strings.Repeat("x", 10_000), strings.Repeat("日", 4000)}
-	must(t, run(t.Context(), flow.Options{}, func(p *flow.Pipeline) {
+	expect.NoError(t, run(t.Context(), flow.Options{}, func(p *flow.Pipeline) {
 		publishing(nats.Output{URL: server + "/out"}, lines)(p)
 		nats.Publish(p.Rejects(), codec.Rejects(), server+"/rejects")
 	}))
@@ -136,15 +137,15 @@ func TestStreamsAreCreatedAndNeverAltered(t *testing.T) {
 	before := fmt.Sprint(valued(theirs.Info(t.Context())).Config)
 	for subject, want := range map[string]string{"orders.{k}": "would create stream ORDERS", "their.x": "nats stream edit THEIRS"} {
 		plan, err := nats.Output{URL: server + "/" + subject}.Check(t.Context())
-		if must(t, err); !strings.Contains(plan, want) {
+		if expect.NoError(t, err); !strings.Contains(plan, want) {
 			t.Errorf("the plan for %s is %q", subject, plan)
 		}
 	}
 	_, err := nats.Output{URL: server + "/part.{k}"}.Check(t.Context())
-	wantError(t, err, "THEIRS stores only part of part.*")
+	expect.Error(t, err, "THEIRS stores only part of part.*")
 
 	log, logs := newLog()
-	must(t, run(t.Context(), flow.Options{Log: log}, func(p *flow.Pipeline) {
+	expect.NoError(t, run(t.Context(), flow.Options{Log: log}, func(p *flow.Pipeline) {
 		in := flowtest.Rounds[flow.Chunk]{Items: [][]flow.Chunk{{chunk("x", "k")}}}.Read(p)
 		for _, subject := range []string{"orders.big", "orders.{k}", "orders", "their.x"} {
 			nats.Publish(in, verbatim{}, server+"/"+subject)
@@ -195,7 +196,7 @@ func TestMistakenURLs(t *testing.T) {
 		}
 	}
 	for _, subject := range []string{"", "a.>.b", "a.{b}", "a*"} {
-		wantError(t, nats.Input{URL: "nats://h:1/" + subject}.Validate(), "name a subject")
+		expect.Error(t, nats.Input{URL: "nats://h:1/" + subject}.Validate(), "name a subject")
 	}
 }
 
@@ -229,6 +230,6 @@ func TestSpoolIsBounded(t *testing.T) {
 	waitFor(t, "the stream to be full", func() bool {
 		return logs.FilterMessageSnippet("waiting for NATS;").Len() > 0 || len(source.emitted) == cap(source.emitted)
 	})
-	must(t, natstest.Connect(t, server).DeleteStream(t.Context(), stream.CachedInfo().Config.Name))
-	wantError(t, wait(), "lost messages")
+	expect.NoError(t, natstest.Connect(t, server).DeleteStream(t.Context(), stream.CachedInfo().Config.Name))
+	expect.Error(t, wait(), "lost messages")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/checkpoint/storetest"
 	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/natstest"
 )
 
@@ -29,7 +30,7 @@ func TestStoreConformance(t *testing.T) {
 func get(t *testing.T, store checkpoint.Store, key string) string {
 	t.Helper()
 	value, err := store.Get(t.Context(), "t", key)
-	must(t, err)
+	expect.NoError(t, err)
 	return string(value)
 }
 
@@ -41,7 +42,7 @@ func TestStoreStaysSmallAndReadableWhileBusy(t *testing.T) {
 	}
 	stale, store := openStore(t, url+"/b", nats.StoreOptions{}), openStore(t, url+"/b", nats.StoreOptions{})
 	large := strings.Repeat("x", 400_000)
-	must(t, store.Save(t.Context(), put("large", large)))
+	expect.NoError(t, store.Save(t.Context(), put("large", large)))
 	const saves = 1500
 	wait := background(func() error {
 		for i := 1; i <= saves; i++ {
@@ -59,18 +60,18 @@ func TestStoreStaysSmallAndReadableWhileBusy(t *testing.T) {
 		if now < seen || get(t, reader, "a") != get(t, reader, "b") || get(t, reader, "large") != large || reader.Owner() != store.Owner() {
 			t.Fatalf("after save %d a reader saw %d and %s", seen, now, get(t, reader, "b"))
 		}
-		wantError(t, reader.Save(t.Context(), put("a", "")), "only for reading")
-		must(t, reader.Close())
+		expect.Error(t, reader.Save(t.Context(), put("a", "")), "only for reading")
+		expect.NoError(t, reader.Close())
 		seen = now
 	}
-	must(t, wait())
+	expect.NoError(t, wait())
 
 	// The entry that the stale owner would write next is long compacted away.
 	if err := stale.Save(t.Context(), put("a", "stale")); !errors.Is(err, checkpoint.ErrFenced) {
 		t.Errorf("the stale owner's Save returned %v", err)
 	}
 	stream, err := natstest.Connect(t, url).Stream(t.Context(), "KV_b")
-	must(t, err)
+	expect.NoError(t, err)
 	if state := stream.CachedInfo().State; state.Msgs > 300 || state.Bytes > 600_000 {
 		t.Errorf("the bucket has %d values in %d bytes", state.Msgs, state.Bytes)
 	}
@@ -86,8 +87,8 @@ func TestSaveWhoseAnswerIsLost(t *testing.T) {
 	natstest.Await(t, url, "$KV.b.state.0.log.2", 1)
 	proxy.Cut()
 	proxy.Mend()
-	must(t, wait())
-	must(t, store.Save(t.Context(), put("next", "too")))
+	expect.NoError(t, wait())
+	expect.NoError(t, store.Save(t.Context(), put("next", "too")))
 	if next := openStore(t, url+"/b", nats.StoreOptions{}); get(t, next, "k") != "unanswered" || get(t, next, "next") != "too" {
 		t.Error("a save is missing")
 	}
@@ -101,25 +102,25 @@ func TestStoreRefusals(t *testing.T) {
 		_, err := nats.OpenStore(t.Context(), url+"/"+bucket, nats.StoreOptions{})
 		return err
 	}
-	wantError(t, open("a.b"), "name a bucket")
+	expect.Error(t, open("a.b"), "name a bucket")
 
 	_, err := js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "fleeting", TTL: time.Hour})
-	must(t, err)
-	wantError(t, open("fleeting"), "without a TTL")
+	expect.NoError(t, err)
+	expect.Error(t, open("fleeting"), "without a TTL")
 
 	store := openStore(t, url+"/holed", nats.StoreOptions{})
 	for _, key := range []string{"a", "b"} {
-		must(t, store.Save(t.Context(), put(key, "1")))
+		expect.NoError(t, store.Save(t.Context(), put(key, "1")))
 	}
 	stream, err := js.Stream(t.Context(), "KV_holed")
-	must(t, err)
-	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject("$KV.holed.state.0.log.2")))
-	wantError(t, open("holed"), "damaged")
+	expect.NoError(t, err)
+	expect.NoError(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject("$KV.holed.state.0.log.2")))
+	expect.Error(t, open("holed"), "damaged")
 
 	_, err = js.Publish(t.Context(), "$KV.holed.state.0.log.9", []byte(`{"Version":999}`))
-	must(t, err)
-	wantError(t, open("holed"), "upgrade streamer")
+	expect.NoError(t, err)
+	expect.Error(t, open("holed"), "upgrade streamer")
 
-	must(t, js.DeleteKeyValue(t.Context(), "holed"))
-	wantError(t, store.Save(t.Context(), put("a", "2")), "lost state")
+	expect.NoError(t, js.DeleteKeyValue(t.Context(), "holed"))
+	expect.Error(t, store.Save(t.Context(), put("a", "2")), "lost state")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 )
 
 func duckdb(t *testing.T, query string, args ...any) string {
@@ -69,12 +70,12 @@ func TestEveryTypeOfDuckDB(t *testing.T) {
 	}
 	want := fmt.Sprintf("{%s}\n{%s}\n{%[1]s}\n", strings.Join(values, ","), strings.Join(nulls, ","))
 	duckdb(t, "copy (select %s from range(3)) to 'theirs.parquet' (compression uncompressed)", strings.Join(columns, ","))
-	equal(t, asJSON(t, "theirs.parquet"), want)
+	expect.Equal(t, asJSON(t, "theirs.parquet"), want)
 
 	mustConvert(t, "theirs.parquet", "ours.parquet")
-	equal(t, duckdb(t, "select column_type from (describe 'ours.parquet')"), strings.Join(types, "\n"))
+	expect.Equal(t, duckdb(t, "select column_type from (describe 'ours.parquet')"), strings.Join(types, "\n"))
 	duckdb(t, "copy (from 'ours.parquet') to 'again.parquet'")
-	equal(t, asJSON(t, "again.parquet"), want)
+	expect.Equal(t, asJSON(t, "again.parquet"), want)
 	damage(t, must(os.ReadFile("theirs.parquet")))
 }
 
@@ -88,11 +89,11 @@ func TestManyRowGroupsBothWays(t *testing.T) {
 			if rejects, err := convert(flow.Options{Workers: 4}, "theirs.parquet", fs.Output{Path: "ours.parquet", Compress: ours}); err != nil || rejects != nil {
 				t.Fatal(err, len(rejects))
 			}
-			equal(t, duckdb(t, `select count(*), count(*) filter (a is not distinct from b)
+			expect.Equal(t, duckdb(t, `select count(*), count(*) filter (a is not distinct from b)
 				from (select * replace (list::bigint[] as list) from 'ours.parquet') a positional join 'theirs.parquet' b`), "50000|50000")
 			codec, _, _ := strings.Cut(theirs, ",")
-			equal(t, duckdb(t, "select distinct lower(compression) from parquet_metadata('ours.parquet')"), codec)
-			equal(t, duckdb(t, "select count(*) from 'ours.parquet' where price < -4.98"), "2") // by way of the statistics
+			expect.Equal(t, duckdb(t, "select distinct lower(compression) from parquet_metadata('ours.parquet')"), codec)
+			expect.Equal(t, duckdb(t, "select count(*) from 'ours.parquet' where price < -4.98"), "2") // by way of the statistics
 		})
 	}
 }
@@ -101,13 +102,13 @@ func TestLargeOutputHasSeveralRowGroups(t *testing.T) {
 	t.Chdir(t.TempDir())
 	duckdb(t, "copy (select range id, repeat('x', 1000) || range padded from range(20000)) to 'in.csv'")
 	mustConvert(t, "in.csv", "ours.parquet")
-	equal(t, duckdb(t, "select num_row_groups from parquet_file_metadata('ours.parquet')"), "2")
-	equal(t, duckdb(t, "select count(*) from 'ours.parquet' where padded = repeat('x', 1000) || id"), "20000")
+	expect.Equal(t, duckdb(t, "select num_row_groups from parquet_file_metadata('ours.parquet')"), "2")
+	expect.Equal(t, duckdb(t, "select count(*) from 'ours.parquet' where padded = repeat('x', 1000) || id"), "20000")
 }
 
 func TestPartitionsOfCSVAreStrings(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "in.csv", "zip,day,\"a,b\"\n007,mon,1.50\n008,tue,\n009,mon,3\n")
 	must(convert(flow.Options{}, "in.csv", fs.Output{Path: "out/", PartitionBy: []string{"day"}}))
-	equal(t, duckdb(t, "select *, typeof(zip) from 'out/*/*.parquet' order by zip"), "007|1.50|mon|VARCHAR\n008||tue|VARCHAR\n009|3|mon|VARCHAR")
+	expect.Equal(t, duckdb(t, "select *, typeof(zip) from 'out/*/*.parquet' order by zip"), "007|1.50|mon|VARCHAR\n008||tue|VARCHAR\n009|3|mon|VARCHAR")
 }

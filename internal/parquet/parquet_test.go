@@ -16,6 +16,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/expect"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/parquet"
 	"github.com/streamer/streamer/internal/record"
@@ -33,13 +34,6 @@ func write(t *testing.T, path, content string) {
 	t.Helper()
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(content), 0o666)); err != nil {
 		t.Fatal(err)
-	}
-}
-
-func equal(t *testing.T, got, want string) {
-	t.Helper()
-	if got != want {
-		t.Errorf("got\n%.2000s\nwant\n%.2000s", got, want)
 	}
 }
 
@@ -112,7 +106,7 @@ func sample(t *testing.T, rows int) []byte {
 
 func TestOutputIsTheSameWithAnyWorkers(t *testing.T) {
 	want := sample(t, 60_000)
-	equal(t, asJSON(t, "out.parquet"), numbered(0, 60_000))
+	expect.Equal(t, asJSON(t, "out.parquet"), numbered(0, 60_000))
 	for _, workers := range []int{1, 5} {
 		must(convert(flow.Options{Workers: workers}, "in.jsonl", fs.Output{Path: "out.parquet", Overwrite: true}))
 		if !bytes.Equal(must(os.ReadFile("out.parquet")), want) {
@@ -151,7 +145,7 @@ func TestOnlyNeededColumnsAreRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, rows[1], `2 {"id":null,"name":null,"price":null,"tags":[1]}`)
+	expect.Equal(t, rows[1], `2 {"id":null,"name":null,"price":null,"tags":[1]}`)
 	_, err = sections(&meter{ReaderAt: bytes.NewReader(file), limit: len(file) / 10}, int64(len(file)), 0, nil)
 	if !errors.Is(err, errUnplugged) || strings.Contains(err.Error(), "damaged") {
 		t.Errorf("a failed read gave %v", err)
@@ -216,7 +210,7 @@ func TestTypesOutlastARestartAndMisfitsAreRejected(t *testing.T) {
 	if len(rejects) != 3 || string(rejects[0].Record) != `{"n":2.5}` || !strings.Contains(rejects[0].Error(), `2.jsonl:1: field "n": "2.5" does not fit the Parquet column's type, int64`) {
 		t.Errorf("got the rejects %v", rejects)
 	}
-	equal(t, asJSON(t, "out"), `{"n":1,"price":1.500000000,"note":"a"}`+"\n"+`{"n":4,"price":2.000000000,"note":"5","more":true}`+"\n")
+	expect.Equal(t, asJSON(t, "out"), `{"n":1,"price":1.500000000,"note":"a"}`+"\n"+`{"n":4,"price":2.000000000,"note":"5","more":true}`+"\n")
 }
 
 func TestANewField(t *testing.T) {
@@ -227,7 +221,7 @@ func TestANewField(t *testing.T) {
 		t.Errorf("in one file: got %v", err)
 	}
 	mustConvert(t, "in", "out/")
-	equal(t, asJSON(t, "out/part-00001.parquet"), `{"id":null,"name":null,"price":null,"tags":null,"extra":1}`+"\n")
+	expect.Equal(t, asJSON(t, "out/part-00001.parquet"), `{"id":null,"name":null,"price":null,"tags":null,"extra":1}`+"\n")
 }
 
 func TestEmptyOutputsAreParquet(t *testing.T) {
@@ -235,10 +229,10 @@ func TestEmptyOutputsAreParquet(t *testing.T) {
 	write(t, "header.csv", "a,b\nrejected,\xff\n")
 	must(convert(flow.Options{}, "header.csv", fs.Output{Path: "header.parquet"}))
 	mustConvert(t, "header.parquet", "again.csv")
-	equal(t, string(must(os.ReadFile("again.csv"))), "a,b\n")
+	expect.Equal(t, string(must(os.ReadFile("again.csv"))), "a,b\n")
 	write(t, "nothing.jsonl", "")
 	mustConvert(t, "nothing.jsonl", "nothing.parquet")
-	equal(t, asJSON(t, "nothing.parquet"), "")
+	expect.Equal(t, asJSON(t, "nothing.parquet"), "")
 }
 
 func TestASpoolOfAnotherVersionIsRefused(t *testing.T) {
@@ -272,7 +266,7 @@ func TestABadRecordHasTheColumnsThatWereNotNeeded(t *testing.T) {
 		for _, id := range bad {
 			want = append(want, lines[id])
 		}
-		equal(t, strings.Join(must(operators.Collect(t.Context(), records)), "\n"), strings.Join(want, "\n"))
+		expect.Equal(t, strings.Join(must(operators.Collect(t.Context(), records)), "\n"), strings.Join(want, "\n"))
 	}
 }
 
@@ -317,5 +311,5 @@ func TestNullsAcrossPagesAndDictionaries(t *testing.T) {
 	}
 	write(t, "in.jsonl", text.String())
 	mustConvert(t, "in.jsonl", "out.parquet")
-	equal(t, asJSON(t, "out.parquet"), text.String())
+	expect.Equal(t, asJSON(t, "out.parquet"), text.String())
 }

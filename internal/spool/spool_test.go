@@ -10,18 +10,12 @@ import (
 	"testing"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/expect"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func open(t *testing.T, dir string) checkpoint.Store {
 	store, err := checkpoint.Open(dir)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store
 }
@@ -32,10 +26,10 @@ func write(t *testing.T, s *Spool, size int) Segment {
 	writer := s.NewWriter(t.Context())
 	for piece := range slices.Chunk(content(size), 50_000) {
 		_, err := writer.Write(piece)
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	segment, err := writer.Seal()
-	must(t, err)
+	expect.NoError(t, err)
 	return segment
 }
 
@@ -57,7 +51,7 @@ func TestSegmentsComeBack(t *testing.T) {
 			if err != nil || !bytes.Equal(got, content(size)) || (segment.Blob == "") != (size <= inlineLimit) {
 				t.Errorf("%d bytes in blob %q came back as %d, %v", size, segment.Blob, len(got), err)
 			}
-			must(t, s.Release(t.Context(), segment))
+			expect.NoError(t, s.Release(t.Context(), segment))
 		}
 		if names, err := store.Blobs().List(t.Context()); len(names) > 0 || err != nil {
 			t.Errorf("left %q, %v", names, err)
@@ -71,14 +65,14 @@ func TestSweepFreesOnlyItsOwnPast(t *testing.T) {
 	stale := New(first, "sink")
 	kept, foreign := write(t, stale, inlineLimit+1), write(t, New(first, "other"), inlineLimit+1)
 	write(t, stale, inlineLimit+1)
-	must(t, first.Close())
+	expect.NoError(t, first.Close())
 
 	second := open(t, dir)
 	current := New(second, "sink")
 	later := write(t, current, inlineLimit+1)
-	must(t, errors.Join(current.Sweep(t.Context(), kept), stale.Sweep(t.Context())))
+	expect.NoError(t, errors.Join(current.Sweep(t.Context(), kept), stale.Sweep(t.Context())))
 	names, err := second.Blobs().List(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	if want := slices.Sorted(slices.Values([]string{kept.Blob, foreign.Blob, later.Blob})); !slices.Equal(names, want) {
 		t.Errorf("left %q, want %q", names, want)
 	}
@@ -94,7 +88,7 @@ func TestDamagedBlobIsAnError(t *testing.T) {
 		func() error { return os.Truncate(path, inlineLimit+2) },
 		func() error { return os.Remove(path) },
 	} {
-		must(t, damage())
+		expect.NoError(t, damage())
 		if _, err := read(t, s, segment); !errors.Is(err, checkpoint.ErrDamaged) {
 			t.Errorf("got %v, want ErrDamaged", err)
 		}
