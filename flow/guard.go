@@ -19,10 +19,15 @@ type PanicError struct {
 func (e *PanicError) Error() string { return "panic: " + e.Message }
 
 // Guard calls f and turns a panic into a PanicError. The pipeline guards its own
-// goroutines; a stage that starts others guards them with this.
+// goroutines; a stage that starts others guards them with this. A panic with a
+// Reject is that error: it is for code that cannot return one.
 func Guard(f func() error) (err error) {
 	defer func() {
-		if value := recover(); value != nil {
+		switch value := recover().(type) {
+		case nil:
+		case Reject:
+			err = value
+		default:
 			err = &PanicError{Message: fmt.Sprint(value), Stack: debug.Stack()}
 		}
 	}()

@@ -3,6 +3,7 @@ package flow_test
 import (
 	"context"
 	"errors"
+	"io"
 	"math"
 	"runtime"
 	"sync/atomic"
@@ -192,4 +193,11 @@ func TestASecondRunIsRefused(t *testing.T) {
 	record(finite(p, counting(0, 1)))
 	expect.NoError(t, p.Run(t.Context()))
 	expect.Error(t, p.Run(t.Context()), "only once")
+}
+
+func TestAPanicWithARejectIsThatError(t *testing.T) {
+	err := flow.Guard(func() error {
+		panic(flow.Reject{Origin: flow.Origin{File: &flow.File{Path: "a.parquet"}}, Cause: io.ErrUnexpectedEOF})
+	})
+	expect.Equal(t, err.Error(), "a.parquet: unexpected EOF")
 }

@@ -92,7 +92,8 @@ func (c *unreadColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
 	if c.column == nil {
 		column, err := c.section.read(c.field)
 		if err != nil && c.section.reader.content.failure.Load() != nil {
-			panic(err) // the next run may reach the file, so this one must commit no reject without it
+			// The next run may reach the file, so this one must commit no reject without it.
+			panic(flow.Reject{Origin: flow.Origin{File: c.section.reader.File}, Cause: err})
 		} else if err != nil {
 			column = record.Constant{Value: record.NewText("unreadable: "+err.Error(), 0)}
 		}
