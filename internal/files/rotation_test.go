@@ -256,3 +256,20 @@ func TestSmallCopyOfALogThatWasReadFurther(t *testing.T) {
 		})
 	}
 }
+
+func TestCopiesOfManyLogsOfOneName(t *testing.T) {
+	in := newInbox(t)
+	lines := numbered("host", 0, 40)
+	for host, line := range lines {
+		in.write(fmt.Sprintf("live/%d/web/app.log", host), line+"\n")
+	}
+	in.replay()
+	for host, line := range lines {
+		in.write(fmt.Sprintf("old/%d/web/app.log.1", host), line+"\n")
+		in.write(fmt.Sprintf("live/%d/web/app.log", host), "")
+	}
+	in.write("old/stranger/web/app.log.1", lines[0]+"\n")
+	in.write("a-stranger/app.log.1", lines[1]+"\n")
+	in.replay()
+	in.expect(append(lines, lines[0], lines[1])...)
+}

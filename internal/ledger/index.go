@@ -9,8 +9,6 @@ import (
 	"sync"
 
 	"github.com/google/btree"
-
-	"github.com/streamer/streamer/internal/volume"
 )
 
 const treeDegree = 32
@@ -29,9 +27,14 @@ func (s *slot) value() string { return s.data[s.keySize:] }
 
 func (s *slot) number(at int) uint64 { return binary.LittleEndian.Uint64([]byte(s.value()[at : at+8])) }
 
-func (s *slot) name() string {
-	_, name := volume.Split(PathOf(s.key()))
-	return name
+// ending returns the last names in a key's path, or all of it.
+func ending(key string, names int) string {
+	path := PathOf(key)
+	start := len(path)
+	for ; names > 0 && start >= 0; names-- {
+		start = strings.LastIndexByte(path[:start], '/')
+	}
+	return path[start+1:]
 }
 
 // An identified slot has its file's ID beside it, which saves a trip to memory.
@@ -49,18 +52,18 @@ func compareIDs(a, b identified) int {
 	return compareKeys(a.slot, b.slot)
 }
 
-// An index finds slots by key, by ID and by name.
+// An index finds slots by key, by ID and by how their paths end.
 type index struct {
-	byKey  *btree.BTreeG[*slot]
-	byID   *btree.BTreeG[identified]
-	byName *btree.BTreeG[*slot] // nil until it is needed
-	wanted slot                 // what is searched for, kept here to spare an allocation
+	byKey    *btree.BTreeG[*slot]
+	byID     *btree.BTreeG[identified]
+	byEnding map[int]*btree.BTreeG[*slot] // by the number of names; each is made when it is needed
+	wanted   slot                         // what is searched for, kept here to spare an allocation
 }
 
 // newIndex is given slots in key order.
 func newIndex(slots []*slot) index {
 	var (
-		x    index
+		x    = index{byEnding: map[int]*btree.BTreeG[*slot]{}}
 		both sync.WaitGroup
 	)
 	both.Go(func() { x.byKey = newTree(slots, func(a, b *slot) bool { return a.key() < b.key() }) })
@@ -105,8 +108,8 @@ func (x *index) add(s *slot) (replaced *slot) {
 	if id := s.number(idAt); id != 0 {
 		x.byID.ReplaceOrInsert(identified{id, s})
 	}
-	if x.byName != nil {
-		x.byName.ReplaceOrInsert(s)
+	for _, tree := range x.byEnding {
+		tree.ReplaceOrInsert(s)
 	}
 	return replaced
 }
@@ -114,8 +117,8 @@ func (x *index) add(s *slot) (replaced *slot) {
 func (x *index) drop(s *slot) {
 	x.byKey.Delete(s)
 	x.byID.Delete(identified{s.number(idAt), s})
-	if x.byName != nil {
-		x.byName.Delete(s)
+	for _, tree := range x.byEnding {
+		tree.Delete(s)
 	}
 }
 
@@ -132,17 +135,18 @@ func (x *index) identifiedAs(id uint64) iter.Seq[*slot] {
 	}
 }
 
-// named yields the slots of the files with a name, in and below a folder.
-func (x *index) named(name, folder string) iter.Seq[*slot] {
-	if x.byName == nil {
-		x.byName = newTree(slices.Collect(x.withPrefix("")), func(a, b *slot) bool {
-			return cmp.Or(strings.Compare(a.name(), b.name()), compareKeys(a, b)) < 0
+// endingIn yields the slots of the files in and below a folder whose paths have an ending.
+func (x *index) endingIn(end, folder string) iter.Seq[*slot] {
+	names := strings.Count(end, "/") + 1
+	if x.byEnding[names] == nil {
+		x.byEnding[names] = newTree(slices.Collect(x.withPrefix("")), func(a, b *slot) bool {
+			return cmp.Or(strings.Compare(ending(a.key(), names), ending(b.key(), names)), compareKeys(a, b)) < 0
 		})
 	}
 	const lowestName = "\x01"
 	return func(yield func(*slot) bool) {
-		x.byName.AscendGreaterOrEqual(x.probe(folder+"/"+lowestName+"/"+name), func(s *slot) bool {
-			return s.name() == name && strings.HasPrefix(s.key(), folder+"/") && yield(s)
+		x.byEnding[names].AscendGreaterOrEqual(x.probe(folder+"/"+lowestName+"/"+end), func(s *slot) bool {
+			return ending(s.key(), names) == end && strings.HasPrefix(s.key(), folder+"/") && yield(s)
 		})
 	}
 }

@@ -88,14 +88,35 @@ func (l *Ledger) History(path string) []Entry {
 }
 
 // Namesakes returns the entries with a path's name, below the nearest folder on its
-// way that has any.
-func (l *Ledger) Namesakes(path string) (entries []Entry) {
+// way that has any. Where those make a crowd, their folders' names must match too.
+func (l *Ledger) Namesakes(path string) []Entry {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for folder, name := volume.Split(path); len(entries) == 0 && folder != ""; folder, _ = volume.Split(folder) {
-		entries = l.decodeAll(l.slots.named(name, folder))
+	folder, _ := volume.Split(path)
+	for names := 1; folder != "" && ending(path, names) != path; {
+		if slots := l.slots.endingIn(ending(path, names), folder); crowded(slots) {
+			names++
+		} else if entries := l.decodeAll(slots); len(entries) > 0 {
+			return entries
+		} else {
+			folder, _ = volume.Split(folder)
+		}
 	}
-	return entries
+	return nil
+}
+
+// crowded reports whether slots in key order have too many paths to try each.
+func crowded(slots iter.Seq[*slot]) bool {
+	const maxPaths = 32
+	paths, last := 0, ""
+	for s := range slots {
+		if path := PathOf(s.key()); path != last {
+			if paths, last = paths+1, path; paths > maxPaths {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // A Glance is what is known of an entry without decoding it.
