@@ -99,7 +99,9 @@ func (w walker) appendWanted(infos []Info, folder string, names []string, top bo
 	infos = slices.Grow(infos, len(names))
 	for _, name := range names {
 		if strings.HasPrefix(name, asidePrefix) {
-			_ = putBack(Join(folder, name)) // tried again by the next listing
+			if _, busy := setAside.Load(Join(folder, name)); !busy {
+				_ = putBack(Join(folder, name)) // tried again by the next listing
+			}
 		} else if !top || strings.HasPrefix(name, first) || name[0] == '_' {
 			infos = append(infos, Info{Path: Join(folder, name)})
 		}

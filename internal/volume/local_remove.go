@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -20,6 +21,9 @@ import (
 const asidePrefix = ".streamer-leaving."
 
 var system disk.OS
+
+// setAside has the paths of the removals under way, which listings must leave alone.
+var setAside sync.Map
 
 // Remove implements Volume.
 func (l *Local) Remove(_ context.Context, info Info) error { return l.takeAway(info, os.Remove) }
@@ -55,6 +59,8 @@ func (l *Local) takeAway(info Info, remove func(aside string) error) error {
 	}
 	folder, name := path.Split(info.Path)
 	aside := folder + asidePrefix + name
+	setAside.Store(aside, nil)
+	defer setAside.Delete(aside)
 	if err := system.Rename(info.Path, aside); err != nil {
 		return err
 	}
