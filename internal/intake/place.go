@@ -89,6 +89,7 @@ func (p *Place) Retry(ctx context.Context, call func() error) error {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
+			f.stats.Down.Store(false) // a later call that succeeds at once would not
 			return ctx.Err()
 		}
 		err = call()
