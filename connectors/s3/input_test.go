@@ -175,3 +175,27 @@ func TestInterruptedMoveLeavesOneCopy(t *testing.T) {
 	w.check(err)
 	w.equal("keys", w.Keys(w.bucket), []string{"done/sub/a"})
 }
+
+func TestRemovalThatWasNeverBooked(t *testing.T) {
+	for redelivered, want := range map[bool][]string{false: {"a"}, true: {"a", "a"}} {
+		w := fakeWorld(t)
+		state, seen := w.newState(), new(flowtest.Recorder[string])
+		run := func() error {
+			return state.Run(t.Context(), flow.Options{}, func(p *flow.Pipeline) {
+				seen.Record(s3.From(p, codec.Lines(), w.client, s3.Input{Paths: []string{w.url("in/")}, After: after{Delete: true}}))
+			})
+		}
+		w.fake.Backdate(time.Minute)
+		w.Put(w.url("in/a"), "a")
+		w.fake.Backdate(0)
+		w.fake.Inject(when(s3test.DeleteObject, always, denied))
+		w.fails(run(), "denied")
+		if w.fake.Inject(nil); redelivered {
+			w.Delete(w.url("in/a"))
+			w.Put(w.url("in/a"), "a")
+		}
+		w.check(run())
+		w.equal("lines", seen.Items(), want)
+		w.equal("inputs", w.Keys(w.url("in/")), nil)
+	}
+}

@@ -141,9 +141,17 @@ func (s *source) bookRemoval(ctx context.Context, r removal) error {
 		s.stays(r.entry)
 		s.waitUntil(r.File, time.Now().Add(s.Settle))
 	case ctx.Err() == nil:
+		if r.Root.Living != nil && r.stillThere(ctx) { // a server might yet act on the request
+			s.stays(r.entry)
+		}
 		return s.cannotRemove(r.Root.Name(r.Path), r.err)
 	}
 	return nil
+}
+
+func (r removal) stillThere(ctx context.Context) bool {
+	info, err := r.Root.Stat(ctx, r.Path)
+	return err == nil && (&intake.File{Info: info}).Arrival() == r.entry.Arrival
 }
 
 func (s *source) cannotRemove(name string, err error) error {

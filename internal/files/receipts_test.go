@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -132,12 +133,21 @@ func TestMoveJustBeforeACrashIsBooked(t *testing.T) {
 type doomed struct {
 	*volume.Local
 	removes bool
+	dead    *atomic.Bool
+}
+
+func (d doomed) Stat(ctx context.Context, path string) (volume.Info, error) {
+	if d.dead.Load() {
+		return volume.Info{}, errors.New("died")
+	}
+	return d.Local.Stat(ctx, path)
 }
 
 func (d doomed) Remove(ctx context.Context, info volume.Info) error {
 	if d.removes {
 		_ = d.Local.Remove(ctx, info)
 	}
+	d.dead.Store(true)
 	return errors.New("died")
 }
 
@@ -155,7 +165,7 @@ func TestRemovalThatWasNeverBooked(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
 			in.input.After.Delete = true
-			in.input.Volumes = []volume.Volume{doomed{new(volume.Local), c.removes}}
+			in.input.Volumes = []volume.Volume{doomed{new(volume.Local), c.removes, new(atomic.Bool)}}
 			in.write("a", "1\n")
 			if in.state.Run(t.Context(), flow.Options{}, in.build(in.input)) == nil {
 				t.Fatal("the run survived")
@@ -167,6 +177,54 @@ func TestRemovalThatWasNeverBooked(t *testing.T) {
 				t.Error("the file was not removed")
 			}
 		})
+	}
+}
+
+// readOnly is a file system that records no births, and refuses removals.
+type readOnly struct{ *volume.Local }
+
+func (readOnly) Remove(context.Context, volume.Info) error { return os.ErrPermission }
+
+func (r readOnly) Stat(ctx context.Context, path string) (volume.Info, error) {
+	info, err := r.Local.Stat(ctx, path)
+	info.Unique = false
+	return info, err
+}
+
+func (r readOnly) List(ctx context.Context, listing volume.Listing, visit func(volume.Info) error) error {
+	return r.Local.List(ctx, listing, func(info volume.Info) error { info.Unique = false; return visit(info) })
+}
+
+func TestFileThatCannotBeRemovedIsReadOn(t *testing.T) {
+	in := newInbox(t)
+	in.input.After.Delete, in.input.Volumes = true, []volume.Volume{readOnly{new(volume.Local)}}
+	for _, line := range []string{"1\n", "2\n"} {
+		in.append("a", line)
+		if err := in.state.Run(t.Context(), flow.Options{}, in.build(in.input)); !errors.Is(err, os.ErrPermission) {
+			t.Fatalf("the run ended with %v", err)
+		}
+	}
+	in.expect("1", "2")
+}
+
+// unsynced is a file system whose removals do not reach the disk.
+type unsynced struct{ *volume.Local }
+
+func (unsynced) Sync(string) error { return errors.New("power cut") }
+
+func TestRemovalIsBookedOnlyOnceItIsDurable(t *testing.T) {
+	in := newInbox(t)
+	in.input.After.Delete, in.input.Volumes = true, []volume.Volume{unsynced{new(volume.Local)}}
+	in.write("a", "1\n")
+	in.must(os.Link(in.path("a"), in.path(".on-disk")))
+	if in.state.Run(t.Context(), flow.Options{}, in.build(in.input)) == nil {
+		t.Fatal("the run survived")
+	}
+	in.rename(".on-disk", "a")
+	in.input.Volumes = nil
+	in.replay()
+	if in.expect("1"); in.exists("a") {
+		t.Error("the file was not removed")
 	}
 }
 
