@@ -18,7 +18,7 @@ func (b *bench) millionFiles() (string, error) {
 		return "", err
 	}
 	many, err := b.knowing(1_000_000)
-	return fmt.Sprintf("%s. With 100 files: %s", many, few), err
+	return fmt.Sprintf("%s.<br>With 100 files: %s", many, few), err
 }
 
 // knowing times a restart, and then the checkpoints that new files cause.
@@ -31,6 +31,7 @@ func (b *bench) knowing(files int) (_ string, err error) {
 	if err := stop(box.daemon); err != nil {
 		return "", err
 	}
+	firstPeak := peakKiB(box.daemon.ProcessState)
 	address, err := freeAddress()
 	if err != nil {
 		return "", err
@@ -54,5 +55,17 @@ func (b *bench) knowing(files int) (_ string, err error) {
 	}
 	defer connection.Close()
 	latency, err := box.latency(arrived)
-	return fmt.Sprintf("restart %.2f s; from a rename through a checkpoint to a subscriber, %s", restart.Seconds(), latency), err
+	memory, memoryErr := memoryOf(box.daemon.Process.Pid)
+	states, _ := filepath.Glob(filepath.Join(box.dir, ".streamer", "*", "state.db"))
+	if err := errors.Join(err, memoryErr); err != nil || len(states) != 1 {
+		return "", errors.Join(err, fmt.Errorf("the states are %q", states))
+	}
+	state, err := os.Stat(states[0])
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("restart %.2f s; from a rename through a checkpoint to a subscriber, %s; state %.1f MiB; memory %d MiB, with peaks of %d MiB in the restart and %d MiB when all were new",
+		restart.Seconds(), latency, float64(state.Size())/(1<<20), memory.residentKiB>>10, memory.peakKiB>>10, firstPeak>>10), nil
 }
+
+type memory struct{ residentKiB, peakKiB int64 }

@@ -29,3 +29,14 @@ func cpuTime(pid int) (time.Duration, error) {
 	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
 	return (user + system) * 10 * time.Millisecond, err
 }
+
+// memoryOf describes a running process.
+func memoryOf(pid int) (m memory, err error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return m, err
+	}
+	_, fields, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscanf(fields, "%d kB\nVmRSS: %d", &m.peakKiB, &m.residentKiB)
+	return m, err
+}

@@ -31,10 +31,10 @@ func (n *Node) Find(name string) string {
 	if n.EscapedNames {
 		return n.findEscaped(name)
 	}
-	text, members := n.Text, n.Members
+	text := n.Text
 others:
-	for i := len(members) - 1; i >= 0; i-- {
-		m := &members[i]
+	for left := n.Members; len(left) > 0; left = left[:len(left)-1] {
+		m := &left[len(left)-1]
 		if int(m.NameEnd-m.NameStart) != len(name) {
 			continue
 		}
