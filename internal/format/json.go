@@ -93,6 +93,8 @@ func (j *jsonSyntax) scan(s *scanner, r *run, end flow.End) {
 		default:
 			if next = j.addRecord(s, r, loadedFrom, at, line, end); next > 0 && j.Documents {
 				line += countBreaks(text[at:next])
+			} else if uint(next) < uint(len(text)) && text[next] == '\n' {
+				next, line = next+1, line+1
 			}
 		}
 		if next < 0 {

@@ -54,15 +54,15 @@ func (p *Parser) object(c cursor, level int) cursor {
 			c = p.skip(c)
 		}
 		start := c.at
-		if after, ok := text.plainString(c); ok {
-			c = after
+		if text.atPlainString(c) {
+			c = text.afterPlainString(c)
 		} else if c = p.value(c, level); c.failed() {
 			return c
 		}
 		if base := p.base; level == 0 {
 			p.members = append(p.members, Member{uint32(nameStart - base), uint32(nameEnd - base), uint32(start - base), uint32(c.at - base)})
 		}
-		// Mostly a comma and the next name follow, with or without one space.
+		// Mostly a comma and the next name follow, with or without one space, or else the end.
 		switch following := text.word(c.at); {
 		case uint16(following) == ','|'"'<<8:
 			c.at++
@@ -70,6 +70,8 @@ func (p *Parser) object(c cursor, level int) cursor {
 		case following&0xffffff == ','|' '<<8|'"'<<16:
 			c.at += 2
 			continue
+		case byte(following) == '}':
+			return cursor{c.at + 1, c.stop}
 		}
 		switch c = p.skip(c); text.byte(c.at) {
 		case '}':
@@ -84,14 +86,12 @@ func (p *Parser) object(c cursor, level int) cursor {
 	}
 }
 
-// plainString passes a string, if that is what follows and it has no escape.
-func (v view) plainString(c cursor) (after cursor, ok bool) {
-	if v.byte(c.at) != '"' {
-		return c, false
-	}
-	end := v.stop(c.stop + 1)
-	return cursor{end + 1, c.stop + 2}, v.byte(end) == '"'
+// atPlainString reports whether a string follows that has no escape.
+func (v view) atPlainString(c cursor) bool {
+	return v.byte(c.at) == '"' && v.byte(v.stop(c.stop+1)) == '"'
 }
+
+func (v view) afterPlainString(c cursor) cursor { return cursor{v.stop(c.stop+1) + 1, c.stop + 2} }
 
 // name passes a name and its colon, and returns where its closing quote is.
 func (p *Parser) name(from cursor) (c cursor, end int) {
@@ -115,8 +115,8 @@ func (p *Parser) array(c cursor, level int) cursor {
 	}
 	for {
 		start := c.at
-		if after, ok := text.plainString(c); ok {
-			c = after
+		if text.atPlainString(c) {
+			c = text.afterPlainString(c)
 		} else if c = p.value(c, level); c.failed() {
 			return c
 		}
