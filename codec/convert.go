@@ -14,11 +14,13 @@ import (
 // A converter moves the values of one Go type to and from records.
 type converter struct {
 	// fill sets zeroed slots from values, and shares no memory with them.
-	fill func(c *conversion, values []record.Value, to slots)
+	fill fillFunc
 	// value returns what is at an address, or Bad.
 	value  valueFunc
 	stored parquet.Type
 }
+
+type fillFunc func(c *conversion, values []record.Value, to slots)
 
 type valueFunc func(a *record.Arena, at unsafe.Pointer) record.Value
 
@@ -62,7 +64,11 @@ func converterFor(t reflect.Type, tag tag) (converter, bool) {
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8 && tag.key != "json":
 		return byteSlices, true
 	case kind == reflect.Struct || kind == reflect.Slice || kind == reflect.Array || kind == reflect.Map || kind == reflect.Interface:
-		return nested(t, tag), true
+		convert := nested(t, tag)
+		if fields := flatFields(t); fields != nil && tag.key == "json" {
+			convert.fill = fillFlat(fields, convert.fill)
+		}
+		return convert, true
 	}
 	scalar, ok := scalars[t.Kind()]
 	return scalar, ok

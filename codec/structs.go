@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/streamer/streamer/flow"
@@ -123,14 +122,9 @@ func (s *structs[T]) gather(block *record.Block) ([]record.Value, error) {
 	if block.Objects == nil {
 		return values, nil
 	}
-	// As in encoding/json, a member's name may be in another letter case.
 	for i, row := range block.Rows {
-		if object := &block.Objects[row]; values[i].Kind() == record.Absent {
-			for _, member := range object.Members {
-				if strings.EqualFold(object.Name(member), name) {
-					values[i] = s.arena.FromJSON(object.Value(member))
-				}
-			}
+		if values[i].Kind() == record.Absent {
+			values[i] = s.arena.FromJSON(findMember(&block.Objects[row], name))
 		}
 	}
 	return values, nil

@@ -1,0 +1,62 @@
+package codec
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/streamer/streamer/internal/jsonscan"
+	"github.com/streamer/streamer/internal/record"
+)
+
+// flatFields returns the fields of a struct that has only plain scalars, or nil.
+func flatFields(t reflect.Type) []field {
+	if t.Kind() != reflect.Struct || reflect.PointerTo(t).NumMethod() > 0 {
+		return nil
+	}
+	for f := range t.Fields() {
+		_, scalar := scalars[f.Type.Kind()]
+		if !scalar || reflect.PointerTo(f.Type).NumMethod() > 0 || strings.Contains(f.Tag.Get("json"), ",string") {
+			return nil
+		}
+	}
+	fields, _ := appendFields(nil, t, "json", 0, 0) // scalars are all supported
+	return fields
+}
+
+// fillFlat fills nested structs as it does records, a field at a time. It leaves
+// what is no object to others.
+func fillFlat(fields []field, others fillFunc) fillFunc {
+	return func(c *conversion, values []record.Value, to slots) {
+		n := len(values)
+		members, rest := c.arena.Values.Take(n*len(fields)), c.arena.Values.Take(n)
+		clear(members)
+		for i, v := range values {
+			if rest[i] = v; v.Kind() != record.JSON || v.Text()[0] != '{' {
+				continue
+			}
+			rest[i] = record.Value{}
+			object := c.arena.Node(v)
+			for f := range fields {
+				members[f*n+i] = c.arena.FromJSON(findMember(&object, fields[f].name))
+			}
+		}
+		others(c, rest, to)
+		c.nullable = true
+		for f := range fields {
+			fields[f].fill(c, members[f*n:][:n], fields[f].slots(to.first, to.stride))
+		}
+	}
+}
+
+// findMember is Find, except that as in encoding/json a name may be in another letter case.
+func findMember(object *jsonscan.Node, name string) (text string) {
+	if text = object.Find(name); text != "" {
+		return text
+	}
+	for _, member := range object.Members {
+		if strings.EqualFold(object.Name(member), name) {
+			text = object.Value(member)
+		}
+	}
+	return text
+}
