@@ -37,7 +37,11 @@ func fillFlat(fields []field, others fillFunc) fillFunc {
 			rest[i] = record.Value{}
 			object := c.arena.Node(v)
 			for f := range fields {
-				members[f*n+i] = c.arena.FromJSON(findMember(&object, fields[f].name))
+				text := object.Find(fields[f].name)
+				if text == "" {
+					text = findInAnyCase(&object, fields[f].name)
+				}
+				members[f*n+i] = c.arena.FromJSON(text)
 			}
 		}
 		others(c, rest, to)
@@ -48,11 +52,8 @@ func fillFlat(fields []field, others fillFunc) fillFunc {
 	}
 }
 
-// findMember is Find, except that as in encoding/json a name may be in another letter case.
-func findMember(object *jsonscan.Node, name string) (text string) {
-	if text = object.Find(name); text != "" {
-		return text
-	}
+// findInAnyCase is for a name that Find has missed: as in encoding/json, it may be in another letter case.
+func findInAnyCase(object *jsonscan.Node, name string) (text string) {
 	for _, member := range object.Members {
 		if strings.EqualFold(object.Name(member), name) {
 			text = object.Value(member)

@@ -35,7 +35,7 @@ func fillTexts(_ *conversion, values []record.Value, to slots) {
 			all = v.AppendText(all)
 		}
 		if len(all) > start {
-			*(*string)(to.at(i)) = unsafe.String(&all[start], len(all)-start)
+			*(*string)(to.at(i)) = record.String(all[start:])
 		}
 	}
 }

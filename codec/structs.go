@@ -124,7 +124,7 @@ func (s *structs[T]) gather(block *record.Block) ([]record.Value, error) {
 	}
 	for i, row := range block.Rows {
 		if values[i].Kind() == record.Absent {
-			values[i] = s.arena.FromJSON(findMember(&block.Objects[row], name))
+			values[i] = s.arena.FromJSON(findInAnyCase(&block.Objects[row], name))
 		}
 	}
 	return values, nil

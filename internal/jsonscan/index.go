@@ -16,7 +16,7 @@ var stringStops = kernel.NewSet(`"\` + kernel.Controls)
 var padding = "\x00" + strings.Repeat(" ", kernel.Width-1)
 
 // An index is a padded copy of a text, and the positions of its stops. The
-// padding spares the grammar a check of bounds at each step, a third of its work.
+// padding spares the grammar a check of bounds at each step.
 type index struct {
 	padded []byte
 	stops  []uint32
