@@ -136,13 +136,6 @@ func (s *session) explainRefusal(operation string, refusal smithy.APIError, resp
 	return fail(nil, "%s was refused (%s): %q", operation, code, refusal.ErrorMessage())
 }
 
-func ignore(err, harmless error) error {
-	if errors.Is(err, harmless) {
-		return nil
-	}
-	return err
-}
-
 // about says where an error happened.
 func about(at location, err error) error {
 	if err == nil {

@@ -11,6 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/streamer/streamer/internal/disk"
 )
 
 // A listing is a request for the keys that start with a prefix.
@@ -43,7 +45,7 @@ func (s *session) list(ctx context.Context, l listing, visit func(key string, li
 			return err
 		}
 		if err := visitPage(page, l.prefix.key, visit); err != nil || !aws.ToBool(page.IsTruncated) {
-			return ignore(err, errEnough)
+			return disk.Ignore(err, errEnough)
 		}
 		if aws.ToString(page.NextContinuationToken) == "" {
 			return errors.New("the server cut a listing short and gave no way to go on")

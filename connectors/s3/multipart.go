@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/streamer/streamer/internal/disk"
 )
 
 // beginUpload starts a multipart upload, and frees those that it started unawares.
@@ -58,7 +60,7 @@ func (s *session) completeUpload(ctx context.Context, at location, id string, et
 
 func (s *session) abort(ctx context.Context, at location, id string) error {
 	_, err := call(ctx, s, s.api.AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: &at.bucket, Key: &at.key, UploadId: &id})
-	return ignore(ignore(err, errUploadLost), fs.ErrNotExist)
+	return disk.Ignore(disk.Ignore(err, errUploadLost), fs.ErrNotExist)
 }
 
 // abortAll aborts the chosen uploads below a prefix. MinIO finds them only by their
@@ -88,7 +90,7 @@ func (s *session) listUploads(ctx context.Context, prefix location) (uploads []t
 	for {
 		page, err := call(ctx, s, s.api.ListMultipartUploads, input)
 		if err != nil {
-			return uploads, ignore(err, errUploadLost) // how some servers say that there is none
+			return uploads, disk.Ignore(err, errUploadLost) // how some servers say that there is none
 		}
 		if uploads = append(uploads, page.Uploads...); !aws.ToBool(page.IsTruncated) || aws.ToString(page.NextKeyMarker) == "" {
 			return uploads, nil

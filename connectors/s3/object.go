@@ -13,6 +13,7 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/streamer/streamer/internal/disk"
 	"github.com/streamer/streamer/internal/volume"
 )
 
@@ -97,5 +98,5 @@ func (s *session) put(ctx context.Context, at location, content body, metadata m
 // remove deletes an object, if it has the tag or none is given. A missing one is no error.
 func (s *session) remove(ctx context.Context, at location, tag string) error {
 	_, err := call(ctx, s, s.api.DeleteObject, &s3.DeleteObjectInput{Bucket: &at.bucket, Key: &at.key, IfMatch: etagOf(tag)})
-	return ignore(err, fs.ErrNotExist)
+	return disk.Ignore(err, fs.ErrNotExist)
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/streamer/streamer/internal/disk"
 	"github.com/streamer/streamer/internal/parts"
 	"github.com/streamer/streamer/internal/volume"
 )
@@ -45,7 +46,7 @@ func (c *claim) check(ctx context.Context, past parts.Past) error {
 		c.last = head.Metadata[lastField]
 	}
 	switch {
-	case ignore(err, fs.ErrNotExist) != nil:
+	case disk.Ignore(err, fs.ErrNotExist) != nil:
 		return err
 	case c.begun > past.Begun:
 		return errors.New("it holds parts that this state does not know, as if the state were an old copy: use the current --state, or name another output")
@@ -102,7 +103,7 @@ func (c *claim) take(ctx context.Context) error {
 		return nil
 	}
 	o := c.output
-	if err := ignore(o.put(ctx, c.at, body{}, nil, ""), volume.ErrChanged); err != nil {
+	if err := disk.Ignore(o.put(ctx, c.at, body{}, nil, ""), volume.ErrChanged); err != nil {
 		return err
 	}
 	c.taken = true

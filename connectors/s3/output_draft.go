@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/disk"
 	"github.com/streamer/streamer/internal/parts"
 	"github.com/streamer/streamer/internal/spool"
 )
@@ -147,7 +148,7 @@ func (d *draft) send() error {
 	d.output.background.Go(func() {
 		defer d.sending.Done()
 		defer func() { <-d.output.slots }()
-		if result.err = flow.Guard(func() error { return d.sendChunk(cuts, index, result) }); ignore(result.err, errUploadLost) != nil {
+		if result.err = flow.Guard(func() error { return d.sendChunk(cuts, index, result) }); disk.Ignore(result.err, errUploadLost) != nil {
 			d.output.failed.CompareAndSwap(nil, &result.err)
 		}
 	})
@@ -208,7 +209,7 @@ func (d *draft) describe(segments []spool.Segment) (part staged, err error) {
 	for _, chunk := range d.chunks {
 		part.ETags, part.Freed = append(part.ETags, chunk.etag), part.Freed || chunk.freed
 		lost = lost || errors.Is(chunk.err, errUploadLost)
-		err = cmp.Or(err, ignore(chunk.err, errUploadLost))
+		err = cmp.Or(err, disk.Ignore(chunk.err, errUploadLost))
 	}
 	if err == nil && len(d.chunks) > 0 && !lost {
 		part.Upload, err = d.upload()

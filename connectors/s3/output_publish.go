@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/streamer/streamer/internal/disk"
 	"github.com/streamer/streamer/internal/parts"
 	"github.com/streamer/streamer/internal/spool"
 	"github.com/streamer/streamer/internal/volume"
@@ -63,7 +64,7 @@ func (d *drafts) settle(ctx context.Context, at location, token string, failed e
 	switch ours, err := d.holds(ctx, at, token); {
 	case ours:
 		return nil
-	case ignore(err, fs.ErrNotExist) != nil:
+	case disk.Ignore(err, fs.ErrNotExist) != nil:
 		return fmt.Errorf("%w, and then %w", fail(nil, "%v", failed), err)
 	case errors.Is(failed, volume.ErrChanged), errors.Is(failed, fs.ErrNotExist):
 		return errTaken

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/streamer/streamer/internal/disk"
 	"github.com/streamer/streamer/internal/parts"
 	"github.com/streamer/streamer/internal/spool"
 )
@@ -103,7 +104,7 @@ func (r *rollingOutput) publishInOrder(ctx context.Context, all []parts.Part[sta
 		if !r.recovered {
 			if done, err := r.holds(ctx, r.root.plus(part.Name), part.Ref.Token); done {
 				continue
-			} else if ignore(err, fs.ErrNotExist) != nil {
+			} else if disk.Ignore(err, fs.ErrNotExist) != nil {
 				return err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/streamer/streamer/internal/disk"
 	"github.com/streamer/streamer/internal/parts"
 )
 
@@ -22,7 +23,7 @@ func (s *singleOutput) Open(ctx context.Context, _ parts.Past) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // which is also what HEAD says of a missing bucket
 		_, err := s.hasKeys(ctx, s.root.folder())
-		return ignore(err, errDenied)
+		return disk.Ignore(err, errDenied)
 	case err != nil:
 		return err
 	case !s.options.Overwrite:

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/streamer/streamer/internal/disk"
 	"github.com/streamer/streamer/internal/parts"
 )
 
@@ -66,7 +67,7 @@ func (w *wholeOutput) readManifest(ctx context.Context) error {
 		return nil
 	})
 	if err != nil {
-		return ignore(err, fs.ErrNotExist)
+		return disk.Ignore(err, fs.ErrNotExist)
 	}
 	var ours bool
 	if w.listed, ours = parts.ParseManifest(w.manifest); !ours {
@@ -138,7 +139,7 @@ func (w *wholeOutput) writeManifest(ctx context.Context, manifest []byte) (maySt
 
 func (w *wholeOutput) checkSign(ctx context.Context) error {
 	ours, err := w.holds(ctx, w.ownSign(), w.owner.ID)
-	if err = ignore(err, fs.ErrNotExist); err == nil && !ours {
+	if err = disk.Ignore(err, fs.ErrNotExist); err == nil && !ours {
 		return errOvertaken
 	}
 	return err
@@ -150,7 +151,7 @@ func (w *wholeOutput) restoreManifest(ctx context.Context) error {
 	head, err := w.head(ctx, success)
 	switch {
 	case err != nil || head.Metadata[tokenField] != w.owner.ID:
-		return ignore(err, fs.ErrNotExist)
+		return disk.Ignore(err, fs.ErrNotExist)
 	case w.manifest == nil:
 		return w.remove(ctx, success, tagOf(head.ETag))
 	}
