@@ -101,16 +101,39 @@ func (t trial) streamerFlags() (flags []string) {
 	if t.partitionBy != "" {
 		flags = append(flags, "--partition-by", t.partitionBy)
 	}
-	for i := range max(t.outputs, 1) {
-		flags = append(flags, "-o", filepath.Join(t.out, strconv.Itoa(i))+"/")
+	for _, folder := range t.folders() {
+		flags = append(flags, "-o", folder)
 	}
 	return append(flags, t.in)
+}
+
+// folders are streamer's outputs.
+func (t trial) folders() (folders []string) {
+	for i := range max(t.outputs, 1) {
+		folders = append(folders, filepath.Join(t.out, strconv.Itoa(i))+"/")
+	}
+	return folders
 }
 
 func (b *bench) replay(t trial) (timing, error) {
 	return b.repeat(t, func() *exec.Cmd {
 		return t.piped(exec.Command(b.binary, append([]string{"replay"}, t.streamerFlags()...)...))
 	}, untilExit)
+}
+
+func (b *bench) library(t trial) (timing, error) {
+	if t.task == "" {
+		return timing{}, nil
+	}
+	places := append([]string{t.in}, t.folders()...)
+	if t.stdin {
+		places = []string{"-", "-"}
+	}
+	args := append([]string{"-with", t.expand(t.argument), t.task}, places...)
+	if strings.HasSuffix(t.output, ".zst") {
+		args = slices.Insert(args, 0, "-zstd")
+	}
+	return b.repeat(t, func() *exec.Cmd { return t.piped(exec.Command(filepath.Join(b.dir, "library"), args...)) }, untilExit)
 }
 
 func (b *bench) portable(t trial) (timing, error) {

@@ -15,6 +15,8 @@ type job struct {
 
 	flags              []string
 	sql, polars, spark string
+	// task names the job in bench/library, and argument is what that needs.
+	task, argument string
 	// output is the extension of what is written: .csv unless stated.
 	output string
 	// compared is the SQL for the columns by which outputs are compared: all, as text, unless stated.
@@ -58,6 +60,7 @@ func (j job) extension() string { return cmp.Or(j.output, ".csv") }
 func contains(text string) job {
 	return job{
 		flags: []string{"--where", `line contains "` + text + `"`}, output: ".txt",
+		task: "contains", argument: text,
 		sql:    "FROM " + sqlLines + " WHERE contains(line, '" + text + "')",
 		polars: `pl.scan_lines(IN).filter(c("line").str.contains("` + text + `", literal=True))`,
 		spark:  `spark.read.text(IN).filter(F.col("value").contains("` + text + `"))`,
@@ -67,13 +70,14 @@ func contains(text string) job {
 var (
 	filter = job{
 		flags:    []string{"--where", `status == "COMPLETE" and price > 100`, "--select", "id, customer, price"},
+		task:     "filter",
 		sql:      "SELECT id, customer, price FROM " + sqlCSV + " WHERE status = 'COMPLETE' AND price > 100",
 		polars:   polarsCSV + `.filter((c("status") == "COMPLETE") & (c("price") > 100)).select("id", "customer", "price")`,
 		spark:    sparkCSV + `.filter("status = 'COMPLETE' and price > 100").select("id", "customer", "price")`,
 		compared: "id, customer, " + money("price"),
 	}
 	jsonFilter = job{
-		flags: []string{"--where", `type == "purchase"`, "--select", "id, user_id = user.id, amount"}, output: ".jsonl",
+		flags: []string{"--where", `type == "purchase"`, "--select", "id, user_id = user.id, amount"}, output: ".jsonl", task: "purchases",
 		sql: "SELECT id, \"user\".id AS user_id, amount FROM read_ndjson('IN', " +
 			"columns={id: 'BIGINT', type: 'VARCHAR', \"user\": 'STRUCT(id BIGINT)', amount: 'DOUBLE'}) WHERE type = 'purchase'",
 		polars: `pl.scan_ndjson(IN, schema={"id": pl.Int64, "type": pl.String, "user": pl.Struct({"id": pl.Int64}), "amount": pl.Float64})` +
@@ -83,16 +87,17 @@ var (
 		compared: "id, user_id, " + money("amount"),
 	}
 	toJSON = job{
-		flags: []string{"--types", "id:int,ts:time,qty:int,price:number"}, output: ".jsonl",
+		flags: []string{"--types", "id:int,ts:time,qty:int,price:number"}, output: ".jsonl", task: "json",
 		// The peers leave the time as text, which is faster and comes out the same.
 		sql: "FROM read_csv('IN', types={'ts': 'VARCHAR'})", polars: polarsCSV, spark: sparkCSV,
 		compared: "id, ts::TIMESTAMPTZ, customer, status, category, qty, " + money("price") + ", note",
 	}
-	sumByCategory = sumBy("category")
+	sumByCategory = sumBy("category", "categories")
 )
 
-func sumBy(key string) job {
+func sumBy(key, task string) job {
 	return job{
+		task:     task,
 		flags:    []string{"--group-by", key, "--agg", "n = count(), total = sum(price)"},
 		sql:      "SELECT " + key + ", count(*) AS n, sum(price) AS total FROM " + sqlCSV + " GROUP BY ALL",
 		polars:   polarsCSV + `.group_by("` + key + `").agg(n=pl.len(), total=c("price").sum())`,
@@ -111,7 +116,7 @@ var mainJobs = []job{
 	toJSON.named("CSV to JSON Lines, four columns typed", "orders", 2),
 	jsonFilter.named("JSON Lines: filter and select", "events", 2),
 	{
-		name: "Word count", data: "text", target: 2,
+		name: "Word count", data: "text", target: 2, task: "words",
 		flags:  []string{"--explode", `word = split(line, " ")`, "--group-by", "word", "--agg", "n = count()"},
 		sql:    "SELECT word, count(*) AS n FROM (SELECT unnest(string_split(line, ' ')) AS word FROM " + sqlLines + ") GROUP BY ALL",
 		polars: `pl.scan_lines(IN).select(word=c("line").str.split(" ")).explode("word").group_by("word").agg(n=pl.len())`,

@@ -18,7 +18,7 @@ var otherJobs = []job{
 	filter.on("Every cell quoted", "orders-quoted", 1),
 	filter.on("CRLF", "orders-crlf", 1),
 	{
-		name: "Mostly non-ASCII text", data: "orders-unicode", target: 1,
+		name: "Mostly non-ASCII text", data: "orders-unicode", target: 1, task: "notes", argument: "電話",
 		flags:  []string{"--where", `note contains "電話"`, "--select", "id, note"},
 		sql:    "SELECT id, note FROM " + sqlCSV + " WHERE contains(note, '電話')",
 		polars: polarsCSV + `.filter(c("note").str.contains("電話", literal=True)).select("id", "note")`,
@@ -26,7 +26,7 @@ var otherJobs = []job{
 	jsonFilter.on("JSON with shuffled keys", "events-shuffled", 1),
 	jsonFilter.on("JSON records of 20 KiB", "events-large", 1),
 	{
-		name: "Regex filter", data: "access",
+		name: "Regex filter", data: "access", task: "matches", argument: filterPattern,
 		flags: []string{"--where", "line matches `" + filterPattern + "`"}, output: ".txt",
 		sql:    "FROM " + sqlLines + " WHERE regexp_matches(line, '" + filterPattern + "')",
 		polars: `pl.scan_lines(IN).filter(c("line").str.contains(r'` + filterPattern + `'))`,
@@ -49,25 +49,27 @@ var otherJobs = []job{
 		sql:    `SELECT regexp_extract(line, 'took=(\S*)', 1) AS took, regexp_extract(line, 'user=(\S*)', 1) AS user FROM ` + sqlLines + ` WHERE regexp_extract(line, 'level=(\S*)', 1) = 'error'`,
 		polars: `pl.scan_lines(IN).filter(c("line").str.extract(r"level=(\S*)") == "error").select(took=c("line").str.extract(r"took=(\S*)"), user=c("line").str.extract(r"user=(\S*)"))`,
 	},
-	jsonFilter.on("Parse JSON", "events", 1).with(func(j *job) { j.flags = append([]string{"--format", "lines", "--parse", "json"}, j.flags...) }),
+	jsonFilter.on("Parse JSON", "events", 1).with(func(j *job) {
+		j.flags, j.task = append([]string{"--format", "lines", "--parse", "json"}, j.flags...), ""
+	}),
 	filter.on("Parse CSV", "orders-bare", 1).with(func(j *job) {
 		names := strings.TrimSpace(orderHeader)
 		list := "['" + strings.ReplaceAll(names, ",", "', '") + "']"
-		j.flags = append([]string{"--parse", "csv:" + names}, j.flags...)
+		j.flags, j.task = append([]string{"--parse", "csv:" + names}, j.flags...), ""
 		j.sql = strings.Replace(j.sql, sqlCSV, "read_csv('IN', header=false, names="+list+")", 1)
 		j.polars = strings.Replace(j.polars, polarsCSV, "pl.scan_csv(IN, has_header=False, new_columns="+list+")", 1)
 	}),
 	{
-		name: "Time parsing and windows", data: "orders", target: 1,
+		name: "Time parsing and windows", data: "orders", target: 1, task: "minutes",
 		flags: []string{"--group-by", "status", "--agg", "n = count()", "--window", "1m", "--time", "ts"},
 		sql:   "SELECT time_bucket(INTERVAL 1 MINUTE, ts) AS window_start, status, count(*) AS n FROM read_csv('IN', types={'ts': 'TIMESTAMP'}) GROUP BY ALL",
 		polars: polarsCSV + `.group_by(c("ts").str.to_datetime("%Y-%m-%dT%H:%M:%SZ").dt.truncate("1m").alias("window_start"), "status")` +
 			`.agg(n=pl.len())`,
 		compared: "window_start::TIMESTAMP, status, n",
 	},
-	sumBy("customer").on("5 million groups", "orders", 1),
+	sumBy("customer", "customers").on("5 million groups", "orders", 1),
 	{
-		name: "Distinct", data: "orders", target: 1,
+		name: "Distinct", data: "orders", target: 1, task: "distinct",
 		flags: []string{"--select", "customer", "--distinct", "customer"},
 		sql:   "SELECT DISTINCT customer FROM " + sqlCSV, polars: polarsCSV + `.select("customer").unique()`,
 	},
@@ -79,24 +81,24 @@ var otherJobs = []job{
 		compared: "row_number() OVER (), id, customer, " + money("price"),
 	},
 	{
-		name: "Lookup", data: "orders", target: 1,
+		name: "Lookup", data: "orders", target: 1, task: "lookup", argument: "TABLE",
 		flags:  []string{"--lookup", "TABLE", "--on", "category", "--select", "id, department"},
 		sql:    "SELECT id, department FROM " + sqlCSV + " LEFT JOIN read_csv('TABLE') USING (category)",
 		polars: polarsCSV + `.join(pl.scan_csv("TABLE"), on="category", how="left").select("id", "department")`,
 	},
 	{
-		name: "Whole files", data: "documents", target: 1,
+		name: "Whole files", data: "documents", target: 1, task: "sizes",
 		flags: []string{"--format", "files", "--select", "path, size = len(content)"},
 		sql:   "SELECT filename AS path, length(content) AS size FROM read_text('IN')",
 	},
 	sumByCategory.on("Zstandard in", "orders-zstd", 0),
 	filter.on("Zstandard out", "orders", 0).with(func(j *job) { j.output = ".csv.zst" }),
-	sumByCategory.on("Parquet in", "orders-parquet", 0).with(func(j *job) {
+	sumBy("category", "columns").on("Parquet in", "orders-parquet", 0).with(func(j *job) {
 		j.sql, j.polars = strings.Replace(j.sql, "read_csv", "read_parquet", 1), strings.Replace(j.polars, "scan_csv", "scan_parquet", 1)
 	}),
-	mainJobs[3].on("Parquet out", "orders", 0).with(func(j *job) { j.output = ".parquet" }),
+	mainJobs[3].on("Parquet out", "orders", 0).with(func(j *job) { j.output, j.task = ".parquet", "parquet" }),
 	{
-		name: "1,000 partitions", data: "orders", target: 1, partitionBy: "category",
+		name: "1,000 partitions", data: "orders", target: 1, partitionBy: "category", task: "partitions",
 		flags: []string{"--select", "id, category, qty"},
 		sql:   "SELECT id, category, qty FROM " + sqlCSV, polars: polarsCSV + `.select("id", "category", "qty")`, compared: "id, category, qty",
 	},
@@ -104,13 +106,13 @@ var otherJobs = []job{
 	filter.on("Three outputs at once", "orders", 1).with(func(j *job) { j.outputs, j.sql = 3, "" }),
 	contains("Googlebot").on("A real access log, repeated", "real-access", 1),
 	{
-		name: "Real orders, repeated", data: "real-orders", target: 1,
+		name: "Real orders, repeated", data: "real-orders", target: 1, task: "statuses",
 		flags:  []string{"--group-by", "status", "--agg", "n = count(), last = max(customer)"},
 		sql:    "SELECT status, count(*) AS n, max(customer) AS last FROM " + sqlCSV + " GROUP BY ALL",
 		polars: polarsCSV + `.group_by("status").agg(n=pl.len(), last=c("customer").max())`,
 	},
 	{
-		name: "Real JSON Lines, repeated", data: "real-json", target: 1,
+		name: "Real JSON Lines, repeated", data: "real-json", target: 1, task: "questions", argument: "percent",
 		flags: []string{"--where", `answer contains "percent"`, "--select", "question"}, output: ".jsonl",
 		sql:    "SELECT question FROM read_ndjson('IN') WHERE contains(answer, 'percent')",
 		polars: `pl.scan_ndjson(IN).filter(c("answer").str.contains("percent", literal=True)).select("question")`,

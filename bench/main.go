@@ -38,7 +38,7 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 3, "timed runs of each job, after one that warms up")
 	flag.Uint64Var(&b.seed, "seed", 1, "chooses the generated data")
 	flag.TextVar(b.only, "only", b.only, "run only the rows whose names match this regular expression")
-	engines := flag.String("engines", "run,portable,polars,duckdb,spark", "what to time besides replay")
+	engines := flag.String("engines", "run,library,portable,polars,duckdb,spark", "what to time besides replay")
 	flag.StringVar(&b.duckdb, "duckdb", "duckdb", "DuckDB's command, which also compares outputs")
 	flag.StringVar(&b.polarsPython, "polars", "python3", "a Python that has polars")
 	flag.StringVar(&b.sparkPython, "spark", "python3", "a Python that has pyspark")
@@ -112,7 +112,7 @@ func (b *bench) prepare() (err error) {
 		return err
 	}
 	b.binary = filepath.Join(b.dir, "streamer")
-	build := exec.Command("go", "build", "-o", b.binary, "./cmd/streamer")
+	build := exec.Command("go", "build", "-o", b.dir+"/", "./cmd/streamer", "./bench/library")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	_, err = output(build)
 	return err
@@ -151,7 +151,7 @@ func (b *bench) measure(j job) (result, error) {
 	for _, engine := range []struct {
 		name string
 		time func(trial) (timing, error)
-	}{{"replay", b.replay}, {"run", b.backlog}, {"portable", b.portable}, {"polars", b.polars}, {"duckdb", b.duckDB}, {"spark", b.spark}} {
+	}{{"replay", b.replay}, {"run", b.backlog}, {"library", b.library}, {"portable", b.portable}, {"polars", b.polars}, {"duckdb", b.duckDB}, {"spark", b.spark}} {
 		if engine.name != "replay" && !b.uses(engine.name) {
 			continue
 		}

@@ -21,7 +21,6 @@ var probes = []probe{
 	{"S3 with 30 ms added to each request", "", (*bench).farS3},
 	{"Library: Map, Filter and Reduce over integers", "10× rill and plain channels", goBenchmark("./operators", "MapFilterReduce", "rill", "channels", "buffered-channels")},
 	{"Library: CSV into structs, filter and sum", "4×", goBenchmark("./codec", "CSVIntoStructs", "encoding-csv")},
-	{"Library: the filter jobs on structs and strings, against Polars, or DuckDB for JSON", "1×", (*bench).libraryJobs},
 	{"Latency from a file's rename to a subscriber", "8 ms, 30 ms", func(b *bench) (string, error) { return b.subscriberLatency(0) }},
 	{"Latency from a file's rename to its part", "8 ms, 30 ms", (*bench).partLatency},
 	{"Latency to a subscriber beside 100,000 finished files", "twice the median; 2%", func(b *bench) (string, error) { return b.subscriberLatency(100_000) }},

@@ -38,7 +38,7 @@ func (r result) isMain() bool {
 
 func (r result) String() string {
 	cells := []string{r.name}
-	for _, engine := range slices.Concat([]string{"replay", "run", "portable"}, peers) {
+	for _, engine := range slices.Concat([]string{"replay", "run", "library", "portable"}, peers) {
 		switch t := r.timings[engine]; {
 		case t.ran():
 			cells = append(cells, fmt.Sprintf("%.*f", 2-int(math.Floor(math.Log10(min(max(t.median(), 0.1), 10)))), t.median()))
@@ -86,8 +86,8 @@ func (r results) tables() string {
 	}
 	const verdict = " | Ratio | Target | MiB: streamer / that peer"
 	return r.setting + "\n" +
-		table("Main jobs", "Seconds | `replay` | `run` | Portable | Polars | DuckDB | Spark"+verdict, "--:|", main.String()) +
-		table("Other inputs and steps", "Seconds | `replay` | `run` | Polars | DuckDB"+verdict, "--:|", other.String()) +
+		table("Main jobs", "Seconds | `replay` | `run` | Library | Portable | Polars | DuckDB | Spark"+verdict, "--:|", main.String()) +
+		table("Other inputs and steps", "Seconds | `replay` | `run` | Library | Polars | DuckDB"+verdict, "--:|", other.String()) +
 		table("Latency, NATS, the library and the cluster", "What | Measured | Target", "---|", probes.String())
 }
 
