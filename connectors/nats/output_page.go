@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 const (
@@ -48,24 +49,24 @@ func readPage(spool *bufio.Reader, messages []message) ([]message, error) {
 	if err == nil && size > 1<<30 {
 		err = checkpoint.ErrDamaged
 	}
-	var page fields
+	var page varint.Reader
 	if err == nil {
-		page.rest = make([]byte, size)
-		_, err = io.ReadFull(spool, page.rest)
+		page.Rest = make([]byte, size)
+		_, err = io.ReadFull(spool, page.Rest)
 	}
 	var m message
-	for err == nil && len(page.rest) > 0 {
-		flags := page.number()
+	for err == nil && len(page.Rest) > 0 {
+		flags := page.Uint()
 		if flags&newSubject != 0 {
-			m.subject = page.field()
+			m.subject = page.Bytes()
 		}
 		if flags&newFile != 0 {
-			m.file = page.field()
+			m.file = page.Bytes()
 		}
-		m.redone, m.line, m.offset, m.packed, m.data = flags&redone != 0, page.number(), page.number(), page.number(), page.field()
-		messages, err = append(messages, m), page.err
+		m.redone, m.line, m.offset, m.packed, m.data = flags&redone != 0, page.Uint(), page.Uint(), page.Uint(), page.Bytes()
+		messages = append(messages, m)
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	if page.Damaged || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = checkpoint.ErrDamaged
 	}
 	return messages, err

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // A pager turns one worker's chunks into pages.
@@ -101,11 +102,11 @@ func (p *pager) add(out *flow.Batch[page]) {
 	p.buffer = append(p.buffer, 0)
 	if !bytes.Equal(m.subject, p.lastSubject) {
 		p.buffer[flags] |= newSubject
-		p.buffer, p.lastSubject = appendField(p.buffer, m.subject), append(p.lastSubject[:0], m.subject...)
+		p.buffer, p.lastSubject = varint.AppendSized(p.buffer, m.subject), append(p.lastSubject[:0], m.subject...)
 	}
 	if !bytes.Equal(m.file, p.lastFile) {
 		p.buffer[flags] |= newFile
-		p.buffer, p.lastFile = appendField(p.buffer, m.file), append(p.lastFile[:0], m.file...)
+		p.buffer, p.lastFile = varint.AppendSized(p.buffer, m.file), append(p.lastFile[:0], m.file...)
 	}
 	if m.redone {
 		p.buffer[flags] |= redone
@@ -113,7 +114,7 @@ func (p *pager) add(out *flow.Batch[page]) {
 	for _, number := range [...]uint64{m.line, m.offset, m.packed} {
 		p.buffer = binary.AppendUvarint(p.buffer, number)
 	}
-	p.buffer = appendField(p.buffer, m.data)
+	p.buffer = varint.AppendSized(p.buffer, m.data)
 	p.page.messages++
 	p.page.records += int64(max(m.packed, 1))
 	p.page.bytes += int64(len(m.data))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // An encoded delta is a sequence of operations, each a code and its fields.
@@ -16,15 +17,15 @@ const (
 
 func encodeDelta(delta checkpoint.Delta) (encoded []byte) {
 	for name, changes := range delta {
-		encoded = appendField(append(encoded, opTable), name)
+		encoded = varint.AppendSized(append(encoded, opTable), name)
 		if changes.Clear {
 			encoded = append(encoded, opClear)
 		}
 		for key, value := range changes.Values {
 			if value == nil {
-				encoded = appendField(append(encoded, opDelete), key)
+				encoded = varint.AppendSized(append(encoded, opDelete), key)
 			} else {
-				encoded = appendField(appendField(append(encoded, opPut), key), value)
+				encoded = varint.AppendSized(varint.AppendSized(append(encoded, opPut), key), value)
 			}
 		}
 	}
@@ -54,11 +55,11 @@ func (t *tables) apply(delta []byte) error {
 			delete(table, key)
 		}
 	}
-	in := fields{rest: delta}
-	for len(in.rest) > 0 {
-		switch op := in.number(); {
+	in := varint.Reader{Rest: delta}
+	for len(in.Rest) > 0 {
+		switch op := in.Uint(); {
 		case op == opTable:
-			name := string(in.field())
+			name := string(in.Bytes())
 			if table = t.values[name]; table == nil {
 				table = map[string][]byte{}
 				t.values[name] = table
@@ -68,10 +69,10 @@ func (t *tables) apply(delta []byte) error {
 				remove(key)
 			}
 		case op == opDelete:
-			remove(string(in.field()))
+			remove(string(in.Bytes()))
 		case op == opPut && table != nil:
 			// A copy, or one lasting value would keep its whole delta in memory.
-			key, value := string(in.field()), bytes.Clone(in.field())
+			key, value := string(in.Bytes()), bytes.Clone(in.Bytes())
 			remove(key)
 			table[key] = value
 			t.size += len(key) + len(value)
@@ -79,5 +80,8 @@ func (t *tables) apply(delta []byte) error {
 			return checkpoint.ErrDamaged
 		}
 	}
-	return in.err
+	if in.Damaged {
+		return checkpoint.ErrDamaged
+	}
+	return nil
 }

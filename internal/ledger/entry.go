@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/internal/frame"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // An Entry is what the ledger knows of a file.
@@ -132,13 +133,9 @@ func (e *Entry) appendTo(data []byte, dialect uint64) []byte {
 		data = binary.AppendUvarint(data, e.Arrival)
 	}
 	if e.Ladder != "" {
-		data = appendText(data, string(e.Ladder))
+		data = varint.AppendSized(data, string(e.Ladder))
 	}
-	return append(appendText(data, e.Cause), e.MovedTo...)
-}
-
-func appendText(data []byte, text string) []byte {
-	return append(binary.AppendUvarint(data, uint64(len(text))), text...)
+	return append(varint.AppendSized(data, e.Cause), e.MovedTo...)
 }
 
 func decodeEntry(key string, data []byte) (e Entry, dialect uint64, err error) {
@@ -151,34 +148,19 @@ func decodeEntry(key string, data []byte) (e Entry, dialect uint64, err error) {
 	for i, sum := range e.sums() {
 		*sum = binary.LittleEndian.Uint32(data[statusAt+7+4*i:])
 	}
-	data = data[fixedSize:]
-	next := func() uint64 {
-		number, size := binary.Uvarint(data)
-		if size <= 0 {
-			err = errDamagedEntry
-		}
-		data = data[max(size, 0):]
-		return number
-	}
+	r := varint.Reader{Rest: data[fixedSize:]}
 	for _, number := range e.numbers() {
-		*number = int64(next())
+		*number = int64(r.Uint())
 	}
-	nextText := func() string {
-		size := next()
-		if size > uint64(len(data)) {
-			size, err = 0, errDamagedEntry
-		}
-		text := string(data[:size])
-		data = data[size:]
-		return text
-	}
-	if dialect = next(); e.Is(Leaving) {
-		e.Arrival = next()
+	if dialect = r.Uint(); e.Is(Leaving) {
+		e.Arrival = r.Uint()
 	}
 	if e.Is(laddered) {
-		e.Ladder = frame.Ladder(nextText())
+		e.Ladder = frame.Ladder(r.Bytes())
 	}
-	e.Cause = nextText()
-	e.MovedTo = string(data)
+	e.Cause = string(r.Bytes())
+	if e.MovedTo = string(r.Rest); r.Damaged {
+		err = errDamagedEntry
+	}
 	return e, dialect, err
 }

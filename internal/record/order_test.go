@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"math"
 	"testing"
+
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // ascending returns sets of equal values, in order.
@@ -53,12 +55,12 @@ func TestStoredValuesComeBack(t *testing.T) {
 	for _, equal := range ascending() {
 		for _, v := range equal {
 			stored := v.AppendStored(nil)
-			r := Reader{Rest: stored}
-			if got := r.Value(); r.Damaged || len(r.Rest) > 0 || got != v && (v.kind != List || got.String() != v.String()) {
+			r := varint.Reader{Rest: stored}
+			if got := ReadValue(&r); r.Damaged || len(r.Rest) > 0 || got != v && (v.kind != List || got.String() != v.String()) {
 				t.Errorf("%#v came back as %#v", v, got)
 			}
-			r = Reader{Rest: stored[:len(stored)-1]}
-			if r.Value(); !r.Damaged {
+			r = varint.Reader{Rest: stored[:len(stored)-1]}
+			if ReadValue(&r); !r.Damaged {
 				t.Errorf("%#v was read though it is cut short", v)
 			}
 		}

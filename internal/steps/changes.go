@@ -7,6 +7,7 @@ import (
 
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/steps/keys"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // changes track which groups must be saved and which emitted, in a pipeline that is not atomic.
@@ -109,11 +110,11 @@ func (a *aggregator) write(whole, emitted bool) {
 		a.journal.add(func(dst []byte) []byte { return append(dst, emittedEntry) })
 	}
 	if whole || len(c.touched) > 0 {
-		a.journal.add(func(dst []byte) []byte { return record.AppendSized(append(dst, formatEntry), a.format) })
+		a.journal.add(func(dst []byte) []byte { return varint.AppendSized(append(dst, formatEntry), a.format) })
 	}
 }
 
-func (a *aggregator) read(r *record.Reader) {
+func (a *aggregator) read(r *varint.Reader) {
 	switch kind := r.Uint(); kind {
 	case groupEntry, dueGroupEntry:
 		a.arena.Reset()

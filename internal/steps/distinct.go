@@ -12,6 +12,7 @@ import (
 	"github.com/streamer/streamer/internal/expr"
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/steps/keys"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // Distinct keeps the first record with each key, given as 'a, b', or as '*' for
@@ -164,9 +165,9 @@ func (s *sieve) write(whole bool) {
 	}
 }
 
-func (s *sieve) read(r *record.Reader) {
+func (s *sieve) read(r *varint.Reader) {
 	s.arena.Reset()
-	id, passed := s.seen.AddOne(&s.arena, r.Value()), r.Int()
+	id, passed := s.seen.AddOne(&s.arena, record.ReadValue(r)), r.Int()
 	if s.within > 0 {
 		s.passed = keys.Grown(s.passed, s.seen.Len())
 		s.passed[id] = passed

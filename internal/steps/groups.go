@@ -8,6 +8,7 @@ import (
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/steps/fold"
 	"github.com/streamer/streamer/internal/steps/keys"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // blockRows is how many groups are merged or emitted at a time.
@@ -86,8 +87,8 @@ func (g *groups) appendGroup(dst []byte, id uint32, whole bool) []byte {
 	return dst
 }
 
-func (g *groups) readGroup(a *record.Arena, r *record.Reader) uint32 {
-	id := g.keys.AddOne(a, r.Value())
+func (g *groups) readGroup(a *record.Arena, r *varint.Reader) uint32 {
+	id := g.keys.AddOne(a, record.ReadValue(r))
 	g.grow()
 	for i := range g.width {
 		g.typesOf(id)[i] = keys.Type(r.Uint())

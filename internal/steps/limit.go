@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // Limit passes on the first n records, counted over all runs with the same
@@ -18,7 +19,7 @@ func Limit(n int) (Step, error) {
 	}
 	return func(in record.Stream, stage *flow.Stage) record.Stream {
 		l := &limiter{in: in.Branch(), stage: stage, limit: n}
-		l.journal = newJournal(stage, func(r *record.Reader) { l.taken = int(r.Uint()) }, func() error {
+		l.journal = newJournal(stage, func(r *varint.Reader) { l.taken = int(r.Uint()) }, func() error {
 			if l.saved = l.taken; l.taken > 0 && l.taken >= n {
 				l.in.Enough()
 			}

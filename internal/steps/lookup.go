@@ -10,6 +10,7 @@ import (
 	"github.com/streamer/streamer/internal/expr"
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/steps/keys"
+	"github.com/streamer/streamer/internal/varint"
 	"github.com/streamer/streamer/operators"
 )
 
@@ -169,8 +170,8 @@ func (m matches) Gather(a *record.Arena, rows []uint32) []record.Value {
 		case int(id) >= len(m.starts):
 			values[i] = record.Value{}
 		default:
-			r := record.Reader{Rest: m.stored[m.starts[id]:]}
-			values[i] = r.Value()
+			r := varint.Reader{Rest: m.stored[m.starts[id]:]}
+			values[i] = record.ReadValue(&r)
 		}
 	}
 	return values

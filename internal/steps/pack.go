@@ -11,6 +11,7 @@ import (
 	"github.com/streamer/streamer/internal/jsonscan"
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/steps/fold"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // A pack is rows of one block that own their memory. Each is its sort key and
@@ -23,13 +24,13 @@ type pack struct {
 }
 
 func (p *pack) row(offset uint32) (key, fields string) {
-	r := record.Reader{Rest: p.data[offset:]}
+	r := varint.Reader{Rest: p.data[offset:]}
 	return r.Text(), r.Text()
 }
 
 func (p *pack) appendStored(dst []byte) []byte {
-	dst = binary.AppendUvarint(record.AppendSized(dst, p.shape.stored), uint64(p.rows))
-	return record.AppendSized(dst, record.String(p.data))
+	dst = binary.AppendUvarint(varint.AppendSized(dst, p.shape.stored), uint64(p.rows))
+	return varint.AppendSized(dst, p.data)
 }
 
 // packRows appends a block's rows, whose keys follow each other in keys.
@@ -44,7 +45,7 @@ func packRows(dst []byte, block *record.Block, columns [][]record.Value, keys []
 		if block.Objects != nil {
 			fields = append(fields, block.Objects[row].Text...)
 		}
-		dst = record.AppendSized(record.AppendSized(dst, record.String(keys[start:keyEnds[i]])), record.String(fields))
+		dst = varint.AppendSized(varint.AppendSized(dst, keys[start:keyEnds[i]]), fields)
 		start = keyEnds[i]
 	}
 	return dst
@@ -67,11 +68,11 @@ type shapes struct {
 }
 
 func (s *shapes) of(block *record.Block) *shape {
-	stored := append(record.AppendSized(nil, block.Format), bit(block.Objects != nil))
+	stored := append(varint.AppendSized(nil, block.Format), bit(block.Objects != nil))
 	for _, names := range [][]string{block.Schema.Names(), block.Dropped} {
 		stored = binary.AppendUvarint(stored, uint64(len(names)))
 		for _, name := range names {
-			stored = record.AppendSized(stored, name)
+			stored = varint.AppendSized(stored, name)
 		}
 	}
 	return s.intern(record.String(stored))
@@ -84,7 +85,7 @@ func (s *shapes) intern(stored string) *shape {
 		return known
 	}
 	stored = strings.Clone(stored)
-	r := record.NewReader(stored)
+	r := varint.NewReader(stored)
 	names := func() (names []string) {
 		for range r.Count() {
 			names = append(names, r.Text())
@@ -155,9 +156,9 @@ func (u *unpacker) unpack(s *shape) record.Block {
 		block.Objects, block.Dropped = u.arena.Objects.Take(len(u.rows) + 1)[:len(u.rows)], s.dropped // never nil
 	}
 	for i, fields := range u.rows {
-		r := record.NewReader(fields)
+		r := varint.NewReader(fields)
 		for _, column := range columns {
-			column[i] = r.Value()
+			column[i] = record.ReadValue(&r)
 		}
 		if s.hasObjects {
 			block.Objects[i], _ = u.json.Parse(record.String(r.Rest)) // it was valid when it was packed

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/steps/fold"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // A pile is packs of rows that wait to be sorted.
@@ -42,7 +42,7 @@ func (p *pile) sorted(workers int) []ticket {
 	sortPacks(p.packs)
 	tickets := make([]ticket, 0, p.rows)
 	for i, pack := range p.packs {
-		for r := (record.Reader{Rest: pack.data}); len(r.Rest) > 0; r.Text() {
+		for r := (varint.Reader{Rest: pack.data}); len(r.Rest) > 0; r.Text() {
 			var start [16]byte
 			offset := len(pack.data) - len(r.Rest)
 			key := r.Text()
@@ -111,7 +111,7 @@ func (p *pile) trim(n int) (key string, place fold.Place) {
 			kept = &pack{place: from.place, shape: from.shape}
 		}
 		key, fields := from.row(t.offset)
-		kept.data = record.AppendSized(record.AppendSized(kept.data, key), fields)
+		kept.data = varint.AppendSized(varint.AppendSized(kept.data, key), fields)
 		if kept.rows++; i == n-1 || t.pack != tickets[i+1].pack {
 			p.push(kept)
 		}

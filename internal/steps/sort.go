@@ -12,6 +12,7 @@ import (
 	"github.com/streamer/streamer/internal/expr"
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/steps/fold"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // Sort orders the records of a bounded pipeline by keys given as 'a, -b', where
@@ -181,6 +182,6 @@ func (s *sorter) emitAll(emit func(flow.Batch[ranking]) error) error {
 	return nil
 }
 
-func (s *sorter) read(r *record.Reader) {
+func (s *sorter) read(r *varint.Reader) {
 	s.all.push(&pack{shape: s.shapes.intern(r.Text()), rows: int(r.Uint()), data: []byte(r.Text())})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 const (
@@ -39,7 +40,7 @@ type journal struct {
 
 // newJournal has read called for each saved entry, and then loaded, before any
 // input. The reader's memory is valid only during the call.
-func newJournal(stage *flow.Stage, read func(*record.Reader), loaded func() error) *journal {
+func newJournal(stage *flow.Stage, read func(*varint.Reader), loaded func() error) *journal {
 	j := &journal{stage: stage}
 	// Later than OnOpen, in which the stage's state may have been cleared.
 	stage.OnRecovered(func(ctx context.Context) error {
@@ -57,8 +58,8 @@ func newJournal(stage *flow.Stage, read func(*record.Reader), loaded func() erro
 	return j
 }
 
-func (j *journal) load(name string, page []byte, read func(*record.Reader)) error {
-	r := record.Reader{Rest: page}
+func (j *journal) load(name string, page []byte, read func(*varint.Reader)) error {
+	r := varint.Reader{Rest: page}
 	if version := r.Uint(); version > stateVersion {
 		return fmt.Errorf("it has format %d, and this version of streamer reads up to %d: upgrade it", version, stateVersion)
 	}

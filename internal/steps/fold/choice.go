@@ -7,6 +7,7 @@ import (
 
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/steps/keys"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // choices keep one value for each group, at first null.
@@ -29,8 +30,8 @@ func (c *choices) has(group uint32) bool { return c.spots[group].used > 0 }
 
 func (c *choices) Result(group uint32) record.Value {
 	s := c.spots[group]
-	r := record.Reader{Rest: c.data[s.at:][:s.used]}
-	return r.Value() // null if there is nothing to read
+	r := varint.Reader{Rest: c.data[s.at:][:s.used]}
+	return record.ReadValue(&r) // null if there is nothing to read
 }
 
 func (c *choices) set(group uint32, v record.Value) {
@@ -49,8 +50,8 @@ func (c *choices) Append(dst []byte, group uint32, _ bool) []byte {
 	return c.Result(group).AppendStored(dst)
 }
 
-func (c *choices) Read(r *record.Reader, group uint32) {
-	if v := r.Value(); !v.IsNull() {
+func (c *choices) Read(r *varint.Reader, group uint32) {
+	if v := record.ReadValue(r); !v.IsNull() {
 		c.set(group, v)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/steps/keys"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // distincts keep the values of all groups in one table, each within its group.
@@ -80,12 +81,12 @@ func (d *distincts) Append(dst []byte, group uint32, whole bool) []byte {
 		s.saved = 0
 	}
 	dst = binary.AppendUvarint(dst, uint64(s.count-s.saved))
-	d.newest(group, s.count-s.saved, func(v record.Value) { dst = record.AppendSized(dst, v.Text()) })
+	d.newest(group, s.count-s.saved, func(v record.Value) { dst = varint.AppendSized(dst, v.Text()) })
 	s.saved = s.count
 	return dst
 }
 
-func (d *distincts) Read(r *record.Reader, group uint32) {
+func (d *distincts) Read(r *varint.Reader, group uint32) {
 	for range r.Count() {
 		d.offer(group, record.NewText(r.Text(), 0))
 	}

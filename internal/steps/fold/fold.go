@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/steps/keys"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // A Place is the position of a row among all that a step is given. The zero
@@ -41,7 +42,7 @@ type States interface {
 	// it has written before.
 	Append(dst []byte, group uint32, whole bool) []byte
 	// Read restores what Append wrote, on top of what it wrote before.
-	Read(r *record.Reader, group uint32)
+	Read(r *varint.Reader, group uint32)
 	// Size returns about how many bytes the states take.
 	Size() int
 }
@@ -114,4 +115,4 @@ func (c *counts) Append(dst []byte, group uint32, _ bool) []byte {
 	return binary.AppendVarint(dst, (*c)[group])
 }
 
-func (c *counts) Read(r *record.Reader, group uint32) { (*c)[group] = r.Int() }
+func (c *counts) Read(r *varint.Reader, group uint32) { (*c)[group] = r.Int() }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamer/streamer/internal/record"
 	"github.com/streamer/streamer/internal/steps/keys"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // sums add without rounding, floats too, so the order of the terms is of no account.
@@ -192,12 +193,12 @@ func (s *sums) Append(dst []byte, group uint32, _ bool) []byte {
 	}
 	if e := s.excess[group]; t.hasExcess {
 		dst[flags] |= storedExcess
-		dst = binary.AppendUvarint(record.AppendSized(dst, e.value.String()), uint64(e.scale))
+		dst = binary.AppendUvarint(varint.AppendSized(dst, e.value.String()), uint64(e.scale))
 	}
 	return dst
 }
 
-func (s *sums) Read(r *record.Reader, group uint32) {
+func (s *sums) Read(r *varint.Reader, group uint32) {
 	s.totals[group] = total{count: r.Int(), digits: r.Int(), scale: uint8(r.Uint())}
 	flags := r.Uint()
 	if flags&storedFloats != 0 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/streamer/streamer/internal/kernel"
 	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/varint"
 )
 
 // Spelling returns what makes a value a key: its text, so that the cell 7 is the
@@ -65,7 +66,7 @@ func Join(a *record.Arena, columns [][]record.Value, n int) []record.Value {
 		}
 		key := a.Buffer()
 		for c, part := range parts {
-			if key = record.AppendSized(key, part); part == "" {
+			if key = varint.AppendSized(key, part); part == "" {
 				key = append(key, presence(columns[c][i]))
 			}
 		}
@@ -87,7 +88,7 @@ func Split(spellings []string, key string, columns int) []string {
 	if columns == 1 {
 		return append(spellings, key)
 	}
-	r := record.NewReader(key)
+	r := varint.NewReader(key)
 	for range columns {
 		part := r.Text()
 		if spellings = append(spellings, part); part == "" {
@@ -113,7 +114,7 @@ func Within(a *record.Arena, number int64, key record.Value) record.Value {
 
 // Cut is the inverse of Within. The key is text or null.
 func Cut(within record.Value) (number int64, key record.Value) {
-	r := record.NewReader(within.Text())
+	r := varint.NewReader(within.Text())
 	number = r.Int()
 	switch text := record.String(r.Rest); {
 	case text == "" || text[0] == 0:

@@ -6,54 +6,41 @@ import (
 	"errors"
 	"math"
 	"reflect"
+
+	"github.com/streamer/streamer/internal/varint"
 )
 
 var errDamaged = errors.New("the stored value is damaged")
 
 // Read fills a zero value from what Append wrote, and returns the rest of data.
 func Read[T any](data []byte, value *T) (rest []byte, err error) {
-	d := decoder{data: data}
-	d.value(reflect.ValueOf(value).Elem())
-	return d.data, d.err
+	d := decoder{Reader: varint.Reader{Rest: data}}
+	if d.value(reflect.ValueOf(value).Elem()); d.Damaged {
+		return nil, errDamaged
+	}
+	return d.Rest, d.err
 }
 
 type decoder struct {
-	data []byte
-	err  error
+	varint.Reader
+	err error // of a type's own method
 }
 
-func (d *decoder) take(n uint64) []byte {
-	if n > uint64(len(d.data)) {
-		d.err = errDamaged
-		return make([]byte, 8)
-	}
-	taken := d.data[:n]
-	d.data = d.data[n:]
-	return taken
-}
+func (d *decoder) present() bool { return d.Uint() == 1 }
 
-func varint[N int64 | uint64](d *decoder, read func([]byte) (N, int)) N {
-	n, size := read(d.data)
-	if size <= 0 {
-		d.err = errDamaged
-		return 0
-	}
-	d.data = d.data[size:]
-	return n
+func (d *decoder) float() float64 {
+	var bits [8]byte
+	copy(bits[:], d.Take(len(bits)))
+	return math.Float64frombits(binary.LittleEndian.Uint64(bits[:]))
 }
-
-func (d *decoder) uint() uint64   { return varint(d, binary.Uvarint) }
-func (d *decoder) bytes() []byte  { return d.take(d.uint()) }
-func (d *decoder) present() bool  { return d.take(1)[0] == 1 }
-func (d *decoder) float() float64 { return math.Float64frombits(binary.LittleEndian.Uint64(d.take(8))) }
 
 func (d *decoder) value(v reflect.Value) {
 	switch kind := v.Kind(); {
-	case d.err != nil:
+	case d.Damaged || d.err != nil:
 	case v.CanInt():
-		v.SetInt(varint(d, binary.Varint))
+		v.SetInt(d.Int())
 	case v.CanUint():
-		v.SetUint(d.uint())
+		v.SetUint(d.Uint())
 	case v.CanFloat():
 		v.SetFloat(d.float())
 	case v.CanComplex():
@@ -61,7 +48,7 @@ func (d *decoder) value(v reflect.Value) {
 	case kind == reflect.Bool:
 		v.SetBool(d.present())
 	case kind == reflect.String:
-		v.SetString(string(d.bytes()))
+		v.SetString(string(d.Bytes()))
 	case kind == reflect.Struct && opaque(v.Type()):
 		d.opaque(v)
 	case kind == reflect.Struct:
@@ -69,7 +56,7 @@ func (d *decoder) value(v reflect.Value) {
 			d.value(field)
 		}
 	case kind == reflect.Array:
-		d.uint()
+		d.Uint()
 		for i := range v.Len() {
 			d.value(v.Index(i))
 		}
@@ -79,17 +66,17 @@ func (d *decoder) value(v reflect.Value) {
 		d.value(v.Elem())
 	case kind == reflect.Map:
 		v.Set(reflect.MakeMap(v.Type()))
-		for n := d.uint(); n > 0 && d.err == nil; n-- {
+		for n := d.Uint(); n > 0 && !d.Damaged && d.err == nil; n-- {
 			key, element := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
 			d.value(key)
 			d.value(element)
 			v.SetMapIndex(key, element)
 		}
 	case v.Type().Elem().Kind() == reflect.Uint8:
-		v.SetBytes(bytes.Clone(d.bytes()))
+		v.SetBytes(bytes.Clone(d.Bytes()))
 	default:
 		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
-		for n := d.uint(); n > 0 && d.err == nil; n-- {
+		for n := d.Uint(); n > 0 && !d.Damaged && d.err == nil; n-- {
 			v.Grow(1)
 			v.SetLen(v.Len() + 1)
 			d.value(v.Index(v.Len() - 1))
@@ -98,8 +85,8 @@ func (d *decoder) value(v reflect.Value) {
 }
 
 func (d *decoder) opaque(v reflect.Value) {
-	data := bytes.Clone(d.bytes())
-	if d.err != nil {
+	data := bytes.Clone(d.Bytes())
+	if d.Damaged {
 		return
 	}
 	switch value := v.Addr().Interface().(type) {

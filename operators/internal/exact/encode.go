@@ -7,6 +7,8 @@ import (
 	"math"
 	"reflect"
 	"time"
+
+	"github.com/streamer/streamer/internal/varint"
 )
 
 const maxDepth = 10_000
@@ -39,10 +41,7 @@ func (e *encoder) float(f float64) {
 	e.data = binary.LittleEndian.AppendUint64(e.data, math.Float64bits(f))
 }
 
-func (e *encoder) string(s string) {
-	e.uint(uint64(len(s)))
-	e.data = append(e.data, s...)
-}
+func (e *encoder) string(s string) { e.data = varint.AppendSized(e.data, s) }
 
 // present writes whether something follows, and returns that.
 func (e *encoder) present(is bool) bool {
