@@ -3,6 +3,7 @@ package operators
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/operators/internal/exact"
@@ -62,56 +63,70 @@ type fold[T any, K comparable, S any] struct {
 	first func(T) S
 	add   func(S, T) S
 	merge func(S, S) S
-}
 
-// A partial is the fold of one key's items in one batch.
-type partial[K comparable, S any] struct {
-	Keyed[K, S]
-	items int
+	states *table[K, S]
 }
 
 func (f fold[T, K, S]) apply(in flow.Stream[T], options []Option) flow.Stream[Keyed[K, S]] {
-	states := newTable[K, S](in.Pipeline(), f.kind, options)
+	f.states = newTable[K, S](in.Pipeline(), f.kind, options)
 	if f.merge == nil || exact.HasFloats[S]() {
-		return emitChanges(in, states, func(item T) {
-			if e, isNew := states.update(f.key(item), 1); isNew {
-				e.value = f.first(item)
-			} else {
-				e.value = f.add(e.value, item)
-			}
-		})
+		return emitChanges(in, f.states, f.addItems)
 	}
 	// Partials are merged in the order of their batches, whichever worker made them.
-	return emitChanges(flow.Apply(in, f.newPartials), states, func(p partial[K, S]) {
-		if e, isNew := states.update(p.Key, p.items); isNew {
-			e.value = p.Value
+	return emitChanges(flow.Apply(in, f.newPartials), f.states, f.mergePartials)
+}
+
+func (f fold[T, K, S]) addItems(items []T) {
+	addEach(&f.states.index, items, hashed(f.key), func(i int, id uint32, e *entry[K, S], isNew bool) {
+		if f.states.touch(id, e, 1); isNew {
+			f.states.detachKey(&e.key)
+			e.value = f.first(items[i])
 		} else {
-			e.value = f.merge(e.value, p.Value)
+			e.value = f.add(e.value, items[i])
 		}
 	})
 }
 
-func (f fold[T, K, S]) newPartials() flow.Step[T, partial[K, S]] {
-	places := map[K]int{}
-	return func(_ context.Context, in *flow.Batch[T], out *flow.Batch[partial[K, S]]) error {
-		clear(places)
+// A partial is the fold of one key's items in one batch.
+type partial[S any] struct {
+	state S
+	items int
+}
+
+func (f fold[T, K, S]) newPartials() flow.Step[T, entry[K, partial[S]]] {
+	var partials index[K, partial[S]]
+	return func(_ context.Context, in *flow.Batch[T], out *flow.Batch[entry[K, partial[S]]]) error {
 		for _, item := range in.Items {
 			key := f.key(item)
-			if i, ok := places[key]; ok {
-				p := &out.Items[i]
-				p.Value = f.add(p.Value, item)
-				p.items++
+			if _, e, isNew := partials.add(key, hashOf(key)); isNew {
+				e.value = partial[S]{f.first(item), 1}
 			} else {
-				places[key] = len(out.Items)
-				out.Items = append(out.Items, partial[K, S]{Keyed[K, S]{key, f.first(item)}, 1})
+				e.value = partial[S]{f.add(e.value.state, item), e.value.items + 1}
 			}
 		}
+		out.Items = partials.drain(out.Items)
 		return nil
 	}
 }
 
-// emitChanges gives each item to absorb, and emits the changed states at each barrier.
-func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K, S], absorb func(T)) flow.Stream[Keyed[K, S]] {
+func (f fold[T, K, S]) mergePartials(partials []entry[K, partial[S]]) {
+	key := func(p *entry[K, partial[S]]) (K, uint32) { return p.key, p.hash }
+	addEach(&f.states.index, partials, key, func(i int, id uint32, e *entry[K, S], isNew bool) {
+		p := &partials[i].value
+		if f.states.touch(id, e, p.items); isNew {
+			f.states.detachKey(&e.key)
+			e.value = p.state
+		} else {
+			e.value = f.merge(e.value, p.state)
+		}
+	})
+}
+
+// resultsPerBatch lets all workers share the steps that follow a large table.
+const resultsPerBatch = 4096
+
+// emitChanges gives all items to absorb, and emits the changed states at each barrier.
+func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K, S], absorb func([]T)) flow.Stream[Keyed[K, S]] {
 	// A state that will go on changing is emitted as a deep copy.
 	mutable := exact.Mutable[S]()
 	states.stage.OnOpen(func(context.Context) error {
@@ -120,22 +135,35 @@ func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K,
 		}
 		return nil
 	})
-	return withState(in, states, func(in *flow.Batch[T], out *flow.Batch[Keyed[K, S]]) (err error) {
-		for _, item := range in.Items {
-			absorb(item)
+	return flow.Pipe(in, func(_ context.Context, in *flow.Batch[T], emit func(flow.Batch[Keyed[K, S]]) error) error {
+		absorb(in.Items)
+		changed := states.changed
+		if err := states.endBatch(in.Barrier); err != nil || in.Barrier == nil {
+			return err
 		}
-		if in.Barrier == nil {
-			return nil
-		}
-		for _, e := range states.changed {
-			value := e.value
-			if mutable && !in.Barrier.Last {
-				if value, err = exact.Clone(&e.value); err != nil {
-					return err
-				}
+		for ids := range slices.Chunk(changed, resultsPerBatch) {
+			results, err := states.results(ids, mutable && !in.Barrier.Last)
+			if err != nil {
+				return blame(states.stage, err)
 			}
-			out.Items = append(out.Items, Keyed[K, S]{e.key, value})
+			states.stage.Stats.Records.Add(int64(len(results)))
+			if err := emit(flow.Batch[Keyed[K, S]]{Items: results}); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
+}
+
+func (t *table[K, V]) results(ids []uint32, copied bool) (results []Keyed[K, V], err error) {
+	results = make([]Keyed[K, V], len(ids))
+	for i, id := range ids {
+		e := t.entries.at(id)
+		if results[i] = (Keyed[K, V]{e.key, e.value}); copied {
+			if results[i].Value, err = exact.Clone(&e.value); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return results, nil
 }

@@ -19,7 +19,7 @@ func Process[A any, K comparable, S, B any](in flow.Stream[A], key func(A) K, f 
 	return withState(in, states, func(in *flow.Batch[A], out *flow.Batch[B]) error {
 		emit := func(result B) { out.Items = append(out.Items, result) }
 		tryEach(in, out, func(i int) error {
-			e, _ := states.update(key(in.Items[i]), 1)
+			_, e, _ := states.update(key(in.Items[i]))
 			return f(&e.value, in.Items[i], emit)
 		})
 		return nil
@@ -60,7 +60,7 @@ func PerFile[A, S, B any](in flow.Stream[A], f func(state *S, item Indexed[A], e
 		if file != nil {
 			key = cmp.Or(file.ID, file.Path)
 		}
-		e, _ := files.update(key, 1)
+		_, e, _ := files.update(key)
 		// Without an ID, only going backwards shows that a file has been replaced.
 		last := flow.Origin{File: file, Offset: e.value.Offset, Line: e.value.Line}
 		if file != current && file != nil && file.ID == "" && !last.Before(origin) {

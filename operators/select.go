@@ -25,8 +25,7 @@ func newCounter(p *flow.Pipeline, kind string, limit int, options []Option) coun
 }
 
 func (c counter) full() bool {
-	e := c.entries[single{}]
-	return c.limit <= 0 || e != nil && e.value >= c.limit
+	return c.limit <= 0 || c.len > 0 && c.entries.at(0).value >= c.limit
 }
 
 // add counts up to n more items, and returns how many of them were within the limit.
@@ -34,7 +33,7 @@ func (c counter) add(n int) int {
 	if n == 0 || c.full() {
 		return 0
 	}
-	e, _ := c.update(single{}, 1)
+	_, e, _ := c.update(single{})
 	n = min(n, c.limit-e.value)
 	e.value += n
 	return n
@@ -90,13 +89,14 @@ func Distinct[T comparable](in flow.Stream[T], options ...Option) flow.Stream[T]
 func DistinctBy[T any, K comparable](in flow.Stream[T], key func(T) K, options ...Option) flow.Stream[T] {
 	seen := newTable[K, struct{}](in.Pipeline(), "distinct", options)
 	return withState(in, seen, func(in, out *flow.Batch[T]) error {
-		for i, item := range in.Items {
-			if k := key(item); seen.entries[k] == nil {
-				seen.update(k, 1)
-				out.Items = append(out.Items, item)
+		addEach(&seen.index, in.Items, hashed(key), func(i int, id uint32, e *entry[K, struct{}], isNew bool) {
+			if isNew {
+				seen.detachKey(&e.key)
+				seen.touch(id, e, 1)
+				out.Items = append(out.Items, in.Items[i])
 				inherit(in, i, out)
 			}
-		}
+		})
 		return nil
 	})
 }

@@ -68,6 +68,23 @@ func TestFoldsEqualAPlainLoopAtAnyWorkerCount(t *testing.T) {
 	expect.Equal(t, collect(t, op.Reduce(numbers(0), sum)), nil)
 }
 
+func TestManyKeysComeOutInOrderOfFirstAppearance(t *testing.T) {
+	items := randomNumbers(100_000, 30_000)
+	var keys []int
+	var sums []op.Keyed[int, int]
+	places := map[int]int{}
+	for _, n := range items {
+		if _, seen := places[n]; !seen {
+			places[n], keys, sums = len(keys), append(keys, n), append(sums, op.Keyed[int, int]{Key: n})
+		}
+		sums[places[n]].Value += n
+	}
+	input := func() flow.Stream[int] { return op.FromSlice(flow.New(flow.Options{Workers: 3}), items) }
+	expect.Equal(t, collect(t, op.Distinct(input())), keys)
+	expect.Equal(t, collect(t, op.ReduceByKey(input(), same, sum)), sums)
+	expect.Equal(t, collect(t, op.Aggregate(input(), same, sum, nil)), sums)
+}
+
 func TestAggregateEmitsCopiesOfWhatChanged(t *testing.T) {
 	tally := func(counts map[int]int, n int) map[int]int {
 		if counts == nil {

@@ -12,37 +12,37 @@ import (
 // A table is the keyed state of an operator. It saves the entries that changed at
 // each barrier, and counts them all against the pipeline's MaxMemory.
 type table[K comparable, V any] struct {
+	index[K, V]
 	stage   *flow.Stage
-	kind    string // state saved by another kind of step is refused
-	entries map[K]*entry[K, V]
-	count   uint64         // of the entries ever made
-	recent  *entry[K, V]   // spares the lookup in a run of equal keys
-	touched []*entry[K, V] // by this batch
-	changed []*entry[K, V] // since the last barrier, in the order of their first change
+	kind    string   // state saved by another kind of step is refused
+	recent  uint32   // spares the lookup in a run of equal keys: an id plus 1, or 0
+	touched []uint32 // by this batch
+	changed []uint32 // since the last barrier, in the order of their first change
+
+	// What only some pipelines need is kept apart from the entries, by their ids.
+	limited    bool
+	weights    slab[weight]
+	numbers    slab[uint64] // under which they are saved, or 0
+	lastNumber uint64
 
 	detachKey   func(*K)
 	detachValue func(*V)
 
 	// Both may be nil. loaded is told of each entry restored; an entry that is
 	// spent at the end of a batch is removed.
-	loaded func(*entry[K, V])
+	loaded func(id uint32)
 	spent  func(*V) bool
 }
 
-type entry[K comparable, V any] struct {
-	key    K
-	value  V
-	number uint64
-	size   int64 // as last measured
-	// updates counts the items that went into value. It is measured again at measureAt.
+type weight struct {
+	size int64 // as last measured
+	// updates counts the items that went into the value. It is measured again at measureAt.
 	updates, measureAt int64
-
-	touched, changed, saved, removed bool
 }
 
 func newTable[K comparable, V any](p *flow.Pipeline, kind string, options []Option) *table[K, V] {
 	t := &table[K, V]{
-		stage: newStage(p, kind, options), kind: kind, entries: map[K]*entry[K, V]{},
+		stage: newStage(p, kind, options), kind: kind, limited: p.Options().MaxMemory != 0,
 		detachKey: exact.Detacher[K](), detachValue: exact.Detacher[V](),
 	}
 	if p.Durable() {
@@ -58,60 +58,67 @@ func withState[K comparable, V, A, B any](in flow.Stream[A], t *table[K, V], ste
 			return blame(t.stage, err)
 		}
 		t.stage.Stats.Records.Add(int64(len(out.Items)))
-		if err := t.stage.Hold(t.settle()); err != nil || in.Barrier == nil {
-			return err
-		}
-		return blame(t.stage, t.save())
+		return t.endBatch(in.Barrier)
 	})
 }
 
-// update returns the entry of key, which the caller is about to change on account
-// of a number of items, and whether it is new.
-func (t *table[K, V]) update(key K, items int) (e *entry[K, V], isNew bool) {
-	if e = t.recent; e == nil || e.removed || e.key != key {
-		e = t.entries[key]
+func (t *table[K, V]) endBatch(barrier *flow.Barrier) error {
+	if err := t.stage.Hold(t.settle()); err != nil || barrier == nil {
+		return err
 	}
-	if e == nil {
-		t.count++
-		e, isNew = &entry[K, V]{key: key, number: t.count}, true
-		t.detachKey(&e.key)
-		t.entries[e.key] = e
-	}
-	t.recent = e
-	e.updates += int64(items)
-	t.touch(e)
-	return e, isNew
+	return blame(t.stage, t.save())
 }
 
-func (t *table[K, V]) touch(e *entry[K, V]) {
+// update returns the entry of key, which the caller is about to change on account
+// of one item.
+func (t *table[K, V]) update(key K) (id uint32, e *entry[K, V], isNew bool) {
+	if id = t.recent - 1; t.recent != 0 {
+		e = t.entries.at(id)
+	}
+	if e == nil || e.key != key {
+		if id, e, isNew = t.add(key, hashOf(key)); isNew {
+			t.detachKey(&e.key)
+		}
+		t.recent = id + 1
+	}
+	t.touch(id, e, 1)
+	return id, e, isNew
+}
+
+// touch notes that an entry changes on account of a number of items.
+func (t *table[K, V]) touch(id uint32, e *entry[K, V], items int) {
+	if t.limited {
+		t.weights.reach(id).updates += int64(items)
+	}
 	if !e.touched {
-		e.touched, t.touched = true, append(t.touched, e)
+		e.touched, t.touched = true, append(t.touched, id)
 	}
 	if !e.changed {
-		e.changed, t.changed = true, append(t.changed, e)
+		e.changed, t.changed = true, append(t.changed, id)
 	}
 }
 
-func (t *table[K, V]) remove(e *entry[K, V]) {
-	delete(t.entries, e.key)
-	e.removed = true
-	t.touch(e)
+func (t *table[K, V]) remove(id uint32) {
+	e := t.entries.at(id)
+	t.unlink(id)
+	e.removed, t.recent = true, 0
+	t.touch(id, e, 0)
 }
 
 // settle ends a batch, and returns by how many bytes the table has grown.
 func (t *table[K, V]) settle() (grown int64) {
-	for _, e := range t.touched {
+	for _, id := range t.touched {
+		e := t.entries.at(id)
 		if t.spent != nil && t.spent(&e.value) {
-			t.remove(e)
+			t.remove(id)
 		}
-		if e.touched = false; e.removed {
-			grown -= e.size
-			continue
+		if e.touched = false; !e.removed {
+			t.detachValue(&e.value)
 		}
-		t.detachValue(&e.value)
-		grown += t.measure(e)
+		if t.limited {
+			grown += t.measure(id)
+		}
 	}
-	clear(t.touched)
 	t.touched = t.touched[:0]
 	t.pruneChanged()
 	return grown
@@ -120,20 +127,29 @@ func (t *table[K, V]) settle() (grown int64) {
 // pruneChanged drops entries that came and went between two barriers, of which
 // an atomic pipeline could otherwise pile up any number.
 func (t *table[K, V]) pruneChanged() {
-	if !t.stage.Pipeline().Durable() && len(t.changed) > 2*len(t.entries) {
-		t.changed = slices.DeleteFunc(t.changed, func(e *entry[K, V]) bool { return e.removed })
+	if !t.stage.Pipeline().Durable() && len(t.changed) > 2*t.len {
+		t.changed = slices.DeleteFunc(t.changed, t.releaseRemoved)
 	}
+}
+
+func (t *table[K, V]) releaseRemoved(id uint32) (removed bool) {
+	if removed = t.entries.at(id).removed; removed {
+		t.release(id)
+	}
+	return removed
 }
 
 // measure returns by how much an entry has grown. Walking a large value takes
 // long, so it is done again only after a matching number of updates.
-func (t *table[K, V]) measure(e *entry[K, V]) (grown int64) {
-	if e.updates < e.measureAt || t.stage.Pipeline().Options().MaxMemory == 0 {
-		return 0
+func (t *table[K, V]) measure(id uint32) (grown int64) {
+	e, w := t.entries.at(id), t.weights.reach(id)
+	if e.removed {
+		grown, *w = -w.size, weight{}
+	} else if w.updates >= w.measureAt {
+		const lists = 32 // its share of the slots, numbers and ids
+		size := int64(unsafe.Sizeof(*e)+unsafe.Sizeof(*w)+lists) + exact.Size(&e.key) + exact.Size(&e.value)
+		grown, w.size = size-w.size, size
+		w.measureAt = w.updates + min(size/64, w.updates/4)
 	}
-	mapSlot := 2 * (unsafe.Sizeof(e.key) + unsafe.Sizeof(e))
-	size := int64(unsafe.Sizeof(*e)+mapSlot) + exact.Size(&e.key) + exact.Size(&e.value)
-	grown, e.size = size-e.size, size
-	e.measureAt = e.updates + min(size/64, e.updates/4)
 	return grown
 }

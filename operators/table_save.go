@@ -19,41 +19,47 @@ const (
 )
 
 func (t *table[K, V]) save() error {
-	changed := t.changed
+	changed, durable := t.changed, t.stage.Pipeline().Durable()
 	t.changed = nil
-	for _, e := range changed {
-		if e.changed = false; t.stage.Pipeline().Durable() {
-			if err := t.saveEntry(e); err != nil {
+	for _, id := range changed {
+		if t.entries.at(id).changed = false; durable {
+			if err := t.saveEntry(t.entries.at(id), t.numbers.reach(id)); err != nil {
 				return fmt.Errorf("saving its state: %w", err)
 			}
 		}
+		t.releaseRemoved(id)
 	}
 	return nil
 }
 
-func (t *table[K, V]) saveEntry(e *entry[K, V]) error {
-	name := string(binary.BigEndian.AppendUint64([]byte(entryPrefix), e.number))
+func entryName(number uint64) string {
+	return string(binary.BigEndian.AppendUint64([]byte(entryPrefix), number))
+}
+
+func (t *table[K, V]) saveEntry(e *entry[K, V], number *uint64) error {
 	if e.removed {
-		if e.saved {
-			t.stage.Delete(name)
+		if *number != 0 {
+			t.stage.Delete(entryName(*number))
 		}
+		*number = 0
 		return nil
 	}
 	data, err := exact.Append(nil, &e.key)
 	if err != nil {
 		return err
 	}
-	if !e.saved {
+	if *number == 0 {
 		var restored K
 		if _, err := exact.Read(data, &restored); err != nil || restored != e.key {
 			return errors.New("a key would not equal itself after a restart: keys must hold no NaN and no pointer, and times only in UTC")
 		}
+		t.lastNumber++
+		*number = t.lastNumber
 	}
 	if data, err = exact.Append(data, &e.value); err != nil {
 		return err
 	}
-	t.stage.Put(name, data)
-	e.saved = true
+	t.stage.Put(entryName(*number), data)
 	return nil
 }
 
@@ -66,19 +72,23 @@ func (t *table[K, V]) load(ctx context.Context) error {
 		if !isEntry {
 			return nil
 		}
-		t.count = binary.BigEndian.Uint64([]byte(number))
-		e := &entry[K, V]{number: t.count, saved: true}
-		data, err := exact.Read(data, &e.key)
-		if err == nil {
-			_, err = exact.Read(data, &e.value)
-		}
+		var key K
+		data, err := exact.Read(data, &key)
 		if err != nil {
 			return err
 		}
-		if t.entries[e.key] = e; t.loaded != nil {
-			t.loaded(e)
+		id, e, _ := t.add(key, hashOf(key))
+		if _, err := exact.Read(data, &e.value); err != nil {
+			return err
 		}
-		return t.stage.Hold(t.measure(e))
+		t.lastNumber = binary.BigEndian.Uint64([]byte(number))
+		if *t.numbers.reach(id) = t.lastNumber; t.loaded != nil {
+			t.loaded(id)
+		}
+		if !t.limited {
+			return nil
+		}
+		return t.stage.Hold(t.measure(id))
 	})
 }
 

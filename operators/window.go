@@ -53,7 +53,7 @@ func Window[T any, K comparable, S any](in flow.Stream[T], windows Windows, at f
 	w := &windower[T, K, S]{
 		at: at, key: key, add: add,
 		states: newTable[windowKey[K], S](in.Pipeline(), "window", options),
-		open:   map[int64][]*entry[windowKey[K], S]{},
+		open:   map[int64][]uint32{},
 	}
 	w.states.loaded = w.register
 	var err error
@@ -70,12 +70,13 @@ type windower[T any, K comparable, S any] struct {
 
 	clock  *eventtime.Clock
 	states *table[windowKey[K], S]
-	open   map[int64][]*entry[windowKey[K], S] // by start
+	open   map[int64][]uint32 // the ids of the states, by start
 	times  []int64
 }
 
-func (w *windower[T, K, S]) register(e *entry[windowKey[K], S]) {
-	w.open[e.key.Start] = append(w.open[e.key.Start], e)
+func (w *windower[T, K, S]) register(id uint32) {
+	start := w.states.entries.at(id).key.Start
+	w.open[start] = append(w.open[start], id)
 }
 
 func (w *windower[T, K, S]) step(in *flow.Batch[T], out *flow.Batch[Windowed[K, S]]) error {
@@ -99,9 +100,9 @@ func (w *windower[T, K, S]) absorb(item T) error {
 	w.times = append(w.times, t)
 	key := w.key(item)
 	for start, last := w.clock.Starts(t); start <= last; start += int64(w.clock.Slide) {
-		e, isNew := w.states.update(windowKey[K]{start, key}, 1)
+		id, e, isNew := w.states.update(windowKey[K]{start, key})
 		if e.value = w.add(e.value, item); isNew {
-			w.register(e)
+			w.register(id)
 		}
 	}
 	return nil
@@ -114,9 +115,10 @@ func (w *windower[T, K, S]) close(closed int64, out *flow.Batch[Windowed[K, S]])
 		if end > closed {
 			return
 		}
-		for _, e := range w.open[start] {
+		for _, id := range w.open[start] {
+			e := w.states.entries.at(id)
 			out.Items = append(out.Items, Windowed[K, S]{eventtime.Time(start), eventtime.Time(end), e.key.Key, e.value})
-			w.states.remove(e)
+			w.states.remove(id)
 		}
 		delete(w.open, start)
 	}

@@ -1,0 +1,198 @@
+package operators
+
+import (
+	"hash/maphash"
+	"math"
+)
+
+// An index finds entries by key, and numbers them. Unlike a map, it allocates
+// nothing for a key, grows without hashing again, and can look ahead.
+type index[K comparable, V any] struct {
+	entries slab[entry[K, V]]
+	made    uint32   // how many ids have been given out
+	free    []uint32 // ids to give out again
+	len     int
+	// A slot is 0, or a hash above an id plus 1. Slots are nearly in order of hash.
+	slots []uint64
+}
+
+type entry[K comparable, V any] struct {
+	key   K
+	value V
+	hash  uint32
+
+	touched, changed, removed bool // for a table
+}
+
+// A random seed keeps input from choosing its collisions. No result depends on it.
+var seed = maphash.MakeSeed()
+
+func hashOf[K comparable](key K) uint32 { return uint32(maphash.Comparable(seed, key)) }
+
+func slotOf(hash, id uint32) uint64 { return uint64(hash)<<32 | uint64(id+1) }
+
+// home is the first place in slots to try for a hash.
+func home(hash uint32, slots []uint64) int { return int(uint64(hash) * uint64(len(slots)) >> 32) }
+
+// add returns the entry of key, which it makes if there is none.
+func (x *index[K, V]) add(key K, hash uint32) (id uint32, e *entry[K, V], isNew bool) {
+	if 8*x.len >= 5*len(x.slots) {
+		x.grow()
+	}
+	slots := x.slots
+	at := home(hash, slots)
+	for ; slots[at] != 0; at = (at + 1) & (len(slots) - 1) {
+		if uint32(slots[at]>>32) == hash {
+			id = uint32(slots[at]) - 1
+			if e = x.entries.at(id); e.key == key {
+				return id, e, false
+			}
+		}
+	}
+	if last := len(x.free) - 1; last >= 0 {
+		id, x.free = x.free[last], x.free[:last]
+	} else {
+		id = x.made
+		x.made++
+	}
+	x.len++
+	slots[at] = slotOf(hash, id)
+	e = x.entries.reach(id)
+	e.key, e.hash = key, hash
+	return id, e, true
+}
+
+func (x *index[K, V]) grow() {
+	if x.len > math.MaxInt32 {
+		panic("a step cannot hold more than two billion keys")
+	}
+	slots := make([]uint64, max(16, 2*len(x.slots)))
+	for _, slot := range x.slots {
+		if slot != 0 {
+			at := home(uint32(slot>>32), slots)
+			for slots[at] != 0 {
+				at = (at + 1) & (len(slots) - 1)
+			}
+			slots[at] = slot
+		}
+	}
+	x.slots = slots
+}
+
+// stride is how many keys are looked up together.
+const stride = 64
+
+// addEach adds the key of each item and calls visit, which must not unlink any.
+// It is faster than add on an index that is larger than the cache.
+func addEach[T any, K comparable, V any](x *index[K, V], items []T, key func(*T) (K, uint32), visit func(i int, id uint32, e *entry[K, V], isNew bool)) {
+	var keys [stride]K
+	var hashes, guesses [stride]uint32
+	for from := 0; from < len(items); from += stride {
+		some := items[from:min(from+stride, len(items))]
+		for i := range some {
+			keys[i], hashes[i] = key(&some[i])
+		}
+		x.guess(keys[:len(some)], &hashes, &guesses)
+		for i := range some {
+			if id := guesses[i] - 1; guesses[i] != 0 {
+				visit(from+i, id, x.entries.at(id), false)
+			} else {
+				id, e, isNew := x.add(keys[i], hashes[i])
+				visit(from+i, id, e, isNew)
+			}
+		}
+	}
+}
+
+// hashed turns a user's key function into one for addEach.
+func hashed[T any, K comparable](key func(T) K) func(*T) (K, uint32) {
+	return func(item *T) (K, uint32) {
+		k := key(*item)
+		return k, hashOf(k)
+	}
+}
+
+// guess sets guesses to the id plus 1 of nearly each key that is there, or to 0.
+// It reads all slots, then all entries, then all keys, in loops whose branches can
+// be predicted, so that their cache misses overlap.
+func (x *index[K, V]) guess(keys []K, hashes, guesses *[stride]uint32) {
+	if clear(guesses[:]); x.len == 0 {
+		return
+	}
+	slots := x.slots
+	var first [stride]uint64
+	for i := range keys {
+		first[i] = slots[home(hashes[i], slots)]
+	}
+	likely := make([]int, 0, stride)
+	for i := range keys {
+		slot, at := first[i], home(hashes[i], slots)
+		for slot != 0 && uint32(slot>>32) != hashes[i] {
+			at = (at + 1) & (len(slots) - 1)
+			slot = slots[at]
+		}
+		if slot != 0 {
+			guesses[i], likely = uint32(slot), append(likely, i)
+		}
+	}
+	var found [stride]K
+	for _, i := range likely {
+		found[i] = x.entries.at(guesses[i] - 1).key
+	}
+	for _, i := range likely {
+		if found[i] != keys[i] {
+			guesses[i] = 0
+		}
+	}
+}
+
+// unlink keeps an entry from being found. It stays in place until it is released.
+func (x *index[K, V]) unlink(id uint32) {
+	slots, mask, hash := x.slots, len(x.slots)-1, x.entries.at(id).hash
+	gap := home(hash, slots)
+	for slots[gap] != slotOf(hash, id) {
+		gap = (gap + 1) & mask
+	}
+	// A search stops at a gap, so the slots that lie past it from their home move up.
+	for at := (gap + 1) & mask; slots[at] != 0; at = (at + 1) & mask {
+		if (at-home(uint32(slots[at]>>32), slots))&mask >= (at-gap)&mask {
+			slots[gap], gap = slots[at], at
+		}
+	}
+	slots[gap] = 0
+	x.len--
+}
+
+// release lets the id of an unlinked entry be given out again.
+func (x *index[K, V]) release(id uint32) {
+	*x.entries.at(id) = entry[K, V]{}
+	x.free = append(x.free, id)
+}
+
+// drain moves the entries to the end of all, in the order in which they were
+// made. None may have been unlinked.
+func (x *index[K, V]) drain(all []entry[K, V]) []entry[K, V] {
+	for _, chunk := range x.entries {
+		used := chunk[:min(x.len, len(chunk))]
+		all, x.len = append(all, used...), x.len-len(used)
+		clear(used)
+	}
+	clear(x.slots)
+	x.made = 0
+	return all
+}
+
+// A slab is a list that grows without moving its elements.
+type slab[T any] [][]T
+
+const chunkLen = 512
+
+func (s slab[T]) at(i uint32) *T { return &s[i/chunkLen][i%chunkLen] }
+
+// reach is at for an element that may lie past the end.
+func (s *slab[T]) reach(i uint32) *T {
+	for int(i/chunkLen) >= len(*s) {
+		*s = append(*s, make([]T, chunkLen))
+	}
+	return s.at(i)
+}
