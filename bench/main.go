@@ -60,8 +60,8 @@ func (b *bench) main(page string) (err error) {
 	var results results
 	var failures []error
 	fail := func(name string, err error) {
-		log.Printf("%s: failed", name)
-		failures = append(failures, fmt.Errorf("%s: %w", name, err))
+		log.Printf("%s: %v", name, err)
+		failures = append(failures, fmt.Errorf("%s: failed", name))
 	}
 	for _, j := range allJobs() {
 		if !b.only.MatchString(j.name) {
@@ -99,7 +99,7 @@ func (b *bench) main(page string) (err error) {
 }
 
 func (b *bench) prepare() (err error) {
-	const install = "conda-forge has the peers: micromamba create -n peers -c conda-forge polars duckdb-cli pyspark openjdk minio-server"
+	const install = "conda-forge has the peers: micromamba create -n peers -c conda-forge polars duckdb-cli pyspark openjdk=21 minio-server"
 	if _, err := exec.LookPath(b.duckdb); err != nil {
 		return fmt.Errorf("%w\n%s", err, install)
 	}
