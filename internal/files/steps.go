@@ -15,12 +15,13 @@ import (
 // newScanStep reads pieces and scans them, on one worker.
 func (r *reader[T]) newScanStep() flow.Step[piece[T], piece[T]] {
 	var (
-		scanner = r.decoder.NewScanner()
-		space   []byte
-		used    []*[pieceSize]byte
+		scanner      = r.decoder.NewScanner()
+		space, seams []byte
+		used         []*[pieceSize]byte
 	)
 	return func(ctx context.Context, in, out *flow.Batch[piece[T]]) error {
 		scanner.Reset()
+		seams = seams[:0]
 		for _, buffer := range used {
 			buffers.Put(buffer)
 		}
@@ -44,7 +45,7 @@ func (r *reader[T]) newScanStep() flow.Step[piece[T], piece[T]] {
 			}
 			if next.scanner = scanner; next.data != nil {
 				next.known = min(next.known, len(next.data))
-				next.scanned = frame.Scan(scanner, next.framer.Dialect, next.data[next.known:], next.first, next.entry != nil)
+				next.scanned = frame.Scan(scanner, next.framer.Dialect, next.data[next.known:], &seams, next.first, next.entry != nil)
 			}
 		}
 		return ctx.Err()

@@ -39,6 +39,7 @@ type Position struct {
 type Piece[T any] struct {
 	scanner flow.Scanner[T]
 	data    []byte
+	seams   *[]byte
 	guess   int // -1 if there is none
 	run     flow.Run[T]
 	sum     uint32
@@ -46,8 +47,9 @@ type Piece[T any] struct {
 
 // Scan does the part of the work that needs no other piece. aligned says that data
 // is expected to start with a record, and summed that its Framer keeps a print.
-func Scan[T any](scanner flow.Scanner[T], dialect string, data []byte, aligned, summed bool) Piece[T] {
-	piece := Piece[T]{scanner: scanner, data: data, guess: -1}
+// The piece's seam will be appended to seams, which must last as long as data.
+func Scan[T any](scanner flow.Scanner[T], dialect string, data []byte, seams *[]byte, aligned, summed bool) Piece[T] {
+	piece := Piece[T]{scanner: scanner, data: data, seams: seams, guess: -1}
 	switch {
 	case len(data) == 0:
 	case aligned:
@@ -86,7 +88,8 @@ type Framer[T any] struct {
 	Summed bool
 	Digest Digest
 
-	carry   []byte // what follows Offset; never overwritten, for runs point into it
+	carry   []byte // what follows Offset
+	spare   []byte // holds the carry from one seam to the next, while no run points into it
 	retryAt int    // the size at which the carry is next worth scanning
 	behind  bool   // the carry is long for want of framing, not of a record's end
 }
@@ -121,22 +124,20 @@ func (f *Framer[T]) Pending() bool { return len(f.carry) > f.taken() }
 // Add takes the file's next piece.
 func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
 	data := piece.data
-	if piece.guess >= 0 && !f.Skipping && !f.behind && f.taken() == 0 && len(f.carry)+piece.guess >= f.retryAt {
-		f.hold(data[:piece.guess])
+	if piece.guess >= 0 && !f.Skipping && !f.behind && f.taken() == 0 && f.closeSeam(piece, out) {
 		data = data[piece.guess:]
-		if f.closeSeam(piece.scanner, out) {
-			f.emit(piece.run, out)
-			if f.Summed {
-				f.Digest.writeSummed(data[:piece.run.Bytes], piece.sum)
-			}
-			f.Offset, f.Lines = f.Offset+int64(piece.run.Bytes), f.Lines+int64(piece.run.Lines)
-			f.carry, f.retryAt = bytes.Clone(data[piece.run.Bytes:]), 0
-			if len(f.carry) <= f.MaxRecord {
-				return
-			}
-			data = nil
+		f.emit(piece.run, out)
+		if f.Summed {
+			f.Digest.writeSummed(data[:piece.run.Bytes], piece.sum)
 		}
+		f.Offset, f.Lines = f.Offset+int64(piece.run.Bytes), f.Lines+int64(piece.run.Lines)
+		f.spare = append(f.spare[:0], data[piece.run.Bytes:]...)
+		if f.carry, f.retryAt = f.spare, 0; len(f.carry) <= f.MaxRecord {
+			return
+		}
+		data = nil
 	}
+	f.spare = nil
 	if f.Skipping && len(f.carry) == 0 {
 		end := lineEnd(data)
 		f.Skip(data[:end], 0)
@@ -147,23 +148,30 @@ func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
 	}
 }
 
-// closeSeam consumes the carry if it consists of whole records.
-func (f *Framer[T]) closeSeam(scanner flow.Scanner[T], out *Output[T]) bool {
-	if len(f.carry) == 0 {
+// closeSeam consumes the carry and what precedes a piece's guess, if they are whole
+// records. A long carry is left to drain, which needs no copy of it.
+func (f *Framer[T]) closeSeam(piece Piece[T], out *Output[T]) bool {
+	size := len(f.carry) + piece.guess
+	if size < f.retryAt || len(f.carry) > eagerCarry {
+		return false
+	}
+	if size == 0 {
 		return true
 	}
-	run := scanner.Scan(f.Dialect, f.carry, flow.AtBoundary)
-	if run.Bytes < len(f.carry) {
+	*piece.seams = append(append(*piece.seams, f.carry...), piece.data[:piece.guess]...)
+	seam := Last(*piece.seams, size)
+	run := piece.scanner.Scan(f.Dialect, seam, flow.AtBoundary)
+	if run.Bytes < size {
 		return false
 	}
 	f.emit(run, out)
-	f.consume(run.Bytes, run.Lines)
+	f.Skip(seam, run.Lines)
 	return true
 }
 
 // Flush frames every complete record. Call it after the last piece.
 func (f *Framer[T]) Flush(scanner flow.Scanner[T], out *Output[T]) {
-	if f.retryAt > 0 {
+	if f.spare = nil; f.retryAt > 0 {
 		f.drain(scanner, out, math.MaxInt32)
 	}
 	if f.Records == 0 && len(f.carry) == 0 && f.Dialect != "" {

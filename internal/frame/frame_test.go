@@ -53,7 +53,7 @@ func read(t *testing.T, f *Framer[string], content []byte, finished bool, size f
 	scanner := quoted{&scanned}
 	for rest, first := content[f.Offset:], true; len(rest) > 0; first = false {
 		n := min(size(), len(rest))
-		f.Add(Scan(scanner, "", bytes.Clone(rest[:n]), first, true), &out)
+		f.Add(Scan(scanner, "", bytes.Clone(rest[:n]), new([]byte), first, true), &out)
 		rest = rest[n:]
 	}
 	if f.Flush(scanner, &out); finished && f.Pending() {
@@ -115,13 +115,32 @@ func TestRowsBehindAnUnclosedQuoteComeLittleByLittle(t *testing.T) {
 		f, scanner, out := &Framer[string]{MaxRecord: limit}, quoted{new(int)}, new(Output[string])
 		for data := range slices.Chunk(content, eagerCarry) {
 			before := f.Offset
-			if f.Add(Scan(scanner, "", data, false, false), out); f.Offset-before > limit*3/4 {
+			if f.Add(Scan(scanner, "", data, new([]byte), false, false), out); f.Offset-before > limit*3/4 {
 				t.Fatalf("%d bytes at once", f.Offset-before)
 			}
 		}
 		if f.Flush(scanner, out); len(out.Rejects) != 1 || f.Records != int64(rows+1) || f.Offset != int64(len(content)) {
 			t.Fatalf("%d rejects, up to %+v", len(out.Rejects), f.Position)
 		}
+	}
+}
+
+// silent finds lines without allocating.
+type silent struct{ quoted }
+
+func (silent) Scan(_ string, data []byte, _ flow.End) flow.Run[string] {
+	return flow.Run[string]{Bytes: bytes.LastIndexByte(data, '\n') + 1}
+}
+
+func TestSeamsAllocateNothing(t *testing.T) {
+	f, data, out := &Framer[string]{MaxRecord: 100}, []byte("end\nwhole\nstart"), new(Output[string])
+	var seams []byte
+	allocations := testing.AllocsPerRun(100, func() {
+		seams = seams[:0]
+		f.Add(Scan(silent{}, "", data, &seams, false, false), out)
+	})
+	if allocations > 0 || string(seams) != "startend\n" {
+		t.Fatalf("%v allocations for the seam %q", allocations, seams)
 	}
 }
 
