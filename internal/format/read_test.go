@@ -52,7 +52,7 @@ func readInPieces(t testing.TB, options Options, name string, content []byte, si
 	var found frame.Output[record.Block]
 	aligned := true
 	for piece := range slices.Chunk(content[head.Bytes:], size) {
-		framer.Add(frame.Scan(scanner, head.Dialect, piece, aligned, false), &found)
+		framer.Add(frame.Scan(scanner, head.Dialect, piece, new([]byte), aligned, false), &found)
 		aligned = false
 	}
 	framer.Flush(scanner, &found)
