@@ -79,7 +79,6 @@ func (f fold[T, K, S]) apply(in flow.Stream[T], options []Option) flow.Stream[Ke
 func (f fold[T, K, S]) addItems(items []T) {
 	addEach(&f.states.index, items, hashed(f.key), func(i int, id uint32, e *entry[K, S], isNew bool) {
 		if f.states.touch(id, e, 1); isNew {
-			f.states.detachKey(&e.key)
 			e.value = f.first(items[i])
 		} else {
 			e.value = f.add(e.value, items[i])
@@ -114,7 +113,6 @@ func (f fold[T, K, S]) mergePartials(partials []entry[K, partial[S]]) {
 	addEach(&f.states.index, partials, key, func(i int, id uint32, e *entry[K, S], isNew bool) {
 		p := &partials[i].value
 		if f.states.touch(id, e, p.items); isNew {
-			f.states.detachKey(&e.key)
 			e.value = p.state
 		} else {
 			e.value = f.merge(e.value, p.state)

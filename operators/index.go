@@ -14,6 +14,8 @@ type index[K comparable, V any] struct {
 	len     int
 	// A slot is 0, or a hash above an id plus 1. Slots are nearly in order of hash.
 	slots []uint64
+	// detachKey, unless nil, is given each new key.
+	detachKey func(*K)
 }
 
 type entry[K comparable, V any] struct {
@@ -59,6 +61,9 @@ func (x *index[K, V]) add(key K, hash uint32) (id uint32, e *entry[K, V], isNew 
 	slots[at] = slotOf(hash, id)
 	e = x.entries.reach(id)
 	e.key, e.hash = key, hash
+	if x.detachKey != nil {
+		x.detachKey(&e.key)
+	}
 	return id, e, true
 }
 

@@ -91,7 +91,6 @@ func DistinctBy[T any, K comparable](in flow.Stream[T], key func(T) K, options .
 	return withState(in, seen, func(in, out *flow.Batch[T]) error {
 		addEach(&seen.index, in.Items, hashed(key), func(i int, id uint32, e *entry[K, struct{}], isNew bool) {
 			if isNew {
-				seen.detachKey(&e.key)
 				seen.touch(id, e, 1)
 				out.Items = append(out.Items, in.Items[i])
 				inherit(in, i, out)

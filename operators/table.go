@@ -25,7 +25,6 @@ type table[K comparable, V any] struct {
 	numbers    slab[uint64] // under which they are saved, or 0
 	lastNumber uint64
 
-	detachKey   func(*K)
 	detachValue func(*V)
 
 	// Both may be nil. loaded is told of each entry restored; an entry that is
@@ -43,7 +42,7 @@ type weight struct {
 func newTable[K comparable, V any](p *flow.Pipeline, kind string, options []Option) *table[K, V] {
 	t := &table[K, V]{
 		stage: newStage(p, kind, options), kind: kind, limited: p.Options().MaxMemory != 0,
-		detachKey: exact.Detacher[K](), detachValue: exact.Detacher[V](),
+		index: index[K, V]{detachKey: exact.Detacher[K]()}, detachValue: exact.Detacher[V](),
 	}
 	if p.Durable() {
 		t.stage.OnOpen(func(ctx context.Context) error { return blame(t.stage, t.load(ctx)) })
@@ -76,9 +75,7 @@ func (t *table[K, V]) update(key K) (id uint32, e *entry[K, V], isNew bool) {
 		e = t.entries.at(id)
 	}
 	if e == nil || e.key != key {
-		if id, e, isNew = t.add(key, hashOf(key)); isNew {
-			t.detachKey(&e.key)
-		}
+		id, e, isNew = t.add(key, hashOf(key))
 		t.recent = id + 1
 	}
 	t.touch(id, e, 1)
@@ -115,9 +112,7 @@ func (t *table[K, V]) settle() (grown int64) {
 		if e.touched = false; !e.removed {
 			t.detachValue(&e.value)
 		}
-		if t.limited {
-			grown += t.measure(id)
-		}
+		grown += t.measure(id)
 	}
 	t.touched = t.touched[:0]
 	t.pruneChanged()
@@ -142,6 +137,9 @@ func (t *table[K, V]) releaseRemoved(id uint32) (removed bool) {
 // measure returns by how much an entry has grown. Walking a large value takes
 // long, so it is done again only after a matching number of updates.
 func (t *table[K, V]) measure(id uint32) (grown int64) {
+	if !t.limited {
+		return 0
+	}
 	e, w := t.entries.at(id), t.weights.reach(id)
 	if e.removed {
 		grown, *w = -w.size, weight{}

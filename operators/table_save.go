@@ -85,9 +85,6 @@ func (t *table[K, V]) load(ctx context.Context) error {
 		if *t.numbers.reach(id) = t.lastNumber; t.loaded != nil {
 			t.loaded(id)
 		}
-		if !t.limited {
-			return nil
-		}
 		return t.stage.Hold(t.measure(id))
 	})
 }
