@@ -36,6 +36,20 @@ type group struct {
 	failed [stride]uint8
 }
 
+// A candidate is a key of a table on its way into new slots.
+type candidate struct {
+	hash uint64
+	Ref
+	held uint32 // what its first slot had
+}
+
+// readAhead reads the first slots with no branch on them, so that the cache misses overlap.
+func readAhead(slots []uint32, candidates []candidate) {
+	for i := range candidates {
+		candidates[i].held = slots[uint32(candidates[i].hash)&uint32(len(slots)-1)]
+	}
+}
+
 // Random seeds keep input from choosing its collisions. No result depends on them.
 var (
 	lowSeed, highSeed = rand.Uint64(), rand.Uint64()

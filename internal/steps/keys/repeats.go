@@ -42,13 +42,6 @@ type shard struct {
 	found  []Repeat
 }
 
-type candidate struct {
-	hash uint64
-	Ref
-	// held is what its first slot had. Reading that early lets the cache misses overlap.
-	held uint32
-}
-
 func (s *shard) repeats(own, shards uint64) []Repeat {
 	count := s.starts[len(s.runs)]
 	// A small shard may get all keys. A large one gets very nearly its share.
@@ -76,9 +69,7 @@ func (s *shard) repeats(own, shards uint64) []Repeat {
 
 func (s *shard) add(candidates []candidate) {
 	slots, last := s.slots, uint32(len(s.slots)-1)
-	for i := range candidates {
-		candidates[i].held = slots[uint32(candidates[i].hash)&last]
-	}
+	readAhead(slots, candidates)
 	for _, c := range candidates {
 		at, run := uint32(c.hash)&last, &s.runs[c.Run]
 		for ; slots[at] != 0; at = (at + 1) & last {

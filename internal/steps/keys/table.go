@@ -155,28 +155,21 @@ func (t *Table) Reserve(n int) {
 	}
 	t.slots = make([]uint32, 1<<bits.Len(uint(2*n-1)))
 	preferHugePages(t.slots)
-	for from := 0; from < len(t.entries); from += stride {
-		t.index(from, min(from+stride, len(t.entries)))
-	}
-}
-
-// index gives slots to at most a stride of entries.
-func (t *Table) index(from, to int) {
 	slots, mask := t.slots, uint32(len(t.slots)-1)
-	// Each first slot is read ahead with no branch on it, so that the cache misses overlap.
-	var ahead [stride]struct{ hash, held uint64 }
-	for i := range to - from {
-		ahead[uint8(i)].hash = t.entries[from+i].hash()
-	}
-	for i := range ahead[:to-from] {
-		ahead[i].held = uint64(slots[uint32(ahead[i].hash)&mask])
-	}
-	for i, next := range ahead[:to-from] {
-		slot := uint32(next.hash) & mask
-		for slots[slot] != 0 {
-			slot = (slot + 1) & mask
+	var room [stride]candidate
+	for from := 0; from < len(t.entries); from += stride {
+		waiting := room[:min(stride, len(t.entries)-from)]
+		for i := range waiting {
+			waiting[i].hash = t.entries[from+i].hash()
 		}
-		slots[slot] = tag(next.hash, mask) | uint32(from+i+1)
+		readAhead(slots, waiting)
+		for i, c := range waiting {
+			slot := uint32(c.hash) & mask
+			for slots[slot] != 0 {
+				slot = (slot + 1) & mask
+			}
+			slots[slot] = tag(c.hash, mask) | uint32(from+i+1)
+		}
 	}
 }
 
