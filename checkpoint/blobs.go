@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/streamer/streamer/internal/disk"
+	"github.com/streamer/streamer/internal/base/disk"
 )
 
 // dirBlobs keeps each blob as a file in one directory.

@@ -17,7 +17,7 @@ import (
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/streamer/streamer/internal/disk"
+	"github.com/streamer/streamer/internal/base/disk"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamer/streamer/internal/disk/disktest"
-	"github.com/streamer/streamer/internal/expect"
+	"github.com/streamer/streamer/internal/testutil/disktest"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 func entries(t *testing.T, store Store) map[string]string {

@@ -18,9 +18,9 @@ import (
 	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
-	"github.com/streamer/streamer/internal/disk/disktest"
-	"github.com/streamer/streamer/internal/natstest"
-	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/testutil/disktest"
+	"github.com/streamer/streamer/internal/testutil/natstest"
+	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
 // A fragileStore has its blobs on a disk that fails. A save counts as two of that

@@ -16,7 +16,7 @@ import (
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/expect"
+	"github.com/streamer/streamer/internal/testutil/expect"
 	"github.com/streamer/streamer/operators"
 )
 

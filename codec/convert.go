@@ -7,8 +7,8 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/streamer/streamer/internal/parquet"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/format/parquet"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // A converter moves the values of one Go type to and from records.

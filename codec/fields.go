@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // A field is a struct's field and its column.

@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/streamer/streamer/internal/jsonscan"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // flatFields returns the fields of a struct that has only plain scalars, or nil.

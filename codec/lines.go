@@ -7,7 +7,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 var lineSchema = record.NewSchema("line")

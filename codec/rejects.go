@@ -8,7 +8,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 var rejectSchema = record.NewSchema("file", "line", "offset", "cause", "record", "record_base64", "whole_file")

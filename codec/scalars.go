@@ -6,9 +6,9 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/streamer/streamer/internal/kernel"
-	"github.com/streamer/streamer/internal/parquet"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/format/parquet"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // locale leaves it to each file how its numbers and dates are spelled.
@@ -22,7 +22,7 @@ var texts = converter{
 
 // fillTexts makes one copy of the whole column, which is the user's to keep.
 func fillTexts(_ *conversion, values []record.Value, to slots) {
-	size := kernel.Spare
+	size := simd.Spare
 	for i := range values {
 		size += len(values[i].Text())
 	}
@@ -30,7 +30,7 @@ func fillTexts(_ *conversion, values []record.Value, to slots) {
 	for i := range values {
 		start := len(all)
 		if v := &values[i]; v.IsText() {
-			all = kernel.Append(all, v.Text())
+			all = simd.Append(all, v.Text())
 		} else {
 			all = v.AppendText(all)
 		}

@@ -8,10 +8,10 @@ import (
 	"unsafe"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/jsonscan"
 	"github.com/streamer/streamer/internal/format"
-	"github.com/streamer/streamer/internal/jsonscan"
-	"github.com/streamer/streamer/internal/parquet"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/format/parquet"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // CSV reads and writes structs as rows under a header. A field's column is named

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamer/streamer/internal/expect"
-	"github.com/streamer/streamer/internal/natstest"
-	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/testutil/expect"
+	"github.com/streamer/streamer/internal/testutil/natstest"
+	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
 func clusterExample(t *testing.T, name string) string {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	"github.com/streamer/streamer/internal/expect"
-	"github.com/streamer/streamer/internal/natstest"
-	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/testutil/expect"
+	"github.com/streamer/streamer/internal/testutil/natstest"
+	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
 // installed returns a program's path, or skips the test.

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamer/streamer/internal/expect"
-	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/testutil/expect"
+	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
 // A fleet is the workers of one cluster, and a bucket that can tell them apart.

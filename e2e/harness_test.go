@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamer/streamer/internal/expect"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 // patience bounds every wait. It is only ever used up by a test that fails.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/streamer/streamer/internal/natstest"
-	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/testutil/natstest"
+	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
 func TestReplayFromPrefixesToAPrefix(t *testing.T) {

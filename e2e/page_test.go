@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamer/streamer/internal/expect"
-	"github.com/streamer/streamer/internal/natstest"
+	"github.com/streamer/streamer/internal/testutil/expect"
+	"github.com/streamer/streamer/internal/testutil/natstest"
 )
 
 // fetch returns an empty body while the server is not there. host, unless empty, is the Host header.

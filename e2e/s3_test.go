@@ -14,8 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/streamer/streamer/internal/expect"
-	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/testutil/expect"
+	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
 func s3Workdir(t *testing.T, server *s3test.Server) *workdir {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/streamer/streamer/internal/natstest"
+	"github.com/streamer/streamer/internal/testutil/natstest"
 )
 
 // TestScripts runs testdata/*.txtar. Besides testscript's own commands they have

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/streamer/streamer/internal/expect"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 // sparkProgram runs the snippet that its argument names.

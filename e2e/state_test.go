@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamer/streamer/internal/expect"
-	"github.com/streamer/streamer/internal/natstest"
+	"github.com/streamer/streamer/internal/testutil/expect"
+	"github.com/streamer/streamer/internal/testutil/natstest"
 )
 
 // keptStates has a working directory of a killed daemon for each stored format that

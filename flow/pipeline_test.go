@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/expect"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 // Every test here runs in a bubble, which fails if a goroutine is left behind.

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/expect"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 func rejectedLines(p *flow.Pipeline) stream {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/expect"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 // barriersOf runs a stream for a while, and describes each barrier by its time,

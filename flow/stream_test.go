@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/expect"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 // unevenly takes longer over some batches than over later ones.

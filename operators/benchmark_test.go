@@ -8,7 +8,7 @@ import (
 	"github.com/destel/rill"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/expect"
+	"github.com/streamer/streamer/internal/testutil/expect"
 	op "github.com/streamer/streamer/operators"
 )
 

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/eventtime"
+	"github.com/streamer/streamer/internal/state"
 )
 
 // ErrLate is the cause of rejecting an item that came after one of its windows closed.
-var ErrLate = eventtime.ErrLate
+var ErrLate = state.ErrLate
 
 // Windows are half-open spans of event time, aligned to 1970 in UTC.
 type Windows struct {
@@ -57,7 +57,7 @@ func Window[T any, K comparable, S any](in flow.Stream[T], windows Windows, at f
 	}
 	w.states.loaded = w.register
 	var err error
-	if w.clock, err = eventtime.NewClock(w.states.stage, eventtime.Windows(windows)); err != nil {
+	if w.clock, err = state.NewClock(w.states.stage, state.Windows(windows)); err != nil {
 		refuse(w.states.stage, err)
 	}
 	return withState(in, w.states, w.step)
@@ -68,7 +68,7 @@ type windower[T any, K comparable, S any] struct {
 	key func(T) K
 	add func(S, T) S
 
-	clock  *eventtime.Clock
+	clock  *state.Clock
 	states *table[windowKey[K], S]
 	open   map[int64][]uint32 // the ids of the states, by start
 	times  []int64
@@ -93,7 +93,7 @@ func (w *windower[T, K, S]) step(in *flow.Batch[T], out *flow.Batch[Windowed[K, 
 }
 
 func (w *windower[T, K, S]) absorb(item T) error {
-	t := eventtime.Nanos(w.at(item))
+	t := state.Nanos(w.at(item))
 	if err := w.clock.Admit(t); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (w *windower[T, K, S]) close(closed int64, out *flow.Batch[Windowed[K, S]])
 		}
 		for _, id := range w.open[start] {
 			e := w.states.entries.at(id)
-			out.Items = append(out.Items, Windowed[K, S]{eventtime.Time(start), eventtime.Time(end), e.key.Key, e.value})
+			out.Items = append(out.Items, Windowed[K, S]{state.Time(start), state.Time(end), e.key.Key, e.value})
 			w.states.remove(id)
 		}
 		delete(w.open, start)

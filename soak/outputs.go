@@ -9,8 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/streamer/streamer/internal/natstest"
-	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/testutil/natstest"
+	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
 // outputs are the three places that the daemon writes to, and their consumers.

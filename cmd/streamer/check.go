@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/streamer/streamer/internal/job"
-	"github.com/streamer/streamer/internal/terminal"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/terminal"
 )
 
 func newCheck(console *terminal.Console) *cobra.Command {

@@ -6,9 +6,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/streamer/streamer/internal/cluster"
-	"github.com/streamer/streamer/internal/job"
-	"github.com/streamer/streamer/internal/monitor"
+	"github.com/streamer/streamer/internal/app/cluster"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/monitor"
 )
 
 // work runs the pipeline as one worker of a cluster. server may be nil.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/streamer/streamer/internal/spec"
+	"github.com/streamer/streamer/internal/app/spec"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/streamer/streamer/internal/spec"
-	"github.com/streamer/streamer/internal/terminal"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/app/terminal"
 )
 
 func helpOf(t *testing.T, topic ...string) string {

@@ -4,10 +4,10 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/streamer/streamer/internal/control"
-	"github.com/streamer/streamer/internal/job"
-	"github.com/streamer/streamer/internal/spec"
-	"github.com/streamer/streamer/internal/terminal"
+	"github.com/streamer/streamer/internal/app/control"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/app/terminal"
 )
 
 // An invocation is a command with its flags read.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/job"
-	"github.com/streamer/streamer/internal/terminal"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/terminal"
 )
 
 // The exit codes.

@@ -13,9 +13,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/job"
-	"github.com/streamer/streamer/internal/record"
-	"github.com/streamer/streamer/internal/spec"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // onlyCommands refuses the arguments of a command that has nothing but other commands.

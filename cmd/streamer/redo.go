@@ -10,11 +10,11 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/streamer/streamer/internal/cluster"
-	"github.com/streamer/streamer/internal/files"
-	"github.com/streamer/streamer/internal/job"
-	"github.com/streamer/streamer/internal/spec"
-	"github.com/streamer/streamer/internal/terminal"
+	"github.com/streamer/streamer/internal/app/cluster"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/app/terminal"
+	"github.com/streamer/streamer/internal/filesource"
 )
 
 func newRedo(console *terminal.Console) *cobra.Command {
@@ -28,8 +28,8 @@ func newRedo(console *terminal.Console) *cobra.Command {
 	cmd.Flags().TextVar(&since, "since", since, "the files committed from this `TIME` on")
 	cmd.Flags().TextVar(&until, "until", until, "the files committed before this `TIME`")
 	return withSpec(cmd, console, stateOption, func(c invocation) error {
-		selection := files.Selection{Glob: *glob, Since: since.Time, Until: until.Time, Failed: *failed}
-		if selection == (files.Selection{}) {
+		selection := filesource.Selection{Glob: *glob, Since: since.Time, Until: until.Time, Failed: *failed}
+		if selection == (filesource.Selection{}) {
 			return job.Refuse(errors.New("choose files with --files, --since, --until or --failed; --files '*' chooses all"))
 		}
 		// The running process may have another working directory.
@@ -38,7 +38,7 @@ func newRedo(console *terminal.Console) *cobra.Command {
 		}
 		redo := c.state().Redo
 		if c.spec.Cluster != "" {
-			redo = func(ctx context.Context, selection files.Selection) (int, bool, error) {
+			redo = func(ctx context.Context, selection filesource.Selection) (int, bool, error) {
 				return cluster.Redo(ctx, c.spec, selection)
 			}
 		}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/streamer/streamer/internal/spec"
-	"github.com/streamer/streamer/internal/terminal"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/app/terminal"
 )
 
 // version is set by a release's build.

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/streamer/streamer/internal/job"
-	"github.com/streamer/streamer/internal/monitor"
-	"github.com/streamer/streamer/internal/spec"
-	"github.com/streamer/streamer/internal/terminal"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/monitor"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/app/terminal"
 )
 
 func newReplay(console *terminal.Console) *cobra.Command {

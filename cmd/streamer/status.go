@@ -15,11 +15,11 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/streamer/streamer/internal/cluster"
-	"github.com/streamer/streamer/internal/control"
-	"github.com/streamer/streamer/internal/files"
-	"github.com/streamer/streamer/internal/job"
-	"github.com/streamer/streamer/internal/terminal"
+	"github.com/streamer/streamer/internal/app/cluster"
+	"github.com/streamer/streamer/internal/app/control"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/terminal"
+	"github.com/streamer/streamer/internal/filesource"
 )
 
 // failuresShown is how many failed files a status without --files names.
@@ -27,16 +27,16 @@ const failuresShown = 10
 
 // A status is what the command of that name prints.
 type status struct {
-	State    string           `json:"state"`
-	Running  *control.Live    `json:"running"`
-	Cluster  *cluster.Status  `json:"cluster,omitempty"`
-	Counts   map[string]int64 `json:"files_by_status"`
-	Bytes    int64            `json:"bytes"`
-	Records  int64            `json:"records"`
-	Rejected int64            `json:"rejected"`
-	Files    []files.Receipt  `json:"files,omitzero"`
+	State    string               `json:"state"`
+	Running  *control.Live        `json:"running"`
+	Cluster  *cluster.Status      `json:"cluster,omitempty"`
+	Counts   map[string]int64     `json:"files_by_status"`
+	Bytes    int64                `json:"bytes"`
+	Records  int64                `json:"records"`
+	Rejected int64                `json:"rejected"`
+	Files    []filesource.Receipt `json:"files,omitzero"`
 
-	failures []files.Receipt
+	failures []filesource.Receipt
 }
 
 func newStatus(console *terminal.Console) *cobra.Command {
@@ -49,13 +49,13 @@ func newStatus(console *terminal.Console) *cobra.Command {
 	return withSpec(cmd, console, stateOption, func(c invocation) (err error) {
 		s := &status{State: job.Shown(c.state().Place), Counts: map[string]int64{}}
 		if *withFiles {
-			s.Files = []files.Receipt{}
+			s.Files = []filesource.Receipt{}
 		}
 		if c.spec.Cluster == "" {
 			s.Running, err = c.state().Status(c.Context(), s.add)
 		} else {
 			s.Cluster, err = cluster.Inspect(c.Context(), c.spec, s.add)
-			slices.SortStableFunc(s.Files, func(a, b files.Receipt) int { return strings.Compare(a.Path, b.Path) })
+			slices.SortStableFunc(s.Files, func(a, b filesource.Receipt) int { return strings.Compare(a.Path, b.Path) })
 		}
 		if err != nil {
 			return err
@@ -70,7 +70,7 @@ func newStatus(console *terminal.Console) *cobra.Command {
 	})
 }
 
-func (s *status) add(r files.Receipt) {
+func (s *status) add(r filesource.Receipt) {
 	s.Counts[r.Status]++
 	s.Bytes, s.Records, s.Rejected = s.Bytes+r.Bytes, s.Records+r.Records, s.Rejected+r.Rejected
 	if s.Files != nil {
@@ -141,7 +141,7 @@ func (s *status) printCluster(line func(label, format string, args ...any)) {
 	}
 }
 
-func printReceipts(out io.Writer, receipts []files.Receipt) {
+func printReceipts(out io.Writer, receipts []filesource.Receipt) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nSTATUS\tBYTES\tRECORDS\tREJECTED\tCOMMITTED\tFILE")
 	for _, r := range receipts {

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/streamer/streamer/connectors/nats"
-	"github.com/streamer/streamer/internal/job"
-	"github.com/streamer/streamer/internal/terminal"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/terminal"
 )
 
 func newSub(console *terminal.Console) *cobra.Command {

@@ -12,22 +12,22 @@ import (
 	"syscall"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
 )
 
 // Output describes where and how To writes. Only Path is needed; the other
 // fields are Overwrite, Inputs, PartitionBy, Compress, RollSize, RollInterval
 // and OmitEmpty.
-type Output = parts.Options
+type Output = filesink.Options
 
 // A Compression is a way to compress an output.
-type Compression = parts.Compression
+type Compression = filesink.Compression
 
 // The values of Output.Compress.
 const (
-	Gzip = parts.Gzip
-	Zstd = parts.Zstd
+	Gzip = filesink.Gzip
+	Zstd = filesink.Zstd
 )
 
 // ErrClosedPipe matches the error of a run whose reader has gone, as head does.
@@ -56,13 +56,13 @@ func outputOn[T any](fsys disk.FS, in flow.Stream[T], encoder flow.Encoder[T], o
 	}
 	stage := in.Pipeline().Stage(id)
 	if shape == outputStream {
-		parts.Stream(in, stage, encoder, output, func() (io.WriteCloser, error) { return openOutputStream(output.Path) })
+		filesink.Stream(in, stage, encoder, output, func() (io.WriteCloser, error) { return openOutputStream(output.Path) })
 		return
 	}
 	single := shape == outputFile
-	parts.To(in, stage, encoder, parts.Output[staged]{
+	filesink.To(in, stage, encoder, filesink.Output[staged]{
 		Options: output, Single: single,
-		Destination: &outputChoice{choose: func() parts.Destination[staged] {
+		Destination: &outputChoice{choose: func() filesink.Destination[staged] {
 			if stage.Pipeline().Atomic() {
 				return &wholeOutput{drafts: newDrafts(fsys), options: output, single: single, others: outputsBeside(stage)}
 			}
@@ -73,11 +73,11 @@ func outputOn[T any](fsys disk.FS, in flow.Stream[T], encoder flow.Encoder[T], o
 
 // outputChoice waits for Open, when it is known whether the pipeline is atomic.
 type outputChoice struct {
-	parts.Destination[staged]
-	choose func() parts.Destination[staged]
+	filesink.Destination[staged]
+	choose func() filesink.Destination[staged]
 }
 
-func (c *outputChoice) Open(ctx context.Context, past parts.Past) error {
+func (c *outputChoice) Open(ctx context.Context, past filesink.Past) error {
 	c.Destination = c.choose()
 	return c.Destination.Open(ctx, past)
 }
@@ -113,7 +113,7 @@ func checkOutput(output Output, run RunKind) error {
 	}
 	switch run {
 	case AtomicRun:
-		return (&wholeOutput{options: output, single: shape == outputFile}).Open(context.Background(), parts.Past{})
+		return (&wholeOutput{options: output, single: shape == outputFile}).Open(context.Background(), filesink.Past{})
 	case FirstRun:
 		return cmp.Or(outputWritable(output.Path), checkUnclaimed(output.Path, "", ""))
 	}
@@ -150,7 +150,7 @@ func outputShapeOf(path string) outputShape {
 		return outputStream
 	}
 	switch info, err := os.Stat(path); {
-	case err != nil && parts.NamesFile(path), err == nil && info.Mode().IsRegular():
+	case err != nil && filesink.NamesFile(path), err == nil && info.Mode().IsRegular():
 		return outputFile
 	case err != nil || info.IsDir():
 		return outputDirectory

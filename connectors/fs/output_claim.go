@@ -12,8 +12,8 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
 )
 
 const (
@@ -71,7 +71,7 @@ func (c *outputClaim) remember(ctx context.Context, stage *flow.Stage) error {
 
 // check refuses a directory that does not match the state. A disposable one may
 // have been removed, as long as nothing was waiting in it.
-func (c *outputClaim) check(past parts.Past, disposable bool) error {
+func (c *outputClaim) check(past filesink.Past, disposable bool) error {
 	entries, err := os.ReadDir(c.lane)
 	if disk.Ignore(err, os.ErrNotExist) != nil {
 		return err
@@ -154,7 +154,7 @@ func checkUnclaimed(dir, id, claim string) error {
 			return errors.New("it is another of this pipeline's outputs, or a copy of one: give it only once")
 		case isClaim:
 			return fmt.Errorf("it belongs to another state: use that --state, or name another output, or remove the directory with its %s", name)
-		case !claimed && !ours && (name == parts.Success || strings.HasPrefix(name, parts.Prefix) || entry.IsDir() && strings.Contains(name, "=")):
+		case !claimed && !ours && (name == filesink.Success || strings.HasPrefix(name, filesink.Prefix) || entry.IsDir() && strings.Contains(name, "=")):
 			return fmt.Errorf("it holds earlier output (%s) that this state does not know: use the --state that wrote it, or name another output, or empty it", name)
 		}
 	}

@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/disk/disktest"
-	"github.com/streamer/streamer/internal/expect"
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/testutil/disktest"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 type crashMode struct {
@@ -168,8 +168,8 @@ func manifestIsTrue(dir string) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return err
 	}
-	content, err := os.ReadFile(filepath.Join(dir, parts.Success))
-	manifest, ours := parts.ParseManifest(content)
+	content, err := os.ReadFile(filepath.Join(dir, filesink.Success))
+	manifest, ours := filesink.ParseManifest(content)
 	names, _ := visibleFiles(dir)
 	if !ours || len(manifest.Parts) != len(names) {
 		return cmp.Or(err, fmt.Errorf("the manifest of %d parts is %q", len(names), content))

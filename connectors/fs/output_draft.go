@@ -7,8 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
 )
 
 const (
@@ -44,7 +44,7 @@ type drafts struct {
 func newDrafts(fsys disk.FS) *drafts { return &drafts{disk: fsys, held: map[*draft]disk.File{}} }
 
 // create starts the draft of final. If it has a seal, writes go to spool.
-func (s *drafts) create(ctx context.Context, final, spool string, seal parts.Seal, follow bool) (parts.Draft[staged], error) {
+func (s *drafts) create(ctx context.Context, final, spool string, seal filesink.Seal, follow bool) (filesink.Draft[staged], error) {
 	d := &draft{drafts: s, final: final, path: final, seal: seal}
 	if seal != nil {
 		d.path = spool
@@ -97,7 +97,7 @@ type draft struct {
 	*drafts
 	draftWriter // its file is nil between writes, unless it is held
 	path, final string
-	seal        parts.Seal
+	seal        filesink.Seal
 	saved       bool
 
 	// Set if it is sealed while it grows. grown is closed at the end.

@@ -21,9 +21,9 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/expect"
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 const (
@@ -64,7 +64,7 @@ func (e partEncoder) Sealer(extension string) func(io.Writer, io.Reader) error {
 		return nil
 	}
 	return func(file io.Writer, spool io.Reader) error {
-		return parts.Copy(file, io.MultiReader(spool, strings.NewReader(partTrailer)))
+		return filesink.Copy(file, io.MultiReader(spool, strings.NewReader(partTrailer)))
 	}
 }
 
@@ -102,7 +102,7 @@ func visibleFiles(root string) (names []string, err error) {
 			return disk.Ignore(err, os.ErrNotExist)
 		case strings.HasPrefix(entry.Name(), "."):
 			return filepath.SkipDir
-		case !entry.IsDir() && entry.Name() != parts.Success:
+		case !entry.IsDir() && entry.Name() != filesink.Success:
 			names = append(names, name)
 		}
 		return nil

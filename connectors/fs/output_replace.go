@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
 )
 
 // inspect returns what is at the path, if anything, and whether that has any
@@ -52,16 +52,16 @@ func (w *wholeOutput) checkExpendable(info os.FileInfo) error {
 	if !info.IsDir() {
 		return nil
 	}
-	content, err := os.ReadFile(filepath.Join(w.path, parts.Success))
+	content, err := os.ReadFile(filepath.Join(w.path, filesink.Success))
 	if disk.Ignore(err, os.ErrNotExist) != nil {
 		return err
 	}
-	manifest, ours := parts.ParseManifest(content)
+	manifest, ours := filesink.ParseManifest(content)
 	return filepath.WalkDir(w.path, func(file string, entry os.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		if name := filepath.ToSlash(file[len(w.path)+1:]); !ours || name != parts.Success && !manifest.Lists(name) {
+		if name := filepath.ToSlash(file[len(w.path)+1:]); !ours || name != filesink.Success && !manifest.Lists(name) {
 			return fmt.Errorf("--overwrite replaces only what a replay wrote, which %s is not: move that away, or name another output", name)
 		}
 		return nil

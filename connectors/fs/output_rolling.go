@@ -16,8 +16,8 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
 )
 
 // A rollingOutput is a directory to which parts are added one by one. They wait
@@ -44,12 +44,12 @@ func newRollingOutput(fsys disk.FS, stage *flow.Stage, options Output) *rollingO
 	}
 }
 
-func (r *rollingOutput) Open(_ context.Context, past parts.Past) error {
+func (r *rollingOutput) Open(_ context.Context, past filesink.Past) error {
 	r.unused = past.Begun == 0
 	return cmp.Or(outputWritable(r.dir), r.check(past, r.omitEmpty))
 }
 
-func (r *rollingOutput) Sweep(ctx context.Context, open []parts.Part[staged]) error {
+func (r *rollingOutput) Sweep(ctx context.Context, open []filesink.Part[staged]) error {
 	keep := map[string]bool{}
 	for _, part := range open {
 		keep[part.Ref.Spool], keep[part.Ref.File] = true, true
@@ -85,7 +85,7 @@ func (r *rollingOutput) discard(name string) error {
 	return disk.Ignore(r.disk.Remove(r.hidden(name)), os.ErrNotExist)
 }
 
-func (r *rollingOutput) Create(ctx context.Context, name string, seal parts.Seal) (parts.Draft[staged], error) {
+func (r *rollingOutput) Create(ctx context.Context, name string, seal filesink.Seal) (filesink.Draft[staged], error) {
 	// Bad records get their directory late, and again once someone has cleared it away.
 	if r.waiting.Add(1) == 1 && r.omitEmpty {
 		if err := r.take(r.disk); err != nil {
@@ -98,23 +98,23 @@ func (r *rollingOutput) Create(ctx context.Context, name string, seal parts.Seal
 }
 
 // Resume copies even a spool that needs no seal, for its writer may be alive.
-func (r *rollingOutput) Resume(ctx context.Context, part parts.Part[staged], seal parts.Seal) (staged, error) {
+func (r *rollingOutput) Resume(ctx context.Context, part filesink.Part[staged], seal filesink.Seal) (staged, error) {
 	if seal == nil {
-		seal = parts.Copy
+		seal = filesink.Copy
 	}
 	final := r.newHidden()
 	err := r.sealFile(ctx, final, seal, endedSpool(r.hidden(part.Ref.Spool), part.Ref.Size))
 	return staged{File: filepath.Base(final), Spool: part.Ref.Spool}, err
 }
 
-func (r *rollingOutput) Prepare(context.Context, parts.Commit[staged]) error {
+func (r *rollingOutput) Prepare(context.Context, filesink.Commit[staged]) error {
 	if r.prepared = true; !r.durable {
 		return nil
 	}
 	return r.explain(r.disk.SyncDir(r.lane))
 }
 
-func (r *rollingOutput) Publish(ctx context.Context, commit parts.Commit[staged]) error {
+func (r *rollingOutput) Publish(ctx context.Context, commit filesink.Commit[staged]) error {
 	if commit.Success != nil {
 		return r.complete(commit.Success)
 	}
@@ -169,7 +169,7 @@ func (r *rollingOutput) complete(manifest []byte) error {
 	if err := cmp.Or(err, disk.Finish(file)); err != nil {
 		return err
 	}
-	return cmp.Or(disk.Ignore(r.disk.Rename(hidden, filepath.Join(r.dir, parts.Success)), os.ErrExist), r.disk.SyncDir(r.dir))
+	return cmp.Or(disk.Ignore(r.disk.Rename(hidden, filepath.Join(r.dir, filesink.Success)), os.ErrExist), r.disk.SyncDir(r.dir))
 }
 
 // published tells by the hidden file's absence, since the part may have been consumed.
@@ -181,7 +181,7 @@ func (r *rollingOutput) published(file string) bool {
 
 // makeFolders makes the folders of parts durable, and returns them. It remembers
 // none, because consumers remove them.
-func (r *rollingOutput) makeFolders(ctx context.Context, all []parts.Part[staged]) ([]string, error) {
+func (r *rollingOutput) makeFolders(ctx context.Context, all []filesink.Part[staged]) ([]string, error) {
 	folders, made, parents := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, part := range all {
 		folders[path.Dir(part.Name)] = true

@@ -10,12 +10,12 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
 )
 
 // sealFile makes the durable file final from a spool.
-func (s *drafts) sealFile(ctx context.Context, final string, seal parts.Seal, spool *draftSpool) (err error) {
+func (s *drafts) sealFile(ctx context.Context, final string, seal filesink.Seal, spool *draftSpool) (err error) {
 	spool.ctx = ctx
 	if spool.file, err = os.Open(spool.path); err != nil {
 		return spool.explain(err)

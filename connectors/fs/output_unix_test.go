@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/streamer/streamer/checkpoint"
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/expect"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 func TestOutputHasMorePartitionsThanDescriptors(t *testing.T) {

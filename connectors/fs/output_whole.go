@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
 )
 
 // A wholeOutput is that of an atomic pipeline. It is built in a locked, hidden
@@ -42,7 +42,7 @@ const (
 
 func (w *wholeOutput) staged(entry string) string { return filepath.Join(w.staging, entry) }
 
-func (w *wholeOutput) Open(context.Context, parts.Past) (err error) {
+func (w *wholeOutput) Open(context.Context, filesink.Past) (err error) {
 	if w.path, err = outputRealPath(w.options.Path); err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (w *wholeOutput) Open(context.Context, parts.Past) (err error) {
 	return outputWritable(filepath.Dir(w.path))
 }
 
-func (w *wholeOutput) Sweep(context.Context, []parts.Part[staged]) error {
+func (w *wholeOutput) Sweep(context.Context, []filesink.Part[staged]) error {
 	if _, err := os.Lstat(w.staging); w.options.OmitEmpty && err != nil {
 		return nil
 	}
@@ -108,7 +108,7 @@ func (w *wholeOutput) clear() error {
 	return cmp.Or(w.disk.RemoveAll(w.staged(wholeNew)), w.disk.RemoveAll(w.staged(wholeOld)), w.disk.RemoveAll(w.staged(wholeSpools)))
 }
 
-func (w *wholeOutput) Create(ctx context.Context, name string, seal parts.Seal) (parts.Draft[staged], error) {
+func (w *wholeOutput) Create(ctx context.Context, name string, seal filesink.Seal) (filesink.Draft[staged], error) {
 	if err := w.claim(); err != nil {
 		return nil, err
 	}
@@ -138,11 +138,11 @@ func (w *wholeOutput) makeFolder(folder string) error {
 	return outputMkdir(w.disk, filepath.Join(w.staged(wholeNew), folder))
 }
 
-func (*wholeOutput) Resume(context.Context, parts.Part[staged], parts.Seal) (staged, error) {
+func (*wholeOutput) Resume(context.Context, filesink.Part[staged], filesink.Seal) (staged, error) {
 	return staged{}, errors.ErrUnsupported // an atomic pipeline has no state
 }
 
-func (w *wholeOutput) Prepare(ctx context.Context, commit parts.Commit[staged]) error {
+func (w *wholeOutput) Prepare(ctx context.Context, commit filesink.Commit[staged]) error {
 	old, filled, err := w.inspect()
 	// Without records, an earlier run's must still not pass for this one's.
 	if w.omitted = w.options.OmitEmpty && len(commit.Parts) == 0 && !filled; err != nil || w.omitted {
@@ -153,7 +153,7 @@ func (w *wholeOutput) Prepare(ctx context.Context, commit parts.Commit[staged]) 
 	}
 	switch {
 	case !w.single:
-		err = w.writeFile(filepath.Join(w.staged(wholeNew), parts.Success), commit.Manifest())
+		err = w.writeFile(filepath.Join(w.staged(wholeNew), filesink.Success), commit.Manifest())
 	case len(commit.Parts) == 0:
 		err = w.writeFile(w.staged(wholeNew), nil)
 	}
@@ -177,7 +177,7 @@ func (w *wholeOutput) writeFile(name string, content []byte) error {
 	return cmp.Or(err, disk.Finish(file))
 }
 
-func (w *wholeOutput) Publish(context.Context, parts.Commit[staged]) error {
+func (w *wholeOutput) Publish(context.Context, filesink.Commit[staged]) error {
 	if w.omitted {
 		return nil
 	}

@@ -8,30 +8,30 @@ package fs
 
 import (
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/files"
+	"github.com/streamer/streamer/internal/filesource"
 )
 
 type (
 	// Input says which files to read, and how. Only its Paths are required; its
 	// other fields match the command's input options.
-	Input = files.Input
+	Input = filesource.Input
 	// After says what to do with a file once all of it is committed.
-	After = files.After
+	After = filesource.After
 	// OnChange says what to do with a file that is rewritten with other bytes.
-	OnChange = files.OnChange
+	OnChange = filesource.OnChange
 	// A Control reaches a running source, for its receipts or to redo files.
-	Control = files.Control
+	Control = filesource.Control
 	// A Receipt says what has become of an input file.
-	Receipt = files.Receipt
+	Receipt = filesource.Receipt
 	// A Selection chooses receipts.
-	Selection = files.Selection
+	Selection = filesource.Selection
 )
 
 // A rewritten file is read as a new one, left unread, or rejected.
 const (
-	Reread       = files.Reread
-	IgnoreChange = files.IgnoreChange
-	FailOnChange = files.FailOnChange
+	Reread       = filesource.Reread
+	IgnoreChange = filesource.IgnoreChange
+	FailOnChange = filesource.FailOnChange
 )
 
 // Read returns the records of the files that paths name now, in path order.
@@ -48,5 +48,5 @@ func Watch[T any](p *flow.Pipeline, decoder flow.Decoder[T], paths ...string) fl
 
 // From is Read or Watch with options.
 func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.Stream[T] {
-	return files.From(p, decoder, input)
+	return filesource.From(p, decoder, input)
 }

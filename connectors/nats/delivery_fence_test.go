@@ -13,8 +13,8 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/expect"
-	"github.com/streamer/streamer/internal/natstest"
+	"github.com/streamer/streamer/internal/testutil/expect"
+	"github.com/streamer/streamer/internal/testutil/natstest"
 )
 
 // freezingStore stops its sink at the worst moment: it has learnt that the state

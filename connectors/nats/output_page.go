@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/streamer/streamer/checkpoint"
-	"github.com/streamer/streamer/internal/varint"
+	"github.com/streamer/streamer/internal/base/varint"
 )
 
 const (

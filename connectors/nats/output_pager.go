@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/varint"
+	"github.com/streamer/streamer/internal/base/varint"
 )
 
 // A pager turns one worker's chunks into pages.

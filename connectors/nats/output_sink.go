@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/spool"
+	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
 // maxSpool is the size at which a spool asks for a checkpoint. The sources then

@@ -16,8 +16,8 @@ import (
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
-	"github.com/streamer/streamer/internal/expect"
-	"github.com/streamer/streamer/internal/natstest"
+	"github.com/streamer/streamer/internal/testutil/expect"
+	"github.com/streamer/streamer/internal/testutil/natstest"
 )
 
 // verbatim is the encoder of items that are chunks already.

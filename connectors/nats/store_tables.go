@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/streamer/streamer/checkpoint"
-	"github.com/streamer/streamer/internal/varint"
+	"github.com/streamer/streamer/internal/base/varint"
 )
 
 // An encoded delta is a sequence of operations, each a code and its fields.

@@ -14,8 +14,8 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/checkpoint/storetest"
 	"github.com/streamer/streamer/connectors/nats"
-	"github.com/streamer/streamer/internal/expect"
-	"github.com/streamer/streamer/internal/natstest"
+	"github.com/streamer/streamer/internal/testutil/expect"
+	"github.com/streamer/streamer/internal/testutil/natstest"
 )
 
 func TestStoreConformance(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/streamer/streamer/internal/spool"
+	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
 // A body is the content of a request, which can be read any number of times.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/connectors/s3"
-	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
 func TestMistakesGetOneClearLine(t *testing.T) {

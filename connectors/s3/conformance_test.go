@@ -13,11 +13,11 @@ import (
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
-	"github.com/streamer/streamer/internal/s3test"
-	"github.com/streamer/streamer/internal/volume"
+	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
 func TestOnFake(t *testing.T)      { conform(fakeWorld(t)) }
@@ -127,7 +127,7 @@ func unusedClaim(w *world) {
 
 func removeAndMove(w *world) {
 	ctx, store := w.Context(), w.client.Volume()
-	put := func(key, content string) volume.Info {
+	put := func(key, content string) filestore.Info {
 		w.Put(w.url(key), content)
 		info, err := store.Stat(ctx, w.url(key))
 		w.check(err)
@@ -139,8 +139,8 @@ func removeAndMove(w *world) {
 		}
 	}
 	stale, current, other := put("after/a b+", "1"), put("after/a b+", "2"), put("after/b", "3")
-	is(store.Remove(ctx, stale), volume.ErrChanged)
-	is(store.Move(ctx, stale, w.url("after/done/a")), volume.ErrChanged)
+	is(store.Remove(ctx, stale), filestore.ErrChanged)
+	is(store.Move(ctx, stale, w.url("after/done/a")), filestore.ErrChanged)
 	is(store.Move(ctx, current, w.url("after/b")), fs.ErrExist)
 	w.check(cmp.Or(store.Move(ctx, current, w.url("after/done/a")), store.Remove(ctx, other)))
 	w.equal("keys", w.Keys(w.url("after/")), []string{"done/a"})

@@ -16,7 +16,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/streamer/streamer/internal/volume"
+	"github.com/streamer/streamer/connectors/filestore"
 )
 
 var (
@@ -68,7 +68,7 @@ func (s *session) explain(err error) error {
 	case answered && refused:
 		return s.explainRefusal(operation.OperationName, refusal, response.Response.Response)
 	case answered && (response.HTTPStatusCode() < 300 || isBusy(response.HTTPStatusCode())):
-		return fail(volume.ErrUnavailable, "the answer to %s was broken: %v", operation.OperationName, response.Err)
+		return fail(filestore.ErrUnavailable, "the answer to %s was broken: %v", operation.OperationName, response.Err)
 	}
 	return fail(nil, "%s: %v", operation.OperationName, operation.Err)
 }
@@ -76,7 +76,7 @@ func (s *session) explain(err error) error {
 // passing is the kind of a fault that is a mistake at first, and an outage if things once worked.
 func (s *session) passing() error {
 	if s.answered.Load() {
-		return volume.ErrUnavailable
+		return filestore.ErrUnavailable
 	}
 	return nil
 }
@@ -98,7 +98,7 @@ func (s *session) explainSilence(err error) error {
 	if dial, ok := errors.AsType[*net.OpError](err); ok {
 		err = dial.Err
 	}
-	return fail(volume.ErrUnavailable, "no answer from %s: %v", server, err)
+	return fail(filestore.ErrUnavailable, "no answer from %s: %v", server, err)
 }
 
 func isBusy(status int) bool {
@@ -121,9 +121,9 @@ func (s *session) explainRefusal(operation string, refusal smithy.APIError, resp
 	case is("InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "ExpiredToken", "InvalidClientTokenId"):
 		return fail(cmp.Or(s.passing(), errDenied), "the credentials were refused (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or --s3-profile", code)
 	case is("RequestTimeTooSkewed"):
-		return fail(volume.ErrUnavailable, "this machine's clock differs from the server's: set it")
+		return fail(filestore.ErrUnavailable, "this machine's clock differs from the server's: set it")
 	case isBusy(status), status == http.StatusOK, status == http.StatusConflict, is("RequestTimeout", "IncompleteBody", "SlowDown"):
-		return fail(volume.ErrUnavailable, "%s was answered with %d %s", operation, status, code)
+		return fail(filestore.ErrUnavailable, "%s was answered with %d %s", operation, status, code)
 	case status == http.StatusForbidden && s.anonymous:
 		return fail(errDenied, "%s is denied without credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile", operation)
 	case status == http.StatusForbidden, is("BadRequest"): // the answer to a HEAD has no code of its own
@@ -131,7 +131,7 @@ func (s *session) explainRefusal(operation string, refusal smithy.APIError, resp
 	case status == http.StatusNotFound:
 		return fail(fs.ErrNotExist, "there is no such object")
 	case status == http.StatusPreconditionFailed, status == http.StatusRequestedRangeNotSatisfiable:
-		return volume.ErrChanged
+		return filestore.ErrChanged
 	}
 	return fail(nil, "%s was refused (%s): %q", operation, code, refusal.ErrorMessage())
 }

@@ -12,14 +12,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
-	"github.com/streamer/streamer/internal/volume"
+	"github.com/streamer/streamer/connectors/filestore"
 )
 
 // copyLimit is the most that S3 copies in one request.
 var copyLimit int64 = 5 << 30
 
 // Remove looks before it deletes, for the servers that ignore the condition.
-func (b buckets) Remove(ctx context.Context, info volume.Info) error {
+func (b buckets) Remove(ctx context.Context, info filestore.Info) error {
 	s, at, err := b.client.at(info.Path)
 	if err != nil {
 		return err
@@ -30,16 +30,16 @@ func (b buckets) Remove(ctx context.Context, info volume.Info) error {
 	return about(at, s.remove(ctx, at, info.Tag))
 }
 
-func (s *session) unchanged(ctx context.Context, at location, info volume.Info) (*s3.HeadObjectOutput, error) {
+func (s *session) unchanged(ctx context.Context, at location, info filestore.Info) (*s3.HeadObjectOutput, error) {
 	object, err := s.head(ctx, at)
 	if err == nil && (tagOf(object.ETag) != info.Tag || aws.ToInt64(object.ContentLength) != info.Size) {
-		err = volume.ErrChanged
+		err = filestore.ErrChanged
 	}
 	return object, err
 }
 
 // Move copies and then removes. The copy's token lets a repeated Move know its own work.
-func (b buckets) Move(ctx context.Context, info volume.Info, to string) error {
+func (b buckets) Move(ctx context.Context, info filestore.Info, to string) error {
 	s, from, err := b.client.at(info.Path)
 	if err != nil {
 		return err
@@ -109,7 +109,7 @@ func (s *session) copy(ctx context.Context, from location, source *s3.HeadObject
 		}
 		// To go on would leave the range out of the copy, and the source is removed next.
 		if part.CopyPartResult == nil || part.CopyPartResult.ETag == nil {
-			return fail(volume.ErrUnavailable, "the answer to UploadPartCopy was empty")
+			return fail(filestore.ErrUnavailable, "the answer to UploadPartCopy was empty")
 		}
 		etags = append(etags, *part.CopyPartResult.ETag)
 	}

@@ -5,21 +5,21 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/streamer/streamer/internal/volume"
+	"github.com/streamer/streamer/connectors/filestore"
 )
 
 // Open makes no request: the listing has said all that a read needs.
-func (b buckets) Open(ctx context.Context, info volume.Info) (volume.Content, error) {
+func (b buckets) Open(ctx context.Context, info filestore.Info) (filestore.Content, error) {
 	return b.version(ctx, info)
 }
 
 // Stream implements volume.Streamer.
-func (b buckets) Stream(ctx context.Context, info volume.Info) (volume.Content, error) {
+func (b buckets) Stream(ctx context.Context, info filestore.Info) (filestore.Content, error) {
 	v, err := b.version(ctx, info)
 	return &download{version: v, end: info.Size}, err
 }
 
-func (b buckets) version(ctx context.Context, info volume.Info) (*version, error) {
+func (b buckets) version(ctx context.Context, info filestore.Info) (*version, error) {
 	s, at, err := b.client.at(info.Path)
 	return &version{ctx: ctx, session: s, at: at, size: info.Size, tag: info.Tag}, err
 }
@@ -55,11 +55,11 @@ func (v *version) request(offset, end int64) (io.ReadCloser, error) {
 	gotTag, gotRange := answer.Header.Get("Etag"), answer.Header.Get("Content-Range")
 	switch {
 	case gotTag != "" && v.tag != "" && tagOf(&gotTag) != v.tag:
-		err = volume.ErrChanged
+		err = filestore.ErrChanged
 	case wantRange != "" && gotRange == "":
 		err = fail(nil, "the server does not serve ranges")
 	case wantRange != "" && gotRange != wantRange, answer.ContentLength >= 0 && answer.ContentLength != end-offset:
-		err = volume.ErrChanged
+		err = filestore.ErrChanged
 	default:
 		return answer.Body, nil
 	}
@@ -119,5 +119,5 @@ func (d *download) Close() (err error) {
 }
 
 func brokeOff(cause error) error {
-	return fail(volume.ErrUnavailable, "the download broke off: %v", cause)
+	return fail(filestore.ErrUnavailable, "the download broke off: %v", cause)
 }

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
-	"github.com/streamer/streamer/internal/s3test"
-	"github.com/streamer/streamer/internal/volume"
+	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
 func TestBrokenDownloadGoesOnWhereItStopped(t *testing.T) {
@@ -83,7 +83,7 @@ func TestVersionsAreNeverMixed(t *testing.T) {
 			}
 			return s3test.Fault{CutBody: r.Number == 1}
 		})
-		if _, err := content.ReadAt(make([]byte, info.Size), 0); !errors.Is(err, volume.ErrChanged) {
+		if _, err := content.ReadAt(make([]byte, info.Size), 0); !errors.Is(err, filestore.ErrChanged) {
 			t.Errorf("got %v, want ErrChanged", err)
 		}
 	}

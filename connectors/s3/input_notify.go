@@ -7,15 +7,15 @@ import (
 	"net/url"
 	"sync"
 
+	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/connectors/nats"
-	"github.com/streamer/streamer/internal/volume"
 )
 
 // notifiedBuckets takes notifications as hints only. Listings stay the truth, so
 // a notification may be lost, repeated or late.
 type notifiedBuckets struct{ buckets }
 
-func (b notifiedBuckets) Traits() volume.Traits {
+func (b notifiedBuckets) Traits() filestore.Traits {
 	traits := b.buckets.Traits()
 	traits.Poll = notifiedPoll
 	return traits

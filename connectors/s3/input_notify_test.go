@@ -12,8 +12,8 @@ import (
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/streamer/streamer/connectors/s3"
-	"github.com/streamer/streamer/internal/natstest"
-	"github.com/streamer/streamer/internal/s3test"
+	"github.com/streamer/streamer/internal/testutil/natstest"
+	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
 func TestNotificationShapes(t *testing.T) {

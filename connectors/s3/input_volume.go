@@ -9,7 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/streamer/streamer/internal/volume"
+	"github.com/streamer/streamer/connectors/filestore"
 )
 
 // These suit requests that take some 30 ms to start.
@@ -21,7 +21,7 @@ const (
 )
 
 // Volume returns what lets the Volumes of an fs.Input include S3. From adds it itself.
-func (c *Client) Volume() volume.Volume {
+func (c *Client) Volume() filestore.Volume {
 	if c.config.Notify != "" {
 		return notifiedBuckets{buckets{c}}
 	}
@@ -39,17 +39,17 @@ func (buckets) Resolve(path string) (string, bool) {
 	return scheme + strings.TrimSuffix(rest, "/"), ok
 }
 
-func (buckets) Traits() volume.Traits {
-	return volume.Traits{Ahead: objectsAhead, Range: rangeSize, Poll: poll}
+func (buckets) Traits() filestore.Traits {
+	return filestore.Traits{Ahead: objectsAhead, Range: rangeSize, Poll: poll}
 }
 
-func (b buckets) Stat(ctx context.Context, path string) (volume.Info, error) {
+func (b buckets) Stat(ctx context.Context, path string) (filestore.Info, error) {
 	s, at, err := b.client.at(path)
 	if err != nil {
-		return volume.Info{}, err
+		return filestore.Info{}, err
 	}
 	if at.key == "" || strings.HasSuffix(at.key, "/") {
-		return volume.Info{}, fs.ErrNotExist
+		return filestore.Info{}, fs.ErrNotExist
 	}
 	head, err := s.head(ctx, at)
 	// A policy for in/* denies a look at the key "in", and some programs mark the
@@ -57,24 +57,24 @@ func (b buckets) Stat(ctx context.Context, path string) (volume.Info, error) {
 	if errors.Is(err, errDenied) || err == nil && aws.ToInt64(head.ContentLength) == 0 {
 		if filled, listErr := s.hasKeys(ctx, at.folder()); filled {
 			err = fs.ErrNotExist
-		} else if errors.Is(listErr, volume.ErrUnavailable) {
+		} else if errors.Is(listErr, filestore.ErrUnavailable) {
 			err = listErr
 		}
 	}
 	if err != nil {
-		return volume.Info{}, err
+		return filestore.Info{}, err
 	}
 	return describe(path, head.ContentLength, head.LastModified, head.ETag), nil
 }
 
 // describe gives the same Info for a listing as for a HEAD, whose times are coarser.
-func describe(path string, size *int64, modified *time.Time, etag *string) volume.Info {
-	return volume.Info{Path: path, Size: aws.ToInt64(size), Modified: aws.ToTime(modified).Truncate(time.Second), Tag: tagOf(etag)}
+func describe(path string, size *int64, modified *time.Time, etag *string) filestore.Info {
+	return filestore.Info{Path: path, Size: aws.ToInt64(size), Modified: aws.ToTime(modified).Truncate(time.Second), Tag: tagOf(etag)}
 }
 
 // List asks for all keys below a folder in one flat listing, which takes the
 // fewest requests, and jumps over the unwanted folders that fill a page's end.
-func (b buckets) List(ctx context.Context, wanted volume.Listing, visit func(volume.Info) error) error {
+func (b buckets) List(ctx context.Context, wanted filestore.Listing, visit func(filestore.Info) error) error {
 	s, at, err := b.client.at(wanted.Folder)
 	if err != nil {
 		return err

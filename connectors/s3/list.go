@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/streamer/streamer/internal/disk"
+	"github.com/streamer/streamer/internal/base/disk"
 )
 
 // A listing is a request for the keys that start with a prefix.

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/streamer/streamer/internal/disk"
+	"github.com/streamer/streamer/internal/base/disk"
 )
 
 // beginUpload starts a multipart upload, and frees those that it started unawares.

@@ -13,8 +13,8 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/volume"
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/disk"
 )
 
 // tokenField is the metadata by which a writer knows its own object after a lost reply.
@@ -39,7 +39,7 @@ func (s *session) head(ctx context.Context, at location) (*s3.HeadObjectOutput, 
 			}
 			return answer.Body.Close()
 		})
-		if errors.Is(refusal, errDenied) || errors.Is(refusal, volume.ErrUnavailable) {
+		if errors.Is(refusal, errDenied) || errors.Is(refusal, filestore.ErrUnavailable) {
 			err = refusal
 		}
 	}

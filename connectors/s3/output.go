@@ -8,12 +8,12 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/parts"
-	"github.com/streamer/streamer/internal/spool"
+	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
 // Output describes where and how To writes. It is the same type as fs.Output.
-type Output = parts.Options
+type Output = filesink.Options
 
 // Write is To with the default client and options.
 func Write[T any](in flow.Stream[T], encoder flow.Encoder[T], url string) {
@@ -28,8 +28,8 @@ func Write[T any](in flow.Stream[T], encoder flow.Encoder[T], url string) {
 // record exactly once.
 func To[T any](in flow.Stream[T], encoder flow.Encoder[T], client *Client, output Output) {
 	stage := in.Pipeline().Stage(outputID(output))
-	output.RollInterval = cmp.Or(output.RollInterval, parts.SlowRollInterval)
-	parts.To(in, stage, encoder, parts.Output[staged]{
+	output.RollInterval = cmp.Or(output.RollInterval, filesink.SlowRollInterval)
+	filesink.To(in, stage, encoder, filesink.Output[staged]{
 		Options: output, Single: isSingle(output), UniqueNames: true,
 		Destination: &choice{client: client, stage: stage, options: output},
 	})
@@ -45,18 +45,18 @@ func outputID(output Output) string {
 
 func isSingle(output Output) bool {
 	at, _ := locate(output.Path) // Open reports a malformed URL
-	return parts.NamesFile(at.key)
+	return filesink.NamesFile(at.key)
 }
 
 // choice waits for Open, when it is known how the pipeline runs.
 type choice struct {
-	parts.Destination[staged]
+	filesink.Destination[staged]
 	client  *Client
 	stage   *flow.Stage
 	options Output
 }
 
-func (c *choice) Open(ctx context.Context, past parts.Past) error {
+func (c *choice) Open(ctx context.Context, past filesink.Past) error {
 	s, at, err := c.client.at(c.options.Path)
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (c *choice) Open(ctx context.Context, past parts.Past) error {
 	return c.Destination.Open(ctx, past)
 }
 
-func newDestination(d *drafts, stageID string) parts.Destination[staged] {
+func newDestination(d *drafts, stageID string) filesink.Destination[staged] {
 	d.slots = make(chan struct{}, parallelUploads)
 	d.open, d.uploads = map[*draft]bool{}, map[string]string{}
 	if isSingle(d.options) {
@@ -107,5 +107,5 @@ func (c *Client) checkOutput(ctx context.Context, output Output, run fs.RunKind)
 		return err
 	}
 	d := &drafts{session: s, options: output, root: at, owner: checkpoint.NewOwner(), atomic: run == fs.AtomicRun}
-	return newDestination(d, outputID(output)).Open(ctx, parts.Past{})
+	return newDestination(d, outputID(output)).Open(ctx, filesink.Past{})
 }

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
-	"github.com/streamer/streamer/internal/volume"
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
 )
 
 // The metadata of a claim.
@@ -39,7 +39,7 @@ func newClaim(output *drafts, stageID string) *claim {
 }
 
 // check refuses a prefix that does not match the state.
-func (c *claim) check(ctx context.Context, past parts.Past) error {
+func (c *claim) check(ctx context.Context, past filesink.Past) error {
 	head, err := c.output.head(ctx, c.at)
 	if c.taken = err == nil; c.taken {
 		c.begun, _ = strconv.ParseUint(head.Metadata[begunField], 10, 64) // one made by hand has none
@@ -83,7 +83,7 @@ func (c *claim) checkOthers(ctx context.Context, orOutput bool) error {
 		name := key[len(o.root.key):]
 		if strings.Contains(name, "-"+o.owner.ID) {
 			claimed = true // by a lane that began meanwhile
-		} else if name == parts.Success || strings.HasPrefix(name, parts.Prefix) || strings.HasSuffix(name, "/") && strings.Contains(name, "=") {
+		} else if name == filesink.Success || strings.HasPrefix(name, filesink.Prefix) || strings.HasSuffix(name, "/") && strings.Contains(name, "=") {
 			earlier = name
 		}
 		if claimed || earlier != "" {
@@ -103,7 +103,7 @@ func (c *claim) take(ctx context.Context) error {
 		return nil
 	}
 	o := c.output
-	if err := disk.Ignore(o.put(ctx, c.at, body{}, nil, ""), volume.ErrChanged); err != nil {
+	if err := disk.Ignore(o.put(ctx, c.at, body{}, nil, ""), filestore.ErrChanged); err != nil {
 		return err
 	}
 	c.taken = true
@@ -112,7 +112,7 @@ func (c *claim) take(ctx context.Context) error {
 	}
 	// Of two pipelines that start together, at least one sees the other here.
 	err := c.checkOthers(ctx, false)
-	if err != nil && !errors.Is(err, volume.ErrUnavailable) {
+	if err != nil && !errors.Is(err, filestore.ErrUnavailable) {
 		c.drop()
 	}
 	return err

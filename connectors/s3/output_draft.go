@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
-	"github.com/streamer/streamer/internal/spool"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
 const (
@@ -36,7 +36,7 @@ type draft struct {
 	output *drafts
 	ctx    context.Context
 	name   string
-	seal   parts.Seal // if set, the draft is only spooled
+	seal   filesink.Seal // if set, the draft is only spooled
 	token  string
 
 	writer  *spool.Writer
@@ -55,7 +55,7 @@ type chunk struct {
 	err   error
 }
 
-func (d *drafts) newDraft(ctx context.Context, name string, seal parts.Seal) *draft {
+func (d *drafts) newDraft(ctx context.Context, name string, seal filesink.Seal) *draft {
 	token := digest(fmt.Sprint(d.owner, name))
 	created := &draft{
 		output: d, ctx: ctx, name: name, seal: seal, token: token, writer: d.spool.NewWriter(ctx),

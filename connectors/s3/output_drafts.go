@@ -12,8 +12,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/checkpoint"
-	"github.com/streamer/streamer/internal/parts"
-	"github.com/streamer/streamer/internal/spool"
+	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
 const (
@@ -64,19 +64,19 @@ type drafts struct {
 	uploads map[string]string // unfinished ids by key; empty until the server has answered
 }
 
-func (d *drafts) Create(ctx context.Context, name string, seal parts.Seal) (parts.Draft[staged], error) {
+func (d *drafts) Create(ctx context.Context, name string, seal filesink.Seal) (filesink.Draft[staged], error) {
 	return d.newDraft(ctx, name, seal), nil
 }
 
-func (d *drafts) Resume(ctx context.Context, part parts.Part[staged], seal parts.Seal) (staged, error) {
+func (d *drafts) Resume(ctx context.Context, part filesink.Part[staged], seal filesink.Seal) (staged, error) {
 	if seal == nil {
-		seal = parts.Copy
+		seal = filesink.Copy
 	}
 	return d.sealed(ctx, part.Name, part.Ref.Spool, seal)
 }
 
 // sealed makes a part from a spool.
-func (d *drafts) sealed(ctx context.Context, name string, raw []spool.Segment, seal parts.Seal) (staged, error) {
+func (d *drafts) sealed(ctx context.Context, name string, raw []spool.Segment, seal filesink.Seal) (staged, error) {
 	file, source := d.newDraft(ctx, name, nil), d.read(ctx, raw).open()
 	defer source.Close()
 	if err := seal(file, source); err != nil {
@@ -94,9 +94,9 @@ func (d *drafts) sealed(ctx context.Context, name string, raw []spool.Segment, s
 }
 
 // Sweep has nothing to do for an atomic run, which leaves no state.
-func (*drafts) Sweep(context.Context, []parts.Part[staged]) error { return nil }
+func (*drafts) Sweep(context.Context, []filesink.Part[staged]) error { return nil }
 
-func (d *drafts) Prepare(context.Context, parts.Commit[staged]) error {
+func (d *drafts) Prepare(context.Context, filesink.Commit[staged]) error {
 	d.inlined.Store(0)
 	return nil
 }

@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
-	"github.com/streamer/streamer/internal/spool"
-	"github.com/streamer/streamer/internal/volume"
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
 const (
@@ -39,7 +39,7 @@ func forEach[T any](ctx context.Context, items []T, do func(context.Context, T) 
 }
 
 // publish makes a part visible, in place of the object with a tag or of none.
-func (d *drafts) publish(ctx context.Context, part parts.Part[staged], replaces string) error {
+func (d *drafts) publish(ctx context.Context, part filesink.Part[staged], replaces string) error {
 	at, ref := d.root.plus(part.Name), part.Ref
 	for tries := 1; ; tries++ {
 		failed := d.write(ctx, at, &ref, replaces)
@@ -58,7 +58,7 @@ func (d *drafts) publish(ctx context.Context, part parts.Part[staged], replaces 
 // settle finds out whether a write that seems to have failed was made after all:
 // by an attempt whose reply was lost, or by an earlier run.
 func (d *drafts) settle(ctx context.Context, at location, token string, failed error) error {
-	if failed == nil || ctx.Err() != nil || errors.Is(failed, volume.ErrUnavailable) {
+	if failed == nil || ctx.Err() != nil || errors.Is(failed, filestore.ErrUnavailable) {
 		return failed
 	}
 	switch ours, err := d.holds(ctx, at, token); {
@@ -66,7 +66,7 @@ func (d *drafts) settle(ctx context.Context, at location, token string, failed e
 		return nil
 	case disk.Ignore(err, fs.ErrNotExist) != nil:
 		return fmt.Errorf("%w, and then %w", fail(nil, "%v", failed), err)
-	case errors.Is(failed, volume.ErrChanged), errors.Is(failed, fs.ErrNotExist):
+	case errors.Is(failed, filestore.ErrChanged), errors.Is(failed, fs.ErrNotExist):
 		return errTaken
 	}
 	return failed
@@ -108,8 +108,8 @@ func (d *drafts) uploadAgain(ctx context.Context, at location, ref *staged) (err
 }
 
 // release frees the spools of parts that are visible.
-func (d *drafts) release(ctx context.Context, published []parts.Part[staged]) error {
-	return forEach(ctx, published, func(ctx context.Context, part parts.Part[staged]) error {
+func (d *drafts) release(ctx context.Context, published []filesink.Part[staged]) error {
+	return forEach(ctx, published, func(ctx context.Context, part filesink.Part[staged]) error {
 		return d.spool.Release(ctx, slices.Concat(part.Ref.Spool, part.Ref.Spent)...)
 	})
 }

@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
-	"github.com/streamer/streamer/internal/spool"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
 // A rollingOutput is a prefix to which parts are added one by one.
@@ -26,16 +26,16 @@ type rollingOutput struct {
 	recovered bool
 }
 
-func (r *rollingOutput) Open(ctx context.Context, past parts.Past) error {
+func (r *rollingOutput) Open(ctx context.Context, past filesink.Past) error {
 	r.used = past.Begun > 0
 	return r.claim.check(ctx, past)
 }
 
-func (r *rollingOutput) Sweep(ctx context.Context, open []parts.Part[staged]) error {
+func (r *rollingOutput) Sweep(ctx context.Context, open []filesink.Part[staged]) error {
 	r.recovered = true
 	if r.owner.Epoch > 1 && (r.claim.taken || r.used) {
 		r.tidy(ctx, func(key, _ string) bool {
-			return r.owns(key) && !slices.ContainsFunc(open, func(held parts.Part[staged]) bool {
+			return r.owns(key) && !slices.ContainsFunc(open, func(held filesink.Part[staged]) bool {
 				return len(held.Ref.ETags) > 0 && r.root.plus(held.Name).key == key
 			})
 		})
@@ -56,7 +56,7 @@ func (r *rollingOutput) owns(key string) bool {
 	return ok && name.owner == r.owner.ID && name.lane == r.owner.Lane
 }
 
-func (r *rollingOutput) Create(ctx context.Context, name string, seal parts.Seal) (parts.Draft[staged], error) {
+func (r *rollingOutput) Create(ctx context.Context, name string, seal filesink.Seal) (filesink.Draft[staged], error) {
 	if err := r.claim.take(ctx); err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (r *rollingOutput) Create(ctx context.Context, name string, seal parts.Seal
 }
 
 // Prepare leaves the uploads of held parts to the run that will publish them.
-func (r *rollingOutput) Prepare(ctx context.Context, commit parts.Commit[staged]) error {
+func (r *rollingOutput) Prepare(ctx context.Context, commit filesink.Commit[staged]) error {
 	for _, part := range commit.Parts {
 		if commit.Held {
 			r.forget(r.root.plus(part.Name))
@@ -76,16 +76,16 @@ func (r *rollingOutput) Prepare(ctx context.Context, commit parts.Commit[staged]
 
 // Publish keeps the order within each folder. The claim is marked before the
 // spools are freed, so that a repeat never needs what is gone.
-func (r *rollingOutput) Publish(ctx context.Context, commit parts.Commit[staged]) error {
+func (r *rollingOutput) Publish(ctx context.Context, commit filesink.Commit[staged]) error {
 	if commit.Success != nil {
 		if err := r.claim.take(ctx); err != nil {
 			return err
 		}
 		// It is the same in every attempt.
-		return r.put(ctx, r.root.plus(parts.Success), textBody(string(commit.Success)), tokenOf(r.owner.ID), unconditional)
+		return r.put(ctx, r.root.plus(filesink.Success), textBody(string(commit.Success)), tokenOf(r.owner.ID), unconditional)
 	}
 	if last := commit.Parts[len(commit.Parts)-1].Ref.Token; last != r.claim.last {
-		folders := map[string][]parts.Part[staged]{}
+		folders := map[string][]filesink.Part[staged]{}
 		for _, part := range commit.Parts {
 			folders[path.Dir(part.Name)] = append(folders[path.Dir(part.Name)], part)
 		}
@@ -99,7 +99,7 @@ func (r *rollingOutput) Publish(ctx context.Context, commit parts.Commit[staged]
 	return r.release(ctx, commit.Parts)
 }
 
-func (r *rollingOutput) publishInOrder(ctx context.Context, all []parts.Part[staged]) error {
+func (r *rollingOutput) publishInOrder(ctx context.Context, all []filesink.Part[staged]) error {
 	for _, part := range all {
 		if !r.recovered {
 			if done, err := r.holds(ctx, r.root.plus(part.Name), part.Ref.Token); done {
@@ -143,7 +143,7 @@ func parsePartName(name string) (parsed partName, ok bool) {
 	}
 	base, _, _ = strings.Cut(base, ".")
 	fields := append(strings.Split(base, "-"), "0")
-	if len(fields) != 4 && len(fields) != 5 || fields[0]+"-" != parts.Prefix {
+	if len(fields) != 4 && len(fields) != 5 || fields[0]+"-" != filesink.Prefix {
 		return parsed, false
 	}
 	_, numberErr := strconv.ParseUint(fields[1], 10, 64)

@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
 )
 
 // A singleOutput is one object, written by an atomic pipeline.
@@ -18,7 +18,7 @@ type singleOutput struct {
 	replaces string
 }
 
-func (s *singleOutput) Open(ctx context.Context, _ parts.Past) error {
+func (s *singleOutput) Open(ctx context.Context, _ filesink.Past) error {
 	head, err := s.head(ctx, s.root)
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // which is also what HEAD says of a missing bucket
@@ -46,7 +46,7 @@ func (d *drafts) checkInputs() error {
 	return nil
 }
 
-func (s *singleOutput) Publish(ctx context.Context, commit parts.Commit[staged]) (err error) {
+func (s *singleOutput) Publish(ctx context.Context, commit filesink.Commit[staged]) (err error) {
 	if len(commit.Parts) > 0 {
 		err = s.publish(ctx, commit.Parts[0], s.replaces)
 	} else if s.replaces != "" {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/filesink"
 )
 
 // A survey is what a prefix holds, by names below it.
@@ -26,7 +26,7 @@ func (w *wholeOutput) survey(ctx context.Context) (s survey, err error) {
 		case isFolderMarker(key), isSign && run == w.owner.ID:
 		case isSign:
 			s.runs = append(s.runs, run)
-		case name == parts.Success:
+		case name == filesink.Success:
 			s.success = listed
 		case isPart && part.atomic && len(part.owner) == len(w.owner.ID), w.listed.Lists(name):
 			names = append(names, name)

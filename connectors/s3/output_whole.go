@@ -8,8 +8,8 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/streamer/streamer/internal/disk"
-	"github.com/streamer/streamer/internal/parts"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink"
 )
 
 // runPrefix starts the name of the empty object that an atomic run keeps while it
@@ -30,10 +30,10 @@ type wholeOutput struct {
 	// manifest its content.
 	replaces string
 	manifest []byte
-	listed   parts.Manifest
+	listed   filesink.Manifest
 }
 
-func (w *wholeOutput) Open(ctx context.Context, _ parts.Past) error {
+func (w *wholeOutput) Open(ctx context.Context, _ filesink.Past) error {
 	if w.options.Overwrite {
 		if err := cmp.Or(w.checkInputs(), w.readManifest(ctx)); err != nil {
 			return err
@@ -55,7 +55,7 @@ func (w *wholeOutput) Open(ctx context.Context, _ parts.Past) error {
 
 func (w *wholeOutput) readManifest(ctx context.Context) error {
 	err := w.try(ctx, func() error {
-		answer, err := w.get(ctx, w.root.plus(parts.Success), "", "")
+		answer, err := w.get(ctx, w.root.plus(filesink.Success), "", "")
 		if err != nil {
 			return err
 		}
@@ -70,17 +70,17 @@ func (w *wholeOutput) readManifest(ctx context.Context) error {
 		return disk.Ignore(err, fs.ErrNotExist)
 	}
 	var ours bool
-	if w.listed, ours = parts.ParseManifest(w.manifest); !ours {
-		return fmt.Errorf("--overwrite replaces only what a replay wrote, and its %s is another program's: empty it, or name another output", parts.Success)
+	if w.listed, ours = filesink.ParseManifest(w.manifest); !ours {
+		return fmt.Errorf("--overwrite replaces only what a replay wrote, and its %s is another program's: empty it, or name another output", filesink.Success)
 	}
 	return nil
 }
 
-func (w *wholeOutput) Publish(ctx context.Context, commit parts.Commit[staged]) (err error) {
+func (w *wholeOutput) Publish(ctx context.Context, commit filesink.Commit[staged]) (err error) {
 	var old []string
 	if len(commit.Parts) == 0 && w.options.OmitEmpty {
 		if old, err = w.clear(ctx); err == nil && w.replaces != "" {
-			err = w.remove(ctx, w.root.plus(parts.Success), w.replaces)
+			err = w.remove(ctx, w.root.plus(filesink.Success), w.replaces)
 		}
 	} else if old, err = w.replace(ctx, commit); err == nil {
 		old = append(old, runPrefix+w.owner.ID)
@@ -97,7 +97,7 @@ func (w *wholeOutput) Publish(ctx context.Context, commit parts.Commit[staged]) 
 }
 
 // replace shows the parts and then the manifest, and returns the parts that are obsolete.
-func (w *wholeOutput) replace(ctx context.Context, commit parts.Commit[staged]) (old []string, err error) {
+func (w *wholeOutput) replace(ctx context.Context, commit filesink.Commit[staged]) (old []string, err error) {
 	if err := w.put(ctx, w.ownSign(), body{}, tokenOf(w.owner.ID), unconditional); err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (w *wholeOutput) replace(ctx context.Context, commit parts.Commit[staged]) 
 		w.withdraw(ctx, nil, true)
 		return nil, err
 	}
-	err = forEach(ctx, commit.Parts, func(ctx context.Context, part parts.Part[staged]) error { return w.publish(ctx, part, "") })
+	err = forEach(ctx, commit.Parts, func(ctx context.Context, part filesink.Part[staged]) error { return w.publish(ctx, part, "") })
 	if err != nil {
 		w.withdraw(ctx, commit.Parts, false) // a write that was cut off may yet arrive
 		return nil, err
@@ -124,7 +124,7 @@ func (w *wholeOutput) ownSign() location { return w.root.plus(runPrefix + w.owne
 
 // writeManifest reports, if it fails, whether the manifest may be there all the same.
 func (w *wholeOutput) writeManifest(ctx context.Context, manifest []byte) (mayStand bool, err error) {
-	success := w.root.plus(parts.Success)
+	success := w.root.plus(filesink.Success)
 	err = w.put(ctx, success, textBody(string(manifest)), tokenOf(w.owner.ID), w.replaces)
 	if err = w.settle(ctx, success, w.owner.ID, err); errors.Is(err, errTaken) {
 		return false, errOvertaken
@@ -147,7 +147,7 @@ func (w *wholeOutput) checkSign(ctx context.Context) error {
 
 // restoreManifest takes back this run's _SUCCESS.
 func (w *wholeOutput) restoreManifest(ctx context.Context) error {
-	success := w.root.plus(parts.Success)
+	success := w.root.plus(filesink.Success)
 	head, err := w.head(ctx, success)
 	switch {
 	case err != nil || head.Metadata[tokenField] != w.owner.ID:
@@ -159,7 +159,7 @@ func (w *wholeOutput) restoreManifest(ctx context.Context) error {
 }
 
 // withdraw removes the parts of a run that failed. If it cannot, the sign stays for the next run.
-func (w *wholeOutput) withdraw(ctx context.Context, shown []parts.Part[staged], andSign bool) {
+func (w *wholeOutput) withdraw(ctx context.Context, shown []filesink.Part[staged], andSign bool) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
 	defer cancel()
 	names := make([]string, len(shown))

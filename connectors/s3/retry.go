@@ -10,8 +10,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/volume"
 )
 
 const (
@@ -35,7 +35,7 @@ func (s *session) once(ctx context.Context, request func() error) error {
 func (s *session) try(ctx context.Context, request func() error) (err error) {
 	start, p := time.Now(), s.patience
 	for tries, delay := 1, firstPause; ; tries, delay = tries+1, min(2*delay, lastPause) {
-		if err = s.once(ctx, request); !errors.Is(err, volume.ErrUnavailable) || tries == quickTries && p == nil {
+		if err = s.once(ctx, request); !errors.Is(err, filestore.ErrUnavailable) || tries == quickTries && p == nil {
 			return err
 		}
 		if tries == quickTries {

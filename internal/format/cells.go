@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/kernel"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 var commaSeparated = dialect{grammar: grammar{Format: CSV, Delimiter: ',', Quote: '"'}}
@@ -29,7 +29,7 @@ func AppendCells(cells []record.Value, a *record.Arena, text string) ([]record.V
 	return cells, nil
 }
 
-var commasAndStops = kernel.NewSet(",\"\r\n\t")
+var commasAndStops = simd.NewSet(",\"\r\n\t")
 
 // appendPlainCells is the short cut for a row that needs no care.
 func appendPlainCells(cells []record.Value, a *record.Arena, text string) ([]record.Value, bool) {

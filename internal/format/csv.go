@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/kernel"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 type csvSyntax struct {
@@ -15,9 +15,9 @@ type csvSyntax struct {
 	schema *record.Schema
 	// cellEnds are the delimiter and line ends. stops are line ends and every
 	// byte that keeps a row from being plain: needing no care to read or write.
-	cellEnds, stops *kernel.Set
+	cellEnds, stops *simd.Set
 	// doubtful are the first bytes of rows that may be empty or comments.
-	doubtful *kernel.Set
+	doubtful *simd.Set
 	plain    record.Traits
 }
 
@@ -26,9 +26,9 @@ func newCSVSyntax(d dialect) *csvSyntax {
 	delimiter := optional(d.Delimiter)
 	c := &csvSyntax{
 		dialect:  d,
-		cellEnds: kernel.NewSet("\r\n" + delimiter),
-		stops:    kernel.NewSet(strings.Replace(kernel.Controls+`"\`, delimiter, "", 1) + optional(d.Quote)),
-		doubtful: kernel.NewSet(" \r\n" + delimiter + optional(d.Comment)),
+		cellEnds: simd.NewSet("\r\n" + delimiter),
+		stops:    simd.NewSet(strings.Replace(simd.Controls+`"\`, delimiter, "", 1) + optional(d.Quote)),
+		doubtful: simd.NewSet(" \r\n" + delimiter + optional(d.Comment)),
 		plain:    record.Plain,
 	}
 	if d.Delimiter == ',' {

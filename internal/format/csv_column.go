@@ -3,7 +3,7 @@ package format
 import (
 	"unsafe"
 
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 type csvColumn struct {

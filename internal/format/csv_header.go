@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // headSize is how much of a file Inspect is usually given.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // Headers are told from data by what their cells look like.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // This file is the CSV grammar. The scan in csv.go takes a short cut past it for

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/parquet"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/format/parquet"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 const byteOrderMark = "\ufeff"

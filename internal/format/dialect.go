@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // A dialect is all that was decided about a file. It is stored in checkpoints,

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/kernel"
-	"github.com/streamer/streamer/internal/parquet"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/format/parquet"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // An Encoder writes blocks of records in one format, or in that of their input.
@@ -96,12 +96,12 @@ func (c *chunker) newGroupWriter(p *plan) groupWriter {
 				dst = append(dst, '\n')
 			}
 		}
-		if p.format == Lines || kernel.ValidUTF8(record.String(dst[start:])) { // lines take any bytes
+		if p.format == Lines || simd.ValidUTF8(record.String(dst[start:])) { // lines take any bytes
 			return dst, nil
 		}
 		unfit := map[uint32]string{}
 		for _, i := range group {
-			if !kernel.ValidUTF8(record.String(writer.Append(dst[start:start], int(i)))) {
+			if !simd.ValidUTF8(record.String(writer.Append(dst[start:start], int(i)))) {
 				unfit[i] = record.NotUTF8
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 var fileSchema = record.NewSchema("path", "content")

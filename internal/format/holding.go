@@ -2,8 +2,8 @@ package format
 
 import (
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/parquet"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/format/parquet"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // The first records are held back up to these limits, or the next barrier.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/jsonscan"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 const jsonSpace = " \t\r\n"

@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/kernel"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 var (
-	lineEnds   = kernel.NewSet("\r\n")
+	lineEnds   = simd.NewSet("\r\n")
 	lineSchema = record.NewSchema("line")
 )
 
@@ -136,7 +136,7 @@ func (c lineColumn) Contains(a *record.Arena, rows []uint32, part string) []reco
 	for i, row := range rows {
 		line := c.spans[row]
 		if match < int(line.start) {
-			if match = kernel.Index(c.text[line.start:], part); match < 0 {
+			if match = simd.Index(c.text[line.start:], part); match < 0 {
 				match = len(c.text)
 			}
 			match += int(line.start)

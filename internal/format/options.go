@@ -12,7 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/streamer/streamer/internal/jsonscan"
+	"github.com/streamer/streamer/internal/base/jsonscan"
 )
 
 // The names of the formats. The last two are for output only, and Files for input.

@@ -8,8 +8,8 @@ import (
 	"unicode"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/parquet"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/format/parquet"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 func (d *Decoder) parquetFile(file *flow.File) flow.WholeReader[record.Block] {

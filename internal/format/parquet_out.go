@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/parquet"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/format/parquet"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 const typesKey = "parquet-types"

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // A plan is a block on its way to an output.

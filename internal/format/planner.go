@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // mostColumns stops records whose names are data from making ever wider parts.

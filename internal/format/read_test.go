@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/frame"
-	"github.com/streamer/streamer/internal/kernel"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/filesource/frame"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // A reading is all that came of reading a file.
@@ -99,17 +99,17 @@ func (r reading) String() string {
 // returns the result, which must always be the same.
 func readEveryWay(t testing.TB, options Options, name, content string, sizes ...int) reading {
 	t.Helper()
-	vector := kernel.Vector
-	defer func() { kernel.Vector = vector }()
+	vector := simd.Vector
+	defer func() { simd.Vector = vector }()
 	whole := readInPieces(t, options, name, []byte(content), len(content)+1)
 	want := whole.String()
 	if sizes == nil {
 		sizes = []int{1, 2, 3, 7, 16, 65, 1000}
 	}
 	for _, size := range append(sizes, len(content)+1) {
-		for _, kernel.Vector = range []bool{vector, false} {
+		for _, simd.Vector = range []bool{vector, false} {
 			if got := readInPieces(t, options, name, []byte(content), size).String(); got != want {
-				t.Fatalf("%q in pieces of %d (vector: %v) gives\n%s\nand whole\n%s", content, size, kernel.Vector, got, want)
+				t.Fatalf("%q in pieces of %d (vector: %v) gives\n%s\nand whole\n%s", content, size, simd.Vector, got, want)
 			}
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // A router sorts a block's rows by the values of their keys.

@@ -8,9 +8,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/jsonscan"
-	"github.com/streamer/streamer/internal/kernel"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // A syntax finds the records of one dialect.
@@ -141,7 +141,7 @@ func (d *Decoder) fault(text string, binarySafe bool) error {
 		return fmt.Errorf("the record is longer than %d bytes: raise --max-record", d.options.MaxRecord)
 	case binarySafe:
 		return nil
-	case !kernel.ValidUTF8(text):
+	case !simd.ValidUTF8(text):
 		return errNotUTF8
 	case d.encoding != nil && strings.Contains(text, string(utf8.RuneError)):
 		return fmt.Errorf("the text has bytes that mean nothing in %s: check --encoding", d.options.Encoding)

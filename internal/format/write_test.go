@@ -16,7 +16,7 @@ import (
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/operators"
 )
 

@@ -3,8 +3,8 @@ package format
 import (
 	"strings"
 
-	"github.com/streamer/streamer/internal/kernel"
-	"github.com/streamer/streamer/internal/record"
+	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 func (p *plan) newWriter(a *record.Arena) rowWriter {
@@ -24,14 +24,14 @@ type lineWriter []record.Value
 func (w lineWriter) Append(dst []byte, i int) []byte { return w[i].AppendText(dst) }
 
 var (
-	needQuotesInCSV = kernel.NewSet("\",\r\n")
-	needQuotesInTSV = kernel.NewSet("\"\t\r\n")
+	needQuotesInCSV = simd.NewSet("\",\r\n")
+	needQuotesInTSV = simd.NewSet("\"\t\r\n")
 )
 
 type csvWriter struct {
 	columns     [][]record.Value
 	delimiter   byte
-	needQuotes  *kernel.Set
+	needQuotes  *simd.Set
 	harmless    record.Traits // text with these needs no quotes
 	spreadsheet bool
 }
@@ -51,7 +51,7 @@ func (w *csvWriter) Append(dst []byte, i int) []byte {
 		}
 		switch v := &column[i]; {
 		case v.IsText() && v.Traits()&w.harmless == w.harmless && !w.spreadsheet && !padded(v.Text()):
-			dst = kernel.Append(dst, v.Text())
+			dst = simd.Append(dst, v.Text())
 		case v.IsText():
 			dst = w.appendText(dst, v.Text(), v.Traits())
 		case v.Kind() == record.JSON || v.Kind() == record.List:
@@ -80,7 +80,7 @@ func (w *csvWriter) appendText(dst []byte, text string, traits record.Traits) []
 		}
 	}
 	if !quote {
-		return kernel.Append(dst, text)
+		return simd.Append(dst, text)
 	}
 	dst = append(dst, '"')
 	for {

@@ -17,7 +17,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"go.uber.org/zap"
 
-	"github.com/streamer/streamer/internal/disk"
+	"github.com/streamer/streamer/internal/base/disk"
 )
 
 // Options configure a server.

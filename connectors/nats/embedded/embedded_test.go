@@ -18,7 +18,7 @@ import (
 	"github.com/streamer/streamer/connectors/nats/embedded"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
-	"github.com/streamer/streamer/internal/natstest"
+	"github.com/streamer/streamer/internal/testutil/natstest"
 )
 
 func start(t *testing.T, options embedded.Options) *embedded.Server {

@@ -7,7 +7,7 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/streamer/streamer/internal/varint"
+	"github.com/streamer/streamer/internal/base/varint"
 )
 
 var errDamaged = errors.New("the stored value is damaged")

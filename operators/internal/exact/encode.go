@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/streamer/streamer/internal/varint"
+	"github.com/streamer/streamer/internal/base/varint"
 )
 
 const maxDepth = 10_000

@@ -1,0 +1,123 @@
+package filestore
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	namesAtOnce   = 4096 // read from a folder
+	statsPerShare = 256  // worth a goroutine
+)
+
+// List follows symbolic links, except those that lead back to a folder on the way.
+func (*Local) List(ctx context.Context, listing Listing, visit func(Info) error) error {
+	root, err := stat(listing.Folder)
+	if err != nil {
+		return err
+	}
+	root.Linked = false
+	return walker{listing, visit}.walk(ctx, []Info{root})
+}
+
+type walker struct {
+	Listing
+	visit func(Info) error
+}
+
+// walk lists the last of a chain of folders.
+func (w walker) walk(ctx context.Context, chain []Info) error {
+	folder := chain[len(chain)-1]
+	below, err := w.read(ctx, folder, len(chain) == 1)
+	if _, failed := errors.AsType[*fs.PathError](err); failed && len(chain) > 1 {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return w.visit(Info{Path: folder.Path, Err: err})
+	}
+	if err != nil {
+		return err
+	}
+	for _, next := range below {
+		loops := slices.ContainsFunc(chain, func(up Info) bool { return up.ID != 0 && up.ID == next.ID && up.Device == next.Device })
+		if loops || w.Enter != nil && !w.Enter(next.Path) {
+			continue
+		}
+		if err := w.walk(ctx, append(chain, next)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read visits a folder's files and returns its folders. Each batch of names is examined
+// while the previous one is visited and the next one is read.
+func (w walker) read(ctx context.Context, folder Info, top bool) (below []Info, err error) {
+	dir, err := os.Open(folder.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	var examining sync.WaitGroup
+	defer examining.Wait()
+	var ready, begun []Info
+	for more := true; more || len(begun) > 0; {
+		names, err := dir.Readdirnames(namesAtOnce)
+		if more = err == nil; !more && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		next := w.appendWanted(ready[:0], folder.Path, names, top)
+		examining.Wait()
+		ready, begun = begun, next
+		examine(&examining, dir, begun)
+		for _, info := range ready {
+			info.Linked = info.Linked || folder.Linked
+			if info.Kind == Folder {
+				below = append(below, info)
+			} else if !errors.Is(info.Err, fs.ErrNotExist) {
+				if err := w.visit(info); err != nil {
+					return nil, err
+				}
+			}
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+	}
+	return below, nil
+}
+
+func (w walker) appendWanted(infos []Info, folder string, names []string, top bool) []Info {
+	first, _, _ := strings.Cut(w.Prefix, "/")
+	infos = slices.Grow(infos, len(names))
+	for _, name := range names {
+		if strings.HasPrefix(name, asidePrefix) {
+			if _, busy := setAside.Load(Join(folder, name)); !busy {
+				_ = putBack(Join(folder, name)) // tried again by the next listing
+			}
+		} else if !top || strings.HasPrefix(name, first) || name[0] == '_' {
+			infos = append(infos, Info{Path: Join(folder, name)})
+		}
+	}
+	return infos
+}
+
+// examine starts to describe some files of an open folder.
+func examine(group *sync.WaitGroup, dir *os.File, infos []Info) {
+	for share := range slices.Chunk(infos, max(statsPerShare, len(infos)/runtime.GOMAXPROCS(0)+1)) {
+		group.Go(func() {
+			for i, named := range share {
+				info, err := statIn(dir, named.Path)
+				info.Path, info.Err = named.Path, err
+				share[i] = info
+			}
+		})
+	}
+}

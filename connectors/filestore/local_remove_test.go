@@ -1,0 +1,24 @@
+package filestore
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestListingLeavesARemovalUnderWayAlone(t *testing.T) {
+	local, folder := new(Local), filepath.ToSlash(t.TempDir())
+	if err := os.WriteFile(folder+"/a", nil, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	info, _ := stat(folder + "/a")
+	err := local.takeAway(info, func(aside string) error {
+		if err := local.List(t.Context(), Listing{Folder: folder}, func(Info) error { return nil }); err != nil {
+			return err
+		}
+		return os.Remove(aside)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

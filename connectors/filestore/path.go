@@ -1,0 +1,20 @@
+package filestore
+
+import "strings"
+
+// Below returns the rest of a path that lies below a folder.
+func Below(folder, path string) (rel string, ok bool) {
+	if rel, ok = strings.CutPrefix(path, strings.TrimSuffix(folder, "/")); ok {
+		rel, ok = strings.CutPrefix(rel, "/")
+	}
+	return rel, ok && rel != ""
+}
+
+// Join does not clean the path, for any bytes may be part of an object's key.
+func Join(folder, rel string) string { return strings.TrimSuffix(folder, "/") + "/" + rel }
+
+// Split cuts a path at its last slash.
+func Split(path string) (folder, name string) {
+	i := strings.LastIndexByte(path, '/')
+	return path[:max(i, 0)], path[i+1:]
+}

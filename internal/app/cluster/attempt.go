@@ -1,0 +1,165 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/filesource"
+)
+
+const (
+	trialTable, trialKey = "cluster", "trial"
+	// After so many deaths in a row with nothing committed, an item's files are read
+	// one by one, and then the one that is being read is failed.
+	deathsToIsolate, deathsToFail = 2, 3
+)
+
+var errDeadly = errors.New("each worker that read this file died or hung: see why (memory?), then use streamer redo --failed")
+
+// A trial is how a lane's latest item has fared. It is part of the lane's state.
+type trial struct {
+	Number uint64
+	// Runner is the worker that is running it. One that ends in order says so.
+	Runner string
+	// Deaths counts the runners that did not, since the lane had made Progress.
+	Deaths   int
+	Progress int64
+	// Isolated has the files read one by one. Those before Next are done.
+	Isolated bool
+	Next     int
+	Done     bool
+	Again    map[string]time.Duration
+}
+
+// An attempt is one worker's turn at an item.
+type attempt struct {
+	*Worker
+	trial
+	item  *item
+	store checkpoint.Store
+}
+
+func (a *attempt) run(ctx context.Context) error {
+	for {
+		if err := a.open(ctx); err != nil || a.Done {
+			return err
+		}
+		a.Runner = a.id
+		if err := a.save(ctx); err != nil {
+			return err
+		}
+		err := a.read(ctx)
+		a.Runner = ""
+		// Saving also tells whether an error only came from being taken over.
+		if saveErr := a.saveLast(ctx); err == nil || errors.Is(saveErr, checkpoint.ErrFenced) {
+			err = saveErr
+		}
+		if err != nil || a.Done {
+			return err
+		}
+	}
+}
+
+// open takes the lane over. Each run of a job needs an epoch of its own.
+func (a *attempt) open(ctx context.Context) error {
+	a.close()
+	store, err := a.openLane(ctx, a.item.Lane, false)
+	if err != nil {
+		return err
+	}
+	a.store = laneStore{store, a.cluster}
+	saved, err := store.Get(ctx, trialTable, trialKey)
+	if saved != nil {
+		a.trial, err = decode[trial](saved)
+	}
+	if err != nil {
+		return err
+	}
+	if a.Number != a.item.Number {
+		a.trial = trial{Number: a.item.Number, Done: a.Number > a.item.Number}
+	}
+	return a.inquest(ctx)
+}
+
+// inquest counts the last runner's death against the item, unless it got somewhere.
+func (a *attempt) inquest(ctx context.Context) error {
+	var progress int64
+	err := filesource.Receipts(ctx, a.store, func(r filesource.Receipt) error {
+		progress += r.Bytes + 1
+		return nil
+	})
+	switch {
+	case a.Runner == "":
+	case progress != a.Progress:
+		a.Deaths = 0
+	case a.absent(ctx, a.Runner):
+		a.Deaths++
+	}
+	if a.Progress = progress; a.Runner != "" {
+		a.log.Info("taking over from another worker", zap.Int("files", len(a.item.Files)))
+	}
+	if a.Deaths >= deathsToIsolate && !a.Isolated && len(a.item.Files) > 1 {
+		a.log.Warn("workers have died on these files, so they are read one by one", zap.String("first", a.item.Files[0].Path))
+		a.Isolated, a.Deaths = true, 1
+	}
+	return err
+}
+
+// read runs the job on the item's files, or on the next of them.
+func (a *attempt) read(ctx context.Context) error {
+	share := &filesource.Share{Files: a.item.Files}
+	if a.Isolated {
+		share.Files = share.Files[a.Next : a.Next+1]
+	}
+	if a.Deaths >= deathsToFail {
+		share.Refusal = errDeadly
+	}
+	j, err := a.build(a.store, share, filesink.Joint{Phase: filesink.Hold})
+	if err != nil {
+		return err
+	}
+	a.busyWith(a.item, j)
+	defer a.busyWith(nil, nil)
+	if err := j.Run(ctx); err != nil {
+		return err
+	}
+	if a.Again == nil {
+		a.Again = map[string]time.Duration{}
+	}
+	if !share.Final {
+		maps.Copy(a.Again, share.Again)
+	}
+	a.Next, a.Deaths = a.Next+len(share.Files), 1
+	a.Done = a.Next == len(a.item.Files)
+	return nil
+}
+
+func (a *attempt) save(ctx context.Context) error {
+	delta := checkpoint.Delta{}
+	delta.Put(trialTable, trialKey, encode(a.trial))
+	if err := a.store.Save(ctx, delta); err != nil {
+		return fmt.Errorf("saving a checkpoint: %w", err)
+	}
+	return nil
+}
+
+// saveLast outlasts a request to stop, for a moment.
+func (a *attempt) saveLast(ctx context.Context) error {
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(answerTimeout, cancel) })()
+	return a.save(lasting)
+}
+
+func (a *attempt) close() {
+	if a.store != nil {
+		_ = a.store.Close() // the connection is shared, and all is saved
+	}
+}

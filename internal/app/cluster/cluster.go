@@ -1,0 +1,121 @@
+// Package cluster shares one pipeline among many processes, through JetStream.
+//
+// Every input file belongs to a lane: an ordinary state, with its own ledger and
+// commits, that whoever opens it takes over. One worker, the leader, finds files,
+// gives each a lane for good, and queues items that name a lane and some of its
+// files. A worker runs the plan's job on those, and reports.
+//
+// The queue, the reports and the leader's lease only say who should act. What has
+// been done is in the states alone, which fence whoever acts too late.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/spec"
+)
+
+const (
+	// beat is how often a worker shows that it is alive.
+	beat = time.Second
+	// absence is the silence after which a worker is not listed, and does not lead.
+	absence = 5 * time.Second
+	// redelivery is the silence after which its item goes to another. By then it is absent.
+	redelivery = 8 * time.Second
+	// answerTimeout bounds one request, and patience the repeats of one that must succeed.
+	answerTimeout = 3 * time.Second
+	patience      = 30 * time.Second
+)
+
+// The keys that the state bucket has beside its lanes.
+const (
+	definitionKey = "pipeline"
+	completeKey   = "complete"
+	redoKey       = "redo"
+	agreedPrefix  = "agreed-"
+)
+
+// A cluster is a connection to what the workers of one pipeline have in common.
+type cluster struct {
+	spec *spec.Spec
+	log  *zap.Logger
+	conn *natsgo.Conn
+	js   jetstream.JetStream
+	// state lasts, and what is in presence expires.
+	state, presence jetstream.KeyValue
+}
+
+func connect(s *spec.Spec, log *zap.Logger) (*cluster, error) {
+	if err := job.CheckCluster(s); err != nil {
+		return nil, job.Refuse(err)
+	}
+	conn, err := nats.Connect(s.Cluster, job.Connection(s))
+	if err != nil {
+		return nil, err
+	}
+	js, _ := jetstream.New(conn, jetstream.WithDefaultTimeout(answerTimeout)) // the option is valid
+	return &cluster{spec: s, log: log, conn: conn, js: js}, nil
+}
+
+func (c *cluster) named(kind string) string   { return job.ClusterName(c.spec, kind) }
+func (c *cluster) subject(kind string) string { return "_STREAMER." + kind + "." + c.spec.Name }
+
+func (c *cluster) replicas() int {
+	if c.spec.NATS.Replicas == 0 && c.conn.ConnectedClusterName() != "" {
+		return 3
+	}
+	return max(c.spec.NATS.Replicas, 1)
+}
+
+// openBuckets finds the buckets or, for a worker, creates them.
+func (c *cluster) openBuckets(ctx context.Context, create bool) (err error) {
+	open := func(kind, description string, ttl time.Duration) (jetstream.KeyValue, error) {
+		bucket, err := c.js.KeyValue(ctx, c.named(kind))
+		if !create || !errors.Is(err, jetstream.ErrBucketNotFound) {
+			return bucket, err
+		}
+		return c.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: c.named(kind), Description: description, TTL: ttl, Replicas: c.replicas()})
+	}
+	if c.state, err = open("state", "State of a streamer cluster", 0); err == nil {
+		c.presence, err = open("workers", "Workers of a streamer cluster", absence)
+	}
+	return err
+}
+
+// openLane takes a lane over, unless it is only to be read.
+func (c *cluster) openLane(ctx context.Context, lane int, readOnly bool) (*nats.Store, error) {
+	return nats.OpenStore(ctx, job.StateOf(c.spec), nats.StoreOptions{
+		Connection: nats.Connection{Conn: c.conn}, Lane: lane, ReadOnly: readOnly, Wait: !readOnly, Log: c.log,
+	})
+}
+
+// insist repeats a request for a while: a cluster that is electing a leader, or
+// creating a stream for two workers at once, refuses in many ways.
+func insist(ctx context.Context, try func(context.Context) error) error {
+	for start := time.Now(); ; {
+		limited, cancel := context.WithTimeout(ctx, answerTimeout)
+		err := try(limited)
+		cancel()
+		if _, refused := errors.AsType[job.Refusal](err); err == nil || refused || time.Since(start) > patience || !sleep(ctx, min(time.Since(start), beat)) {
+			return err
+		}
+	}
+}
+
+// sleep reports whether ctx has lasted.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,84 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/spec"
+)
+
+// Join makes this process a worker, unless the cluster has another pipeline.
+func Join(ctx context.Context, s *spec.Spec, plan *job.Plan, mode job.Mode, log *zap.Logger) (*Worker, error) {
+	// This checks the server as for any state, and has run wait for one.
+	options := nats.StoreOptions{Connection: job.Connection(s), ReadOnly: true, Wait: mode == job.Run, Log: log}
+	if store, err := nats.OpenStore(ctx, plan.State, options); err == nil {
+		_ = store.Close()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	c, err := connect(s, log)
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{cluster: c, plan: plan, mode: mode, id: rand.Text()[:12], joined: time.Now(), done: plan.EmptySummary()}
+	err = insist(ctx, func(ctx context.Context) (err error) {
+		if err = c.openBuckets(ctx, true); err == nil {
+			err = w.define(ctx)
+		}
+		if err == nil {
+			w.Completed, _, err = get[time.Time](ctx, c.state, completeKey)
+		}
+		if err == nil {
+			w.queue, err = c.openQueue(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		c.conn.Close()
+		return nil, fmt.Errorf("joining cluster %s at %s: %w", s.Name, job.Shown(s.Cluster), err)
+	}
+	return w, nil
+}
+
+// define saves the pipeline's definition, if this is the first worker or may replace it.
+func (w *Worker) define(ctx context.Context) error {
+	own := w.plan.Definition()
+	saved, revision, err := get[[]string](ctx, w.state, definitionKey)
+	if err != nil || slices.Equal(saved, own) {
+		return err
+	}
+	if revision != 0 {
+		if !w.spec.Redefine || saved[0] != own[0] {
+			return differing(saved, own)
+		}
+		if workers, err := w.workers(ctx); err != nil {
+			return err
+		} else if len(workers) > 0 {
+			return job.Refuse(fmt.Errorf("--redefine needs all workers stopped, and process %d on %s is running", workers[0].PID, workers[0].Host))
+		}
+	}
+	return set(ctx, w.state, definitionKey, own, revision)
+}
+
+func differing(saved, own []string) error {
+	at := 0
+	for at < min(len(saved), len(own)) && saved[at] == own[at] {
+		at++
+	}
+	advice := "use the same options as the other workers, or another --name"
+	if at > 0 {
+		advice += "; to change the pipeline, stop them all and add --redefine"
+	}
+	const end = "(nothing more)"
+	return job.Refuse(fmt.Errorf("a different pipeline has this name\n  cluster: %s\n  here:    %s\n%s",
+		slices.Concat(saved, []string{end})[at], slices.Concat(own, []string{end})[at], advice))
+}

@@ -1,0 +1,133 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/filesource"
+)
+
+// A Backlog is some files, and their bytes.
+type Backlog struct {
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+func (b *Backlog) add(f filesource.Handed, times int64) {
+	b.Files, b.Bytes = b.Files+times, b.Bytes+times*f.Size
+}
+
+// A Status describes a whole cluster.
+type Status struct {
+	Workers []Presence `json:"workers"`
+	// Backlog is what has been found and is not yet committed.
+	Backlog Backlog `json:"backlog"`
+	// Completed is when a replay was.
+	Completed time.Time `json:"completed,omitzero"`
+}
+
+// visitor connects to a cluster without joining it, and reads the leader's items.
+func visitor(ctx context.Context, s *spec.Spec) (*cluster, *roster, error) {
+	c, err := connect(s, zap.NewNop())
+	if err != nil {
+		return nil, nil, err
+	}
+	r := newRoster()
+	err = c.withLane(ctx, rosterLane, true, func(store checkpoint.Store) error { return r.loadItems(ctx, store) })
+	if err == nil {
+		err = c.openBuckets(ctx, false)
+	}
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		err = fmt.Errorf("there is no cluster named %s at %s: say which with --name or -c", s.Name, job.Shown(s.Cluster))
+	}
+	if err != nil {
+		c.conn.Close()
+	}
+	return c, r, err
+}
+
+// withLane skips a lane that has never been opened, if it is only to be read.
+func (c *cluster) withLane(ctx context.Context, lane int, readOnly bool, use func(checkpoint.Store) error) error {
+	store, err := c.openLane(ctx, lane, readOnly)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer store.Close()
+	return use(store)
+}
+
+// Inspect describes a cluster, and visits its receipts in no order. It changes nothing.
+func Inspect(ctx context.Context, s *spec.Spec, visit func(filesource.Receipt)) (*Status, error) {
+	c, r, err := visitor(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	defer c.conn.Close()
+	status := new(Status)
+	err = insist(ctx, func(ctx context.Context) (err error) {
+		if status.Workers, err = c.workers(ctx); err == nil {
+			status.Completed, _, err = get[time.Time](ctx, c.state, completeKey)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, worker := range status.Workers {
+		if worker.Leader {
+			status.Backlog = worker.Found
+		}
+	}
+	var mu sync.Mutex
+	return status, eachLane(ctx, r.LastLane, func(ctx context.Context, lane int) error {
+		receipts, backlog, err := c.receiptsOf(ctx, lane, r.items[lane])
+		mu.Lock()
+		defer mu.Unlock()
+		for _, receipt := range receipts {
+			visit(receipt)
+		}
+		status.Backlog.Files += backlog.Files
+		status.Backlog.Bytes += backlog.Bytes
+		return err
+	})
+}
+
+// receiptsOf returns a lane's receipts, with those of the files that wait in its item, if any.
+func (c *cluster) receiptsOf(ctx context.Context, lane int, it *item) (receipts []filesource.Receipt, backlog Backlog, err error) {
+	read := map[string]filesource.Receipt{}
+	err = c.withLane(ctx, lane, true, func(store checkpoint.Store) error {
+		return filesource.Receipts(ctx, store, func(receipt filesource.Receipt) error {
+			if receipts = append(receipts, receipt); !receipt.Gone {
+				read[receipt.Path] = receipt
+			}
+			return nil
+		})
+	})
+	if it == nil {
+		return receipts, backlog, err
+	}
+	for _, f := range it.Files {
+		receipt, known := read[f.Path]
+		if f.Version == 0 || receipt.Size == f.Size && (receipt.Status == "done" || receipt.Status == "failed") {
+			continue
+		}
+		if !known {
+			receipts = append(receipts, filesource.Receipt{Path: f.Path, Status: "waiting", Size: f.Size})
+		}
+		f.Size = max(0, f.Size-receipt.Bytes)
+		backlog.add(f, 1)
+	}
+	return receipts, backlog, err
+}

@@ -1,0 +1,140 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+
+	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/filesource"
+)
+
+var errNobody = errors.New("no process answers for the state")
+
+// Status visits the receipts in path order, and describes the process that is
+// using the state, if there is one. visit must be quick: the state waits for it.
+func (s State) Status(ctx context.Context, visit func(filesource.Receipt)) (*Live, error) {
+	read := func(store checkpoint.Store) error {
+		return filesource.Receipts(ctx, store, func(receipt filesource.Receipt) error {
+			visit(receipt)
+			return ctx.Err()
+		})
+	}
+	if s.inNATS() {
+		if err := s.withStore(ctx, true, read); err != nil {
+			return nil, err
+		}
+		asking, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		last, _ := s.askSubject(asking, request{}) // the receipts are of use without it
+		return last.Live, nil
+	}
+	last, err := s.reach(ctx, request{Receipts: true}, visit, read)
+	return last.Live, err
+}
+
+// Redo has the chosen files read again. It returns how many they are, and
+// whether a running process has taken them on.
+func (s State) Redo(ctx context.Context, selection filesource.Selection) (count int, running bool, err error) {
+	last, err := s.reach(ctx, request{Redo: &selection}, nil, func(store checkpoint.Store) (err error) {
+		count, err = filesource.Redo(ctx, store, selection)
+		return err
+	})
+	return count + last.Redone, last.Live != nil, err
+}
+
+// reach asks the running process, or else uses the store. It tries again while
+// a process is starting or ending.
+func (s State) reach(ctx context.Context, r request, visit func(filesource.Receipt), use func(checkpoint.Store) error) (last reply, err error) {
+	for start := time.Now(); ; sleep(ctx) {
+		if s.inNATS() {
+			last, err = s.askSubject(ctx, r)
+		} else {
+			last, err = s.askSocket(ctx, r, visit)
+		}
+		if errors.Is(err, errNobody) {
+			err = s.withStore(ctx, false, use)
+		} else if last.Error != "" {
+			err = errors.New(last.Error)
+		}
+		if !last.Later && !errors.Is(err, checkpoint.ErrLocked) || time.Since(start) > patience || ctx.Err() != nil {
+			return last, err
+		}
+	}
+}
+
+func (s State) askSocket(ctx context.Context, r request, visit func(filesource.Receipt)) (reply, error) {
+	conn, err := byShortPath(s.Place, func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
+	if err != nil {
+		return reply{}, errNobody
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	err = json.NewEncoder(conn).Encode(r)
+	for replies := json.NewDecoder(conn); err == nil; {
+		var next reply
+		if err = replies.Decode(&next); err == nil && next.Receipt == nil {
+			return next, nil
+		} else if err == nil {
+			visit(*next.Receipt)
+		}
+	}
+	return reply{}, cmp.Or(ctx.Err(), fmt.Errorf("the pipeline stopped before it had answered (%s): try again", err.Error()))
+}
+
+func (s State) askSubject(ctx context.Context, r request) (last reply, err error) {
+	conn, err := nats.Connect(s.Place, s.Connection)
+	if err != nil {
+		return last, err
+	}
+	defer conn.Close()
+	encoded, err := json.Marshal(r)
+	if err != nil {
+		return last, err
+	}
+	message, err := conn.RequestWithContext(ctx, s.subject(), encoded)
+	if errors.Is(err, natsgo.ErrNoResponders) {
+		return last, errNobody
+	} else if err != nil {
+		return last, err
+	}
+	err = json.Unmarshal(message.Data, &last)
+	return last, err
+}
+
+func (s State) withStore(ctx context.Context, readOnly bool, use func(checkpoint.Store) error) error {
+	store, err := s.open(ctx, readOnly)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no state at %s: say where it is with --state, --name or -c", job.Shown(s.Place))
+	} else if err != nil {
+		return err
+	}
+	return cmp.Or(use(store), store.Close())
+}
+
+// open never creates a state.
+func (s State) open(ctx context.Context, readOnly bool) (checkpoint.Store, error) {
+	if !s.inNATS() {
+		if _, err := os.Stat(filepath.Join(s.Place, "state.db")); err != nil {
+			return nil, err
+		}
+		return checkpoint.Open(s.Place)
+	}
+	store, err := nats.OpenStore(ctx, s.Place, nats.StoreOptions{Connection: s.Connection, ReadOnly: true})
+	if err != nil || readOnly {
+		return store, err
+	}
+	_ = store.Close()
+	return nats.OpenStore(ctx, s.Place, nats.StoreOptions{Connection: s.Connection})
+}

@@ -1,0 +1,192 @@
+// Package control lets status and redo reach a state. While a pipeline runs it
+// alone may use its state, so it answers for it: on a socket in the state's
+// directory, or on a NATS subject if the state is in JetStream.
+package control
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/filesource"
+)
+
+// patience is how long either side waits for one that should answer at once.
+const patience = 10 * time.Second
+
+// A State is a pipeline's state, and how to get there.
+type State struct {
+	// Place is a directory or a NATS URL.
+	Place      string
+	Connection nats.Connection
+}
+
+func (s State) inNATS() bool { return spec.KindOf(s.Place) == spec.Subject }
+
+// subject is outside what a stream would cover with a wildcard of its own names.
+func (s State) subject() string { return "_STREAMER.control." + filepath.Base(s.Place) }
+
+// Live describes the process that is using a state.
+type Live struct {
+	PID            int         `json:"pid"`
+	LastCheckpoint time.Time   `json:"last_checkpoint,omitzero"`
+	BacklogBytes   int64       `json:"backlog_bytes"`
+	Unreachable    []string    `json:"unreachable,omitempty"`
+	Summary        job.Summary `json:"this_run"`
+}
+
+// A request is answered by any number of replies with a Receipt, and one without.
+type request struct {
+	Receipts bool
+	Redo     *filesource.Selection
+}
+
+type reply struct {
+	Receipt *filesource.Receipt `json:",omitempty"`
+	Live    *Live               `json:",omitempty"`
+	Redone  int                 `json:",omitempty"`
+	Error   string              `json:",omitempty"`
+	// Later says that the job is starting or ending.
+	Later bool `json:",omitempty"`
+}
+
+// Serve answers for the job that holds the state, until stop is called.
+func (s State) Serve(j *job.Job) (stop func(), err error) {
+	if s.inNATS() {
+		return s.serveSubject(j)
+	}
+	socket := filepath.Join(s.Place, socketName)
+	_ = os.Remove(socket) // the state's lock is held, so it can only be left over
+	listener, err := byShortPath(s.Place, func(address *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", address) })
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	_ = os.Chmod(socket, 0o600) // for a state in a directory that was there before
+	ctx, cancel := context.WithCancel(context.Background())
+	var all sync.WaitGroup
+	all.Go(func() {
+		for ctx.Err() == nil {
+			conn, err := listener.Accept()
+			if err != nil {
+				sleep(ctx) // it is closed, or descriptors have run out
+				continue
+			}
+			all.Go(func() {
+				defer conn.Close()
+				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+				answer(ctx, j, conn, func(encoded []byte) error {
+					// Receipts are read in a transaction, which a stalled reader must not hold open.
+					_ = conn.SetWriteDeadline(time.Now().Add(patience))
+					_, err := conn.Write(encoded)
+					return err
+				})
+			})
+		}
+	})
+	return func() {
+		cancel()
+		_, _ = listener.Close(), os.Remove(socket)
+		all.Wait()
+	}, nil
+}
+
+func (s State) serveSubject(j *job.Job) (stop func(), err error) {
+	conn, err := nats.Connect(s.Place, s.Connection)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	stop = func() {
+		cancel()
+		conn.Close()
+	}
+	_, err = conn.Subscribe(s.subject(), func(message *natsgo.Msg) {
+		go answer(ctx, j, bytes.NewReader(message.Data), message.Respond)
+	})
+	if err != nil {
+		stop()
+	}
+	return stop, err
+}
+
+func answer(ctx context.Context, j *job.Job, from io.Reader, write func([]byte) error) {
+	send := func(r reply) error {
+		encoded, err := json.Marshal(r)
+		if err != nil {
+			return err
+		}
+		return write(encoded)
+	}
+	var last reply
+	err := flow.Guard(func() (err error) {
+		var asked request
+		switch err = json.NewDecoder(io.LimitReader(from, 1<<20)).Decode(&asked); {
+		case err != nil || j.Files == nil:
+		case asked.Redo != nil:
+			last.Redone, err = j.Files.Redo(ctx, *asked.Redo)
+		case asked.Receipts:
+			visit := func(receipt filesource.Receipt) error { return send(reply{Receipt: &receipt}) }
+			if err = j.Files.Receipts(ctx, visit); errors.Is(err, filesource.ErrNotRunning) {
+				err = filesource.Receipts(ctx, j.Pipeline.Store(), visit) // the job still waits for an output
+			}
+		}
+		return err
+	})
+	if last.Live = liveOf(j); err != nil {
+		last.Error, last.Later = err.Error(), errors.Is(err, filesource.ErrNotRunning)
+	}
+	_ = send(last) // there is no one else to tell
+}
+
+func liveOf(j *job.Job) *Live {
+	live := &Live{PID: os.Getpid(), Summary: j.Summary(), Unreachable: j.Unreachable()}
+	_, live.BacklogBytes = j.Progress()
+	if at := j.Pipeline.Stats.LastCheckpoint.Load(); at != 0 {
+		live.LastCheckpoint = time.Unix(0, at).UTC()
+	}
+	return live
+}
+
+const socketName = "control.sock"
+
+// byShortPath calls use with an address of the socket in dir. Addresses have
+// about 100 bytes at most, so a deep directory is reached through a link.
+func byShortPath[T any](dir string, use func(*net.UnixAddr) (*T, error)) (*T, error) {
+	if len(dir)+len(socketName) >= 100 || dir[0] == '@' { // which would name an abstract socket
+		absolute, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, err
+		}
+		short, err := os.MkdirTemp("", "streamer-")
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(short)
+		dir = filepath.Join(short, "state")
+		if err := os.Symlink(absolute, dir); err != nil {
+			return nil, err
+		}
+	}
+	return use(&net.UnixAddr{Net: "unix", Name: filepath.Join(dir, socketName)})
+}
+
+func sleep(ctx context.Context) {
+	select {
+	case <-time.After(20 * time.Millisecond):
+	case <-ctx.Done():
+	}
+}

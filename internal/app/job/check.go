@@ -1,0 +1,162 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/connectors/fs"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/app/terminal"
+	"github.com/streamer/streamer/internal/filesource"
+)
+
+// checkPatience is short, as an outage is just what a check is to report.
+const checkPatience = 5 * time.Second
+
+// A checker reports on a plan, a line for each finding.
+type checker struct {
+	*Plan
+	out      io.Writer
+	problems int64
+}
+
+// Check reaches a spec's inputs and outputs, and prints the plan and its first
+// records. It changes nothing. The spec passes if replay or run would take it.
+func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) error {
+	if s.GiveUp == (spec.Duration{}) {
+		s.GiveUp.Duration = checkPatience
+	}
+	replay, replayErr := Compile(s, Replay, log)
+	run, runErr := Compile(s, Run, log)
+	c := &checker{Plan: cmp.Or(replay, run), out: out}
+	if c.Plan == nil {
+		return replayErr
+	}
+	// A state that exists may own what is in the outputs, which replay would refuse.
+	if run != nil && run.runKind() == fs.LaterRun {
+		c.Plan = run
+	} else if replay == nil && run.runKind() == fs.FirstRun {
+		return replayErr
+	}
+	c.say("pipeline", "%s", s.Name)
+	input := c.checkInputs(ctx)
+	for _, step := range c.steps {
+		if step.is("types") {
+			c.say("step", "--types %s", s.Input.Types)
+		} else {
+			c.say("step", "%v", step.Step)
+		}
+	}
+	for i, output := range c.outputs {
+		c.checkDestination(ctx, "output", output.destination)
+		if where := s.Outputs[i].Where; where != "" {
+			c.say("", "only where %s", where)
+		}
+	}
+	if s.Rejects != "" {
+		c.checkDestination(ctx, "rejects", *c.rejects)
+	}
+	if c.say("state", "%s", Shown(StateOf(s))); s.State == "" && s.Cluster == "" {
+		c.say("", "for run; replay keeps none")
+	}
+	if refusal := cmp.Or(replayErr, runErr); refusal != nil {
+		c.say("note", "only for %s: %v", c.mode, refusal)
+	}
+	if c.problems == 0 {
+		if err := c.preview(ctx, input); err != nil {
+			return err
+		}
+	}
+	if c.problems > 0 {
+		return fmt.Errorf("the check found %s", counted(c.problems, "problem"))
+	}
+	return nil
+}
+
+func (c *checker) say(label, format string, args ...any) {
+	fmt.Fprintf(c.out, "%-10s%s\n", label, terminal.Visible(fmt.Sprintf(format, args...)))
+}
+
+// passes reports an error as a problem.
+func (c *checker) passes(err error) bool {
+	if err != nil {
+		c.problems++
+		c.say("PROBLEM", "%v", err)
+	}
+	return err == nil
+}
+
+// runKind says how the plan would run now.
+func (p *Plan) runKind() fs.RunKind {
+	if p.atomic() {
+		return fs.AtomicRun
+	}
+	if _, err := os.Stat(p.State); err != nil && spec.KindOf(p.State) != spec.Subject {
+		return fs.FirstRun
+	}
+	return fs.LaterRun
+}
+
+// checkInputs returns the files to preview: all that are there now, left as they are.
+func (c *checker) checkInputs(ctx context.Context) filesource.Input {
+	input := c.files
+	input.Watch, input.StartAtEnd, input.After, input.Interleave = false, false, filesource.After{}, false
+	input.Ignore = append(slices.Clone(input.Ignore), c.stateDir())
+	listed := input
+	listed.Paths = slices.DeleteFunc(slices.Clone(input.Paths), func(path string) bool { return path == "-" })
+	if len(listed.Paths) < len(input.Paths) {
+		c.say("input", "standard input")
+	}
+	if len(listed.Paths) > 0 {
+		found, err := filesource.Discover(ctx, listed)
+		var size int64
+		for _, file := range found {
+			size += file.Size
+		}
+		if c.passes(err) {
+			c.say("input", "%s: %s, %s", strings.Join(listed.Paths, ", "), counted(int64(len(found)), "file"), humanize.IBytes(uint64(size)))
+			c.passes(c.showHeads(ctx, found))
+		}
+	}
+	c.passes(c.s3.CheckNotify(ctx))
+	for i := range c.subjects {
+		subject := &c.subjects[i]
+		subject.Watch, subject.StartAtEnd = false, false
+		if plan, err := subject.Check(ctx); c.passes(err) {
+			c.say("input", "%s: %s", Shown(subject.URL), plan)
+		}
+	}
+	return input
+}
+
+func (c *checker) checkDestination(ctx context.Context, label string, d destination) {
+	plan, err := string(d.kind), error(nil)
+	switch d.kind {
+	case spec.Subject:
+		// A server that the pipeline runs itself is absent until it does.
+		if own := spec.Address(c.spec.ServeNATS); c.spec.ServeNATS != "" && strings.Contains(d.name, own[strings.LastIndexByte(own, ':')+1:]+"/") {
+			plan = "on the server of --serve-nats, which a check does not start"
+		} else {
+			plan, err = d.subject.Check(ctx)
+		}
+	case spec.S3:
+		err = d.s3.CheckOutput(ctx, d.parts, c.runKind())
+	case spec.Directory:
+		err = fs.CheckOutput(d.parts, c.runKind())
+	case spec.Stdout:
+		c.say(label, "%s", d.name)
+		return
+	}
+	if c.passes(err) {
+		c.say(label, "%s: %s", d.name, plan)
+	}
+}

@@ -1,0 +1,122 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/filesource"
+)
+
+// forEver is how long the jobs of a cluster's run wait for a server. They end, but it does not.
+const forEver = time.Duration(math.MaxInt64)
+
+const chainAdvice = `workers run only stateless steps. Have them parse and filter into NATS subjects, and give each subject an ordinary pipeline:
+  streamer run INPUT --cluster nats://HOST:PORT --name N --where … -o 'nats://HOST:PORT/orders.{region}'
+  streamer run nats://HOST:PORT/orders.eu --name eu --format jsonl --%[1]s … -o OUTPUT`
+
+// ClusterName returns the name of one of the buckets or streams of a spec's cluster.
+func ClusterName(s *spec.Spec, kind string) string { return "streamer-" + kind + "-" + s.Name }
+
+// CheckCluster finds the mistakes in how a spec names its cluster.
+func CheckCluster(s *spec.Spec) error {
+	switch {
+	case spec.KindOf(s.Cluster) != spec.Subject || strings.Contains(strings.ReplaceAll(strings.TrimSuffix(s.Cluster, "/"), "://", ""), "/"):
+		return errors.New("--cluster must be nats://HOST:PORT, with nothing after it: --name names the pipeline")
+	case s.State != "":
+		return errors.New("a cluster keeps its state in JetStream: leave out --state")
+	case !regexp.MustCompile(`^[\w-]{1,64}$`).MatchString(s.Name):
+		return fmt.Errorf("the name %q of a cluster must be up to 64 ASCII letters, digits, - and _: choose another with --name", s.Name)
+	}
+	return nil
+}
+
+// checkCluster refuses what workers cannot share.
+func (p *Plan) checkCluster() error {
+	s := p.spec
+	if s.Cluster == "" {
+		if s.Redefine {
+			return errors.New("--redefine is only for a --cluster")
+		}
+		return nil
+	}
+	if err := CheckCluster(s); err != nil {
+		return err
+	}
+	for _, given := range s.Steps {
+		if (step{Step: given}).stateful() {
+			return fmt.Errorf("--%[1]s cannot go with --cluster: "+chainAdvice, given.Kind)
+		}
+	}
+	switch paths, subjects := s.Input.Sources(); {
+	case len(subjects) > 0 || slices.Contains(paths, "-"):
+		return errors.New("a cluster shares files and S3 objects: read NATS or standard input without --cluster")
+	case s.Input.Start == "end":
+		return errors.New("--start end cannot go with --cluster: skip old files with --since")
+	case s.Input.After != "" && p.mode == Replay:
+		return errors.New("--after cannot go with replay --cluster, which commits only at its end: leave it out, or use run")
+	}
+	outputs := slices.Clip(s.Outputs)
+	if s.Rejects != "" {
+		outputs = append(outputs, spec.Output{To: s.Rejects})
+	}
+	for _, o := range outputs {
+		switch kind := spec.KindOf(o.To); {
+		case kind == spec.Stdout || kind == spec.File || kind == spec.S3 && namesObject(o.To):
+			return errors.New("workers cannot share standard output or one file: write to a directory or S3 prefix, with a / at the end, or to NATS")
+		case o.Overwrite:
+			return errors.New("--overwrite cannot go with --cluster: name a new output, or empty this one")
+		}
+	}
+	return nil
+}
+
+// Lookout returns what finds the files for the jobs of a cluster.
+func (p *Plan) Lookout() *filesource.Lookout { return filesource.NewLookout(p.files, p.log) }
+
+// Settle returns the quiet time after which a file counts as finished.
+func (p *Plan) Settle() time.Duration { return cmp.Or(p.files.Settle, filesource.DefaultSettle) }
+
+// Definition returns what all workers of a cluster must agree on, as options. The first is the mode.
+func (p *Plan) Definition() []string {
+	lines := []string{p.mode.String()}
+	for _, path := range p.files.Paths {
+		lines = append(lines, "input "+absolute(path))
+	}
+	lines = append(lines, spec.Given(&p.spec.Input, "paths", "poll")...)
+	for _, s := range p.spec.Steps {
+		if s.Lookup != "" {
+			s.Lookup = absolute(s.Lookup)
+		}
+		lines = append(lines, s.String())
+	}
+	for i, output := range p.outputs {
+		lines = append(append(lines, "--output "+output.identity()), spec.Given(&p.spec.Outputs[i], "to")...)
+	}
+	if p.rejects != nil {
+		lines = append(lines, "--rejects "+p.rejects.identity())
+	}
+	return lines
+}
+
+func absolute(path string) string {
+	if whole, err := filepath.Abs(spec.Local(path)); err == nil && spec.KindOf(path) != spec.S3 {
+		return whole
+	}
+	return path
+}
+
+// identity leaves out a subject's servers, of which each worker may name others.
+func (d destination) identity() string {
+	if d.kind == spec.Subject {
+		return "subject " + d.name[strings.LastIndexByte(d.name, '/')+1:]
+	}
+	return d.parts.Path
+}

@@ -1,0 +1,145 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/connectors/s3"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/operators"
+)
+
+func (p *Plan) compileInputs() error {
+	in := &p.spec.Input
+	paths, subjects := in.Sources()
+	switch {
+	case len(in.Paths) == 0:
+		return errors.New("there is no input: name a file, a directory or a URL, or - for standard input")
+	case slices.Contains(paths, ""):
+		return errors.New("an input's path is empty")
+	case !in.Until.IsZero() && !in.Since.Before(in.Until.Time):
+		return errors.New("--since must be before --until")
+	}
+	for _, path := range paths {
+		if spec.KindOf(path) == spec.Unknown {
+			return fmt.Errorf("cannot read %s: an input is a path, or a file://, s3:// or nats:// URL", Shown(path))
+		}
+		if err := s3.Validate(path); err != nil {
+			return err
+		}
+	}
+	for _, url := range subjects {
+		subject := nats.Input{
+			URL: url, Connection: Connection(p.spec), Watch: p.mode == Run, StartAtEnd: in.Start == "end",
+			Since: in.Since.Time, Until: in.Until.Time, OnGap: gapPolicies[in.OnGap],
+		}
+		if err := subject.Validate(); err != nil {
+			return err
+		}
+		p.subjects = append(p.subjects, subject)
+	}
+	p.formats = format.Options{
+		Format: in.Format, Encoding: in.Encoding, Columns: in.Columns.Split(), NoHeader: in.NoHeader, HeaderRow: in.HeaderRow,
+		Delimiter: in.Delimiter, Quote: in.Quote, Escape: in.Escape, Comment: in.Comment,
+		KeepSpaces: in.KeepSpaces, KeepEmptyRows: in.KeepEmptyRows, RecordStart: in.RecordStart, Records: in.Records,
+		MaxRecord: int(in.MaxRecord), MaxFile: int(in.MaxFile), MaxColumns: in.MaxColumns, MaxDepth: in.MaxDepth, Log: p.log,
+	}
+	if _, err := format.NewDecoder(p.formats); err != nil {
+		return err
+	}
+	return p.compileFiles(paths)
+}
+
+func (p *Plan) compileFiles(paths []string) error {
+	in := &p.spec.Input
+	p.files = filesource.Input{
+		Paths: paths, Watch: p.mode == Run, Exclude: in.Exclude, Since: in.Since.Time, Until: in.Until.Time,
+		Partitions: p.wantedFolders(), StartAtEnd: in.Start == "end", ReadySuccess: in.Ready == "success",
+		Poll: in.Poll.Duration, Settle: in.Settle.ZeroAs(time.Nanosecond), KeepReceipts: in.KeepReceipts.ZeroAs(time.Nanosecond), MaxFile: int64(in.MaxFile),
+		OnChange:   map[string]filesource.OnChange{"ignore": filesource.IgnoreChange, "fail": filesource.FailOnChange}[in.OnChange],
+		After:      filesource.After{Delete: in.After == "delete", Delay: in.AfterDelay.ZeroAs(-1)},
+		Interleave: p.ignoresOrder(), Volumes: p.volumes, GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond),
+	}
+	if in.AfterDelay == (spec.Duration{}) && p.mode == Run {
+		// A file should stay until the part that holds its records is visible.
+		p.files.After.Delay = time.Minute
+		for _, o := range p.spec.Outputs {
+			p.files.After.Delay = max(p.files.After.Delay, 2*o.RollInterval.Duration)
+		}
+	}
+	if suffix, ok := strings.CutPrefix(in.Ready, "marker:"); ok && suffix != "" {
+		p.files.ReadyMarker = suffix
+	} else if in.Ready != "" && !p.files.ReadySuccess {
+		return fmt.Errorf("--ready %q is neither marker:SUFFIX nor success", in.Ready)
+	}
+	if dest, ok := strings.CutPrefix(in.After, "move:"); ok && dest != "" {
+		if spec.KindOf(dest) == spec.Subject || spec.KindOf(dest) == spec.Unknown {
+			return fmt.Errorf("--after cannot move files to %s: name a directory or an S3 prefix", Shown(dest))
+		}
+		if err := s3.Validate(dest); err != nil {
+			return fmt.Errorf("--after: %w", err)
+		}
+		p.files.After.MoveTo = dest
+	} else if in.After != "" && !p.files.After.Delete {
+		return fmt.Errorf("--after %q is neither delete nor move:DEST", in.After)
+	}
+	if in.After != "" && slices.ContainsFunc(p.spec.Steps, func(s spec.Step) bool { return s.Kind == "limit" }) {
+		return errors.New("--after cannot go with --limit, which leaves records unread: drop one of them")
+	}
+	return nil
+}
+
+// wantedFolders returns what applies the leading --where steps to the fields of
+// Hive-style folders, or nil if there are no such steps.
+func (p *Plan) wantedFolders() func([]flow.Field) bool {
+	typed := func(name string) bool {
+		return strings.Contains(record.Fold(string(p.spec.Input.Types)), record.Fold(name))
+	}
+	var conditions []*expr.Expr
+	for _, s := range p.spec.Steps {
+		if s.Kind != "where" {
+			break
+		}
+		// A field that --types converts may compare otherwise than its folder's text.
+		if condition, err := expr.Compile(s.Where, p.locale); err == nil && !slices.ContainsFunc(condition.Fields(), typed) {
+			conditions = append(conditions, condition)
+		}
+	}
+	if conditions == nil {
+		return nil
+	}
+	return func(fields []flow.Field) bool {
+		block := record.Block{Rows: []uint32{0}}
+		var names []string
+		for _, field := range fields {
+			names = append(names, field.Name)
+			block.Columns = append(block.Columns, record.Constant{Value: record.NewCell(field.Value, 0)})
+		}
+		block.Schema = record.NewSchema(names...)
+		return !slices.ContainsFunc(conditions, func(condition *expr.Expr) bool {
+			holds, err := condition.Holds(new(record.Arena), &block) // it fails if it needs other fields
+			return len(fields) > 0 && err == nil && holds[0].Kind() != record.Bad && !holds[0].IsTrue()
+		})
+	}
+}
+
+// read starts the stream of the records of some files, and of the plan's subjects.
+func (p *Plan) read(pipeline *flow.Pipeline, decoder flow.Decoder[record.Block], input filesource.Input) record.Stream {
+	var streams []record.Stream
+	if len(input.Paths) > 0 {
+		streams = append(streams, filesource.From(pipeline, decoder, input))
+	}
+	for _, subject := range p.subjects {
+		streams = append(streams, nats.From(pipeline, decoder, subject))
+	}
+	return operators.Merge(streams[0], streams[1:]...)
+}

@@ -1,0 +1,170 @@
+package job
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/operators"
+)
+
+// Options are what may differ between the jobs of one plan.
+type Options struct {
+	// Store is nil for a job without state. The caller closes it.
+	Store checkpoint.Store
+	// Share, unless nil, has the job read these files, and end.
+	Share *filesource.Share
+	// Joint, if set, is the job's part in outputs that appear together with those of others.
+	Joint *filesink.Joint
+	// BeforeStdout, if set, is called once, before records first go to standard output.
+	BeforeStdout func()
+}
+
+// A Job is a pipeline, built and ready to run once.
+type Job struct {
+	Pipeline *flow.Pipeline
+	// Files reaches the source of files. It is nil if there is none.
+	Files *filesource.Control
+
+	plan    *Plan
+	decoder *format.Decoder
+	sources []*flow.Stage
+	stages  []*flow.Stage // one for each step
+	sinks   []*flow.Stage // one for each output, and then one for the rejects if they are kept
+	meters  []*meter      // one before the steps, and one after each
+	started time.Time
+}
+
+// Build makes a job. It touches nothing.
+func (p *Plan) Build(options Options) (*Job, error) {
+	j, err := p.newJob(options.Store)
+	if err != nil {
+		return nil, err
+	}
+	input := p.files
+	if options.Share != nil {
+		// The files have been chosen, perhaps by another worker's idea of "two hours ago".
+		input.Share, input.Watch, input.Since, input.Until = options.Share, false, time.Time{}, time.Time{}
+		if p.mode == Run {
+			input.GiveUp = forEver
+		}
+	}
+	if len(input.Paths) > 0 {
+		j.Files = new(filesource.Control)
+		input.Control = j.Files
+	}
+	records := p.read(j.Pipeline, j.decoder, input)
+	j.sources = slices.Clone(j.Pipeline.Stages())
+	records = j.applySteps(records)
+	for _, output := range p.outputs {
+		own := records
+		output.parts.Joint = options.Joint
+		if output.where != nil {
+			own = output.where(own, j.Pipeline.Stage("output where"))
+		}
+		if output.kind == spec.Stdout && options.BeforeStdout != nil {
+			own = beforeFirstRow(own, options.BeforeStdout)
+		}
+		j.sinks = append(j.sinks, write(own, output.encoder, output.destination))
+	}
+	if p.rejects != nil {
+		rejects := *p.rejects
+		rejects.parts.Joint = options.Joint
+		j.sinks = append(j.sinks, write(p.observer.noteCauses(j.Pipeline.Rejects()), codec.Rejects(), rejects))
+	}
+	return j, nil
+}
+
+func (p *Plan) newJob(store checkpoint.Store) (*Job, error) {
+	decoder, err := format.NewDecoder(p.formats)
+	if err != nil {
+		return nil, err
+	}
+	decoder.Project(p.neededColumns(), p.rejects != nil)
+	return &Job{plan: p, decoder: decoder, started: time.Now(), Pipeline: flow.New(flow.Options{
+		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, MaxMemory: p.maxMemory(), Log: p.log,
+	})}, nil
+}
+
+func (p *Plan) maxMemory() int64 {
+	if p.spec.MaxMemory > 0 || !slices.ContainsFunc(p.steps, func(s step) bool { return s.stateful() || s.is("lookup") }) {
+		return int64(p.spec.MaxMemory)
+	}
+	allowed := uint64(math.MaxInt64)
+	for _, provider := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
+		if limit, err := provider(); err == nil {
+			allowed = min(allowed, limit)
+		}
+	}
+	return int64(allowed / 2)
+}
+
+func (j *Job) applySteps(records record.Stream) record.Stream {
+	records = j.measure(records)
+	for _, s := range j.plan.steps {
+		stage := j.Pipeline.Stage(s.Kind)
+		j.stages = append(j.stages, stage)
+		records = j.measure(s.apply(records, stage))
+	}
+	return records
+}
+
+func beforeFirstRow(records record.Stream, f func()) record.Stream {
+	once := sync.OnceFunc(f)
+	return operators.Map(records, func(block record.Block) record.Block {
+		if len(block.Rows) > 0 {
+			once()
+		}
+		return block
+	})
+}
+
+// Progress returns how many bytes the sources have read, and how many more they know of.
+func (j *Job) Progress() (read, backlog int64) {
+	for _, source := range j.sources {
+		read += source.Stats.Bytes.Load()
+		backlog += source.Stats.Backlog.Load()
+	}
+	return read, backlog
+}
+
+// Unreachable returns the ids of the stages that cannot reach their servers.
+func (j *Job) Unreachable() (ids []string) {
+	for _, stage := range j.Pipeline.Stages() {
+		if stage.Stats.Down.Load() {
+			ids = append(ids, stage.ID())
+		}
+	}
+	return ids
+}
+
+// OnRecovered has f called once the job has finished what an earlier run left.
+func (j *Job) OnRecovered(f func()) {
+	j.sources[0].OnRecovered(func(context.Context) error {
+		f()
+		return nil
+	})
+}
+
+// Run checks that the state suits the steps, and runs the pipeline.
+func (j *Job) Run(ctx context.Context) error {
+	defer j.plan.observer.follow(j)()
+	if j.Pipeline.Durable() {
+		if err := j.bindSteps(ctx); err != nil {
+			return err
+		}
+	}
+	return j.Pipeline.Run(ctx)
+}

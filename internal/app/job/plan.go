@@ -1,0 +1,171 @@
+// Package job turns a spec into a pipeline. Compile finds the mistakes in a spec
+// and touches nothing; its Plan can then build any number of Jobs.
+package job
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/connectors/s3"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// maxWorkers bounds the memory that their buffers take.
+const maxWorkers = 1024
+
+// A Mode is a way to run a spec.
+type Mode uint8
+
+const (
+	// Replay reads what is there, and ends.
+	Replay Mode = iota
+	// Run goes on watching.
+	Run
+)
+
+// String returns the command that has the mode.
+func (m Mode) String() string { return [...]string{Replay: "replay", Run: "run"}[m] }
+
+// A Refusal is an error that only other flags or configuration can mend.
+type Refusal struct{ error }
+
+// Refuse marks an error as a Refusal.
+func Refuse(err error) error { return Refusal{err} }
+
+// Unwrap returns the error that was marked.
+func (r Refusal) Unwrap() error { return r.error }
+
+// A Plan is a spec that has been checked and compiled.
+type Plan struct {
+	// State is a directory or a NATS URL, or "" if no progress is kept.
+	State string
+
+	spec   *spec.Spec
+	mode   Mode
+	log    *zap.Logger
+	locale record.Locale
+
+	s3       *s3.Client
+	volumes  []filestore.Volume
+	formats  format.Options
+	files    filesource.Input
+	subjects []nats.Input
+	steps    []step
+	outputs  []output
+	rejects  *destination
+	observer *Observer // nil unless there is a status page
+}
+
+// Compile checks a spec. Its error is a Refusal.
+func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Plan, error) {
+	p := &Plan{spec: s, mode: mode, log: log}
+	if s.State != "" || s.Cluster != "" || mode == Run {
+		p.State = StateOf(s)
+	}
+	for _, compile := range []func() error{p.checkCluster, p.checkOperation, p.compileLocale, p.compileS3, p.compileSteps, p.compileInputs, p.compileOutputs} {
+		if err := compile(); err != nil {
+			return nil, Refuse(err)
+		}
+	}
+	return p, nil
+}
+
+// StateOf returns where a spec's state is, if it has any: a directory or a NATS URL.
+func StateOf(s *spec.Spec) string {
+	if s.Cluster != "" {
+		return strings.TrimSuffix(s.Cluster, "/") + "/" + ClusterName(s, "state")
+	}
+	if s.State != "" {
+		return spec.Local(s.State)
+	}
+	return defaultState(s)
+}
+
+func defaultState(s *spec.Spec) string { return filepath.Join(".streamer", s.Name) }
+
+func (p *Plan) atomic() bool { return p.State == "" }
+
+func (p *Plan) checkOperation() error {
+	if p.spec.Workers > maxWorkers {
+		return fmt.Errorf("--workers must be at most %d", maxWorkers)
+	}
+	if kind := spec.KindOf(p.State); kind == spec.S3 || kind == spec.Unknown || kind == spec.Stdout || p.spec.State != "" && p.atomic() {
+		return errors.New("--state must be a local directory, or nats://HOST:PORT/BUCKET")
+	}
+	for _, option := range [][2]string{{"http", p.spec.HTTP}, {"serve-nats", p.spec.ServeNATS}} {
+		_, port, _ := net.SplitHostPort(spec.Address(option[1]))
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil && option[1] != "" {
+			return fmt.Errorf("--%s %q is neither PORT nor HOST:PORT", option[0], Shown(option[1]))
+		}
+	}
+	return nil
+}
+
+func (p *Plan) compileLocale() (err error) {
+	in := &p.spec.Input
+	spellings := map[string]record.Traits{".": record.DecimalPoint, ",": record.DecimalComma, "dmy": record.DayFirst, "mdy": record.MonthFirst}
+	p.locale.Spelling = spellings[in.DecimalMark] | spellings[in.DateOrder]
+	if in.Timezone == "" {
+		return nil
+	}
+	// Results must not depend on the machine, so its own zone is not on offer.
+	if p.locale.Zone, err = time.LoadLocation(in.Timezone); err != nil || in.Timezone == "Local" {
+		return fmt.Errorf("--timezone %q is unknown: use an IANA name such as Europe/Berlin", in.Timezone)
+	}
+	return nil
+}
+
+func (p *Plan) compileS3() error {
+	s := p.spec.S3
+	config := s3.Config{
+		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous, Notify: s.Notify,
+		NATS: Connection(p.spec), GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond), Log: p.log,
+	}
+	if p.spec.Cluster != "" && p.mode == Run {
+		config.GiveUp = forEver
+	}
+	p.s3 = s3.NewClient(config)
+	p.volumes = []filestore.Volume{p.s3.Volume()}
+	return config.Validate()
+}
+
+// Inputs returns the inputs as the user named them, without credentials.
+func (p *Plan) Inputs() []string {
+	inputs := slices.Clone(p.files.Paths)
+	for _, subject := range p.subjects {
+		inputs = append(inputs, Shown(subject.URL))
+	}
+	return inputs
+}
+
+// Connection returns how a spec reaches NATS servers.
+func Connection(s *spec.Spec) nats.Connection {
+	n := s.NATS
+	return nats.Connection{
+		Credentials: n.Creds, NKey: n.NKey, Token: n.Token, User: n.User, Password: n.Password,
+		CA: n.CA, Cert: n.Cert, Key: n.Key,
+	}
+}
+
+// Shown returns a path or URL without its credentials.
+func Shown(place string) string {
+	if kind := spec.KindOf(place); kind == spec.Subject || kind == spec.Unknown {
+		return nats.Redact(place)
+	}
+	return place
+}
+
+var gapPolicies = map[string]nats.GapPolicy{"resend": nats.Resend, "skip": nats.Skip}

@@ -1,0 +1,176 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/streamer/streamer/connectors/s3"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps"
+	"github.com/streamer/streamer/internal/state"
+)
+
+// A step's stage is named after its kind, and numbered only among the steps of
+// that kind. So a stateful step keeps its state when other steps come and go.
+type step struct {
+	spec.Step
+	apply steps.Step
+}
+
+func (s step) is(kinds ...string) bool { return slices.Contains(kinds, s.Kind) }
+func (s step) stateful() bool          { return s.is("agg", "distinct", "sort", "limit") }
+
+// filters reports whether the records that the step does not pass on count as filtered.
+func (s step) filters() bool { return s.is("where", "distinct", "sort", "limit") }
+
+// reshapes reports whether the step's records are others than it was given.
+func (s step) reshapes() bool { return s.is("agg", "explode") }
+
+func (p *Plan) compileSteps() error {
+	for rest := p.spec.Steps; len(rest) > 0; rest = rest[1:] {
+		s := rest[0]
+		if s.Kind == "sort" && len(rest) > 1 && rest[1].Kind == "limit" && rest[1].Limit > 0 {
+			s.Limit, rest = rest[1].Limit, rest[1:] // the sort then keeps only that many rows
+		}
+		apply, err := p.compileStep(s)
+		if err != nil {
+			return inStep(s, err)
+		}
+		p.steps = append(p.steps, step{s, apply})
+	}
+	if p.spec.Input.Types == "" {
+		return nil
+	}
+	apply, err := steps.Types(string(p.spec.Input.Types), p.locale)
+	if err != nil {
+		return fmt.Errorf("--types: %w", err)
+	}
+	// The fields are those that the first --parse makes, if there is one.
+	at := slices.IndexFunc(p.steps, func(s step) bool { return s.is("parse") }) + 1
+	p.steps = slices.Insert(p.steps, at, step{spec.Step{Kind: "types"}, apply})
+	return nil
+}
+
+// inStep adds to an error the step's flag, unless it names a flag already, and its place.
+func inStep(s spec.Step, err error) error {
+	if !strings.HasPrefix(err.Error(), "--") {
+		err = fmt.Errorf("--%s: %w", s.Kind, err)
+	}
+	if s.Place != "" {
+		err = fmt.Errorf("%s: %w", s.Place, err)
+	}
+	return err
+}
+
+func (p *Plan) compileStep(s spec.Step) (steps.Step, error) {
+	switch s.Kind {
+	case "where":
+		return steps.Where(s.Where, p.locale)
+	case "set":
+		return steps.Set(string(s.Set), p.locale)
+	case "select":
+		return steps.Select(string(s.Select), p.locale)
+	case "drop":
+		return steps.Drop(string(s.Drop))
+	case "explode":
+		return steps.Explode(string(s.Explode), p.locale)
+	case "parse":
+		return steps.Parse(s.Parse)
+	case "lookup":
+		return p.compileLookup(s)
+	case "agg":
+		return p.compileAggregate(s)
+	case "distinct":
+		if s.Distinct == "" {
+			return nil, errors.New("--within needs a --distinct next to it")
+		}
+		return steps.Distinct(string(s.Distinct), s.Within.Duration, p.locale)
+	case "sort":
+		if p.mode == Run {
+			return nil, errors.New("a sort needs the end of the input, which run never reaches: use replay")
+		}
+		return steps.Sort(string(s.Sort), s.Limit, p.locale)
+	case "limit":
+		return steps.Limit(s.Limit)
+	}
+	return nil, errors.New("there is no such step")
+}
+
+func (p *Plan) compileLookup(s spec.Step) (steps.Step, error) {
+	if s.Lookup == "" || s.On == "" {
+		return nil, errors.New("give both --lookup FILE and --on KEY, next to each other")
+	}
+	if err := s3.Validate(s.Lookup); err != nil {
+		return nil, err
+	}
+	decoder, err := format.NewDecoder(format.Options{Log: p.log})
+	if err != nil {
+		return nil, err
+	}
+	table := func(pipeline *flow.Pipeline) record.Stream {
+		return filesource.From(pipeline, decoder, filesource.Input{Paths: []string{s.Lookup}, Volumes: p.volumes, GiveUp: p.files.GiveUp})
+	}
+	return steps.Lookup(table, string(s.On), p.locale)
+}
+
+func (p *Plan) compileAggregate(s spec.Step) (steps.Step, error) {
+	if s.Agg == "" && s.GroupBy == "" {
+		return nil, errors.New("--window, --time, --lateness and --idle need an --agg next to them")
+	}
+	if !p.atomic() && slices.ContainsFunc(p.steps, func(before step) bool { return before.is("agg") && before.Window == "" }) {
+		return nil, errors.New("with state, the aggregate before this one gives a group again whenever it changes, so that would count twice: " +
+			"put both in one --agg, give the first a --window, or use replay without --state")
+	}
+	windows := state.Windows{Lateness: s.Lateness.Duration, Idle: s.Idle.ZeroAs(time.Nanosecond)}
+	if s.Window != "" {
+		size, slide, sliding := strings.Cut(s.Window, "/")
+		var sizeErr, slideErr error
+		if windows.Size, sizeErr = expr.ParseDuration(size); sliding {
+			windows.Slide, slideErr = expr.ParseDuration(slide)
+		}
+		if sizeErr != nil || slideErr != nil || windows.Size <= 0 || sliding && windows.Slide <= 0 {
+			return nil, fmt.Errorf("--window %q is neither a size such as 1m, nor a size and a slide such as 1m/10s", s.Window)
+		}
+	}
+	if (s.Window == "") != (s.Time == "") || s.Window == "" && windows != (state.Windows{}) {
+		return nil, errors.New("windows need both --window SIZE and --time EXPR, next to their --agg")
+	}
+	return steps.Aggregate(steps.Aggregation{GroupBy: string(s.GroupBy), Agg: string(s.Agg), Time: s.Time, Windows: windows}, p.locale)
+}
+
+// ignoresOrder reports whether the result is the same if the records of several files mix.
+func (p *Plan) ignoresOrder() bool {
+	first := slices.IndexFunc(p.steps, step.stateful)
+	if first < 0 {
+		return false
+	}
+	s := p.steps[first]
+	if p.atomic() {
+		return s.is("agg", "sort")
+	}
+	// Between checkpoints the files cannot be put back in order.
+	return p.mode == Run && s.is("agg") && steps.Aggregation{Agg: string(s.Agg), Time: s.Time}.Commutes()
+}
+
+// neededColumns returns which of the input's columns the steps may look at, or
+// nil if any may reach an output.
+func (p *Plan) neededColumns() func(string) bool {
+	texts := []string{string(p.spec.Input.Types)}
+	for _, s := range p.steps {
+		if texts = append(texts, s.String()); s.is("parse") {
+			texts = append(texts, "line")
+		}
+		if s.is("select", "agg") {
+			return format.MentionedIn(texts...)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,150 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// A meter counts the records that pass a point, and the rejects that travel with them.
+type meter struct{ records, rejects atomic.Int64 }
+
+func (m *meter) total() int64 { return m.records.Load() + m.rejects.Load() }
+
+func (j *Job) measure(records record.Stream) record.Stream {
+	m := new(meter)
+	j.meters = append(j.meters, m)
+	count := func(_ context.Context, in, out *flow.Batch[record.Block]) error {
+		rows := 0
+		for i := range in.Items {
+			rows += len(in.Items[i].Rows)
+		}
+		m.records.Add(int64(rows))
+		for i := range in.Rejects {
+			if !in.Rejects[i].WholeFile {
+				m.rejects.Add(1)
+			}
+		}
+		out.Items, out.Origins = in.Items, in.Origins
+		return nil
+	}
+	return flow.Apply(records, func() flow.Step[record.Block, record.Block] { return count })
+}
+
+// A Summary accounts for what a job has done in this run. Unless it is Reshaped,
+// In = Out + Filtered + Rejected + InFailedFiles.
+type Summary struct {
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+	// In counts the records read, bad ones too, and Out those that the last step passed on.
+	In       int64 `json:"in"`
+	Out      int64 `json:"out"`
+	Filtered int64 `json:"filtered"`
+	Rejected int64 `json:"rejected"`
+	// InFailedFiles counts the records that were read from files that a step then failed.
+	InFailedFiles int64 `json:"in_failed_files,omitempty"`
+	// Reshaped says that a step joins or splits records.
+	Reshaped    bool  `json:"reshaped,omitempty"`
+	FailedFiles int64 `json:"failed_files,omitempty"`
+	// Undelivered counts the files that were skipped because they were still being delivered.
+	Undelivered int64     `json:"undelivered,omitempty"`
+	ShortRows   int64     `json:"short_rows,omitempty"`
+	Seconds     float64   `json:"seconds"`
+	Outputs     []Written `json:"outputs"`
+	Rejects     string    `json:"rejects,omitempty"`
+}
+
+// Written says how many records an output was given.
+type Written struct {
+	To      string `json:"to"`
+	Records int64  `json:"records"`
+}
+
+// Summary may be called at any time. It is exact once the job has ended.
+func (j *Job) Summary() Summary {
+	stats, last := &j.Pipeline.Stats, j.meters[len(j.meters)-1]
+	s := j.plan.EmptySummary()
+	s.In, s.Rejected, s.FailedFiles = j.meters[0].total(), stats.Rejected.Load(), stats.FailedFiles.Load()
+	s.ShortRows, s.Seconds = j.decoder.ShortRows.Load(), time.Since(j.started).Round(time.Millisecond).Seconds()
+	// An output may still reject what the steps have passed.
+	s.Out = max(0, last.records.Load()-max(0, s.Rejected-last.rejects.Load()))
+	for _, source := range j.sources {
+		s.Files += source.Stats.Files.Load()
+		s.Bytes += source.Stats.Bytes.Load()
+		s.Undelivered += source.Stats.Skipped.Load()
+	}
+	for i, step := range j.plan.steps {
+		failed := j.stages[i].Stats.Skipped.Load()
+		if s.InFailedFiles += failed; step.filters() {
+			s.Filtered += max(0, j.meters[i].total()-j.meters[i+1].total()-failed)
+		}
+	}
+	for i := range s.Outputs {
+		s.Outputs[i].Records = j.sinks[i].Stats.Records.Load()
+	}
+	if s.Rejected+s.FailedFiles > 0 && j.plan.rejects != nil {
+		s.Rejects = j.plan.rejects.name
+	}
+	return s
+}
+
+// EmptySummary returns the summary of no job.
+func (p *Plan) EmptySummary() (s Summary) {
+	s.Reshaped = slices.ContainsFunc(p.steps, step.reshapes)
+	for _, output := range p.outputs {
+		s.Outputs = append(s.Outputs, Written{To: output.name})
+	}
+	return s
+}
+
+// Plus adds the summary of another job of the same plan.
+func (s Summary) Plus(other Summary) Summary {
+	s.Files, s.Bytes, s.In, s.Out = s.Files+other.Files, s.Bytes+other.Bytes, s.In+other.In, s.Out+other.Out
+	s.Filtered, s.Rejected, s.ShortRows = s.Filtered+other.Filtered, s.Rejected+other.Rejected, s.ShortRows+other.ShortRows
+	s.FailedFiles, s.InFailedFiles = s.FailedFiles+other.FailedFiles, s.InFailedFiles+other.InFailedFiles
+	s.Rejects, s.Outputs = cmp.Or(s.Rejects, other.Rejects), slices.Clone(s.Outputs)
+	for i, output := range other.Outputs {
+		s.Outputs[i].Records += output.Records
+	}
+	return s
+}
+
+// String returns the summary as one line.
+func (s Summary) String() string {
+	var line strings.Builder
+	add := func(wanted bool, format string, args ...any) {
+		if wanted {
+			fmt.Fprintf(&line, format, args...)
+		}
+	}
+	add(s.Files > 0 || s.In == 0, "%s, ", counted(s.Files, "file"))
+	add(true, "%s in: ", counted(s.In, "record"))
+	add(!s.Reshaped, "%s out + %s filtered + %s rejected", humanize.Comma(s.Out), humanize.Comma(s.Filtered), humanize.Comma(s.Rejected))
+	add(s.Reshaped, "%s filtered, %s rejected, %s out", humanize.Comma(s.Filtered), humanize.Comma(s.Rejected), counted(s.Out, "result"))
+	add(s.InFailedFiles > 0, " + %s in failed files", humanize.Comma(s.InFailedFiles))
+	add(s.ShortRows > 0, "; %s", counted(s.ShortRows, "short row"))
+	add(s.FailedFiles > 0, "; %s failed", counted(s.FailedFiles, "file"))
+	add(s.Undelivered > 0, "; %s skipped as still being delivered", counted(s.Undelivered, "file"))
+	add(true, "; %v; to ", time.Duration(s.Seconds*float64(time.Second)).Round(time.Millisecond))
+	for i, output := range s.Outputs {
+		add(i > 0, ", ")
+		add(true, "%s", output.To)
+		add(output.Records != s.Out, " (%s)", humanize.Comma(output.Records))
+	}
+	add(s.Rejects != "", "; rejects in %s", s.Rejects)
+	return line.String()
+}
+
+func counted(n int64, noun string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
+}

@@ -1,0 +1,64 @@
+package monitor
+
+import (
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/streamer/streamer/internal/app/job"
+)
+
+// A collector reads the jobs' own counters when it is scraped, so metrics cost
+// nothing on the data path.
+type collector struct{ *job.Observer }
+
+// Describe describes nothing, as the stages appear only with a job.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(metrics chan<- prometheus.Metric) {
+	counts := c.Counts()
+	labels := prometheus.Labels{"pipeline": counts.Name}
+	add := func(name, help string, value float64) {
+		kind := prometheus.GaugeValue
+		if strings.HasSuffix(name, "_total") {
+			kind = prometheus.CounterValue
+		}
+		metrics <- prometheus.MustNewConstMetric(prometheus.NewDesc("streamer_"+name, help, nil, labels), kind, value)
+	}
+	add("records_in_total", "Records read, bad ones too.", float64(counts.In))
+	add("rejected_records_total", "Bad records.", float64(counts.Rejected))
+	add("failed_files_total", "Files that could not be read to their end.", float64(counts.FailedFiles))
+	add("checkpoints_total", "Checkpoints committed.", float64(counts.Checkpoints))
+	add("checkpoint_duration_seconds", "How long the last checkpoint took.", counts.CheckpointTook.Seconds())
+	add("checkpoint_age_seconds", "Time since the last checkpoint. It grows while there is no input.", age(counts.LastCheckpoint))
+
+	for _, stage := range counts.Stages {
+		labels["stage"] = strings.ToValidUTF8(stage.ID, "?")
+		add("stage_records_total", "Records that a stage has read, passed on or written.", float64(stage.Records))
+		if stage.Source {
+			add("backlog_bytes", "Bytes found and not yet read.", float64(stage.Backlog))
+			add("backlog_age_seconds", "Time since the oldest unread input was found.", age(stage.BacklogSince))
+		}
+		if stage.Sink {
+			add("output_blocked_seconds_total", "Time spent writing to and committing an output.", stage.Busy.Seconds())
+		}
+		if stage.Source || stage.Sink {
+			add("stage_bytes_total", "Bytes that an input has read or an output has written.", float64(stage.Bytes))
+			add("stage_files_total", "Files that an input has read or an output has written.", float64(stage.Files))
+			up := 1.0
+			if stage.Down {
+				up = 0
+			}
+			add("stage_up", "1 unless a stage cannot reach its server.", up)
+		}
+	}
+}
+
+// age is 0 for what has not happened.
+func age(moment time.Time) float64 {
+	if moment.IsZero() {
+		return 0
+	}
+	return time.Since(moment).Seconds()
+}

@@ -1,0 +1,231 @@
+package jsonscan
+
+import (
+	"math/bits"
+
+	"github.com/streamer/streamer/internal/base/simd"
+)
+
+// A cursor is a position in the text, and the index of the first stop from there
+// on. The methods here take that of a token, and return the one after it, or else
+// one that has failed, with p.err set.
+type cursor struct{ at, stop int }
+
+func (c cursor) failed() bool { return c.at < 0 }
+
+// skip passes white space.
+func (p *Parser) skip(c cursor) cursor {
+	for ; ; c.at++ {
+		if char := p.index.padded[c.at]; char != ' ' {
+			if char > ' ' || char != '\t' && (p.OneLine || char != '\n' && char != '\r') {
+				return c
+			}
+			c.stop++
+		}
+	}
+}
+
+// object keeps the members only at level 0.
+func (p *Parser) object(c cursor, level int) cursor {
+	if level == p.depth {
+		return p.tooDeep()
+	}
+	text := p.index.view()
+	if c.at++; text.byte(c.at) != '"' {
+		switch c = p.skip(c); text.byte(c.at) {
+		case '}':
+			return cursor{c.at + 1, c.stop}
+		case '"':
+		default:
+			return p.fail(c.at, "a quoted name")
+		}
+	}
+	for {
+		// Mostly the next stop closes the name, and a colon follows at once.
+		nameStart, nameEnd := c.at+1, text.stop(c.stop+1)
+		if text.pair(nameEnd) == '"'|':'<<8 {
+			if c = (cursor{nameEnd + 2, c.stop + 2}); text.byte(c.at) == ' ' {
+				c.at++
+			}
+		} else if c, nameEnd = p.name(c); c.failed() {
+			return c
+		}
+		if text.byte(c.at) <= ' ' {
+			c = p.skip(c)
+		}
+		start := c.at
+		if text.atPlainString(c) {
+			c = text.afterPlainString(c)
+		} else if c = p.value(c, level); c.failed() {
+			return c
+		}
+		if base := p.base; level == 0 {
+			p.members = append(p.members, Member{uint32(nameStart - base), uint32(nameEnd - base), uint32(start - base), uint32(c.at - base)})
+		}
+		// Mostly a comma and the next name follow, with or without one space, or else the end.
+		switch following := text.word(c.at); {
+		case uint16(following) == ','|'"'<<8:
+			c.at++
+			continue
+		case following&0xffffff == ','|' '<<8|'"'<<16:
+			c.at += 2
+			continue
+		case byte(following) == '}':
+			return cursor{c.at + 1, c.stop}
+		}
+		switch c = p.skip(c); text.byte(c.at) {
+		case '}':
+			return cursor{c.at + 1, c.stop}
+		case ',':
+			if c = p.skip(cursor{c.at + 1, c.stop}); text.byte(c.at) != '"' {
+				return p.fail(c.at, "a quoted name")
+			}
+		default:
+			return p.fail(c.at, "a comma or }")
+		}
+	}
+}
+
+// atPlainString reports whether a string follows that has no escape.
+func (v view) atPlainString(c cursor) bool {
+	return v.byte(c.at) == '"' && v.byte(v.stop(c.stop+1)) == '"'
+}
+
+func (v view) afterPlainString(c cursor) cursor { return cursor{v.stop(c.stop+1) + 1, c.stop + 2} }
+
+// name passes a name and its colon, and returns where its closing quote is.
+func (p *Parser) name(from cursor) (c cursor, end int) {
+	if c = p.quoted(from); c.failed() {
+		return c, 0
+	}
+	p.escapedNames, end = p.escapedNames || c.stop > from.stop+2, c.at-1
+	if c = p.skip(c); p.index.view().byte(c.at) != ':' {
+		return p.fail(c.at, "a colon"), 0
+	}
+	return cursor{c.at + 1, c.stop}, end
+}
+
+func (p *Parser) array(c cursor, level int) cursor {
+	if level == p.depth {
+		return p.tooDeep()
+	}
+	text := p.index.view()
+	if c = p.skip(cursor{c.at + 1, c.stop}); text.byte(c.at) == ']' {
+		return cursor{c.at + 1, c.stop}
+	}
+	for {
+		start := c.at
+		if text.atPlainString(c) {
+			c = text.afterPlainString(c)
+		} else if c = p.value(c, level); c.failed() {
+			return c
+		}
+		if level == 0 {
+			p.members = append(p.members, Member{Start: uint32(start - p.base), End: uint32(c.at - p.base)})
+		}
+		switch c = p.skip(c); text.byte(c.at) {
+		case ']':
+			return cursor{c.at + 1, c.stop}
+		case ',':
+			c = p.skip(cursor{c.at + 1, c.stop})
+		default:
+			return p.fail(c.at, "a comma or ]")
+		}
+	}
+}
+
+func (p *Parser) value(c cursor, level int) cursor {
+	text, at := p.index.view(), c.at
+	switch initial := text.byte(at); {
+	case initial == '"':
+		return p.quoted(c)
+	case initial == '-':
+		at++
+	case initial <= '9':
+	case initial == '{':
+		return p.object(c, level+1)
+	case initial == '[':
+		return p.array(c, level+1)
+	case uint32(text.word(at)) == 't'|'r'<<8|'u'<<16|'e'<<24, uint32(text.word(at)) == 'n'|'u'<<8|'l'<<16|'l'<<24:
+		return cursor{at + 4, c.stop}
+	case initial == 'f' && uint32(text.word(at+1)) == 'a'|'l'<<8|'s'<<16|'e'<<24:
+		return cursor{at + 5, c.stop}
+	default:
+		return p.misspelled(at)
+	}
+	end := at + 1
+	if text.byte(at) != '0' {
+		if end = afterDigits(text, at); end == at {
+			return p.fail(at, "a value")
+		}
+	}
+	if at = end + 1; text.byte(end) == '.' {
+		if end = afterDigits(text, at); end == at {
+			return p.fail(at, "a digit")
+		}
+	}
+	if at = end + 1; text.byte(end)|0x20 == 'e' {
+		if sign := text.byte(at); sign == '+' || sign == '-' {
+			at++
+		}
+		if end = afterDigits(text, at); end == at {
+			return p.fail(at, "a digit")
+		}
+	}
+	return cursor{end, c.stop}
+}
+
+// afterDigits counts eight at a time, as a branch on their number could not be predicted.
+func afterDigits(text view, at int) int {
+	const ones = 0x0101010101010101
+	for ; ; at += 8 {
+		values := text.word(at) ^ '0'*ones
+		if others := (values + 0x76*ones | values) & (0x80 * ones); others != 0 {
+			return at + bits.TrailingZeros64(others)>>3
+		}
+	}
+}
+
+// misspelled fails where a value stops being true, false or null.
+func (p *Parser) misspelled(at int) cursor {
+	for _, word := range []string{"true", "false", "null"} {
+		same := 0
+		for p.index.padded[at+same] == word[same] {
+			same++
+		}
+		if same > 0 {
+			return p.fail(at+same, word)
+		}
+	}
+	return p.fail(at, "a value")
+}
+
+// quoted jumps from stop to stop, so a string without escapes costs the same
+// however long it is.
+func (p *Parser) quoted(c cursor) cursor {
+	text := p.index.view()
+	for stop := c.stop + 1; ; stop++ {
+		at := text.stop(stop)
+		switch text.byte(at) {
+		case '"':
+			return cursor{at + 1, stop + 1}
+		case '\\':
+		default:
+			return p.fail(at, "a closing quote")
+		}
+		switch escaped := text.byte(at + 1); {
+		case escaped == '"' || escaped == '\\':
+			stop++
+		case escaped == 'u':
+			for i := at + 2; i < at+6; i++ {
+				if !hexDigits.Has(text.byte(i)) {
+					return p.fail(i, "a hexadecimal digit")
+				}
+			}
+		case unescaped[escaped] == 0:
+			return p.fail(at+1, "an escape")
+		}
+	}
+}
+
+var hexDigits = simd.NewSet("0123456789abcdefABCDEF")

@@ -1,0 +1,26 @@
+package discover
+
+import (
+	"context"
+	"testing"
+
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/flow"
+)
+
+func TestAbandonedRetryDoesNotLeaveTheInputDown(t *testing.T) {
+	var stats flow.StageStats
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_ = NewFinder(Rules{Watch: true}, zap.NewNop(), &stats).places[0].Retry(ctx, func() error {
+		if stats.Down.Load() {
+			cancel()
+		}
+		return filestore.ErrUnavailable
+	})
+	if stats.Down.Load() {
+		t.Error("the input is still down")
+	}
+}

@@ -1,0 +1,31 @@
+package filesource_test
+
+import (
+	"syscall"
+	"testing"
+
+	"github.com/streamer/streamer/connectors/filestore"
+)
+
+// deaf is the local file system without change events.
+type deaf struct {
+	*filestore.Local
+	refusal error
+}
+
+func (d deaf) Follow(string) error { return d.refusal }
+
+func TestFilesAreFoundWithoutEvents(t *testing.T) {
+	for name, refusal := range map[string]error{"silent mount": nil, "watch limit": syscall.ENOSPC} {
+		t.Run(name, func(t *testing.T) {
+			in := newInbox(t)
+			in.input.Volumes = []filestore.Volume{deaf{new(filestore.Local), refusal}}
+			in.write("a", "1\n")
+			in.watch()
+			in.expect("1")
+			in.append("a", "2\n")
+			in.write("new/b", "3\n")
+			in.expectFinally("1", "2", "3")
+		})
+	}
+}

@@ -1,0 +1,65 @@
+package filesource
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/streamer/streamer/flow"
+)
+
+// inspect has the decoder decide how the file is read, and extends the first piece
+// from rest as far as that takes. end is what has ended rest, if anything.
+func (p *pass[T]) inspect(first *piece[T], rest io.Reader, end error) (_, err error) {
+	decoder := p.reader.decoder
+	for size := headSize; ; {
+		shown, follows := first.data[:min(size, len(first.data))], flow.MoreFollows
+		all := len(shown) == len(first.data)
+		ended := all && errors.Is(end, io.EOF)
+		// Asking whether the file has a writer takes system calls, which whole lines rarely need.
+		if ended && (p.entry == nil || !bytes.HasSuffix(shown, []byte("\n"))) && p.finished() {
+			follows = flow.AtEOF
+		}
+		head, err := decoder.Inspect(&p.origin, shown, follows)
+		if ended && errors.Is(err, flow.ErrShortHead) && p.finished() {
+			head, err = decoder.Inspect(&p.origin, shown, flow.AtEOF)
+		}
+		switch {
+		case err == nil:
+			p.framer.Dialect, first.known, first.headLines = head.Dialect, head.Bytes, head.Lines
+			return end, nil
+		case !errors.Is(err, flow.ErrShortHead):
+			return end, err
+		case ended:
+			return end, errUnfinished
+		case all && end != nil:
+			return end, end
+		case len(shown) > decoder.MaxRecord():
+			return end, fmt.Errorf("the first record does not end within %d bytes: check --format, or raise --max-record", decoder.MaxRecord())
+		}
+		if size = max(size, 2*len(shown)); all {
+			first.data, end = p.extend(first.data, rest, size)
+		}
+	}
+}
+
+// inspectSmall is for a piece that is a whole file.
+func (p *pass[T]) inspectSmall(only *piece[T]) error {
+	end := io.EOF
+	if decode := p.reader.transcoder(only.data); decode != nil {
+		var err error
+		p.transcoded = true
+		if only.data, err = io.ReadAll(decode(bytes.NewReader(only.data))); err != nil {
+			end = err
+		}
+	}
+	if _, err := p.inspect(only, nil, end); err != nil {
+		only.data = nil
+		return err
+	}
+	if errors.Is(end, io.EOF) {
+		return nil
+	}
+	return end
+}

@@ -1,0 +1,166 @@
+package ledger
+
+import (
+	"encoding/binary"
+	"errors"
+	"strings"
+
+	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/filesource/frame"
+)
+
+// An Entry is what the ledger knows of a file.
+type Entry struct {
+	// Key is the file's path. Once another file may have that path, the entry is
+	// retired: a NUL and a number are added.
+	Key string
+	// Stamp is the version of the file that the rest describes. It is 0 if the file
+	// was caught changing.
+	Stamp uint64
+	ID    uint64
+	// Home identifies the file system that held the file.
+	Home   uint32
+	Size   int64
+	Status Status
+	Flags  Flags
+
+	frame.Position
+	Print   frame.Print
+	Dialect string
+	// Ladder is kept for a file that changes in place, as a log does.
+	Ladder frame.Ladder
+	// Arrival is that of the file, while it is leaving.
+	Arrival uint64
+	// Epoch and Order are those of the pass that started at the file's first byte.
+	Epoch, Order int64
+
+	Rejected int64
+	// Committed and Gone are in Unix milliseconds, or 0.
+	Committed, Gone int64
+	Cause, MovedTo  string
+}
+
+// Status says how far a file has got.
+type Status uint8
+
+// The statuses are stored by their numbers.
+const (
+	Reading Status = iota
+	Holding        // all is read but a last record without an end
+	Done
+	Failed
+	Skipped
+)
+
+// Unfinished reports whether more is to be read, even if the file does not change.
+func (s Status) Unfinished() bool { return s == Reading || s == Holding }
+
+// Flags are further facts about a file.
+type Flags uint8
+
+// The flags are stored by their numbers.
+const (
+	Transcoded Flags = 1 << iota // offsets are not those of the stored bytes
+	Redoing                      // it is being read again on request
+	Skipping                     // its first size bytes are to be passed over
+	Spoiled                      // a step rejected it, so records up to the offset may be missing
+	Archived                     // it can be read once it is restored, which does not change it
+	Leaving                      // --after was about to remove it, and may have
+	laddered                     // the stored form has a ladder
+)
+
+// Is reports whether any of some flags is set.
+func (e *Entry) Is(flag Flags) bool { return e.Flags&flag != 0 }
+
+// Path is where the file is, or was.
+func (e *Entry) Path() string { return PathOf(e.Key) }
+
+// PathOf returns the path in an entry's key.
+func PathOf(key string) string {
+	path, _, _ := strings.Cut(key, "\x00")
+	return path
+}
+
+// Retired reports whether another file may have the entry's path.
+func (e *Entry) Retired() bool { return e.Path() != e.Key }
+
+// Rewind forgets what has been read.
+func (e *Entry) Rewind() {
+	e.Position, e.Print, e.Dialect = frame.Position{}, frame.Print{}, ""
+	e.Status, e.Rejected, e.Cause = Reading, 0, ""
+	e.Flags &^= Transcoded | Spoiled
+}
+
+// The stored form starts with the fields that are read without decoding the rest.
+const (
+	stampAt   = 0
+	idAt      = 8
+	statusAt  = 16
+	fixedSize = 47
+)
+
+var errDamagedEntry = errors.New("the state's list of files is damaged")
+
+func (e *Entry) sums() [6]*uint32 {
+	p := &e.Print
+	return [...]*uint32{&p.All, &p.Lead, &p.Head, &p.Tail, &p.Marks[0], &p.Marks[1]}
+}
+
+func (e *Entry) numbers() [10]*int64 {
+	return [...]*int64{&e.Size, &e.Offset, &e.Lines, &e.Records, &e.Print.Size, &e.Epoch, &e.Order, &e.Rejected, &e.Committed, &e.Gone}
+}
+
+func (e *Entry) appendTo(data []byte, dialect uint64) []byte {
+	data = binary.LittleEndian.AppendUint64(data, e.Stamp)
+	data = binary.LittleEndian.AppendUint64(data, e.ID)
+	flags := e.Flags &^ laddered
+	if e.Ladder != "" {
+		flags |= laddered
+	}
+	data = append(data, byte(e.Status), byte(flags), 0)
+	if e.Skipping {
+		data[len(data)-1] = 1
+	}
+	data = binary.LittleEndian.AppendUint32(data, e.Home)
+	for _, sum := range e.sums() {
+		data = binary.LittleEndian.AppendUint32(data, *sum)
+	}
+	for _, number := range e.numbers() {
+		data = binary.AppendUvarint(data, uint64(*number))
+	}
+	data = binary.AppendUvarint(data, dialect)
+	if e.Is(Leaving) {
+		data = binary.AppendUvarint(data, e.Arrival)
+	}
+	if e.Ladder != "" {
+		data = varint.AppendSized(data, string(e.Ladder))
+	}
+	return append(varint.AppendSized(data, e.Cause), e.MovedTo...)
+}
+
+func decodeEntry(key string, data []byte) (e Entry, dialect uint64, err error) {
+	if len(data) < fixedSize || Status(data[statusAt]) > Skipped {
+		return e, 0, errDamagedEntry
+	}
+	e.Key, e.Stamp, e.ID = key, binary.LittleEndian.Uint64(data[stampAt:]), binary.LittleEndian.Uint64(data[idAt:])
+	e.Status, e.Flags, e.Skipping = Status(data[statusAt]), Flags(data[statusAt+1]), data[statusAt+2] != 0
+	e.Home = binary.LittleEndian.Uint32(data[statusAt+3:])
+	for i, sum := range e.sums() {
+		*sum = binary.LittleEndian.Uint32(data[statusAt+7+4*i:])
+	}
+	r := varint.Reader{Rest: data[fixedSize:]}
+	for _, number := range e.numbers() {
+		*number = int64(r.Uint())
+	}
+	if dialect = r.Uint(); e.Is(Leaving) {
+		e.Arrival = r.Uint()
+	}
+	if e.Is(laddered) {
+		e.Ladder = frame.Ladder(r.Bytes())
+	}
+	e.Cause = string(r.Bytes())
+	if e.MovedTo = string(r.Rest); r.Damaged {
+		err = errDamagedEntry
+	}
+	return e, dialect, err
+}

@@ -1,0 +1,209 @@
+// Package ledger is what the file source remembers of each file: how far it has been
+// read, and how to recognise it. It is compact enough to hold millions in memory.
+package ledger
+
+import (
+	"iter"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/streamer/streamer/connectors/filestore"
+)
+
+// A Ledger holds an entry for each known file. Each of its methods is atomic, and a
+// checkpoint may come between any two.
+type Ledger struct {
+	mu      sync.Mutex
+	slots   index
+	started bool   // a first listing has been booked
+	listing uint32 // counts complete listings
+	serial  uint64 // the last number given to a retired entry
+
+	dialects    map[uint64]*dialect
+	numbers     map[string]uint64 // of dialects
+	lastDialect uint64
+	bases       map[string]string // of local inputs, by the way there from the state
+	unsaved     map[string]string // by key; empty if it is deleted
+	scratch     []byte
+}
+
+// Start books the first listing, together with the entries that it gives. Later calls do nothing.
+func (l *Ledger) Start(entries iter.Seq[Entry]) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.started {
+		return
+	}
+	for e := range entries {
+		l.store(&e)
+	}
+	l.started, l.unsaved[startedKey] = true, "1"
+}
+
+// NewListing makes every entry unseen.
+func (l *Ledger) NewListing() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.listing++
+}
+
+// See notes that a file exists. It returns its status, and whether that still stands.
+func (l *Ledger) See(path string, stamp uint64) (_ Status, stands bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.slots.find(path)
+	if s == nil {
+		return Reading, false
+	}
+	s.seen, s.quiet = l.listing, s.quiet && s.number(stampAt) == stamp
+	return Status(s.value()[statusAt]), s.quiet
+}
+
+// Get returns the entry with a key, or else a new one.
+func (l *Ledger) Get(key string) (_ Entry, known bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.slots.find(key); s != nil {
+		return l.decode(s), true
+	}
+	return Entry{Key: key}, false
+}
+
+// WithID returns the entries of the file with an ID.
+func (l *Ledger) WithID(id uint64) []Entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.decodeAll(l.slots.identifiedAs(id))
+}
+
+// History returns the entries of the files that have had a path.
+func (l *Ledger) History(path string) []Entry {
+	entries := l.Collect(path+"\x00", nil, nil)
+	if e, known := l.Get(path); known {
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+// Namesakes returns the entries with a path's name, below the nearest folder on its
+// way that has any. Where those make a crowd, their folders' names must match too.
+func (l *Ledger) Namesakes(path string) []Entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	folder, _ := filestore.Split(path)
+	for names := 1; folder != "" && ending(path, names) != path; {
+		if slots := l.slots.endingIn(ending(path, names), folder); crowded(slots) {
+			names++
+		} else if entries := l.decodeAll(slots); len(entries) > 0 {
+			return entries
+		} else {
+			folder, _ = filestore.Split(folder)
+		}
+	}
+	return nil
+}
+
+// crowded reports whether slots in key order have too many paths to try each.
+func crowded(slots iter.Seq[*slot]) bool {
+	const maxPaths = 32
+	paths, last := 0, ""
+	for s := range slots {
+		if path := PathOf(s.key()); path != last {
+			if paths, last = paths+1, path; paths > maxPaths {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// A Glance is what is known of an entry without decoding it.
+type Glance struct {
+	Key string
+	// Seen says that the current listing has found the file, and Intact that it
+	// also has nothing to read.
+	Seen, Intact bool
+}
+
+// Collect returns the entries whose keys start with prefix and that pass both tests.
+// Either may be nil.
+func (l *Ledger) Collect(prefix string, first func(Glance) bool, second func(*Entry) bool) (entries []Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var e Entry
+	for s := range l.slots.withPrefix(prefix) {
+		if seen := s.seen == l.listing; first == nil || first(Glance{s.key(), seen, seen && s.quiet}) {
+			if e = l.decode(s); second == nil || second(&e) {
+				entries = append(entries, e)
+			}
+		}
+	}
+	return entries
+}
+
+// Put adds or replaces an entry.
+func (l *Ledger) Put(e Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.store(&e)
+}
+
+// Forget deletes an entry.
+func (l *Ledger) Forget(key string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.remove(key)
+}
+
+// Move puts an entry in place of the one with another key. An entry that has its
+// new key is retired.
+func (l *Ledger) Move(from string, e Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.remove(from)
+	if displaced := l.slots.find(e.Key); displaced != nil {
+		l.storeRetired(l.decode(displaced))
+	}
+	l.store(&e)
+}
+
+// Retire frees an entry's path for another file.
+func (l *Ledger) Retire(e Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.remove(e.Key)
+	l.storeRetired(e)
+}
+
+func (l *Ledger) storeRetired(e Entry) {
+	now := time.Now()
+	l.serial = max(l.serial+1, uint64(now.UnixMicro()))
+	e.Key, e.Gone = e.Path()+"\x00"+strconv.FormatUint(l.serial, 36), now.UnixMilli()
+	l.store(&e)
+}
+
+// Rebase notes where a way from the state's directory leads. It brings along the
+// entries from where it led before, unless that is still in use.
+func (l *Ledger) Rebase(way, base string, inUse func(path string) bool) {
+	l.mu.Lock()
+	old, known := l.bases[way]
+	l.mu.Unlock()
+	if old == base {
+		return
+	}
+	if known && !inUse(old) {
+		for _, e := range l.Collect(old, nil, nil) {
+			if _, inside := filestore.Below(old, e.Path()); inside || e.Path() == old {
+				from := e.Key
+				e.Key = base + strings.TrimPrefix(from, old)
+				l.Move(from, e)
+			}
+		}
+	}
+	// The note comes last, so that a crash has the rest done again.
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.bases[way], l.unsaved[basePrefix+way] = base, base
+}

@@ -1,0 +1,129 @@
+package filesource
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/filesource/discover"
+)
+
+// gatherHints is the least time between two looks of a Lookout.
+const gatherHints = 100 * time.Millisecond
+
+// A Lookout finds the files of an input for others to read, each as part of a Share.
+type Lookout struct {
+	finder  *discover.Finder
+	changes *discover.Hints
+}
+
+// A Sighted file is one that is ready.
+type Sighted struct {
+	Handed
+	// ID stays with the file when it is renamed. It is 0 if there is no such thing.
+	ID uint64
+	// Since is when it last changed, if it has not been seen before.
+	Since time.Time
+}
+
+// A Sighting is the result of one look.
+type Sighting struct {
+	// Files are those that were wanted, in path order.
+	Files []Sighted
+	// Absent are paths that were looked at, and are empty.
+	Absent []string
+	// Listed is nil unless everything was looked for. It then reports whether a
+	// file at this path would have been shown to wanted.
+	Listed func(path string) bool
+}
+
+// NewLookout returns a lookout that has not started.
+func NewLookout(input Input, log *zap.Logger) *Lookout {
+	return &Lookout{input.finder(log, new(flow.StageStats)), discover.NewHints()}
+}
+
+// Hint has a path looked at soon.
+func (l *Lookout) Hint(path string) { l.changes.Add(path) }
+
+// Run lists the input and, under Watch, goes on looking until ctx ends. wanted is
+// shown each file, from any goroutine, and report follows each look.
+func (l *Lookout) Run(ctx context.Context, wanted func(path string, version uint64) bool, report func(Sighting)) error {
+	f := l.finder
+	if err := f.Resolve(ctx); err != nil {
+		return err
+	}
+	if f.Watch {
+		defer f.Listen(ctx, l.changes)()
+	}
+	for nextListing := (time.Time{}); ; {
+		first, search := nextListing.IsZero(), f.NewSearch(func(info filestore.Info) bool { return wanted(info.Path, discover.StampOf(info)) })
+		var err error
+		paths, everywhere := l.changes.Take(nil)
+		if everywhere = everywhere || !time.Now().Before(nextListing); everywhere {
+			err = search.Everywhere(ctx)
+			nextListing = time.Now().Add(search.Gap())
+		} else {
+			err = search.At(ctx, paths)
+		}
+		if err != nil && (first || ctx.Err() != nil) {
+			return err
+		} else if err != nil {
+			f.Warn("cannot look for new files, and will try again", err.Error())
+		}
+		if report(sight(search, first, everywhere)); !f.Watch {
+			return nil
+		}
+		time.Sleep(gatherHints)
+		select {
+		case <-time.After(time.Until(nextListing)):
+		case <-l.changes.Arrived:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func sight(s *discover.Search, first, everywhere bool) Sighting {
+	now, sighting := time.Now(), Sighting{Absent: s.Absent}
+	for i := range s.Files {
+		if f := &s.Files[i]; f.Kind == filestore.Stream {
+			s.Warn("skipped a pipe, which workers cannot share", f.Path)
+		} else if !f.Held {
+			handed := Handed{Path: f.Path, Version: f.Stamp(), Size: f.Size, Tag: f.Tag, Modified: f.Modified}
+			sighting.Files = append(sighting.Files, Sighted{handed, f.ID, f.QuietSince(now, first)})
+		}
+	}
+	if everywhere {
+		sighting.Listed = func(path string) bool { return discover.RootOf(s.Listed, path) != nil }
+	}
+	return sighting
+}
+
+// Found is a file that an input names.
+type Found struct {
+	// Path is canonical, and Name is the path as the user would write it.
+	Path, Name string
+	Size       int64
+}
+
+// Discover lists the files of an input that are ready, in reading order.
+func Discover(ctx context.Context, input Input) ([]Found, error) {
+	f := input.finder(zap.NewNop(), new(flow.StageStats))
+	if err := f.Resolve(ctx); err != nil {
+		return nil, err
+	}
+	search := f.NewSearch(func(filestore.Info) bool { return true })
+	if err := search.Everywhere(ctx); err != nil {
+		return nil, err
+	}
+	var all []Found
+	for _, file := range search.Files {
+		if !file.Held {
+			all = append(all, Found{file.Path, file.Root.Name(file.Path), file.Size})
+		}
+	}
+	return all, nil
+}

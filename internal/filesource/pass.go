@@ -1,0 +1,145 @@
+package filesource
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/filesource/discover"
+	"github.com/streamer/streamer/internal/filesource/frame"
+	"github.com/streamer/streamer/internal/filesource/ledger"
+)
+
+// headSize is how much of a file its decoder is first shown.
+const headSize = 64 << 10
+
+// errUnfinished ends a pass over a file that has too little in it to be understood.
+var errUnfinished = errors.New("the file is unfinished")
+
+// A pass is one reading of a file, from where its entry says to its listed size.
+type pass[T any] struct {
+	*job
+	reader *reader[T]
+	origin flow.File
+	whole  flow.WholeReader[T]
+	pieces chan piece[T] // nil unless a goroutine feeds it
+	halted atomic.Bool   // the frame step wants no more
+
+	// small says that the file is read whole, and is held once it has been loaded.
+	small bool
+	held  struct {
+		once sync.Once
+		data []byte
+		err  error
+	}
+
+	content filestore.Content
+	users   atomic.Int32 // of content
+
+	// These are set before the first piece reaches the frame step, and are then its own.
+	framer     frame.Framer[T]
+	resumed    bool
+	transcoded bool
+
+	// These belong to the frame step.
+	overlap  []byte // how the previous piece ended
+	reached  int64
+	status   ledger.Status
+	failure  error
+	unbooked bool
+}
+
+// A piece is a part of a file on its way through the source's steps.
+type piece[T any] struct {
+	*pass[T]
+	// data is nil until the size bytes at offset have been read.
+	data   []byte
+	offset int64
+	size   int
+	buffer *[pieceSize]byte // under data, if that is to be recycled
+	// known is how many of data's first bytes are no new records: the file's head,
+	// or what was read before and shows that this is still the same file.
+	known, headLines int
+	// upTo is how many stored bytes have been read with it.
+	upTo        int64
+	first, last bool
+	err         error
+
+	scanner flow.Scanner[T]
+	scanned frame.Piece[T]
+	section flow.Section[T]
+}
+
+var buffers = sync.Pool{New: func() any { return new([pieceSize]byte) }}
+
+func (r *reader[T]) begin(j *job) *pass[T] {
+	p := &pass[T]{job: j, reader: r, reached: j.stored()}
+	path := j.Path
+	p.framer = frame.Framer[T]{File: &p.origin, MaxRecord: r.decoder.MaxRecord()}
+	if e := j.entry; e != nil {
+		path, p.resumed, p.transcoded, p.origin.Redone = e.Path(), e.Records > 0, e.Is(ledger.Transcoded), e.Is(ledger.Redoing)
+		p.framer.Summed, p.framer.Position, p.framer.Digest.Print, p.framer.Dialect = true, e.Position, e.Print, e.Dialect
+	}
+	folder, _ := filestore.Split(path)
+	p.origin.Path, p.origin.Fields, p.origin.Order = j.Root.Name(path), j.Root.Fields(folder), r.stage.Pipeline().NextFileOrder()
+	if e := j.entry; e != nil {
+		if !p.resumed {
+			e.Epoch, e.Order = int64(r.stage.Pipeline().Store().Owner().Epoch), int64(p.origin.Order)
+		}
+		p.origin.ID = strconv.FormatInt(e.Epoch, 10) + "." + strconv.FormatInt(e.Order, 10)
+	}
+	p.whole = r.decoder.Whole(&p.origin)
+	p.small = p.whole != nil && j.refusal == nil && small(j.File)
+	return p
+}
+
+// direct reports whether the workers can read the file's pieces themselves.
+func (p *pass[T]) direct() bool {
+	return p.refusal != nil || p.small || p.whole == nil && p.Kind == filestore.File && !p.Root.Remote() && !p.transcoded && discover.Compression(p.Path) == ""
+}
+
+// finished reports whether the file's listed size is its end.
+func (p *pass[T]) finished() bool { return p.settled && p.reader.idle(p.File) }
+
+func (p *pass[T]) unwanted() bool { return p.halted.Load() || p.origin.Failure() != nil }
+
+// resume returns where reading starts, and where it has to reach for the first
+// piece to show that the file is the same.
+func (p *pass[T]) resume() (from, upTo int64) {
+	if !p.resumed {
+		return 0, 0
+	}
+	return frame.ResumeFrom(p.entry.Position, p.entry.Print), p.entry.Print.Size
+}
+
+// open opens the content that the pass's pieces share. The last piece releases it.
+func (p *pass[T]) open(ctx context.Context) (err error) {
+	if p.content, err = p.Root.Open(ctx, p.Info); err == nil {
+		p.users.Store(1)
+		p.reader.opened.Store(p, p.content)
+	}
+	return err
+}
+
+// readAt fills data from the shared content, or else opens the file for that alone.
+func (p *pass[T]) readAt(ctx context.Context, data []byte, offset int64) (err error) {
+	content := p.content
+	if content == nil {
+		if content, err = p.Root.Open(ctx, p.Info); err != nil {
+			return err
+		}
+		defer content.Close()
+	}
+	return discover.ReadAt(content, data, offset)
+}
+
+func (p *pass[T]) release() {
+	if p.content != nil && p.users.Add(-1) == 0 {
+		p.reader.opened.Delete(p)
+		_ = p.content.Close() // nothing was written
+	}
+}

@@ -1,0 +1,225 @@
+package filesource
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/filesource/discover"
+	"github.com/streamer/streamer/internal/filesource/frame"
+	"github.com/streamer/streamer/internal/filesource/ledger"
+)
+
+const (
+	// pieceSize is how much is read at once, and about how much a batch holds.
+	pieceSize = 256 << 10
+	// minPiece is what a piece counts for in a batch, however small it is.
+	minPiece = 1 << 10
+	// aheadBudget bounds the bytes of the files that are fetched ahead.
+	aheadBudget = 24 << 20
+	// maxAhead is how many files are begun before their turn.
+	maxAhead = 256
+	// piecesAhead is how many pieces of a file wait for its turn.
+	piecesAhead = 4
+	// maxUnbooked is how many files may be read before a checkpoint is due. They stay
+	// in memory until then.
+	maxUnbooked = 4096
+	// pipePause is the silence after which a pipe has been caught up with.
+	pipePause = 20 * time.Millisecond
+)
+
+// A reader turns a source's jobs into pieces, and pieces into items.
+type reader[T any] struct {
+	*source
+	decoder flow.Decoder[T]
+	out     *flow.Emitter[piece[T]]
+	batch   []piece[T]
+	weight  int // of batch
+
+	// life outlasts a request to stop, for sections that were emitted are still decoded.
+	life    context.Context
+	endLife context.CancelFunc
+	feeds   sync.WaitGroup
+	opened  sync.Map // the passes whose content is open
+
+	// These count batches. All but the first belong to the frame step.
+	emitted, framed int64
+	booked          atomic.Int64
+	touched         []*pass[T]
+	found           frame.Output[T]
+}
+
+func newReader[T any](s *source, decoder flow.Decoder[T]) *reader[T] {
+	r := &reader[T]{source: s, decoder: decoder}
+	s.stage.OnOpen(func(ctx context.Context) error {
+		r.life, r.endLife = context.WithCancel(context.WithoutCancel(ctx))
+		s.stage.OnClose(r.close)
+		if checked, ok := decoder.(interface{ Validate() error }); ok {
+			return checked.Validate()
+		}
+		return nil
+	})
+	return r
+}
+
+func (r *reader[T]) close() error {
+	r.endLife()
+	r.feeds.Wait()
+	for _, content := range r.opened.Range {
+		_ = content.(filestore.Content).Close() // nothing was written
+	}
+	return nil
+}
+
+// Endless implements flow.Source.
+func (r *reader[T]) Endless() bool { return r.Watch }
+
+// Read implements flow.Source. Its position is in the ledger.
+func (r *reader[T]) Read(ctx context.Context, _ []byte, out *flow.Emitter[piece[T]]) error {
+	r.out = out
+	return r.run(ctx, r)
+}
+
+// read emits the jobs' pieces in order. Files that need more than ReadAt are fed by
+// goroutines, which start ahead of their turn as far as the budget allows.
+func (r *reader[T]) read(ctx context.Context, jobs []job) error {
+	var (
+		ahead []*pass[T]
+		spent int64
+		mixed chan piece[T]
+	)
+	if r.Interleave {
+		mixed = make(chan piece[T], piecesAhead)
+	}
+	for len(jobs) > 0 || len(ahead) > 0 {
+		for len(jobs) > 0 && len(ahead) < maxAhead && (len(ahead) == 0 || spent+jobs[0].cost() <= aheadBudget) {
+			p := r.begin(&jobs[0])
+			if ahead, jobs = append(ahead, p), jobs[1:]; !p.direct() {
+				spent += p.cost()
+				r.startFeed(ctx, p, mixed)
+			}
+		}
+		p := ahead[0]
+		ahead[0], ahead = nil, ahead[1:]
+		if p.pieces == nil {
+			if err := p.feed(ctx, r.add); err != nil {
+				return err
+			}
+			continue
+		}
+		ended, err := r.relay(ctx, p)
+		if err != nil {
+			return err
+		}
+		spent -= ended.cost()
+	}
+	return r.flush()
+}
+
+// cost is a file's share of aheadBudget.
+func (j *job) cost() int64 {
+	switch cores := int64(runtime.GOMAXPROCS(0)); {
+	case j.Root.Remote():
+		return max(min(j.Size, discover.RangeWindow), aheadBudget/int64(j.Root.Ahead))
+	case j.Size <= headSize: // enough of them to fill a batch while they are decoded
+		return aheadBudget / max(cores, 8)
+	default:
+		return aheadBudget / cores
+	}
+}
+
+// stored is how many of the file's stored bytes an earlier pass has dealt with.
+func (j *job) stored() int64 {
+	if j.entry == nil || j.entry.Is(ledger.Transcoded) || discover.Compression(j.Path) != "" {
+		return 0
+	}
+	return min(j.entry.Offset, j.Size)
+}
+
+func (r *reader[T]) startFeed(ctx context.Context, p *pass[T], pieces chan piece[T]) {
+	if pieces == nil {
+		pieces = make(chan piece[T], piecesAhead)
+	}
+	p.pieces = pieces
+	r.feeds.Go(func() {
+		_ = p.feed(ctx, func(next piece[T]) error { // it fails only when ctx has ended
+			select {
+			case pieces <- next:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	})
+}
+
+// relay emits what a feed sends until a file ends, and returns that file. It is
+// another than p only if files are interleaved.
+func (r *reader[T]) relay(ctx context.Context, p *pass[T]) (*pass[T], error) {
+	for {
+		var pause <-chan time.Time
+		if len(p.pieces) == 0 {
+			if err := r.flush(); err != nil {
+				return nil, err
+			}
+			if p.Kind == filestore.Stream && r.Watch {
+				pause = time.After(pipePause)
+			}
+		}
+		var next piece[T]
+		for next.pass == nil {
+			select {
+			case next = <-p.pieces:
+			case <-pause:
+				if err := r.out.CaughtUp(); err != nil {
+					return nil, err
+				}
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		}
+		if err := r.add(next); err != nil || next.last {
+			return next.pass, err
+		}
+	}
+}
+
+func (r *reader[T]) add(next piece[T]) error {
+	r.batch = append(r.batch, next)
+	if r.weight += max(next.size, len(next.data), minPiece); r.weight >= pieceSize {
+		return r.flush()
+	}
+	return nil
+}
+
+func (r *reader[T]) flush() error {
+	if len(r.batch) == 0 {
+		return nil
+	}
+	batch := r.batch
+	r.batch, r.weight = make([]piece[T], 0, len(batch)), 0
+	r.emitted++
+	return r.out.Emit(flow.Batch[piece[T]]{Items: batch}, nil)
+}
+
+func (r *reader[T]) catchUp() error { return r.out.CaughtUp() }
+
+func (r *reader[T]) awaitBooking(ctx context.Context, hurry bool) error {
+	for r.ledger != nil {
+		next := r.nextCheckpoint()
+		if r.booked.Load() == r.emitted {
+			return nil
+		}
+		if hurry {
+			r.stage.CheckpointBy(time.Now())
+		}
+		if err := await(ctx, next.passed); err != nil {
+			return err
+		}
+	}
+	return nil
+}

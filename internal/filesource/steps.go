@@ -1,0 +1,173 @@
+package filesource
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/filesource/frame"
+	"github.com/streamer/streamer/internal/filesource/ledger"
+)
+
+// newScanStep reads pieces and scans them, on one worker.
+func (r *reader[T]) newScanStep() flow.Step[piece[T], piece[T]] {
+	var (
+		scanner      = r.decoder.NewScanner()
+		space, seams []byte
+		used         []*[pieceSize]byte
+	)
+	return func(ctx context.Context, in, out *flow.Batch[piece[T]]) error {
+		scanner.Reset()
+		seams = seams[:0]
+		for _, buffer := range used {
+			buffers.Put(buffer)
+		}
+		used, out.Items = used[:0], append(out.Items, in.Items...)
+		need := 0
+		for i := range out.Items {
+			if out.Items[i].unread() {
+				need += out.Items[i].size
+			}
+		}
+		space = slices.Grow(space[:0], max(need, 1))
+		free := space[:need]
+		for i := range out.Items {
+			next := &out.Items[i]
+			if next.buffer != nil {
+				used = append(used, next.buffer)
+			}
+			if next.unread() {
+				next.err = next.load(ctx, free[:next.size])
+				free = free[next.size:]
+			}
+			if next.scanner = scanner; next.data != nil {
+				next.known = min(next.known, len(next.data))
+				next.scanned = frame.Scan(scanner, next.framer.Dialect, next.data[next.known:], &seams, next.first, next.entry != nil)
+			}
+		}
+		return ctx.Err()
+	}
+}
+
+func (p *piece[T]) unread() bool {
+	return p.err == nil && (p.small || p.data == nil && p.whole == nil && (p.first || p.size > 0))
+}
+
+// load reads the piece into space.
+func (p *piece[T]) load(ctx context.Context, space []byte) error {
+	if p.small {
+		err := p.hold(space)
+		if err != nil {
+			p.section = flow.Section[T]{}
+		}
+		return err
+	}
+	if err := p.readAt(ctx, space, p.offset); err != nil {
+		return err
+	}
+	if p.data = space; p.first && !p.resumed {
+		return p.inspectSmall(p)
+	}
+	return nil
+}
+
+// A span is records that are ready to be decoded: a run, or a section of a pass.
+type span[T any] struct {
+	frame.Span[T]
+	pass    *pass[T]
+	section func(*flow.Batch[T]) error
+}
+
+// frame is the serial step. It does no more than join pieces and keep count.
+func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow.Batch[span[T]]) error {
+	var records, size, files int64
+	for i := range in.Items {
+		next := &in.Items[i]
+		p, before := next.pass, next.framer.Records
+		r.found.Spans, r.found.Rejects = r.found.Spans[:0], r.found.Rejects[:0]
+		if err := p.frame(next, &r.found); err != nil {
+			return err
+		}
+		if p.entry == nil || !p.entry.Is(ledger.Skipping) {
+			for _, found := range r.found.Spans {
+				out.Items = append(out.Items, span[T]{Span: found})
+			}
+			if next.section.Decode != nil {
+				out.Items = append(out.Items, span[T]{pass: p, section: next.section.Decode})
+			}
+			out.Rejects = append(out.Rejects, r.found.Rejects...)
+			records += p.framer.Records - before
+		} else if next.section.Decode != nil {
+			p.release()
+		}
+		if next.last {
+			next.upTo = max(next.upTo, p.Size)
+			p.release()
+			if p.status == ledger.Done && (p.entry == nil || p.entry.Status != ledger.Done) {
+				files++
+			}
+		}
+		if grown := next.upTo - p.reached; grown > 0 {
+			if size, p.reached = size+grown, next.upTo; p.Kind == filestore.Stream {
+				r.stats.Backlog.Add(grown) // it was never known in advance
+			}
+		}
+		if p.entry != nil && !p.unbooked {
+			p.unbooked, r.touched = true, append(r.touched, p)
+		}
+	}
+	r.stats.Records.Add(records)
+	r.stats.Bytes.Add(size)
+	r.stats.Files.Add(files)
+	r.addBacklog(-size)
+	if in.Barrier == nil {
+		if r.framed++; len(r.touched) >= maxUnbooked {
+			r.stage.CheckpointBy(time.Now())
+		}
+		return nil
+	}
+	now := time.Now()
+	var recent []ledger.Receipt
+	for i, p := range r.touched {
+		e := p.book(now)
+		p.booked = e.Status
+		if r.ledger.Put(e); len(r.touched)-i <= maxRecent {
+			recent = append(recent, e.Receipt())
+		}
+	}
+	r.Control.remember(in.Barrier, recent)
+	r.touched = nil
+	r.booked.Store(r.framed)
+	r.checkpoint(in.Barrier)
+	return nil
+}
+
+// newDecodeStep turns spans into items, on one worker.
+func (r *reader[T]) newDecodeStep() flow.Step[span[T], T] {
+	tied := false
+	return func(ctx context.Context, in *flow.Batch[span[T]], out *flow.Batch[T]) error {
+		for _, next := range in.Items {
+			if next.section == nil {
+				next.Decode(next.At, out)
+				continue
+			}
+			if !tied {
+				tied = true
+				context.AfterFunc(ctx, r.endLife)
+			}
+			err := next.section(out)
+			out.Defer(next.pass.release)
+			if err != nil {
+				reject := flow.Reject{Origin: flow.Origin{File: &next.pass.origin}, Cause: err, WholeFile: true}
+				if errors.Is(err, filestore.ErrUnavailable) || ctx.Err() != nil {
+					return reject
+				}
+				out.Rejects = append(out.Rejects, reject)
+			}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,125 @@
+package filesource
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/filesource/discover"
+	"github.com/streamer/streamer/internal/filesource/frame"
+)
+
+// feedSections sends the sections of a file that is read whole, and returns the last.
+func (p *pass[T]) feedSections(ctx context.Context, send func(piece[T]) error) (last piece[T], _ error) {
+	content, size, err := p.openWhole(ctx)
+	if err != nil {
+		return last, err
+	}
+	last = piece[T]{pass: p, size: int(min(size, pieceSize))}
+	for section, err := range p.whole(p.reader.life, content, size, p.framer.Records) {
+		if err != nil || p.unwanted() {
+			return last, cmp.Or(p.held.err, err)
+		}
+		if last.section.Decode != nil {
+			if p.small { // several workers will need it
+				if err := p.hold(nil); err != nil {
+					return piece[T]{}, err
+				}
+			}
+			if err := send(last); err != nil {
+				return piece[T]{}, err
+			}
+		}
+		p.users.Add(1)
+		last.section = section
+	}
+	return last, nil
+}
+
+// openWhole gives random access to a file's decompressed bytes, and prints them.
+func (p *pass[T]) openWhole(ctx context.Context) (io.ReaderAt, int64, error) {
+	if p.small {
+		return heldContent[T]{p}, p.Size, nil
+	}
+	packed := discover.Compression(p.Path) != ""
+	var digest frame.Digest
+	if !packed && p.Kind == filestore.File && p.Size > pieceSize {
+		if p.entry != nil && !p.resumed {
+			if _, err := p.copyTo(ctx, &digest, p.Size); err != nil {
+				return nil, 0, err
+			}
+			p.framer.Digest = digest
+		}
+		err := p.open(p.reader.life)
+		return p.content, p.Size, err
+	}
+	size := p.Size
+	if packed && p.Kind == filestore.File { // measured first, so that a bomb costs no memory
+		var err error
+		if size, err = p.copyTo(ctx, io.Discard, p.reader.MaxFile); err != nil {
+			return nil, 0, err
+		}
+	}
+	held := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	size, err := p.copyTo(ctx, held, max(size, p.reader.MaxFile))
+	if err == nil && p.entry != nil {
+		_, _ = digest.Write(held.Bytes())
+		p.framer.Digest = digest
+	}
+	return bytes.NewReader(held.Bytes()), size, err
+}
+
+// small reports whether a file that is read whole can be left for a worker to load.
+func small(f *discover.File) bool {
+	return f.Root.Living != nil && f.Kind == filestore.File && f.Size <= pieceSize && discover.Compression(f.Path) == ""
+}
+
+// heldContent is a small file. It is loaded by the worker that decodes it, unless the
+// decoder needs it to find its sections.
+type heldContent[T any] struct{ *pass[T] }
+
+func (h heldContent[T]) ReadAt(data []byte, offset int64) (int, error) {
+	if err := h.hold(nil); err != nil {
+		return 0, err
+	}
+	return bytes.NewReader(h.held.data).ReadAt(data, offset)
+}
+
+// hold loads and prints a small file, once: into space, if that has room.
+func (p *pass[T]) hold(space []byte) error {
+	p.held.once.Do(func() {
+		data := slices.Grow(space[:0], int(p.Size))[:p.Size]
+		if p.held.data, p.held.err = data, p.readFinished(data); p.held.err == nil && p.entry != nil {
+			p.framer.Digest = frame.Digest{}
+			_, _ = p.framer.Digest.Write(data)
+		}
+	})
+	return p.held.err
+}
+
+func (p *pass[T]) readFinished(data []byte) error {
+	if !p.reader.takesAsIs() && p.Root.Living.ReadIdle(p.Info, data) {
+		return nil
+	}
+	if !p.reader.idle(p.File) {
+		return errUnfinished
+	}
+	return p.readAt(p.reader.life, data, 0)
+}
+
+func (p *pass[T]) copyTo(ctx context.Context, to io.Writer, limit int64) (int64, error) {
+	source, err := p.reader.finder.OpenStream(ctx, p.File, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer source.Close()
+	size, err := io.Copy(to, io.LimitReader(source, limit+1))
+	if size > limit {
+		return 0, fmt.Errorf("the file has more than %d bytes, the limit for one that is read whole: raise --max-file", limit)
+	}
+	return size, err
+}

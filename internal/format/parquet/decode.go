@@ -1,0 +1,228 @@
+package parquet
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/big"
+	"time"
+
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+func logical(t pq.Type) format.LogicalTypeValue {
+	if annotation := t.LogicalType(); annotation != nil {
+		return annotation.Value
+	}
+	return nil
+}
+
+// decoderFor also returns the type that keeps the column's values when they are written.
+func decoderFor(t pq.Type) (Type, decoder) {
+	switch annotation := logical(t).(type) {
+	case *format.StringType, *format.EnumType:
+		return Type{Kind: String}, ofBytes(decodeText)
+	case *format.JsonType:
+		return Type{Kind: JSON}, ofBytes(decodeJSON)
+	case *format.UUIDType:
+		return Type{Kind: String}, ofBytes(decodeUUID)
+	case *format.NullType:
+		return Type{}, decodeNulls
+	case *format.DateType:
+		return Type{Kind: Date}, ofIntegers(t.Kind(), decodeDate)
+	case *format.DecimalType:
+		return decimalDecoder(t.Kind(), int(annotation.Precision), int(annotation.Scale))
+	case *format.TimestampType:
+		unit := annotation.Unit.Value.Duration()
+		stored, perSecond := Type{Kind: Micros, Zoneless: !annotation.IsAdjustedToUTC}, int64(time.Second/unit)
+		if unit == time.Nanosecond {
+			stored.Kind = Nanos
+		}
+		return stored, ofIntegers(t.Kind(), func(a *record.Arena, n int64) record.Value {
+			return moment(a, n/perSecond, n%perSecond*int64(unit))
+		})
+	case *format.TimeType:
+		unit := annotation.Unit.Value.Duration()
+		return Type{Kind: String}, ofIntegers(t.Kind(), func(a *record.Arena, n int64) record.Value {
+			clock := time.Unix(0, n*int64(unit)).UTC()
+			return record.NewText(a.Keep(clock.AppendFormat(a.Buffer(), "15:04:05.999999999")), record.Plain)
+		})
+	case *format.IntType:
+		if !annotation.IsSigned && t.Kind() == pq.Int64 {
+			return Type{Kind: Uint64}, ofEach((*encoding.Values).Uint64, func(_ *record.Arena, n uint64) record.Value { return Unsigned(n) })
+		}
+		if !annotation.IsSigned {
+			return Type{Kind: Int64}, ofEach((*encoding.Values).Uint32, func(_ *record.Arena, n uint32) record.Value { return record.NewInt(int64(n)) })
+		}
+	}
+	if t.String() == pq.IntervalNode().Type().String() {
+		return Type{Kind: JSON}, ofBytes(decodeInterval)
+	}
+	return physicalDecoder(t.Kind())
+}
+
+func physicalDecoder(kind pq.Kind) (Type, decoder) {
+	switch kind {
+	case pq.Boolean:
+		return Type{Kind: Bool}, decodeBools
+	case pq.Int32:
+		return Type{Kind: Int32}, ofIntegers(kind, decodeInt)
+	case pq.Int64:
+		return Type{Kind: Int64}, ofIntegers(kind, decodeInt)
+	case pq.Int96:
+		return Type{Kind: Micros}, ofEach((*encoding.Values).Int96, decodeInt96)
+	case pq.Float:
+		return Type{Kind: Float}, ofEach((*encoding.Values).Float, func(_ *record.Arena, f float32) record.Value { return FloatValue(float64(f), 32) })
+	case pq.Double:
+		return Type{Kind: Double}, decodeDoubles
+	}
+	return Type{Kind: Bytes}, ofBytes(decodeText)
+}
+
+func ofIntegers(kind pq.Kind, convert func(*record.Arena, int64) record.Value) decoder {
+	if kind == pq.Int32 {
+		return ofEach((*encoding.Values).Int32, func(a *record.Arena, n int32) record.Value { return convert(a, int64(n)) })
+	}
+	return ofEach((*encoding.Values).Int64, convert)
+}
+
+func decodeNulls(encoding.Values) array {
+	return array{math.MaxInt32, func(_ *record.Arena, to []record.Value, indexes []uint32) { clear(to[:len(indexes)]) }}
+}
+
+func decodeBools(data encoding.Values) array {
+	bits := data.Boolean()
+	return array{8 * len(bits), func(_ *record.Arena, to []record.Value, indexes []uint32) {
+		for i, index := range indexes {
+			to[i] = record.NewBool(bits[index/8]>>(index%8)&1 != 0)
+		}
+	}}
+}
+
+func decodeInt(_ *record.Arena, n int64) record.Value { return record.NewInt(n) }
+
+// decodeDoubles is ofEach with FloatValue, less two calls for each finite value.
+func decodeDoubles(data encoding.Values) array {
+	doubles := data.Double()
+	return array{len(doubles), func(_ *record.Arena, to []record.Value, indexes []uint32) {
+		for i, index := range indexes {
+			if f := doubles[index]; math.Abs(f) <= math.MaxFloat64 {
+				to[i] = record.NewFloat(f)
+			} else {
+				to[i] = FloatValue(f, 64)
+			}
+		}
+	}}
+}
+
+// decodeInt96 reads Spark's and Impala's timestamp: nanoseconds and a Julian day.
+func decodeInt96(a *record.Arena, parts deprecated.Int96) record.Value {
+	const julian1970 = 2440588
+	return moment(a, (int64(parts[2])-julian1970)*secondsPerDay, int64(parts[1])<<32|int64(parts[0]))
+}
+
+func decodeText(_ *record.Arena, written []byte) record.Value {
+	return record.NewText(record.String(written), 0)
+}
+
+func decodeJSON(a *record.Arena, written []byte) record.Value {
+	compact := bytes.NewBuffer(a.Buffer())
+	if json.Compact(compact, written) != nil {
+		return decodeText(a, written)
+	}
+	return a.FromJSON(a.Keep(compact.Bytes()))
+}
+
+func decodeUUID(a *record.Arena, written []byte) record.Value {
+	var id [16]byte
+	copy(id[:], written)
+	return record.NewText(a.Keep(fmt.Appendf(a.Buffer(), "%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])), record.Plain)
+}
+
+func decodeHalf(_ *record.Arena, written []byte) record.Value {
+	var bits [2]byte
+	copy(bits[:], written)
+	half := uint32(binary.LittleEndian.Uint16(bits[:]))
+	// In a float32's places, only the exponent's bias is wrong.
+	moved := half&0x8000<<16 | half&0x7fff<<13
+	if half&0x7c00 == 0x7c00 {
+		moved |= 0x7f800000 // not finite
+	}
+	return FloatValue(float64(math.Float32frombits(moved))*0x1p112, 32)
+}
+
+func decodeInterval(a *record.Arena, written []byte) record.Value {
+	var parts [12]byte
+	copy(parts[:], written)
+	part := binary.LittleEndian.Uint32
+	return record.NewJSON(a.Keep(fmt.Appendf(a.Buffer(), `{"months":%d,"days":%d,"milliseconds":%d}`, part(parts[:]), part(parts[4:]), part(parts[8:]))))
+}
+
+func decodeDate(a *record.Arena, days int64) record.Value {
+	day := moment(a, days*secondsPerDay, 0)
+	if day.Kind() != record.Time {
+		return day
+	}
+	return day.Spelled(a.Keep(day.Time().AppendFormat(a.Buffer(), time.DateOnly)))
+}
+
+// moment keeps nanoseconds in the time's spelling.
+func moment(a *record.Arena, seconds, nanos int64) record.Value {
+	const farthest = 9e12 // about where microseconds end; writers put infinity beyond
+	switch {
+	case seconds > farthest:
+		return record.NewText("infinity", record.Plain)
+	case seconds < -farthest:
+		return record.NewText("-infinity", record.Plain)
+	case nanos%1000 == 0:
+		return record.NewTime(seconds*1e6 + nanos/1000)
+	}
+	exact := time.Unix(seconds, nanos).UTC()
+	return record.NewTime(exact.UnixMicro()).Spelled(a.Keep(exact.AppendFormat(a.Buffer(), time.RFC3339Nano)))
+}
+
+func decimalDecoder(kind pq.Kind, precision, scale int) (Type, decoder) {
+	const mostDigits = 400
+	if scale < 0 || scale > precision || precision > mostDigits {
+		panic(fmt.Sprintf("a column is of type decimal(%d,%d)", precision, scale))
+	}
+	stored := Type{Kind: Decimal, Precision: precision, Scale: scale}
+	if precision > widestDecimal || precision == 0 {
+		stored = Type{Kind: String}
+	}
+	if kind == pq.Int32 || kind == pq.Int64 {
+		return stored, ofIntegers(kind, func(_ *record.Arena, digits int64) record.Value { return record.NewDecimal(digits, scale) })
+	}
+	unit := powerOfTen(scale)
+	return stored, ofBytes(func(_ *record.Arena, written []byte) record.Value {
+		// Two's complement, with the most significant byte first.
+		var digits int64
+		if len(written) > 0 {
+			digits = int64(int8(written[0])) >> 7
+		}
+		negative, fits := digits < 0, true
+		for _, b := range written {
+			fits = fits && digits<<8>>8 == digits
+			digits = digits<<8 | int64(b)
+		}
+		if fits {
+			return record.NewDecimal(digits, scale)
+		}
+		wide := new(big.Int).SetBytes(written)
+		if negative {
+			wide.Sub(wide, new(big.Int).Lsh(big.NewInt(1), uint(8*len(written))))
+		}
+		return record.NewExact(new(big.Rat).SetFrac(wide, unit), scale)
+	})
+}
+
+func powerOfTen(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }

@@ -1,0 +1,186 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"math"
+	"math/big"
+	"math/bits"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// The precisions that 4, 8 and 16 bytes hold.
+const (
+	shortDecimal  = 9
+	narrowDecimal = 18
+	widestDecimal = 38
+)
+
+// An encoder appends a value that is not null in its form in a spool, and reports
+// whether that form holds it exactly.
+type encoder func(dst []byte, v record.Value) ([]byte, bool)
+
+func (t Type) isText() bool { return t.Kind == String || t.Kind == JSON || t.Kind == Bytes }
+
+// width is the size of a value in a spool, or 0 if its length precedes it.
+func (t Type) width() int {
+	switch {
+	case t.isText():
+		return 0
+	case t.Precision > narrowDecimal:
+		return 16
+	}
+	return 8
+}
+
+func (t Type) encoder() encoder {
+	switch t.Kind {
+	case String, Bytes, JSON:
+		return t.Kind.encodeText
+	case Bool:
+		return word(func(v record.Value) (int64, bool) { return v.Digits(), v.Kind() == record.Bool })
+	case Int32, Int64:
+		narrow := t.Kind == Int32
+		return word(func(v record.Value) (int64, bool) {
+			n, whole := number(v).Int()
+			return n, whole && (!narrow || int64(int32(n)) == n)
+		})
+	case Uint64:
+		return word(func(v record.Value) (int64, bool) {
+			if n, whole := number(v).Int(); whole {
+				return n, n >= 0
+			}
+			n, err := strconv.ParseUint(number(v).Text(), 10, 64)
+			return int64(n), err == nil
+		})
+	case Float:
+		return word(func(v record.Value) (int64, bool) { return floatBits(v, 32) })
+	case Double:
+		return word(func(v record.Value) (int64, bool) { return floatBits(v, 64) })
+	case Decimal:
+		return decimalEncoder(t)
+	case Date:
+		return word(func(v record.Value) (int64, bool) {
+			return v.Micros() / (secondsPerDay * 1e6), v.Kind() == record.Time && v.Micros()%(secondsPerDay*1e6) == 0 && spareNanos(v) == 0
+		})
+	case Micros:
+		return word(func(v record.Value) (int64, bool) { return v.Micros(), v.Kind() == record.Time && spareNanos(v) == 0 })
+	}
+	return word(func(v record.Value) (int64, bool) {
+		const limit = math.MaxInt64 / 1000
+		return v.Micros()*1000 + spareNanos(v), v.Kind() == record.Time && -limit < v.Micros() && v.Micros() < limit
+	})
+}
+
+func word(convert func(record.Value) (int64, bool)) encoder {
+	return func(dst []byte, v record.Value) ([]byte, bool) {
+		n, ok := convert(v)
+		return binary.LittleEndian.AppendUint64(dst, uint64(n)), ok
+	}
+}
+
+func (k Kind) encodeText(dst []byte, v record.Value) ([]byte, bool) {
+	start := len(dst) + 4
+	switch dst = append(dst, 0, 0, 0, 0); {
+	case k == JSON:
+		dst = v.AppendJSON(dst)
+	case v.IsText():
+		dst = append(dst, v.Text()...)
+	default:
+		dst = v.AppendText(dst)
+	}
+	binary.LittleEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
+	return dst, v.IsText() && v.Traits()&record.Plain != 0 || k == Bytes || utf8.Valid(dst[start:])
+}
+
+// number returns a number, a cell that is spelled exactly as one, or else null.
+func number(v record.Value) record.Value {
+	if v.IsNumber() {
+		return v
+	}
+	if v.Kind() == record.Cell {
+		if n, ok := (record.Locale{}).TryNumber(v); ok && n.IsNumber() && n.String() == v.Text() {
+			return n
+		}
+	}
+	return record.Value{}
+}
+
+// shortest returns the decimal as which a float is written.
+func shortest(f float64, size int) *big.Rat {
+	decimal, _ := new(big.Rat).SetString(strconv.FormatFloat(f, 'e', -1, size))
+	return decimal
+}
+
+// floatBits takes an exact number only if the float is written as the same number.
+func floatBits(v record.Value, size int) (int64, bool) {
+	n := number(v)
+	if n.IsNull() {
+		f, ok := NotFinite(v)
+		return int64(math.Float64bits(f)), ok
+	}
+	f := n.Float()
+	fewDigits := n.Kind() == record.Decimal && -1e15 < n.Digits() && n.Digits() < 1e15
+	ok := n.Kind() == record.Float || fewDigits || !math.IsInf(f, 0) && shortest(f, 64).Cmp(n.Rat()) == 0
+	if size == 32 {
+		narrow := FloatValue(float64(float32(f)), 32)
+		ok = ok && narrow.IsNumber() && narrow.Float() == f
+	}
+	return int64(math.Float64bits(f)), ok
+}
+
+// spareNanos returns what a time's spelling has beyond microseconds.
+func spareNanos(v record.Value) int64 {
+	if text := v.Text(); len(text) > len("2006-01-02T15:04:05.000000Z") && strings.IndexByte(text, '.') > 0 {
+		if exact, err := time.Parse(time.RFC3339, text); err == nil {
+			return int64(exact.Nanosecond() % 1000)
+		}
+	}
+	return 0
+}
+
+func decimalEncoder(t Type) encoder {
+	unit, limit := new(big.Rat).SetInt(powerOfTen(t.Scale)), powerOfTen(t.Precision)
+	var room [16]byte
+	limit.FillBytes(room[:])
+	limitHigh, limitLow := binary.BigEndian.Uint64(room[:]), binary.BigEndian.Uint64(room[8:])
+	var powers [narrowDecimal + 1]uint64
+	for i := range powers {
+		powers[i] = powerOfTen(i).Uint64()
+	}
+	return func(dst []byte, v record.Value) ([]byte, bool) {
+		var high, low uint64
+		var negative bool
+		if v = number(v); v.IsNull() {
+			return dst, false
+		}
+		if shift := t.Scale - v.Scale(); v.Kind() == record.Decimal && 0 <= shift && shift < len(powers) {
+			negative = v.Digits() < 0
+			high, low = bits.Mul64(uint64(max(v.Digits(), -v.Digits())), powers[shift])
+		} else {
+			scaled := v.Rat()
+			if v.Kind() == record.Float {
+				scaled = shortest(v.Float(), 64)
+			}
+			if scaled.Mul(scaled, unit); !scaled.IsInt() || scaled.Num().BitLen() > 127 {
+				return dst, false
+			}
+			size := scaled.Num().FillBytes(make([]byte, 16))
+			negative, high, low = scaled.Sign() < 0, binary.BigEndian.Uint64(size), binary.BigEndian.Uint64(size[8:])
+		}
+		fits := high < limitHigh || high == limitHigh && low < limitLow
+		if negative {
+			var borrow uint64
+			low, borrow = bits.Sub64(0, low, 0)
+			high = -high - borrow
+		}
+		if t.width() == 8 {
+			return binary.LittleEndian.AppendUint64(dst, low), fits
+		}
+		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, high), low), fits
+	}
+}

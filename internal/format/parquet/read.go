@@ -1,0 +1,150 @@
+package parquet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"sync/atomic"
+
+	pq "github.com/parquet-go/parquet-go"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// A section ends at whichever of these comes first.
+const (
+	sectionRows   = 8192
+	sectionValues = 64 << 10
+	sectionBytes  = 1 << 20
+)
+
+// A Projection says which columns are read. The zero Projection reads all.
+type Projection struct {
+	// Needed chooses the columns that are read with each section.
+	Needed func(column string) bool
+	// KeepOthers has the rest read when their values are asked for, as they are
+	// for a bad record. Otherwise they are null.
+	KeepOthers bool
+}
+
+// A Reader reads one file.
+type Reader struct {
+	File *flow.File
+	Projection
+	// Emit appends a block to a batch.
+	Emit func(record.Block, *flow.Batch[record.Block])
+
+	content watched
+	schema  *record.Schema
+	fields  []*node // nil for one that is never read
+	needed  []bool
+}
+
+// watched remembers a failed read, which the library may report as bad data.
+type watched struct {
+	io.ReaderAt
+	failure atomic.Pointer[error]
+}
+
+func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := w.ReaderAt.ReadAt(p, offset)
+	if err != nil && offset >= 0 && !errors.Is(err, io.EOF) {
+		w.failure.Store(&err)
+	}
+	return n, err
+}
+
+// guard runs a part of the library, which panics on some kinds of damage.
+func (r *Reader) guard(read func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		if failure := r.content.failure.Load(); err != nil && failure != nil {
+			err = *failure
+		} else if err != nil {
+			err = fmt.Errorf("the file is not Parquet, or is cut short or damaged: %w", err)
+		}
+	}()
+	return read()
+}
+
+// Sections is a flow.WholeReader. It may be called once.
+func (r *Reader) Sections(_ context.Context, content io.ReaderAt, size, skip int64) iter.Seq2[flow.Section[record.Block], error] {
+	return func(yield func(flow.Section[record.Block], error) bool) {
+		r.content.ReaderAt = content
+		var file *pq.File
+		if err := r.guard(func() (err error) { file, err = r.open(size); return err }); err != nil {
+			yield(flow.Section[record.Block]{}, err)
+			return
+		}
+		if file.NumRows() == 0 && !yield(r.section(new(group), 0, 0), nil) {
+			return
+		}
+		var first int64
+		for i := range file.RowGroups() {
+			var g *group
+			if err := r.guard(func() (err error) { g, err = r.openGroup(file, i, max(skip-first, 0)); return err }); err != nil {
+				yield(flow.Section[record.Block]{}, err)
+				return
+			}
+			for index := 0; g.size(index) > 0; index++ {
+				if !yield(r.section(g, index, first), nil) {
+					return
+				}
+			}
+			first += g.rows
+		}
+	}
+}
+
+func (r *Reader) open(size int64) (*pq.File, error) {
+	file, err := pq.OpenFile(&r.content, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(32<<10))
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	taken := map[string]bool{}
+	for _, column := range file.Root().Columns() {
+		name := column.Name()
+		for n := 2; taken[name]; n++ {
+			name = fmt.Sprintf("%s_%d", column.Name(), n)
+		}
+		var field *node
+		needed := r.Needed == nil || r.Needed(name)
+		if r.needed = append(r.needed, needed); needed || r.KeepOthers {
+			field = newNode(column)
+		}
+		taken[name], names, r.fields = true, append(names, name), append(r.fields, field)
+	}
+	r.schema = record.NewSchema(names...)
+	markHalves(r.fields, file.Metadata().Schema)
+	return file, nil
+}
+
+func (r *Reader) openGroup(file *pq.File, index int, skip int64) (*group, error) {
+	rows, chunks := file.RowGroups()[index].NumRows(), file.RowGroups()[index].ColumnChunks()
+	if rows < 0 || rows > 0 && (len(chunks) == 0 || chunks[0].NumValues() < rows) {
+		return nil, fmt.Errorf("row group %d has a wrong count of rows", index+1)
+	}
+	g := &group{rows: rows, skip: skip, cursors: make([]*cursor, len(chunks))}
+	values, bytes := 1.0, 1.0
+	for _, field := range r.fields {
+		for _, leaf := range field.allLeaves() {
+			described := &file.Metadata().RowGroups[index].Columns[leaf.index].MetaData
+			values, bytes = values+float64(described.NumValues), bytes+float64(described.TotalUncompressedSize)
+			g.cursors[leaf.index] = &cursor{group: g, chunk: chunks[leaf.index], leaf: leaf}
+		}
+	}
+	g.step = max(1, int64(min(sectionRows, float64(rows)*min(sectionValues/values, sectionBytes/bytes)+1)))
+	return g, nil
+}
+
+// section returns a section of a group that follows the given number of rows.
+func (r *Reader) section(g *group, index int, before int64) flow.Section[record.Block] {
+	s := &section{reader: r, group: g, index: index, first: before + g.start(index)}
+	return flow.Section[record.Block]{Records: g.size(index), Decode: s.decode}
+}

@@ -1,0 +1,90 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// A spool is spoolMark, a Table as one line of JSON, and chunks. A chunk is its
+// count of rows, and then each column's size and values. A value is the byte 0
+// for null, or 1 and what its type's encoder wrote. Counts and sizes have four bytes.
+const spoolMark = "streamer parquet spool 1\n"
+
+// A Table describes a file to be written.
+type Table struct {
+	Names []string
+	Types []Type
+	// Compression is gzip, zstd, or empty for snappy.
+	Compression string `json:",omitempty"`
+}
+
+// A Spooler writes a table's spool. It may be used concurrently.
+type Spooler struct {
+	table    Table
+	encoders []encoder
+}
+
+// NewSpooler returns the spooler of a table, which it keeps.
+func NewSpooler(table Table) *Spooler {
+	s := &Spooler{table: table}
+	for _, t := range table.Types {
+		s.encoders = append(s.encoders, t.encoder())
+	}
+	return s
+}
+
+// Header returns the start of a spool.
+func (s *Spooler) Header() string {
+	described, _ := json.Marshal(s.table) // it has only strings and numbers
+	return spoolMark + string(described) + "\n"
+}
+
+// Append writes a chunk of the given rows of columns. If some rows have a value
+// that does not fit its column, it writes nothing, and returns the causes by row.
+func (s *Spooler) Append(dst []byte, columns [][]record.Value, rows []uint32) (_ []byte, misfits map[uint32]string) {
+	start := len(dst)
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(rows)))
+	for c, values := range columns {
+		dst = append(dst, 0, 0, 0, 0)
+		first, encode, isText := len(dst), s.encoders[c], s.table.Types[c].isText()
+		for _, row := range rows {
+			var fits bool
+			if v := values[row]; v.IsNull() || !isText && v.IsEmpty() {
+				dst = append(dst, 0)
+			} else if dst, fits = encode(append(dst, 1), v); !fits {
+				if misfits == nil {
+					misfits = map[uint32]string{}
+				}
+				misfits[row] = s.explain(c, v)
+			}
+		}
+		binary.LittleEndian.PutUint32(dst[first-4:], uint32(len(dst)-first))
+	}
+	if misfits != nil {
+		return dst[:start], misfits
+	}
+	return dst, nil
+}
+
+func (s *Spooler) explain(column int, v record.Value) string {
+	name, t := s.table.Names[column], s.table.Types[column]
+	if t.isText() {
+		return fmt.Sprintf("field %q: %s", name, record.NotUTF8)
+	}
+	return fmt.Sprintf("field %q: %s does not fit the Parquet column's type, %s: convert the field with --types or --set, for a new output if the type is to change",
+		name, v.Quoted(), t)
+}
+
+// cutValue returns the first of a column's spooled values, which is nil for a null.
+func cutValue(spooled []byte, width int) (value, rest []byte) {
+	if spooled[0] == 0 {
+		return nil, spooled[1:]
+	}
+	if spooled = spooled[1:]; width == 0 {
+		width, spooled = int(binary.LittleEndian.Uint32(spooled)), spooled[4:]
+	}
+	return spooled[:width], spooled[width:]
+}

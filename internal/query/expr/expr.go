@@ -1,0 +1,152 @@
+// Package expr compiles expressions, in expr-lang's syntax, to loops over the
+// rows of a block.
+package expr
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// An Expr is a compiled expression. It may be used by many workers at once.
+type Expr struct {
+	root   node
+	fields []*field
+	locale record.Locale
+}
+
+// A field is one that an expression reads.
+type field struct {
+	name string
+	// seen is set once a record has had it, and sought once one could have.
+	seen, sought atomic.Bool
+}
+
+// A vector computes a value for each row. The caller must not change the result.
+type vector func(s *scope, rows []uint32) []record.Value
+
+type node struct {
+	eval vector
+	// elements, if set, gives the lists that eval would, as one slice and their lengths.
+	elements func(s *scope, rows []uint32) (flat []record.Value, lengths []uint32)
+	constant *record.Value
+	isText   bool // a text literal or the result of a text function
+	isBool   bool // every result is true, false or Bad, in a slice that nothing else holds
+	// field and column are set if the node only names a field.
+	field  string
+	column func(*scope) record.Column
+}
+
+// A scope is an expression bound to one block.
+type scope struct {
+	*record.Arena
+	record.Locale
+	columns []record.Column // by index in Expr.fields
+}
+
+// Compile compiles one expression. An error shows it with a caret under the place.
+func Compile(source string, locale record.Locale) (*Expr, error) {
+	return (&compiler{source: source, locale: locale}).compile(source, 0)
+}
+
+// Field returns the expression that is just a field.
+func Field(name string, locale record.Locale) *Expr {
+	c := &compiler{locale: locale}
+	root := c.field(name)
+	return &Expr{root: root, fields: c.fields, locale: locale}
+}
+
+// Locale returns how the expression reads numbers and times.
+func (e *Expr) Locale() record.Locale { return e.locale }
+
+func (e *Expr) bind(a *record.Arena, block *record.Block) (*scope, error) {
+	s := &scope{Arena: a, Locale: e.locale, columns: a.Columns.Take(len(e.fields))}
+	for i, f := range e.fields {
+		column, err := block.Column(f.name)
+		if err != nil {
+			return nil, err
+		}
+		if s.columns[i] = column; !f.seen.Load() && len(block.Rows) > 0 {
+			f.sought.Store(true)
+			present := func(v record.Value) bool { return v.Kind() != record.Absent }
+			if slices.ContainsFunc(column.Gather(a, block.Rows), present) {
+				f.seen.Store(true)
+			}
+		}
+	}
+	return s, nil
+}
+
+// NeverSeen returns the fields that none of the records so far has had.
+func (e *Expr) NeverSeen() (names []string) {
+	for _, f := range e.fields {
+		if f.sought.Load() && !f.seen.Load() {
+			names = append(names, f.name)
+		}
+	}
+	return names
+}
+
+// Fields returns the names of the fields that the expression reads.
+func (e *Expr) Fields() (names []string) {
+	for _, f := range e.fields {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+// Eval returns the value for each of a block's rows, which is Bad where the
+// expression fails. The caller must not change the slice. The error is a
+// *record.MissingField.
+func (e *Expr) Eval(a *record.Arena, block *record.Block) ([]record.Value, error) {
+	s, err := e.bind(a, block)
+	if err != nil {
+		return nil, err
+	}
+	return e.root.eval(s, block.Rows), nil
+}
+
+// Lazy returns the column of an expression that only names a field, or nil.
+// Such a column has no Bad values, so it need not be decoded yet.
+func (e *Expr) Lazy(a *record.Arena, block *record.Block) (record.Column, error) {
+	if e.root.field == "" {
+		return nil, nil
+	}
+	s, err := e.bind(a, block)
+	if err != nil {
+		return nil, err
+	}
+	return s.columns[0], nil
+}
+
+// Elements evaluates an expression that gives lists. It returns their elements
+// one after another, and each row's number of them. A null has none; a row that
+// fails, or gives no list, has one Bad element.
+func (e *Expr) Elements(a *record.Arena, block *record.Block) (flat []record.Value, lengths []uint32, err error) {
+	s, err := e.bind(a, block)
+	if err != nil {
+		return nil, nil, err
+	}
+	if e.root.elements != nil {
+		flat, lengths = e.root.elements(s, block.Rows)
+		return flat, lengths, nil
+	}
+	lists, total := a.Values.Take(len(block.Rows)), 0
+	lengths = a.Rows.Take(len(block.Rows))
+	for i, value := range e.root.eval(s, block.Rows) {
+		switch lists[i] = s.list(value); {
+		case value.IsEmpty():
+			lists[i] = record.NewList(nil)
+		case lists[i].Kind() == record.Bad:
+			lists[i] = record.NewList([]record.Value{lists[i]})
+		}
+		lengths[i] = uint32(len(lists[i].List()))
+		total += int(lengths[i])
+	}
+	flat = a.Values.Take(total)[:0]
+	for _, list := range lists {
+		flat = append(flat, list.List()...)
+	}
+	return flat, lengths, nil
+}

@@ -1,0 +1,162 @@
+package expr
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// A param is the type to which an argument is converted.
+type param string
+
+const (
+	anyParam    param = "value" // as it is, even if null
+	textParam   param = "text"
+	numberParam param = "number"
+	wholeParam  param = "whole number"
+	timeParam   param = "time"
+	listParam   param = "list"
+)
+
+func (p param) convert(s *scope, v record.Value) record.Value {
+	switch {
+	case v.IsNull() || v.Kind() == record.Bad:
+		return v
+	case p == textParam && !v.IsText():
+		return record.NewText(s.Text(v), 0)
+	case p == numberParam:
+		return s.Number(v)
+	case p == wholeParam:
+		return Whole(s.Locale, v)
+	case p == timeParam:
+		return s.Time(v)
+	case p == listParam:
+		return s.list(v)
+	}
+	return v
+}
+
+// Whole returns v as a number without a fraction, a null, or Bad.
+func Whole(locale record.Locale, v record.Value) record.Value {
+	number := locale.Number(v)
+	if !number.IsNumber() || number.Kind() != record.Float && number.Scale() == 0 {
+		return number
+	}
+	if whole := record.Round(number, 0); whole.Kind() == record.Bad || record.CompareNumbers(whole, number) == 0 {
+		return whole
+	}
+	return record.Badf("%s is not a whole number", v.Quoted())
+}
+
+func (s *scope) list(v record.Value) record.Value {
+	if elements, ok := s.Elements(v); ok {
+		return record.NewList(elements)
+	}
+	if v.Kind() == record.Bad {
+		return v
+	}
+	return record.Badf("%s is not a list", v.Quoted())
+}
+
+// A function is a function or operator that works row by row.
+type function struct {
+	params    []param
+	optional  int  // how many of the last params may be left out
+	variadic  bool // the last param may repeat
+	givesText bool
+	// ifNull is the result when an argument that is not an anyParam is null.
+	ifNull record.Value
+	// call gets converted arguments, of which none is Bad.
+	call func(s *scope, args []record.Value) record.Value
+
+	// prepare, if set, may use constant arguments to set call, vector or elements.
+	prepare  func(f *function, arguments []node) error
+	vector   vector
+	elements func(s *scope, rows []uint32) ([]record.Value, []uint32)
+}
+
+var functions = map[string]function{}
+
+func init() {
+	for _, group := range []map[string]function{textFunctions, listFunctions, numberFunctions, timeFunctions} {
+		maps.Copy(functions, group)
+	}
+}
+
+func functionNames() []string { return slices.Sorted(maps.Keys(functions)) }
+
+func (f function) param(i int) param { return f.params[min(i, len(f.params)-1)] }
+
+func (f function) signature() string {
+	names := make([]string, len(f.params))
+	for i, p := range f.params {
+		if names[i] = string(p); i >= len(f.params)-f.optional {
+			names[i] = "optional " + names[i]
+		}
+	}
+	if f.variadic {
+		names = append(names, "…")
+	}
+	return strings.Join(names, ", ")
+}
+
+func (f function) vectorize(arguments []node) vector {
+	if f.vector != nil {
+		return f.vector
+	}
+	return func(s *scope, rows []uint32) []record.Value {
+		args, columns := s.Values.Take(len(arguments)), make([][]record.Value, len(arguments))
+		var failed record.Value
+		constantsOK := true
+		for k, argument := range arguments {
+			if argument.constant == nil {
+				columns[k] = f.param(k).convertAll(s, argument.eval(s, rows))
+			} else if args[k] = f.param(k).convert(s, *argument.constant); args[k].IsNull() && f.param(k) != anyParam {
+				constantsOK, failed = false, f.ifNull
+			}
+		}
+		results := s.Values.Take(len(rows))
+		for i := range results {
+			result, ok := failed, constantsOK
+			for k, column := range columns {
+				if column == nil {
+					continue
+				}
+				if args[k] = column[i]; args[k].Kind() == record.Bad {
+					result, ok = args[k], false
+					break
+				}
+				if args[k].IsNull() && f.param(k) != anyParam {
+					result, ok = f.ifNull, false
+				}
+			}
+			if ok {
+				result = f.call(s, args)
+			}
+			results[i] = result
+		}
+		return results
+	}
+}
+
+func (p param) convertAll(s *scope, values []record.Value) []record.Value {
+	if p == anyParam || p == textParam && !slices.ContainsFunc(values, func(v record.Value) bool { return !v.IsText() }) {
+		return values
+	}
+	if p == numberParam {
+		return s.Numbers(s.Arena, values)
+	}
+	converted := s.Values.Take(len(values))
+	for i, value := range values {
+		converted[i] = p.convert(s, value)
+	}
+	return converted
+}
+
+// count returns a wholeParam argument, held to a range that cannot overflow.
+func count(v record.Value) int {
+	const most = 1 << 30
+	return int(max(-most, min(v.Float(), most)))
+}

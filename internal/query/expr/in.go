@@ -1,0 +1,58 @@
+package expr
+
+import "github.com/streamer/streamer/internal/query/record"
+
+// isIn is the operator in.
+func isIn(locale record.Locale) function {
+	return function{params: []param{anyParam, anyParam}, call: hasElement, prepare: func(f *function, arguments []node) error {
+		if list := arguments[1].constant; list != nil && list.Kind() == record.List {
+			f.call = amongLiterals(locale, list.List())
+		}
+		return nil
+	}}
+}
+
+// hasElement looks for a value in a list, or for a name in an object.
+func hasElement(s *scope, args []record.Value) record.Value {
+	if collection := args[1]; collection.IsNull() || collection.Kind() == record.JSON && collection.Text()[0] == '{' {
+		return record.NewBool(s.Member(collection, s.Text(args[0])).Kind() != record.Absent)
+	}
+	list := s.list(args[1])
+	if list.Kind() == record.Bad {
+		return list
+	}
+	for _, element := range list.List() {
+		if got, _ := s.compare(args[0], element); got == equal {
+			return record.NewBool(true)
+		}
+	}
+	return record.NewBool(false)
+}
+
+// amongLiterals makes x in [a, b] mean x == a or x == b, with a set for the texts.
+func amongLiterals(locale record.Locale, literals []record.Value) func(*scope, []record.Value) record.Value {
+	texts := map[string]bool{}
+	var all, notText []test
+	for _, literal := range literals {
+		against, onlyText := literalTest(locale, literal, false)
+		if all = append(all, against); onlyText {
+			texts[literal.Text()] = true
+		} else {
+			notText = append(notText, against)
+		}
+	}
+	return func(s *scope, args []record.Value) record.Value {
+		value, tests := args[0], all
+		if value.IsText() {
+			if tests = notText; texts[value.Text()] {
+				return record.NewBool(true)
+			}
+		}
+		for _, against := range tests {
+			if got, bad := against(s, value); got == 0 || got == equal {
+				return verdict(equal, got, bad)
+			}
+		}
+		return record.NewBool(false)
+	}
+}

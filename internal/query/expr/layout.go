@@ -1,0 +1,137 @@
+package expr
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// A layout spells times. One with % signs is kept in pieces, because Go's own
+// notation cannot quote the text between them, such as the 01 of %Y-%m-01.
+type layout struct {
+	written string
+	pieces  []piece
+}
+
+// A piece is a text that stands for itself, and then a layout in Go's notation.
+type piece struct{ literal, format string }
+
+// micros is the format of %f. Go needs the point, which is not part of it.
+const micros = ".000000"
+
+var (
+	directive  = regexp.MustCompile(`(?s)([^%]*)(%.?|$)`)
+	directives = map[string]string{
+		"%Y": "2006", "%y": "06", "%m": "01", "%d": "02", "%e": "_2", "%j": "002", "%H": "15", "%I": "03", "%M": "04", "%S": "05",
+		"%f": micros, "%p": "PM", "%b": "Jan", "%B": "January", "%a": "Mon", "%A": "Monday", "%z": "-0700", "%Z": "MST",
+		"%F": time.DateOnly, "%T": time.TimeOnly, "": "",
+	}
+	errLayout = errors.New(`write the layout as in "%Y-%m-%d %H:%M:%S" or "2006-01-02 15:04:05"`)
+)
+
+func newLayout(written string) (layout, error) {
+	if !strings.Contains(written, "%") {
+		if strings.Contains(strings.ToLower(written), "yy") {
+			return layout{}, errLayout
+		}
+		return layout{written, []piece{{format: written}}}, nil
+	}
+	l := layout{written: written}
+	for _, match := range directive.FindAllStringSubmatch(written, -1) {
+		format, known := directives[match[2]]
+		if !known {
+			return layout{}, errLayout
+		}
+		l.pieces = append(l.pieces, piece{match[1], format})
+	}
+	return l, nil
+}
+
+func (l layout) append(dst []byte, t time.Time) []byte {
+	for _, p := range l.pieces {
+		dst = append(dst, p.literal...)
+		start := len(dst)
+		if dst = t.AppendFormat(dst, p.format); p.format == micros {
+			dst = append(dst[:start], dst[start+1:]...)
+		}
+	}
+	return dst
+}
+
+// joined returns the layout in Go's notation, if that means the same.
+func (l layout) joined() (string, error) {
+	var texts []string
+	for _, p := range l.pieces {
+		if p.format == micros {
+			p.format = micros[1:]
+		}
+		texts = append(texts, p.literal, p.format)
+	}
+	joined := strings.Join(texts, "")
+	// Every part of it differs from Go's own example.
+	probe := time.Date(1987, time.November, 28, 9, 47, 38, 0, time.FixedZone("XYZ", 9*60*60))
+	if probe.Format(joined) != string(l.append(nil, probe)) {
+		return "", fmt.Errorf("the layout %q cannot be read for certain: cut its fixed numbers and names from the text", l.written)
+	}
+	return joined, nil
+}
+
+// withLayout makes a function whose second and third arguments are a layout and a zone.
+func withLayout(f function, newCall func(layout) (timeCall, error)) function {
+	f.prepare = func(f *function, arguments []node) error {
+		var literals [2]string
+		for i, argument := range arguments[1:] {
+			if argument.constant == nil {
+				return errors.New("the layout and zone must be text literals")
+			}
+			literals[i] = argument.constant.String()
+		}
+		l, err := newLayout(literals[0])
+		if err != nil {
+			return err
+		}
+		var zone *time.Location
+		if literals[1] != "" {
+			if zone, err = time.LoadLocation(literals[1]); err != nil {
+				return err
+			}
+		}
+		call, err := newCall(l)
+		f.call = func(s *scope, args []record.Value) record.Value { return call(s, args[0], cmp.Or(zone, s.zone())) }
+		return err
+	}
+	return f
+}
+
+type timeCall func(s *scope, v record.Value, zone *time.Location) record.Value
+
+var formatTime = withLayout(function{params: []param{timeParam, textParam, textParam}, optional: 1, givesText: true},
+	func(l layout) (timeCall, error) {
+		return func(s *scope, v record.Value, zone *time.Location) record.Value {
+			return record.NewText(s.Keep(l.append(s.Buffer(), v.Time().In(zone))), 0)
+		}, nil
+	})
+
+var parseTime = withLayout(function{params: []param{anyParam, textParam, textParam}, optional: 2},
+	func(l layout) (timeCall, error) {
+		format, err := l.joined()
+		return func(s *scope, v record.Value, zone *time.Location) record.Value {
+			if format == "" || v.IsNull() {
+				return record.Locale{Spelling: s.Spelling, Zone: zone}.Time(v)
+			}
+			text := s.Text(v)
+			moment, err := time.ParseInLocation(format, text, zone)
+			if name, offset := moment.Zone(); err == nil && (offset != 0 || moment.Location() == zone || name == "UTC" || name == "GMT" || name == "") {
+				return record.NewTime(moment.UnixMicro()) // else Go took an unknown abbreviation for UTC
+			}
+			if record.IsNullWord(text) {
+				return record.Value{}
+			}
+			return record.Badf("%s is not a time in the layout %q", v.Quoted(), l.written)
+		}, err
+	})

@@ -1,0 +1,141 @@
+package expr
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// A Named is one item of a list such as 'id, total = price * qty'.
+type Named struct {
+	Name string
+	*Expr
+	// Assigned says that the name was given with =.
+	Assigned bool
+}
+
+// CompileList compiles a comma-separated list. An item without a name is named
+// after its field, or else its text.
+func CompileList(source string, locale record.Locale) ([]Named, error) {
+	return (&compiler{source: source, locale: locale}).list()
+}
+
+// Names reads a comma-separated list of field names.
+func Names(source string) ([]string, error) {
+	list, err := CompileList(source, record.Locale{})
+	names := make([]string, len(list))
+	for i, item := range list {
+		if names[i] = item.Name; item.Assigned || item.root.field == "" {
+			return nil, fmt.Errorf("%q is not the name of a field", item.Name)
+		}
+	}
+	return names, err
+}
+
+var (
+	// bareName is a name that is plain to a person, though it is no identifier.
+	bareName   = regexp.MustCompile(`^[\pL\pN_#@]+([ .\-][\pL\pN_#@]+)*$`)
+	keyword    = regexp.MustCompile(`(^| )(and|or|not|in|contains|matches|startsWith|endsWith) `)
+	assignment = regexp.MustCompile(`^\s*(?:col\(\s*)?("[^"]+"|'[^']+'|[^\s=!<>"'()][^=!<>"'()]*?)(?:\s*\))?\s*=([^=]|$)`)
+)
+
+func (c *compiler) list() (list []Named, err error) {
+	for _, item := range itemRanges(c.source) {
+		text := c.source[item[0]:item[1]]
+		named := Named{Name: strings.TrimSpace(text)}
+		if match := assignment.FindStringSubmatchIndex(text); match != nil {
+			named.Name, named.Assigned = strings.Trim(text[match[2]:match[3]], `"'`), true
+			named.Expr, err = c.compile(text[match[4]:], item[0]+match[4])
+		} else if bareName.MatchString(named.Name) && !keyword.MatchString(named.Name) {
+			named.Expr = Field(named.Name, c.locale)
+		} else if named.Expr, err = c.compile(text, item[0]); err == nil {
+			if constant := named.root.constant; constant != nil && constant.IsText() && constant.Text() != "" {
+				named.Expr = Field(constant.Text(), c.locale)
+			}
+			if field := named.root.field; field != "" && !c.aggregates.made(field) {
+				named.Name = field
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, named)
+	}
+	return list, nil
+}
+
+// SplitList returns the items of a comma-separated list, as they are written.
+func SplitList(source string) (items []string) {
+	for _, item := range itemRanges(source) {
+		items = append(items, source[item[0]:item[1]])
+	}
+	return items
+}
+
+// itemRanges returns the byte ranges between the commas that are outside quotes and brackets.
+func itemRanges(source string) (items [][2]int) {
+	var quote byte
+	start, depth := 0, 0
+	for i := 0; i < len(source); i++ {
+		switch c := source[i]; {
+		case quote != 0 && c == '\\' && quote != '`':
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '"' || c == '\'' || c == '`':
+			quote = c
+		case c == '(' || c == '[' || c == '{':
+			depth++
+		case c == ')' || c == ']' || c == '}':
+			depth--
+		case c == ',' && depth == 0:
+			items, start = append(items, [2]int{start, i}), i+1
+		}
+	}
+	return append(items, [2]int{start, len(source)})
+}
+
+// A Call is a use of an aggregate function.
+type Call struct {
+	Function string
+	// Argument is nil if there is none.
+	Argument *Expr
+	// Result is the field under which the expression around the call looks for its result.
+	Result string
+}
+
+type aggregates struct {
+	functions []string
+	calls     []Call
+}
+
+func (a *aggregates) made(field string) bool {
+	return a != nil && slices.ContainsFunc(a.calls, func(call Call) bool { return call.Result == field })
+}
+
+// CompileAggregates is CompileList for expressions around calls, with at most
+// one argument, of the given functions. It returns the calls apart.
+func CompileAggregates(source string, locale record.Locale, functions []string) ([]Named, []Call, error) {
+	c := &compiler{source: source, locale: locale, aggregates: &aggregates{functions: functions}}
+	list, err := c.list()
+	return list, c.aggregates.calls, err
+}
+
+func (c *compiler) aggregate(name string, arguments []ast.Node) (_ node, err error) {
+	all := c.aggregates
+	call := Call{Function: name, Result: fmt.Sprintf("#%d", len(all.calls))}
+	if len(arguments) == 1 {
+		c.aggregates = nil // they do not nest
+		call.Argument, err = c.expression(arguments[0])
+		c.aggregates = all
+	}
+	all.calls = append(all.calls, call)
+	return c.field(call.Result), err
+}

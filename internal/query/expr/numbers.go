@@ -1,0 +1,69 @@
+package expr
+
+import (
+	"math"
+
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+var numberFunctions = map[string]function{
+	"number": unaryOperators["+"],
+	"float":  ofFloat(func(x float64) float64 { return x }),
+	"int":    ofNumber(func(n record.Value) record.Value { return roundToward(n, -sign(n)) }),
+	"floor":  ofNumber(func(n record.Value) record.Value { return roundToward(n, -1) }),
+	"ceil":   ofNumber(func(n record.Value) record.Value { return roundToward(n, 1) }),
+	"abs":    ofNumber(func(n record.Value) record.Value { return record.Multiply(n, record.NewInt(int64(sign(n)))) }),
+	"round": {params: []param{numberParam, wholeParam}, optional: 1, call: func(_ *scope, args []record.Value) record.Value {
+		if len(args) == 1 {
+			return record.Round(args[0], 0)
+		}
+		if count(args[1]) < 0 {
+			return record.Badf("round takes 0 or more decimal places")
+		}
+		return record.Round(args[0], count(args[1]))
+	}},
+	"sqrt": ofFloat(math.Sqrt), "log": ofFloat(math.Log), "log10": ofFloat(math.Log10), "exp": ofFloat(math.Exp),
+	"min": extreme(less), "max": extreme(greater),
+	"bool": {params: []param{anyParam}, call: func(s *scope, args []record.Value) record.Value { return s.Bool(args[0]) }},
+	"is_number": {params: []param{anyParam}, call: func(s *scope, args []record.Value) record.Value {
+		if args[0].IsText() {
+			_, ok := s.TryNumber(args[0])
+			return record.NewBool(ok)
+		}
+		return record.NewBool(args[0].IsNumber())
+	}},
+}
+
+func ofFloat(f func(float64) float64) function {
+	return ofNumber(func(n record.Value) record.Value { return record.NewFloat(f(n.Float())) })
+}
+
+func sign(n record.Value) int { return record.CompareNumbers(n, record.NewInt(0)) }
+
+// roundToward returns the nearest whole number at or above n if direction is 1, or at or below if -1.
+func roundToward(n record.Value, direction int) record.Value {
+	nearest := record.Round(n, 0)
+	if nearest.Kind() != record.Bad && direction != 0 && record.CompareNumbers(nearest, n) == -direction {
+		return record.Add(nearest, record.NewInt(int64(direction)))
+	}
+	return nearest
+}
+
+// extreme skips nulls, as the aggregates of the same names do.
+func extreme(better outcome) function {
+	return function{params: []param{anyParam, anyParam}, variadic: true, call: func(s *scope, args []record.Value) (best record.Value) {
+		for _, value := range args {
+			if value = s.operand(value); value.IsNull() {
+				continue
+			}
+			got, bad := s.compare(value, best)
+			if got == 0 {
+				return bad
+			}
+			if got == better || got == unordered {
+				best = value
+			}
+		}
+		return best
+	}}
+}

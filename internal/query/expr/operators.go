@@ -1,0 +1,163 @@
+package expr
+
+import (
+	"math"
+	"strings"
+
+	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+var not = function{params: []param{anyParam}, call: func(s *scope, args []record.Value) record.Value {
+	truth := s.Bool(args[0])
+	if truth.Kind() == record.Bad {
+		return truth
+	}
+	return record.NewBool(!truth.IsTrue())
+}}
+
+var unaryOperators = map[string]function{
+	"not": not, "!": not,
+	"+": ofNumber(func(n record.Value) record.Value { return n }),
+	"-": ofNumber(negate),
+}
+
+var binaryOperators = map[string]function{
+	"+": {params: []param{anyParam, anyParam}, call: plus},
+	"-": {params: []param{anyParam, anyParam}, call: minus},
+	"*": ofNumbers(record.Multiply), "/": ofNumbers(record.Divide), "%": ofNumbers(record.Remainder),
+	"**": ofNumbers(power), "^": ofNumbers(power),
+	"contains": contains, "startsWith": textTest(strings.HasPrefix), "endsWith": textTest(strings.HasSuffix),
+	"matches": matches,
+}
+
+func ofNumber(f func(record.Value) record.Value) function {
+	return function{params: []param{numberParam}, call: func(_ *scope, args []record.Value) record.Value { return f(args[0]) }}
+}
+
+func ofNumbers(f func(a, b record.Value) record.Value) function {
+	return function{params: []param{numberParam, numberParam}, call: func(_ *scope, args []record.Value) record.Value { return f(args[0], args[1]) }}
+}
+
+func textTest(holds func(text, part string) bool) function {
+	return function{params: []param{textParam, textParam}, ifNull: record.NewBool(false), call: func(_ *scope, args []record.Value) record.Value {
+		return record.NewBool(holds(args[0].Text(), args[1].Text()))
+	}}
+}
+
+var contains = func() function {
+	f := textTest(simd.Contains)
+	f.prepare = func(f *function, arguments []node) error {
+		text, part, byRow := arguments[0], arguments[1].constant, f.vectorize(arguments)
+		if text.column == nil || part == nil || !part.IsText() {
+			return nil
+		}
+		f.vector = func(s *scope, rows []uint32) []record.Value {
+			if column, ok := text.column(s).(record.Searchable); ok {
+				return column.Contains(s.Arena, rows, part.Text())
+			}
+			return byRow(s, rows)
+		}
+		return nil
+	}
+	return f
+}()
+
+func negate(n record.Value) record.Value { return record.Multiply(n, record.NewInt(-1)) }
+
+// power is exact for small whole exponents.
+func power(base, exponent record.Value) record.Value {
+	times, whole := exponent.Int()
+	if !whole || times < 0 || times > 64 {
+		return record.NewFloat(math.Pow(base.Float(), exponent.Float()))
+	}
+	result := record.NewInt(1)
+	for ; times > 0 && result.Kind() != record.Bad; times-- {
+		result = record.Multiply(result, base)
+	}
+	return result
+}
+
+// join is + on text. A null adds nothing.
+var join = function{params: []param{anyParam, anyParam}, givesText: true, call: joinTexts}
+
+func joinTexts(s *scope, args []record.Value) record.Value {
+	return record.NewText(s.Keep(args[1].AppendText(args[0].AppendText(s.Buffer()))), 0)
+}
+
+// plus is + where neither side is known to be text until it is read. A JSON
+// string joins, unless it holds a number and is added to one.
+func plus(s *scope, args []record.Value) record.Value {
+	a, b := args[0], args[1]
+	if a.IsText() && b.IsText() && (a.Kind() == record.Text || b.Kind() == record.Text) {
+		return joinTexts(s, args)
+	}
+	sum := s.arithmetic(a, b, record.Add)
+	if sum.Kind() == record.Bad && (a.Kind() == record.Text && !s.isValue(a) || b.Kind() == record.Text && !s.isValue(b)) {
+		return joinTexts(s, args)
+	}
+	return sum
+}
+
+func minus(s *scope, args []record.Value) record.Value {
+	return s.arithmetic(args[0], args[1], record.Subtract)
+}
+
+func (s *scope) isValue(v record.Value) bool {
+	_, isNumber := s.TryNumber(v)
+	_, isTime := s.TryTime(v)
+	return isNumber || isTime
+}
+
+// operand returns v as a number or, failing that, a time.
+func (s *scope) operand(v record.Value) record.Value {
+	if v.Kind() == record.Time {
+		return v
+	}
+	if !v.IsText() {
+		return s.Number(v)
+	}
+	if number, ok := s.TryNumber(v); ok {
+		return number
+	}
+	if moment, ok := s.TryTime(v); ok {
+		return moment
+	}
+	return s.Number(v)
+}
+
+// arithmetic adds or subtracts numbers, or seconds and times.
+func (s *scope) arithmetic(a, b record.Value, op func(a, b record.Value) record.Value) record.Value {
+	a, b = s.operand(a), s.operand(b)
+	switch {
+	case a.IsNumber() && b.IsNumber():
+		return op(a, b)
+	case a.Kind() == record.Bad || a.IsNull() && b.Kind() != record.Bad:
+		return a
+	case b.Kind() == record.Bad || b.IsNull():
+		return b
+	}
+	subtracts := op(record.NewInt(0), record.NewInt(1)).Digits() < 0
+	switch result := op(seconds(a), seconds(b)); {
+	case a.Kind() == b.Kind() && subtracts:
+		return withoutZeros(result)
+	case a.Kind() != b.Kind() && (b.IsNumber() || !subtracts) && result.Kind() != record.Bad:
+		return record.EpochTime(result, record.NewInt(1e6))
+	}
+	return record.Badf("%s and %s cannot be combined so: a time takes a number of seconds", a.Quoted(), b.Quoted())
+}
+
+func seconds(v record.Value) record.Value {
+	if v.Kind() == record.Time {
+		return withoutZeros(record.NewDecimal(v.Micros(), 6))
+	}
+	return v
+}
+
+// withoutZeros drops the zeros at the end of a Decimal's fraction.
+func withoutZeros(v record.Value) record.Value {
+	for v.Kind() == record.Decimal && v.Scale() > 0 && v.Digits()%10 == 0 {
+		v = record.NewDecimal(v.Digits()/10, v.Scale()-1)
+	}
+	return v
+}

@@ -1,0 +1,95 @@
+package record
+
+import (
+	"unsafe"
+
+	"github.com/streamer/streamer/internal/base/jsonscan"
+)
+
+// keptBytes is the most that a slab keeps after a huge record has grown it.
+const keptBytes = 16 << 20
+
+// A Slab hands out slices and takes them all back at once.
+type Slab[T any] struct{ used []T }
+
+// Take returns n elements, which hold whatever they held before.
+func (s *Slab[T]) Take(n int) []T {
+	start := len(s.used)
+	if start+n > cap(s.used) {
+		// What was taken stays where it is, for the collector.
+		s.used, start = make([]T, 0, max(cap(s.used)*3/2+n, 64)), 0
+	}
+	s.used = s.used[:start+n]
+	return s.used[start : start+n : start+n]
+}
+
+// Return gives back the last n elements that were taken.
+func (s *Slab[T]) Return(n int) { s.used = s.used[:len(s.used)-n] }
+
+// Reset takes everything back.
+func (s *Slab[T]) Reset() { s.used = Recycle(s.used) }
+
+// Recycle empties a buffer for reuse, unless it has grown too large to keep.
+func Recycle[T any](buffer []T) []T {
+	var element T
+	if cap(buffer)*int(unsafe.Sizeof(element)) > keptBytes {
+		return nil
+	}
+	return buffer[:0]
+}
+
+// An Arena is the memory that one step on one worker uses for one batch.
+type Arena struct {
+	Values  Slab[Value]
+	Rows    Slab[uint32]
+	Columns Slab[Column]
+	Objects Slab[jsonscan.Node]
+	// Scratch is for any use that ends before the next one starts.
+	Scratch []uint32
+
+	text   []byte
+	nested jsonscan.Parser
+}
+
+// Reset frees all that was made in the arena.
+func (a *Arena) Reset() {
+	a.Values.Reset()
+	a.Rows.Reset()
+	a.Columns.Reset()
+	a.Objects.Reset()
+	a.text = Recycle(a.text)
+}
+
+// Buffer returns an empty buffer to append to and then pass to Keep, with no
+// other use of the arena's text in between.
+func (a *Arena) Buffer() []byte { return a.text[len(a.text):] }
+
+// Keep returns what was appended to the Buffer.
+func (a *Arena) Keep(buffer []byte) string {
+	if len(buffer) <= cap(a.text)-len(a.text) && unsafe.SliceData(buffer) == unsafe.SliceData(a.Buffer()) {
+		a.text = a.text[:len(a.text)+len(buffer)]
+	} else {
+		a.text = make([]byte, 0, 2*cap(a.text)+min(len(buffer), keptBytes/4)+1024)
+	}
+	return String(buffer)
+}
+
+// Text returns any value as text.
+func (a *Arena) Text(v Value) string {
+	if v.kind != List && v.text != "" || v.kind <= Text {
+		return v.text
+	}
+	return a.Keep(v.AppendText(a.Buffer()))
+}
+
+// Sequence returns the rows 0 to n-1.
+func (a *Arena) Sequence(n int) []uint32 {
+	rows := a.Rows.Take(n)
+	for i := range rows {
+		rows[i] = uint32(i)
+	}
+	return rows
+}
+
+// String views bytes as a string, which is valid while they are unchanged.
+func String(bytes []byte) string { return unsafe.String(unsafe.SliceData(bytes), len(bytes)) }

@@ -1,0 +1,45 @@
+package record
+
+import (
+	"encoding/binary"
+
+	"github.com/streamer/streamer/internal/base/varint"
+)
+
+// AppendStored writes v in the form that ReadValue restores exactly. Checkpoints
+// hold this form, and with it the numbers of the kinds and traits.
+func (v Value) AppendStored(dst []byte) []byte {
+	dst = append(dst, byte(v.kind), v.attr)
+	if v.kind > Text {
+		dst = binary.AppendVarint(dst, v.bits)
+	}
+	if v.kind != List {
+		return varint.AppendSized(dst, v.text)
+	}
+	dst = binary.AppendUvarint(dst, uint64(len(v.text)))
+	for _, element := range v.List() {
+		dst = element.AppendStored(dst)
+	}
+	return dst
+}
+
+// ReadValue reads what AppendStored wrote.
+func ReadValue(r *varint.Reader) Value {
+	if len(r.Rest) < 2 || Kind(r.Rest[0]) > Bad {
+		r.Fail()
+		return Value{}
+	}
+	v := Value{kind: Kind(r.Rest[0]), attr: r.Rest[1]}
+	if r.Rest = r.Rest[2:]; v.kind > Text {
+		v.bits = r.Int()
+	}
+	if v.kind != List {
+		v.text = r.Text()
+		return v
+	}
+	elements := make([]Value, r.Count())
+	for i := range elements {
+		elements[i] = ReadValue(r)
+	}
+	return NewList(elements)
+}

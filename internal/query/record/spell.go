@@ -1,0 +1,85 @@
+package record
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/simd"
+)
+
+// String returns v as AppendText writes it.
+func (v Value) String() string {
+	if v.kind != List && v.text != "" {
+		return v.text
+	}
+	return string(v.AppendText(nil))
+}
+
+// AppendText writes v as text. A null is empty, and a list is JSON.
+func (v Value) AppendText(dst []byte) []byte {
+	if v.kind == List {
+		return v.AppendJSON(dst)
+	}
+	if v.text != "" {
+		return simd.Append(dst, v.text)
+	}
+	switch v.kind {
+	case Decimal:
+		return appendDecimal(dst, v.bits, int(v.attr))
+	case Float:
+		f, format := v.Float(), byte('f')
+		if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
+			format = 'e'
+		}
+		return strconv.AppendFloat(dst, f, format, -1, 64)
+	case Bool:
+		return strconv.AppendBool(dst, v.bits != 0)
+	case Time:
+		return v.Time().AppendFormat(dst, time.RFC3339Nano)
+	}
+	return dst
+}
+
+// AppendJSON writes v as JSON, which is valid if v is ValidUTF8.
+func (v Value) AppendJSON(dst []byte) []byte {
+	switch v.kind {
+	case Null, Absent:
+		return append(dst, "null"...)
+	case Cell, Text, Bad:
+		if v.Traits()&Plain != 0 {
+			return append(simd.Append(append(dst, '"'), v.text), '"')
+		}
+		return jsonscan.AppendQuoted(dst, v.text)
+	case Time:
+		return append(v.AppendText(append(dst, '"')), '"')
+	case List:
+		dst = append(dst, '[')
+		for i, element := range v.List() {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = element.AppendJSON(dst)
+		}
+		return append(dst, ']')
+	}
+	return v.AppendText(dst)
+}
+
+func appendDecimal(dst []byte, digits int64, scale int) []byte {
+	if scale == 0 {
+		return strconv.AppendInt(dst, digits, 10)
+	}
+	size := uint64(digits)
+	if digits < 0 {
+		dst, size = append(dst, '-'), -size
+	}
+	unit := uint64(powersOfTen[scale])
+	dst = strconv.AppendUint(dst, size/unit, 10)
+	// The leading 1 keeps the fraction's zeros, and is then replaced by the point.
+	point := len(dst)
+	dst = strconv.AppendUint(dst, unit+size%unit, 10)
+	dst[point] = '.'
+	return dst
+}

@@ -1,0 +1,211 @@
+package record
+
+import (
+	"strings"
+	"time"
+
+	"github.com/streamer/streamer/internal/base/simd"
+)
+
+// timeParts are the pieces of a written time, in whatever order they came.
+type timeParts struct {
+	numbers                      [3]numeral // of the date
+	count                        int
+	month                        int // if named
+	dotted                       bool
+	hour, minute, second, micros int
+	clocked, zoned               bool
+	offset                       int // seconds east of UTC
+}
+
+type numeral struct{ value, digits int }
+
+func readNumeral(text string) (n numeral, rest string) {
+	for ; n.digits < len(text) && n.digits < 9 && text[n.digits]-'0' <= 9; n.digits++ {
+		n.value = n.value*10 + int(text[n.digits]-'0')
+	}
+	return n, text[n.digits:]
+}
+
+// readISO takes a start such as 2024-01-31T14:30:05 in one step, since most times have it.
+func (t *timeParts) readISO(text string) (rest string) {
+	if len(text) < 19 || text[10] != 'T' && text[10] != ' ' || len(text) > 19 && text[19]-'0' <= 9 {
+		return text
+	}
+	date, dateOK := digitPairs(simd.Load64(text, 2)) // 24-01-31
+	clock, clockOK := digitPairs(simd.Load64(text, 11) ^ ('-'^':')*betweenPairs)
+	if text[0]-'0' > 9 || text[1]-'0' > 9 || !dateOK || !clockOK {
+		return text
+	}
+	t.numbers[0] = numeral{int(text[0]-'0')*1000 + int(text[1]-'0')*100 + int(byte(date)), 4}
+	t.numbers[1], t.numbers[2], t.count = numeral{int(byte(date >> 24)), 2}, numeral{int(byte(date >> 48)), 2}, 3
+	t.hour, t.minute, t.second, t.clocked = int(byte(clock)), int(byte(clock>>24)), int(byte(clock>>48)), true
+	if rest = text[19:]; rest == "Z" {
+		t.zoned = true
+		return ""
+	}
+	return t.readFraction(rest)
+}
+
+const betweenPairs = 1<<16 | 1<<40
+
+// digitPairs reads a word such as 24-01-31, and returns its numbers in bytes 0, 3 and 6.
+func digitPairs(word uint64) (numbers uint64, ok bool) {
+	const ones = 0x0101010101010101
+	word ^= '0'*ones ^ ('0'^'-')*betweenPairs
+	return word*10 + word>>8, (word+0x76*ones+9*betweenPairs|word)&(0x80*ones) == 0
+}
+
+// read goes on from what readISO has left.
+func (t *timeParts) read(text string) bool {
+	for ok := true; text != ""; {
+		switch c := text[0]; {
+		case c-'0' <= 9:
+			text, ok = t.readNumber(text)
+		case c|0x20-'a' < 26:
+			end := 1
+			for end < len(text) && text[end]|0x20-'a' < 26 {
+				end++
+			}
+			text, ok = text[end:], t.readWord(text[:end])
+		case (c == '+' || c == '-') && t.clocked && (t.count >= 2 || t.month != 0):
+			text, ok = t.readOffset(text)
+		case c == ' ' || c == '-' || c == '/' || c == '.' || c == ',' || c == ':' || c == '[' || c == ']':
+			text = text[1:]
+		default:
+			text, ok = strings.CutPrefix(text, "\u202f") // before AM and PM, in newer locales
+		}
+		if !ok {
+			return false
+		}
+	}
+	if t.month != 0 {
+		return t.count == 2 && (t.numbers[0].digits == 4 || t.numbers[1].digits%2 == 0)
+	}
+	return t.count == 3 && (t.numbers[0].digits == 4 || t.numbers[0].digits <= 2 && t.numbers[2].digits%2 == 0)
+}
+
+func (t *timeParts) readNumber(text string) (string, bool) {
+	n, text := readNumeral(text)
+	if n.digits <= 2 && !t.clocked && strings.HasPrefix(text, ":") {
+		return t.readClock(n.value, text[1:])
+	}
+	if n.digits == 8 && t.count == 0 && strings.HasPrefix(text, "T") { // as in 20240131T143005
+		clock, rest := readNumeral(text[1:])
+		t.numbers, t.count = [...]numeral{{n.value / 1e4, 4}, {n.value / 100 % 100, 2}, {n.value % 100, 2}}, 3
+		t.hour, t.minute, t.second, t.clocked = clock.value/1e4, clock.value/100%100, clock.value%100, true
+		return rest, clock.digits == 6
+	}
+	if t.count == len(t.numbers) || n.digits > 4 || n.digits == 3 {
+		return text, false
+	}
+	t.dotted = t.dotted || t.count == 0 && n.digits <= 2 && strings.HasPrefix(text, ".")
+	t.numbers[t.count] = n
+	t.count++
+	return text, true
+}
+
+func (t *timeParts) readClock(hour int, text string) (string, bool) {
+	minute, text := readNumeral(text)
+	t.hour, t.minute, t.clocked = hour, minute.value, true
+	if !strings.HasPrefix(text, ":") {
+		return text, minute.digits == 2
+	}
+	second, text := readNumeral(text[1:])
+	t.second = second.value
+	return t.readFraction(text), minute.digits == 2 && second.digits == 2
+}
+
+func (t *timeParts) readFraction(text string) (rest string) {
+	if len(text) < 2 || text[0] != '.' && text[0] != ',' || text[1]-'0' > 9 {
+		return text
+	}
+	fraction, rest := readNumeral(text[1:])
+	t.micros = int(int64(fraction.value) * 1e6 / powersOfTen[fraction.digits])
+	return rest
+}
+
+func (t *timeParts) readOffset(text string) (string, bool) {
+	n, rest := readNumeral(text[1:])
+	hours, minutes := n.value, 0
+	if n.digits == 4 {
+		hours, minutes = n.value/100, n.value%100
+	} else if strings.HasPrefix(rest, ":") {
+		var m numeral
+		m, rest = readNumeral(rest[1:])
+		minutes = m.value
+	}
+	t.zoned, t.offset = true, hours*3600+minutes*60
+	if text[0] == '-' {
+		t.offset = -t.offset
+	}
+	return rest, n.digits > 0 && hours <= 23 && minutes <= 59
+}
+
+func (t *timeParts) readWord(word string) bool {
+	is := func(other string) bool { return strings.EqualFold(word, other) }
+	starts := func(name string) bool { return 3 <= len(word) && len(word) <= len(name) && is(name[:len(word)]) }
+	switch {
+	case word == "T":
+		return true
+	case word == "Z" || is("z") || is("UTC") || is("GMT"):
+		t.zoned = true
+		return true
+	case is("am") || is("pm"):
+		ok := t.clocked && t.hour <= 12
+		if t.hour %= 12; is("pm") {
+			t.hour += 12
+		}
+		return ok
+	}
+	for month := time.January; month <= time.December && t.month == 0; month++ {
+		if starts(month.String()) {
+			t.month = int(month)
+			return true
+		}
+	}
+	for day := time.Sunday; day <= time.Saturday; day++ {
+		if starts(day.String()) {
+			return true
+		}
+	}
+	return is("t") || is("at") || is("of") || is("st") || is("nd") || is("rd") || is("th")
+}
+
+func (t *timeParts) possibleOrders() (orders Traits) {
+	if t.month != 0 || t.numbers[0].digits == 4 {
+		return 0
+	}
+	if t.dotted || t.numbers[1].value <= 12 {
+		orders |= DayFirst
+	}
+	if !t.dotted && t.numbers[0].value <= 12 {
+		orders |= MonthFirst
+	}
+	return orders
+}
+
+func (t *timeParts) date(order Traits) (year, month, day int) {
+	first, second, last := t.numbers[0], t.numbers[1], t.numbers[t.count-1]
+	switch {
+	case first.digits == 4 && t.month != 0:
+		return first.value, t.month, second.value
+	case first.digits == 4:
+		return first.value, second.value, last.value
+	case t.month != 0:
+		month, day = t.month, first.value
+	case order == MonthFirst:
+		month, day = first.value, second.value
+	default:
+		month, day = second.value, first.value
+	}
+	if last.digits == 4 {
+		return last.value, month, day
+	}
+	return 1969 + (last.value+31)%100, month, day // 69 to 68, as POSIX has it
+}
+
+func (t *timeParts) isRFC3339(text string) bool {
+	return len(text) >= 20 && text[len(text)-1] == 'Z' && text[4] == '-' && text[7] == '-' && text[10] == 'T' &&
+		text[13] == ':' && text[16] == ':' && (len(text) == 20 || text[19] == '.' && text[len(text)-2]-'0' <= 9) && t.count == 3
+}

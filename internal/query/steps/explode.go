@@ -1,0 +1,44 @@
+package steps
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// Explode makes one record of each element of a list, given as 'word = EXPR' or
+// as the name of a field, which the element then replaces.
+func Explode(source string, locale record.Locale) (Step, error) {
+	list, err := expr.CompileList(source, locale)
+	if err != nil {
+		return nil, err
+	}
+	if len(list) != 1 || !list[0].Assigned && !slices.Contains(list[0].Fields(), list[0].Name) {
+		return nil, errors.New(`write one NAME = LIST, such as word = split(line, " ")`)
+	}
+	named := list[0]
+	return stateless(expressionsOf(list), func() transform {
+		setter := record.Setter{Name: named.Name}
+		return func(w *workspace, block record.Block) (record.Block, error) {
+			elements, lengths, err := named.Elements(&w.Arena, &block)
+			if err != nil {
+				return block, err
+			}
+			parents, done, failed := w.Rows.Take(len(elements)), 0, false
+			for i, length := range lengths {
+				failed = failed || length == 1 && elements[done].Kind() == record.Bad
+				own, row := parents[done:done+int(length)], block.Rows[i]
+				for k := range own {
+					own[k] = row
+				}
+				done += len(own)
+			}
+			if block = block.Repeat(&w.Arena, parents); failed {
+				elements = w.rejectBad(&block, elements, named.Name)
+			}
+			return setter.Apply(&w.Arena, block, &record.Computed{Rows: block.Rows, Values: elements}), nil
+		}
+	}), nil
+}

@@ -1,0 +1,103 @@
+package steps
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// Set adds or replaces fields, given as 'a = EXPR, b = EXPR'. Each sees those before it.
+func Set(source string, locale record.Locale) (Step, error) {
+	list, err := expr.CompileList(source, locale)
+	if err != nil {
+		return nil, err
+	}
+	for _, named := range list {
+		if !named.Assigned {
+			return nil, fmt.Errorf("%q needs a name: write NAME = EXPRESSION", named.Name)
+		}
+	}
+	return setEach(list, (*workspace).compute), nil
+}
+
+func setEach(list []expr.Named, compute func(*workspace, *record.Block, expr.Named) (record.Column, error)) Step {
+	return stateless(expressionsOf(list), func() transform {
+		setters := make([]record.Setter, len(list))
+		for i, named := range list {
+			setters[i].Name = named.Name
+		}
+		return func(w *workspace, block record.Block) (record.Block, error) {
+			for i, named := range list {
+				column, err := compute(w, &block, named)
+				if err != nil {
+					return block, err
+				}
+				block = setters[i].Apply(&w.Arena, block, column)
+			}
+			return block, nil
+		}
+	})
+}
+
+// Select replaces a record's fields by those listed, given as 'a, b = EXPR'.
+func Select(source string, locale record.Locale) (Step, error) {
+	list, err := expr.CompileList(source, locale)
+	if err != nil {
+		return nil, err
+	}
+	return selectEach(list)
+}
+
+func selectEach(list []expr.Named) (Step, error) {
+	schema, err := schemaOf(list)
+	if err != nil {
+		return nil, err
+	}
+	project := func(w *workspace, block record.Block) (_ record.Block, err error) {
+		columns := w.Columns.Take(len(list))
+		for i, named := range list {
+			if columns[i], err = w.compute(&block, named); err != nil {
+				return block, err
+			}
+		}
+		block.Schema, block.Columns, block.Objects, block.Dropped = schema, columns, nil, nil
+		return block, nil
+	}
+	return stateless(expressionsOf(list), func() transform { return project }), nil
+}
+
+func schemaOf(list []expr.Named) (*record.Schema, error) {
+	var names []string
+	for _, named := range list {
+		if slices.Contains(names, named.Name) {
+			return nil, fmt.Errorf("the field %q is listed twice", named.Name)
+		}
+		names = append(names, named.Name)
+	}
+	return record.NewSchema(names...), nil
+}
+
+// Drop removes fields, given as 'a, b'.
+func Drop(source string) (Step, error) {
+	names, err := expr.Names(source)
+	if err != nil {
+		return nil, err
+	}
+	var fields []*expr.Expr
+	for _, name := range names {
+		fields = append(fields, expr.Field(name, record.Locale{}))
+	}
+	return stateless(fields, func() transform {
+		dropper := record.Dropper{Names: names}
+		return func(w *workspace, block record.Block) (record.Block, error) {
+			for _, field := range fields {
+				if _, err := field.Lazy(&w.Arena, &block); err != nil {
+					return block, err
+				}
+			}
+			return dropper.Apply(&w.Arena, block), nil
+		}
+	}), nil
+}

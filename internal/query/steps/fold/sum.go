@@ -1,0 +1,217 @@
+package fold
+
+import (
+	"encoding/binary"
+	"math"
+	"math/big"
+	"unsafe"
+
+	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps/keys"
+)
+
+// sums add without rounding, floats too, so the order of the terms is of no account.
+type sums struct {
+	average bool
+	totals  []total
+	// floats is grown only for a group that has some.
+	floats []expansion
+	// excess is what fits neither digits nor an expansion.
+	excess map[uint32]*excess
+}
+
+type total struct {
+	digits, count       int64
+	scale               uint8
+	hasFloat, hasExcess bool
+}
+
+// An expansion is a number as the sum of floats: each holds the rounding errors
+// of the one before.
+type expansion [3]float64
+
+type excess struct {
+	value big.Rat
+	scale int
+}
+
+func (s *sums) Grow(n int) { s.totals = keys.Grown(s.totals, n) }
+
+func (s *sums) Size() int {
+	const excessSize = 160
+	return cap(s.totals)*int(unsafe.Sizeof(total{})) + cap(s.floats)*int(unsafe.Sizeof(expansion{})) + len(s.excess)*excessSize
+}
+
+func (s *sums) Add(groups []uint32, values []record.Value, _ Place) {
+	for i, group := range groups {
+		t, v := &s.totals[group], values[i]
+		switch {
+		case v.Kind() == record.Decimal:
+			if !t.add(v.Digits(), v.Scale()) {
+				s.addDecimal(group, v.Digits(), v.Scale())
+			}
+		case v.Kind() == record.Float:
+			s.addFloat(group, v.Float())
+		case v.Kind() == record.Big:
+			s.addExcess(group, v.Rat(), v.Scale())
+		default:
+			continue
+		}
+		t.count++
+	}
+}
+
+// add takes a decimal of the total's own scale, unless it would overflow.
+func (t *total) add(digits int64, scale int) bool {
+	if t.digits == 0 && scale > int(t.scale) {
+		t.scale = uint8(scale)
+	}
+	sum := t.digits + digits
+	if int(t.scale) != scale || (sum^t.digits)&(sum^digits) < 0 {
+		return false
+	}
+	t.digits = sum
+	return true
+}
+
+func (t *total) decimal() record.Value { return record.NewDecimal(t.digits, int(t.scale)) }
+
+func (s *sums) addDecimal(group uint32, digits int64, scale int) {
+	t := &s.totals[group]
+	if sum := record.Add(t.decimal(), record.NewDecimal(digits, scale)); sum.Kind() == record.Decimal {
+		digits, scale = sum.Digits(), sum.Scale()
+	} else {
+		s.addExcess(group, t.decimal().Rat(), int(t.scale))
+	}
+	t.digits, t.scale = digits, uint8(scale)
+}
+
+// add returns what is left of x that the expansion cannot hold.
+func (e *expansion) add(x float64) float64 {
+	const safe = 1e280 // no number of these can overflow
+	for k := 0; k < len(e) && x != 0 && math.Abs(x) < safe; k++ {
+		sum := e[k] + x
+		taken := sum - e[k]
+		e[k], x = sum, (e[k]-(sum-taken))+(x-taken)
+	}
+	return x
+}
+
+func (s *sums) addFloat(group uint32, x float64) {
+	if t := &s.totals[group]; !t.hasFloat {
+		t.hasFloat, s.floats = true, keys.Grown(s.floats, int(group)+1)
+	}
+	if rest := s.floats[group].add(x); rest != 0 {
+		s.addExcess(group, new(big.Rat).SetFloat64(rest), 0)
+	}
+}
+
+func (s *sums) addExcess(group uint32, value *big.Rat, scale int) {
+	if s.excess == nil {
+		s.excess = map[uint32]*excess{}
+	}
+	if t := &s.totals[group]; !t.hasExcess {
+		t.hasExcess, s.excess[group] = true, new(excess)
+	}
+	e := s.excess[group]
+	e.value.Add(&e.value, value)
+	e.scale = max(e.scale, scale)
+}
+
+func (s *sums) Merge(groups []uint32, other States, theirs []uint32) {
+	o := other.(*sums)
+	for i, group := range groups {
+		t, from := &s.totals[group], o.totals[theirs[i]]
+		if t.count += from.count; !t.add(from.digits, int(from.scale)) {
+			s.addDecimal(group, from.digits, int(from.scale))
+		}
+		if from.hasFloat {
+			for _, part := range o.floats[theirs[i]] {
+				s.addFloat(group, part)
+			}
+		}
+		if from.hasExcess {
+			e := o.excess[theirs[i]]
+			s.addExcess(group, &e.value, e.scale)
+		}
+	}
+}
+
+func (s *sums) Result(group uint32) record.Value {
+	t := &s.totals[group]
+	if t.count == 0 {
+		return record.Value{}
+	}
+	sum := s.sum(group)
+	if s.average && sum.IsNumber() {
+		return record.Divide(sum, record.NewInt(t.count))
+	}
+	return sum
+}
+
+func (s *sums) sum(group uint32) record.Value {
+	t := &s.totals[group]
+	if !t.hasExcess && !t.hasFloat {
+		return t.decimal()
+	}
+	if whole, ok := t.decimal().Int(); ok && !t.hasExcess && -1<<53 < whole && whole < 1<<53 {
+		// One addition rounds correctly.
+		if e := s.floats[group]; e.add(float64(whole)) == 0 && e[2] == 0 {
+			return record.NewFloat(e[0] + e[1])
+		}
+	}
+	sum, scale := t.decimal().Rat(), int(t.scale)
+	if e := s.excess[group]; t.hasExcess {
+		sum, scale = sum.Add(sum, &e.value), max(scale, e.scale)
+	}
+	if !t.hasFloat {
+		return record.NewExact(sum, scale)
+	}
+	for _, part := range s.floats[group] {
+		sum.Add(sum, new(big.Rat).SetFloat64(part))
+	}
+	nearest, _ := sum.Float64()
+	return record.NewFloat(nearest)
+}
+
+// The stored form of a total ends with these flags, and then what they announce.
+const (
+	storedFloats = 1 << iota
+	storedExcess
+)
+
+func (s *sums) Append(dst []byte, group uint32, _ bool) []byte {
+	t := &s.totals[group]
+	dst = append(binary.AppendVarint(binary.AppendVarint(dst, t.count), t.digits), t.scale, 0)
+	flags := len(dst) - 1
+	if t.hasFloat {
+		dst[flags] |= storedFloats
+		for _, part := range s.floats[group] {
+			dst = binary.AppendUvarint(dst, math.Float64bits(part))
+		}
+	}
+	if e := s.excess[group]; t.hasExcess {
+		dst[flags] |= storedExcess
+		dst = binary.AppendUvarint(varint.AppendSized(dst, e.value.String()), uint64(e.scale))
+	}
+	return dst
+}
+
+func (s *sums) Read(r *varint.Reader, group uint32) {
+	s.totals[group] = total{count: r.Int(), digits: r.Int(), scale: uint8(r.Uint())}
+	flags := r.Uint()
+	if flags&storedFloats != 0 {
+		s.addFloat(group, 0)
+		for k := range s.floats[group] {
+			s.floats[group][k] = math.Float64frombits(r.Uint())
+		}
+	}
+	if flags&storedExcess != 0 {
+		if value, ok := new(big.Rat).SetString(r.Text()); ok {
+			s.addExcess(group, value, int(r.Uint()))
+		} else {
+			r.Fail()
+		}
+	}
+}

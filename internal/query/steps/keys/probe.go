@@ -1,0 +1,118 @@
+package keys
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"math/bits"
+	"math/rand/v2"
+	"unsafe"
+
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+const (
+	inline = 15 // the longest key that lies in its entry
+	// The last byte of an entry is the length of an inline key, or one of these.
+	nullMark = 0xfe
+	longMark = 0xff
+
+	// stride is how many keys are looked up together. A byte can index them.
+	stride = 256
+)
+
+// An entry is a key padded with zeros, or the hash of a long key and its offset.
+type entry [16]byte
+
+func (e *entry) words() (low, high uint64) {
+	return binary.LittleEndian.Uint64(e[:8]), binary.LittleEndian.Uint64(e[8:])
+}
+
+// A probe is a key on its way into a table.
+type probe struct{ low, high, hash uint64 }
+
+// A group is the probes that are looked up together.
+type group struct {
+	probes [stride]probe
+	failed [stride]uint8
+}
+
+// A candidate is a key of a table on its way into new slots.
+type candidate struct {
+	hash uint64
+	Ref
+	held uint32 // what its first slot had
+}
+
+// readAhead reads the first slots with no branch on them, so that the cache misses overlap.
+func readAhead(slots []uint32, candidates []candidate) {
+	for i := range candidates {
+		candidates[i].held = slots[uint32(candidates[i].hash)&uint32(len(slots)-1)]
+	}
+}
+
+// Random seeds keep input from choosing its collisions. No result depends on them.
+var (
+	lowSeed, highSeed = rand.Uint64(), rand.Uint64()
+	longSeed          = maphash.MakeSeed()
+)
+
+func (e *entry) hash() uint64 {
+	low, high := e.words()
+	if e[inline] == longMark {
+		return low
+	}
+	return mix(low, high)
+}
+
+func mix(low, high uint64) uint64 {
+	x, y := bits.Mul64(low^lowSeed, high^highSeed)
+	x, y = bits.Mul64(x^y, 0x9e3779b97f4a7c15)
+	return x ^ y
+}
+
+// masks keep the first n bytes of an entry.
+var masks = func() (masks [inline + 1][2]uint64) {
+	for n := range masks {
+		masks[n] = [2]uint64{1<<(8*n) - 1, 1<<(8*max(n-8, 0)) - 1}
+	}
+	return masks
+}()
+
+// load reads a short key as 16 bytes and masks off the rest, because branches
+// on its length cannot be predicted. Like the runtime's own hash, it does so only
+// within a page, where the read cannot fault.
+//
+//go:norace
+//go:nocheckptr
+func (g *group) load(a *record.Arena, values []record.Value) {
+	const page = 4096
+	for i := range values {
+		text, p := values[i].Text(), &g.probes[uint8(i)]
+		data := unsafe.Pointer(unsafe.StringData(text))
+		if !values[i].IsText() || uint(len(text)-1) >= inline || uintptr(data)%page > page-unsafe.Sizeof(entry{}) {
+			*p = newProbe(a, values[i])
+			continue
+		}
+		words := *(*entry)(data) // copied here, where the race detector does not look
+		low, high := words.words()
+		mask := &masks[len(text)&inline]
+		low, high = low&mask[0], high&mask[1]|uint64(len(text))<<56
+		*p = probe{low, high, mix(low, high)}
+	}
+}
+
+func newProbe(a *record.Arena, v record.Value) probe {
+	var e entry
+	switch text := Spelling(a, v); {
+	case v.IsEmpty():
+		e[inline] = nullMark
+	case len(text) > inline:
+		// No entry has this offset, so only search can find the key.
+		hash := maphash.String(longSeed, text)
+		return probe{hash, ^uint64(0), hash}
+	default:
+		e[inline] = byte(copy(e[:], text))
+	}
+	low, high := e.words()
+	return probe{low, high, mix(low, high)}
+}

@@ -1,0 +1,189 @@
+// Package keys numbers the distinct keys of records, in memory that holds no
+// pointers and so costs the collector nothing.
+package keys
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// Missing is the id of a key that a table lacks.
+const Missing = ^uint32(0)
+
+// A Table numbers keys from 0, in the order in which they are added. Two values
+// are the same key if they have the same Spelling. The zero Table is empty.
+type Table struct {
+	entries []entry
+	long    []byte
+	// A slot is 0, or an id plus 1. The bits that no id needs hold some of the hash.
+	slots []uint32
+}
+
+// Len returns the number of keys.
+func (t *Table) Len() int { return len(t.entries) }
+
+// Size returns the bytes that the table takes.
+func (t *Table) Size() int { return cap(t.entries)*len(entry{}) + cap(t.long) + len(t.slots)*4 }
+
+// Key returns a key's spelling as text, or null. It stays valid as long as the table.
+func (t *Table) Key(id uint32) record.Value {
+	switch e := &t.entries[id]; e[inline] {
+	case nullMark:
+		return record.Value{}
+	case longMark:
+		_, high := e.words()
+		return record.NewText(t.longKey(high), 0)
+	default:
+		return record.NewText(record.String(e[:e[inline]]), 0)
+	}
+}
+
+func (t *Table) longKey(high uint64) string {
+	at := high << 8 >> 8
+	return record.String(t.long[at+4:][:binary.LittleEndian.Uint32(t.long[at:])])
+}
+
+// Add returns the id of each value, and the indexes of the values that were new.
+func (t *Table) Add(a *record.Arena, values []record.Value) (ids, fresh []uint32) {
+	ids, fresh = a.Rows.Take(len(values)), a.Rows.Take(len(values))[:0]
+	var g group
+	for from := 0; from < len(values); from += stride {
+		some := values[from:min(from+stride, len(values))]
+		t.Reserve(len(t.entries) + len(some))
+		g.load(a, some)
+		for _, i := range t.guess(&g, ids[from:][:len(some)]) {
+			id, slot := t.search(a, &g.probes[i], &some[i])
+			if id == Missing {
+				id, fresh = t.insert(a, &g.probes[i], &some[i], slot), append(fresh, uint32(from+int(i)))
+			}
+			ids[from+int(i)] = id
+		}
+	}
+	a.Rows.Return(cap(fresh) - len(fresh))
+	return ids, fresh
+}
+
+// AddOne returns the id of one value.
+func (t *Table) AddOne(a *record.Arena, v record.Value) uint32 {
+	t.Reserve(len(t.entries) + 1)
+	p := newProbe(a, v)
+	id, slot := t.search(a, &p, &v)
+	if id == Missing {
+		return t.insert(a, &p, &v, slot)
+	}
+	return id
+}
+
+// Find returns the id of each value, or Missing. It may be called concurrently.
+func (t *Table) Find(a *record.Arena, values []record.Value) []uint32 {
+	ids := a.Rows.Take(len(values))
+	if len(t.entries) == 0 {
+		for i := range ids {
+			ids[i] = Missing
+		}
+		return ids
+	}
+	var g group
+	for from := 0; from < len(values); from += stride {
+		some := values[from:min(from+stride, len(values))]
+		g.load(a, some)
+		for _, i := range t.guess(&g, ids[from:][:len(some)]) {
+			ids[from+int(i)], _ = t.search(a, &g.probes[i], &some[i])
+		}
+	}
+	return ids
+}
+
+// guess tries only the first slot of each probe, where most keys are, and returns
+// the indexes for which that failed. With no branch on what is read, the cache
+// misses of all the probes overlap. There must be room for an entry.
+func (t *Table) guess(g *group, ids []uint32) (failed []uint8) {
+	slots, mask, count := t.slots, uint32(len(t.slots)-1), uint32(len(t.entries))
+	for i := range ids {
+		hash := g.probes[uint8(i)].hash
+		ids[i] = slots[uint32(hash)&mask] ^ tag(hash, mask) - 1
+	}
+	entries, n := t.entries[:max(count, 1)], 0
+	for i, id := range ids {
+		p := &g.probes[uint8(i)]
+		valid := uint32((int64(id) - int64(count)) >> 63) // all ones or none
+		low, high := entries[id&valid].words()
+		differs := (low ^ p.low) | (high ^ p.high) | uint64(^valid)
+		g.failed[uint8(n)] = uint8(i)
+		n += int((differs | -differs) >> 63)
+	}
+	return g.failed[:n]
+}
+
+func tag(hash uint64, mask uint32) uint32 { return uint32(hash>>32) &^ mask }
+
+// search returns a key's id, or Missing and the slot where it belongs.
+func (t *Table) search(a *record.Arena, p *probe, v *record.Value) (id, slot uint32) {
+	mask := uint32(len(t.slots) - 1)
+	for slot = uint32(p.hash) & mask; t.slots[slot] != 0; slot = (slot + 1) & mask {
+		if id = t.slots[slot] ^ tag(p.hash, mask) - 1; id >= mask {
+			continue
+		}
+		low, high := t.entries[id].words()
+		if low == p.low && (high == p.high || high&p.high>>56 == longMark && t.longKey(high) == Spelling(a, *v)) {
+			return id, slot
+		}
+	}
+	return Missing, slot
+}
+
+func (t *Table) insert(a *record.Arena, p *probe, v *record.Value, slot uint32) uint32 {
+	id, high := uint32(len(t.entries)), p.high
+	if high>>56 == longMark {
+		text := Spelling(a, *v)
+		high = longMark<<56 | uint64(len(t.long))
+		t.long = append(binary.LittleEndian.AppendUint32(Room(t.long, 4+len(text)), uint32(len(text))), text...)
+	}
+	t.entries = t.entries[:id+1]
+	binary.LittleEndian.PutUint64(t.entries[id][:8], p.low)
+	binary.LittleEndian.PutUint64(t.entries[id][8:], high)
+	t.slots[slot] = tag(p.hash, uint32(len(t.slots)-1)) | (id + 1)
+	return id
+}
+
+// Reserve makes room for n keys in all.
+func (t *Table) Reserve(n int) {
+	if t.entries = Room(t.entries, n-len(t.entries)); 2*n <= len(t.slots) {
+		return
+	}
+	t.slots = make([]uint32, 1<<bits.Len(uint(2*n-1)))
+	preferHugePages(t.slots)
+	slots, mask := t.slots, uint32(len(t.slots)-1)
+	var room [stride]candidate
+	for from := 0; from < len(t.entries); from += stride {
+		waiting := room[:min(stride, len(t.entries)-from)]
+		for i := range waiting {
+			waiting[i].hash = t.entries[from+i].hash()
+		}
+		readAhead(slots, waiting)
+		for i, c := range waiting {
+			slot := uint32(c.hash) & mask
+			for slots[slot] != 0 {
+				slot = (slot + 1) & mask
+			}
+			slots[slot] = tag(c.hash, mask) | uint32(from+i+1)
+		}
+	}
+}
+
+// Room is slices.Grow, except that it doubles even a large slice, which append
+// would copy four times as often.
+func Room[T any](s []T, more int) []T {
+	if more <= cap(s)-len(s) {
+		return s
+	}
+	larger := make([]T, len(s), len(s)+max(more, len(s)))
+	preferHugePages(larger)
+	copy(larger, s)
+	return larger
+}
+
+// Grown returns s with at least n elements. The new ones are zero unless s was once longer.
+func Grown[T any](s []T, n int) []T { return Room(s, n-len(s))[:max(n, len(s))] }

@@ -1,0 +1,68 @@
+package steps
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// Limit passes on the first n records, counted over all runs with the same
+// state, and then stops the reading. A bad record after them does not count.
+func Limit(n int) (Step, error) {
+	if n < 0 {
+		return nil, errors.New("a limit must not be negative")
+	}
+	return func(in record.Stream, stage *flow.Stage) record.Stream {
+		l := &limiter{in: in.Branch(), stage: stage, limit: n}
+		l.journal = newJournal(stage, func(r *varint.Reader) { l.taken = int(r.Uint()) }, func() error {
+			if l.saved = l.taken; l.taken > 0 && l.taken >= n {
+				l.in.Enough()
+			}
+			return nil
+		})
+		return flow.Serial(l.in, l.step)
+	}, nil
+}
+
+type limiter struct {
+	in                  record.Stream
+	stage               *flow.Stage
+	journal             *journal
+	limit, taken, saved int
+	started             bool
+}
+
+func (l *limiter) step(_ context.Context, in, out *flow.Batch[record.Block]) error {
+	var last flow.Origin
+	before := l.taken
+	for _, block := range in.Items {
+		if l.taken >= l.limit && l.started {
+			break
+		}
+		// Even a limit of 0 passes one block on, so that the output gets its header.
+		l.started = true
+		if block.Rows = block.Rows[:min(len(block.Rows), max(l.limit-l.taken, 0))]; len(block.Rows) > 0 {
+			last = block.Origin(block.Rows[len(block.Rows)-1])
+		}
+		out.Items, l.taken = append(out.Items, block), l.taken+len(block.Rows)
+	}
+	l.stage.Stats.Records.Add(int64(l.taken - before))
+	if l.taken >= l.limit {
+		l.in.Enough()
+		out.Rejects = slices.DeleteFunc(out.Rejects, func(reject flow.Reject) bool {
+			return l.taken == before || last.Before(reject.Origin)
+		})
+	}
+	if in.Barrier != nil && l.taken != l.saved {
+		l.saved = l.taken
+		l.journal.save(true, func(bool) {
+			l.journal.add(func(dst []byte) []byte { return binary.AppendUvarint(dst, uint64(l.taken)) })
+		})
+	}
+	return nil
+}

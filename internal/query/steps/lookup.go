@@ -1,0 +1,178 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps/keys"
+	"github.com/streamer/streamer/operators"
+)
+
+// Lookup adds the columns of a table's matching row, or nulls if there is none.
+// on lists the key, as 'a, b' or as 'column = EXPR'. source starts the table's
+// bounded stream, which is read when the run begins. No key may repeat in it.
+func Lookup(source func(*flow.Pipeline) record.Stream, on string, locale record.Locale) (Step, error) {
+	list, err := expr.CompileList(on, locale)
+	if err != nil {
+		return nil, err
+	}
+	inputs := inputsOf(list)
+	return func(in record.Stream, stage *flow.Stage) record.Stream {
+		t := &table{memory: holding{stage: stage}, byName: map[string]*tableColumn{}}
+		for _, named := range list {
+			t.key = append(t.key, input{Named: expr.Named{Name: named.Name, Expr: expr.Field(named.Name, locale)}})
+		}
+		stage.OnOpen(func(ctx context.Context) error {
+			options := stage.Pipeline().Options()
+			p := flow.New(flow.Options{Workers: options.Workers, Log: options.Log})
+			if _, err := operators.Count(ctx, flow.Serial(source(p), t.load)); err != nil {
+				return fmt.Errorf("reading the table for --lookup: %w", err)
+			}
+			return nil
+		})
+		return stateless(expressionsOf(list), func() transform { return t.newJoin(inputs) })(in, stage)
+	}, nil
+}
+
+// A table is the rows that Lookup adds, numbered as their keys are.
+type table struct {
+	key     []input
+	rows    keys.Table
+	columns []*tableColumn
+	byName  map[string]*tableColumn
+
+	memory  holding
+	loading workspace
+}
+
+type tableColumn struct {
+	name string
+	// starts are where each row's value is in stored. The first value there is null.
+	starts []int
+	stored []byte
+}
+
+func (t *table) load(_ context.Context, in *flow.Batch[record.Block], _ *flow.Batch[struct{}]) error {
+	for _, block := range in.Items {
+		t.loading.Reset()
+		if err := t.addBlock(&t.loading, block); err != nil {
+			return err
+		}
+	}
+	size := t.rows.Size()
+	for _, c := range t.columns {
+		size += cap(c.starts)*8 + cap(c.stored)
+	}
+	return t.memory.set(size)
+}
+
+func (t *table) addBlock(w *workspace, block record.Block) error {
+	parts, err := w.evaluate(&block, t.key)
+	if err != nil {
+		return fmt.Errorf("%w; name the table's column first, as in --on 'id = customer_id'", err)
+	}
+	// A row with a null in its key can match nothing.
+	all, rows, values := keys.Join(&w.Arena, parts, len(block.Rows)), w.Rows.Take(len(block.Rows))[:0], []record.Value(nil)
+	for i, row := range block.Rows {
+		if !slices.ContainsFunc(parts, func(part []record.Value) bool { return part[i].IsEmpty() }) {
+			rows, values = append(rows, row), append(values, all[i])
+		}
+	}
+	first := t.rows.Len()
+	ids, _ := t.rows.Add(&w.Arena, values)
+	for i, id := range ids {
+		if int(id) != first+i {
+			return block.Reject(rows[i], "an earlier row has the same key: remove one, or add a column to --on")
+		}
+	}
+	dropper := record.Dropper{}
+	for _, part := range t.key {
+		dropper.Names = append(dropper.Names, part.Name)
+	}
+	block = dropper.Apply(&w.Arena, block)
+	for _, name := range block.Names() {
+		t.column(name).add(first, block.Field(name).Gather(&w.Arena, rows))
+	}
+	return nil
+}
+
+func (t *table) column(name string) *tableColumn {
+	c := t.byName[name]
+	if c == nil {
+		c = &tableColumn{name: strings.Clone(name), stored: record.Value{}.AppendStored(nil)}
+		t.byName[c.name], t.columns = c, append(t.columns, c)
+	}
+	return c
+}
+
+func (c *tableColumn) add(first int, values []record.Value) {
+	c.starts = keys.Grown(c.starts, first+len(values))
+	for i, value := range values {
+		if !value.IsNull() {
+			c.starts[first+i], c.stored = len(c.stored), value.AppendStored(c.stored)
+		}
+	}
+}
+
+func (t *table) newJoin(inputs []input) transform {
+	setters := make([]record.Setter, len(t.columns))
+	for i, c := range t.columns {
+		setters[i].Name = c.name
+	}
+	return func(w *workspace, block record.Block) (record.Block, error) {
+		parts, err := w.evaluate(&block, inputs)
+		if err != nil {
+			return block, err
+		}
+		byRow := w.Rows.Take(rowSpan(block.Rows))
+		for i, id := range t.rows.Find(&w.Arena, keys.Join(&w.Arena, parts, len(block.Rows))) {
+			byRow[block.Rows[i]] = id
+		}
+		for i, c := range t.columns {
+			var column record.Column = matches{c, byRow, record.Value{}}
+			if own := block.Field(c.name); own != nil {
+				// A record without a match keeps what it has.
+				column = overlay{matches{c, byRow, record.NewAbsent()}, overlay{own, record.Constant{}}}
+			}
+			block = setters[i].Apply(&w.Arena, block, column)
+		}
+		return block, nil
+	}
+}
+
+// rowSpan returns the length of a slice that rows can index.
+func rowSpan(rows []uint32) int {
+	if len(rows) == 0 {
+		return 0
+	}
+	return int(rows[len(rows)-1]) + 1
+}
+
+// matches is a table's column, as the rows of a block see it.
+type matches struct {
+	*tableColumn
+	byRow     []uint32
+	unmatched record.Value
+}
+
+func (m matches) Gather(a *record.Arena, rows []uint32) []record.Value {
+	values := a.Values.Take(len(rows))
+	for i, row := range rows {
+		switch id := m.byRow[row]; {
+		case id == keys.Missing:
+			values[i] = m.unmatched
+		case int(id) >= len(m.starts):
+			values[i] = record.Value{}
+		default:
+			r := varint.Reader{Rest: m.stored[m.starts[id]:]}
+			values[i] = record.ReadValue(&r)
+		}
+	}
+	return values
+}

@@ -1,0 +1,78 @@
+package steps
+
+import (
+	"strings"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps/syntax"
+)
+
+const lineField = "line"
+
+// Parse replaces the field line by the fields in it. how is json, or one of the
+// syntaxes of package syntax. A line that does not fit is rejected.
+func Parse(how string) (Step, error) {
+	if strings.EqualFold(how, "json") || strings.EqualFold(how, format.JSONLines) {
+		return parseWith(true, func() parser { return new(jsonParser).parse }), nil
+	}
+	s, err := syntax.New(how)
+	if err != nil {
+		return nil, err
+	}
+	return parseWith(s.SkipsBlankLines, func() parser { return (&cellParser{syntax: s}).parse }), nil
+}
+
+// A parser appends the blocks that it makes of lines, which belong to the rows of a block.
+type parser func(w *workspace, lines lines, out []record.Block) []record.Block
+
+// lines are the texts to parse, and their block without and with them.
+type lines struct {
+	texts        []record.Value
+	rest, before record.Block
+}
+
+func (l *lines) reject(w *workspace, i int, cause string) {
+	w.rejects = append(w.rejects, l.before.Reject(l.rest.Rows[i], cause))
+}
+
+func parseWith(skipBlank bool, newParser func() parser) Step {
+	line := expr.Field(lineField, record.Locale{})
+	return func(in record.Stream, stage *flow.Stage) record.Stream {
+		return visitBlocks(in, stage, []*expr.Expr{line}, func() visitor[record.Block] {
+			parse, dropper := newParser(), record.Dropper{Names: []string{lineField}}
+			return func(w *workspace, block record.Block, out []record.Block) ([]record.Block, error) {
+				values, err := line.Eval(&w.Arena, &block)
+				if err != nil {
+					return nil, err
+				}
+				l := lines{texts: w.Values.Take(len(values))[:0], rest: dropper.Apply(&w.Arena, block), before: block}
+				l.rest.Rows = w.Rows.Take(len(values))[:0]
+				for i, value := range values {
+					if text := w.Text(value); !skipBlank || !isBlank(text) || block.Format != format.Lines {
+						l.texts, l.rest.Rows = append(l.texts, record.NewText(text, 0)), append(l.rest.Rows, block.Rows[i])
+					}
+				}
+				rejected := len(w.rejects)
+				out = parse(w, l, out)
+				stage.Stats.Records.Add(int64(len(l.texts) - (len(w.rejects) - rejected)))
+				return out, nil
+			}
+		})
+	}
+}
+
+func isBlank(line string) bool {
+	return (line == "" || line[0]-'!' > '~'-'!') && strings.TrimSpace(line) == ""
+}
+
+// openFormat returns the format of records that may each have other fields.
+// Output does not check its text, so the parser must.
+func openFormat(input string) string {
+	if input == format.Lines || input == format.Files {
+		return format.JSONLines
+	}
+	return input
+}

@@ -1,0 +1,30 @@
+package steps
+
+import (
+	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// Where keeps the records for which a condition holds.
+func Where(source string, locale record.Locale) (Step, error) {
+	condition, err := expr.Compile(source, locale)
+	if err != nil {
+		return nil, err
+	}
+	filter := func(w *workspace, block record.Block) (record.Block, error) {
+		holds, err := condition.Holds(&w.Arena, &block)
+		if err != nil {
+			return block, err
+		}
+		holds = w.rejectBad(&block, holds, source)
+		rows, kept := w.Rows.Take(len(holds)), 0
+		for i, row := range block.Rows {
+			// Counted without a branch, as the outcome is often random.
+			rows[kept] = row
+			kept += int(holds[i].Digits())
+		}
+		block.Rows = rows[:kept]
+		return block, nil
+	}
+	return stateless([]*expr.Expr{condition}, func() transform { return filter }), nil
+}
