@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"reflect"
 	"time"
-	"unsafe"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -22,15 +22,15 @@ type converter struct {
 
 type fillFunc func(c *conversion, values []record.Value, to slots)
 
-type valueFunc func(a *record.Arena, at unsafe.Pointer) record.Value
+type valueFunc func(a *record.Arena, at unchecked.Address) record.Value
 
 // slots are the same field of consecutive structs.
 type slots struct {
-	first  unsafe.Pointer
+	first  unchecked.Address
 	stride uintptr
 }
 
-func (s slots) at(i int) unsafe.Pointer { return unsafe.Add(s.first, uintptr(i)*s.stride) }
+func (s slots) at(i int) unchecked.Address { return s.first.Add(uintptr(i) * s.stride) }
 
 var scalars = map[reflect.Kind]converter{
 	reflect.String: texts, reflect.Bool: bools,
@@ -77,23 +77,25 @@ func converterFor(t reflect.Type, tag tag) (converter, bool) {
 // pointers makes nil of a null. A block's pointers lead into one allocation.
 func pointers(element reflect.Type, inner converter) converter {
 	slice, textual := reflect.SliceOf(element), inner.stored.Kind == parquet.String || inner.stored.Kind == parquet.Bytes
+	size := element.Size()
 	return converter{
 		stored: inner.stored,
 		fill: func(c *conversion, values []record.Value, to slots) {
-			elements := slots{reflect.MakeSlice(slice, len(values), len(values)).UnsafePointer(), element.Size()}
+			elements := slots{unchecked.MakeSlice(slice, len(values)), size}
 			c.nullable = true
 			inner.fill(c, values, elements)
 			for i, v := range values {
 				if !v.IsEmpty() && (textual || !v.IsText() || !record.IsNullWord(v.Text())) {
-					*(*unsafe.Pointer)(to.at(i)) = elements.at(i)
+					to.at(i).StorePointer(elements.at(i))
 				}
 			}
 		},
-		value: func(a *record.Arena, at unsafe.Pointer) record.Value {
-			if at = *(*unsafe.Pointer)(at); at == nil {
+		value: func(a *record.Arena, at unchecked.Address) record.Value {
+			target, ok := at.LoadPointer(size)
+			if !ok {
 				return record.Value{}
 			}
-			return inner.value(a, at)
+			return inner.value(a, target)
 		},
 	}
 }
@@ -105,7 +107,7 @@ func marshaled(t reflect.Type, underlying converter) converter {
 	if underlying.fill == nil || implements[encoding.TextUnmarshaler](t) {
 		convert.fill = func(c *conversion, values []record.Value, to slots) {
 			for i, v := range values {
-				if target, ok := reflect.NewAt(t, to.at(i)).Interface().(encoding.TextUnmarshaler); !ok {
+				if target, ok := to.at(i).Reflect(t).Interface().(encoding.TextUnmarshaler); !ok {
 					c.fail(i, t.String()+" has no UnmarshalText method")
 				} else if !v.IsEmpty() {
 					if err := target.UnmarshalText(v.AppendText(c.arena.Buffer())); err != nil {
@@ -117,8 +119,8 @@ func marshaled(t reflect.Type, underlying converter) converter {
 	}
 	if underlying.fill == nil || implements[encoding.TextMarshaler](t) {
 		convert.stored = parquet.Type{Kind: parquet.String}
-		convert.value = func(_ *record.Arena, at unsafe.Pointer) record.Value {
-			source, ok := reflect.NewAt(t, at).Interface().(encoding.TextMarshaler)
+		convert.value = func(_ *record.Arena, at unchecked.Address) record.Value {
+			source, ok := at.Reflect(t).Interface().(encoding.TextMarshaler)
 			if !ok {
 				return record.Badf("%s has no MarshalText method", t)
 			}
@@ -126,7 +128,7 @@ func marshaled(t reflect.Type, underlying converter) converter {
 			if err != nil {
 				return record.Badf("%v", err)
 			}
-			return record.NewText(record.String(text), 0)
+			return record.NewText(unchecked.String(text), 0)
 		}
 	}
 	return convert
@@ -146,17 +148,17 @@ func nested(t reflect.Type, tag tag) converter {
 				if !inTable || !v.IsText() || !holdsJSON(v, text) {
 					text = v.AppendJSON(text[:0])
 				}
-				if err := json.Unmarshal(text, reflect.NewAt(t, to.at(i)).Interface()); err != nil {
+				if err := json.Unmarshal(text, to.at(i).Reflect(t).Interface()); err != nil {
 					c.fail(i, err.Error())
 				}
 			}
 		},
-		value: func(a *record.Arena, at unsafe.Pointer) record.Value {
-			text, err := json.Marshal(reflect.NewAt(t, at).Interface())
+		value: func(a *record.Arena, at unchecked.Address) record.Value {
+			text, err := json.Marshal(at.Reflect(t).Interface())
 			if err != nil {
 				return record.Badf("%v", err)
 			}
-			return a.FromJSON(record.String(text))
+			return a.FromJSON(unchecked.String(text))
 		},
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unsafe"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -90,8 +90,8 @@ func withJSONOptions(value valueFunc, goType reflect.Type, t tag) valueFunc {
 	kind, quote := goType.Kind(), t.has("string")
 	omitZero := t.has("omitzero") || t.has("omitempty") && kind != reflect.Struct && kind != reflect.Array
 	omitShort := t.has("omitempty") && (kind == reflect.Slice || kind == reflect.Map)
-	return func(a *record.Arena, at unsafe.Pointer) record.Value {
-		if held := reflect.NewAt(goType, at).Elem(); omitZero && held.IsZero() || omitShort && held.Len() == 0 {
+	return func(a *record.Arena, at unchecked.Address) record.Value {
+		if held := at.Reflect(goType).Elem(); omitZero && held.IsZero() || omitShort && held.Len() == 0 {
 			return record.NewAbsent()
 		}
 		v := value(a, at)

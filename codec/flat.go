@@ -47,7 +47,7 @@ func fillFlat(fields []field, others fillFunc) fillFunc {
 		others(c, rest, to)
 		c.nullable = true
 		for f := range fields {
-			fields[f].fill(c, members[f*n:][:n], fields[f].slots(to.first, to.stride))
+			fields[f].fill(c, members[f*n:][:n], slots{to.first.Add(fields[f].offset), to.stride})
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -56,5 +57,5 @@ func rejectValues(reject flow.Reject) [7]record.Value {
 	if reject.WholeFile {
 		whole = record.NewBool(true)
 	}
-	return [...]record.Value{file, record.NewInt(reject.Line), record.NewInt(reject.Offset), cause, text(record.String(reject.Record)), exact, whole}
+	return [...]record.Value{file, record.NewInt(reject.Line), record.NewInt(reject.Offset), cause, text(unchecked.String(reject.Record)), exact, whole}
 }

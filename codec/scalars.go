@@ -4,9 +4,8 @@ import (
 	"math"
 	"strconv"
 	"time"
-	"unsafe"
 
-	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -17,12 +16,14 @@ var locale record.Locale
 var texts = converter{
 	stored: parquet.Type{Kind: parquet.String},
 	fill:   fillTexts,
-	value:  func(_ *record.Arena, at unsafe.Pointer) record.Value { return record.NewText(*(*string)(at), 0) },
+	value: func(_ *record.Arena, at unchecked.Address) record.Value {
+		return record.NewText(*unchecked.As[string](at), 0)
+	},
 }
 
 // fillTexts makes one copy of the whole column, which is the user's to keep.
 func fillTexts(_ *conversion, values []record.Value, to slots) {
-	size := simd.Spare
+	size := unchecked.Spare
 	for i := range values {
 		size += len(values[i].Text())
 	}
@@ -30,12 +31,12 @@ func fillTexts(_ *conversion, values []record.Value, to slots) {
 	for i := range values {
 		start := len(all)
 		if v := &values[i]; v.IsText() {
-			all = simd.Append(all, v.Text())
+			all = unchecked.Append(all, v.Text())
 		} else {
 			all = v.AppendText(all)
 		}
 		if len(all) > start {
-			*(*string)(to.at(i)) = record.String(all[start:])
+			*unchecked.As[string](to.at(i)) = unchecked.String(all[start:])
 		}
 	}
 }
@@ -45,15 +46,15 @@ var byteSlices = converter{
 	fill: func(_ *conversion, values []record.Value, to slots) {
 		for i, v := range values {
 			if !v.IsEmpty() {
-				*(*[]byte)(to.at(i)) = v.AppendText([]byte{})
+				*unchecked.As[[]byte](to.at(i)) = v.AppendText([]byte{})
 			}
 		}
 	},
-	value: func(_ *record.Arena, at unsafe.Pointer) record.Value {
-		if *(*[]byte)(at) == nil {
+	value: func(_ *record.Arena, at unchecked.Address) record.Value {
+		if *unchecked.As[[]byte](at) == nil {
 			return record.Value{}
 		}
-		return record.NewText(record.String(*(*[]byte)(at)), 0)
+		return record.NewText(unchecked.String(*unchecked.As[[]byte](at)), 0)
 	},
 }
 
@@ -62,13 +63,15 @@ var bools = converter{
 	fill: func(c *conversion, values []record.Value, to slots) {
 		for i, v := range values {
 			if v = locale.Bool(v); v.Kind() == record.Bool {
-				*(*bool)(to.at(i)) = v.IsTrue()
+				*unchecked.As[bool](to.at(i)) = v.IsTrue()
 			} else {
 				c.misfit(i, v)
 			}
 		}
 	},
-	value: func(_ *record.Arena, at unsafe.Pointer) record.Value { return record.NewBool(*(*bool)(at)) },
+	value: func(_ *record.Arena, at unchecked.Address) record.Value {
+		return record.NewBool(*unchecked.As[bool](at))
+	},
 }
 
 type integer interface {
@@ -78,14 +81,14 @@ type integer interface {
 func integers[N integer]() converter {
 	signed := ^N(0) < 0
 	stored := parquet.Type{Kind: parquet.Int64}
-	if !signed && unsafe.Sizeof(N(0)) == 8 {
+	if !signed && unchecked.SizeOf[N]() == 8 {
 		stored.Kind = parquet.Uint64
 	}
-	return converter{stored: stored, fill: fillIntegers[N], value: func(_ *record.Arena, at unsafe.Pointer) record.Value {
+	return converter{stored: stored, fill: fillIntegers[N], value: func(_ *record.Arena, at unchecked.Address) record.Value {
 		if !signed {
-			return parquet.Unsigned(uint64(*(*N)(at)))
+			return parquet.Unsigned(uint64(*unchecked.As[N](at)))
 		}
-		return record.NewInt(int64(*(*N)(at)))
+		return record.NewInt(int64(*unchecked.As[N](at)))
 	}}
 }
 
@@ -98,9 +101,9 @@ func fillIntegers[N integer](c *conversion, values []record.Value, to slots) {
 			n, whole = v.Int()
 		}
 		if whole && int64(N(n)) == n && (signed || n >= 0) {
-			*(*N)(to.at(i)) = N(n)
+			*unchecked.As[N](to.at(i)) = N(n)
 		} else if u, err := strconv.ParseUint(v.String(), 10, 64); err == nil && !signed && uint64(N(u)) == u {
-			*(*N)(to.at(i)) = N(u)
+			*unchecked.As[N](to.at(i)) = N(u)
 		} else {
 			c.misfit(i, *v)
 		}
@@ -108,12 +111,12 @@ func fillIntegers[N integer](c *conversion, values []record.Value, to slots) {
 }
 
 func floats[F float32 | float64]() converter {
-	bits, stored := int(unsafe.Sizeof(F(0)))*8, parquet.Type{Kind: parquet.Double}
+	bits, stored := unchecked.SizeOf[F]()*8, parquet.Type{Kind: parquet.Double}
 	if bits == 32 {
 		stored.Kind = parquet.Float
 	}
-	return converter{stored: stored, fill: fillFloats[F], value: func(_ *record.Arena, at unsafe.Pointer) record.Value {
-		return parquet.FloatValue(float64(*(*F)(at)), bits)
+	return converter{stored: stored, fill: fillFloats[F], value: func(_ *record.Arena, at unchecked.Address) record.Value {
+		return parquet.FloatValue(float64(*unchecked.As[F](at)), bits)
 	}}
 }
 
@@ -122,12 +125,12 @@ func fillFloats[F float32 | float64](c *conversion, values []record.Value, to sl
 	for i := range numbers {
 		if numbers[i].IsNumber() {
 			if f := F(numbers[i].Float()); math.Abs(float64(f)) <= math.MaxFloat64 {
-				*(*F)(to.at(i)) = f
+				*unchecked.As[F](to.at(i)) = f
 				continue
 			}
 		}
 		if f, ok := parquet.NotFinite(values[i]); ok {
-			*(*F)(to.at(i)) = F(f)
+			*unchecked.As[F](to.at(i)) = F(f)
 		} else {
 			c.misfit(i, numbers[i])
 		}
@@ -147,19 +150,19 @@ func times(tag tag) converter {
 				// A record's time has no zone and no nanoseconds, but its text may.
 				if text := v.Text(); len(text) >= 20 && text[10] == 'T' && (text[len(text)-1] == 'Z' || text[len(text)-3] == ':') {
 					if moment, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
-						*(*time.Time)(to.at(i)) = moment
+						*unchecked.As[time.Time](to.at(i)) = moment
 						continue
 					}
 				}
 				if v = locale.Time(v); v.Kind() == record.Time {
-					*(*time.Time)(to.at(i)) = v.Time()
+					*unchecked.As[time.Time](to.at(i)) = v.Time()
 				} else {
 					c.misfit(i, v)
 				}
 			}
 		},
-		value: func(a *record.Arena, at unsafe.Pointer) record.Value {
-			moment := *(*time.Time)(at)
+		value: func(a *record.Arena, at unchecked.Address) record.Value {
+			moment := *unchecked.As[time.Time](at)
 			v := record.NewTime(moment.UnixMicro())
 			if !spelled {
 				return v

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"unsafe"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
@@ -62,8 +62,9 @@ type structs[T any] struct {
 	conversion
 }
 
-func (f *field) slots(first unsafe.Pointer, size uintptr) slots {
-	return slots{unsafe.Add(first, f.offset), size}
+// slotsOf returns the place of a field in each of the items.
+func slotsOf[T any](items []T, f *field) slots {
+	return slots{unchecked.AddressOfSlice(items).Add(f.offset), uintptr(unchecked.SizeOf[T]())}
 }
 
 func (s *structs[T]) read(block *record.Block, out *flow.Batch[T]) {
@@ -90,7 +91,7 @@ func (s *structs[T]) readRows(block *record.Block, out *flow.Batch[T]) error {
 			return err
 		}
 		s.nullable = s.field.omitEmpty || block.Objects != nil
-		s.field.fill(&s.conversion, values, s.field.slots(unsafe.Pointer(&items[start]), unsafe.Sizeof(items[start])))
+		s.field.fill(&s.conversion, values, slotsOf(items[start:], s.field))
 	}
 	kept := start
 	for i, row := range block.Rows {
@@ -142,7 +143,7 @@ func (s *structs[T]) write(_ context.Context, in *flow.Batch[T], out *flow.Batch
 		s.field = &s.fields[c]
 		values := s.arena.Values.Take(len(rows))
 		for i := range values {
-			at := unsafe.Add(unsafe.Pointer(&in.Items[i]), s.field.offset)
+			at := unchecked.AddressOf(&in.Items[i]).Add(s.field.offset)
 			if values[i] = s.field.value(&s.arena, at); values[i].Kind() == record.Bad {
 				s.fail(i, values[i].Text())
 				values[i] = record.Value{}

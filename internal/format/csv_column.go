@@ -1,8 +1,7 @@
 package format
 
 import (
-	"unsafe"
-
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -41,27 +40,25 @@ func (c *csvColumn) cutCells(values []record.Value, rows, others []uint32, trait
 		return 0
 	}
 	_ = c.firsts[rows[len(rows)-1]]
-	text, firsts, ends, lastPlain := unsafe.StringData(c.text), &c.firsts[0], &c.ends[c.index], c.plainEnds-1
+	text, lastPlain := unchecked.TextOf(c.text), c.plainEnds-1
+	firsts, ends, listed := unchecked.Uint32sOf(c.firsts), unchecked.Uint32sOf(c.ends[c.index:]), unchecked.Uint32sOf(others)
 	values, quote := values[:len(rows)], c.Quote
 	for i, row := range rows {
-		first := *at(firsts, row)
-		from, to := *at(ends, first)+1, *at(ends, first+1)
+		first := firsts.At(int(row))
+		from, to := ends.At(int(first))+1, ends.At(int(first)+1)
 		other := (lastPlain - first) >> 31 // without a branch, which could not be predicted
 		var cell string
 		if from < to {
-			if head := *at(text, from); head == quote && from+1 < to {
+			if head := text.Byte(int(from)); head == quote && from+1 < to {
 				from, to = from+1, to-1
-			} else if head == ' ' || *at(text, to-1) == ' ' {
+			} else if head == ' ' || text.Byte(int(to-1)) == ' ' {
 				other = 1
 			}
-			cell = unsafe.String(at(text, from), to-from)
+			cell = text.Substring(from, to-from)
 		}
-		values[i], *at(&others[0], uint32(n)) = record.NewCell(cell, traits), uint32(i)
+		values[i] = record.NewCell(cell, traits)
+		listed.Set(n, uint32(i))
 		n += int(other)
 	}
 	return n
-}
-
-func at[T byte | uint32](first *T, i uint32) *T {
-	return (*T)(unsafe.Add(unsafe.Pointer(first), uintptr(i)*unsafe.Sizeof(*first)))
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -111,7 +112,7 @@ func (d *Decoder) Transcoder(head []byte) func(io.Reader) io.Reader {
 
 // Inspect implements flow.Decoder.
 func (d *Decoder) Inspect(file *flow.File, head []byte, end flow.End) (flow.Head, error) {
-	text, marked := strings.CutPrefix(record.String(head), byteOrderMark)
+	text, marked := strings.CutPrefix(unchecked.String(head), byteOrderMark)
 	if end != flow.AtEOF && !marked && strings.HasPrefix(byteOrderMark, text) {
 		return flow.Head{}, flow.ErrShortHead
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -96,12 +97,12 @@ func (c *chunker) newGroupWriter(p *plan) groupWriter {
 				dst = append(dst, '\n')
 			}
 		}
-		if p.format == Lines || simd.ValidUTF8(record.String(dst[start:])) { // lines take any bytes
+		if p.format == Lines || simd.ValidUTF8(unchecked.String(dst[start:])) { // lines take any bytes
 			return dst, nil
 		}
 		unfit := map[uint32]string{}
 		for _, i := range group {
-			if !simd.ValidUTF8(record.String(writer.Append(dst[start:start], int(i)))) {
+			if !simd.ValidUTF8(unchecked.String(writer.Append(dst[start:start], int(i)))) {
 				unfit[i] = record.NotUTF8
 			}
 		}

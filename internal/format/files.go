@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -38,11 +39,11 @@ func OneRecord[T any](limit int, decode func(content []byte, out *flow.Batch[T])
 func (d *Decoder) wholeFile(file *flow.File) flow.WholeReader[record.Block] {
 	return OneRecord(d.options.MaxFile, func(content []byte, out *flow.Batch[record.Block]) (err error) {
 		if transcode := d.Transcoder(content); transcode != nil {
-			if content, err = io.ReadAll(transcode(strings.NewReader(record.String(content)))); err != nil {
+			if content, err = io.ReadAll(transcode(strings.NewReader(unchecked.String(content)))); err != nil {
 				return err
 			}
 		}
-		text := strings.TrimPrefix(record.String(content), byteOrderMark)
+		text := strings.TrimPrefix(unchecked.String(content), byteOrderMark)
 		block := record.Block{
 			Format: Files, Schema: fileSchema, Rows: []uint32{0},
 			Columns: []record.Column{record.Constant{Value: record.NewText(file.Path, 0)}, record.Constant{Value: record.NewText(text, 0)}},

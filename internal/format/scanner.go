@@ -10,6 +10,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/jsonscan"
 	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -96,11 +97,11 @@ func (s *scanner) syntax(encoded string) syntax {
 }
 
 func (s *scanner) Guess(dialect string, data []byte) int {
-	return s.syntax(dialect).guess(record.String(data))
+	return s.syntax(dialect).guess(unchecked.String(data))
 }
 
 func (s *scanner) Scan(dialect string, data []byte, end flow.End) flow.Run[record.Block] {
-	r, first := &run{text: record.String(data)}, len(s.spans)
+	r, first := &run{text: unchecked.String(data)}, len(s.spans)
 	s.syntax(dialect).scan(s, r, end)
 	r.spans = slices.Clip(s.spans[first:])
 	return flow.Run[record.Block]{

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -51,7 +52,7 @@ func (w *csvWriter) Append(dst []byte, i int) []byte {
 		}
 		switch v := &column[i]; {
 		case v.IsText() && v.Traits()&w.harmless == w.harmless && !w.spreadsheet && !padded(v.Text()):
-			dst = simd.Append(dst, v.Text())
+			dst = unchecked.Append(dst, v.Text())
 		case v.IsText():
 			dst = w.appendText(dst, v.Text(), v.Traits())
 		case v.Kind() == record.JSON || v.Kind() == record.List:
@@ -80,7 +81,7 @@ func (w *csvWriter) appendText(dst []byte, text string, traits record.Traits) []
 		}
 	}
 	if !quote {
-		return simd.Append(dst, text)
+		return unchecked.Append(dst, text)
 	}
 	dst = append(dst, '"')
 	for {

@@ -31,8 +31,8 @@ func (p *Parser) object(c cursor, level int) cursor {
 		return p.tooDeep()
 	}
 	text := p.index.view()
-	if c.at++; text.byte(c.at) != '"' {
-		switch c = p.skip(c); text.byte(c.at) {
+	if c.at++; text.Byte(c.at) != '"' {
+		switch c = p.skip(c); text.Byte(c.at) {
 		case '}':
 			return cursor{c.at + 1, c.stop}
 		case '"':
@@ -43,14 +43,14 @@ func (p *Parser) object(c cursor, level int) cursor {
 	for {
 		// Mostly the next stop closes the name, and a colon follows at once.
 		nameStart, nameEnd := c.at+1, text.stop(c.stop+1)
-		if text.pair(nameEnd) == '"'|':'<<8 {
-			if c = (cursor{nameEnd + 2, c.stop + 2}); text.byte(c.at) == ' ' {
+		if text.Uint16(nameEnd) == '"'|':'<<8 {
+			if c = (cursor{nameEnd + 2, c.stop + 2}); text.Byte(c.at) == ' ' {
 				c.at++
 			}
 		} else if c, nameEnd = p.name(c); c.failed() {
 			return c
 		}
-		if text.byte(c.at) <= ' ' {
+		if text.Byte(c.at) <= ' ' {
 			c = p.skip(c)
 		}
 		start := c.at
@@ -63,7 +63,7 @@ func (p *Parser) object(c cursor, level int) cursor {
 			p.members = append(p.members, Member{uint32(nameStart - base), uint32(nameEnd - base), uint32(start - base), uint32(c.at - base)})
 		}
 		// Mostly a comma and the next name follow, with or without one space, or else the end.
-		switch following := text.word(c.at); {
+		switch following := text.Uint64(c.at); {
 		case uint16(following) == ','|'"'<<8:
 			c.at++
 			continue
@@ -73,11 +73,11 @@ func (p *Parser) object(c cursor, level int) cursor {
 		case byte(following) == '}':
 			return cursor{c.at + 1, c.stop}
 		}
-		switch c = p.skip(c); text.byte(c.at) {
+		switch c = p.skip(c); text.Byte(c.at) {
 		case '}':
 			return cursor{c.at + 1, c.stop}
 		case ',':
-			if c = p.skip(cursor{c.at + 1, c.stop}); text.byte(c.at) != '"' {
+			if c = p.skip(cursor{c.at + 1, c.stop}); text.Byte(c.at) != '"' {
 				return p.fail(c.at, "a quoted name")
 			}
 		default:
@@ -88,7 +88,7 @@ func (p *Parser) object(c cursor, level int) cursor {
 
 // atPlainString reports whether a string follows that has no escape.
 func (v view) atPlainString(c cursor) bool {
-	return v.byte(c.at) == '"' && v.byte(v.stop(c.stop+1)) == '"'
+	return v.Byte(c.at) == '"' && v.Byte(v.stop(c.stop+1)) == '"'
 }
 
 func (v view) afterPlainString(c cursor) cursor { return cursor{v.stop(c.stop+1) + 1, c.stop + 2} }
@@ -99,7 +99,7 @@ func (p *Parser) name(from cursor) (c cursor, end int) {
 		return c, 0
 	}
 	p.escapedNames, end = p.escapedNames || c.stop > from.stop+2, c.at-1
-	if c = p.skip(c); p.index.view().byte(c.at) != ':' {
+	if c = p.skip(c); p.index.view().Byte(c.at) != ':' {
 		return p.fail(c.at, "a colon"), 0
 	}
 	return cursor{c.at + 1, c.stop}, end
@@ -110,7 +110,7 @@ func (p *Parser) array(c cursor, level int) cursor {
 		return p.tooDeep()
 	}
 	text := p.index.view()
-	if c = p.skip(cursor{c.at + 1, c.stop}); text.byte(c.at) == ']' {
+	if c = p.skip(cursor{c.at + 1, c.stop}); text.Byte(c.at) == ']' {
 		return cursor{c.at + 1, c.stop}
 	}
 	for {
@@ -123,7 +123,7 @@ func (p *Parser) array(c cursor, level int) cursor {
 		if level == 0 {
 			p.members = append(p.members, Member{Start: uint32(start - p.base), End: uint32(c.at - p.base)})
 		}
-		switch c = p.skip(c); text.byte(c.at) {
+		switch c = p.skip(c); text.Byte(c.at) {
 		case ']':
 			return cursor{c.at + 1, c.stop}
 		case ',':
@@ -136,7 +136,7 @@ func (p *Parser) array(c cursor, level int) cursor {
 
 func (p *Parser) value(c cursor, level int) cursor {
 	text, at := p.index.view(), c.at
-	switch initial := text.byte(at); {
+	switch initial := text.Byte(at); {
 	case initial == '"':
 		return p.quoted(c)
 	case initial == '-':
@@ -146,26 +146,26 @@ func (p *Parser) value(c cursor, level int) cursor {
 		return p.object(c, level+1)
 	case initial == '[':
 		return p.array(c, level+1)
-	case uint32(text.word(at)) == 't'|'r'<<8|'u'<<16|'e'<<24, uint32(text.word(at)) == 'n'|'u'<<8|'l'<<16|'l'<<24:
+	case uint32(text.Uint64(at)) == 't'|'r'<<8|'u'<<16|'e'<<24, uint32(text.Uint64(at)) == 'n'|'u'<<8|'l'<<16|'l'<<24:
 		return cursor{at + 4, c.stop}
-	case initial == 'f' && uint32(text.word(at+1)) == 'a'|'l'<<8|'s'<<16|'e'<<24:
+	case initial == 'f' && uint32(text.Uint64(at+1)) == 'a'|'l'<<8|'s'<<16|'e'<<24:
 		return cursor{at + 5, c.stop}
 	default:
 		return p.misspelled(at)
 	}
 	end := at + 1
-	if text.byte(at) != '0' {
+	if text.Byte(at) != '0' {
 		if end = afterDigits(text, at); end == at {
 			return p.fail(at, "a value")
 		}
 	}
-	if at = end + 1; text.byte(end) == '.' {
+	if at = end + 1; text.Byte(end) == '.' {
 		if end = afterDigits(text, at); end == at {
 			return p.fail(at, "a digit")
 		}
 	}
-	if at = end + 1; text.byte(end)|0x20 == 'e' {
-		if sign := text.byte(at); sign == '+' || sign == '-' {
+	if at = end + 1; text.Byte(end)|0x20 == 'e' {
+		if sign := text.Byte(at); sign == '+' || sign == '-' {
 			at++
 		}
 		if end = afterDigits(text, at); end == at {
@@ -179,7 +179,7 @@ func (p *Parser) value(c cursor, level int) cursor {
 func afterDigits(text view, at int) int {
 	const ones = 0x0101010101010101
 	for ; ; at += 8 {
-		values := text.word(at) ^ '0'*ones
+		values := text.Uint64(at) ^ '0'*ones
 		if others := (values + 0x76*ones | values) & (0x80 * ones); others != 0 {
 			return at + bits.TrailingZeros64(others)>>3
 		}
@@ -206,19 +206,19 @@ func (p *Parser) quoted(c cursor) cursor {
 	text := p.index.view()
 	for stop := c.stop + 1; ; stop++ {
 		at := text.stop(stop)
-		switch text.byte(at) {
+		switch text.Byte(at) {
 		case '"':
 			return cursor{at + 1, stop + 1}
 		case '\\':
 		default:
 			return p.fail(at, "a closing quote")
 		}
-		switch escaped := text.byte(at + 1); {
+		switch escaped := text.Byte(at + 1); {
 		case escaped == '"' || escaped == '\\':
 			stop++
 		case escaped == 'u':
 			for i := at + 2; i < at+6; i++ {
-				if !hexDigits.Has(text.byte(i)) {
+				if !hexDigits.Has(text.Byte(i)) {
 					return p.fail(i, "a hexadecimal digit")
 				}
 			}

@@ -1,11 +1,10 @@
 package jsonscan
 
 import (
-	"encoding/binary"
 	"strings"
-	"unsafe"
 
 	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // stringStops are the bytes at which the reading of a string has to stop and look.
@@ -24,22 +23,18 @@ type index struct {
 
 func (x *index) load(text string) (ascii bool) {
 	x.padded = append(append(x.padded[:0], text...), padding...)
-	x.stops, ascii = stringStops.Positions(x.stops[:0], unsafe.String(&x.padded[0], max(len(text)+1, simd.Width)))
+	x.stops, ascii = stringStops.Positions(x.stops[:0], unchecked.String(x.padded[:max(len(text)+1, simd.Width)]))
 	return ascii
 }
 
 // A view reads an index, up to and including its padding's stop.
-type view struct{ bytes, stops unsafe.Pointer }
+type view struct {
+	unchecked.Text
+	stops unchecked.Uint32s
+}
 
 func (x *index) view() view {
-	return view{unsafe.Pointer(unsafe.SliceData(x.padded)), unsafe.Pointer(unsafe.SliceData(x.stops))}
+	return view{unchecked.TextOf(unchecked.String(x.padded)), unchecked.Uint32sOf(x.stops)}
 }
 
-func (v view) stop(i int) int   { return int(*(*uint32)(unsafe.Add(v.stops, 4*i))) }
-func (v view) byte(at int) byte { return *(*byte)(unsafe.Add(v.bytes, at)) }
-func (v view) pair(at int) uint16 {
-	return binary.LittleEndian.Uint16((*[2]byte)(unsafe.Add(v.bytes, at))[:])
-}
-func (v view) word(at int) uint64 {
-	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(v.bytes, at))[:])
-}
+func (v view) stop(i int) int { return int(v.stops.At(i)) }

@@ -9,9 +9,10 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/segmentio/asm/utf8"
+
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // Vector chooses the AVX2 kernels. Only tests change it.
@@ -83,7 +84,7 @@ func (s *Set) Positions(positions []uint32, text string) (_ []uint32, ascii bool
 func (s *Set) positionsPortable(room []uint32, text string, from int) (count int, high bool) {
 	const ones = 0x0101010101010101
 	var all uint64
-	bytes := unsafe.Slice(unsafe.StringData(text), len(text))
+	bytes := unchecked.Bytes(text)
 	below, first, second, third := s.candidates[0]*ones, s.candidates[1]*ones, s.candidates[2]*ones, s.candidates[3]*ones
 	for ; from+Width <= len(bytes); from += Width {
 		var mask uint64
@@ -135,4 +136,4 @@ func Index(text, part string) int {
 func Contains(text, part string) bool { return Index(text, part) >= 0 }
 
 // ValidUTF8 is utf8.ValidString, at vector speed also on text that is not ASCII.
-func ValidUTF8(text string) bool { return utf8.Valid(unsafe.Slice(unsafe.StringData(text), len(text))) }
+func ValidUTF8(text string) bool { return utf8.Valid(unchecked.Bytes(text)) }

@@ -1,3 +1,5 @@
+//go:build !purego
+
 #include "textflag.h"
 
 // CLASSIFY sets a bit in mask for each of the 32 bytes in Y0 that is not in the

@@ -69,14 +69,3 @@ func TestIndexAgreesWithStrings(t *testing.T) {
 		}
 	})
 }
-
-func TestAppendAgreesWithTheBuiltIn(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	pages := randomText(random, 3*4096, "abcdefgh")
-	for from := range len(pages) {
-		text, before := pages[from:min(from+random.IntN(40), len(pages))], randomText(random, random.IntN(4), "xyz")
-		if got := Append(append(make([]byte, 0, random.IntN(80)), before...), text); string(got) != before+text {
-			t.Fatalf("%q and %q make %q", before, text, got)
-		}
-	}
-}

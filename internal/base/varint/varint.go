@@ -3,7 +3,8 @@ package varint
 
 import (
 	"encoding/binary"
-	"unsafe"
+
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // AppendSized writes data after its length.
@@ -20,7 +21,7 @@ type Reader struct {
 
 // NewReader returns a reader of text, without copying it.
 func NewReader(text string) Reader {
-	return Reader{Rest: unsafe.Slice(unsafe.StringData(text), len(text))}
+	return Reader{Rest: unchecked.Bytes(text)}
 }
 
 // Fail marks the data as damaged.
@@ -70,9 +71,7 @@ func (r *Reader) Bytes() []byte { return r.Take(r.Count()) }
 func (r *Reader) Text() string {
 	if rest := r.Rest; len(rest) > 0 && rest[0] < 0x80 && int(rest[0]) < len(rest) { // most texts are short
 		r.Rest = rest[1+rest[0]:]
-		return text(rest[1 : 1+rest[0]])
+		return unchecked.String(rest[1 : 1+rest[0]])
 	}
-	return text(r.Bytes())
+	return unchecked.String(r.Bytes())
 }
-
-func text(bytes []byte) string { return unsafe.String(unsafe.SliceData(bytes), len(bytes)) }

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -41,7 +42,7 @@ func assemble(field *node, leaves [][]run, rows int) []record.Value {
 	for i := range values {
 		start := len(text)
 		if text = a.appendField(text, field); text[start] != 'n' {
-			values[i] = record.NewJSON(record.String(text[start:]))
+			values[i] = record.NewJSON(unchecked.String(text[start:]))
 		}
 	}
 	return values

@@ -14,6 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -131,7 +132,7 @@ func decodeInt96(a *record.Arena, parts deprecated.Int96) record.Value {
 }
 
 func decodeText(_ *record.Arena, written []byte) record.Value {
-	return record.NewText(record.String(written), 0)
+	return record.NewText(unchecked.String(written), 0)
 }
 
 func decodeJSON(a *record.Arena, written []byte) record.Value {

@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"strconv"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -72,7 +73,7 @@ func FloatValue(f float64, bits int) record.Value {
 		return record.NewText("-Infinity", record.Plain)
 	case bits == 32: // so that 0.1 does not become 0.10000000149011612
 		var room [32]byte
-		f, _ = strconv.ParseFloat(record.String(strconv.AppendFloat(room[:0], f, 'e', -1, 32)), 64)
+		f, _ = strconv.ParseFloat(unchecked.String(strconv.AppendFloat(room[:0], f, 'e', -1, 32)), 64)
 	}
 	return record.NewFloat(f)
 }

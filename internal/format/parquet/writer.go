@@ -11,7 +11,7 @@ import (
 	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 
-	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 func (t Type) node() pq.Node {
@@ -93,7 +93,7 @@ func (t Type) suitsDictionary(spooled []byte) bool {
 	for len(spooled) > 0 && count < sample {
 		var value []byte
 		if value, spooled = cutValue(spooled, t.width()); value != nil {
-			distinct[record.String(value)] = true
+			distinct[unchecked.String(value)] = true
 			count++
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"strings"
 
-	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -90,7 +90,7 @@ func equalTexts(results, values []record.Value, others []uint32, literal string,
 			continue
 		}
 		text := values[i].Text()
-		word, ok := simd.Word(text)
+		word, ok := unchecked.Peek8(text)
 		same := (word^want)&mask|uint64(len(text)^len(literal)) == 0
 		if !ok || !short && same {
 			same = text == literal

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -117,7 +118,7 @@ func fromJSON(s *scope, args []record.Value) record.Value {
 	}
 	// In an array, so that the text may be any one value.
 	wrapped := append(append(append(s.Buffer(), '['), args[0].Text()...), ']')
-	array, err := s.ParseJSON(record.String(wrapped))
+	array, err := s.ParseJSON(unchecked.String(wrapped))
 	if err != nil || len(array.Members) != 1 {
 		return record.Badf("%s is not JSON nested at most %d deep", args[0].Quoted(), jsonscan.DefaultMaxDepth)
 	}

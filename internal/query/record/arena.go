@@ -1,9 +1,8 @@
 package record
 
 import (
-	"unsafe"
-
 	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // keptBytes is the most that a slab keeps after a huge record has grown it.
@@ -31,8 +30,7 @@ func (s *Slab[T]) Reset() { s.used = Recycle(s.used) }
 
 // Recycle empties a buffer for reuse, unless it has grown too large to keep.
 func Recycle[T any](buffer []T) []T {
-	var element T
-	if cap(buffer)*int(unsafe.Sizeof(element)) > keptBytes {
+	if cap(buffer)*unchecked.SizeOf[T]() > keptBytes {
 		return nil
 	}
 	return buffer[:0]
@@ -66,12 +64,12 @@ func (a *Arena) Buffer() []byte { return a.text[len(a.text):] }
 
 // Keep returns what was appended to the Buffer.
 func (a *Arena) Keep(buffer []byte) string {
-	if len(buffer) <= cap(a.text)-len(a.text) && unsafe.SliceData(buffer) == unsafe.SliceData(a.Buffer()) {
+	if len(buffer) <= cap(a.text)-len(a.text) && unchecked.SameStart(buffer, a.Buffer()) {
 		a.text = a.text[:len(a.text)+len(buffer)]
 	} else {
 		a.text = make([]byte, 0, 2*cap(a.text)+min(len(buffer), keptBytes/4)+1024)
 	}
-	return String(buffer)
+	return unchecked.String(buffer)
 }
 
 // Text returns any value as text.
@@ -90,6 +88,3 @@ func (a *Arena) Sequence(n int) []uint32 {
 	}
 	return rows
 }
-
-// String views bytes as a string, which is valid while they are unchanged.
-func String(bytes []byte) string { return unsafe.String(unsafe.SliceData(bytes), len(bytes)) }

@@ -3,7 +3,7 @@ package record
 import (
 	"math/bits"
 
-	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // plainDecimal reads the usual number: -?digits(.digits)?, up to 18 bytes. It
@@ -47,7 +47,7 @@ func plainDecimal(text string) (Value, bool) {
 // as one word: a loop's end could not be predicted. It may decline any text.
 func shortDecimal(text string) (digits int64, scale uint8, ok bool) {
 	const ones = 0x0101010101010101
-	word, ok := simd.Word(text)
+	word, ok := unchecked.Peek8(text)
 	if !ok || len(text) > 8 {
 		return 0, 0, false
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 func spelled(v Value) string {
@@ -62,7 +64,7 @@ func TestShortDecimalsAgreeWithTheLibrary(t *testing.T) {
 	}
 	accepted := 0
 	for from := range len(text) - 10 {
-		short := String(text[from : from+random.IntN(10)])
+		short := unchecked.String(text[from : from+random.IntN(10)])
 		digits, scale, ok := shortDecimal(short)
 		if !ok {
 			continue

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
-	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // Objectified is rows of a block, ready to be written as JSON objects.
@@ -45,11 +45,11 @@ func (o *Objectified) Append(dst []byte, i int) []byte {
 			continue
 		}
 		// The two commonest cases are spared a call.
-		switch dst = simd.Append(dst, label); {
+		switch dst = unchecked.Append(dst, label); {
 		case v.IsText() && v.Traits()&Plain != 0:
-			dst = append(simd.Append(append(dst, '"'), v.text), '"')
+			dst = append(unchecked.Append(append(dst, '"'), v.text), '"')
 		case v.kind == Decimal && v.text != "":
-			dst = simd.Append(dst, v.text)
+			dst = unchecked.Append(dst, v.text)
 		default:
 			dst = v.AppendJSON(dst)
 		}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
-	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // String returns v as AppendText writes it.
@@ -23,7 +23,7 @@ func (v Value) AppendText(dst []byte) []byte {
 		return v.AppendJSON(dst)
 	}
 	if v.text != "" {
-		return simd.Append(dst, v.text)
+		return unchecked.Append(dst, v.text)
 	}
 	switch v.kind {
 	case Decimal:
@@ -49,7 +49,7 @@ func (v Value) AppendJSON(dst []byte) []byte {
 		return append(dst, "null"...)
 	case Cell, Text, Bad:
 		if v.Traits()&Plain != 0 {
-			return append(simd.Append(append(dst, '"'), v.text), '"')
+			return append(unchecked.Append(append(dst, '"'), v.text), '"')
 		}
 		return jsonscan.AppendQuoted(dst, v.text)
 	case Time:

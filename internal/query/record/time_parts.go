@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // timeParts are the pieces of a written time, in whatever order they came.
@@ -32,8 +32,8 @@ func (t *timeParts) readISO(text string) (rest string) {
 	if len(text) < 19 || text[10] != 'T' && text[10] != ' ' || len(text) > 19 && text[19]-'0' <= 9 {
 		return text
 	}
-	date, dateOK := digitPairs(simd.Load64(text, 2)) // 24-01-31
-	clock, clockOK := digitPairs(simd.Load64(text, 11) ^ ('-'^':')*betweenPairs)
+	date, dateOK := digitPairs(unchecked.TextOf(text).Uint64(2)) // 24-01-31
+	clock, clockOK := digitPairs(unchecked.TextOf(text).Uint64(11) ^ ('-'^':')*betweenPairs)
 	if text[0]-'0' > 9 || text[1]-'0' > 9 || !dateOK || !clockOK {
 		return text
 	}

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
-	"unsafe"
+
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // Kind is the type of a Value.
@@ -92,8 +93,7 @@ func NewJSON(text string) Value { return Value{text: text, kind: JSON} }
 
 // NewList returns a list of the given values, which it keeps.
 func NewList(elements []Value) Value {
-	// The string only carries the slice's pointer and length.
-	return Value{text: unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(elements))), len(elements)), kind: List}
+	return Value{text: unchecked.PackSlice(elements), kind: List}
 }
 
 // NewAbsent returns the value of a member that a JSON record lacks.
@@ -142,7 +142,7 @@ func (v Value) List() []Value {
 	if v.text == "" {
 		return nil
 	}
-	return unsafe.Slice((*Value)(unsafe.Pointer(unsafe.StringData(v.text))), len(v.text))
+	return unchecked.UnpackSlice[Value](v.text)
 }
 
 // Spelled returns a number or time that is written as text, which must be its

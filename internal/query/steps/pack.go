@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/fold"
@@ -75,7 +76,7 @@ func (s *shapes) of(block *record.Block) *shape {
 			stored = varint.AppendSized(stored, name)
 		}
 	}
-	return s.intern(record.String(stored))
+	return s.intern(unchecked.String(stored))
 }
 
 func (s *shapes) intern(stored string) *shape {
@@ -161,7 +162,7 @@ func (u *unpacker) unpack(s *shape) record.Block {
 			column[i] = record.ReadValue(&r)
 		}
 		if s.hasObjects {
-			block.Objects[i], _ = u.json.Parse(record.String(r.Rest)) // it was valid when it was packed
+			block.Objects[i], _ = u.json.Parse(unchecked.String(r.Rest)) // it was valid when it was packed
 		}
 	}
 	u.rows = u.rows[:0]

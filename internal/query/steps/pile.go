@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unsafe"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/steps/fold"
 )
@@ -31,7 +31,7 @@ func (p *pile) push(added *pack) {
 	p.packs, p.rows, p.bytes = append(p.packs, added), p.rows+added.rows, p.bytes+len(added.data)
 }
 
-func (p *pile) hold() error { return p.memory.set(p.bytes + p.rows*int(unsafe.Sizeof(ticket{}))) }
+func (p *pile) hold() error { return p.memory.set(p.bytes + p.rows*unchecked.SizeOf[ticket]()) }
 
 func sortPacks(packs []*pack) {
 	slices.SortStableFunc(packs, func(a, b *pack) int { return a.place.Compare(b.place) })

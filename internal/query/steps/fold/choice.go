@@ -3,8 +3,8 @@ package fold
 import (
 	"cmp"
 	"strings"
-	"unsafe"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/keys"
@@ -24,7 +24,7 @@ type spot struct {
 }
 
 func (c *choices) Grow(n int) { c.spots = keys.Grown(c.spots, n) }
-func (c *choices) Size() int  { return cap(c.spots)*int(unsafe.Sizeof(spot{})) + cap(c.data) }
+func (c *choices) Size() int  { return cap(c.spots)*unchecked.SizeOf[spot]() + cap(c.data) }
 
 func (c *choices) has(group uint32) bool { return c.spots[group].used > 0 }
 
@@ -111,7 +111,7 @@ func (e *ends) Grow(n int) {
 	e.places = keys.Grown(e.places, n)
 }
 
-func (e *ends) Size() int { return e.choices.Size() + cap(e.places)*int(unsafe.Sizeof(Place{})) }
+func (e *ends) Size() int { return e.choices.Size() + cap(e.places)*unchecked.SizeOf[Place]() }
 
 func (e *ends) Add(groups []uint32, values []record.Value, at Place) {
 	for i, group := range groups {

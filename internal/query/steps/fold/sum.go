@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"math/big"
-	"unsafe"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/keys"
@@ -40,7 +40,7 @@ func (s *sums) Grow(n int) { s.totals = keys.Grown(s.totals, n) }
 
 func (s *sums) Size() int {
 	const excessSize = 160
-	return cap(s.totals)*int(unsafe.Sizeof(total{})) + cap(s.floats)*int(unsafe.Sizeof(expansion{})) + len(s.excess)*excessSize
+	return cap(s.totals)*unchecked.SizeOf[total]() + cap(s.floats)*unchecked.SizeOf[expansion]() + len(s.excess)*excessSize
 }
 
 func (s *sums) Add(groups []uint32, values []record.Value, _ Place) {

@@ -2,17 +2,15 @@ package keys
 
 import (
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // preferHugePages spares a large table most of its page faults and TLB misses.
 func preferHugePages[T any](s []T) {
-	size := cap(s) * int(unsafe.Sizeof(s[0]))
-	if size < 4<<20 {
-		return
+	if cap(s)*unchecked.SizeOf[T]() >= 4<<20 {
+		_ = unix.Madvise(unchecked.PageAligned(s, os.Getpagesize()), unix.MADV_HUGEPAGE) // only a hint
 	}
-	start := unsafe.Pointer(unsafe.SliceData(s))
-	_ = unix.Madvise(unsafe.Slice((*byte)(start), size)[-uintptr(start)%uintptr(os.Getpagesize()):], unix.MADV_HUGEPAGE) // only a hint
 }

@@ -5,8 +5,8 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
-	"unsafe"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -79,21 +79,15 @@ var masks = func() (masks [inline + 1][2]uint64) {
 }()
 
 // load reads a short key as 16 bytes and masks off the rest, because branches
-// on its length cannot be predicted. Like the runtime's own hash, it does so only
-// within a page, where the read cannot fault.
-//
-//go:norace
-//go:nocheckptr
+// on its length cannot be predicted.
 func (g *group) load(a *record.Arena, values []record.Value) {
-	const page = 4096
 	for i := range values {
 		text, p := values[i].Text(), &g.probes[uint8(i)]
-		data := unsafe.Pointer(unsafe.StringData(text))
-		if !values[i].IsText() || uint(len(text)-1) >= inline || uintptr(data)%page > page-unsafe.Sizeof(entry{}) {
+		if !values[i].IsText() || uint(len(text)-1) >= inline || !unchecked.CanPeek16(text) {
 			*p = newProbe(a, values[i])
 			continue
 		}
-		words := *(*entry)(data) // copied here, where the race detector does not look
+		words := entry(unchecked.Peek16(text))
 		low, high := words.words()
 		mask := &masks[len(text)&inline]
 		low, high = low&mask[0], high&mask[1]|uint64(len(text))<<56

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"strings"
 
-	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -108,7 +108,7 @@ func Within(a *record.Arena, number int64, key record.Value) record.Value {
 	if spelling == "" || spelling[0] <= 1 { // only these need a mark to be told from null
 		text = append(text, presence(key))
 	}
-	text = simd.Append(text, spelling)
+	text = unchecked.Append(text, spelling)
 	return record.NewText(a.Keep(text), 0)
 }
 
@@ -116,7 +116,7 @@ func Within(a *record.Arena, number int64, key record.Value) record.Value {
 func Cut(within record.Value) (number int64, key record.Value) {
 	r := varint.NewReader(within.Text())
 	number = r.Int()
-	switch text := record.String(r.Rest); {
+	switch text := unchecked.String(r.Rest); {
 	case text == "" || text[0] == 0:
 		return number, record.Value{}
 	case text[0] == 1:

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -36,13 +37,13 @@ func (t *Table) Key(id uint32) record.Value {
 		_, high := e.words()
 		return record.NewText(t.longKey(high), 0)
 	default:
-		return record.NewText(record.String(e[:e[inline]]), 0)
+		return record.NewText(unchecked.String(e[:e[inline]]), 0)
 	}
 }
 
 func (t *Table) longKey(high uint64) string {
 	at := high << 8 >> 8
-	return record.String(t.long[at+4:][:binary.LittleEndian.Uint32(t.long[at:])])
+	return unchecked.String(t.long[at+4:][:binary.LittleEndian.Uint32(t.long[at:])])
 }
 
 // Add returns the id of each value, and the indexes of the values that were new.

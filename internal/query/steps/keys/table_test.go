@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -24,7 +25,7 @@ func TestTableNumbersKeysAsAMapWould(t *testing.T) {
 		a.Reset()
 		values := make([]record.Value, random.IntN(5000))
 		for i := range values {
-			values[i] = record.NewText(record.String(text[random.IntN(len(text)-20):][:random.IntN(20)]), 0)
+			values[i] = record.NewText(unchecked.String(text[random.IntN(len(text)-20):][:random.IntN(20)]), 0)
 		}
 		found, known := table.Find(&a, values), uint32(table.Len())
 		ids, fresh := table.Add(&a, values)
