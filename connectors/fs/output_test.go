@@ -246,7 +246,7 @@ func TestOutputPartitionsStayInside(t *testing.T) {
 	for i := range names {
 		names[i] = filepath.Base(names[i])
 	}
-	if want := []string{"k=%00%FF", "k=.%2E", "k=..%2F..%2Fx", "k=__HIVE_DEFAULT_PARTITION__", "k=a b%3D%25"}; !slices.Equal(names, want) {
+	if want := []string{"k=%00%FF", "k=..", "k=..%2F..%2Fx", "k=__HIVE_DEFAULT_PARTITION__", "k=a b%3D%25"}; !slices.Equal(names, want) {
 		t.Errorf("got the folders %q, want %q", names, want)
 	}
 	job.Path, job.rounds = "long", [][]string{{strings.Repeat("/", 90) + ",1"}}

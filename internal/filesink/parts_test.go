@@ -29,8 +29,31 @@ func TestAnyValueIsOneFolderAndComesBack(t *testing.T) {
 		gotName, _ := url.PathUnescape(left)
 		gotValue, _ := url.PathUnescape(right)
 		if err != nil || gotName != name || gotValue != value || right == Null || !utf8.ValidString(folder) ||
-			strings.ContainsAny(folder, "/\\\x00\n\x1b*\u202e") || strings.TrimRight(folder, ". ") != folder || strings.TrimLeft(folder, "._") != folder {
+			strings.ContainsAny(folder, "/\\\x00\n\x1b*") || strings.HasPrefix(folder, ".") {
 			t.Fatalf("%q=%q gives %q, %v", name, value, path, err)
+		}
+	}
+}
+
+func TestFoldersAreEscapedAsHiveDoes(t *testing.T) {
+	if onWindows {
+		t.Skip("Hive escapes more on Windows")
+	}
+	for _, test := range []struct{ name, value, want string }{
+		{"k", "a\u3000b\u00a0c\u200b\u0085\ufffd", "k=a\u3000b\u00a0c\u200b\u0085\ufffd/"},
+		{"_t", "1", "_t=1/"},
+		{"größe cm", "a b.", "größe cm=a b./"},
+		{"k", "<>|} !$&()+,;@`~ ", "k=<>|} !$&()+,;@`~ /"},
+		{"k", "\"#%'*/:=?[\\]^{", "k=%22%23%25%27%2A%2F%3A%3D%3F%5B%5C%5D%5E%7B/"},
+		{"k", "\x00\t\x1f\x7f", "k=%00%09%1F%7F/"},
+		// Hive would write these as they are, and their records would be lost or changed.
+		{"k", "\xff\xe3\x80", "k=%FF%E3%80/"},
+		{".k", "..", "%2Ek=../"},
+		{"k", Null, "k=%5F" + Null[1:] + "/"},
+		{"k", "a._COPYING_", "k=a._COPYING%5F/"},
+	} {
+		if got, err := appendFolder(nil, []string{test.name}, []string{test.value}); string(got) != test.want || err != nil {
+			t.Errorf("%q=%q gives %q, %v, want %q", test.name, test.value, got, err, test.want)
 		}
 	}
 }
