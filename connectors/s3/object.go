@@ -46,6 +46,23 @@ func (s *session) head(ctx context.Context, at location) (*s3.HeadObjectOutput, 
 	return object, err
 }
 
+// readAll returns the content and the tag of a small object.
+func (s *session) readAll(ctx context.Context, at location) (content []byte, tag string, err error) {
+	err = s.try(ctx, func() error {
+		answer, err := s.get(ctx, at, "", "")
+		if err != nil {
+			return err
+		}
+		defer answer.Body.Close()
+		if content, err = io.ReadAll(answer.Body); err != nil {
+			return brokeOff(err)
+		}
+		tag = tagOf(new(answer.Header.Get("Etag")))
+		return nil
+	})
+	return content, tag, err
+}
+
 // holds reports whether an object has a token. It fails with fs.ErrNotExist if there is none.
 func (s *session) holds(ctx context.Context, at location, token string) (bool, error) {
 	object, err := s.head(ctx, at)

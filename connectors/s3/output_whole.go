@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 
 	"github.com/streamer/streamer/internal/base/disk"
@@ -54,18 +53,8 @@ func (w *wholeOutput) Open(ctx context.Context, _ filesink.Past) error {
 }
 
 func (w *wholeOutput) readManifest(ctx context.Context) error {
-	err := w.try(ctx, func() error {
-		answer, err := w.get(ctx, w.root.plus(filesink.Success), "", "")
-		if err != nil {
-			return err
-		}
-		defer answer.Body.Close()
-		if w.manifest, err = io.ReadAll(answer.Body); err != nil {
-			return brokeOff(err)
-		}
-		w.replaces = tagOf(new(answer.Header.Get("Etag")))
-		return nil
-	})
+	var err error
+	w.manifest, w.replaces, err = w.readAll(ctx, w.root.plus(filesink.Success))
 	if err != nil {
 		return disk.Ignore(err, fs.ErrNotExist)
 	}

@@ -21,10 +21,10 @@ type Policy struct {
 	FirstPause, MaxPause time.Duration
 	// MaxTries, if positive, is the most tries that are made.
 	MaxTries uint
-	// Limit, if positive, ends the tries at the first failure after that much time.
+	// Limit, if positive, is how long after the first failure the tries go on.
 	Limit time.Duration
 
-	// Observer, if set, is told of each call that is still failing after Grace.
+	// Observer, if set, is told of each call that is still failing Grace after it first did.
 	Observer Observer
 	Grace    time.Duration
 }
@@ -40,12 +40,11 @@ func (p Policy) Do(ctx context.Context, call func(context.Context) error) error 
 	if p.Observer != nil {
 		ctx = context.WithValue(ctx, observerKey{}, p.Observer)
 	}
-	start := time.Now()
 	err := call(ctx)
 	if !p.repeats(err) {
 		return err
 	}
-	return p.repeat(ctx, call, start, err)
+	return p.repeat(ctx, call, err)
 }
 
 // Get is Do for a call that returns a value.
@@ -63,8 +62,8 @@ func (p Policy) repeats(err error) bool {
 
 // repeat goes on after a first try that failed, so that a call that succeeds at once
 // pays nothing for timers and backoff.
-func (p Policy) repeat(ctx context.Context, call func(context.Context) error, start time.Time, err error) error {
-	tries, blocked := 0, false
+func (p Policy) repeat(ctx context.Context, call func(context.Context) error, err error) error {
+	start, tries, blocked := time.Now(), 0, false
 	_, ended := backoff.Retry(ctx, func() (none struct{}, _ error) {
 		tries++
 		if tries > 1 {
