@@ -120,6 +120,40 @@ func TestCells(t *testing.T) {
 	}
 }
 
+func TestAnEmptyCellStaysNull(t *testing.T) {
+	block := cells("a,b", ",x")
+	// These answer a question about a value, or spell it, so they have a result for a null too.
+	answers := map[string]string{"len": "0", "is_number": "false", "hasPrefix": "false", "hasSuffix": "false", "toJSON": `""`}
+	others := map[param]string{anyParam: "a", textParam: `"x"`, wholeParam: "1"}
+	for name, f := range functions {
+		if len(f.params) == 0 {
+			continue
+		}
+		arguments := []string{"a"}
+		for _, p := range f.params[1 : len(f.params)-f.optional] {
+			arguments = append(arguments, others[p])
+		}
+		source, want := name+"("+strings.Join(arguments, ", ")+")", answers[name]
+		if name == "format_time" {
+			source = `format_time(a, "%F")`
+		}
+		if want == "" {
+			source, want = source+" == nil", "true"
+		}
+		if got := results(t, source, block); got != want {
+			t.Errorf("%s = %s, want %s", source, got, want)
+		}
+	}
+	for _, source := range []string{
+		`a[:2] == nil`, `a[0] == nil`, `date(a, "%F") == nil`, `lower(trim(upper(a))) == nil`, `(upper(a) ?? b) == "x"`, `b not in a`,
+		`a == ""`, `trim(a) == ""`, `upper(a) + b == "x"`, `upper("") != nil`, `replace(b, "x", a) != nil`,
+	} {
+		if got := results(t, source, block); got != "true" {
+			t.Errorf("%s = %s", source, got)
+		}
+	}
+}
+
 func TestJSONMembers(t *testing.T) {
 	block := objects(t,
 		`{"n": 200, "s": "5", "user": {"id": 1234567890123456789012}, "tags": ["a", "b\n"]}`,

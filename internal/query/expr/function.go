@@ -32,6 +32,8 @@ func (p param) convert(s *scope, v record.Value) record.Value {
 		return Whole(s.Locale, v)
 	case p == timeParam:
 		return s.Time(v)
+	case p == listParam && v.IsEmpty():
+		return record.Value{}
 	case p == listParam:
 		return s.list(v)
 	}
@@ -102,10 +104,17 @@ func (f function) signature() string {
 	return strings.Join(names, ", ")
 }
 
+// keepsEmptyCells reports whether an empty cell as the first argument gives a null.
+// That holds for the functions of a text, except for tests such as hasPrefix.
+func (f function) keepsEmptyCells() bool {
+	return len(f.params) > 0 && f.params[0] == textParam && f.ifNull.IsNull()
+}
+
 func (f function) vectorize(arguments []node) vector {
 	if f.vector != nil {
 		return f.vector
 	}
+	keepsEmpty := f.keepsEmptyCells()
 	return func(s *scope, rows []uint32) []record.Value {
 		args, columns := s.Values.Take(len(arguments)), make([][]record.Value, len(arguments))
 		var failed record.Value
@@ -132,8 +141,14 @@ func (f function) vectorize(arguments []node) vector {
 					result, ok = f.ifNull, false
 				}
 			}
-			if ok {
+			switch {
+			case !ok:
+			case !keepsEmpty || !args[0].IsEmpty():
 				result = f.call(s, args)
+			case f.givesText:
+				result = args[0] // still an empty cell, which equals both nil and ""
+			default:
+				result = record.Value{}
 			}
 			results[i] = result
 		}

@@ -14,7 +14,7 @@ func isIn(locale record.Locale) function {
 
 // hasElement looks for a value in a list, or for a name in an object.
 func hasElement(s *scope, args []record.Value) record.Value {
-	if collection := args[1]; collection.IsNull() || collection.Kind() == record.JSON && collection.Text()[0] == '{' {
+	if collection := args[1]; collection.IsEmpty() || collection.Kind() == record.JSON && collection.Text()[0] == '{' {
 		return record.NewBool(s.Member(collection, s.Text(args[0])).Kind() != record.Absent)
 	}
 	list := s.list(args[1])

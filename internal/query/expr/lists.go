@@ -87,7 +87,7 @@ var slice = function{params: []param{anyParam, anyParam, anyParam}, call: func(s
 		}
 		return record.NewList(list[min(bounds[0], bounds[1]):bounds[1]])
 	}
-	if args[0].IsNull() {
+	if args[0].IsEmpty() {
 		return args[0]
 	}
 	text := s.Text(args[0])
@@ -129,7 +129,7 @@ func prepareSplit(f *function, arguments []node) error {
 			if text.IsText() {
 				ends, _ = set.Positions(ends, text.Text())
 			}
-			if !text.IsNull() {
+			if !text.IsEmpty() {
 				ends = append(ends, uint32(len(text.Text())))
 			}
 			lengths[i] = uint32(len(ends) - before)

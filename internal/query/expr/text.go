@@ -110,9 +110,6 @@ func byteOffset(text string, n int) int {
 }
 
 func fromJSON(s *scope, args []record.Value) record.Value {
-	if args[0].IsEmpty() {
-		return record.Value{}
-	}
 	if !args[0].ValidUTF8() {
 		return record.Badf(record.NotUTF8)
 	}

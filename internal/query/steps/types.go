@@ -22,7 +22,7 @@ var conversions = map[string]conversion{
 		return numbers
 	},
 	"text": each(func(_ record.Locale, v record.Value) record.Value {
-		if v.IsNull() {
+		if v.IsEmpty() {
 			return v
 		}
 		if v.IsText() {
