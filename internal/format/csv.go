@@ -1,6 +1,7 @@
 package format
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -210,7 +211,12 @@ func (t *csvTable) addRow(s *scanner, r *run, firstEnd, start, line int, end flo
 		}
 		if filled > width {
 			found = faultyRow(t.text, start, end, fmt.Errorf("the row has %d cells, but there are %d columns", filled, width))
+		} else if len(cells) < width && found.stop == len(t.text) && !t.Ragged {
+			found.fault = fmt.Errorf("the last row has %d of %d cells and no line end: the file seems to be cut off", len(cells), width)
 		}
+	} else if errors.Is(found.fault, errUnclosed) && !t.looksLikeRows(t.text[found.next:]) {
+		stop := len(strings.TrimRight(t.text, "\r\n"))
+		found = row{stop, afterBreak(t.text, stop, end), errCutInQuotes}
 	}
 	at := span{uint32(start), uint32(found.stop), uint32(line)}
 	if found.fault != nil {
@@ -225,4 +231,30 @@ func (t *csvTable) addRow(s *scanner, r *run, firstEnd, start, line int, end flo
 		s.cellEnds = append(s.cellEnds, slices.Repeat(cells[len(cells)-1:], width-len(cells))...)
 	}
 	return found
+}
+
+var errCutInQuotes = errors.New("a quote is never closed: the file seems to be cut off in its last row")
+
+// looksLikeRows reports whether most of the complete lines of text have a row's
+// number of delimiters. After a quote that is never closed, that tells the rows
+// which follow a stray quote from the lines of a cell that was cut off.
+func (c *csvSyntax) looksLikeRows(text string) bool {
+	delimiters := len(c.Columns) - 1
+	if c.Ragged {
+		delimiters = 1
+	}
+	lines, rows := 0, 0
+	for start := 0; ; {
+		stop, next := cutLine(text, start, flow.AtEOF)
+		if stop == len(text) {
+			return 2*rows > lines
+		}
+		if stop > start {
+			lines++
+			if strings.Count(text[start:stop], string(c.Delimiter)) >= delimiters {
+				rows++
+			}
+		}
+		start = next
+	}
 }

@@ -71,6 +71,7 @@ func (d *Decoder) inspectCSV(found *inspection, pair *[2]sample, file *flow.File
 	if slices.ContainsFunc(found.Columns, func(name string) bool { return !utf8.ValidString(name) }) {
 		return errNotUTF8
 	}
+	found.Ragged = slices.ContainsFunc(data, func(r sampleRow) bool { return !r.maybeCut && len(r.cells) < len(found.Columns) })
 	found.Spellings = spellings(data, len(found.Columns), found.Delimiter)
 	found.lines = countBreaks(head[:found.bytes])
 	return nil

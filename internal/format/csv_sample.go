@@ -1,6 +1,7 @@
 package format
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -29,12 +30,14 @@ type sampleRow struct {
 	cells       []string
 	start, next int
 	afterGap    bool // an empty row precedes it
+	maybeCut    bool // it has no line end, or follows a quote that is never closed
 }
 
 func (s *sample) read(d dialect, text string, end flow.End) {
 	s.dialect, s.rows, s.cells, s.faults = d, s.rows[:0], s.cells[:0], 0
 	s.arena.Reset()
-	for start, gap := 0, false; start < len(text) && len(s.rows) < sampleRows; {
+	gap, unclosed := false, false
+	for start := 0; start < len(text) && len(s.rows) < sampleRows; {
 		var found row
 		if s.ends, found = d.split(s.ends[:0], text, start, end); found.next < 0 {
 			if start > 0 && len(text)-start > headSize/2 {
@@ -45,6 +48,7 @@ func (s *sample) read(d dialect, text string, end flow.End) {
 		switch {
 		case found.fault != nil:
 			s.faults++
+			unclosed = unclosed || errors.Is(found.fault, errUnclosed)
 		case d.filled(&s.arena, text, start, s.ends) == 0:
 			gap = true
 		default:
@@ -52,7 +56,7 @@ func (s *sample) read(d dialect, text string, end flow.End) {
 			for _, to := range s.ends {
 				s.cells, from = append(s.cells, d.cell(&s.arena, text[from:to])), int(to)+1
 			}
-			s.rows, gap = append(s.rows, sampleRow{s.cells[first:], start, found.next, gap}), false
+			s.rows, gap = append(s.rows, sampleRow{s.cells[first:], start, found.next, gap, unclosed || found.stop == len(text)}), false
 		}
 		start = found.next
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -93,6 +94,42 @@ func TestCSVRows(t *testing.T) {
 	})
 }
 
+func TestCSVThatWasCutOff(t *testing.T) {
+	const rows, first = "a,b,c\n1,x,2\n", "{'a':'1','b':'x','c':'2'}"
+	cut := []string{"3 cut off"}
+	checkReading(t, "a.csv", map[string]readCase{
+		"in a cell":             {content: rows + "3,y", want: first, bad: []string{"3 2 of 3 cells and no line end"}},
+		"after a delimiter":     {content: rows + "3,", want: first, bad: cut},
+		"after a quoted cell":   {content: rows + "3,\"y\nz\"", want: first, bad: cut},
+		"in the only row":       {content: "a,b,c\n3,y", bad: []string{"2 cut off"}},
+		"in quotes":             {content: rows + `3,y,"z`, want: first, bad: cut},
+		"in quoted lines":       {content: rows + "3,\"Dear Ann,\nthank you\nfor this, that, an", want: first, bad: cut},
+		"at a quoted line end":  {content: rows + "3,\"Dear Ann,\r\nthank you\r\n", want: first, bad: cut},
+		"without a header":      {content: "1,x,2\n3,y", options: Options{Columns: []string{"a", "b", "c"}}, want: first, bad: []string{"2 cut off"}},
+		"only the line end":     {content: rows + "3,y,", want: first + " {'a':'3','b':'y','c':''}"},
+		"short with a line end": {content: rows + "3,y\r", want: first + " {'a':'3','b':'y','c':null}"},
+		"others are short too":  {content: rows + "3,y\n4,z", want: first + " {'a':'3','b':'y','c':null} {'a':'4','b':'z','c':null}"},
+		"a stray quote":         {content: "a,b,c\n0,\"w,1\n1,x,2\n1,x,2", want: first + " " + first, bad: []string{"2 never closed"}},
+	})
+}
+
+// A scanner that starts at the last row, as after a restart, has only the saved dialect to go by.
+func TestACutRowIsFoundAfterARestart(t *testing.T) {
+	for head, rejects := range map[string]int{"a,b,c\n1,x,2\n": 1, "a,b,c\n1,x,2\n2,y\n": 0} {
+		before, _ := NewDecoder(Options{})
+		decided, err := before.Inspect(&flow.File{Path: "a.csv"}, []byte(head), flow.MoreFollows)
+		if err != nil {
+			t.Fatal(err)
+		}
+		after, _ := NewDecoder(Options{})
+		var out flow.Batch[record.Block]
+		after.NewScanner().Scan(decided.Dialect, []byte("3,y"), flow.AtEOF).Decode(flow.Origin{}, &out)
+		if len(out.Rejects) != rejects || len(out.Items[0].Rows) != 1-rejects {
+			t.Errorf("after %q: %d rows, and the rejects %v", head, len(out.Items[0].Rows), out.Rejects)
+		}
+	}
+}
+
 func TestTheRestOfAFileSettlesItsSpelling(t *testing.T) {
 	for content, want := range map[string]string{
 		"x;y\n1.234;12,5\n":                       "1234",
@@ -147,8 +184,9 @@ func FuzzCSV(f *testing.F) {
 		for i := range len(slices.MaxFunc(want, func(a, b []string) int { return len(a) - len(b) })) {
 			exact.Columns = append(exact.Columns, fmt.Sprintf("c%d", i))
 		}
-		// A long header keeps the text away from the checks of a file's first bytes.
-		got := readEveryWay(t, exact, "a.csv", strings.Repeat("h", 1024)+"\n"+text, int(size)+1)
+		// A long header keeps the text away from the checks of a file's first bytes,
+		// and a final line end keeps a short last row from counting as cut off.
+		got := readEveryWay(t, exact, "a.csv", strings.Repeat("h", 8<<10)+"\n"+text+"\n", int(size)+1)
 		var rows [][]string
 		for _, object := range got.objects() {
 			var cells map[string]*string

@@ -101,6 +101,9 @@ func (d *Decoder) Whole(file *flow.File) flow.WholeReader[record.Block] {
 
 // Transcoder implements flow.Decoder.
 func (d *Decoder) Transcoder(head []byte) func(io.Reader) io.Reader {
+	if known := findSignature(unchecked.String(head)); known != nil && !known.weak && d.options.Format != Files {
+		return nil // so that Inspect sees the signature too
+	}
 	utf16 := bytes.HasPrefix(head, []byte{0xff, 0xfe}) || bytes.HasPrefix(head, []byte{0xfe, 0xff})
 	if !utf16 && (d.encoding == nil || bytes.HasPrefix(head, []byte(byteOrderMark))) {
 		return nil
@@ -118,10 +121,11 @@ func (d *Decoder) Inspect(file *flow.File, head []byte, end flow.End) (flow.Head
 	}
 	var found inspection
 	found.Format = d.FormatOf(file.Path)
-	var err error
-	if found.Format != Lines {
-		if err = refuseBinary(text); err != nil {
-			return flow.Head{}, err
+	err := checkText(text, end)
+	if err == nil && found.Format != Lines {
+		text = strings.TrimLeft(text, "\x00")
+		if stop, _ := cutLine(text, 0, end); strings.Contains(text[:min(stop, 1024)], "\x00") {
+			return flow.Head{}, errWideText
 		}
 		if found.Format == JSONLines {
 			err = found.inspectJSON(text, end)
@@ -144,20 +148,4 @@ func (d *Decoder) Inspect(file *flow.File, head []byte, end flow.End) (flow.Head
 type inspection struct {
 	dialect
 	bytes, lines int
-}
-
-func refuseBinary(head string) error {
-	// A stray NUL in a value is text all the same.
-	start := head[:min(len(head), 1024)]
-	firstLine, _, _ := strings.Cut(start, "\n")
-	garbled := strings.IndexByte(start, 0) >= 0 && strings.Count(strings.ToValidUTF8(start, "\x00"), "\x00") > 64
-	switch {
-	case strings.HasPrefix(head, "PK\x03\x04") || strings.HasPrefix(head, "\xd0\xcf\x11\xe0"):
-		return errors.New("this is a spreadsheet or an archive, not text: save it as CSV")
-	case strings.HasPrefix(head, "\x1f\x8b"):
-		return errors.New("this is gzip data: end its name in .gz")
-	case strings.HasPrefix(head, "%PDF-") || strings.Contains(firstLine, "\x00") || garbled:
-		return errors.New("this is binary data, not text; if it is UTF-16 without a byte order mark, say so with --encoding utf-16le or utf-16be")
-	}
-	return nil
 }

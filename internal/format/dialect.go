@@ -27,6 +27,9 @@ type grammar struct {
 	Backslash     bool `json:",omitempty"` // escapes quotes
 	KeepSpaces    bool `json:",omitempty"`
 	KeepEmptyRows bool `json:",omitempty"`
+	// Ragged says that some of the first rows have fewer cells than there are
+	// columns, so a short last row is no sign that the file was cut.
+	Ragged bool `json:",omitempty"`
 
 	// Documents says that JSON records may span lines or be elements of an array.
 	Documents bool `json:",omitempty"`
