@@ -140,7 +140,7 @@ var errWideText = errors.New("this is not UTF-8 text: if it is UTF-16 without a 
 
 // isWideText reports whether every other one of the first bytes is NUL, as in UTF-16.
 func isWideText(head string) bool {
-	return len(head) >= 6 && (head[0]|head[2]|head[4] == 0) != (head[1]|head[3]|head[5] == 0)
+	return len(head) >= 6 && strings.Count(head[:6], "\x00") == 3 && (head[0]|head[2]|head[4] == 0 || head[1]|head[3]|head[5] == 0)
 }
 
 // isHadoopBlock reports whether head starts with two big-endian sizes under 16 MiB.
