@@ -37,6 +37,9 @@ func (*Encoder) Sealer(extension string) func(io.Writer, io.Reader) error {
 // Encode implements flow.Encoder. Only the choice of a layout is made in order.
 func (e *Encoder) Encode(blocks record.Stream, to flow.Target) flow.Stream[flow.Chunk] {
 	planner := &planner{format: e.format, target: to, types: newColumnTypes(blocks.Pipeline(), to), shapes: map[string]*shape{}}
+	if to.Shape == flow.Parts {
+		planner.parts = newOutputFormat(planner.types.stage, planner.types.shared, e.format)
+	}
 	planned := flow.Serial(flow.Apply(blocks, planner.newDescriber), planner.plan)
 	return flow.Apply(planned, func() flow.Step[plan, flow.Chunk] { return (&chunker{target: to}).encode })
 }

@@ -20,6 +20,9 @@ type planner struct {
 	target flow.Target
 	types  *columnTypes
 
+	parts      *outputFormat // nil unless the target is a folder of parts
+	firstLines holding       // those that wait for its format to be settled
+
 	shapes map[string]*shape // by format
 	first  *shape
 	unused *shape // that of a block without rows, in case no other comes
@@ -79,10 +82,8 @@ func (p *planner) defaultFormat(block *record.Block) string {
 }
 
 func (p *planner) plan(ctx context.Context, in *flow.Batch[plan], out *flow.Batch[plan]) error {
-	for _, planned := range in.Items {
-		if err := p.add(ctx, planned, out); err != nil {
-			return err
-		}
+	if err := p.addAll(ctx, in, out); err != nil {
+		return err
 	}
 	if in.Barrier == nil && p.sample.awaited {
 		return p.release(ctx, out, false)
@@ -102,6 +103,18 @@ func (p *planner) plan(ctx context.Context, in *flow.Batch[plan], out *flow.Batc
 		}
 	}
 	return p.types.save()
+}
+
+func (p *planner) addAll(ctx context.Context, in *flow.Batch[plan], out *flow.Batch[plan]) error {
+	if p.parts != nil {
+		return p.planParts(ctx, in, out)
+	}
+	for _, planned := range in.Items {
+		if err := p.add(ctx, planned, out); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *planner) add(ctx context.Context, planned plan, out *flow.Batch[plan]) error {
