@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	namesAtOnce   = 4096 // read from a folder
-	statsPerShare = 256  // worth a goroutine
+	namesAtOnce    = 4096 // read from a folder
+	statsPerWorker = 256  // worth a goroutine
 )
 
 // List follows symbolic links, except those that lead back to a folder on the way.
@@ -111,7 +111,7 @@ func (w walker) appendWanted(infos []Info, folder string, names []string, top bo
 
 // examine starts to describe some files of an open folder.
 func examine(group *sync.WaitGroup, dir *os.File, infos []Info) {
-	for share := range slices.Chunk(infos, max(statsPerShare, len(infos)/runtime.GOMAXPROCS(0)+1)) {
+	for share := range slices.Chunk(infos, max(statsPerWorker, len(infos)/runtime.GOMAXPROCS(0)+1)) {
 		group.Go(func() {
 			for i, named := range share {
 				info, err := statIn(dir, named.Path)

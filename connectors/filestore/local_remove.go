@@ -26,7 +26,7 @@ var system disk.OS
 var setAside sync.Map
 
 // Remove implements Volume.
-func (l *Local) Remove(_ context.Context, info Info) error { return l.takeAway(info, os.Remove) }
+func (l *Local) Remove(_ context.Context, info Info) error { return l.removeBy(info, os.Remove) }
 
 // Move implements Volume.
 func (l *Local) Move(_ context.Context, info Info, to string) error {
@@ -36,7 +36,7 @@ func (l *Local) Move(_ context.Context, info Info, to string) error {
 	if err := os.MkdirAll(path.Dir(to), 0o777); err != nil {
 		return err
 	}
-	return l.takeAway(info, func(aside string) error {
+	return l.removeBy(info, func(aside string) error {
 		err := system.Rename(aside, to)
 		if !errors.Is(err, syscall.EXDEV) {
 			return err
@@ -51,9 +51,9 @@ func (l *Local) Move(_ context.Context, info Info, to string) error {
 // Sync implements Living.
 func (*Local) Sync(folder string) error { return system.SyncDir(folder + "/") }
 
-// takeAway renames a file before it checks it for the last time, so that no writer
+// removeBy renames a file before it checks it for the last time, so that no writer
 // can open it between the check and the removal.
-func (l *Local) takeAway(info Info, remove func(aside string) error) error {
+func (l *Local) removeBy(info Info, remove func(aside string) error) error {
 	if !l.Idle(info) {
 		return ErrChanged
 	}

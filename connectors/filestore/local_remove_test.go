@@ -12,7 +12,7 @@ func TestListingLeavesARemovalUnderWayAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	info, _ := stat(folder + "/a")
-	err := local.takeAway(info, func(aside string) error {
+	err := local.removeBy(info, func(aside string) error {
 		if err := local.List(t.Context(), Listing{Folder: folder}, func(Info) error { return nil }); err != nil {
 			return err
 		}

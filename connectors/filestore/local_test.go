@@ -45,7 +45,7 @@ func TestChangedFileIsNeitherOpenedNorRemoved(t *testing.T) {
 func TestFileThatIsPutBackOverwritesNothing(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "a.csv")
-	err := new(Local).takeAway(written(t, path, "old"), func(string) error {
+	err := new(Local).removeBy(written(t, path, "old"), func(string) error {
 		written(t, path, "new")
 		return ErrChanged
 	})

@@ -115,9 +115,9 @@ type Notifier interface {
 	Notify(ctx context.Context, changed func(path string)) error
 }
 
-// A Living volume has files that are written in place, so that a reader can meet
+// A Mutable volume has files that are written in place, so that a reader can meet
 // them unfinished.
-type Living interface {
+type Mutable interface {
 	// Idle reports whether a file is still as info describes it and, as far as
 	// the system can tell, open for writing nowhere.
 	Idle(info Info) bool

@@ -22,7 +22,7 @@ func (s *source) checkAfter() error {
 	}
 	destination, _ := s.finder.Locate(s.After.MoveTo)
 	for _, r := range s.finder.Roots {
-		if r.Place != destination {
+		if r.Store != destination {
 			return fmt.Errorf("--after cannot move files from %s to %s: name a folder of the same kind", r.Typed, s.After.MoveTo)
 		}
 	}
@@ -34,7 +34,7 @@ func (s *source) considerLeaving(f *discover.File) {
 	if !s.After.active() {
 		return
 	}
-	if due := s.quietSince(f).Add(s.After.Delay); !due.After(s.looked) {
+	if due := s.quietSince(f).Add(s.After.Delay); !due.After(s.listedAt) {
 		s.leaving = append(s.leaving, *f)
 	} else if s.patient() {
 		s.waitUntil(f, due)
@@ -71,8 +71,8 @@ type removal struct {
 func (s *source) takeAway(ctx context.Context, commit func(context.Context) error) error {
 	var removals []removal
 	for _, f := range s.leaving {
-		if e, _ := s.ledger.Get(f.Path); e.Status == ledger.Done && e.Stamp == f.Stamp() {
-			e.Flags, e.Arrival = e.Flags|ledger.Leaving, f.Arrival()
+		if e, _ := s.ledger.Get(f.Path); e.Status == ledger.Done && e.Version == f.Version() {
+			e.Flags, e.Delivery = e.Flags|ledger.Removing, f.Delivery()
 			s.ledger.Put(e)
 			removals = append(removals, removal{File: &f, entry: e})
 		}
@@ -85,7 +85,7 @@ func (s *source) takeAway(ctx context.Context, commit func(context.Context) erro
 		return err
 	}
 	var group errgroup.Group
-	group.SetLimit(discover.AtOnce)
+	group.SetLimit(discover.ParallelCalls)
 	for i := range removals {
 		group.Go(func() error {
 			removals[i].err = s.remove(ctx, &removals[i])
@@ -96,9 +96,9 @@ func (s *source) takeAway(ctx context.Context, commit func(context.Context) erro
 	synced := map[string]error{}
 	for _, r := range removals {
 		// A power cut must not bring back a file that is booked as removed.
-		if folder, _ := filestore.Split(r.Path); r.err == nil && r.Root.Living != nil {
+		if folder, _ := filestore.Split(r.Path); r.err == nil && r.Root.Mutable != nil {
 			if _, tried := synced[folder]; !tried {
-				synced[folder] = r.Root.Living.Sync(folder)
+				synced[folder] = r.Root.Mutable.Sync(folder)
 			}
 			r.err = synced[folder]
 		}
@@ -141,7 +141,7 @@ func (s *source) bookRemoval(ctx context.Context, r removal) error {
 		s.stays(r.entry)
 		s.waitUntil(r.File, time.Now().Add(s.Settle))
 	case ctx.Err() == nil:
-		if r.Root.Living != nil && r.stillThere(ctx) { // a server might yet act on the request
+		if r.Root.Mutable != nil && r.stillThere(ctx) { // a server might yet act on the request
 			s.stays(r.entry)
 		}
 		return s.cannotRemove(r.Root.Name(r.Path), r.err)
@@ -151,7 +151,7 @@ func (s *source) bookRemoval(ctx context.Context, r removal) error {
 
 func (r removal) stillThere(ctx context.Context) bool {
 	info, err := r.Root.Stat(ctx, r.Path)
-	return err == nil && (&discover.File{Info: info}).Arrival() == r.entry.Arrival
+	return err == nil && (&discover.File{Info: info}).Delivery() == r.entry.Delivery
 }
 
 func (s *source) cannotRemove(name string, err error) error {
@@ -175,10 +175,10 @@ func (s *source) destination(r *discover.Root, path string) string {
 // takenAway books a removal that a run made just before it died, if that is why a
 // file has gone.
 func (s *source) takenAway(ctx context.Context, r *discover.Root, e ledger.Entry) bool {
-	if !e.Is(ledger.Leaving) && s.After.MoveTo == "" || e.Status != ledger.Done || !s.absent(ctx, r, &e) {
+	if !e.Is(ledger.Removing) && s.After.MoveTo == "" || e.Status != ledger.Done || !s.absent(ctx, r, &e) {
 		return false
 	}
-	if e.MovedTo = s.foundAtDestination(ctx, r, &e); e.MovedTo == "" && (!e.Is(ledger.Leaving) || s.home(ctx, r, e.Key) != e.Home) {
+	if e.MovedTo = s.foundAtDestination(ctx, r, &e); e.MovedTo == "" && (!e.Is(ledger.Removing) || s.home(ctx, r, e.Key) != e.FileSystem) {
 		return false
 	}
 	s.retireRemoved(e)
@@ -189,7 +189,7 @@ func (s *source) takenAway(ctx context.Context, r *discover.Root, e ledger.Entry
 // resolveLeaving is for a file that is found where one was about to be removed. It
 // is either that one, or a new delivery.
 func (s *source) resolveLeaving(ctx context.Context, e ledger.Entry, f *discover.File) {
-	if e.Arrival == f.Arrival() {
+	if e.Delivery == f.Delivery() {
 		s.stays(e)
 		return
 	}
@@ -209,7 +209,7 @@ func (s *source) foundAtDestination(ctx context.Context, r *discover.Root, e *le
 
 // stays takes back the intention to remove a file.
 func (s *source) stays(e ledger.Entry) {
-	e.Flags &^= ledger.Leaving
+	e.Flags &^= ledger.Removing
 	s.ledger.Put(e)
 }
 
@@ -224,10 +224,10 @@ func (s *source) removeMarker(ctx context.Context, r *discover.Root, path string
 		return nil
 	}
 	marker, err := r.Stat(ctx, path+s.ReadyMarker)
-	if err != nil || marker.Modified.After(s.looked) {
+	if err != nil || marker.Modified.After(s.listedAt) {
 		return nil
 	}
-	if err = r.Remove(ctx, marker); err == nil || passing(err) {
+	if err = r.Remove(ctx, marker); err == nil || fileMoved(err) {
 		return nil
 	}
 	return s.cannotRemove(r.Name(marker.Path), err)

@@ -23,9 +23,9 @@ type survey struct {
 func (s *source) countBacklog(jobs []job) {
 	var bytes int64
 	for i := range jobs {
-		bytes += jobs[i].Size - jobs[i].stored()
+		bytes += jobs[i].Size - jobs[i].alreadyRead()
 	}
-	since := s.looked
+	since := s.listedAt
 	if s.surveyed.bytes > 0 {
 		since = s.surveyed.since
 	}
@@ -60,13 +60,13 @@ func (s *source) surveyMeanwhile(ctx context.Context, jobs []job) (stop func()) 
 }
 
 func (s *source) survey(ctx context.Context, jobs []job) {
-	search := s.finder.NewSearch(func(info filestore.Info) bool { return s.unread(info, jobs) > 0 })
+	search := s.finder.NewListing(func(info filestore.Info) bool { return s.unread(info, jobs) > 0 })
 	if search.Everywhere(ctx) != nil {
 		return // the next round meets the fault too, and reports it
 	}
 	found := survey{since: s.surveyed.since}
 	for _, f := range search.Files {
-		if !f.Held {
+		if !f.AwaitsMarker {
 			found.bytes += s.unread(f.Info, jobs)
 		}
 	}
@@ -83,13 +83,13 @@ func (s *source) survey(ctx context.Context, jobs []job) {
 func (s *source) unread(info filestore.Info, jobs []job) int64 {
 	e, known := s.ledger.Get(info.Path)
 	if j := jobAt(jobs, info.Path); j != nil {
-		e.Stamp, e.ID, e.Size = j.Stamp(), j.ID, j.Size
+		e.Version, e.ID, e.Size = j.Version(), j.ID, j.Size
 	} else if info.ID != 0 && (!known || e.ID != info.ID) {
 		for _, renamed := range s.ledger.WithID(info.ID) {
 			e = renamed
 		}
 	}
-	if e.Stamp == discover.StampOf(info) || info.ID != 0 && e.ID == info.ID && e.Size <= info.Size {
+	if e.Version == discover.VersionOf(info) || info.ID != 0 && e.ID == info.ID && e.Size <= info.Size {
 		return info.Size - e.Size
 	}
 	return info.Size

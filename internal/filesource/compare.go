@@ -25,20 +25,20 @@ const (
 // the answer can no longer change.
 func (s *source) compare(ctx context.Context, e *ledger.Entry, f *discover.File) (verdict, error) {
 	sealed := s.sealed(f)
-	grown := f.Root.Living != nil && !sealed && !e.Is(ledger.Transcoded) && e.Stamp != 0 && e.ID == f.ID && f.Size > e.Size &&
+	grown := f.Root.Mutable != nil && !sealed && !e.Is(ledger.Transcoded) && e.Version != 0 && e.ID == f.ID && f.Size > e.Size &&
 		e.Status != ledger.Failed && (e.Status != ledger.Skipped || s.OnChange != IgnoreChange)
 	if sealed && !s.finished(f) {
 		return undecided, nil
 	}
-	if !sealed && f.Root.Living != nil {
+	if !sealed && f.Root.Mutable != nil {
 		head, err := s.head(ctx, f)
 		if err != nil {
 			return undecided, err
 		}
-		alike, known := e.Print.Opens(head)
+		alike, known := e.Fingerprint.MatchesHead(head)
 		ripe := s.settled(f) || s.overdue(f)
 		switch {
-		case alike && grown && s.hasTail(ctx, f, e.Print):
+		case alike && grown && s.hasTail(ctx, f, e.Fingerprint):
 			return longer, nil
 		case known && !alike && (ripe || e.Gone != 0):
 			return different, nil
@@ -48,11 +48,11 @@ func (s *source) compare(ctx context.Context, e *ledger.Entry, f *discover.File)
 			return undecided, nil // a copy of the same bytes may be on its way
 		}
 	}
-	seen, more, err := s.digest(ctx, f, e.Print.Size)
+	seen, more, err := s.digest(ctx, f, e.Fingerprint.Size)
 	switch {
 	case err != nil:
 		return undecided, err
-	case seen != e.Print || more && s.readsWhole(f.Root.Name(f.Path)):
+	case seen != e.Fingerprint || more && s.readsWhole(f.Root.Name(f.Path)):
 		return different, nil
 	case more:
 		return longer, nil
@@ -83,27 +83,27 @@ func (s *source) firstBytes(ctx context.Context, f *discover.File, size int64) (
 }
 
 // hasTail reports whether a plain file has the last bytes of a print in their place.
-func (s *source) hasTail(ctx context.Context, f *discover.File, seen frame.Print) bool {
+func (s *source) hasTail(ctx context.Context, f *discover.File, seen frame.Fingerprint) bool {
 	content, err := f.Root.Open(ctx, f.Info)
 	if err != nil {
 		return false
 	}
 	defer content.Close()
 	tail := make([]byte, min(seen.Size, frame.TailSize))
-	return discover.ReadAt(content, tail, seen.Size-int64(len(tail))) == nil && frame.Sum(tail) == seen.Tail
+	return discover.ReadAt(content, tail, seen.Size-int64(len(tail))) == nil && frame.Checksum(tail) == seen.Tail
 }
 
 // digest prints a file's first size bytes, and reports whether anything follows them.
-func (s *source) digest(ctx context.Context, f *discover.File, size int64) (_ frame.Print, more bool, _ error) {
+func (s *source) digest(ctx context.Context, f *discover.File, size int64) (_ frame.Fingerprint, more bool, _ error) {
 	decoded, err := s.openDecoded(ctx, f)
 	if err != nil {
-		return frame.Print{}, false, err
+		return frame.Fingerprint{}, false, err
 	}
 	defer decoded.Close()
 	var digest frame.Digest
 	if _, err := io.Copy(&digest, io.LimitReader(decoded, size)); err != nil {
-		return frame.Print{}, false, err
+		return frame.Fingerprint{}, false, err
 	}
 	_, err = io.ReadFull(decoded, make([]byte, 1))
-	return digest.Print, !errors.Is(err, io.EOF), nil
+	return digest.Fingerprint, !errors.Is(err, io.EOF), nil
 }

@@ -18,7 +18,7 @@ import (
 // home identifies the file system that holds a path, or would hold it. A volume that
 // is not mounted lists as empty, and this tells it from one whose files were deleted.
 func (s *source) home(ctx context.Context, r *discover.Root, path string) uint32 {
-	if r.Living == nil {
+	if r.Mutable == nil {
 		return 0
 	}
 	folder, _ := filestore.Split(path)
@@ -40,7 +40,7 @@ func (s *source) home(ctx context.Context, r *discover.Root, path string) uint32
 }
 
 // endAbsentWaits stops waiting for the files that a search did not find.
-func (s *source) endAbsentWaits(found *discover.Search) {
+func (s *source) endAbsentWaits(found *discover.Listing) {
 	for _, path := range found.Absent {
 		s.endWait(path)
 	}
@@ -57,7 +57,7 @@ func (s *source) endAbsentWaits(found *discover.Search) {
 
 // markGone starts an entry's grace period. Its file may yet turn up, here or elsewhere.
 func (s *source) markGone(e ledger.Entry) {
-	e.Gone = s.looked.UnixMilli()
+	e.Gone = s.listedAt.UnixMilli()
 	s.ledger.Put(e)
 }
 
@@ -69,7 +69,7 @@ func (s *source) sweep(ctx context.Context, listed []*discover.Root) {
 	if len(listed) == 0 {
 		return
 	}
-	age := func(e *ledger.Entry) time.Duration { return s.looked.Sub(time.UnixMilli(e.Gone)) }
+	age := func(e *ledger.Entry) time.Duration { return s.listedAt.Sub(time.UnixMilli(e.Gone)) }
 	unseen := s.ledger.Collect("", s.unseen, func(e *ledger.Entry) bool {
 		return e.Gone == 0 || e.Status.Unfinished() || age(e) >= s.KeepReceipts
 	})
@@ -85,7 +85,7 @@ func (s *source) sweep(ctx context.Context, listed []*discover.Root) {
 				continue
 			}
 			s.markGone(e)
-			e.Gone = s.looked.UnixMilli()
+			e.Gone = s.listedAt.UnixMilli()
 		}
 		switch {
 		case e.Status.Unfinished():
@@ -93,7 +93,7 @@ func (s *source) sweep(ctx context.Context, listed []*discover.Root) {
 				s.reportVanished(r, e)
 			}
 		case age(&e) < s.KeepReceipts || !heirless()(&e):
-		case e.Retired() || s.absent(ctx, r, &e) && s.home(ctx, r, e.Key) == e.Home:
+		case e.Retired() || s.absent(ctx, r, &e) && s.home(ctx, r, e.Key) == e.FileSystem:
 			s.ledger.Forget(e.Key)
 		default:
 			s.markGone(e)
@@ -123,7 +123,7 @@ func (s *source) heirless() func(*ledger.Entry) bool {
 }
 
 func (s *source) reportVanished(r *discover.Root, e ledger.Entry) {
-	err := fmt.Errorf("the file vanished or was replaced when only %d bytes of it had been read; with --rejects this is noted and the run goes on", e.Print.Size)
-	e.Stamp = 0 // so that it is read on if it returns
+	err := fmt.Errorf("the file vanished or was replaced when only %d bytes of it had been read; with --rejects this is noted and the run goes on", e.Fingerprint.Size)
+	e.Version = 0 // so that it is read on if it returns
 	s.jobs = append(s.jobs, job{File: &discover.File{Info: filestore.Info{Path: e.Path()}, Root: r}, entry: &e, refusal: err})
 }

@@ -48,6 +48,10 @@ type Input struct {
 	Poll time.Duration
 	// Settle is the quiet time after which a file counts as finished. The default is 2 s.
 	Settle time.Duration
+	// Stall is the longest pause of a writer that cannot be seen. The default is 5 minutes.
+	Stall time.Duration
+	// NoEvents trusts only listings, as on a network file system.
+	NoEvents bool
 	// OnChange is what happens to a file that is rewritten with other bytes.
 	OnChange OnChange
 	// After is what happens to a file once all of it is committed.

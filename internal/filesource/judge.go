@@ -19,7 +19,7 @@ var errRewritten = errors.New("the file was rewritten with other bytes after it 
 
 // describe makes an entry stand for this version of a file.
 func (s *source) describe(ctx context.Context, e *ledger.Entry, f *discover.File) {
-	e.Stamp, e.ID, e.Size, e.Home, e.Gone = f.Stamp(), f.ID, f.Size, s.home(ctx, f.Root, f.Path), 0
+	e.Version, e.ID, e.Size, e.FileSystem, e.Gone = f.Version(), f.ID, f.Size, s.home(ctx, f.Root, f.Path), 0
 }
 
 // judge decides whether a file is read, and from where.
@@ -29,19 +29,19 @@ func (s *source) judge(ctx context.Context, f *discover.File) error {
 		return nil
 	}
 	e, known := s.ledger.Get(f.Path)
-	if e.Is(ledger.Leaving) {
+	if e.Is(ledger.Removing) {
 		s.resolveLeaving(ctx, e, f)
 		e, known = s.ledger.Get(f.Path)
 	}
-	if s.Share != nil && s.Share.Refusal != nil && (e.Stamp != f.Stamp() || e.Status.Unfinished()) {
+	if s.Share != nil && s.Share.Refusal != nil && (e.Version != f.Version() || e.Status.Unfinished()) {
 		s.queue(ctx, e, f, s.Share.Refusal)
 		return nil
 	}
-	if e.Is(ledger.Skipping) && e.Stamp != f.Stamp() && (e.ID != f.ID || f.Size <= e.Size || s.sealed(f)) {
-		e.Flags &^= ledger.Skipping // this is not what was there at the start
+	if e.Is(ledger.SkippedAtStart) && e.Version != f.Version() && (e.ID != f.ID || f.Size <= e.Size || s.sealed(f)) {
+		e.Flags &^= ledger.SkippedAtStart // this is not what was there at the start
 	}
-	switch changed := e.Stamp != f.Stamp(); {
-	case e.Is(ledger.Skipping):
+	switch changed := e.Version != f.Version(); {
+	case e.Is(ledger.SkippedAtStart):
 	case e.Is(ledger.Archived) && !changed:
 		if !s.restored(ctx, e, f) {
 			return nil
@@ -49,7 +49,7 @@ func (s *source) judge(ctx context.Context, f *discover.File) error {
 	case known && !changed && !e.Status.Unfinished():
 		s.rest(ctx, e, f)
 		return nil
-	case known && !changed && e.Status == ledger.Holding && !s.finished(f):
+	case known && !changed && e.Status == ledger.Partial && !s.finished(f):
 		s.wait(f)
 		return nil
 	case changed:
@@ -119,7 +119,7 @@ func (s *source) cannotJudge(ctx context.Context, e ledger.Entry, f *discover.Fi
 		return ctx.Err()
 	case errors.Is(err, filestore.ErrUnavailable):
 		return err
-	case passing(err) && s.patient():
+	case fileMoved(err) && s.patient():
 		s.wait(f)
 	default:
 		s.queue(ctx, e, f, err)
@@ -127,8 +127,8 @@ func (s *source) cannotJudge(ctx context.Context, e ledger.Entry, f *discover.Fi
 	return nil
 }
 
-// passing reports whether an error says no more than that a file has moved on.
-func passing(err error) bool {
+// fileMoved reports whether an error says no more than that a file has moved on.
+func fileMoved(err error) bool {
 	return errors.Is(err, filestore.ErrChanged) || errors.Is(err, fs.ErrNotExist)
 }
 
@@ -143,13 +143,13 @@ func isArchived(err error) bool {
 // restored reports whether an archived file can be read by now. It asks at the start
 // of a run, and then rarely.
 func (s *source) restored(ctx context.Context, e ledger.Entry, f *discover.File) bool {
-	if !s.backlog && s.looked.Sub(time.UnixMilli(e.Committed)) < archiveRetry {
+	if !s.backlog && s.listedAt.Sub(time.UnixMilli(e.Committed)) < archiveRetry {
 		return false
 	}
 	if _, err := s.head(ctx, f); !isArchived(err) {
 		return true
 	}
-	e.Committed = s.looked.UnixMilli()
+	e.Committed = s.listedAt.UnixMilli()
 	s.ledger.Put(e)
 	return false
 }
@@ -161,7 +161,7 @@ func (s *source) sealed(f *discover.File) bool {
 
 // rest notes that a file has nothing to read.
 func (s *source) rest(ctx context.Context, e ledger.Entry, f *discover.File) {
-	if e.Stamp != f.Stamp() || e.Gone != 0 {
+	if e.Version != f.Version() || e.Gone != 0 {
 		s.describe(ctx, &e, f)
 		s.ledger.Put(e)
 	}
@@ -177,7 +177,7 @@ func (s *source) queue(ctx context.Context, e ledger.Entry, f *discover.File, er
 	if e.Records == 0 {
 		e.Rewind()
 	}
-	if e.Is(ledger.Skipping) {
+	if e.Is(ledger.SkippedAtStart) {
 		start := *f
 		start.Size, j.File = e.Size, &start
 	} else {

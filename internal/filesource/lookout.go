@@ -59,12 +59,12 @@ func (l *Lookout) Run(ctx context.Context, wanted func(path string, version uint
 		defer f.Listen(ctx, l.changes)()
 	}
 	for nextListing := (time.Time{}); ; {
-		first, search := nextListing.IsZero(), f.NewSearch(func(info filestore.Info) bool { return wanted(info.Path, discover.StampOf(info)) })
+		first, search := nextListing.IsZero(), f.NewListing(func(info filestore.Info) bool { return wanted(info.Path, discover.VersionOf(info)) })
 		var err error
 		paths, everywhere := l.changes.Take(nil)
 		if everywhere = everywhere || !time.Now().Before(nextListing); everywhere {
 			err = search.Everywhere(ctx)
-			nextListing = time.Now().Add(search.Gap())
+			nextListing = time.Now().Add(search.Interval())
 		} else {
 			err = search.At(ctx, paths)
 		}
@@ -86,13 +86,13 @@ func (l *Lookout) Run(ctx context.Context, wanted func(path string, version uint
 	}
 }
 
-func sight(s *discover.Search, first, everywhere bool) Sighting {
+func sight(s *discover.Listing, first, everywhere bool) Sighting {
 	now, sighting := time.Now(), Sighting{Absent: s.Absent}
 	for i := range s.Files {
 		if f := &s.Files[i]; f.Kind == filestore.Stream {
 			s.Warn("skipped a pipe, which workers cannot share", f.Path)
-		} else if !f.Held {
-			handed := Handed{Path: f.Path, Version: f.Stamp(), Size: f.Size, Tag: f.Tag, Modified: f.Modified}
+		} else if !f.AwaitsMarker {
+			handed := Handed{Path: f.Path, Version: f.Version(), Size: f.Size, Tag: f.Tag, Modified: f.Modified}
 			sighting.Files = append(sighting.Files, Sighted{handed, f.ID, f.QuietSince(now, first)})
 		}
 	}
@@ -115,13 +115,13 @@ func Discover(ctx context.Context, input Input) ([]Found, error) {
 	if err := f.Resolve(ctx); err != nil {
 		return nil, err
 	}
-	search := f.NewSearch(func(filestore.Info) bool { return true })
+	search := f.NewListing(func(filestore.Info) bool { return true })
 	if err := search.Everywhere(ctx); err != nil {
 		return nil, err
 	}
 	var all []Found
 	for _, file := range search.Files {
-		if !file.Held {
+		if !file.AwaitsMarker {
 			all = append(all, Found{file.Path, file.Root.Name(file.Path), file.Size})
 		}
 	}

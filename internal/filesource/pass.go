@@ -46,11 +46,11 @@ type pass[T any] struct {
 	transcoded bool
 
 	// These belong to the frame step.
-	overlap  []byte // how the previous piece ended
-	reached  int64
-	status   ledger.Status
-	failure  error
-	unbooked bool
+	overlap    []byte // how the previous piece ended
+	reached    int64
+	status     ledger.Status
+	failure    error
+	unrecorded bool
 }
 
 // A piece is a part of a file on its way through the source's steps.
@@ -77,12 +77,12 @@ type piece[T any] struct {
 var buffers = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 
 func (r *reader[T]) begin(j *job) *pass[T] {
-	p := &pass[T]{job: j, reader: r, reached: j.stored()}
+	p := &pass[T]{job: j, reader: r, reached: j.alreadyRead()}
 	path := j.Path
 	p.framer = frame.Framer[T]{File: &p.origin, MaxRecord: r.decoder.MaxRecord()}
 	if e := j.entry; e != nil {
 		path, p.resumed, p.transcoded, p.origin.Redone = e.Path(), e.Records > 0, e.Is(ledger.Transcoded), e.Is(ledger.Redoing)
-		p.framer.Summed, p.framer.Position, p.framer.Digest.Print, p.framer.Dialect = true, e.Position, e.Print, e.Dialect
+		p.framer.Fingerprinting, p.framer.Position, p.framer.Digest.Fingerprint, p.framer.Dialect = true, e.Position, e.Fingerprint, e.Dialect
 	}
 	folder, _ := filestore.Split(path)
 	p.origin.Path, p.origin.Fields, p.origin.Order = j.Root.Name(path), j.Root.Fields(folder), r.stage.Pipeline().NextFileOrder()
@@ -113,7 +113,7 @@ func (p *pass[T]) resume() (from, upTo int64) {
 	if !p.resumed {
 		return 0, 0
 	}
-	return frame.ResumeFrom(p.entry.Position, p.entry.Print), p.entry.Print.Size
+	return frame.ResumeFrom(p.entry.Position, p.entry.Fingerprint), p.entry.Fingerprint.Size
 }
 
 // open opens the content that the pass's pieces share. The last piece releases it.

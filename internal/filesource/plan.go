@@ -12,14 +12,14 @@ import (
 )
 
 // plan turns what a search found into the round's jobs.
-func (s *source) plan(ctx context.Context, found *discover.Search) error {
+func (s *source) plan(ctx context.Context, found *discover.Listing) error {
 	s.endAbsentWaits(found)
 	absentees := s.compareShare(found)
 	files := slices.DeleteFunc(found.Files, func(f discover.File) bool {
-		if f.Held {
+		if f.AwaitsMarker {
 			s.wait(&f)
 		}
-		return f.Held
+		return f.AwaitsMarker
 	})
 	if s.ledger == nil {
 		s.jobs = make([]job, len(files))
@@ -72,8 +72,8 @@ func (s *source) skippedAtStart(ctx context.Context, files []discover.File) iter
 		for i := 0; i < len(files) && s.StartAtEnd && s.Watch; i++ {
 			f := &files[i]
 			e := ledger.Entry{Key: f.Path, Status: ledger.Skipped}
-			if f.Root.Living != nil {
-				e.Status, e.Flags = ledger.Reading, ledger.Skipping
+			if f.Root.Mutable != nil {
+				e.Status, e.Flags = ledger.Reading, ledger.SkippedAtStart
 			}
 			if s.describe(ctx, &e, f); f.Kind == filestore.File && !yield(e) {
 				return
@@ -106,6 +106,6 @@ func (s *source) wanted(info filestore.Info) bool {
 	if s.ledger == nil {
 		return true
 	}
-	status, stands := s.ledger.See(info.Path, discover.StampOf(info))
+	status, stands := s.ledger.MarkSeen(info.Path, discover.VersionOf(info))
 	return !stands || status == ledger.Done && s.After.active()
 }

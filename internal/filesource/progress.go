@@ -40,10 +40,10 @@ func (p *pass[T]) frame(next *piece[T], out *frame.Output[T]) error {
 		p.status = ledger.Done
 	case errors.Is(err, filestore.ErrUnavailable) || panicked:
 		return flow.Reject{Origin: flow.Origin{File: &p.origin}, Cause: err}
-	case passing(err) && p.reader.patient() && p.entry != nil && !p.entry.Retired():
+	case fileMoved(err) && p.reader.patient() && p.entry != nil && !p.entry.Retired():
 		p.failure = err
 	case err == nil || errors.Is(err, errUnfinished) || p.transcoded && !p.finished():
-		p.status = ledger.Holding
+		p.status = ledger.Partial
 		if !p.reader.patient() {
 			p.reader.finder.Warn("the last record is left for a later run: the file is open for writing", p.origin.Path)
 		}
@@ -70,11 +70,11 @@ func (p *pass[T]) continues(next *piece[T]) bool {
 	return true
 }
 
-// book returns the file's entry as of a barrier.
-func (p *pass[T]) book(now time.Time) ledger.Entry {
-	p.unbooked = false
+// updatedEntry returns the file's entry as of a barrier.
+func (p *pass[T]) updatedEntry(now time.Time) ledger.Entry {
+	p.unrecorded = false
 	e := *p.entry
-	e.Position, e.Print, e.Dialect = p.framer.Position, p.framer.Digest.Print, p.framer.Dialect
+	e.Position, e.Fingerprint, e.Dialect = p.framer.Position, p.framer.Digest.Fingerprint, p.framer.Dialect
 	e.Status, e.Committed = p.status, now.UnixMilli()
 	e.Rejected += p.origin.Rejected()
 	if p.transcoded {
@@ -83,23 +83,23 @@ func (p *pass[T]) book(now time.Time) ledger.Entry {
 	if e.Flags &^= ledger.Archived; isArchived(p.failure) {
 		e.Flags |= ledger.Archived
 	}
-	if passing(p.failure) {
-		e.Stamp = 0
+	if fileMoved(p.failure) {
+		e.Version = 0
 	}
 	switch rejection := p.origin.Failure(); {
-	case p.status == ledger.Failed && !e.Is(ledger.Spoiled):
+	case p.status == ledger.Failed && !e.Is(ledger.RejectedByStep):
 		e.Cause = p.failure.Error()
 	case rejection != nil:
 		e.Cause = rejection.Error()
-		e.Flags |= ledger.Spoiled
-	case !e.Is(ledger.Spoiled):
+		e.Flags |= ledger.RejectedByStep
+	case !e.Is(ledger.RejectedByStep):
 		e.Cause = ""
 	}
-	if e.Is(ledger.Spoiled) && (p.origin.Failure() != nil || e.Status == ledger.Done) {
+	if e.Is(ledger.RejectedByStep) && (p.origin.Failure() != nil || e.Status == ledger.Done) {
 		e.Status = ledger.Failed
 	}
-	if e.Is(ledger.Skipping) && e.Status != ledger.Reading {
-		if e.Flags &^= ledger.Skipping; e.Status != ledger.Holding {
+	if e.Is(ledger.SkippedAtStart) && e.Status != ledger.Reading {
+		if e.Flags &^= ledger.SkippedAtStart; e.Status != ledger.Partial {
 			e.Status = ledger.Skipped
 		}
 	}

@@ -25,9 +25,9 @@ const (
 	maxAhead = 256
 	// piecesAhead is how many pieces of a file wait for its turn.
 	piecesAhead = 4
-	// maxUnbooked is how many files may be read before a checkpoint is due. They stay
+	// maxUnrecorded is how many files may be read before a checkpoint is due. They stay
 	// in memory until then.
-	maxUnbooked = 4096
+	maxUnrecorded = 4096
 	// pipePause is the silence after which a pipe has been caught up with.
 	pipePause = 20 * time.Millisecond
 )
@@ -48,7 +48,7 @@ type reader[T any] struct {
 
 	// These count batches. All but the first belong to the frame step.
 	emitted, framed int64
-	booked          atomic.Int64
+	recorded        atomic.Int64
 	touched         []*pass[T]
 	found           frame.Output[T]
 }
@@ -132,8 +132,8 @@ func (j *job) cost() int64 {
 	}
 }
 
-// stored is how many of the file's stored bytes an earlier pass has dealt with.
-func (j *job) stored() int64 {
+// alreadyRead is how many of the file's stored bytes an earlier pass has dealt with.
+func (j *job) alreadyRead() int64 {
 	if j.entry == nil || j.entry.Is(ledger.Transcoded) || discover.Compression(j.Path) != "" {
 		return 0
 	}
@@ -208,10 +208,10 @@ func (r *reader[T]) flush() error {
 
 func (r *reader[T]) catchUp() error { return r.out.CaughtUp() }
 
-func (r *reader[T]) awaitBooking(ctx context.Context, hurry bool) error {
+func (r *reader[T]) awaitRecorded(ctx context.Context, hurry bool) error {
 	for r.ledger != nil {
 		next := r.nextCheckpoint()
-		if r.booked.Load() == r.emitted {
+		if r.recorded.Load() == r.emitted {
 			return nil
 		}
 		if hurry {

@@ -20,13 +20,13 @@ func (s *source) followRename(ctx context.Context, f *discover.File) {
 			}
 			if r := discover.RootOf(s.finder.Roots, e.Key); r != nil && !e.Retired() && (f.Linked || !there.Linked) {
 				f.Info, f.Root = there, r
-				s.ledger.See(f.Path, f.Stamp())
+				s.ledger.MarkSeen(f.Path, f.Version())
 				return
 			}
 		}
 		// Where births are not recorded, a new file may have a deleted one's ID.
 		if head, err := s.head(ctx, f); err == nil && e.Records > 0 {
-			if alike, known := e.Print.Opens(head); known && !alike {
+			if alike, known := e.Fingerprint.MatchesHead(head); known && !alike {
 				continue
 			}
 		}
@@ -47,7 +47,7 @@ func (s *source) relocate() {
 	}
 	state, err := filepath.Abs(local.Dir())
 	for _, r := range s.finder.Roots {
-		if err != nil || r.Living == nil || r.Base == discover.Stdin {
+		if err != nil || r.Mutable == nil || r.Base == discover.Stdin {
 			continue
 		}
 		if way, err := filepath.Rel(state, filepath.FromSlash(r.Base)); err == nil {

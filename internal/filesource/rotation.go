@@ -25,7 +25,7 @@ func (s *source) relatives(f *discover.File) []ledger.Entry {
 	if first == f.Path {
 		return nil
 	}
-	originals := s.ledger.History(first)
+	originals := s.ledger.EntriesAt(first)
 	if unpacked == first {
 		return originals
 	}
@@ -36,15 +36,15 @@ func (s *source) relatives(f *discover.File) []ledger.Entry {
 		for shared < len(first) && first[shared] == unpacked[shared] {
 			shared++
 		}
-		relatives = s.ledger.Collect(strings.TrimSuffix(first[:shared], "."), func(g ledger.Glance) bool {
+		relatives = s.ledger.Collect(strings.TrimSuffix(first[:shared], "."), func(g ledger.Summary) bool {
 			path := ledger.PathOf(g.Key)
-			return path == first || path != f.Path && (path == unpacked || !g.Intact && discover.Original(path) == first)
+			return path == first || path != f.Path && (path == unpacked || !g.UpToDate && discover.Original(path) == first)
 		}, nil)
 	} else if unpacked != f.Path {
-		relatives = s.ledger.History(unpacked)
+		relatives = s.ledger.EntriesAt(unpacked)
 	}
-	if len(originals) == 0 && f.Root.Living != nil {
-		relatives = append(relatives, s.ledger.Namesakes(first)...)
+	if len(originals) == 0 && f.Root.Mutable != nil {
+		relatives = append(relatives, s.ledger.WithSameName(first)...)
 	}
 	folder, _ := filestore.Split(unpacked)
 	rotation := len(relatives) > 0 && discover.Rotated(unpacked)
@@ -59,7 +59,7 @@ func (s *source) relatives(f *discover.File) []ledger.Entry {
 func mayHaveBeenCopied(e *ledger.Entry, duplicate *discover.File) bool {
 	from, _ := filestore.Split(e.Path())
 	to, _ := filestore.Split(duplicate.Path)
-	removed := e.Is(ledger.Leaving) && e.Retired()
+	removed := e.Is(ledger.Removing) && e.Retired()
 	return !removed && slices.Equal(duplicate.Root.Fields(from), duplicate.Root.Fields(to)) &&
 		(e.Gone == 0 || duplicate.Modified.Before(time.UnixMilli(e.Gone).Add(copySlack)))
 }
@@ -83,9 +83,9 @@ func (s *source) inherit(ctx context.Context, e *ledger.Entry, f *discover.File)
 	if err != nil {
 		return false, err
 	}
-	slices.SortFunc(relatives, func(a, b ledger.Entry) int { return cmp.Compare(b.Print.Size, a.Print.Size) })
+	slices.SortFunc(relatives, func(a, b ledger.Entry) int { return cmp.Compare(b.Fingerprint.Size, a.Fingerprint.Size) })
 	for _, relative := range relatives {
-		alike, known := relative.Print.Opens(head)
+		alike, known := relative.Fingerprint.MatchesHead(head)
 		if known && !alike || relative.Records == 0 && (!finished || !relative.Status.Unfinished()) {
 			continue
 		}
@@ -117,28 +117,28 @@ func (s *source) besideOriginal(ctx context.Context, f *discover.File) bool {
 }
 
 func (s *source) inheritFrom(ctx context.Context, heir ledger.Entry, e *ledger.Entry, f *discover.File, head []byte) (bool, error) {
-	seen, more, err := s.digest(ctx, f, heir.Print.Size)
+	seen, more, err := s.digest(ctx, f, heir.Fingerprint.Size)
 	switch {
 	case err != nil:
 		return false, err
-	case seen == heir.Print && (!more || heir.Records == 0 || !s.readsWhole(f.Root.Name(f.Path))):
+	case seen == heir.Fingerprint && (!more || heir.Records == 0 || !s.readsWhole(f.Root.Name(f.Path))):
 		if more || heir.Status == ledger.Failed {
 			heir.Status = ledger.Reading
 		}
 	case outgrew(&heir, seen, head) && copiedWhileRead(ctx, &heir, f):
-		heir.Print, heir.Offset, heir.Skipping, heir.Status = seen, seen.Size, false, ledger.Done
+		heir.Fingerprint, heir.Offset, heir.InRejectedLine, heir.Status = seen, seen.Size, false, ledger.Done
 	default:
 		return false, nil
 	}
 	from := heir.Key
-	heir.Key, heir.MovedTo, heir.Ladder, heir.Flags = f.Path, "", "", heir.Flags&^ledger.Leaving
+	heir.Key, heir.MovedTo, heir.Prefixes, heir.Flags = f.Path, "", "", heir.Flags&^ledger.Removing
 	s.describe(ctx, &heir, f)
 	s.ledger.Move(from, heir)
 	if *e = heir; !heir.Status.Unfinished() {
 		s.rest(ctx, heir, f)
 	}
 	if w := s.waits[from]; w != nil { // whatever has that path is new, and need not wait
-		w.due = s.looked
+		w.due = s.listedAt
 		s.dueBy(w.due)
 	}
 	return true, nil
@@ -147,23 +147,23 @@ func (s *source) inheritFrom(ctx context.Context, heir ledger.Entry, e *ledger.E
 // outgrew reports whether the consumed bytes start with all of a shorter file. Unless
 // that ends on a rung, only its first half can be compared, which must then hold more
 // than the header that unrelated files share.
-func outgrew(e *ledger.Entry, short frame.Print, head []byte) bool {
-	if short.Size == 0 || short.Size >= e.Print.Size {
+func outgrew(e *ledger.Entry, short frame.Fingerprint, head []byte) bool {
+	if short.Size == 0 || short.Size >= e.Fingerprint.Size {
 		return false
 	}
 	half := short.Size / 2
 	pastHeader := half >= headSize || bytes.Count(head[:min(half, int64(len(head)))], []byte("\n")) >= 2
-	return e.Ladder.Has(short.All) || pastHeader && (e.Print.Extends(short) || e.Ladder.Has(short.Marks[0]))
+	return e.Prefixes.Has(short.All) || pastHeader && (e.Fingerprint.Extends(short) || e.Prefixes.Has(short.Marks[0]))
 }
 
 // extendLadder prepares a log for being read further than a copy of it reaches.
 func (s *source) extendLadder(ctx context.Context, e *ledger.Entry, f *discover.File) {
-	if e.Print.Size >= frame.LadderSize || f.Root.Living == nil || s.sealed(f) {
+	if e.Fingerprint.Size >= frame.PrefixSize || f.Root.Mutable == nil || s.sealed(f) {
 		return
 	}
-	if head, err := s.firstBytes(ctx, f, frame.LadderSize); err == nil {
-		if alike, _ := e.Print.Opens(head); alike {
-			e.Ladder = frame.NewLadder(head)
+	if head, err := s.firstBytes(ctx, f, frame.PrefixSize); err == nil {
+		if alike, _ := e.Fingerprint.MatchesHead(head); alike {
+			e.Prefixes = frame.NewPrefixChecksums(head)
 		}
 	}
 }
@@ -185,10 +185,10 @@ func (s *source) vacated(ctx context.Context, e *ledger.Entry, r *discover.Root)
 		return false
 	}
 	info, err := r.Stat(ctx, e.Key)
-	if err != nil || discover.StampOf(info) == e.Stamp {
+	if err != nil || discover.VersionOf(info) == e.Version {
 		return errors.Is(err, fs.ErrNotExist)
 	}
 	head, err := s.head(ctx, &discover.File{Info: info, Root: r})
-	alike, _ := e.Print.Opens(head)
+	alike, _ := e.Fingerprint.MatchesHead(head)
 	return err == nil && (!alike || info.Size < e.Size)
 }

@@ -12,7 +12,7 @@ import (
 // round reads what is new at some paths, or everywhere if paths is nil. It returns
 // the pause that its listings ask for.
 func (s *source) round(ctx context.Context, r jobReader, paths []string) (pause time.Duration, err error) {
-	search := s.finder.NewSearch(s.wanted)
+	search := s.finder.NewListing(s.wanted)
 	if paths != nil {
 		err = search.At(ctx, paths)
 	} else {
@@ -20,7 +20,7 @@ func (s *source) round(ctx context.Context, r jobReader, paths []string) (pause 
 			s.ledger.NewListing()
 		}
 		err = search.Everywhere(ctx)
-		s.listingGap = search.Gap()
+		s.listingGap = search.Interval()
 	}
 	if err != nil && (s.backlog || !s.Watch || ctx.Err() != nil) {
 		return 0, err
@@ -28,14 +28,14 @@ func (s *source) round(ctx context.Context, r jobReader, paths []string) (pause 
 	if err != nil {
 		s.finder.Warn("cannot look for new files, and will try again", err.Error())
 	}
-	s.looked, s.jobs, s.homes = time.Now(), nil, map[string]uint32{}
+	s.listedAt, s.jobs, s.homes = time.Now(), nil, map[string]uint32{}
 	if err := s.plan(ctx, search); err != nil {
 		return 0, err
 	}
 	s.setQueued(s.jobs)
 	defer s.setQueued(nil)
 	s.countBacklog(s.jobs)
-	if s.finder.Follows {
+	if s.finder.Watching {
 		defer s.surveyMeanwhile(ctx, s.jobs)()
 	}
 	if err := r.read(ctx, s.jobs); err != nil {
@@ -54,7 +54,7 @@ func (s *source) round(ctx context.Context, r jobReader, paths []string) (pause 
 // has had time to settle, or the records that wait for that would come late.
 func (s *source) endRound(ctx context.Context, r jobReader) error {
 	if s.backlog {
-		s.settlingSince = s.looked
+		s.settlingSince = s.listedAt
 	}
 	settling := !s.settlingSince.IsZero()
 	if !settling {
@@ -62,7 +62,7 @@ func (s *source) endRound(ctx context.Context, r jobReader) error {
 			return err
 		}
 	}
-	if err := r.awaitBooking(ctx, settling); err != nil {
+	if err := r.awaitRecorded(ctx, settling); err != nil {
 		return err
 	}
 	s.review(ctx)
@@ -86,9 +86,9 @@ func (s *source) review(ctx context.Context) {
 	for i := range s.jobs {
 		if j := &s.jobs[i]; j.entry != nil && !j.entry.Retired() {
 			switch {
-			case j.booked.Unfinished() || j.entry.Is(ledger.Skipping):
+			case j.recorded.Unfinished() || j.entry.Is(ledger.SkippedAtStart):
 				s.wait(j.File)
-			case j.booked == ledger.Done && s.Watch:
+			case j.recorded == ledger.Done && s.Watch:
 				s.considerLeaving(j.File)
 			}
 		}

@@ -45,13 +45,13 @@ type Handed struct {
 // readShare runs the only round of a Share.
 func (s *source) readShare(ctx context.Context, r jobReader) error {
 	s.Share.Again, s.handed = map[string]time.Duration{}, map[string]Handed{}
-	s.finder.Described = map[string]filestore.Info{}
+	s.finder.Known = map[string]filestore.Info{}
 	paths := append([]string{}, s.redos...)
 	for _, f := range s.Share.Files {
 		paths, s.handed[f.Path] = append(paths, f.Path), f
 		// What the ledger knows may be newer than the description, and After may have removed the file.
 		if _, known := s.ledger.Get(f.Path); !known && f.Tag != "" && !s.After.active() {
-			s.finder.Described[f.Path] = filestore.Info{Path: f.Path, Size: f.Size, Modified: f.Modified, Tag: f.Tag}
+			s.finder.Known[f.Path] = filestore.Info{Path: f.Path, Size: f.Size, Modified: f.Modified, Tag: f.Tag}
 		}
 	}
 	s.ledger.NewListing() // so that no file is vouched for that is not looked at
@@ -61,12 +61,12 @@ func (s *source) readShare(ctx context.Context, r jobReader) error {
 
 // compareShare deals with the files that are not as they were described, and returns
 // the jobs that fail those for which there is no later look.
-func (s *source) compareShare(found *discover.Search) (absentees []job) {
+func (s *source) compareShare(found *discover.Listing) (absentees []job) {
 	if s.Share == nil {
 		return nil
 	}
 	for i := range found.Files {
-		if f := &found.Files[i]; f.Stamp() != s.handed[f.Path].Version {
+		if f := &found.Files[i]; f.Version() != s.handed[f.Path].Version {
 			s.Share.Again[f.Path] = lookAgain
 		}
 	}
@@ -84,7 +84,7 @@ func (s *source) compareShare(found *discover.Search) (absentees []job) {
 
 // unseen reports whether a sweep may deal with an entry. In a Share those are the
 // retired ones, and those of paths that are known to be empty.
-func (s *source) unseen(g ledger.Glance) bool {
+func (s *source) unseen(g ledger.Summary) bool {
 	if s.Share == nil {
 		return !g.Seen
 	}

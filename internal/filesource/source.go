@@ -63,8 +63,8 @@ type source struct {
 	requests chan func(context.Context)
 
 	// These belong to the rounds.
-	backlog bool // this is the first
-	looked  time.Time
+	backlog  bool // this is the first
+	listedAt time.Time
 	// settlingSince is when the backlog was found, until it has settled.
 	settlingSince time.Time
 	listingGap    time.Duration
@@ -92,8 +92,8 @@ type job struct {
 	settled bool
 	// refusal fails the file unread.
 	refusal error
-	// booked is the status that the ledger last got for it.
-	booked ledger.Status
+	// recorded is the status that the ledger last got for it.
+	recorded ledger.Status
 }
 
 // jobReader is the side of the source that knows the type of its items.
@@ -102,8 +102,8 @@ type jobReader interface {
 	read(ctx context.Context, jobs []job) error
 	// catchUp says that all that was found has been emitted.
 	catchUp() error
-	// awaitBooking waits for a barrier after all that was emitted. hurry asks for one.
-	awaitBooking(ctx context.Context, hurry bool) error
+	// awaitRecorded waits for a barrier after all that was emitted. hurry asks for one.
+	awaitRecorded(ctx context.Context, hurry bool) error
 }
 
 func (s *source) open(ctx context.Context) (err error) {

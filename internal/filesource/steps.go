@@ -59,7 +59,7 @@ func (p *piece[T]) unread() bool {
 // load reads the piece into space.
 func (p *piece[T]) load(ctx context.Context, space []byte) error {
 	if p.small {
-		err := p.hold(space)
+		err := p.loadWhole(space)
 		if err != nil {
 			p.section = flow.Section[T]{}
 		}
@@ -91,7 +91,7 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 		if err := p.frame(next, &r.found); err != nil {
 			return err
 		}
-		if p.entry == nil || !p.entry.Is(ledger.Skipping) {
+		if p.entry == nil || !p.entry.Is(ledger.SkippedAtStart) {
 			for _, found := range r.found.Spans {
 				out.Items = append(out.Items, span[T]{Span: found})
 			}
@@ -115,8 +115,8 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 				r.stats.Backlog.Add(grown) // it was never known in advance
 			}
 		}
-		if p.entry != nil && !p.unbooked {
-			p.unbooked, r.touched = true, append(r.touched, p)
+		if p.entry != nil && !p.unrecorded {
+			p.unrecorded, r.touched = true, append(r.touched, p)
 		}
 	}
 	r.stats.Records.Add(records)
@@ -124,7 +124,7 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 	r.stats.Files.Add(files)
 	r.addBacklog(-size)
 	if in.Barrier == nil {
-		if r.framed++; len(r.touched) >= maxUnbooked {
+		if r.framed++; len(r.touched) >= maxUnrecorded {
 			r.stage.CheckpointBy(time.Now())
 		}
 		return nil
@@ -132,15 +132,15 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 	now := time.Now()
 	var recent []ledger.Receipt
 	for i, p := range r.touched {
-		e := p.book(now)
-		p.booked = e.Status
+		e := p.updatedEntry(now)
+		p.recorded = e.Status
 		if r.ledger.Put(e); len(r.touched)-i <= maxRecent {
 			recent = append(recent, e.Receipt())
 		}
 	}
 	r.Control.remember(in.Barrier, recent)
 	r.touched = nil
-	r.booked.Store(r.framed)
+	r.recorded.Store(r.framed)
 	r.checkpoint(in.Barrier)
 	return nil
 }

@@ -21,27 +21,27 @@ type wait struct {
 
 // quietSince returns when a file last changed, as far as the source can vouch.
 func (s *source) quietSince(f *discover.File) time.Time {
-	if w := s.waits[f.Path]; w != nil && w.stamp == f.Stamp() {
+	if w := s.waits[f.Path]; w != nil && w.stamp == f.Version() {
 		return w.changed
 	}
-	if handed, ok := s.handed[f.Path]; ok && handed.Version == f.Stamp() {
-		return s.looked.Add(-handed.Quiet)
+	if handed, ok := s.handed[f.Path]; ok && handed.Version == f.Version() {
+		return s.listedAt.Add(-handed.Quiet)
 	} else if ok {
-		return s.looked
+		return s.listedAt
 	}
-	return f.QuietSince(s.looked, s.backlog)
+	return f.QuietSince(s.listedAt, s.backlog)
 }
 
 // settled reports whether a file has been quiet for long enough to be finished.
 func (s *source) settled(f *discover.File) bool {
-	return f.Root.Living == nil || f.Ready || !s.patient() || s.looked.Sub(s.quietSince(f)) >= s.Settle
+	return f.Root.Mutable == nil || f.Ready || !s.patient() || s.listedAt.Sub(s.quietSince(f)) >= s.Settle
 }
 
 // finished reports whether a file has settled and has no writer.
 func (s *source) finished(f *discover.File) bool { return s.settled(f) && s.idle(f) }
 
 func (s *source) idle(f *discover.File) bool {
-	if f.Root.Living == nil || f.Kind == filestore.Stream || f.Err != nil || s.takesAsIs() || f.Root.Living.Idle(f.Info) {
+	if f.Root.Mutable == nil || f.Kind == filestore.Stream || f.Err != nil || s.takesAsIs() || f.Root.Mutable.Idle(f.Info) {
 		return true
 	}
 	// A file that cannot be opened has to fail, not wait.
@@ -49,7 +49,7 @@ func (s *source) idle(f *discover.File) bool {
 	if err == nil {
 		_ = content.Close()
 	}
-	return err != nil && !passing(err)
+	return err != nil && !fileMoved(err)
 }
 
 func (s *source) takesAsIs() bool {
@@ -59,23 +59,23 @@ func (s *source) takesAsIs() bool {
 // overdue reports whether a file has been changing for as long as settling takes.
 func (s *source) overdue(f *discover.File) bool {
 	w := s.waits[f.Path]
-	return w != nil && w.id == f.ID && s.looked.Sub(w.began) >= s.Settle || s.handed[f.Path].Overdue
+	return w != nil && w.id == f.ID && s.listedAt.Sub(w.began) >= s.Settle || s.handed[f.Path].Overdue
 }
 
 // wait has a file looked at again when it may have settled.
 func (s *source) wait(f *discover.File) {
 	due := s.quietSince(f).Add(s.Settle)
-	if !due.After(s.looked) {
-		due = s.looked.Add(s.Settle / 2) // for its writer to leave
+	if !due.After(s.listedAt) {
+		due = s.listedAt.Add(s.Settle / 2) // for its writer to leave
 	}
-	if f.Held {
+	if f.AwaitsMarker {
 		due = time.Time{}
 	}
 	s.waitUntil(f, due)
 }
 
 func (s *source) waitUntil(f *discover.File, due time.Time) {
-	w := &wait{root: f.Root, stamp: f.Stamp(), id: f.ID, size: f.Size, began: s.looked, changed: s.quietSince(f), due: due}
+	w := &wait{root: f.Root, stamp: f.Version(), id: f.ID, size: f.Size, began: s.listedAt, changed: s.quietSince(f), due: due}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if earlier := s.waits[f.Path]; earlier != nil && earlier.id == f.ID {

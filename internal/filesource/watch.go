@@ -37,7 +37,7 @@ func (s *source) watch(ctx context.Context, r jobReader) error {
 			debug.FreeOSMemory() // or an idle process would keep twice its ledger
 		}
 		if paths == nil {
-			nextListing = s.looked.Add(s.listingGap)
+			nextListing = s.listedAt.Add(s.listingGap)
 		}
 		wake := nextListing
 		if !s.nextDue.IsZero() && s.nextDue.Before(wake) {

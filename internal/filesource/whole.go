@@ -26,7 +26,7 @@ func (p *pass[T]) feedSections(ctx context.Context, send func(piece[T]) error) (
 		}
 		if last.section.Decode != nil {
 			if p.small { // several workers will need it
-				if err := p.hold(nil); err != nil {
+				if err := p.loadWhole(nil); err != nil {
 					return piece[T]{}, err
 				}
 			}
@@ -75,7 +75,7 @@ func (p *pass[T]) openWhole(ctx context.Context) (io.ReaderAt, int64, error) {
 
 // small reports whether a file that is read whole can be left for a worker to load.
 func small(f *discover.File) bool {
-	return f.Root.Living != nil && f.Kind == filestore.File && f.Size <= pieceSize && discover.Compression(f.Path) == ""
+	return f.Root.Mutable != nil && f.Kind == filestore.File && f.Size <= pieceSize && discover.Compression(f.Path) == ""
 }
 
 // heldContent is a small file. It is loaded by the worker that decodes it, unless the
@@ -83,14 +83,14 @@ func small(f *discover.File) bool {
 type heldContent[T any] struct{ *pass[T] }
 
 func (h heldContent[T]) ReadAt(data []byte, offset int64) (int, error) {
-	if err := h.hold(nil); err != nil {
+	if err := h.loadWhole(nil); err != nil {
 		return 0, err
 	}
 	return bytes.NewReader(h.held.data).ReadAt(data, offset)
 }
 
-// hold loads and prints a small file, once: into space, if that has room.
-func (p *pass[T]) hold(space []byte) error {
+// loadWhole loads and prints a small file, once: into space, if that has room.
+func (p *pass[T]) loadWhole(space []byte) error {
 	p.held.once.Do(func() {
 		data := slices.Grow(space[:0], int(p.Size))[:p.Size]
 		if p.held.data, p.held.err = data, p.readFinished(data); p.held.err == nil && p.entry != nil {
@@ -102,7 +102,7 @@ func (p *pass[T]) hold(space []byte) error {
 }
 
 func (p *pass[T]) readFinished(data []byte) error {
-	if !p.reader.takesAsIs() && p.Root.Living.ReadIdle(p.Info, data) {
+	if !p.reader.takesAsIs() && p.Root.Mutable.ReadIdle(p.Info, data) {
 		return nil
 	}
 	if !p.reader.idle(p.File) {

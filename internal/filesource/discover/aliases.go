@@ -9,7 +9,7 @@ import (
 
 // dropAliases leaves one name for a file that was found under several: through
 // symbolic links, or before and after a rename. Hard links are files of their own.
-func (s *Search) dropAliases(ctx context.Context) {
+func (s *Listing) dropAliases(ctx context.Context) {
 	names := make(map[uint64]int32, len(s.Files))
 	for i := range s.Files {
 		names[s.Files[i].ID]++

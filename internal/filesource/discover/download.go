@@ -19,10 +19,10 @@ const (
 	slowStream, slowRange = 10 * time.Millisecond, 20 * time.Millisecond
 )
 
-// distance tells whether one connection to a volume is too slow for its reader.
-type distance struct{ slowInARow atomic.Int64 }
+// latency tells whether one connection to a volume is too slow for its reader.
+type latency struct{ slowInARow atomic.Int64 }
 
-func (d *distance) note(slow bool) {
+func (d *latency) note(slow bool) {
 	if slow {
 		d.slowInARow.Add(1)
 	} else {
@@ -30,7 +30,7 @@ func (d *distance) note(slow bool) {
 	}
 }
 
-func (d *distance) far() bool { return d.slowInARow.Load() >= 4 }
+func (d *latency) high() bool { return d.slowInARow.Load() >= 4 }
 
 // A download is a remote file that is read in order. From a near server it is
 // streamed, with one request and no buffer. From a far one it is fetched in ranges,
@@ -39,7 +39,7 @@ type download struct {
 	whole, stream filestore.Content // stream is nil if the file is not to be streamed
 	size          int64
 	rangeSize     int
-	distance      *distance
+	latency       *latency
 
 	ranges []*fetch
 	// waited is how long the last streamed bytes took.
@@ -48,14 +48,14 @@ type download struct {
 }
 
 func newDownload(ctx context.Context, file *File, whole filestore.Content) (*download, error) {
-	d := &download{whole: whole, size: file.Size, rangeSize: max(file.Root.Range, bufferSize), distance: &file.Root.distance}
+	d := &download{whole: whole, size: file.Size, rangeSize: max(file.Root.Range, bufferSize), latency: &file.Root.latency}
 	if streamer, ok := file.Root.Volume.(filestore.Streamer); ok && d.size > int64(d.rangeSize) {
 		stream, err := streamer.Stream(ctx, file.Info)
 		if err != nil {
 			_ = whole.Close()
 			return nil, err
 		}
-		d.stream = retried{stream, file.Root.Place, ctx}
+		d.stream = retried{stream, file.Root.Store, ctx}
 	}
 	return d, nil
 }
@@ -63,7 +63,7 @@ func newDownload(ctx context.Context, file *File, whole filestore.Content) (*dow
 // ReadAt must begin where the last call ended, and stay within the file.
 func (d *download) ReadAt(data []byte, offset int64) (n int, err error) {
 	for n < len(data) && err == nil {
-		if d.stream == nil || d.distance.far() {
+		if d.stream == nil || d.latency.high() {
 			d.fetchAhead(offset + int64(n))
 		}
 		var more int
@@ -84,7 +84,7 @@ func (d *download) readStream(data []byte, offset int64) (int, error) {
 	}
 	d.waited += time.Since(start)
 	if d.streamed += len(data); d.streamed >= d.rangeSize {
-		d.distance.note(d.waited >= slowStream)
+		d.latency.note(d.waited >= slowStream)
 		d.waited, d.streamed = 0, 0
 	}
 	return len(data), nil
@@ -128,7 +128,7 @@ func (d *download) startFetch(offset int64) *fetch {
 	f.done.Go(func() {
 		start := time.Now()
 		if f.err = flow.Guard(func() error { return ReadAt(d.whole, f.unread, offset) }); len(f.unread) == d.rangeSize {
-			d.distance.note(time.Since(start) >= slowRange)
+			d.latency.note(time.Since(start) >= slowRange)
 		}
 	})
 	return f

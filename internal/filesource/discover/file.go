@@ -14,14 +14,14 @@ type File struct {
 	filestore.Info
 	Root *Root
 	// Ready says that a marker vouches for it, and Held that it waits for one.
-	Ready, Held bool
+	Ready, AwaitsMarker bool
 }
 
-// Stamp differs between versions of a file, and is never 0.
-func (f *File) Stamp() uint64 { return StampOf(f.Info) }
+// Version differs between versions of a file, and is never 0.
+func (f *File) Version() uint64 { return VersionOf(f.Info) }
 
-// StampOf returns the stamp of the file that info describes.
-func StampOf(info filestore.Info) uint64 {
+// VersionOf returns the stamp of the file that info describes.
+func VersionOf(info filestore.Info) uint64 {
 	var fields [4 * 8]byte
 	binary.LittleEndian.PutUint64(fields[0:], uint64(info.Size))
 	if info.Tag != "" {
@@ -33,16 +33,16 @@ func StampOf(info filestore.Info) uint64 {
 	return xxhash.Sum64(fields[:]) | 1
 }
 
-// Arrival differs between a file and one that is delivered in its place, even with
+// Delivery differs between a file and one that is delivered in its place, even with
 // the same bytes.
-func (f *File) Arrival() uint64 {
+func (f *File) Delivery() uint64 {
 	switch {
 	case f.Unique:
 		return f.ID
 	case f.Tag != "": // a listing may give the time more exactly than a request does
-		return f.Stamp() ^ uint64(f.Modified.Unix())
+		return f.Version() ^ uint64(f.Modified.Unix())
 	}
-	return StampOf(filestore.Info{ID: f.ID, Size: f.Size, Modified: f.Modified})
+	return VersionOf(filestore.Info{ID: f.ID, Size: f.Size, Modified: f.Modified})
 }
 
 // QuietSince returns when a file last changed, for one that has just been found: by the first listing or a later one.
@@ -53,7 +53,7 @@ func (f *File) QuietSince(looked time.Time, first bool) time.Time {
 	if f.Changed != 0 {
 		changed = time.Unix(0, f.Changed)
 	}
-	if first && changed.Before(looked) && (f.Changed != 0 || f.Root.Living == nil) {
+	if first && changed.Before(looked) && (f.Changed != 0 || f.Root.Mutable == nil) {
 		return changed
 	}
 	return looked

@@ -22,7 +22,7 @@ func TestArrival(t *testing.T) {
 		"file, appended to":           {unique, filestore.Info{ID: 1, Unique: true, Size: 9, Modified: at}, true},
 	} {
 		before, after := File{Info: c.before}, File{Info: c.after}
-		if same := before.Arrival() == after.Arrival(); same != c.same {
+		if same := before.Delivery() == after.Delivery(); same != c.same {
 			t.Errorf("%s: same is %v", name, same)
 		}
 	}

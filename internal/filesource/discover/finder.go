@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// AtOnce is how many calls to volumes are made together.
-	AtOnce      = 16
-	maxWarnings = 10_000 // remembered, so as not to repeat them
+	// ParallelCalls is how many calls to volumes are made together.
+	ParallelCalls = 16
+	maxWarnings   = 10_000 // remembered, so as not to repeat them
 )
 
 var errTable = errors.New("it is a Delta or Spark streaming table, whose folder holds obsolete files: export the table, or name the files to read")
@@ -43,14 +43,14 @@ type Finder struct {
 	Rules
 	log    *zap.Logger
 	stats  *flow.StageStats
-	places []*Place
+	stores []*Store
 	Roots  []*Root
-	// Follows has listings ask for hints about their folders.
-	Follows bool
+	// Watching has listings ask for hints about their folders.
+	Watching bool
 	// poll is how often the volumes want to be listed.
 	poll time.Duration
-	// Described are the files that need not be asked about.
-	Described map[string]filestore.Info
+	// Known are the files that need not be asked about.
+	Known map[string]filestore.Info
 
 	warnedMu sync.Mutex
 	warned   map[string]bool
@@ -60,8 +60,8 @@ type Finder struct {
 func NewFinder(rules Rules, log *zap.Logger, stats *flow.StageStats) *Finder {
 	f := &Finder{Rules: rules, log: log, stats: stats}
 	for _, v := range append(slices.Clone(rules.Volumes), new(filestore.Local)) {
-		living, _ := v.(filestore.Living)
-		f.places = append(f.places, &Place{Volume: v, Traits: v.Traits(), Living: living, finder: f})
+		living, _ := v.(filestore.Mutable)
+		f.stores = append(f.stores, &Store{Volume: v, Traits: v.Traits(), Mutable: living, finder: f})
 	}
 	return f
 }

@@ -25,12 +25,12 @@ const (
 
 // A Root is one file, folder or glob of an input.
 type Root struct {
-	*Place
-	Typed   string   // as the user wrote it
-	Base    string   // canonical, and free of glob marks
-	shown   string   // base as the user wrote it
-	pattern string   // below base; empty unless it is a glob
-	ignored []string // canonical paths below base
+	*Store
+	Typed     string   // as the user wrote it
+	Base      string   // canonical, and free of glob marks
+	typedBase string   // base as the user wrote it
+	pattern   string   // below base; empty unless it is a glob
+	ignored   []string // canonical paths below base
 }
 
 // Resolve turns the input's paths into roots.
@@ -52,7 +52,7 @@ func (f *Finder) Resolve(ctx context.Context) error {
 }
 
 func (f *Finder) addRoots(ctx context.Context, typed string) error {
-	r := &Root{Typed: typed, shown: typed}
+	r := &Root{Typed: typed, typedBase: typed}
 	if strings.ContainsAny(typed, globMarks+",") {
 		exists, err := f.exists(ctx, typed)
 		if err != nil {
@@ -67,13 +67,13 @@ func (f *Finder) addRoots(ctx context.Context, typed string) error {
 			return nil
 		}
 		if !exists && strings.ContainsAny(typed, globMarks) {
-			r.shown, r.pattern = doublestar.SplitPattern(strings.TrimSuffix(typed, "/"))
+			r.typedBase, r.pattern = doublestar.SplitPattern(strings.TrimSuffix(typed, "/"))
 			if !doublestar.ValidatePattern(r.pattern) {
 				return fmt.Errorf("input %q does not exist and is not a valid glob", typed)
 			}
 		}
 	}
-	if r.Place, r.Base = f.Locate(r.shown); r.Place == nil || typed == "" {
+	if r.Store, r.Base = f.Locate(r.typedBase); r.Store == nil || typed == "" {
 		return fmt.Errorf("input %q is not a file, a folder, a glob or a known kind of URL", typed)
 	}
 	if typed == Stdin {
@@ -84,8 +84,8 @@ func (f *Finder) addRoots(ctx context.Context, typed string) error {
 }
 
 // Locate returns the place of a path as a user wrote it, and its canonical form; or nil.
-func (f *Finder) Locate(typed string) (*Place, string) {
-	for _, p := range f.places {
+func (f *Finder) Locate(typed string) (*Store, string) {
+	for _, p := range f.stores {
 		if canonical, ok := p.Resolve(typed); ok {
 			return p, canonical
 		}
@@ -136,7 +136,7 @@ func splitCommas(list string) (items []string) {
 func (f *Finder) ignoreOwn(r *Root) error {
 	for _, own := range append(slices.Clone(f.Ignore), f.MoveTo) {
 		p, canonical := f.Locate(own)
-		if own == "" || own == Stdin || p != r.Place {
+		if own == "" || own == Stdin || p != r.Store {
 			continue
 		}
 		base := r.Base
@@ -169,13 +169,13 @@ func (r *Root) Name(path string) string {
 	rel, ok := filestore.Below(r.Base, path)
 	switch {
 	case path == r.Base:
-		return r.shown
-	case !ok || r.shown == r.Base:
+		return r.typedBase
+	case !ok || r.typedBase == r.Base:
 		return path
-	case r.shown == ".":
+	case r.typedBase == ".":
 		return rel
 	}
-	return filestore.Join(r.shown, rel)
+	return filestore.Join(r.typedBase, rel)
 }
 
 // Fields returns the name=value folders from the root down to a folder.

@@ -8,9 +8,9 @@ import (
 	"github.com/streamer/streamer/flow"
 )
 
-// hold adds to the carry. A long one gets all the room it may need at once: pages
+// extendCarry adds to the carry. A long one gets all the room it may need at once: pages
 // cost nothing until they are written, whereas every outgrown copy does.
-func (f *Framer[T]) hold(data []byte) {
+func (f *Framer[T]) extendCarry(data []byte) {
 	if need := len(f.carry) + len(data); need > cap(f.carry) && need > 2*eagerCarry {
 		room := 2 * need
 		if room > f.MaxRecord/2 {
@@ -24,7 +24,7 @@ func (f *Framer[T]) hold(data []byte) {
 // drain frames the carry as far as it goes. The many records that an oversize one
 // has held up are framed in runs of the usual size, and only so many at a time.
 func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T], runs int) {
-	for window := eagerCarry; len(f.carry) > 0 && (!f.Skipping || f.skipLine()); {
+	for window := eagerCarry; len(f.carry) > 0 && (!f.InRejectedLine || f.skipLine()); {
 		data := f.carry
 		if f.behind = f.behind && window < len(data); f.behind {
 			if runs--; runs < 0 {
@@ -34,8 +34,8 @@ func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T], runs int) {
 			data = data[:window]
 		}
 		run := scanner.Scan(f.Dialect, data, flow.MoreFollows)
-		if run.Bytes > 0 && f.taken() > 0 {
-			f.endTaken(scanner, out)
+		if run.Bytes > 0 && f.emittedEarly() > 0 {
+			f.endEarlyRecord(scanner, out)
 			continue
 		}
 		f.emit(run, out)
@@ -52,7 +52,7 @@ func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T], runs int) {
 		f.Records++
 		f.reject(0, f.carry[:min(maxQuoted, lineEnd(f.carry))], out, fmt.Errorf(
 			"no end of the record within %d bytes, so its first line is skipped: look for an unclosed quote, or raise --max-record", f.MaxRecord))
-		f.Skipping, f.behind, window = true, true, eagerCarry
+		f.InRejectedLine, f.behind, window = true, true, eagerCarry
 	}
 	if f.behind, f.retryAt = false, 0; len(f.carry) > eagerCarry {
 		f.retryAt = min(2*len(f.carry), f.MaxRecord+1)
@@ -70,7 +70,7 @@ func (f *Framer[T]) skipLine() bool {
 		end++
 	}
 	f.consume(end+1, 1)
-	f.Skipping = false
+	f.InRejectedLine = false
 	return true
 }
 
@@ -83,13 +83,13 @@ func lineEnd(data []byte) int {
 	return len(data)
 }
 
-// taken is how much of the carry has been output as a record without an end.
-func (f *Framer[T]) taken() int { return int(max(0, f.Digest.Size-f.Offset)) }
+// emittedEarly is how much of the carry has been output as a record without an end.
+func (f *Framer[T]) emittedEarly() int { return int(max(0, f.Digest.Size-f.Offset)) }
 
-// endTaken consumes the carry's first record: the shortest prefix that scans.
-func (f *Framer[T]) endTaken(scanner flow.Scanner[T], out *Output[T]) {
+// endEarlyRecord consumes the carry's first record: the shortest prefix that scans.
+func (f *Framer[T]) endEarlyRecord(scanner flow.Scanner[T], out *Output[T]) {
 	scan := func(size int) flow.Run[T] { return scanner.Scan(f.Dialect, f.carry[:size], flow.MoreFollows) }
-	size := f.taken()
+	size := f.emittedEarly()
 	for size < len(f.carry) && scan(size).Bytes == 0 {
 		size = min(2*size, len(f.carry))
 	}
@@ -100,8 +100,8 @@ func (f *Framer[T]) endTaken(scanner flow.Scanner[T], out *Output[T]) {
 
 // rejectRemainder rejects what follows the taken record, up to end.
 func (f *Framer[T]) rejectRemainder(end int, out *Output[T]) {
-	if remainder := f.carry[min(f.taken(), end):end]; len(bytes.TrimSpace(remainder)) > 0 {
+	if remainder := f.carry[min(f.emittedEarly(), end):end]; len(bytes.TrimSpace(remainder)) > 0 {
 		f.Records++
-		f.reject(f.taken(), bytes.TrimRight(remainder, "\r\n"), out, errContinued)
+		f.reject(f.emittedEarly(), bytes.TrimRight(remainder, "\r\n"), out, errContinued)
 	}
 }

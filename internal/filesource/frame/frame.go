@@ -31,8 +31,8 @@ type Position struct {
 	// Offset, Lines and Records are what precedes the next record. A last record
 	// that was taken without its end counts only in Records and in the print.
 	Offset, Lines, Records int64
-	// Skipping says that Offset lies within a line that was rejected.
-	Skipping bool
+	// InRejectedLine says that Offset lies within a line that was rejected.
+	InRejectedLine bool
 }
 
 // A Piece is consecutive bytes of a file, scanned from a guess.
@@ -60,7 +60,7 @@ func Scan[T any](scanner flow.Scanner[T], dialect string, data []byte, seams *[]
 	if piece.guess >= 0 {
 		piece.run = scanner.Scan(dialect, data[piece.guess:], flow.MoreFollows)
 		if summed {
-			piece.sum = Sum(data[piece.guess:][:piece.run.Bytes])
+			piece.sum = Checksum(data[piece.guess:][:piece.run.Bytes])
 		}
 	}
 	return piece
@@ -84,9 +84,9 @@ type Framer[T any] struct {
 	Dialect   string
 	MaxRecord int
 	Position
-	// Summed has Digest follow the bytes that are consumed.
-	Summed bool
-	Digest Digest
+	// Fingerprinting has Digest follow the bytes that are consumed.
+	Fingerprinting bool
+	Digest         Digest
 
 	carry   []byte // what follows Offset
 	spare   []byte // holds the carry from one seam to the next, while no run points into it
@@ -96,19 +96,19 @@ type Framer[T any] struct {
 
 // ResumeFrom returns where reading starts for a file that was framed up to a
 // position: early enough to see the tail of its print again.
-func ResumeFrom(position Position, seen Print) int64 {
+func ResumeFrom(position Position, seen Fingerprint) int64 {
 	return min(position.Offset, max(0, seen.Size-TailSize))
 }
 
 // Resume is given the file's bytes from ResumeFrom on, and reports whether they
 // hold the tail of the print.
 func (f *Framer[T]) Resume(data []byte) bool {
-	known := f.Digest.Size - ResumeFrom(f.Position, f.Digest.Print)
+	known := f.Digest.Size - ResumeFrom(f.Position, f.Digest.Fingerprint)
 	if int64(len(data)) < known {
 		return false
 	}
 	f.Digest.tail = bytes.Clone(Last(data[:known], TailSize))
-	return Sum(f.Digest.tail) == f.Digest.Tail
+	return Checksum(f.Digest.tail) == f.Digest.Tail
 }
 
 // Skip consumes bytes that are no record.
@@ -119,15 +119,15 @@ func (f *Framer[T]) Skip(data []byte, lines int) {
 }
 
 // Pending reports whether bytes are held back for want of their record's end.
-func (f *Framer[T]) Pending() bool { return len(f.carry) > f.taken() }
+func (f *Framer[T]) Pending() bool { return len(f.carry) > f.emittedEarly() }
 
 // Add takes the file's next piece.
 func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
 	data := piece.data
-	if piece.guess >= 0 && !f.Skipping && !f.behind && f.taken() == 0 && f.closeSeam(piece, out) {
+	if piece.guess >= 0 && !f.InRejectedLine && !f.behind && f.emittedEarly() == 0 && f.closeSeam(piece, out) {
 		data = data[piece.guess:]
 		f.emit(piece.run, out)
-		if f.Summed {
+		if f.Fingerprinting {
 			f.Digest.writeSummed(data[:piece.run.Bytes], piece.sum)
 		}
 		f.Offset, f.Lines = f.Offset+int64(piece.run.Bytes), f.Lines+int64(piece.run.Lines)
@@ -138,12 +138,12 @@ func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
 		data = nil
 	}
 	f.spare = nil
-	if f.Skipping && len(f.carry) == 0 {
+	if f.InRejectedLine && len(f.carry) == 0 {
 		end := lineEnd(data)
 		f.Skip(data[:end], 0)
 		data = data[end:]
 	}
-	if f.hold(data); len(f.carry) >= f.retryAt {
+	if f.extendCarry(data); len(f.carry) >= f.retryAt {
 		f.drain(piece.scanner, out, runsAtOnce)
 	}
 }
@@ -182,12 +182,12 @@ func (f *Framer[T]) Flush(scanner flow.Scanner[T], out *Output[T]) {
 
 // Finish takes what is Pending as the end of a finished file.
 func (f *Framer[T]) Finish(scanner flow.Scanner[T], out *Output[T]) {
-	if f.Skipping {
+	if f.InRejectedLine {
 		f.digest(f.carry)
 		return
 	}
 	run := scanner.Scan(f.Dialect, f.carry, flow.AtEOF)
-	if f.taken() > 0 {
+	if f.emittedEarly() > 0 {
 		f.rejectRemainder(len(f.carry), out)
 	} else {
 		f.emit(run, out)
@@ -223,7 +223,7 @@ func (f *Framer[T]) consume(size, lines int) {
 
 // digest adds data, which starts at Offset, to the print.
 func (f *Framer[T]) digest(data []byte) {
-	if f.Summed {
-		_, _ = f.Digest.Write(data[min(f.taken(), len(data)):])
+	if f.Fingerprinting {
+		_, _ = f.Digest.Write(data[min(f.emittedEarly(), len(data)):])
 	}
 }

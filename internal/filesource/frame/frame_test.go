@@ -45,8 +45,8 @@ func (q quoted) Scan(_ string, data []byte, end flow.End) flow.Run[string] {
 // read frames content up to its end from where f stands, in pieces of the given sizes.
 func read(t *testing.T, f *Framer[string], content []byte, finished bool, size func() int) (records []string, rejects []flow.Reject, scanned int) {
 	t.Helper()
-	*f = Framer[string]{MaxRecord: f.MaxRecord, Position: f.Position, Summed: true, Digest: Digest{Print: f.Digest.Print}}
-	if !f.Resume(content[ResumeFrom(f.Position, f.Digest.Print):]) {
+	*f = Framer[string]{MaxRecord: f.MaxRecord, Position: f.Position, Fingerprinting: true, Digest: Digest{Fingerprint: f.Digest.Fingerprint}}
+	if !f.Resume(content[ResumeFrom(f.Position, f.Digest.Fingerprint):]) {
 		t.Fatal("the tail differs")
 	}
 	var out Output[string]
@@ -66,10 +66,10 @@ func read(t *testing.T, f *Framer[string], content []byte, finished bool, size f
 	return batch.Items, out.Rejects, scanned
 }
 
-func printOf(data []byte) Print {
+func printOf(data []byte) Fingerprint {
 	var digest Digest
 	_, _ = digest.Write(data)
-	return digest.Print
+	return digest.Fingerprint
 }
 
 func TestPiecesAndRestartsChangeNothing(t *testing.T) {
@@ -92,8 +92,8 @@ func TestPiecesAndRestartsChangeNothing(t *testing.T) {
 		if !slices.Equal(got, want.Items) || f.Records != int64(len(got)) {
 			t.Fatalf("%q\n got %q\nwant %q", content, got, want.Items)
 		}
-		if f.Digest.Print != printOf(content) || f.Digest.All != Sum(content) {
-			t.Fatalf("print %+v, want %+v", f.Digest.Print, printOf(content))
+		if f.Digest.Fingerprint != printOf(content) || f.Digest.All != Checksum(content) {
+			t.Fatalf("print %+v, want %+v", f.Digest.Fingerprint, printOf(content))
 		}
 	}
 }

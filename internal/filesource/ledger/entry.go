@@ -14,23 +14,23 @@ type Entry struct {
 	// Key is the file's path. Once another file may have that path, the entry is
 	// retired: a NUL and a number are added.
 	Key string
-	// Stamp is the version of the file that the rest describes. It is 0 if the file
+	// Version is the version of the file that the rest describes. It is 0 if the file
 	// was caught changing.
-	Stamp uint64
-	ID    uint64
-	// Home identifies the file system that held the file.
-	Home   uint32
-	Size   int64
-	Status Status
-	Flags  Flags
+	Version uint64
+	ID      uint64
+	// FileSystem identifies the file system that held the file.
+	FileSystem uint32
+	Size       int64
+	Status     Status
+	Flags      Flags
 
 	frame.Position
-	Print   frame.Print
-	Dialect string
-	// Ladder is kept for a file that changes in place, as a log does.
-	Ladder frame.Ladder
-	// Arrival is that of the file, while it is leaving.
-	Arrival uint64
+	Fingerprint frame.Fingerprint
+	Dialect     string
+	// Prefixes is kept for a file that changes in place, as a log does.
+	Prefixes frame.PrefixChecksums
+	// Delivery is that of the file, while it is leaving.
+	Delivery uint64
 	// Epoch and Order are those of the pass that started at the file's first byte.
 	Epoch, Order int64
 
@@ -46,27 +46,27 @@ type Status uint8
 // The statuses are stored by their numbers.
 const (
 	Reading Status = iota
-	Holding        // all is read but a last record without an end
+	Partial        // all is read but a last record without an end
 	Done
 	Failed
 	Skipped
 )
 
 // Unfinished reports whether more is to be read, even if the file does not change.
-func (s Status) Unfinished() bool { return s == Reading || s == Holding }
+func (s Status) Unfinished() bool { return s == Reading || s == Partial }
 
 // Flags are further facts about a file.
 type Flags uint8
 
 // The flags are stored by their numbers.
 const (
-	Transcoded Flags = 1 << iota // offsets are not those of the stored bytes
-	Redoing                      // it is being read again on request
-	Skipping                     // its first size bytes are to be passed over
-	Spoiled                      // a step rejected it, so records up to the offset may be missing
-	Archived                     // it can be read once it is restored, which does not change it
-	Leaving                      // --after was about to remove it, and may have
-	laddered                     // the stored form has a ladder
+	Transcoded     Flags = 1 << iota // offsets are not those of the stored bytes
+	Redoing                          // it is being read again on request
+	SkippedAtStart                   // its first size bytes are to be passed over
+	RejectedByStep                   // a step rejected it, so records up to the offset may be missing
+	Archived                         // it can be read once it is restored, which does not change it
+	Removing                         // --after was about to remove it, and may have
+	hasPrefixes                      // the stored form has a ladder
 )
 
 // Is reports whether any of some flags is set.
@@ -86,14 +86,14 @@ func (e *Entry) Retired() bool { return e.Path() != e.Key }
 
 // Rewind forgets what has been read.
 func (e *Entry) Rewind() {
-	e.Position, e.Print, e.Dialect = frame.Position{}, frame.Print{}, ""
+	e.Position, e.Fingerprint, e.Dialect = frame.Position{}, frame.Fingerprint{}, ""
 	e.Status, e.Rejected, e.Cause = Reading, 0, ""
-	e.Flags &^= Transcoded | Spoiled
+	e.Flags &^= Transcoded | RejectedByStep
 }
 
 // The stored form starts with the fields that are read without decoding the rest.
 const (
-	stampAt   = 0
+	versionAt = 0
 	idAt      = 8
 	statusAt  = 16
 	fixedSize = 47
@@ -102,26 +102,26 @@ const (
 var errDamagedEntry = errors.New("the state's list of files is damaged")
 
 func (e *Entry) sums() [6]*uint32 {
-	p := &e.Print
+	p := &e.Fingerprint
 	return [...]*uint32{&p.All, &p.Lead, &p.Head, &p.Tail, &p.Marks[0], &p.Marks[1]}
 }
 
 func (e *Entry) numbers() [10]*int64 {
-	return [...]*int64{&e.Size, &e.Offset, &e.Lines, &e.Records, &e.Print.Size, &e.Epoch, &e.Order, &e.Rejected, &e.Committed, &e.Gone}
+	return [...]*int64{&e.Size, &e.Offset, &e.Lines, &e.Records, &e.Fingerprint.Size, &e.Epoch, &e.Order, &e.Rejected, &e.Committed, &e.Gone}
 }
 
 func (e *Entry) appendTo(data []byte, dialect uint64) []byte {
-	data = binary.LittleEndian.AppendUint64(data, e.Stamp)
+	data = binary.LittleEndian.AppendUint64(data, e.Version)
 	data = binary.LittleEndian.AppendUint64(data, e.ID)
-	flags := e.Flags &^ laddered
-	if e.Ladder != "" {
-		flags |= laddered
+	flags := e.Flags &^ hasPrefixes
+	if e.Prefixes != "" {
+		flags |= hasPrefixes
 	}
 	data = append(data, byte(e.Status), byte(flags), 0)
-	if e.Skipping {
+	if e.InRejectedLine {
 		data[len(data)-1] = 1
 	}
-	data = binary.LittleEndian.AppendUint32(data, e.Home)
+	data = binary.LittleEndian.AppendUint32(data, e.FileSystem)
 	for _, sum := range e.sums() {
 		data = binary.LittleEndian.AppendUint32(data, *sum)
 	}
@@ -129,11 +129,11 @@ func (e *Entry) appendTo(data []byte, dialect uint64) []byte {
 		data = binary.AppendUvarint(data, uint64(*number))
 	}
 	data = binary.AppendUvarint(data, dialect)
-	if e.Is(Leaving) {
-		data = binary.AppendUvarint(data, e.Arrival)
+	if e.Is(Removing) {
+		data = binary.AppendUvarint(data, e.Delivery)
 	}
-	if e.Ladder != "" {
-		data = varint.AppendSized(data, string(e.Ladder))
+	if e.Prefixes != "" {
+		data = varint.AppendSized(data, string(e.Prefixes))
 	}
 	return append(varint.AppendSized(data, e.Cause), e.MovedTo...)
 }
@@ -142,9 +142,9 @@ func decodeEntry(key string, data []byte) (e Entry, dialect uint64, err error) {
 	if len(data) < fixedSize || Status(data[statusAt]) > Skipped {
 		return e, 0, errDamagedEntry
 	}
-	e.Key, e.Stamp, e.ID = key, binary.LittleEndian.Uint64(data[stampAt:]), binary.LittleEndian.Uint64(data[idAt:])
-	e.Status, e.Flags, e.Skipping = Status(data[statusAt]), Flags(data[statusAt+1]), data[statusAt+2] != 0
-	e.Home = binary.LittleEndian.Uint32(data[statusAt+3:])
+	e.Key, e.Version, e.ID = key, binary.LittleEndian.Uint64(data[versionAt:]), binary.LittleEndian.Uint64(data[idAt:])
+	e.Status, e.Flags, e.InRejectedLine = Status(data[statusAt]), Flags(data[statusAt+1]), data[statusAt+2] != 0
+	e.FileSystem = binary.LittleEndian.Uint32(data[statusAt+3:])
 	for i, sum := range e.sums() {
 		*sum = binary.LittleEndian.Uint32(data[statusAt+7+4*i:])
 	}
@@ -152,11 +152,11 @@ func decodeEntry(key string, data []byte) (e Entry, dialect uint64, err error) {
 	for _, number := range e.numbers() {
 		*number = int64(r.Uint())
 	}
-	if dialect = r.Uint(); e.Is(Leaving) {
-		e.Arrival = r.Uint()
+	if dialect = r.Uint(); e.Is(Removing) {
+		e.Delivery = r.Uint()
 	}
-	if e.Is(laddered) {
-		e.Ladder = frame.Ladder(r.Bytes())
+	if e.Is(hasPrefixes) {
+		e.Prefixes = frame.PrefixChecksums(r.Bytes())
 	}
 	e.Cause = string(r.Bytes())
 	if e.MovedTo = string(r.Rest); r.Damaged {

@@ -17,9 +17,9 @@ const treeDegree = 32
 type slot struct {
 	data    string // the key, then the stored entry
 	keySize uint16
-	// quiet says that the file is dealt with, and has not been seen to change since.
-	quiet bool
-	seen  uint32 // by this listing
+	// upToDate says that the file is dealt with, and has not been seen to change since.
+	upToDate bool
+	seen     uint32 // by this listing
 }
 
 func (s *slot) key() string   { return s.data[:s.keySize] }
@@ -27,8 +27,8 @@ func (s *slot) value() string { return s.data[s.keySize:] }
 
 func (s *slot) number(at int) uint64 { return binary.LittleEndian.Uint64([]byte(s.value()[at : at+8])) }
 
-// ending returns the last names in a key's path, or all of it.
-func ending(key string, names int) string {
+// lastNames returns the last names in a key's path, or all of it.
+func lastNames(key string, names int) string {
 	path := PathOf(key)
 	start := len(path)
 	for ; names > 0 && start >= 0; names-- {
@@ -37,15 +37,15 @@ func ending(key string, names int) string {
 	return path[start+1:]
 }
 
-// An identified slot has its file's ID beside it, which saves a trip to memory.
-type identified struct {
+// An idSlot slot has its file's ID beside it, which saves a trip to memory.
+type idSlot struct {
 	id uint64
 	*slot
 }
 
 func compareKeys(a, b *slot) int { return strings.Compare(a.key(), b.key()) }
 
-func compareIDs(a, b identified) int {
+func compareIDs(a, b idSlot) int {
 	if a.id != b.id {
 		return cmp.Compare(a.id, b.id)
 	}
@@ -54,10 +54,10 @@ func compareIDs(a, b identified) int {
 
 // An index finds slots by key, by ID and by how their paths end.
 type index struct {
-	byKey    *btree.BTreeG[*slot]
-	byID     *btree.BTreeG[identified]
-	byEnding map[int]*btree.BTreeG[*slot] // by the number of names; each is made when it is needed
-	wanted   slot                         // what is searched for, kept here to spare an allocation
+	byKey     *btree.BTreeG[*slot]
+	byID      *btree.BTreeG[idSlot]
+	byEnding  map[int]*btree.BTreeG[*slot] // by the number of names; each is made when it is needed
+	searchKey slot                         // what is searched for, kept here to spare an allocation
 }
 
 // newIndex is given slots in key order.
@@ -67,14 +67,14 @@ func newIndex(slots []*slot) index {
 		both sync.WaitGroup
 	)
 	both.Go(func() { x.byKey = newTree(slots, func(a, b *slot) bool { return a.key() < b.key() }) })
-	ids := make([]identified, 0, len(slots))
+	ids := make([]idSlot, 0, len(slots))
 	for _, s := range slots {
 		if id := s.number(idAt); id != 0 {
-			ids = append(ids, identified{id, s})
+			ids = append(ids, idSlot{id, s})
 		}
 	}
 	slices.SortFunc(ids, compareIDs)
-	x.byID = newTree(ids, func(a, b identified) bool { return compareIDs(a, b) < 0 })
+	x.byID = newTree(ids, func(a, b idSlot) bool { return compareIDs(a, b) < 0 })
 	both.Wait()
 	return x
 }
@@ -91,8 +91,8 @@ func newTree[T any](items []T, less func(a, b T) bool) *btree.BTreeG[T] {
 }
 
 func (x *index) probe(key string) *slot {
-	x.wanted = slot{data: key, keySize: uint16(len(key))}
-	return &x.wanted
+	x.searchKey = slot{data: key, keySize: uint16(len(key))}
+	return &x.searchKey
 }
 
 func (x *index) find(key string) *slot {
@@ -103,10 +103,10 @@ func (x *index) find(key string) *slot {
 // add returns the slot that had the same key, if any.
 func (x *index) add(s *slot) (replaced *slot) {
 	if replaced, _ = x.byKey.ReplaceOrInsert(s); replaced != nil {
-		x.byID.Delete(identified{replaced.number(idAt), replaced})
+		x.byID.Delete(idSlot{replaced.number(idAt), replaced})
 	}
 	if id := s.number(idAt); id != 0 {
-		x.byID.ReplaceOrInsert(identified{id, s})
+		x.byID.ReplaceOrInsert(idSlot{id, s})
 	}
 	for _, tree := range x.byEnding {
 		tree.ReplaceOrInsert(s)
@@ -116,7 +116,7 @@ func (x *index) add(s *slot) (replaced *slot) {
 
 func (x *index) drop(s *slot) {
 	x.byKey.Delete(s)
-	x.byID.Delete(identified{s.number(idAt), s})
+	x.byID.Delete(idSlot{s.number(idAt), s})
 	for _, tree := range x.byEnding {
 		tree.Delete(s)
 	}
@@ -129,9 +129,9 @@ func (x *index) withPrefix(prefix string) iter.Seq[*slot] {
 	}
 }
 
-func (x *index) identifiedAs(id uint64) iter.Seq[*slot] {
+func (x *index) withID(id uint64) iter.Seq[*slot] {
 	return func(yield func(*slot) bool) {
-		x.byID.AscendGreaterOrEqual(identified{id, x.probe("")}, func(s identified) bool { return s.id == id && yield(s.slot) })
+		x.byID.AscendGreaterOrEqual(idSlot{id, x.probe("")}, func(s idSlot) bool { return s.id == id && yield(s.slot) })
 	}
 }
 
@@ -140,13 +140,13 @@ func (x *index) endingIn(end, folder string) iter.Seq[*slot] {
 	names := strings.Count(end, "/") + 1
 	if x.byEnding[names] == nil {
 		x.byEnding[names] = newTree(slices.Collect(x.withPrefix("")), func(a, b *slot) bool {
-			return cmp.Or(strings.Compare(ending(a.key(), names), ending(b.key(), names)), compareKeys(a, b)) < 0
+			return cmp.Or(strings.Compare(lastNames(a.key(), names), lastNames(b.key(), names)), compareKeys(a, b)) < 0
 		})
 	}
 	const lowestName = "\x01"
 	return func(yield func(*slot) bool) {
 		x.byEnding[names].AscendGreaterOrEqual(x.probe(folder+"/"+lowestName+"/"+end), func(s *slot) bool {
-			return ending(s.key(), names) == end && strings.HasPrefix(s.key(), folder+"/") && yield(s)
+			return lastNames(s.key(), names) == end && strings.HasPrefix(s.key(), folder+"/") && yield(s)
 		})
 	}
 }

@@ -49,16 +49,16 @@ func (l *Ledger) NewListing() {
 	l.listing++
 }
 
-// See notes that a file exists. It returns its status, and whether that still stands.
-func (l *Ledger) See(path string, stamp uint64) (_ Status, stands bool) {
+// MarkSeen notes that a file exists. It returns its status, and whether that still stands.
+func (l *Ledger) MarkSeen(path string, stamp uint64) (_ Status, stands bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.slots.find(path)
 	if s == nil {
 		return Reading, false
 	}
-	s.seen, s.quiet = l.listing, s.quiet && s.number(stampAt) == stamp
-	return Status(s.value()[statusAt]), s.quiet
+	s.seen, s.upToDate = l.listing, s.upToDate && s.number(versionAt) == stamp
+	return Status(s.value()[statusAt]), s.upToDate
 }
 
 // Get returns the entry with a key, or else a new one.
@@ -75,11 +75,11 @@ func (l *Ledger) Get(key string) (_ Entry, known bool) {
 func (l *Ledger) WithID(id uint64) []Entry {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.decodeAll(l.slots.identifiedAs(id))
+	return l.decodeAll(l.slots.withID(id))
 }
 
-// History returns the entries of the files that have had a path.
-func (l *Ledger) History(path string) []Entry {
+// EntriesAt returns the entries of the files that have had a path.
+func (l *Ledger) EntriesAt(path string) []Entry {
 	entries := l.Collect(path+"\x00", nil, nil)
 	if e, known := l.Get(path); known {
 		entries = append(entries, e)
@@ -87,14 +87,14 @@ func (l *Ledger) History(path string) []Entry {
 	return entries
 }
 
-// Namesakes returns the entries with a path's name, below the nearest folder on its
+// WithSameName returns the entries with a path's name, below the nearest folder on its
 // way that has any. Where those make a crowd, their folders' names must match too.
-func (l *Ledger) Namesakes(path string) []Entry {
+func (l *Ledger) WithSameName(path string) []Entry {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	folder, _ := filestore.Split(path)
-	for names := 1; folder != "" && ending(path, names) != path; {
-		if slots := l.slots.endingIn(ending(path, names), folder); crowded(slots) {
+	for names := 1; folder != "" && lastNames(path, names) != path; {
+		if slots := l.slots.endingIn(lastNames(path, names), folder); tooManyPaths(slots) {
 			names++
 		} else if entries := l.decodeAll(slots); len(entries) > 0 {
 			return entries
@@ -105,8 +105,8 @@ func (l *Ledger) Namesakes(path string) []Entry {
 	return nil
 }
 
-// crowded reports whether slots in key order have too many paths to try each.
-func crowded(slots iter.Seq[*slot]) bool {
+// tooManyPaths reports whether slots in key order have too many paths to try each.
+func tooManyPaths(slots iter.Seq[*slot]) bool {
 	const maxPaths = 32
 	paths, last := 0, ""
 	for s := range slots {
@@ -119,22 +119,22 @@ func crowded(slots iter.Seq[*slot]) bool {
 	return false
 }
 
-// A Glance is what is known of an entry without decoding it.
-type Glance struct {
+// A Summary is what is known of an entry without decoding it.
+type Summary struct {
 	Key string
 	// Seen says that the current listing has found the file, and Intact that it
 	// also has nothing to read.
-	Seen, Intact bool
+	Seen, UpToDate bool
 }
 
 // Collect returns the entries whose keys start with prefix and that pass both tests.
 // Either may be nil.
-func (l *Ledger) Collect(prefix string, first func(Glance) bool, second func(*Entry) bool) (entries []Entry) {
+func (l *Ledger) Collect(prefix string, first func(Summary) bool, second func(*Entry) bool) (entries []Entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var e Entry
 	for s := range l.slots.withPrefix(prefix) {
-		if seen := s.seen == l.listing; first == nil || first(Glance{s.key(), seen, seen && s.quiet}) {
+		if seen := s.seen == l.listing; first == nil || first(Summary{s.key(), seen, seen && s.upToDate}) {
 			if e = l.decode(s); second == nil || second(&e) {
 				entries = append(entries, e)
 			}

@@ -23,9 +23,9 @@ func TestLedgerIsCompact(t *testing.T) {
 	defer store.Close()
 	sample := func(i int) Entry {
 		return Entry{
-			Key: fmt.Sprintf("/srv/data/inbox/day=2024-05-07/orders-%07d.csv", i), Stamp: uint64(i)<<32 | 1, ID: uint64(i+1) * 0x9e3779b97f4a7c15,
+			Key: fmt.Sprintf("/srv/data/inbox/day=2024-05-07/orders-%07d.csv", i), Version: uint64(i)<<32 | 1, ID: uint64(i+1) * 0x9e3779b97f4a7c15,
 			Size: 1 << 20, Status: Done, Position: frame.Position{Offset: 1 << 20, Lines: 9001, Records: 9000},
-			Print: frame.Print{Size: 1 << 20, All: 1, Lead: 2, Head: 3, Tail: 4, Marks: [2]uint32{5, 6}}, Dialect: "id,time,customer,status",
+			Fingerprint: frame.Fingerprint{Size: 1 << 20, All: 1, Lead: 2, Head: 3, Tail: 4, Marks: [2]uint32{5, 6}}, Dialect: "id,time,customer,status",
 			Epoch: 3, Order: int64(i), Committed: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli(),
 		}
 	}

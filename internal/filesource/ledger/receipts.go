@@ -33,12 +33,12 @@ type Receipt struct {
 // Waiting is the status on the receipt of a file that is queued or unfinished.
 const Waiting = "waiting"
 
-var statusNames = [...]string{Reading: "reading", Holding: Waiting, Done: "done", Failed: "failed", Skipped: "skipped"}
+var statusNames = [...]string{Reading: "reading", Partial: Waiting, Done: "done", Failed: "failed", Skipped: "skipped"}
 
 // Receipt is what users are shown of an entry.
 func (e *Entry) Receipt() Receipt {
 	r := Receipt{
-		Path: e.Path(), Status: statusNames[e.Status], Size: e.Size, Bytes: e.Print.Size, Records: e.Records,
+		Path: e.Path(), Status: statusNames[e.Status], Size: e.Size, Bytes: e.Fingerprint.Size, Records: e.Records,
 		Rejected: e.Rejected, Cause: e.Cause, Gone: e.Gone != 0, MovedTo: e.MovedTo,
 	}
 	if e.Committed != 0 {

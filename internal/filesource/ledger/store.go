@@ -127,7 +127,7 @@ func (l *Ledger) store(e *Entry) {
 }
 
 func (l *Ledger) newSlot(e *Entry, data string, number uint64) *slot {
-	s := &slot{data: data, keySize: uint16(len(e.Key)), quiet: !e.Status.Unfinished() && e.Gone == 0 && !e.Is(Archived|Leaving)}
+	s := &slot{data: data, keySize: uint16(len(e.Key)), upToDate: !e.Status.Unfinished() && e.Gone == 0 && !e.Is(Archived|Removing)}
 	if e.Gone == 0 {
 		s.seen = l.listing
 	}

@@ -65,9 +65,9 @@ func (h *Hints) Take(more []string) (paths []string, everywhere bool) {
 func (f *Finder) Listen(ctx context.Context, changes *Hints) (stop func()) {
 	var listeners sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
-	f.poll, f.Follows = time.Hour, true
-	for _, p := range f.places {
-		if slices.ContainsFunc(f.Roots, func(r *Root) bool { return r.Place == p }) {
+	f.poll, f.Watching = time.Hour, true
+	for _, p := range f.stores {
+		if slices.ContainsFunc(f.Roots, func(r *Root) bool { return r.Store == p }) {
 			f.poll = min(f.poll, max(p.Poll, minPoll))
 			listeners.Go(func() { f.listenAt(ctx, p, changes) })
 		}
@@ -75,7 +75,7 @@ func (f *Finder) Listen(ctx context.Context, changes *Hints) (stop func()) {
 	return func() { cancel(); listeners.Wait() }
 }
 
-func (f *Finder) listenAt(ctx context.Context, p *Place, changes *Hints) {
+func (f *Finder) listenAt(ctx context.Context, p *Store, changes *Hints) {
 	notifier, ok := p.Volume.(filestore.Notifier)
 	if !ok {
 		return
@@ -100,10 +100,10 @@ func (f *Finder) listenAt(ctx context.Context, p *Place, changes *Hints) {
 }
 
 func (f *Finder) follow(r *Root, folder string) error {
-	if !f.Follows || r.Living == nil {
+	if !f.Watching || r.Mutable == nil {
 		return nil
 	}
-	err := r.Living.Follow(folder)
+	err := r.Mutable.Follow(folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		f.Warn("no change events for some folders, so they are polled", r.Typed, zap.Error(err))
 	}

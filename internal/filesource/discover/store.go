@@ -16,22 +16,22 @@ const (
 	lastRetry  = 10 * time.Second
 )
 
-// A Place is a volume whose calls are repeated while it is unavailable.
-type Place struct {
+// A Store is a volume whose calls are repeated while it is unavailable.
+type Store struct {
 	filestore.Volume
 	filestore.Traits
-	Living filestore.Living // nil if files appear whole
-	finder *Finder
+	Mutable filestore.Mutable // nil if files appear whole
+	finder  *Finder
 
-	distance distance
+	latency latency
 }
 
 // Remote reports whether each call is a request to a server.
-func (p *Place) Remote() bool { return p.Ahead > 0 }
+func (p *Store) Remote() bool { return p.Ahead > 0 }
 
 // pausePerFile keeps listings to about a hundredth of a core, or to a request every
 // two seconds.
-func (p *Place) pausePerFile() time.Duration {
+func (p *Store) pausePerFile() time.Duration {
 	if p.Remote() {
 		return 2 * time.Millisecond
 	}
@@ -39,18 +39,18 @@ func (p *Place) pausePerFile() time.Duration {
 }
 
 // Stat is Volume.Stat.
-func (p *Place) Stat(ctx context.Context, path string) (info filestore.Info, err error) {
+func (p *Store) Stat(ctx context.Context, path string) (info filestore.Info, err error) {
 	err = p.Retry(ctx, func() error { info, err = p.Volume.Stat(ctx, path); return err })
 	return info, err
 }
 
 // list is Volume.List, and may visit a file more than once.
-func (p *Place) list(ctx context.Context, listing filestore.Listing, visit func(filestore.Info) error) error {
+func (p *Store) list(ctx context.Context, listing filestore.Listing, visit func(filestore.Info) error) error {
 	return p.Retry(ctx, func() error { return p.List(ctx, listing, visit) })
 }
 
 // Open is Volume.Open. Reads from a remote file are repeated too.
-func (p *Place) Open(ctx context.Context, info filestore.Info) (content filestore.Content, err error) {
+func (p *Store) Open(ctx context.Context, info filestore.Info) (content filestore.Content, err error) {
 	if info.Err != nil {
 		return nil, info.Err
 	}
@@ -63,7 +63,7 @@ func (p *Place) Open(ctx context.Context, info filestore.Info) (content filestor
 
 type retried struct {
 	filestore.Content
-	place *Place
+	place *Store
 	ctx   context.Context
 }
 
@@ -73,7 +73,7 @@ func (r retried) ReadAt(data []byte, offset int64) (n int, err error) {
 }
 
 // Retry repeats a call while the volume is unavailable: under Watch for ever.
-func (p *Place) Retry(ctx context.Context, call func() error) error {
+func (p *Store) Retry(ctx context.Context, call func() error) error {
 	err := call()
 	if !errors.Is(err, filestore.ErrUnavailable) {
 		return err

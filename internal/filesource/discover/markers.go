@@ -19,7 +19,7 @@ type marker struct {
 	manifest *filesink.Manifest // nil unless streamer wrote it
 }
 
-func (s *Search) noteMarker(info filestore.Info) {
+func (s *Listing) noteMarker(info filestore.Info) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.markers[info.Path] = &marker{Info: info}
@@ -27,7 +27,7 @@ func (s *Search) noteMarker(info filestore.Info) {
 
 // applyMarkers holds the files that are not ready, and drops stray parts.
 // After an error no file is left.
-func (s *Search) applyMarkers(ctx context.Context) error {
+func (s *Listing) applyMarkers(ctx context.Context) error {
 	if len(s.markers) == 0 && s.ReadyMarker == "" && !s.ReadySuccess {
 		return nil
 	}
@@ -35,7 +35,7 @@ func (s *Search) applyMarkers(ctx context.Context) error {
 	s.Files = nil
 	kept := found[:0]
 	for _, f := range found {
-		stray, err := s.vouch(ctx, &f)
+		stray, err := s.checkMarkers(ctx, &f)
 		if err != nil {
 			return err
 		}
@@ -50,7 +50,7 @@ func (s *Search) applyMarkers(ctx context.Context) error {
 	return nil
 }
 
-func (s *Search) vouch(ctx context.Context, f *File) (stray bool, err error) {
+func (s *Listing) checkMarkers(ctx context.Context, f *File) (stray bool, err error) {
 	if f.Kind == filestore.Stream {
 		return false, nil
 	}
@@ -60,17 +60,17 @@ func (s *Search) vouch(ctx context.Context, f *File) (stray bool, err error) {
 		folder, _ = filestore.Split(folder)
 		success, err = s.marker(ctx, f.Root, filestore.Join(folder, filesink.Success), s.ReadySuccess)
 	}
-	f.Held = s.ReadySuccess && success == nil
+	f.AwaitsMarker = s.ReadySuccess && success == nil
 	if s.ReadyMarker != "" && err == nil {
 		var own *marker
 		own, err = s.marker(ctx, f.Root, f.Path+s.ReadyMarker, true)
-		f.Held = f.Held || own == nil
+		f.AwaitsMarker = f.AwaitsMarker || own == nil
 	}
-	f.Ready = !f.Held && (s.ReadySuccess || s.ReadyMarker != "")
+	f.Ready = !f.AwaitsMarker && (s.ReadySuccess || s.ReadyMarker != "")
 	if err != nil || success == nil || !strings.HasPrefix(name, filesink.Prefix) || f.Path == f.Root.Base {
 		return false, err
 	}
-	if err := success.load(ctx, f.Root.Place); err != nil {
+	if err := success.load(ctx, f.Root.Store); err != nil {
 		return false, err
 	}
 	rel, _ := filestore.Below(folder, f.Path)
@@ -78,7 +78,7 @@ func (s *Search) vouch(ctx context.Context, f *File) (stray bool, err error) {
 }
 
 // marker returns a marker that was listed or, if ask is set, that exists; or nil.
-func (s *Search) marker(ctx context.Context, r *Root, path string, ask bool) (*marker, error) {
+func (s *Listing) marker(ctx context.Context, r *Root, path string, ask bool) (*marker, error) {
 	if m, known := s.markers[path]; known || !ask {
 		return m, nil
 	}
@@ -93,7 +93,7 @@ func (s *Search) marker(ctx context.Context, r *Root, path string, ask bool) (*m
 	return s.markers[path], nil
 }
 
-func (m *marker) load(ctx context.Context, p *Place) error {
+func (m *marker) load(ctx context.Context, p *Store) error {
 	if m.loaded || m.Size == 0 || m.Size > maxManifest {
 		return nil
 	}

@@ -9,15 +9,15 @@ import (
 	"github.com/streamer/streamer/connectors/filestore"
 )
 
-// deliverySuffixes end the names of files that are still being copied or downloaded.
-var deliverySuffixes = []string{".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYING_", "___jb_tmp___", "___jb_old___"}
+// temporarySuffixes end the names of files that are still being copied or downloaded.
+var temporarySuffixes = []string{".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYING_", "___jb_tmp___", "___jb_old___"}
 
-// inDelivery also holds for the copies that editors keep beside a file, since they
+// isTemporary also holds for the copies that editors keep beside a file, since they
 // would repeat its records.
-func inDelivery(path string) bool {
+func isTemporary(path string) bool {
 	_, name := filestore.Split(path)
 	return strings.HasSuffix(name, "~") || strings.HasPrefix(name, "#") && strings.HasSuffix(name, "#") ||
-		slices.ContainsFunc(deliverySuffixes, func(suffix string) bool { return hasSuffixFold(name, suffix) })
+		slices.ContainsFunc(temporarySuffixes, func(suffix string) bool { return hasSuffixFold(name, suffix) })
 }
 
 // MayBeScratch reports whether a file is named as sed -i and perl -i name the one

@@ -15,39 +15,39 @@ const (
 	leadSize = 32
 )
 
-// A Print is the checksums by which the first Size bytes of a file are recognised.
-type Print struct {
+// A Fingerprint is the checksums by which the first Size bytes of a file are recognised.
+type Fingerprint struct {
 	Size                  int64
 	All, Lead, Head, Tail uint32
 	// Marks cover prefixes: as long as the largest power of two within Size, and half that.
 	Marks [2]uint32
 }
 
-// Sum is the checksum that prints use.
-func Sum(data []byte) uint32 { return crc32.Checksum(data, table()) }
+// Checksum is the checksum that prints use.
+func Checksum(data []byte) uint32 { return crc32.Checksum(data, table()) }
 
 var table = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
 
-// Opens reports whether head, a file's first HeadSize bytes or all that it has,
+// MatchesHead reports whether head, a file's first HeadSize bytes or all that it has,
 // starts as the printed bytes do, and whether it is long enough to tell.
-func (p Print) Opens(head []byte) (alike, known bool) {
+func (p Fingerprint) MatchesHead(head []byte) (alike, known bool) {
 	size := int(min(p.Size, HeadSize))
 	if len(head) < size {
-		return false, len(head) >= leadSize && Sum(head[:leadSize]) != p.Lead
+		return false, len(head) >= leadSize && Checksum(head[:leadSize]) != p.Lead
 	}
-	return Sum(head[:size]) == p.Head, true
+	return Checksum(head[:size]) == p.Head, true
 }
 
 // Extends reports whether the printed bytes start with those of a shorter print,
 // judging by at least half of the latter. It is false if too few can be compared.
-func (p Print) Extends(short Print) bool {
+func (p Fingerprint) Extends(short Fingerprint) bool {
 	mark := bits.Len64(uint64(p.Size)) - bits.Len64(uint64(short.Size))
 	return short.Size > 0 && short.Size < p.Size && mark < len(p.Marks) && p.Marks[mark] == short.Marks[0]
 }
 
 // A Digest makes the print of what is written to it.
 type Digest struct {
-	Print
+	Fingerprint
 	tail []byte
 }
 
@@ -93,7 +93,7 @@ func (d *Digest) keepTail(data []byte) {
 	if len(data) > 0 {
 		data = Last(data, TailSize)
 		d.tail = append(append(d.tail[:0], Last(d.tail, TailSize-len(data))...), data...)
-		d.Tail = Sum(d.tail)
+		d.Tail = Checksum(d.tail)
 	}
 }
 

@@ -6,25 +6,25 @@ import (
 )
 
 const (
-	// LadderSize is how many of a file's first bytes a Ladder covers.
-	LadderSize = 64 << 10
-	// ladderLines is how many lines have a rung of their own.
-	ladderLines = 16
+	// PrefixSize is how many of a file's first bytes a Ladder covers.
+	PrefixSize = 64 << 10
+	// prefixLines is how many lines have a rung of their own.
+	prefixLines = 16
 )
 
-// A Ladder recognises the prefixes of a file that are too short for its Print. Its
+// A PrefixChecksums recognises the prefixes of a file that are too short for its Print. Its
 // rungs are the checksums up to each of the first lines' ends, and each power of two.
-type Ladder string
+type PrefixChecksums string
 
-// NewLadder returns the ladder of a file's first LadderSize bytes, or all that it has.
-func NewLadder(head []byte) Ladder {
+// NewPrefixChecksums returns the ladder of a file's first LadderSize bytes, or all that it has.
+func NewPrefixChecksums(head []byte) PrefixChecksums {
 	var (
 		rungs       []byte
 		sum         uint32
 		from, lines int
 	)
 	for i, c := range head {
-		lineEnd := c == '\n' && lines < ladderLines
+		lineEnd := c == '\n' && lines < prefixLines
 		if lineEnd {
 			lines++
 		}
@@ -33,11 +33,11 @@ func NewLadder(head []byte) Ladder {
 			rungs = binary.LittleEndian.AppendUint32(rungs, sum)
 		}
 	}
-	return Ladder(rungs)
+	return PrefixChecksums(rungs)
 }
 
 // Has reports whether a rung is the Sum of some bytes.
-func (l Ladder) Has(sum uint32) bool {
+func (l PrefixChecksums) Has(sum uint32) bool {
 	for ; len(l) >= 4; l = l[4:] {
 		if binary.LittleEndian.Uint32([]byte(l[:4])) == sum {
 			return true

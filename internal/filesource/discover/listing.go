@@ -18,8 +18,8 @@ import (
 	"github.com/streamer/streamer/internal/filesink"
 )
 
-// A Search is one look at an input: at all of it, or at some paths.
-type Search struct {
+// A Listing is one look at an input: at all of it, or at some paths.
+type Listing struct {
 	*Finder
 	// wanted is shown each input file, and says whether to keep it.
 	wanted func(filestore.Info) bool
@@ -34,15 +34,15 @@ type Search struct {
 	markers map[string]*marker
 }
 
-// NewSearch prepares a search that keeps the files that are wanted.
-func (f *Finder) NewSearch(wanted func(filestore.Info) bool) *Search {
-	return &Search{Finder: f, wanted: wanted, markers: map[string]*marker{}}
+// NewListing prepares a search that keeps the files that are wanted.
+func (f *Finder) NewListing(wanted func(filestore.Info) bool) *Listing {
+	return &Listing{Finder: f, wanted: wanted, markers: map[string]*marker{}}
 }
 
 // Everywhere lists every root. What the others hold is found even if one fails.
-func (s *Search) Everywhere(ctx context.Context) error {
+func (s *Listing) Everywhere(ctx context.Context) error {
 	var group errgroup.Group
-	group.SetLimit(AtOnce)
+	group.SetLimit(ParallelCalls)
 	failures := make([]error, len(s.Roots))
 	for i, r := range s.Roots {
 		group.Go(func() error {
@@ -57,7 +57,7 @@ func (s *Search) Everywhere(ctx context.Context) error {
 	return err
 }
 
-func (s *Search) inRoot(ctx context.Context, r *Root) error {
+func (s *Listing) inRoot(ctx context.Context, r *Root) error {
 	if r.Base == Stdin {
 		s.keep(r, filestore.Info{Path: Stdin, Kind: filestore.Stream})
 		return nil
@@ -99,7 +99,7 @@ func (s *Search) inRoot(ctx context.Context, r *Root) error {
 }
 
 // followAbove asks for hints from the nearest folder above a root.
-func (s *Search) followAbove(r *Root) {
+func (s *Listing) followAbove(r *Root) {
 	folder, _ := filestore.Split(r.Base)
 	for folder != "" && errors.Is(s.follow(r, folder), fs.ErrNotExist) {
 		folder, _ = filestore.Split(folder)
@@ -107,7 +107,7 @@ func (s *Search) followAbove(r *Root) {
 }
 
 // inFolder lists a folder of a root, and counts its input files.
-func (s *Search) inFolder(ctx context.Context, r *Root, folder string) (matches int, err error) {
+func (s *Listing) inFolder(ctx context.Context, r *Root, folder string) (matches int, err error) {
 	rules := filter{Rules: &s.Rules, root: r}
 	var table error
 	refuseTable := func(folder string) {
@@ -155,9 +155,9 @@ func (s *Search) inFolder(ctx context.Context, r *Root, folder string) (matches 
 }
 
 // At looks at some paths. A folder among them is listed.
-func (s *Search) At(ctx context.Context, paths []string) error {
+func (s *Listing) At(ctx context.Context, paths []string) error {
 	var group errgroup.Group
-	group.SetLimit(AtOnce)
+	group.SetLimit(ParallelCalls)
 	var failure error
 	for _, path := range paths {
 		for _, r := range s.Roots {
@@ -174,7 +174,7 @@ func (s *Search) At(ctx context.Context, paths []string) error {
 	return cmp.Or(group.Wait(), s.finish(ctx), failure)
 }
 
-func (s *Search) atPath(ctx context.Context, r *Root, path string) error {
+func (s *Listing) atPath(ctx context.Context, r *Root, path string) error {
 	rules := filter{Rules: &s.Rules, root: r}
 	folder, name := filestore.Split(path)
 	if name == filesink.Success && s.ReadySuccess && rules.enters(folder) {
@@ -205,10 +205,10 @@ func (s *Search) atPath(ctx context.Context, r *Root, path string) error {
 	return nil
 }
 
-func (s *Search) keep(r *Root, info filestore.Info) {
+func (s *Listing) keep(r *Root, info filestore.Info) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if info.Path != r.Base && inDelivery(info.Path) {
+	if info.Path != r.Base && isTemporary(info.Path) {
 		s.skipped++
 		return
 	}
@@ -222,22 +222,22 @@ func (s *Search) keep(r *Root, info filestore.Info) {
 }
 
 // finish puts the files in order, each once.
-func (s *Search) finish(ctx context.Context) error {
+func (s *Listing) finish(ctx context.Context) error {
 	s.Files = s.InOrder(s.Files)
 	s.dropAliases(ctx)
 	return s.applyMarkers(ctx)
 }
 
 // examine describes a path, without asking if it can.
-func (s *Search) examine(ctx context.Context, r *Root, path string) (filestore.Info, error) {
-	if info, ok := s.Described[path]; ok {
+func (s *Listing) examine(ctx context.Context, r *Root, path string) (filestore.Info, error) {
+	if info, ok := s.Known[path]; ok {
 		return info, nil
 	}
 	return r.Stat(ctx, path)
 }
 
-// Gap is how long to leave until the next listing.
-func (s *Search) Gap() time.Duration { return cmp.Or(s.Poll, max(s.poll, min(s.Pause, maxPoll))) }
+// Interval is how long to leave until the next listing.
+func (s *Listing) Interval() time.Duration { return cmp.Or(s.Poll, max(s.poll, min(s.Pause, maxPoll))) }
 
 // InOrder sorts files by path. Of those with one path it keeps the first root's.
 func (f *Finder) InOrder(files []File) []File {
