@@ -23,7 +23,7 @@ func (d dirBlobs) Create(_ context.Context, name string) (io.WriteCloser, error)
 	if err != nil {
 		return nil, err
 	}
-	return newBlob{file, d}, nil
+	return blobWriter{file, d}, nil
 }
 
 func (d dirBlobs) Open(_ context.Context, name string) (io.ReadCloser, error) {
@@ -43,11 +43,12 @@ func (d dirBlobs) List(context.Context) ([]string, error) {
 	return names, err
 }
 
-type newBlob struct {
+// A blobWriter syncs its file and the file's name when it is closed.
+type blobWriter struct {
 	disk.File
 	blobs dirBlobs
 }
 
-func (b newBlob) Close() error {
+func (b blobWriter) Close() error {
 	return cmp.Or(disk.Finish(b.File), b.blobs.disk.SyncDir(b.blobs.dir))
 }

@@ -20,12 +20,18 @@ import (
 	"github.com/streamer/streamer/internal/base/disk"
 )
 
+// A state directory holds a bbolt database, with a bucket for each table, and a directory of blobs.
 const (
-	// ownerTable holds the owner's record. Its sequence number is the digest of all tables.
+	databaseFile = "state.db"
+	blobsDir     = "blobs"
+
+	// ownerTable holds the owner's record. Its bucket's sequence number is used to
+	// store the checksum of all tables.
 	ownerTable = "checkpoint"
 	ownerKey   = "owner"
 )
 
+// A boltStore is a Store in a local directory.
 type boltStore struct {
 	db     *bbolt.DB
 	file   *os.File
@@ -40,7 +46,7 @@ type boltStore struct {
 func Open(dir string) (Store, error) { return openOn(disk.OS{}, dir) }
 
 func openOn(fsys disk.FS, dir string) (Store, error) {
-	s := &boltStore{blobs: dirBlobs{fsys, filepath.Join(dir, "blobs")}}
+	s := &boltStore{blobs: dirBlobs{fsys, filepath.Join(dir, blobsDir)}}
 	if err := s.guard(func() error { return s.open(dir) }); err != nil {
 		_ = s.Close()
 		return nil, fmt.Errorf("state %s: %w", dir, err)
@@ -52,10 +58,15 @@ func (s *boltStore) open(dir string) (err error) {
 	if err := disk.MkdirAll(s.blobs.disk, dir, 0o700); err != nil {
 		return err
 	}
-	s.db, err = bbolt.Open(filepath.Join(dir, "state.db"), 0o600, &bbolt.Options{
+	release, err := prepareCreation(dir)
+	if err != nil {
+		return err
+	}
+	defer release()
+	s.db, err = bbolt.Open(filepath.Join(dir, databaseFile), 0o600, &bbolt.Options{
 		Timeout:         time.Millisecond, // zero would wait for the lock for ever
 		FreelistType:    bbolt.FreelistMapType,
-		InitialMmapSize: mapped(),
+		InitialMmapSize: initialMapSize(),
 		OpenFile: func(name string, flag int, perm fs.FileMode) (file *os.File, err error) {
 			s.file, err = os.OpenFile(name, flag, perm)
 			return s.file, err
@@ -68,7 +79,7 @@ func (s *boltStore) open(dir string) (err error) {
 		return explainOpen(err)
 	}
 	s.db.AllocSize = 64 << 10 // so that a small state is a small file
-	if err := s.db.View(s.succeed); err != nil {
+	if err := s.db.View(s.loadOwner); err != nil {
 		return err
 	}
 	// This also makes the name of state.db durable.
@@ -80,22 +91,23 @@ func (s *boltStore) open(dir string) (err error) {
 	return s.Save(context.Background(), delta)
 }
 
-// mapped is how much address space to start with. Each time that bbolt needs more,
-// it copies all that is being saved.
-func mapped() int {
-	if runtime.GOOS == "windows" { // where the file would be as large
+// initialMapSize is how much address space to map at first. It is generous because
+// bbolt copies the whole transaction in progress each time the mapping has to grow.
+func initialMapSize() int {
+	if runtime.GOOS == "windows" { // Windows would make the file as large as the mapping
 		return 0
 	}
 	return 256 << 20
 }
 
-// succeed checks the state, and becomes its next owner.
-func (s *boltStore) succeed(tx *bbolt.Tx) (err error) {
-	if first, _ := tx.Cursor().First(); first == nil && tx.ID() <= 1 {
+// loadOwner verifies the state, and sets s.owner to the saved owner with the next epoch.
+func (s *boltStore) loadOwner(tx *bbolt.Tx) (err error) {
+	if first, _ := tx.Cursor().First(); first == nil && tx.ID() <= 1 { // nothing was ever saved
 		s.owner = NewOwner()
 		return nil
 	}
-	if s.owner, err = ParseOwner(get(tx, ownerTable, ownerKey)); err != nil {
+	s.owner, err = ParseOwner(get(tx, ownerTable, ownerKey))
+	if err != nil {
 		return err
 	}
 	s.owner.Epoch++
@@ -104,6 +116,8 @@ func (s *boltStore) succeed(tx *bbolt.Tx) (err error) {
 
 func (s *boltStore) Owner() Owner { return s.owner }
 func (s *boltStore) Blobs() Blobs { return s.blobs }
+
+func (s *boltStore) Capabilities() Capabilities { return Capabilities{Dir: filepath.Dir(s.blobs.dir)} }
 
 // Dir lets a source tell that its input has moved together with the state.
 func (s *boltStore) Dir() string { return filepath.Dir(s.blobs.dir) }
@@ -136,7 +150,7 @@ func (s *boltStore) Scan(_ context.Context, table string, visit func(string, []b
 		if bucket == nil {
 			return nil
 		}
-		defer unmap(tx)
+		defer releasePages(tx)
 		return bucket.ForEach(func(key, value []byte) error { return visit(string(key), value) })
 	})
 }
@@ -148,7 +162,7 @@ func (s *boltStore) Save(_ context.Context, delta Delta) error {
 			if err != nil {
 				return err
 			}
-			sum := digest{sum: owner.Sequence()}
+			sum := checksum{sum: owner.Sequence()}
 			for table, changes := range delta {
 				if err := apply(tx, []byte(table), changes, &sum); err != nil {
 					return fmt.Errorf("table %s: %w", table, err)
@@ -159,7 +173,7 @@ func (s *boltStore) Save(_ context.Context, delta Delta) error {
 	}))
 }
 
-func apply(tx *bbolt.Tx, table []byte, changes *Changes, sum *digest) error {
+func apply(tx *bbolt.Tx, table []byte, changes *Changes, sum *checksum) error {
 	if old := tx.Bucket(table); changes.Clear && old != nil {
 		cursor := old.Cursor()
 		for key, value := cursor.First(); key != nil; key, value = cursor.Next() {

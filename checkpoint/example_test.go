@@ -9,7 +9,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 )
 
-// A store is usually just handed to flow.Options. What it saves outlives the process.
+// A store is usually just passed to flow.Options. What it saves outlives the process.
 func ExampleOpen() {
 	dir, err := os.MkdirTemp("", "state")
 	if err != nil {

@@ -4,4 +4,4 @@ package checkpoint
 
 import "go.etcd.io/bbolt"
 
-func unmap(*bbolt.Tx) {}
+func releasePages(*bbolt.Tx) {}

@@ -9,10 +9,11 @@ import (
 
 // Owner says whose state a store holds, and which opening of it this is.
 type Owner struct {
-	// ID is random and fixed when the state is created. Outputs are bound to it.
+	// ID is random and fixed when the state is created. Outputs record it, to
+	// recognize their own files and messages.
 	ID string
-	// Lane tells apart the states that share an ID, and so their outputs, in a
-	// cluster. It is 0 on a single machine. Each lane has its own epochs.
+	// Lane numbers the independently owned states of a cluster, which share one ID.
+	// It is 0 on a single machine. Each lane has its own epochs.
 	Lane int `json:",omitempty"`
 	// Epoch grows with each opening, so that names made from it are never reused.
 	Epoch uint64
@@ -26,14 +27,14 @@ type ownerRecord struct {
 	Owner
 }
 
-// Record returns what a store keeps to remember its owner and format.
+// Record encodes the owner and the format Version, for a store to save.
 func (o Owner) Record() []byte {
 	record, _ := json.Marshal(ownerRecord{Version, o}) // numbers and strings cannot fail
 	return record
 }
 
-// ParseOwner reads a Record, and refuses that of a newer format. A store that
-// opens a state adds one to the epoch, and saves the record before all else.
+// ParseOwner decodes a Record, and refuses one of a newer format. A store that opens
+// a state must add one to the epoch, and save the new record before anything else.
 func ParseOwner(record []byte) (Owner, error) {
 	// A newer format may have changed every other field.
 	var format struct{ Version int }

@@ -23,17 +23,17 @@ import (
 	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
-// A fragileStore has its blobs on a disk that fails. A save counts as two of that
+// A faultyStore has its blobs on a disk that fails. A save counts as two of that
 // disk's steps, so that it may fail before or after it is made.
-type fragileStore struct {
+type faultyStore struct {
 	checkpoint.Store
 	disk *disktest.FS
 	dir  string
 }
 
-func (s fragileStore) Blobs() checkpoint.Blobs { return checkpoint.BlobsOn(s.disk, s.dir) }
+func (s faultyStore) Blobs() checkpoint.Blobs { return checkpoint.BlobsOn(s.disk, s.dir) }
 
-func (s fragileStore) Save(ctx context.Context, delta checkpoint.Delta) error {
+func (s faultyStore) Save(ctx context.Context, delta checkpoint.Delta) error {
 	if err := s.disk.Step(func() error { return s.Store.Save(ctx, delta) }); err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ type remoteOutput struct {
 	read  func() []string
 }
 
-// spooledRounds has records that are too large to ride in a checkpoint's transaction.
+// spooledRounds has records that are too large to be saved inside a checkpoint, and so go to blobs.
 var spooledRounds = func() [][]string {
 	large := func(n int) string { return fmt.Sprintf("%-70000d", n) }
 	return [][]string{{"first"}, {large(1), large(2)}, {"last"}}
@@ -70,7 +70,7 @@ func (c spoolTrial) everyStep(t *testing.T) (syncs []string, err error) {
 			if err != nil {
 				return err
 			}
-			p := flow.New(flow.Options{Store: fragileStore{store, fsys, blobs}})
+			p := flow.New(flow.Options{Store: faultyStore{store, fsys, blobs}})
 			c.output.write(flowtest.Rounds[string]{Items: spooledRounds}.Read(p))
 			return cmp.Or(p.Run(t.Context()), store.Close())
 		}

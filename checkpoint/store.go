@@ -22,8 +22,15 @@ var (
 
 // A Store is a set of named key-value tables, plus blobs for pending output.
 // Its methods may be called concurrently, but Saves never overlap.
+//
+// Open returns a store in a local directory, and package nats has one in JetStream.
+// Package storetest checks a new implementation.
 type Store interface {
+	// Owner identifies the state, and this opening of it.
 	Owner() Owner
+	// Capabilities declares what else the store offers. A store that wraps another
+	// must return the capabilities of that one, as it does if it embeds it.
+	Capabilities() Capabilities
 	// Get returns a key's value, or nil if there is none.
 	Get(ctx context.Context, table, key string) ([]byte, error)
 	// Scan visits a table in key order. value is valid only during the call.
@@ -32,6 +39,20 @@ type Store interface {
 	Save(ctx context.Context, delta Delta) error
 	Blobs() Blobs
 	Close() error
+}
+
+// Capabilities are what only some stores offer. Each field may be left zero.
+type Capabilities struct {
+	// Confirm returns ErrFenced if another process has taken the state over. A sink
+	// calls it just before it makes output visible, possibly during a Save. A store
+	// must set it unless it locks other processes out with ErrLocked.
+	Confirm func(context.Context) error
+	// Dir is the local directory that holds the state. With it, a source recognizes
+	// input that was moved or copied together with the state.
+	Dir string
+	// Agree is set if several lanes write the same outputs. For each name in proposals,
+	// it returns the first value that any lane proposed under the same topic.
+	Agree func(ctx context.Context, topic string, proposals map[string][]byte) (map[string][]byte, error)
 }
 
 // Blobs holds immutable byte strings that are too large for a table.

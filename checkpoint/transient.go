@@ -10,8 +10,8 @@ import (
 	"sync"
 )
 
-// Transient returns the store of a pipeline without state. It remembers no
-// table, and its blobs are temporary files that go with the process.
+// Transient returns the store of a pipeline without state. It discards what is
+// saved, and its blobs are temporary files that disappear with the process.
 func Transient() Store {
 	return &transient{owner: NewOwner(), files: map[string]*os.File{}}
 }
@@ -23,6 +23,7 @@ type transient struct {
 }
 
 func (t *transient) Owner() Owner                                      { return t.owner }
+func (*transient) Capabilities() Capabilities                          { return Capabilities{} }
 func (t *transient) Blobs() Blobs                                      { return t }
 func (*transient) Get(context.Context, string, string) ([]byte, error) { return nil, nil }
 func (*transient) Save(context.Context, Delta) error                   { return nil }
@@ -42,6 +43,7 @@ func (t *transient) Create(_ context.Context, name string) (io.WriteCloser, erro
 	return keptOpen{file}, nil
 }
 
+// keptOpen ignores Close, because an unlinked file can be read only through its descriptor.
 type keptOpen struct{ io.Writer }
 
 func (keptOpen) Close() error { return nil }

@@ -14,7 +14,7 @@ func TestLocalStore(t *testing.T) {
 	})
 }
 
-// A store's test says how to open a new state, as often as the suite likes.
+// Each test of the suite asks for a new state, and then opens it several times.
 func ExampleRun() {
 	_ = func(t *testing.T) {
 		storetest.Run(t, func(t *testing.T) storetest.Opener {

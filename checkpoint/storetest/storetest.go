@@ -25,7 +25,7 @@ type Opener func() (checkpoint.Store, error)
 func Run(t *testing.T, newState func(t *testing.T) Opener) {
 	for _, test := range []struct {
 		name string
-		run  func(*subject)
+		run  func(*fixture)
 	}{
 		{"owner", testOwner},
 		{"one writer", testOneWriter},
@@ -36,7 +36,7 @@ func Run(t *testing.T, newState func(t *testing.T) Opener) {
 		{"blobs", testBlobs},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			s := &subject{t: t, open: newState(t), model: map[string]map[string][]byte{}}
+			s := &fixture{t: t, open: newState(t), model: map[string]map[string][]byte{}}
 			s.reopen()
 			defer func() { _ = s.Close() }()
 			test.run(s)
@@ -44,22 +44,22 @@ func Run(t *testing.T, newState func(t *testing.T) Opener) {
 	}
 }
 
-// A subject is a store together with what it should hold.
-type subject struct {
+// A fixture is the store under test, and a model of what it should hold.
+type fixture struct {
 	checkpoint.Store
 	t     *testing.T
 	open  Opener
 	model map[string]map[string][]byte
 }
 
-func (s *subject) must(err error) {
+func (s *fixture) must(err error) {
 	s.t.Helper()
 	if err != nil {
 		s.t.Fatal(err)
 	}
 }
 
-func (s *subject) reopen() {
+func (s *fixture) reopen() {
 	s.t.Helper()
 	if s.Store != nil {
 		s.must(s.Close())
@@ -69,7 +69,7 @@ func (s *subject) reopen() {
 	s.Store = store
 }
 
-func (s *subject) save(delta checkpoint.Delta) {
+func (s *fixture) save(delta checkpoint.Delta) {
 	s.t.Helper()
 	for table, changes := range delta {
 		if changes.Clear || s.model[table] == nil {
@@ -80,7 +80,7 @@ func (s *subject) save(delta checkpoint.Delta) {
 	s.must(s.Save(s.t.Context(), delta))
 }
 
-func (s *subject) compare() {
+func (s *fixture) compare() {
 	s.t.Helper()
 	for table, values := range s.model {
 		var want, got []string
@@ -110,7 +110,7 @@ func one(table, key, value string) checkpoint.Delta {
 	return delta
 }
 
-func testOwner(s *subject) {
+func testOwner(s *fixture) {
 	first := s.Owner()
 	if first.ID == "" || first.Epoch == 0 {
 		s.t.Fatalf("a new state has the owner %+v", first)
@@ -123,14 +123,22 @@ func testOwner(s *subject) {
 	}
 }
 
-// testOneWriter allows both ways to it: refusing the second, or fencing the first.
-func testOneWriter(s *subject) {
+// testOneWriter opens a state twice. The store may refuse the second opening, or fence the first.
+func testOneWriter(s *fixture) {
 	s.save(one("t", "k", "before"))
 	second, err := s.open()
 	if errors.Is(err, checkpoint.ErrLocked) {
 		s.save(one("t", "k", "still the owner"))
 	} else {
 		s.must(err)
+		stale, current := s.Capabilities().Confirm, second.Capabilities().Confirm
+		if stale == nil || current == nil {
+			s.t.Fatal("the state can be taken over, but Capabilities has no Confirm")
+		}
+		s.must(current(s.t.Context()))
+		if err := stale(s.t.Context()); !errors.Is(err, checkpoint.ErrFenced) {
+			s.t.Errorf("the overtaken owner's Confirm returned %v, want ErrFenced", err)
+		}
 		if err := s.Save(s.t.Context(), one("t", "k", "stale")); !errors.Is(err, checkpoint.ErrFenced) {
 			s.t.Errorf("the overtaken owner's Save returned %v, want ErrFenced", err)
 		}
@@ -141,7 +149,7 @@ func testOneWriter(s *subject) {
 	s.compare()
 }
 
-func testModel(s *subject) {
+func testModel(s *fixture) {
 	random := rand.New(rand.NewPCG(1, 2))
 	s.model["never written"] = map[string][]byte{"key": nil}
 	for round := range 40 {
@@ -165,7 +173,7 @@ func testModel(s *subject) {
 	}
 }
 
-func testExtremes(s *subject) {
+func testExtremes(s *fixture) {
 	delta := one("t", "large", strings.Repeat("0123456789", 300_000))
 	for _, key := range []string{"\x00", "\xff\xfe", "a b.*>", "日本語", "a", "a\x00", strings.Repeat("k", 32768)} {
 		delta.Put("t", key, []byte(key))
@@ -179,7 +187,7 @@ func testExtremes(s *subject) {
 	s.compare()
 }
 
-func testScanError(s *subject) {
+func testScanError(s *fixture) {
 	s.save(one("t", "a", "1"))
 	s.save(one("t", "b", "2"))
 	stop, visits := errors.New("stop"), 0
@@ -189,7 +197,7 @@ func testScanError(s *subject) {
 	}
 }
 
-func testConcurrency(s *subject) {
+func testConcurrency(s *fixture) {
 	var readers sync.WaitGroup
 	defer readers.Wait()
 	done := make(chan struct{})
@@ -216,7 +224,7 @@ func testConcurrency(s *subject) {
 	}
 }
 
-func testBlobs(s *subject) {
+func testBlobs(s *fixture) {
 	ctx := s.t.Context()
 	blobs := map[string][]byte{"empty": nil, "A-1": []byte("small"), "large-2": make([]byte, 3<<20+1)}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(blobs["large-2"])
@@ -233,7 +241,8 @@ func testBlobs(s *subject) {
 	for _, name := range slices.Sorted(maps.Keys(blobs)) {
 		names, err := s.Blobs().List(ctx)
 		s.must(err)
-		if slices.Sort(names); !slices.Equal(names, slices.Sorted(maps.Keys(blobs))) {
+		slices.Sort(names)
+		if !slices.Equal(names, slices.Sorted(maps.Keys(blobs))) {
 			s.t.Fatalf("List gives %q, with %d blobs left", names, len(blobs))
 		}
 		reader, err := s.Blobs().Open(ctx, name)

@@ -20,14 +20,19 @@ import (
 // freezingStore stops its sink at the worst moment: it has learnt that the state
 // is its own, and is about to commit a batch.
 type freezingStore struct {
-	*nats.Store
+	checkpoint.Store
 	passes       int
 	frozen, thaw chan struct{}
 }
 
-func (f *freezingStore) Confirm(ctx context.Context) error {
-	err := f.Store.Confirm(ctx)
-	if f.passes--; f.passes == -1 {
+func (f *freezingStore) Capabilities() checkpoint.Capabilities {
+	return checkpoint.Capabilities{Confirm: f.confirm}
+}
+
+func (f *freezingStore) confirm(ctx context.Context) error {
+	err := f.Store.Capabilities().Confirm(ctx)
+	f.passes--
+	if f.passes == -1 {
 		close(f.frozen)
 		<-f.thaw
 	}
@@ -126,7 +131,9 @@ func TestSharedStateNeedsAtomicBatches(t *testing.T) {
 	t.Parallel()
 	url := natstest.Start(t).URL
 	natstest.CreateStream(t, url, jetstream.StreamConfig{Name: "OUT", Subjects: []string{"out"}})
-	options, lines := flow.Options{Store: openStore(t, url+"/state", nats.StoreOptions{})}, numbered("a", 3)
+	// The wrapper must not hide that the state can be taken over.
+	wrapped := struct{ checkpoint.Store }{openStore(t, url+"/state", nats.StoreOptions{})}
+	options, lines := flow.Options{Store: wrapped}, numbered("a", 3)
 	expect.Error(t, run(t.Context(), options, publishing(nats.Output{URL: url + "/out"}, lines)), "nats stream edit OUT", "--delivery at-least-once")
 	expect.NoError(t, run(t.Context(), options, publishing(nats.Output{URL: url + "/out", AtLeastOnce: true}, lines)))
 	wantSame(t, ours(t, url, "out"), lines)

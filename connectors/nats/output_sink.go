@@ -73,8 +73,8 @@ func (s *sink) open(ctx context.Context) error {
 	p := s.stage.Pipeline()
 	s.writer = newWriter(p.Options().Name, p.Store().Owner(), s.stage.ID())
 	s.spool, s.maxBatch = spool.New(p.Store(), s.stage.ID()), maxBatch
-	if store, ok := p.Store().(interface{ Confirm(context.Context) error }); ok && !s.AtLeastOnce {
-		s.confirm = store.Confirm
+	if !s.AtLeastOnce {
+		s.confirm = p.Store().Capabilities().Confirm
 	}
 	saved, err := s.stage.Get(ctx, progressKey)
 	if err == nil && saved != nil {

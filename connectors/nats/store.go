@@ -81,6 +81,11 @@ func (s *Store) Owner() checkpoint.Owner { return s.journal.owner }
 // Blobs returns the lane's blobs.
 func (s *Store) Blobs() checkpoint.Blobs { return blobs{s} }
 
+// Capabilities offers Confirm.
+func (s *Store) Capabilities() checkpoint.Capabilities {
+	return checkpoint.Capabilities{Confirm: s.Confirm}
+}
+
 // Close lets go of the connection.
 func (s *Store) Close() error {
 	s.bucket.close()
@@ -135,8 +140,7 @@ func (s *Store) save(ctx context.Context, delta checkpoint.Delta) error {
 }
 
 // Confirm returns checkpoint.ErrFenced if another process has taken the state
-// over. A NATS output calls it before it commits a batch, so a store that wraps
-// this one must pass the method on.
+// over. A NATS output calls it before it commits a batch.
 func (s *Store) Confirm(ctx context.Context) error {
 	// A read could be answered by a leader that has been deposed and does not know.
 	return s.Save(ctx, nil)

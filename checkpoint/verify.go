@@ -13,30 +13,30 @@ import (
 	"github.com/streamer/streamer/internal/base/disk"
 )
 
-// A digest is the exclusive or of every entry's hash, so a save updates it from
-// what changed. bbolt itself has no checksum on data, and a flipped bit in an
-// offset would drop or repeat records.
-type digest struct {
+// A checksum is the exclusive or of every entry's hash, so a save can update it
+// from the changes alone. bbolt itself has no checksum on data, and a flipped bit
+// in a saved offset would drop or repeat records.
+type checksum struct {
 	sum  uint64
 	hash xxhash.Digest
 }
 
-// toggle adds an entry, or takes it out again. A nil value is no entry.
-func (d *digest) toggle(table, key, value []byte) {
+// toggle adds an entry to the sum, or removes it if it was added before. It ignores a nil value.
+func (c *checksum) toggle(table, key, value []byte) {
 	if value == nil {
 		return
 	}
-	d.hash.ResetWithSeed(uint64(len(table))<<32 | uint64(len(key)))
+	c.hash.ResetWithSeed(uint64(len(table))<<32 | uint64(len(key)))
 	for _, field := range [...][]byte{table, key, value} {
-		_, _ = d.hash.Write(field)
+		_, _ = c.hash.Write(field)
 	}
-	d.sum ^= d.hash.Sum64()
+	c.sum ^= c.hash.Sum64()
 }
 
 // verify checks all of a state: its entries, and then the pages that hold them.
 // bbolt's Check comes last, as it runs on a goroutine that guard does not cover.
 func verify(tx *bbolt.Tx) error {
-	var sum digest
+	var sum checksum
 	err := tx.ForEach(func(table []byte, bucket *bbolt.Bucket) error {
 		index := bucket.Cursor()
 		return bucket.ForEach(func(key, value []byte) error {
@@ -50,7 +50,7 @@ func verify(tx *bbolt.Tx) error {
 	if err != nil || sum.sum != tx.Bucket([]byte(ownerTable)).Sequence() {
 		return fmt.Errorf("%w (its checksum is wrong)", ErrDamaged)
 	}
-	// Check would spend memory on every page of a length that cannot be true.
+	// A damaged page can claim to be huge, and Check would allocate memory for all of it.
 	for id, pages := 2, int(tx.Size())/tx.DB().Info().PageSize; id < pages; id++ {
 		page, err := tx.Page(id)
 		if err == nil && page.Type != "free" {
@@ -60,20 +60,20 @@ func verify(tx *bbolt.Tx) error {
 			return fmt.Errorf("%w (a page runs past the end)", ErrDamaged)
 		}
 	}
-	for range tx.Check(bbolt.WithKVStringer(unread{})) {
+	for range tx.Check(bbolt.WithKVStringer(noQuoting{})) {
 		err = fmt.Errorf("%w (its pages do not fit together)", ErrDamaged)
 	}
 	return err
 }
 
-// unread keeps Check from quoting keys, whose lengths may be wrong.
-type unread struct{}
+// noQuoting keeps Check from reading keys and values for its messages, since their lengths may be damaged.
+type noQuoting struct{}
 
-func (unread) KeyToString([]byte) string   { return "" }
-func (unread) ValueToString([]byte) string { return "" }
+func (noQuoting) KeyToString([]byte) string   { return "" }
+func (noQuoting) ValueToString([]byte) string { return "" }
 
-// guard turns into an error what bbolt does on a damaged page, or on one past
-// the end of a file that was cut short.
+// guard calls f, and returns ErrDamaged if it panics. bbolt panics on a damaged page,
+// and causes a memory fault on a page past the end of a truncated file.
 func (s *boltStore) guard(f func() error) (err error) {
 	if s.broken.Load() {
 		return ErrDamaged
@@ -88,7 +88,8 @@ func (s *boltStore) guard(f func() error) (err error) {
 	return f()
 }
 
-// explainOpen tells the system's errors from bbolt's verdicts on the file.
+// explainOpen adds advice to an error of the operating system. Any other error from
+// bbolt.Open means that the file is damaged.
 func explainOpen(err error) error {
 	if _, ok := errors.AsType[syscall.Errno](err); ok {
 		return disk.Advise(err)
