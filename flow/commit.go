@@ -59,7 +59,7 @@ func (p *Pipeline) passBarrier(ctx context.Context, committed <-chan none) (*Bar
 	barrier := p.schedule.newBarrier()
 	for _, in := range p.inlets {
 		if in.position != nil {
-			p.change(func(delta checkpoint.Delta) { delta.Put(positionsTable, in.stage.id, in.position) })
+			p.change(func(delta checkpoint.Delta) { delta.Put(positionsTable, in.stage.stateID, in.position) })
 			in.position = nil
 		}
 		if err := in.sendBarrier(ctx, barrier); err != nil {
@@ -78,7 +78,7 @@ func (p *Pipeline) commit(ctx context.Context, barrier *Barrier) error {
 	err := inParallel(ctx, barrier.prepared, func(ctx context.Context, sink *prepared) error {
 		return sink.stage.timed(func() (err error) {
 			if sink.intent, err = sink.flush(ctx); sink.intent != nil {
-				p.change(func(delta checkpoint.Delta) { delta.Put(intentsTable, sink.stage.id, sink.intent) })
+				p.change(func(delta checkpoint.Delta) { delta.Put(intentsTable, sink.stage.stateID, sink.intent) })
 			}
 			return err
 		})
@@ -106,10 +106,10 @@ func (p *Pipeline) commitIntents(ctx context.Context, sinks []prepared) error {
 		if sink.intent == nil {
 			return nil
 		}
-		if err := sink.stage.timed(func() error { return p.committers[sink.stage.id](ctx, sink.intent) }); err != nil {
+		if err := sink.stage.timed(func() error { return sink.stage.commit(ctx, sink.intent) }); err != nil {
 			return err
 		}
-		p.change(func(delta checkpoint.Delta) { delta.Delete(intentsTable, sink.stage.id) })
+		p.change(func(delta checkpoint.Delta) { delta.Delete(intentsTable, sink.stage.stateID) })
 		return nil
 	})
 	if err != nil {
@@ -130,10 +130,13 @@ func (s *Stage) timed(f func() error) error {
 
 // recover opens the stages and finishes the commit that the last run left.
 func (p *Pipeline) recover(ctx context.Context) error {
+	if err := p.bindStages(ctx); err != nil {
+		return err
+	}
 	var pending []prepared
 	err := p.store.Scan(ctx, intentsTable, func(id string, intent []byte) error {
 		for _, stage := range p.stages {
-			if stage.id == id && p.committers[id] != nil {
+			if stage.stateID == id && stage.commit != nil {
 				pending = append(pending, prepared{stage: stage, intent: bytes.Clone(intent)})
 				return nil
 			}

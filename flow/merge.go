@@ -13,7 +13,11 @@ func Merge[T any](first Stream[T], others ...Stream[T]) Stream[T] {
 	}
 	inputs := append([]Stream[T]{first}, others...)
 	ofRejects := slices.ContainsFunc(inputs, func(s Stream[T]) bool { return s.ofRejects })
-	merged := newStream[T](first.pipeline, ofRejects, func() {
+	var feeders []*Stage
+	for _, input := range inputs {
+		feeders = append(feeders, *input.feeders...)
+	}
+	merged := newStream[T](first.pipeline, ofRejects, &feeders, func() {
 		for _, input := range inputs {
 			input.Enough()
 		}

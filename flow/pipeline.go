@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime"
 	"slices"
 	"sync"
@@ -55,7 +56,7 @@ type Pipeline struct {
 	stageIDs            map[string]int
 	links               []*link
 	inlets              []*inlet
-	committers          map[string]committer
+	shared              map[reflect.Type]any
 	newWorkers          []func() hook
 	onOpen, onRecovered []hook
 	onClose             []func() error
@@ -85,7 +86,7 @@ func New(options Options) *Pipeline {
 	}
 	p := &Pipeline{
 		options: options, store: options.Store, schedule: newSchedule(options.Interval),
-		stageIDs: map[string]int{}, committers: map[string]committer{}, delta: checkpoint.Delta{},
+		stageIDs: map[string]int{}, shared: map[reflect.Type]any{}, delta: checkpoint.Delta{},
 	}
 	if p.store == nil {
 		p.store = checkpoint.Transient()

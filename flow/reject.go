@@ -44,7 +44,7 @@ func (r Reject) Unwrap() error { return r.Cause }
 // good ones. In a pipeline that never calls it, the first is Run's error.
 func (p *Pipeline) Rejects() Stream[Reject] {
 	if p.rejects.link == nil {
-		p.rejects = newStream[Reject](p, true, func() {})
+		p.rejects = newStream[Reject](p, true, new([]*Stage), func() {})
 	}
 	return p.rejects
 }

@@ -44,7 +44,7 @@ type prepared struct {
 // To ends a stream in a sink. The stage's id should name the destination.
 func To[T any](in Stream[T], stage *Stage, sink Sink[T]) {
 	p := in.pipeline
-	p.committers[stage.id] = sink.Commit
+	stage.commit = sink.Commit
 	stage.OnOpen(func(ctx context.Context) error {
 		if err := sink.Open(ctx); err != nil {
 			return err

@@ -20,13 +20,13 @@ type Source[T any] interface {
 func From[T any](stage *Stage, source Source[T]) Stream[T] {
 	p := stage.pipeline
 	unwanted, stop := context.WithCancel(context.Background())
-	stream := newStream[T](p, false, stop)
+	stream := newStream[T](p, false, &[]*Stage{stage}, stop)
 	out := &Emitter[T]{queue: newQueue(stream, 0), inlet: &inlet{stage: stage, gate: make(chan none, 1)}}
 	out.inlet.sendBarrier = func(ctx context.Context, barrier *Barrier) error {
 		return out.queue.send(ctx, Batch[T]{Barrier: barrier})
 	}
 	out.inlet.read = func(ctx context.Context) error {
-		position, err := p.store.Get(ctx, positionsTable, stage.id)
+		position, err := p.store.Get(ctx, positionsTable, stage.stateID)
 		if err != nil {
 			return err
 		}

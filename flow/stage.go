@@ -18,22 +18,38 @@ type Stage struct {
 
 	pipeline *Pipeline
 	id       string
+	stateID  string
+	identity *Identity // nil if the id alone ties it to its state
+	place    int       // among the stages of its identity's kind, from 1
+	upstream []*Stage
+	commit   committer // nil unless it is a sink
 	held     atomic.Int64
 }
 
 // Stage adds a stage. Its id ties it to its saved state, so it must be the same
-// in every run. Stages that ask for the same id get id, id#2, id#3 and so on.
+// in every run. Stages that ask for the same id get id, id#2, id#3 and so on, in
+// the order of the calls; StageFor does not depend on that order.
 func (p *Pipeline) Stage(id string) *Stage {
-	if p.stageIDs[id]++; p.stageIDs[id] > 1 {
-		id = fmt.Sprintf("%s#%d", id, p.stageIDs[id])
-	}
-	stage := &Stage{pipeline: p, id: id}
+	p.stageIDs[id]++
+	id = numbered(id, p.stageIDs[id])
+	stage := &Stage{pipeline: p, id: id, stateID: id}
 	p.stages = append(p.stages, stage)
 	return stage
 }
 
-// ID returns the stage's unique id.
+func numbered(id string, n int) string {
+	if n == 1 {
+		return id
+	}
+	return fmt.Sprintf("%s#%d", id, n)
+}
+
+// ID returns the stage's unique id, by which logs and errors name it.
 func (s *Stage) ID() string { return s.id }
+
+// StateID returns the id that the stage's state is saved under. It differs from ID
+// only for a stage from StageFor, and stays the same for as long as that state does.
+func (s *Stage) StateID() string { return s.stateID }
 
 // Pipeline returns the pipeline that the stage belongs to.
 func (s *Stage) Pipeline() *Pipeline { return s.pipeline }
@@ -55,7 +71,9 @@ func (s *Stage) OnRecovered(f func(context.Context) error) {
 func (s *Stage) OnClose(f func() error) { s.pipeline.onClose = append(s.pipeline.onClose, f) }
 
 // Table returns the name of the stage's table in the store.
-func (s *Stage) Table() string { return "stage/" + s.id }
+func (s *Stage) Table() string { return stageTable(s.stateID) }
+
+func stageTable(stateID string) string { return "stage/" + stateID }
 
 // Get returns a saved value, or nil.
 func (s *Stage) Get(ctx context.Context, key string) ([]byte, error) {

@@ -13,6 +13,8 @@ type Stream[T any] struct {
 	*link
 	// consumers each make one worker's copy of the steps that follow.
 	consumers *[]func() handler[T]
+	// feeders are the nearest stages upstream that are sources or called Through.
+	feeders *[]*Stage
 }
 
 type handler[T any] func(context.Context, *Batch[T]) error
@@ -25,8 +27,8 @@ type link struct {
 	ofRejects bool
 }
 
-func newStream[T any](p *Pipeline, ofRejects bool, unwanted func()) Stream[T] {
-	s := Stream[T]{&link{pipeline: p, ofRejects: ofRejects, unwanted: unwanted}, new([]func() handler[T])}
+func newStream[T any](p *Pipeline, ofRejects bool, feeders *[]*Stage, unwanted func()) Stream[T] {
+	s := Stream[T]{&link{pipeline: p, ofRejects: ofRejects, unwanted: unwanted}, new([]func() handler[T]), feeders}
 	p.links = append(p.links, s.link)
 	return s
 }
@@ -49,7 +51,7 @@ func (s Stream[T]) Wanted() bool { return s.wanted.Load() > 0 }
 // Branch returns the same items as a stream for one consumer, which may then
 // call Enough any number of times without speaking for the others.
 func (s Stream[T]) Branch() Stream[T] {
-	branch := newStream[T](s.pipeline, s.ofRejects, s.Enough)
+	branch := newStream[T](s.pipeline, s.ofRejects, s.feeders, s.Enough)
 	s.consume(branch.newHandler)
 	return branch
 }
@@ -92,7 +94,7 @@ type Step[A, B any] func(ctx context.Context, in *Batch[A], out *Batch[B]) error
 // worker that may come this way. So a step can reuse its own buffers: what it
 // puts in out is dead by its next call.
 func Apply[A, B any](in Stream[A], newStep func() Step[A, B]) Stream[B] {
-	stream := newStream[B](in.pipeline, in.ofRejects, in.Enough)
+	stream := newStream[B](in.pipeline, in.ofRejects, in.feeders, in.Enough)
 	in.consume(func() handler[A] {
 		step, next := newStep(), stream.newHandler()
 		var out Batch[B]
@@ -142,7 +144,7 @@ func Pipe[A, B any](in Stream[A], step PipeStep[A, B]) Stream[B] { return Buffer
 
 // BufferedPipe is Pipe with room for that many more batches in its channel.
 func BufferedPipe[A, B any](in Stream[A], batches int, step PipeStep[A, B]) Stream[B] {
-	stream := newStream[B](in.pipeline, in.ofRejects, in.Enough)
+	stream := newStream[B](in.pipeline, in.ofRejects, in.feeders, in.Enough)
 	queue := newQueue(stream, batches)
 	end(Serial(in, func(ctx context.Context, in *Batch[A], own *Batch[none]) error {
 		rejects := own.Rejects

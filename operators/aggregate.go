@@ -47,6 +47,10 @@ func ReduceByKey[T any, K comparable](in flow.Stream[T], key func(T) K, f func(a
 //
 // An atomic pipeline emits each key once, at its end, in order of first
 // appearance. Any other emits the keys that changed, at each checkpoint.
+//
+// A fold after a fold would count such running totals many times, so an endless
+// pipeline refuses that chain. In a finite one, its folds emit all their keys at
+// the end of the input, in each run that has changed something.
 func Aggregate[T any, K comparable, S any](in flow.Stream[T], key func(T) K, add func(S, T) S, merge func(earlier, later S) S, options ...Option) flow.Stream[Keyed[K, S]] {
 	first := func(item T) S {
 		var zero S
@@ -68,7 +72,8 @@ type fold[T any, K comparable, S any] struct {
 }
 
 func (f fold[T, K, S]) apply(in flow.Stream[T], options []Option) flow.Stream[Keyed[K, S]] {
-	f.states = newTable[K, S](in.Pipeline(), f.kind, options)
+	f.states, in = newTable[K, S](in, f.kind, "", options)
+	f.states.chain.becomeFold()
 	if f.merge == nil || exact.HasFloats[S]() {
 		return emitChanges(in, f.states, f.addItems)
 	}
@@ -135,11 +140,20 @@ func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K,
 	})
 	return flow.Pipe(in, func(_ context.Context, in *flow.Batch[T], emit func(flow.Batch[Keyed[K, S]]) error) error {
 		absorb(in.Items)
-		changed := states.changed
+		if len(in.Items) > 0 {
+			states.chain.noteChange()
+		}
+		due := states.changed
 		if err := states.endBatch(in.Barrier); err != nil || in.Barrier == nil {
 			return err
 		}
-		for ids := range slices.Chunk(changed, resultsPerBatch) {
+		switch states.chain.dueAt(in.Barrier) {
+		case noKeys:
+			due = nil
+		case allKeys:
+			due = states.allIDs()
+		}
+		for ids := range slices.Chunk(due, resultsPerBatch) {
 			results, err := states.results(ids, mutable && !in.Barrier.Last)
 			if err != nil {
 				return blame(states.stage, err)
@@ -151,6 +165,15 @@ func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K,
 		}
 		return nil
 	})
+}
+
+// allIDs returns the ids of a table that has never removed an entry, oldest first.
+func (t *table[K, V]) allIDs() []uint32 {
+	ids := make([]uint32, t.made)
+	for i := range ids {
+		ids[i] = uint32(i)
+	}
+	return ids
 }
 
 func (t *table[K, V]) results(ids []uint32, copied bool) (results []Keyed[K, V], err error) {

@@ -3,7 +3,7 @@ package operators
 import (
 	"context"
 	"iter"
-	"strconv"
+	"slices"
 
 	"github.com/streamer/streamer/flow"
 )
@@ -11,48 +11,49 @@ import (
 // batchSize is the most items that a source here puts in one batch.
 const batchSize = 4096
 
-// source is a flow.Source whose position is the number of items emitted.
+// source is a flow.Source made of a function.
 type source[T any] struct {
 	endless bool
-	read    func(ctx context.Context, done int, out *flow.Emitter[T]) error
+	read    func(ctx context.Context, position []byte, out *flow.Emitter[T]) error
 }
 
 func (s source[T]) Endless() bool { return s.endless }
 
 func (s source[T]) Read(ctx context.Context, position []byte, out *flow.Emitter[T]) error {
-	done, _ := strconv.Atoi(string(position)) // 0 in the first run
-	return s.read(ctx, done, out)
+	return s.read(ctx, position, out)
 }
 
-func position(done int) []byte { return strconv.AppendInt(nil, int64(done), 10) }
-
 // FromSlice starts a stream of items, which must not change while it runs. A run
-// with state leaves out as many as earlier ones have read.
+// with state leaves out as many as earlier ones have read. Several slices are told
+// apart by their first items, or by Named.
 func FromSlice[T any](p *flow.Pipeline, items []T, options ...Option) flow.Stream[T] {
-	return flow.From(newStage(p, "slice", options), source[T]{read: func(_ context.Context, done int, out *flow.Emitter[T]) error {
-		for ; done < len(items); done += batchSize {
-			end := min(done+batchSize, len(items))
-			if err := out.Emit(flow.Batch[T]{Items: items[done:end:end]}, position(end)); err != nil {
+	c := newCursor[T](p, "slice", options)
+	c.identity.Recognize = func(_ context.Context, saved flow.SavedState) (int, error) {
+		c.see(items)
+		if at := parsePosition(saved.Position); at.count <= len(items) && at.fingerprint == c.fingerprint(at.count) {
+			return at.count, nil
+		}
+		return 0, nil
+	}
+	return c.start(func(_ context.Context, emit func([]T) error) error {
+		for batch := range slices.Chunk(items, batchSize) {
+			if err := emit(batch); err != nil {
 				return err
 			}
 		}
 		return nil
-	}})
+	})
 }
 
 // FromSeq starts a stream of what items yields. A run with state leaves out as
 // many as earlier ones have read. Run cannot return while items is blocked.
+//
+// Several iterators of one item type need Named if they are ever added, removed or
+// reordered. Run refuses such a change without it.
 func FromSeq[T any](p *flow.Pipeline, items iter.Seq[T], options ...Option) flow.Stream[T] {
-	return flow.From(newStage(p, "iterator", options), source[T]{read: func(ctx context.Context, done int, out *flow.Emitter[T]) error {
-		seen := 0
-		return gather(ctx, func(context.Context) iter.Seq[T] { return items }, func(batch []T) error {
-			old := min(max(done-seen, 0), len(batch))
-			if seen += len(batch); old == len(batch) {
-				return nil
-			}
-			return out.Emit(flow.Batch[T]{Items: batch[old:]}, position(seen))
-		})
-	}})
+	return newCursor[T](p, "iterator", options).start(func(ctx context.Context, emit func([]T) error) error {
+		return gather(ctx, func(context.Context) iter.Seq[T] { return items }, emit)
+	})
 }
 
 // FromChan starts a stream of what a channel delivers until it is closed. A
@@ -83,7 +84,7 @@ func fromChan[T any](p *flow.Pipeline, items <-chan T, endless bool) flow.Stream
 			}
 		}
 	}
-	return flow.From(p.Stage("channel"), source[T]{endless, func(ctx context.Context, _ int, out *flow.Emitter[T]) error {
+	return flow.From(p.Stage("channel"), source[T]{endless, func(ctx context.Context, _ []byte, out *flow.Emitter[T]) error {
 		if endless {
 			if err := out.CaughtUp(); err != nil {
 				return err

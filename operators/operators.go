@@ -24,16 +24,25 @@ type Option func(*settings)
 
 type settings struct{ name string }
 
-// Named ties an operator to its saved state by name. By default that goes by its
-// kind and its place among those of that kind, which adding one can change.
+// Named ties an operator to its saved state by name. By default it finds its state
+// by its kind, its types and the sources that feed it, and among operators that are
+// alike in all three by its place. A new name starts it afresh.
 func Named(name string) Option { return func(s *settings) { s.name = name } }
 
-func newStage(p *flow.Pipeline, kind string, options []Option) *flow.Stage {
-	s := settings{name: kind}
+func nameOf(options []Option) string {
+	var s settings
 	for _, option := range options {
 		option(&s)
 	}
-	return p.Stage(s.name)
+	return s.name
+}
+
+// newStage adds a stage that finds its state by its name, or else by its identity.
+func newStage(p *flow.Pipeline, identity flow.Identity, options []Option) *flow.Stage {
+	if name := nameOf(options); name != "" {
+		return p.Stage(name)
+	}
+	return p.StageFor(identity)
 }
 
 // refuse has Run fail with err before anything is read.

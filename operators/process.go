@@ -14,7 +14,7 @@ import (
 // An error rejects the item and takes back what that call emitted, but not what
 // it did to the state.
 func Process[A any, K comparable, S, B any](in flow.Stream[A], key func(A) K, f func(state *S, item A, emit func(B)) error, options ...Option) flow.Stream[B] {
-	states := newTable[K, S](in.Pipeline(), "process", options)
+	states, in := newTable[K, S](in, "process", "", options)
 	states.spent = func(state *S) bool { return reflect.ValueOf(state).Elem().IsZero() }
 	return withState(in, states, func(in *flow.Batch[A], out *flow.Batch[B]) error {
 		emit := func(result B) { out.Items = append(out.Items, result) }
@@ -53,7 +53,7 @@ type fileProgress[S any] struct {
 // file's items in order and with their index. Both state and index carry on when
 // a file grows or a run resumes in the middle of it.
 func PerFile[A, S, B any](in flow.Stream[A], f func(state *S, item Indexed[A], emit func(B)) error, options ...Option) flow.Stream[B] {
-	files := newTable[string, fileProgress[S]](in.Pipeline(), "per file", options)
+	files, in := newTable[string, fileProgress[S]](in, "per file", "", options)
 	var current *flow.File
 	progressAt := func(origin flow.Origin) *fileProgress[S] {
 		file, key := origin.File, ""

@@ -17,11 +17,11 @@ type counter struct {
 	limit int
 }
 
-func newCounter(p *flow.Pipeline, kind string, limit int, options []Option) counter {
-	c := counter{newTable[single, int](p, kind, options), limit}
+func newCounter[T any](in flow.Stream[T], kind string, limit int, options []Option) (counter, flow.Stream[T]) {
+	count, in := newTable[single, int](in, kind, strconv.Itoa(limit), options)
 	// Items that passed under one limit cannot be read again under another.
-	c.kind += " " + strconv.Itoa(limit)
-	return c
+	count.kind += " " + strconv.Itoa(limit)
+	return counter{count, limit}, in
 }
 
 func (c counter) full() bool {
@@ -50,8 +50,7 @@ func part[T any](in *flow.Batch[T], from, to int, out *flow.Batch[T]) {
 // Take passes on the first n items, then stops the reading unless another branch
 // needs more. A bad record after the last one taken does not count.
 func Take[T any](in flow.Stream[T], n int, options ...Option) flow.Stream[T] {
-	in = in.Branch()
-	taken := newCounter(in.Pipeline(), "take", n, options)
+	taken, in := newCounter(in.Branch(), "take", n, options)
 	taken.stage.OnRecovered(func(context.Context) error {
 		if taken.full() {
 			in.Enough()
@@ -73,7 +72,7 @@ func Take[T any](in flow.Stream[T], n int, options ...Option) flow.Stream[T] {
 
 // Skip drops the first n items.
 func Skip[T any](in flow.Stream[T], n int, options ...Option) flow.Stream[T] {
-	skipped := newCounter(in.Pipeline(), "skip", n, options)
+	skipped, in := newCounter(in, "skip", n, options)
 	return withState(in, skipped.table, func(in, out *flow.Batch[T]) error {
 		part(in, skipped.add(len(in.Items)), len(in.Items), out)
 		return nil
@@ -87,7 +86,7 @@ func Distinct[T comparable](in flow.Stream[T], options ...Option) flow.Stream[T]
 
 // DistinctBy passes on the first item with each key.
 func DistinctBy[T any, K comparable](in flow.Stream[T], key func(T) K, options ...Option) flow.Stream[T] {
-	seen := newTable[K, struct{}](in.Pipeline(), "distinct", options)
+	seen, in := newTable[K, struct{}](in, "distinct", "", options)
 	return withState(in, seen, func(in, out *flow.Batch[T]) error {
 		addEach(&seen.index, in.Items, hashed(key), func(i int, id uint32, e *entry[K, struct{}], isNew bool) {
 			if isNew {

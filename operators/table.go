@@ -2,10 +2,12 @@ package operators
 
 import (
 	"context"
+	"fmt"
+	"reflect"
 	"slices"
-	"unsafe"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/operators/internal/exact"
 )
 
@@ -14,6 +16,7 @@ import (
 type table[K comparable, V any] struct {
 	index[K, V]
 	stage   *flow.Stage
+	chain   *chainLink
 	kind    string   // state saved by another kind of step is refused
 	recent  uint32   // spares the lookup in a run of equal keys: an id plus 1, or 0
 	touched []uint32 // by this batch
@@ -39,16 +42,25 @@ type weight struct {
 	updates, measureAt int64
 }
 
-func newTable[K comparable, V any](p *flow.Pipeline, kind string, options []Option) *table[K, V] {
+// newTable returns the state of an operator, and in as that operator must read it.
+// setting, such as a count, tells the operator from others of its kind and types.
+func newTable[K comparable, V, T any](in flow.Stream[T], kind, setting string, options []Option) (*table[K, V], flow.Stream[T]) {
+	p := in.Pipeline()
+	shape := fmt.Sprintf("%v by %v %s", reflect.TypeFor[V](), reflect.TypeFor[K](), setting)
 	t := &table[K, V]{
-		stage: newStage(p, kind, options), kind: kind, limited: p.Options().MaxMemory != 0,
+		stage: newStage(p, flow.Identity{Kind: kind, Shape: shape}, options), kind: kind, limited: p.Options().MaxMemory != 0,
 		index: index[K, V]{detachKey: exact.Detacher[K]()}, detachValue: exact.Detacher[V](),
 	}
+	in = in.Through(t.stage)
+	t.chain = newChainLink(t.stage)
 	if p.Durable() {
 		t.stage.OnOpen(func(ctx context.Context) error { return blame(t.stage, t.load(ctx)) })
 	}
-	return t
+	return t, in
 }
+
+// durable reports whether the table is saved with each checkpoint.
+func (t *table[K, V]) durable() bool { return t.stage.Pipeline().Durable() && !t.chain.recomputed }
 
 // withState is flow.Serial for a step that keeps its state in t.
 func withState[K comparable, V, A, B any](in flow.Stream[A], t *table[K, V], step func(in *flow.Batch[A], out *flow.Batch[B]) error) flow.Stream[B] {
@@ -122,7 +134,7 @@ func (t *table[K, V]) settle() (grown int64) {
 // pruneChanged drops entries that came and went between two barriers, of which
 // an atomic pipeline could otherwise pile up any number.
 func (t *table[K, V]) pruneChanged() {
-	if !t.stage.Pipeline().Durable() && len(t.changed) > 2*t.len {
+	if !t.durable() && len(t.changed) > 2*t.len {
 		t.changed = slices.DeleteFunc(t.changed, t.releaseRemoved)
 	}
 }
@@ -145,7 +157,7 @@ func (t *table[K, V]) measure(id uint32) (grown int64) {
 		grown, *w = -w.size, weight{}
 	} else if w.updates >= w.measureAt {
 		const lists = 32 // its share of the slots, numbers and ids
-		size := int64(unsafe.Sizeof(*e)+unsafe.Sizeof(*w)+lists) + exact.Size(&e.key) + exact.Size(&e.value)
+		size := int64(unchecked.SizeOf[entry[K, V]]()+unchecked.SizeOf[weight]()+lists) + exact.Size(&e.key) + exact.Size(&e.value)
 		grown, w.size = size-w.size, size
 		w.measureAt = w.updates + min(size/64, w.updates/4)
 	}

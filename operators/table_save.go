@@ -19,7 +19,7 @@ const (
 )
 
 func (t *table[K, V]) save() error {
-	changed, durable := t.changed, t.stage.Pipeline().Durable()
+	changed, durable := t.changed, t.durable()
 	t.changed = nil
 	for _, id := range changed {
 		if t.entries.at(id).changed = false; durable {
@@ -64,6 +64,9 @@ func (t *table[K, V]) saveEntry(e *entry[K, V], number *uint64) error {
 }
 
 func (t *table[K, V]) load(ctx context.Context) error {
+	if t.chain.recomputed {
+		return t.chain.discardState(ctx)
+	}
 	if err := t.checkShape(ctx); err != nil {
 		return err
 	}

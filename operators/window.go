@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -50,11 +51,9 @@ type windowKey[K comparable] struct {
 // it only once the wall clock is there. The end of the input closes all windows.
 // An item for a closed window is rejected with ErrLate, and counts in no window.
 func Window[T any, K comparable, S any](in flow.Stream[T], windows Windows, at func(T) time.Time, key func(T) K, add func(S, T) S, options ...Option) flow.Stream[Windowed[K, S]] {
-	w := &windower[T, K, S]{
-		at: at, key: key, add: add,
-		states: newTable[windowKey[K], S](in.Pipeline(), "window", options),
-		open:   map[int64][]uint32{},
-	}
+	states, in := newTable[windowKey[K], S](in, "window", fmt.Sprint(windows.Size, windows.Slide), options)
+	states.chain.refuseTotals()
+	w := &windower[T, K, S]{at: at, key: key, add: add, states: states, open: map[int64][]uint32{}}
 	w.states.loaded = w.register
 	var err error
 	if w.clock, err = state.NewClock(w.states.stage, state.Windows(windows)); err != nil {

@@ -3,21 +3,22 @@ package exact
 import (
 	"reflect"
 	"strings"
-	"unsafe"
+
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // Size estimates the bytes that a value of any type keeps alive beside its own.
 func Size[T any](value *T) int64 { return new(sizer).behind(reflect.ValueOf(value).Elem()) }
 
-type sizer struct{ seen map[unsafe.Pointer]bool }
+type sizer struct{ seen map[uintptr]bool }
 
 // revisits reports whether what v points to has been counted.
 func (s *sizer) revisits(v reflect.Value) bool {
 	if s.seen == nil {
-		s.seen = map[unsafe.Pointer]bool{}
+		s.seen = map[uintptr]bool{}
 	}
-	seen := s.seen[v.UnsafePointer()]
-	s.seen[v.UnsafePointer()] = true
+	seen := s.seen[v.Pointer()]
+	s.seen[v.Pointer()] = true
 	return seen
 }
 
@@ -66,7 +67,7 @@ func Detacher[T any]() func(*T) {
 	offsets := stringOffsets(reflect.TypeFor[T](), 0)
 	return func(value *T) {
 		for _, offset := range offsets {
-			if s := (*string)(unsafe.Add(unsafe.Pointer(value), offset)); len(*s) <= 4<<10 {
+			if s := unchecked.As[string](unchecked.AddressOf(value).Add(offset)); len(*s) <= 4<<10 {
 				*s = strings.Clone(*s)
 			}
 		}
