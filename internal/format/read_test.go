@@ -70,7 +70,7 @@ func readInPieces(t testing.TB, options Options, name string, content []byte, si
 // each visits the records as JSON objects.
 func (r reading) each(visit func(object string, origin flow.Origin)) {
 	for _, block := range r.blocks {
-		objects := block.Objectify(new(record.Arena), block.Rows)
+		objects := block.NewJSONWriter(new(record.Arena), block.Rows)
 		for i, row := range block.Rows {
 			visit(string(objects.Append(nil, i)), block.Origin(row))
 		}

@@ -17,7 +17,7 @@ func (p *plan) newWriter(a *record.Arena) rowWriter {
 	case p.format == Lines && p.Objects == nil:
 		return lineWriter(p.Columns[0].Gather(a, p.Rows))
 	}
-	return p.Objectify(a, p.Rows)
+	return p.NewJSONWriter(a, p.Rows)
 }
 
 type lineWriter []record.Value

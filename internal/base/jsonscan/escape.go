@@ -9,7 +9,8 @@ import (
 
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-// AppendUnescaped decodes the inside of a valid string. The result is no longer.
+// AppendUnescaped decodes the escapes of a valid JSON string, given without its quotes.
+// The result is never longer than text.
 func AppendUnescaped(dst []byte, text string) []byte {
 	for {
 		plain, rest, found := strings.Cut(text, `\`)

@@ -6,14 +6,14 @@ import (
 	"github.com/streamer/streamer/internal/base/simd"
 )
 
-// A cursor is a position in the text, and the index of the first stop from there
-// on. The methods here take that of a token, and return the one after it, or else
-// one that has failed, with p.err set.
+// A cursor is a position in the text, and the index of the first stop at or after it. Each
+// method in this file takes the cursor of a token and returns the cursor after it. On an
+// error it sets p.err and returns a cursor that has failed.
 type cursor struct{ at, stop int }
 
 func (c cursor) failed() bool { return c.at < 0 }
 
-// skip passes white space.
+// skip skips white space.
 func (p *Parser) skip(c cursor) cursor {
 	for ; ; c.at++ {
 		if char := p.index.padded[c.at]; char != ' ' {
@@ -25,14 +25,16 @@ func (p *Parser) skip(c cursor) cursor {
 	}
 }
 
-// object keeps the members only at level 0.
+// object reads an object. It records the members only at level 0, the outermost value.
 func (p *Parser) object(c cursor, level int) cursor {
 	if level == p.depth {
 		return p.tooDeep()
 	}
 	text := p.index.view()
-	if c.at++; text.Byte(c.at) != '"' {
-		switch c = p.skip(c); text.Byte(c.at) {
+	c.at++
+	if text.Byte(c.at) != '"' {
+		c = p.skip(c)
+		switch text.Byte(c.at) {
 		case '}':
 			return cursor{c.at + 1, c.stop}
 		case '"':
@@ -41,14 +43,18 @@ func (p *Parser) object(c cursor, level int) cursor {
 		}
 	}
 	for {
-		// Mostly the next stop closes the name, and a colon follows at once.
+		// Fast path: the next stop closes the name, and a colon follows directly.
 		nameStart, nameEnd := c.at+1, text.stop(c.stop+1)
 		if text.Uint16(nameEnd) == '"'|':'<<8 {
-			if c = (cursor{nameEnd + 2, c.stop + 2}); text.Byte(c.at) == ' ' {
+			c = cursor{nameEnd + 2, c.stop + 2}
+			if text.Byte(c.at) == ' ' {
 				c.at++
 			}
-		} else if c, nameEnd = p.name(c); c.failed() {
-			return c
+		} else {
+			c, nameEnd = p.name(c)
+			if c.failed() {
+				return c
+			}
 		}
 		if text.Byte(c.at) <= ' ' {
 			c = p.skip(c)
@@ -56,13 +62,16 @@ func (p *Parser) object(c cursor, level int) cursor {
 		start := c.at
 		if text.atPlainString(c) {
 			c = text.afterPlainString(c)
-		} else if c = p.value(c, level); c.failed() {
-			return c
+		} else {
+			c = p.value(c, level)
+			if c.failed() {
+				return c
+			}
 		}
 		if base := p.base; level == 0 {
 			p.members = append(p.members, Member{uint32(nameStart - base), uint32(nameEnd - base), uint32(start - base), uint32(c.at - base)})
 		}
-		// Mostly a comma and the next name follow, with or without one space, or else the end.
+		// Fast paths: a comma and the next name, with or without a space, or the closing brace.
 		switch following := text.Uint64(c.at); {
 		case uint16(following) == ','|'"'<<8:
 			c.at++
@@ -73,11 +82,13 @@ func (p *Parser) object(c cursor, level int) cursor {
 		case byte(following) == '}':
 			return cursor{c.at + 1, c.stop}
 		}
-		switch c = p.skip(c); text.Byte(c.at) {
+		c = p.skip(c)
+		switch text.Byte(c.at) {
 		case '}':
 			return cursor{c.at + 1, c.stop}
 		case ',':
-			if c = p.skip(cursor{c.at + 1, c.stop}); text.Byte(c.at) != '"' {
+			c = p.skip(cursor{c.at + 1, c.stop})
+			if text.Byte(c.at) != '"' {
 				return p.fail(c.at, "a quoted name")
 			}
 		default:
@@ -86,20 +97,23 @@ func (p *Parser) object(c cursor, level int) cursor {
 	}
 }
 
-// atPlainString reports whether a string follows that has no escape.
+// atPlainString reports whether a string without escapes starts at c.
 func (v view) atPlainString(c cursor) bool {
 	return v.Byte(c.at) == '"' && v.Byte(v.stop(c.stop+1)) == '"'
 }
 
 func (v view) afterPlainString(c cursor) cursor { return cursor{v.stop(c.stop+1) + 1, c.stop + 2} }
 
-// name passes a name and its colon, and returns where its closing quote is.
+// name is the general path for a member's name and colon. end is the position of the
+// closing quote.
 func (p *Parser) name(from cursor) (c cursor, end int) {
-	if c = p.quoted(from); c.failed() {
+	c = p.quoted(from)
+	if c.failed() {
 		return c, 0
 	}
 	p.escapedNames, end = p.escapedNames || c.stop > from.stop+2, c.at-1
-	if c = p.skip(c); p.index.view().Byte(c.at) != ':' {
+	c = p.skip(c)
+	if p.index.view().Byte(c.at) != ':' {
 		return p.fail(c.at, "a colon"), 0
 	}
 	return cursor{c.at + 1, c.stop}, end
@@ -110,20 +124,25 @@ func (p *Parser) array(c cursor, level int) cursor {
 		return p.tooDeep()
 	}
 	text := p.index.view()
-	if c = p.skip(cursor{c.at + 1, c.stop}); text.Byte(c.at) == ']' {
+	c = p.skip(cursor{c.at + 1, c.stop})
+	if text.Byte(c.at) == ']' {
 		return cursor{c.at + 1, c.stop}
 	}
 	for {
 		start := c.at
 		if text.atPlainString(c) {
 			c = text.afterPlainString(c)
-		} else if c = p.value(c, level); c.failed() {
-			return c
+		} else {
+			c = p.value(c, level)
+			if c.failed() {
+				return c
+			}
 		}
 		if level == 0 {
 			p.members = append(p.members, Member{Start: uint32(start - p.base), End: uint32(c.at - p.base)})
 		}
-		switch c = p.skip(c); text.Byte(c.at) {
+		c = p.skip(c)
+		switch text.Byte(c.at) {
 		case ']':
 			return cursor{c.at + 1, c.stop}
 		case ',':
@@ -155,27 +174,33 @@ func (p *Parser) value(c cursor, level int) cursor {
 	}
 	end := at + 1
 	if text.Byte(at) != '0' {
-		if end = afterDigits(text, at); end == at {
+		end = afterDigits(text, at)
+		if end == at {
 			return p.fail(at, "a value")
 		}
 	}
-	if at = end + 1; text.Byte(end) == '.' {
-		if end = afterDigits(text, at); end == at {
+	at = end + 1
+	if text.Byte(end) == '.' {
+		end = afterDigits(text, at)
+		if end == at {
 			return p.fail(at, "a digit")
 		}
 	}
-	if at = end + 1; text.Byte(end)|0x20 == 'e' {
+	at = end + 1
+	if text.Byte(end)|0x20 == 'e' {
 		if sign := text.Byte(at); sign == '+' || sign == '-' {
 			at++
 		}
-		if end = afterDigits(text, at); end == at {
+		end = afterDigits(text, at)
+		if end == at {
 			return p.fail(at, "a digit")
 		}
 	}
 	return cursor{end, c.stop}
 }
 
-// afterDigits counts eight at a time, as a branch on their number could not be predicted.
+// afterDigits returns the position after a run of digits. It tests eight bytes at a time,
+// because the processor could not predict the end of a byte-wise loop.
 func afterDigits(text view, at int) int {
 	const ones = 0x0101010101010101
 	for ; ; at += 8 {
@@ -186,7 +211,7 @@ func afterDigits(text view, at int) int {
 	}
 }
 
-// misspelled fails where a value stops being true, false or null.
+// misspelled reports an error at the first byte that does not fit true, false or null.
 func (p *Parser) misspelled(at int) cursor {
 	for _, word := range []string{"true", "false", "null"} {
 		same := 0
@@ -200,8 +225,8 @@ func (p *Parser) misspelled(at int) cursor {
 	return p.fail(at, "a value")
 }
 
-// quoted jumps from stop to stop, so a string without escapes costs the same
-// however long it is.
+// quoted reads a string. It jumps from stop to stop, so a string without escapes costs the
+// same however long it is.
 func (p *Parser) quoted(c cursor) cursor {
 	text := p.index.view()
 	for stop := c.stop + 1; ; stop++ {

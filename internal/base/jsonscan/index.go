@@ -7,15 +7,17 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-// stringStops are the bytes at which the reading of a string has to stop and look.
+// stringStops are the bytes that interrupt the scan of a string: quotes, backslashes and
+// control characters. This package calls them stops.
 var stringStops = simd.NewSet(`"\` + simd.Controls)
 
-// padding starts with a stop that no rule of the grammar passes. The rest lets
-// words be read there, and gives the kernel enough to work on.
+// padding follows the text in its copy. It starts with a NUL, which no rule of the grammar
+// accepts, so every loop ends there. The rest allows 8-byte reads near the end, and gives
+// the SIMD kernel a full step.
 var padding = "\x00" + strings.Repeat(" ", simd.Width-1)
 
-// An index is a padded copy of a text, and the positions of its stops. The
-// padding spares the grammar a check of bounds at each step.
+// An index is a padded copy of a text, and the positions of its stops. Thanks to the
+// padding, the grammar needs no bounds checks.
 type index struct {
 	padded []byte
 	stops  []uint32
@@ -27,7 +29,8 @@ func (x *index) load(text string) (ascii bool) {
 	return ascii
 }
 
-// A view reads an index, up to and including its padding's stop.
+// A view reads an index without bounds checks. The grammar never moves past the NUL that
+// starts the padding.
 type view struct {
 	unchecked.Text
 	stops unchecked.Uint32s

@@ -24,11 +24,11 @@ type Parser struct {
 
 	text    string
 	index   index
-	next    int // index in stops, near the end of the last node
+	next    int // an index into the stops, near the end of the previous node
 	members []Member
 
-	// Of the node that is being read:
-	base, depth  int // where it starts, and how deep it may go
+	// These describe the node that is being read.
+	base, depth  int // its start in text, and the nesting limit
 	escapedNames bool
 	err          error
 }

@@ -1,7 +1,8 @@
-// Package simd has the vector loops that parsers stand on. Each runs on AVX2
-// where the processor has it and on a portable twin elsewhere; setting
-// GODEBUG=cpu.avx2=off chooses the twin. They only find bytes: what the bytes
-// mean is decided once, in the parsers.
+// Package simd has the vectorised search loops (kernels) that the parsers use. Each runs
+// on AVX2 if the processor has it, and otherwise on a portable version.
+// GODEBUG=cpu.avx2=off and the build tag purego also select the portable versions. The
+// kernels only find bytes. Interpreting them is left to the parsers, so that logic exists
+// only once.
 package simd
 
 import (
@@ -15,14 +16,15 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-// Vector chooses the AVX2 kernels. Only tests change it.
+// Vector selects the AVX2 kernels. Only tests change it.
 var Vector = hasVector
 
 // A Set is a set of ASCII bytes.
 type Set struct {
 	nibbles [16]byte // by low nibble, a bit for each high nibble
 	has     [256]byte
-	// candidates are a bound and three bytes. Each member is below the one or among the others.
+	// candidates is a filter for the portable kernel: a bound and three bytes. Every member is
+	// less than the bound or equal to one of the bytes.
 	candidates [4]uint64
 }
 
@@ -52,11 +54,12 @@ func (s *Set) Has(c byte) bool { return s.has[c] != 0 }
 const Controls = "\x00\x01\x02\x03\x04\x05\x06\x07\x08\t\n\x0b\x0c\r\x0e\x0f" +
 	"\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1a\x1b\x1c\x1d\x1e\x1f"
 
-// Width is how many bytes one step of the vector loop takes. Less is slow.
+// Width is how many bytes the vector loop handles per step. Shorter texts take a slower
+// path.
 const Width = 64
 
 const (
-	stride = 8 << 10 // bytes for which room is made at a time
+	stride = 8 << 10 // Positions grows its result for this many bytes at a time
 	slack  = 16      // the vector loop writes this far past its last position
 )
 
@@ -80,7 +83,9 @@ func (s *Set) Positions(positions []uint32, text string) (_ []uint32, ascii bool
 	return positions, ascii
 }
 
-// positionsPortable makes masks as the vector loop does, eight bytes at a time.
+// positionsPortable writes the positions of the members in text[from:] to room. It returns
+// their number, and whether any byte is not ASCII. It builds a bit mask for each step, as
+// the vector loop does, but eight bytes at a time.
 func (s *Set) positionsPortable(room []uint32, text string, from int) (count int, high bool) {
 	const ones = 0x0101010101010101
 	var all uint64
@@ -92,7 +97,7 @@ func (s *Set) positionsPortable(room []uint32, text string, from int) (count int
 		for at := 0; at < Width; at += 8 {
 			word := binary.LittleEndian.Uint64(step[at:])
 			all |= word
-			// With its high bit set, a byte keeps that bit in a subtraction unless it is too small.
+			// Set each byte's high bit. A subtraction clears it only if the byte is less than the subtrahend.
 			word |= 0x80 * ones
 			others := (word - below) & ((word ^ first) - ones) & ((word ^ second) - ones) & ((word ^ third) - ones)
 			mask = mask>>8 | (^others&(0x80*ones))*0x0002040810204081&(0xff<<56)
@@ -112,16 +117,18 @@ func (s *Set) positionsPortable(room []uint32, text string, from int) (count int
 	return count, all&(0x80*ones) != 0
 }
 
-// Index is strings.Index, without its slow case of a common first letter.
+// Index is like strings.Index, but stays fast when the first byte of part is common in
+// text.
 func Index(text, part string) int {
 	from := 0
-	// A text full of near misses goes to the library's search, which is linear.
+	// After too many false matches, fall back to strings.Index, whose worst case is linear.
 	for misses := 0; Vector && len(part) > 1 && len(text)-from-len(part) >= Width/2-1 && misses < 16+from/Width; misses++ {
 		i := nearMatchVector(text[from:], part)
 		if i < 0 {
 			return -1
 		}
-		if from += i; text[from:from+len(part)] == part {
+		from += i
+		if text[from:from+len(part)] == part {
 			return from
 		}
 		from++
@@ -135,5 +142,5 @@ func Index(text, part string) int {
 // Contains reports whether part is within text.
 func Contains(text, part string) bool { return Index(text, part) >= 0 }
 
-// ValidUTF8 is utf8.ValidString, at vector speed also on text that is not ASCII.
+// ValidUTF8 is like utf8.ValidString, but is also vectorised for text that is not ASCII.
 func ValidUTF8(text string) bool { return utf8.Valid(unchecked.Bytes(text)) }

@@ -25,7 +25,7 @@
 	NOTQ    AX
 
 // TAKE moves the lowest bit of AX, as a position, to to(DI). With no bit left it
-// writes rubbish, which is cheaper than a branch and is overwritten later.
+// writes a meaningless value, which is cheaper than a branch and is overwritten later.
 #define TAKE(to) \
 	TZCNTQ AX, BX     \
 	ADDL   DX, BX     \
@@ -33,7 +33,7 @@
 	BLSRQ  AX, AX
 
 // TAKE_BYTE moves the byte of AX that starts at a bit, as positions counted from
-// Y8, to DI. The byte is picked out times 32, the size of its entry in bitsOf.
+// Y8, to DI. The byte is extracted multiplied by 32, the size of an entry of bitsOf.
 #define TAKE_BYTE(bit) \
 	RORXQ   $((bit+59)%64), AX, BX \
 	ANDL    $0x1fe0, BX            \

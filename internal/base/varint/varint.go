@@ -1,4 +1,5 @@
-// Package varint reads and writes the numbers and sized texts that stored formats are made of.
+// Package varint encodes and decodes the variable-length numbers and length-prefixed texts
+// that checkpoints and spools are made of.
 package varint
 
 import (
@@ -12,8 +13,9 @@ func AppendSized[T string | []byte](dst []byte, data T) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(data))), data...)
 }
 
-// A Reader takes stored values off the front of Rest. What it returns points
-// into that. Once it is Damaged it returns zeros.
+// A Reader decodes values from the front of Rest. The texts and bytes that it returns
+// point into Rest. After malformed data it sets Damaged and returns zero values, so a
+// caller can check once at the end.
 type Reader struct {
 	Rest    []byte
 	Damaged bool
@@ -44,7 +46,8 @@ func (r *Reader) Int() int64 {
 	return int64(n>>1) ^ -int64(n&1)
 }
 
-// Count reads the number of the items that follow, each of at least one byte.
+// Count reads a number of items, each of which takes at least one byte. It fails if fewer
+// bytes remain.
 func (r *Reader) Count() int {
 	n := r.Uint()
 	if n > uint64(len(r.Rest)) {
@@ -54,7 +57,7 @@ func (r *Reader) Count() int {
 	return int(n)
 }
 
-// Take reads n bytes, or returns nil.
+// Take reads n bytes. If fewer remain, it fails and returns nil.
 func (r *Reader) Take(n int) (taken []byte) {
 	if n > len(r.Rest) {
 		r.Fail()

@@ -80,7 +80,7 @@ func sections(content io.ReaderAt, size, skip int64, needed func(string) bool) (
 			return nil, err
 		}
 		block := &out.Items[0]
-		objects := block.Objectify(new(record.Arena), block.Rows)
+		objects := block.NewJSONWriter(new(record.Arena), block.Rows)
 		for i, row := range slices.Backward(block.Rows) {
 			rows = append(rows, fmt.Sprintf("%d %s", block.Origin(row).Line, objects.Append(nil, i)))
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// An outcome is the result of comparing two values; an operator is the set of
-// outcomes for which it holds.
+// An outcome is the result of comparing two values. A comparison operator is represented
+// as the set of outcomes for which it is true.
 type outcome uint8
 
 const (
@@ -27,20 +27,26 @@ var comparisons = map[string]outcome{
 
 func outcomeOf(sign int) outcome { return 1 << (sign + 1) }
 
+// orders reports whether the operator is one of <, <=, > and >=.
 func (o outcome) orders() bool { return o&less == 0 != (o&greater == 0) }
 
+// mirrored returns the operator that gives the same result with its operands swapped.
 func (o outcome) mirrored() outcome { return o&^(less|greater) | o&less<<2 | o&greater>>2 }
 
-// A test compares a value to something fixed. The outcome is 0 if the value returned is Bad.
-type test func(s *scope, v record.Value) (outcome, record.Value)
+// A literalComparer compares a value to a constant. If they cannot be compared, it returns
+// the outcome 0 and a Bad value.
+type literalComparer func(s *scope, v record.Value) (outcome, record.Value)
 
-func verdict(holds, got outcome, bad record.Value) record.Value {
+// comparisonResult returns whether an operator holds for an outcome, or bad if the
+// comparison failed.
+func comparisonResult(holds, got outcome, bad record.Value) record.Value {
 	if got == 0 {
 		return bad
 	}
 	return record.NewBool(holds&got != 0)
 }
 
+// comparison compiles a comparison, with fast paths for a constant operand.
 func (c *compiler) comparison(holds outcome, left, right node) node {
 	if left.constant != nil && right.constant == nil {
 		left, right, holds = right, left, holds.mirrored()
@@ -50,7 +56,7 @@ func (c *compiler) comparison(holds outcome, left, right node) node {
 			lefts, rights, results := left.eval(s, rows), right.eval(s, rows), s.Values.Take(len(rows))
 			for i := range results {
 				got, bad := s.compare(lefts[i], rights[i])
-				results[i] = verdict(holds, got, bad)
+				results[i] = comparisonResult(holds, got, bad)
 			}
 			return results
 		}}
@@ -59,7 +65,7 @@ func (c *compiler) comparison(holds outcome, left, right node) node {
 	if literal.IsNumber() {
 		return compareToNumber(holds, left, literal)
 	}
-	against, onlyText := literalTest(c.locale, literal, holds.orders())
+	against, onlyText := compareToLiteral(c.locale, literal, holds.orders())
 	onlyText = onlyText && !holds.orders()
 	return node{isBool: true, eval: func(s *scope, rows []uint32) []record.Value {
 		values, results := left.eval(s, rows), s.Values.Take(len(rows))
@@ -71,14 +77,15 @@ func (c *compiler) comparison(holds outcome, left, right node) node {
 		}
 		for _, i := range others {
 			got, bad := against(s, values[i])
-			results[i] = verdict(holds, got, bad)
+			results[i] = comparisonResult(holds, got, bad)
 		}
 		return results
 	}}
 }
 
-// equalTexts compares the values that are text, and appends the indexes of the others.
-// Lengths and first bytes are compared without a branch, as the outcome is often random.
+// equalTexts is the fast path of == and != with a text literal. It sets results for the
+// values that are text, and appends the indexes of the other values to others. It compares
+// lengths and first bytes without a branch, which the processor could not predict.
 func equalTexts(results, values []record.Value, others []uint32, literal string, wantSame bool) []uint32 {
 	var head [8]byte
 	short := copy(head[:], literal) == len(literal)
@@ -100,8 +107,10 @@ func equalTexts(results, values []record.Value, others []uint32, literal string,
 	return others
 }
 
+// compareToNumber compiles a comparison with a number literal.
 func compareToNumber(holds outcome, left node, literal record.Value) node {
-	// The literal's digits at each scale at which it has some, so that cells need no aligning.
+	// scaled has the literal's digits at each scale that represents it exactly, so that a
+	// cell's digits can be compared directly.
 	var scaled [20]struct {
 		digits int64
 		exact  bool
@@ -117,19 +126,19 @@ func compareToNumber(holds outcome, left node, literal record.Value) node {
 		for i := range results {
 			if number := &results[i]; number.Kind() == record.Decimal && scaled[number.Scale()].exact {
 				a, b := number.Digits(), scaled[number.Scale()].digits
-				*number = record.NewBool(holds>>uint(1+one(a > b)-one(a < b))&1 != 0)
+				*number = record.NewBool(holds>>uint(1+toInt(a > b)-toInt(a < b))&1 != 0)
 			} else {
 				got, bad := s.compare(values[i], literal)
-				*number = verdict(holds, got, bad)
+				*number = comparisonResult(holds, got, bad)
 			}
 		}
 		return results
 	}}
 }
 
-// literalTest returns the comparison with a constant, and whether that is
-// simply one of texts when the value is text.
-func literalTest(locale record.Locale, literal record.Value, ordering bool) (_ test, onlyText bool) {
+// compareToLiteral returns a comparer for a constant. onlyText says that, for a value that
+// is text, the comparison is a plain comparison of texts.
+func compareToLiteral(locale record.Locale, literal record.Value, ordering bool) (_ literalComparer, onlyText bool) {
 	general := func(s *scope, v record.Value) (outcome, record.Value) { return s.compare(v, literal) }
 	switch {
 	case literal.IsNull():
@@ -137,12 +146,12 @@ func literalTest(locale record.Locale, literal record.Value, ordering bool) (_ t
 			if v.IsEmpty() && !ordering {
 				return equal, v
 			}
-			return unless(v, unordered)
+			return unlessBad(v, unordered)
 		}, false
 	case !literal.IsText():
 		return general, false
 	}
-	// A literal that is a date asks for a time, however the value spells it.
+	// If the literal is a date, compare as times, however the value is spelled.
 	moment, isDate := locale.TryTime(literal)
 	isDate = isDate && moment.Kind() == record.Time && (ordering || len(literal.Text()) >= len("2006-01-02"))
 	return func(s *scope, v record.Value) (outcome, record.Value) {
@@ -156,21 +165,22 @@ func literalTest(locale record.Locale, literal record.Value, ordering bool) (_ t
 			}
 		}
 		if got == 0 && !ordering {
-			return unless(v, unordered) // 200 is just not "OK"
+			return unlessBad(v, unordered) // 200 == "OK" is false, not an error
 		}
 		return got, bad
 	}, !isDate
 }
 
-// unless returns an outcome, unless v is Bad.
-func unless(v record.Value, got outcome) (outcome, record.Value) {
+// unlessBad returns got, or the outcome 0 if v is Bad.
+func unlessBad(v record.Value, got outcome) (outcome, record.Value) {
 	if v.Kind() == record.Bad {
 		return 0, v
 	}
 	return got, v
 }
 
-// compare converts two values to the more definite type of the two.
+// compare compares two values after converting them to a common type. A time, boolean or
+// number on either side decides that type.
 func (s *scope) compare(a, b record.Value) (outcome, record.Value) {
 	either := func(kind record.Kind) bool { return a.Kind() == kind || b.Kind() == kind }
 	switch {
@@ -181,7 +191,7 @@ func (s *scope) compare(a, b record.Value) (outcome, record.Value) {
 	case a.IsNumber() || b.IsNumber():
 		a, b = s.Number(a), s.Number(b)
 	case a.Kind() == record.Cell && b.Kind() == record.Cell && a.Text() != b.Text():
-		a, b = s.alike(a, b)
+		a, b = s.convertCells(a, b)
 	}
 	switch {
 	case a.Kind() == record.Bad:
@@ -198,8 +208,9 @@ func (s *scope) compare(a, b record.Value) (outcome, record.Value) {
 	return outcomeOf(strings.Compare(s.Text(a), s.Text(b))), a
 }
 
-// alike returns two cells as numbers if both are, else as times, else as they are.
-func (s *scope) alike(a, b record.Value) (_, _ record.Value) {
+// convertCells converts two cells to numbers if both are numbers, or else to times if both
+// are times. Otherwise it returns them unchanged.
+func (s *scope) convertCells(a, b record.Value) (_, _ record.Value) {
 	for _, try := range [...]func(record.Locale, record.Value) (record.Value, bool){record.Locale.TryNumber, record.Locale.TryTime} {
 		x, xOK := try(s.Locale, a)
 		y, yOK := try(s.Locale, b)

@@ -9,6 +9,7 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
+// node compiles a syntax tree.
 func (c *compiler) node(tree ast.Node) (node, error) {
 	switch n := tree.(type) {
 	case *ast.NilNode:
@@ -20,7 +21,7 @@ func (c *compiler) node(tree ast.Node) (node, error) {
 	case *ast.IntegerNode:
 		return constant(record.NewInt(int64(n.Value))), nil
 	case *ast.FloatNode:
-		// From its text, so that 0.1 is exact.
+		// Parse the source text rather than use the float, so that 0.1 is exact.
 		written := strings.ReplaceAll(string(c.text[n.Location().From:n.Location().To]), "_", "")
 		return constant(record.Locale{}.Number(record.NewText(written, 0))), nil
 	case *ast.IdentifierNode:
@@ -45,7 +46,7 @@ func (c *compiler) node(tree ast.Node) (node, error) {
 		if err != nil {
 			return node{}, err
 		}
-		return choose(parts[0], parts[1], parts[2]), nil
+		return conditional(parts[0], parts[1], parts[2]), nil
 	case *ast.CallNode:
 		if name, ok := n.Callee.(*ast.IdentifierNode); ok {
 			return c.call(name, n.Arguments)
@@ -70,7 +71,8 @@ func (c *compiler) nodes(trees ...ast.Node) ([]node, error) {
 	nodes := make([]node, len(trees))
 	for i, tree := range trees {
 		var err error
-		if nodes[i], err = c.node(tree); err != nil {
+		nodes[i], err = c.node(tree)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -97,7 +99,8 @@ func (c *compiler) field(name string) node {
 	}
 }
 
-// dottedName returns the name that a chain of members spells, or "".
+// dottedName returns a name such as user.id if tree is a chain of member accesses, and
+// otherwise "".
 func dottedName(tree ast.Node) string {
 	switch n := tree.(type) {
 	case *ast.IdentifierNode:
@@ -154,7 +157,8 @@ func (c *compiler) apply(at ast.Node, f function, trees ...ast.Node) (node, erro
 	return c.applyTo(at, f, arguments)
 }
 
-// applyTo checks the constant arguments, and computes the result now if all are.
+// applyTo compiles a function call. It checks the constant arguments, and evaluates the
+// call now if all arguments are constant.
 func (c *compiler) applyTo(at ast.Node, f function, arguments []node) (node, error) {
 	s, allConstant := &scope{Arena: new(record.Arena), Locale: c.locale}, len(arguments) > 0 || f.variadic
 	for i, argument := range arguments {
@@ -204,7 +208,7 @@ func (c *compiler) binary(n *ast.BinaryNode) (node, error) {
 		return coalesce(left, right), nil
 	case "+":
 		if left.isText || right.isText {
-			return c.applyTo(n, join, sides)
+			return c.applyTo(n, concat, sides)
 		}
 	}
 	if holds, ok := comparisons[n.Operator]; ok {

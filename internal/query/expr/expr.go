@@ -1,5 +1,6 @@
-// Package expr compiles expressions, in expr-lang's syntax, to loops over the
-// rows of a block.
+// Package expr compiles expressions such as price * qty > 100. It parses them with
+// expr-lang, and turns the syntax tree into functions that each loop over the rows of a
+// block.
 package expr
 
 import (
@@ -16,41 +17,45 @@ type Expr struct {
 	locale record.Locale
 }
 
-// A field is one that an expression reads.
+// A field is a record field that an expression reads.
 type field struct {
 	name string
-	// seen is set once a record has had it, and sought once one could have.
-	seen, sought atomic.Bool
+	// evaluated is set once the expression has run on a record, and seen once a record has had
+	// the field. NeverSeen compares them.
+	seen, evaluated atomic.Bool
 }
 
-// A vector computes a value for each row. The caller must not change the result.
-type vector func(s *scope, rows []uint32) []record.Value
+// An evalFunc computes a value for each of rows. The caller must not change the result.
+type evalFunc func(s *scope, rows []uint32) []record.Value
 
+// A node is a compiled subexpression, and what the compiler knows about it.
 type node struct {
-	eval vector
-	// elements, if set, gives the lists that eval would, as one slice and their lengths.
+	eval evalFunc
+	// elements, if set, is a faster eval for a node that gives lists. It returns all their
+	// elements in one slice, and the length of each list.
 	elements func(s *scope, rows []uint32) (flat []record.Value, lengths []uint32)
-	constant *record.Value
-	isText   bool // a text literal or the result of a text function
-	isBool   bool // every result is true, false or Bad, in a slice that nothing else holds
-	// field and column are set if the node only names a field.
+	constant *record.Value // set if the value is known at compile time
+	isText   bool          // a text literal or the result of a text function
+	isBool   bool          // every result is true, false or Bad, and the caller may change the slice
+	// field and column are set if the node is just the name of a field.
 	field  string
 	column func(*scope) record.Column
 }
 
-// A scope is an expression bound to one block.
+// A scope is what an expression needs while it is evaluated on one block.
 type scope struct {
 	*record.Arena
 	record.Locale
 	columns []record.Column // by index in Expr.fields
 }
 
-// Compile compiles one expression. An error shows it with a caret under the place.
+// Compile compiles one expression. An error quotes the source, with a caret under the
+// mistake.
 func Compile(source string, locale record.Locale) (*Expr, error) {
 	return (&compiler{source: source, locale: locale}).compile(source, 0)
 }
 
-// Field returns the expression that is just a field.
+// Field returns an expression that just reads a field.
 func Field(name string, locale record.Locale) *Expr {
 	c := &compiler{locale: locale}
 	root := c.field(name)
@@ -60,6 +65,7 @@ func Field(name string, locale record.Locale) *Expr {
 // Locale returns how the expression reads numbers and times.
 func (e *Expr) Locale() record.Locale { return e.locale }
 
+// bind finds the expression's fields among a block's columns.
 func (e *Expr) bind(a *record.Arena, block *record.Block) (*scope, error) {
 	s := &scope{Arena: a, Locale: e.locale, columns: a.Columns.Take(len(e.fields))}
 	for i, f := range e.fields {
@@ -67,8 +73,9 @@ func (e *Expr) bind(a *record.Arena, block *record.Block) (*scope, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.columns[i] = column; !f.seen.Load() && len(block.Rows) > 0 {
-			f.sought.Store(true)
+		s.columns[i] = column
+		if !f.seen.Load() && len(block.Rows) > 0 {
+			f.evaluated.Store(true)
 			present := func(v record.Value) bool { return v.Kind() != record.Absent }
 			if slices.ContainsFunc(column.Gather(a, block.Rows), present) {
 				f.seen.Store(true)
@@ -81,7 +88,7 @@ func (e *Expr) bind(a *record.Arena, block *record.Block) (*scope, error) {
 // NeverSeen returns the fields that none of the records so far has had.
 func (e *Expr) NeverSeen() (names []string) {
 	for _, f := range e.fields {
-		if f.sought.Load() && !f.seen.Load() {
+		if f.evaluated.Load() && !f.seen.Load() {
 			names = append(names, f.name)
 		}
 	}
@@ -107,8 +114,9 @@ func (e *Expr) Eval(a *record.Arena, block *record.Block) ([]record.Value, error
 	return e.root.eval(s, block.Rows), nil
 }
 
-// Lazy returns the column of an expression that only names a field, or nil.
-// Such a column has no Bad values, so it need not be decoded yet.
+// Lazy returns the block's own column if the expression is just a field, and otherwise
+// nil. Such a column has no Bad values, so decoding it can wait until its values are
+// needed.
 func (e *Expr) Lazy(a *record.Arena, block *record.Block) (record.Column, error) {
 	if e.root.field == "" {
 		return nil, nil
@@ -120,9 +128,9 @@ func (e *Expr) Lazy(a *record.Arena, block *record.Block) (record.Column, error)
 	return s.columns[0], nil
 }
 
-// Elements evaluates an expression that gives lists. It returns their elements
-// one after another, and each row's number of them. A null has none; a row that
-// fails, or gives no list, has one Bad element.
+// Elements evaluates an expression that gives lists. It returns all their elements in one
+// slice, and the number of elements of each row. A null has none. A row that fails or is
+// not a list has one Bad element.
 func (e *Expr) Elements(a *record.Arena, block *record.Block) (flat []record.Value, lengths []uint32, err error) {
 	s, err := e.bind(a, block)
 	if err != nil {
@@ -135,7 +143,8 @@ func (e *Expr) Elements(a *record.Arena, block *record.Block) (flat []record.Val
 	lists, total := a.Values.Take(len(block.Rows)), 0
 	lengths = a.Rows.Take(len(block.Rows))
 	for i, value := range e.root.eval(s, block.Rows) {
-		switch lists[i] = s.list(value); {
+		lists[i] = s.list(value)
+		switch {
 		case value.IsEmpty():
 			lists[i] = record.NewList(nil)
 		case lists[i].Kind() == record.Bad:

@@ -40,7 +40,7 @@ func objects(t *testing.T, texts ...string) *record.Block {
 	return block
 }
 
-// results spells the values, with "null" and "bad: cause" for those kinds, joined by |.
+// results evaluates an expression, and returns the values joined by |, with "null" and "bad" for those kinds.
 func results(t *testing.T, source string, block *record.Block) string {
 	t.Helper()
 	return resultsIn(t, record.Locale{}, source, block)

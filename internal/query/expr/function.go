@@ -12,7 +12,7 @@ import (
 type param string
 
 const (
-	anyParam    param = "value" // as it is, even if null
+	anyParam    param = "value" // not converted, and passed even if null
 	textParam   param = "text"
 	numberParam param = "number"
 	wholeParam  param = "whole number"
@@ -40,7 +40,8 @@ func (p param) convert(s *scope, v record.Value) record.Value {
 	return v
 }
 
-// Whole returns v as a number without a fraction, a null, or Bad.
+// Whole converts v to a whole number. It returns null for a null, and Bad for any other
+// value.
 func Whole(locale record.Locale, v record.Value) record.Value {
 	number := locale.Number(v)
 	if !number.IsNumber() || number.Kind() != record.Float && number.Scale() == 0 {
@@ -62,7 +63,7 @@ func (s *scope) list(v record.Value) record.Value {
 	return record.Badf("%s is not a list", v.Quoted())
 }
 
-// A function is a function or operator that works row by row.
+// A function describes a built-in function or operator.
 type function struct {
 	params    []param
 	optional  int  // how many of the last params may be left out
@@ -70,12 +71,13 @@ type function struct {
 	givesText bool
 	// ifNull is the result when an argument that is not an anyParam is null.
 	ifNull record.Value
-	// call gets converted arguments, of which none is Bad.
+	// call computes the result for one row. Its arguments are converted, and none is Bad.
 	call func(s *scope, args []record.Value) record.Value
 
-	// prepare, if set, may use constant arguments to set call, vector or elements.
+	// prepare, if set, is called at compile time. It may use constant arguments to set a
+	// faster call, or to set eval or elements, which handle all rows at once.
 	prepare  func(f *function, arguments []node) error
-	vector   vector
+	eval     evalFunc
 	elements func(s *scope, rows []uint32) ([]record.Value, []uint32)
 }
 
@@ -94,7 +96,8 @@ func (f function) param(i int) param { return f.params[min(i, len(f.params)-1)] 
 func (f function) signature() string {
 	names := make([]string, len(f.params))
 	for i, p := range f.params {
-		if names[i] = string(p); i >= len(f.params)-f.optional {
+		names[i] = string(p)
+		if i >= len(f.params)-f.optional {
 			names[i] = "optional " + names[i]
 		}
 	}
@@ -110,9 +113,10 @@ func (f function) keepsEmptyCells() bool {
 	return len(f.params) > 0 && f.params[0] == textParam && f.ifNull.IsNull()
 }
 
-func (f function) vectorize(arguments []node) vector {
-	if f.vector != nil {
-		return f.vector
+// vectorize returns the function that evaluates the arguments and applies f to each row.
+func (f function) vectorize(arguments []node) evalFunc {
+	if f.eval != nil {
+		return f.eval
 	}
 	keepsEmpty := f.keepsEmptyCells()
 	return func(s *scope, rows []uint32) []record.Value {
@@ -122,7 +126,10 @@ func (f function) vectorize(arguments []node) vector {
 		for k, argument := range arguments {
 			if argument.constant == nil {
 				columns[k] = f.param(k).convertAll(s, argument.eval(s, rows))
-			} else if args[k] = f.param(k).convert(s, *argument.constant); args[k].IsNull() && f.param(k) != anyParam {
+				continue
+			}
+			args[k] = f.param(k).convert(s, *argument.constant)
+			if args[k].IsNull() && f.param(k) != anyParam {
 				constantsOK, failed = false, f.ifNull
 			}
 		}
@@ -133,7 +140,8 @@ func (f function) vectorize(arguments []node) vector {
 				if column == nil {
 					continue
 				}
-				if args[k] = column[i]; args[k].Kind() == record.Bad {
+				args[k] = column[i]
+				if args[k].Kind() == record.Bad {
 					result, ok = args[k], false
 					break
 				}
@@ -170,8 +178,9 @@ func (p param) convertAll(s *scope, values []record.Value) []record.Value {
 	return converted
 }
 
-// count returns a wholeParam argument, held to a range that cannot overflow.
-func count(v record.Value) int {
-	const most = 1 << 30
-	return int(max(-most, min(v.Float(), most)))
+// clampedInt returns a wholeParam argument as an int, clamped so that arithmetic on it
+// cannot overflow.
+func clampedInt(v record.Value) int {
+	const limit = 1 << 30
+	return int(max(-limit, min(v.Float(), limit)))
 }

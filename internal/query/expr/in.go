@@ -2,7 +2,7 @@ package expr
 
 import "github.com/streamer/streamer/internal/query/record"
 
-// isIn is the operator in.
+// isIn returns the operator `in`.
 func isIn(locale record.Locale) function {
 	return function{params: []param{anyParam, anyParam}, call: hasElement, prepare: func(f *function, arguments []node) error {
 		if list := arguments[1].constant; list != nil && list.Kind() == record.List {
@@ -29,13 +29,14 @@ func hasElement(s *scope, args []record.Value) record.Value {
 	return record.NewBool(false)
 }
 
-// amongLiterals makes x in [a, b] mean x == a or x == b, with a set for the texts.
+// amongLiterals evaluates x in [a, b] as x == a or x == b. It looks texts up in a set.
 func amongLiterals(locale record.Locale, literals []record.Value) func(*scope, []record.Value) record.Value {
 	texts := map[string]bool{}
-	var all, notText []test
+	var all, notText []literalComparer
 	for _, literal := range literals {
-		against, onlyText := literalTest(locale, literal, false)
-		if all = append(all, against); onlyText {
+		against, onlyText := compareToLiteral(locale, literal, false)
+		all = append(all, against)
+		if onlyText {
 			texts[literal.Text()] = true
 		} else {
 			notText = append(notText, against)
@@ -44,13 +45,14 @@ func amongLiterals(locale record.Locale, literals []record.Value) func(*scope, [
 	return func(s *scope, args []record.Value) record.Value {
 		value, tests := args[0], all
 		if value.IsText() {
-			if tests = notText; texts[value.Text()] {
+			tests = notText
+			if texts[value.Text()] {
 				return record.NewBool(true)
 			}
 		}
 		for _, against := range tests {
 			if got, bad := against(s, value); got == 0 || got == equal {
-				return verdict(equal, got, bad)
+				return comparisonResult(equal, got, bad)
 			}
 		}
 		return record.NewBool(false)

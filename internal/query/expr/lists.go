@@ -58,7 +58,7 @@ var index = function{params: []param{anyParam, anyParam}, call: func(s *scope, a
 	if !position.IsNumber() {
 		return position
 	}
-	return element(list.List(), count(position))
+	return element(list.List(), clampedInt(position))
 }}
 
 func element(list []record.Value, i int) record.Value {
@@ -76,14 +76,14 @@ var slice = function{params: []param{anyParam, anyParam, anyParam}, call: func(s
 	bounds := [2]int{0, 1 << 30}
 	for i, argument := range args[1:] {
 		if bound := Whole(s.Locale, argument); bound.IsNumber() {
-			bounds[i] = count(bound)
+			bounds[i] = clampedInt(bound)
 		} else if bound.Kind() == record.Bad {
 			return bound
 		}
 	}
 	if list, ok := s.Elements(args[0]); ok {
 		for i, bound := range bounds {
-			bounds[i] = min(max(bound+one(bound < 0)*len(list), 0), len(list))
+			bounds[i] = min(max(bound+toInt(bound < 0)*len(list), 0), len(list))
 		}
 		return record.NewList(list[min(bounds[0], bounds[1]):bounds[1]])
 	}
@@ -101,8 +101,8 @@ func split(s *scope, args []record.Value) record.Value {
 		return record.Badf("split needs a separator")
 	}
 	n := strings.Count(text, separator) + 1
-	if len(args) == 3 && count(args[2]) > 0 {
-		n = min(n, count(args[2]))
+	if len(args) == 3 && clampedInt(args[2]) > 0 {
+		n = min(n, clampedInt(args[2]))
 	}
 	parts := s.Values.Take(n)
 	for i := range n - 1 {
@@ -114,7 +114,8 @@ func split(s *scope, args []record.Value) record.Value {
 	return record.NewList(parts)
 }
 
-// prepareSplit lets a kernel find a separator that is one fixed byte.
+// prepareSplit sets a fast path that uses SIMD, if the separator is a constant of one
+// byte.
 func prepareSplit(f *function, arguments []node) error {
 	separator := arguments[1].constant
 	if len(arguments) == 3 || separator == nil || !separator.IsText() || len(separator.Text()) != 1 || !separator.ValidUTF8() {
@@ -141,7 +142,8 @@ func prepareSplit(f *function, arguments []node) error {
 			for k, end := range ends[done : done+len(parts)] {
 				parts[k], start = record.NewText(text[start:end], 0), end+1
 			}
-			if done += len(parts); value.Kind() == record.Bad {
+			done += len(parts)
+			if value.Kind() == record.Bad {
 				parts[0] = value
 			}
 		}

@@ -2,11 +2,12 @@ package expr
 
 import "github.com/streamer/streamer/internal/query/record"
 
-// Each branch of these is evaluated only on the rows that reach it, so a guard
-// such as `qty != 0 and price / qty > 2` keeps the rest from failing.
+// This file implements and, or, ?: and ??. Each branch is evaluated only on the rows
+// that reach it, so `qty != 0 and price / qty > 2` never divides by zero.
 
-// truths evaluates a node as true, false or Bad. A null is false.
-func (n node) truths(s *scope, rows []uint32) []record.Value {
+// evalBool evaluates a node and converts each result to true, false or Bad. A null is
+// false.
+func (n node) evalBool(s *scope, rows []uint32) []record.Value {
 	values := n.eval(s, rows)
 	if n.isBool {
 		return values
@@ -18,7 +19,8 @@ func (n node) truths(s *scope, rows []uint32) []record.Value {
 		converted := s.Values.Take(len(values))
 		copy(converted, values[:first])
 		for i := first; i < len(values); i++ {
-			if converted[i] = s.Bool(values[i]); converted[i].IsNull() {
+			converted[i] = s.Bool(values[i])
+			if converted[i].IsNull() {
 				converted[i] = record.NewBool(false)
 			}
 		}
@@ -33,29 +35,30 @@ func (e *Expr) Holds(a *record.Arena, block *record.Block) ([]record.Value, erro
 	if err != nil {
 		return nil, err
 	}
-	return e.root.truths(s, block.Rows), nil
+	return e.root.evalBool(s, block.Rows), nil
 }
 
-// where returns the indexes of the values that are the given Bool.
-func where(s *scope, values []record.Value, want bool) []uint32 {
+// indexesOf returns the indexes of the values that are the given Bool.
+func indexesOf(s *scope, values []record.Value, want bool) []uint32 {
 	indexes, wanted, n := s.Rows.Take(len(values)), record.NewBool(want).Digits(), 0
 	for i := range values {
-		// Counted without a branch, as the outcome is often random.
+		// There is no branch here, because the processor could not predict it.
 		indexes[n] = uint32(i)
-		n += one(values[i].Kind() == record.Bool) & one(values[i].Digits() == wanted)
+		n += toInt(values[i].Kind() == record.Bool) & toInt(values[i].Digits() == wanted)
 	}
 	return indexes[:n]
 }
 
-func one(b bool) int {
+func toInt(b bool) int {
 	if b {
 		return 1
 	}
 	return 0
 }
 
-// overlay sets the results at some indexes to what eval gives for their rows.
-func overlay(s *scope, results []record.Value, rows, indexes []uint32, eval vector) {
+// evalAt evaluates only the rows at the given indexes, and stores the values at those
+// indexes of results.
+func evalAt(s *scope, results []record.Value, rows, indexes []uint32, eval evalFunc) {
 	if len(indexes) == 0 {
 		return
 	}
@@ -72,28 +75,31 @@ func (s *scope) clone(values []record.Value) []record.Value {
 	return append(s.Values.Take(len(values))[:0], values...)
 }
 
-// shortCircuit is `and` if right decides where left is true, else `or`.
+// shortCircuit compiles `and` or `or`. right is evaluated for the rows in which left
+// equals undecided, which is true for `and` and false for `or`.
 func shortCircuit(left, right node, undecided bool) node {
 	return node{isBool: true, eval: func(s *scope, rows []uint32) []record.Value {
-		results := left.truths(s, rows)
+		results := left.evalBool(s, rows)
 		if !left.isBool {
-			results = s.clone(results) // it may be a column's own
+			results = s.clone(results) // the slice may belong to a column
 		}
-		overlay(s, results, rows, where(s, results, undecided), right.truths)
+		evalAt(s, results, rows, indexesOf(s, results, undecided), right.evalBool)
 		return results
 	}}
 }
 
-func choose(condition, then, otherwise node) node {
+// conditional compiles the operator ?:.
+func conditional(condition, then, otherwise node) node {
 	return node{isText: then.isText && otherwise.isText, eval: func(s *scope, rows []uint32) []record.Value {
-		holds := condition.truths(s, rows)
+		holds := condition.evalBool(s, rows)
 		results := s.clone(holds)
-		overlay(s, results, rows, where(s, holds, true), then.eval)
-		overlay(s, results, rows, where(s, holds, false), otherwise.eval)
+		evalAt(s, results, rows, indexesOf(s, holds, true), then.eval)
+		evalAt(s, results, rows, indexesOf(s, holds, false), otherwise.eval)
 		return results
 	}}
 }
 
+// coalesce compiles the operator ??.
 func coalesce(left, fallback node) node {
 	numeric := fallback.constant != nil && fallback.constant.IsNumber()
 	return node{isText: fallback.isText, eval: func(s *scope, rows []uint32) []record.Value {
@@ -103,7 +109,7 @@ func coalesce(left, fallback node) node {
 				missing = append(missing, uint32(i))
 			}
 		}
-		overlay(s, results, rows, missing, fallback.eval)
+		evalAt(s, results, rows, missing, fallback.eval)
 		return results
 	}}
 }

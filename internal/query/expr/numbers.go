@@ -17,10 +17,10 @@ var numberFunctions = map[string]function{
 		if len(args) == 1 {
 			return record.Round(args[0], 0)
 		}
-		if count(args[1]) < 0 {
+		if clampedInt(args[1]) < 0 {
 			return record.Badf("round takes 0 or more decimal places")
 		}
-		return record.Round(args[0], count(args[1]))
+		return record.Round(args[0], clampedInt(args[1]))
 	}},
 	"sqrt": ofFloat(math.Sqrt), "log": ofFloat(math.Log), "log10": ofFloat(math.Log10), "exp": ofFloat(math.Exp),
 	"min": extreme(less), "max": extreme(greater),
@@ -49,11 +49,13 @@ func roundToward(n record.Value, direction int) record.Value {
 	return nearest
 }
 
-// extreme skips nulls, as the aggregates of the same names do.
+// extreme returns the function min or max. It skips nulls, as the aggregates of the same
+// names do.
 func extreme(better outcome) function {
 	return function{params: []param{anyParam, anyParam}, variadic: true, call: func(s *scope, args []record.Value) (best record.Value) {
 		for _, value := range args {
-			if value = s.operand(value); value.IsNull() {
+			value = s.operand(value)
+			if value.IsNull() {
 				continue
 			}
 			got, bad := s.compare(value, best)

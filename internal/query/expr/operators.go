@@ -27,7 +27,7 @@ var binaryOperators = map[string]function{
 	"-": {params: []param{anyParam, anyParam}, call: minus},
 	"*": ofNumbers(record.Multiply), "/": ofNumbers(record.Divide), "%": ofNumbers(record.Remainder),
 	"**": ofNumbers(power), "^": ofNumbers(power),
-	"contains": contains, "startsWith": textTest(strings.HasPrefix), "endsWith": textTest(strings.HasSuffix),
+	"contains": contains, "startsWith": textPredicate(strings.HasPrefix), "endsWith": textPredicate(strings.HasSuffix),
 	"matches": matches,
 }
 
@@ -39,20 +39,22 @@ func ofNumbers(f func(a, b record.Value) record.Value) function {
 	return function{params: []param{numberParam, numberParam}, call: func(_ *scope, args []record.Value) record.Value { return f(args[0], args[1]) }}
 }
 
-func textTest(holds func(text, part string) bool) function {
+// textPredicate returns a function that tests two texts. It is false if either is null.
+func textPredicate(holds func(text, part string) bool) function {
 	return function{params: []param{textParam, textParam}, ifNull: record.NewBool(false), call: func(_ *scope, args []record.Value) record.Value {
 		return record.NewBool(holds(args[0].Text(), args[1].Text()))
 	}}
 }
 
+// contains has a fast path for a column that can search many rows at once.
 var contains = func() function {
-	f := textTest(simd.Contains)
+	f := textPredicate(simd.Contains)
 	f.prepare = func(f *function, arguments []node) error {
 		text, part, byRow := arguments[0], arguments[1].constant, f.vectorize(arguments)
 		if text.column == nil || part == nil || !part.IsText() {
 			return nil
 		}
-		f.vector = func(s *scope, rows []uint32) []record.Value {
+		f.eval = func(s *scope, rows []uint32) []record.Value {
 			if column, ok := text.column(s).(record.Searchable); ok {
 				return column.Contains(s.Arena, rows, part.Text())
 			}
@@ -65,7 +67,7 @@ var contains = func() function {
 
 func negate(n record.Value) record.Value { return record.Multiply(n, record.NewInt(-1)) }
 
-// power is exact for small whole exponents.
+// power implements **. It is exact for small whole exponents.
 func power(base, exponent record.Value) record.Value {
 	times, whole := exponent.Int()
 	if !whole || times < 0 || times > 64 {
@@ -78,15 +80,15 @@ func power(base, exponent record.Value) record.Value {
 	return result
 }
 
-// join is + on text. A null adds nothing.
-var join = function{params: []param{anyParam, anyParam}, givesText: true, call: joinTexts}
+// concat is + where one side is known to be text. A null adds nothing.
+var concat = function{params: []param{anyParam, anyParam}, givesText: true, call: joinTexts}
 
 func joinTexts(s *scope, args []record.Value) record.Value {
 	return record.NewText(s.Keep(args[1].AppendText(args[0].AppendText(s.Buffer()))), 0)
 }
 
-// plus is + where neither side is known to be text until it is read. A JSON
-// string joins, unless it holds a number and is added to one.
+// plus is + where the types are known only at run time. A JSON string is concatenated,
+// unless it holds a number and the other side is a number.
 func plus(s *scope, args []record.Value) record.Value {
 	a, b := args[0], args[1]
 	if a.IsText() && b.IsText() && (a.Kind() == record.Text || b.Kind() == record.Text) {

@@ -29,13 +29,15 @@ var matches = withPattern(function{params: []param{textParam, textParam}, ifNull
 		return record.NewBool(p.Matches(args[0].Text()))
 	})
 
-// extract gives a Cell, since what is cut out of a line is often a number.
+// extract returns a Cell rather than Text, because the extracted part of a line is often a
+// number.
 var extract = withPattern(function{params: []param{textParam, textParam, wholeParam}, optional: 1},
 	func(_ *scope, p *pattern.Pattern, args []record.Value) record.Value {
 		groups := len(p.Names()) - 1
 		group := min(groups, 1)
 		if len(args) == 3 {
-			if group = count(args[2]); group < 0 || group > groups {
+			group = clampedInt(args[2])
+			if group < 0 || group > groups {
 				return record.Badf("the regular expression has no group %d", group)
 			}
 		}

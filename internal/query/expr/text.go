@@ -31,8 +31,8 @@ var textFunctions = map[string]function{
 		sum := sha256.Sum256(append(s.Buffer(), args[0].Text()...))
 		return s.Keep(hex.AppendEncode(s.Buffer(), sum[:]))
 	}),
-	"hasPrefix": textTest(strings.HasPrefix),
-	"hasSuffix": textTest(strings.HasSuffix),
+	"hasPrefix": textPredicate(strings.HasPrefix),
+	"hasSuffix": textPredicate(strings.HasSuffix),
 	"indexOf": {params: []param{textParam, textParam}, call: func(_ *scope, args []record.Value) record.Value {
 		at := strings.Index(args[0].Text(), args[1].Text())
 		if at > 0 {
@@ -42,9 +42,9 @@ var textFunctions = map[string]function{
 	}},
 	"substr": {params: []param{textParam, wholeParam, wholeParam}, optional: 1, givesText: true, call: func(_ *scope, args []record.Value) record.Value {
 		text := args[0].Text()
-		text = text[byteOffset(text, count(args[1])):]
+		text = text[byteOffset(text, clampedInt(args[1])):]
 		if len(args) == 3 {
-			text = text[:byteOffset(text, max(count(args[2]), 0))]
+			text = text[:byteOffset(text, max(clampedInt(args[2]), 0))]
 		}
 		return record.NewText(text, 0)
 	}},
@@ -56,6 +56,7 @@ var textFunctions = map[string]function{
 	"fromJSON": {params: []param{textParam}, call: fromJSON},
 }
 
+// ofTexts returns a function that takes texts and gives a text.
 func ofTexts(params, optional int, f func(s *scope, args []record.Value) string) function {
 	texts := [...]param{textParam, textParam, textParam}
 	return function{params: texts[:params], optional: optional, givesText: true, call: func(s *scope, args []record.Value) record.Value {
@@ -63,7 +64,8 @@ func ofTexts(params, optional int, f func(s *scope, args []record.Value) string)
 	}}
 }
 
-// mapCase leaves bytes that are not UTF-8 as they are, which strings.Map does not.
+// mapCase returns upper or lower. Unlike strings.Map, it leaves bytes that are not UTF-8
+// unchanged.
 func mapCase(to func(rune) rune) function {
 	var ascii [utf8.RuneSelf]byte
 	for c := range ascii {
@@ -102,7 +104,8 @@ func byteOffset(text string, n int) int {
 		n = max(utf8.RuneCountInString(text)+n, 0)
 	}
 	for at := range text {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return at
 		}
 	}
@@ -113,7 +116,7 @@ func fromJSON(s *scope, args []record.Value) record.Value {
 	if !args[0].ValidUTF8() {
 		return record.Badf(record.NotUTF8)
 	}
-	// In an array, so that the text may be any one value.
+	// The parser reads only objects and arrays, so wrap the text in an array.
 	wrapped := append(append(append(s.Buffer(), '['), args[0].Text()...), ']')
 	array, err := s.ParseJSON(unchecked.String(wrapped))
 	if err != nil || len(array.Members) != 1 {

@@ -69,7 +69,8 @@ func timePart(part func(time.Time) int) function {
 func truncate(s *scope, args []record.Value) record.Value {
 	moment := args[0].Time().In(s.zone())
 	year, month, day := moment.Date()
-	// An hour may be on the clock twice, so it is not looked up by its name.
+	// An hour occurs twice when the clocks go back, so subtract from the time
+	// rather than rebuilding it with time.Date.
 	intoMinute := time.Duration(moment.Second())*time.Second + time.Duration(moment.Nanosecond())
 	switch args[1].Text() {
 	case "year":

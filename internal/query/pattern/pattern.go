@@ -1,5 +1,5 @@
-// Package pattern runs regular expressions, and spares the engine the texts
-// that lack what any match must contain.
+// Package pattern speeds up regular expressions. It first searches a text for the literals
+// that every match must contain, and runs the regexp engine only if it finds them.
 package pattern
 
 import (
@@ -14,7 +14,7 @@ import (
 // A Pattern is a compiled regular expression in RE2 syntax. It may be used concurrently.
 type Pattern struct {
 	engine *regexp.Regexp
-	// needs are sets of texts. A match contains one of each set.
+	// needs lists sets of literals. Every match contains at least one literal of each set.
 	needs [][]string
 }
 
@@ -37,6 +37,7 @@ func shortest(texts []string) int {
 	return len(slices.MinFunc(texts, func(a, b string) int { return len(a) - len(b) }))
 }
 
+// required returns the sets of literals that a match of tree needs.
 func required(tree *syntax.Regexp) (needs [][]string) {
 	switch tree.Op {
 	case syntax.OpLiteral:
@@ -71,7 +72,8 @@ func (p *Pattern) mayMatch(text string) bool {
 	return true
 }
 
-// Names returns the names of the groups, after an empty one for the whole match.
+// Names returns the names of the groups. The first is empty, and stands for the whole
+// match.
 func (p *Pattern) Names() []string { return p.engine.SubexpNames() }
 
 // Matches reports whether text contains a match.

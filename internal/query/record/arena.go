@@ -5,17 +5,18 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-// keptBytes is the most that a slab keeps after a huge record has grown it.
+// keptBytes is the largest buffer that is kept for reuse. One that a huge record has grown
+// beyond this is freed.
 const keptBytes = 16 << 20
 
-// A Slab hands out slices and takes them all back at once.
+// A Slab is a bump allocator: it hands out slices, and Reset frees them all at once.
 type Slab[T any] struct{ used []T }
 
-// Take returns n elements, which hold whatever they held before.
+// Take returns n elements. They are not zeroed.
 func (s *Slab[T]) Take(n int) []T {
 	start := len(s.used)
 	if start+n > cap(s.used) {
-		// What was taken stays where it is, for the collector.
+		// Slices that were taken keep the old array alive until they are no longer used.
 		s.used, start = make([]T, 0, max(cap(s.used)*3/2+n, 64)), 0
 	}
 	s.used = s.used[:start+n]
@@ -25,7 +26,7 @@ func (s *Slab[T]) Take(n int) []T {
 // Return gives back the last n elements that were taken.
 func (s *Slab[T]) Return(n int) { s.used = s.used[:len(s.used)-n] }
 
-// Reset takes everything back.
+// Reset frees all slices that were taken.
 func (s *Slab[T]) Reset() { s.used = Recycle(s.used) }
 
 // Recycle empties a buffer for reuse, unless it has grown too large to keep.
@@ -42,14 +43,14 @@ type Arena struct {
 	Rows    Slab[uint32]
 	Columns Slab[Column]
 	Objects Slab[jsonscan.Node]
-	// Scratch is for any use that ends before the next one starts.
+	// Scratch is a buffer for temporary use. Any other user of the arena may overwrite it.
 	Scratch []uint32
 
 	text   []byte
 	nested jsonscan.Parser
 }
 
-// Reset frees all that was made in the arena.
+// Reset frees everything that was allocated in the arena.
 func (a *Arena) Reset() {
 	a.Values.Reset()
 	a.Rows.Reset()
@@ -58,11 +59,11 @@ func (a *Arena) Reset() {
 	a.text = Recycle(a.text)
 }
 
-// Buffer returns an empty buffer to append to and then pass to Keep, with no
-// other use of the arena's text in between.
+// Buffer returns an empty buffer. Append to it and pass the result to Keep, without
+// calling Buffer or Keep in between.
 func (a *Arena) Buffer() []byte { return a.text[len(a.text):] }
 
-// Keep returns what was appended to the Buffer.
+// Keep returns what was appended to Buffer as a string, which is valid until Reset.
 func (a *Arena) Keep(buffer []byte) string {
 	if len(buffer) <= cap(a.text)-len(a.text) && unchecked.SameStart(buffer, a.Buffer()) {
 		a.text = a.text[:len(a.text)+len(buffer)]

@@ -12,7 +12,8 @@ import (
 // maxScale is the most decimal places that a Decimal has.
 const maxScale = 18
 
-// maxDigits bounds exact numbers, whose arithmetic is not linear.
+// maxDigits limits the size of exact numbers, because arithmetic on them takes more than
+// linear time.
 const maxDigits = 1000
 
 var powersOfTen = func() (powers [maxScale + 1]int64) {
@@ -83,7 +84,8 @@ func (v Value) Rat() *big.Rat {
 	return number
 }
 
-// Int returns a number that is whole and fits.
+// Int returns a number as an int64. It reports false if the number is not whole or does
+// not fit.
 func (v Value) Int() (int64, bool) {
 	switch v.kind {
 	case Decimal:
@@ -99,8 +101,9 @@ func (v Value) Int() (int64, bool) {
 }
 
 // The functions below take numbers. They are exact unless one is a Float, and
-// move to Big where an int64 would overflow.
+// move to Big when an int64 would overflow.
 
+// multiply returns a × b, and reports false if that overflows.
 func multiply(a, b int64) (int64, bool) {
 	high, low := bits.Mul64(uint64(a), uint64(b))
 	high -= uint64(a>>63&b + b>>63&a) // from the unsigned to the signed product
@@ -177,7 +180,7 @@ func Divide(a, b Value) Value {
 	return NewFloat(float64(x) / float64(y))
 }
 
-// Remainder returns what is left of a after taking out whole bs. It has a's sign.
+// Remainder returns the remainder of a ÷ b. It has the sign of a.
 func Remainder(a, b Value) Value {
 	if b.Float() == 0 {
 		return Badf("division by zero")
@@ -196,8 +199,9 @@ func Remainder(a, b Value) Value {
 // Round returns a number with at most the given decimal places, halves away from zero.
 func Round(v Value, places int) Value {
 	if v.kind == Float {
-		// Its shortest spelling is the number that the user sees.
-		if v = exactFromText(strconv.FormatFloat(v.Float(), 'f', -1, 64)); v.kind == Bad {
+		// Round its shortest decimal form, which is the number that the user sees.
+		v = exactFromText(strconv.FormatFloat(v.Float(), 'f', -1, 64))
+		if v.kind == Bad {
 			return v
 		}
 	}

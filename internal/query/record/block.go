@@ -9,23 +9,22 @@ import (
 	"github.com/streamer/streamer/internal/base/jsonscan"
 )
 
-// A Block is consecutive records with the same columns, from at most one file.
-// Like all else in a batch it lives until the step that was given it returns.
-// Steps change a copy of the struct, and never what it points to.
+// A Block is consecutive records with the same columns, from at most one file. Like
+// everything in a batch, it is valid only until the step that was given it returns. A step
+// may change its copy of the struct, but never what that points to.
 type Block struct {
 	Schema  *Schema
 	Columns []Column
-	// Rows are the records, in ascending order, as indexes that Columns, Objects
-	// and Input understand. A filter only shortens the list.
+	// Rows is the selection vector: the indexes into Columns, Objects and Input of the records
+	// that are still selected, in ascending order. A filter only shortens it.
 	Rows []uint32
 
-	// Objects, unless nil, gives each row the members of a JSON object as further
-	// fields, apart from those that are Dropped. A column replaces a member of
-	// the same name.
+	// Objects, unless nil, has a JSON object for each row. Its members are further fields of
+	// the record, except those named in Dropped. A column hides a member of the same name.
 	Objects []jsonscan.Node
 	Dropped []string
 
-	// Input is nil for records that no longer stem from one place, such as sums.
+	// Input is nil for records that do not come from one place in a file, such as sums.
 	Input Input
 	// Format is that of the input, which is the default for output.
 	Format string
@@ -34,7 +33,7 @@ type Block struct {
 // A Stream is what the command's steps work on.
 type Stream = flow.Stream[Block]
 
-// Input ties rows to where they were read.
+// Input tells where the rows of a block were read.
 type Input interface {
 	Origin(row uint32) flow.Origin
 	// Raw returns the row as it was in the file, or "" if it has no such form.
@@ -49,22 +48,22 @@ func (b *Block) Origin(row uint32) flow.Origin {
 	return b.Input.Origin(row)
 }
 
-// Reject returns a row as a bad record. The result owns its memory.
+// Reject returns a row as a bad record. The result shares no memory with the block.
 func (b *Block) Reject(row uint32, cause string) flow.Reject {
 	reject := flow.Reject{Origin: b.Origin(row), Cause: errors.New(strings.Clone(cause))}
 	if b.Input != nil {
 		reject.Record = []byte(b.Input.Raw(row))
 	}
 	if len(reject.Record) == 0 {
-		// Values that are not UTF-8 are kept too: the rejects are binary-safe.
+		// Text that is not UTF-8 needs no check here, because rejects may hold any bytes.
 		var a Arena
-		reject.Record = b.Objectify(&a, []uint32{row}).Append(nil, 0)
+		reject.Record = b.NewJSONWriter(&a, []uint32{row}).Append(nil, 0)
 	}
 	return reject
 }
 
-// Fail appends the rejects for an error that concerns all of a block's rows,
-// such as a MissingField. If they stem from a file, the whole file fails.
+// Fail appends the rejects for an error that applies to all of a block's rows, such as a
+// MissingField. If the rows come from a file, the whole file fails.
 func (b *Block) Fail(rejects []flow.Reject, cause error) []flow.Reject {
 	for _, row := range b.Rows {
 		if origin := b.Origin(row); origin.File != nil {
@@ -75,8 +74,8 @@ func (b *Block) Fail(rejects []flow.Reject, cause error) []flow.Reject {
 	return rejects
 }
 
-// Index returns the column that a name means. Beside JSON members, whose names
-// are exact, it must match exactly.
+// Index returns the index of the column with a name. Letter case is ignored, unless the
+// block has JSON objects, whose names are case-sensitive.
 func (b *Block) Index(name string) (int, bool) {
 	if b.Objects != nil {
 		return b.Schema.Exact(name)
@@ -116,8 +115,8 @@ func (b *Block) Column(name string) (Column, error) {
 	return nil, &MissingField{Name: name, Have: b.Schema.names}
 }
 
-// Repeat returns the block in which row i is a copy of row parents[i], which
-// are in ascending order.
+// Repeat returns a block in which row i is a copy of row parents[i] of b. parents must be
+// in ascending order.
 func (b Block) Repeat(a *Arena, parents []uint32) Block {
 	columns := a.Columns.Take(len(b.Columns))
 	for i, column := range b.Columns {
@@ -176,8 +175,8 @@ func (b *Block) Names() []string {
 	return names
 }
 
-// Field returns the column for one of Names, or nil if there is none. Unlike
-// Column it gives no meaning to dots and underscores.
+// Field returns the column for one of Names, or nil if there is none. Unlike Column, it
+// treats dotted names and names such as _file as ordinary names.
 func (b *Block) Field(name string) Column {
 	if i, ok := b.Index(name); ok {
 		return b.Columns[i]

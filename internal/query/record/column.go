@@ -1,6 +1,6 @@
 package record
 
-// A Column gives one field of a block's rows, decoding only what is asked for.
+// A Column is one field of a block's rows. It decodes only the rows that are asked for.
 type Column interface {
 	// Gather returns the values of rows, which are in ascending order and may
 	// repeat. The caller must not change the result.
@@ -47,7 +47,7 @@ func (c Constant) Gather(a *Arena, rows []uint32) []Value {
 	return values
 }
 
-// repeated is a column of a block in which row i stems from row parents[i].
+// repeated is a column of a block made by Block.Repeat.
 type repeated struct {
 	column  Column
 	parents []uint32

@@ -6,8 +6,8 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-// plainDecimal reads the usual number: -?digits(.digits)?, up to 18 bytes. It
-// keeps the text if JSON can.
+// plainDecimal is the fast path for a number of the form -?digits(.digits)? with up to 18
+// bytes. The value keeps the text if that is a valid JSON number.
 func plainDecimal(text string) (Value, bool) {
 	if digits, scale, ok := shortDecimal(text); ok {
 		return Value{text: text, bits: digits, kind: Decimal, attr: scale}, true
@@ -43,15 +43,16 @@ func plainDecimal(text string) (Value, bool) {
 	return number, true
 }
 
-// shortDecimal reads a JSON number of up to eight bytes, with no sign or exponent,
-// as one word: a loop's end could not be predicted. It may decline any text.
+// shortDecimal is the fastest path, for a JSON number of up to eight bytes with no sign or
+// exponent. It works on all bytes at once, because the processor could not predict the end
+// of a loop. It may report false for any text, so callers need a fallback.
 func shortDecimal(text string) (digits int64, scale uint8, ok bool) {
 	const ones = 0x0101010101010101
 	word, ok := unchecked.Peek8(text)
 	if !ok || len(text) > 8 {
 		return 0, 0, false
 	}
-	// Right-aligned digit values, with zeros before them.
+	// Turn the digits into their values, and right-align them after leading zeros.
 	word ^= '0' * ones
 	leadingZero := word&0xff == 0 && len(text) > 1 && byte(word>>8) <= 9
 	size := uint(len(text)) * 8

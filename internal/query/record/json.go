@@ -39,12 +39,14 @@ func (a *Arena) FromJSON(text string) Value {
 	return number.Spelled(text)
 }
 
-// ParseJSON parses an object or array. Its Members are valid until the next parse.
+// ParseJSON parses an object or array. Its Members are valid until the arena parses
+// another.
 func (a *Arena) ParseJSON(text string) (jsonscan.Node, error) {
 	return a.parse(text, jsonscan.DefaultMaxDepth)
 }
 
-// Node is ParseJSON for a JSON value, which was checked when it was read.
+// Node parses a value of kind JSON. That cannot fail, because the text was validated when
+// it was read.
 func (a *Arena) Node(v Value) jsonscan.Node {
 	node, _ := a.parse(v.text, math.MaxInt)
 	return node
@@ -68,7 +70,8 @@ func (a *Arena) Member(object Value, name string) Value {
 	return a.FromJSON(node.Find(name))
 }
 
-// Elements returns those of a List or a JSON array.
+// Elements returns the elements of a List or a JSON array. It reports false for other
+// values.
 func (a *Arena) Elements(v Value) ([]Value, bool) {
 	if v.kind == List {
 		return v.List(), true
@@ -98,8 +101,8 @@ func (c memberColumn) Gather(a *Arena, rows []uint32) []Value {
 	return values
 }
 
-// pathColumn is a dotted name: a member of the parent's value, or else a member
-// whose own name has the dots.
+// A pathColumn is a field with a dotted name, such as user.id. Its value is the member of
+// the parent field, or else a top-level member whose own name has the dots.
 type pathColumn struct {
 	parent Column
 	name   string
@@ -109,7 +112,8 @@ type pathColumn struct {
 func (c pathColumn) Gather(a *Arena, rows []uint32) []Value {
 	values := a.Values.Take(len(rows))
 	for i, parent := range c.parent.Gather(a, rows) {
-		if values[i] = a.Member(parent, c.name); values[i].kind == Absent && c.flat.objects != nil {
+		values[i] = a.Member(parent, c.name)
+		if values[i].kind == Absent && c.flat.objects != nil {
 			values[i] = a.FromJSON(c.flat.objects[rows[i]].Find(c.flat.name))
 		}
 	}

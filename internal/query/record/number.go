@@ -7,8 +7,9 @@ import (
 	"time"
 )
 
-// A Locale settles how text is read as a number or time. What it leaves open is
-// settled by the value itself or the rest of its file, or else is an error.
+// A Locale says how text is read as a number or time. What it does not specify is inferred
+// from the value or from the rest of its file. A value that is still ambiguous is an
+// error.
 type Locale struct {
 	// Spelling holds at most one of DecimalPoint and DecimalComma, and one of
 	// DayFirst and MonthFirst.
@@ -22,6 +23,7 @@ const (
 	dateOrders   = DayFirst | MonthFirst
 )
 
+// choose returns which of a pair of traits applies to v: the locale's, or else the file's.
 func (l Locale) choose(v Value, among Traits) Traits {
 	if chosen := l.Spelling & among; chosen != 0 {
 		return chosen
@@ -60,7 +62,8 @@ func (l Locale) Numbers(a *Arena, values []Value) []Value {
 				continue
 			}
 		}
-		if *number = *v; !v.IsNumber() {
+		*number = *v
+		if !v.IsNumber() {
 			*number = l.Number(*v)
 		}
 	}
@@ -117,7 +120,8 @@ func PossibleMarks(text string) (marks Traits) {
 
 const minusSign = "\u2212"
 
-// splitNumber drops the sign, and cuts before the exponent's e.
+// splitNumber drops the sign, and splits the rest into the mantissa and the exponent with
+// its e.
 func splitNumber(text string) (mantissa, exponent string) {
 	if text != "" && (text[0] == '-' || text[0] == '+') {
 		text = text[1:]
@@ -132,8 +136,9 @@ func splitNumber(text string) (mantissa, exponent string) {
 	return text, ""
 }
 
-// fitsMarks checks digits with an optional fraction, and thousands marks that
-// are in their places: groups of three, or of two before the last as in India.
+// fitsMarks reports whether mantissa is a number with the given decimal and thousands
+// marks. Thousands marks must separate groups of three digits, though earlier groups may
+// have two, as in India.
 func fitsMarks(mantissa string, decimal, thousands rune) bool {
 	digits, group, marked, inFraction := 0, 0, false, false
 	for _, char := range mantissa {
@@ -187,7 +192,7 @@ func spelledNumber(text string, mark Traits) Value {
 	if exponent == "" || number.kind == Bad {
 		return number
 	}
-	// Exponents of everyday size stay exact.
+	// With a small exponent, the number stays exact.
 	if power, _ := strconv.Atoi(exponent[1:]); -maxScale <= power && power <= maxScale {
 		exact, _ := new(big.Rat).SetString(plain + exponent)
 		return NewExact(exact, max(number.Scale()-power, 0))

@@ -8,13 +8,13 @@ import (
 	"strings"
 )
 
-// This file is the one total order of values: numbers, times, booleans, text,
-// and last nulls.
+// This file defines the order in which values sort: numbers, then times, booleans,
+// text, and nulls last.
 
-// Rank returns v as what it is ordered as. A Cell is a number if it is spelled
-// like one, and a Cell or Text is a time if it is spelled like one. The result is
-// Bad if it can be read in two ways.
-func (l Locale) Rank(a *Arena, v Value) Value {
+// SortValue converts v to the type by which it sorts. A Cell sorts as a number if it is
+// spelled like one, and a Cell or Text sorts as a time if it is spelled like one. The
+// result is Bad if the text is ambiguous.
+func (l Locale) SortValue(a *Arena, v Value) Value {
 	switch v.kind {
 	case Cell:
 		if number, ok := l.TryNumber(v); ok {
@@ -36,11 +36,12 @@ func (l Locale) Rank(a *Arena, v Value) Value {
 		return v
 	}
 	if moment.kind == Time {
-		moment.text, moment.attr = v.text, v.attr // for Unranked
+		moment.text, moment.attr = v.text, v.attr // for Original
 	}
 	return moment
 }
 
+// mayBeTime is a quick test that rules out most text that is not a time.
 func mayBeTime(text string) bool {
 	for i := range min(len(text), len("Wednesday, September 1")) {
 		if text[i]-'0' <= 9 {
@@ -50,16 +51,17 @@ func mayBeTime(text string) bool {
 	return false
 }
 
-// Unranked turns a time that Rank found in text back into that text.
-func (v Value) Unranked() Value {
+// Original returns the text from which SortValue made a time. It returns other values
+// unchanged.
+func (v Value) Original() Value {
 	if v.kind == Time && v.text != "" {
 		return NewCell(v.text, v.Traits())
 	}
 	return v
 }
 
-// CompareRanked compares results of Rank, as their order keys would.
-func CompareRanked(a, b Value) int {
+// CompareSortValues compares two results of SortValue. It agrees with AppendOrderKey.
+func CompareSortValues(a, b Value) int {
 	if x, y, _, ok := align(a, b); ok {
 		return cmp.Compare(x, y)
 	}
@@ -86,8 +88,9 @@ const (
 	nullKey = 0xff
 )
 
-// AppendOrderKey writes bytes that compare as the results of Rank do. No key
-// starts with another, so several can be joined. Nulls are last either way.
+// AppendOrderKey encodes a result of SortValue so that bytes.Compare gives the sort order.
+// No key is a prefix of another, so the keys of several fields can be concatenated. Nulls
+// sort last in both directions.
 func (v Value) AppendOrderKey(dst []byte, descending bool) []byte {
 	start := len(dst)
 	switch {
@@ -112,8 +115,8 @@ func (v Value) AppendOrderKey(dst []byte, descending bool) []byte {
 	return dst
 }
 
-// appendNumberKey writes the sign, the power of ten, and the digits in pairs. A
-// Float counts as its shortest spelling.
+// appendNumberKey encodes a number as its sign, its power of ten, and its digits in pairs.
+// A Float is encoded as its shortest decimal form.
 func (v Value) appendNumberKey(dst []byte) []byte {
 	var room [40]byte
 	digits, scale := room[:0], 0
@@ -133,15 +136,18 @@ func (v Value) appendNumberKey(dst []byte) []byte {
 		digits = digits[1:]
 	}
 	power := len(digits) - scale
-	if digits = bytes.TrimRight(digits, "0"); len(digits) == 0 {
+	digits = bytes.TrimRight(digits, "0")
+	if len(digits) == 0 {
 		return append(dst, zeroKey)
 	}
 	start := len(dst)
 	dst = binary.BigEndian.AppendUint16(append(dst, positiveKey), uint16(power+1<<15))
-	for digits = append(digits, '0'); len(digits) >= 2; digits = digits[2:] {
+	digits = append(digits, '0')
+	for ; len(digits) >= 2; digits = digits[2:] {
 		dst = append(dst, (digits[0]-'0')*10+digits[1]-'0'+1)
 	}
-	if dst = append(dst, 0); negative {
+	dst = append(dst, 0)
+	if negative {
 		invert(dst[start:])
 		dst[start] = negativeKey
 	}

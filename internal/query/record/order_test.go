@@ -31,7 +31,7 @@ func TestValuesHaveOneOrder(t *testing.T) {
 	var places []int
 	for place, equal := range ascending() {
 		for _, v := range equal {
-			ranked, places = append(ranked, Locale{}.Rank(&arena, v)), append(places, place)
+			ranked, places = append(ranked, Locale{}.SortValue(&arena, v)), append(places, place)
 		}
 	}
 	for i, a := range ranked {
@@ -41,11 +41,11 @@ func TestValuesHaveOneOrder(t *testing.T) {
 				down = up
 			}
 			byKey := func(descending bool) int {
-				// What follows a key must count only where the keys are equal.
+				// Bytes after a key may affect the order only if the keys are equal.
 				return bytes.Compare(append(a.AppendOrderKey(nil, descending), 0x80), append(b.AppendOrderKey(nil, descending), 0x80))
 			}
-			if CompareRanked(a, b) != up || byKey(false) != up || byKey(true) != down {
-				t.Errorf("%q and %q compare as %d, and their keys as %d and %d; want %d", a, b, CompareRanked(a, b), byKey(false), byKey(true), up)
+			if CompareSortValues(a, b) != up || byKey(false) != up || byKey(true) != down {
+				t.Errorf("%q and %q compare as %d, and their keys as %d and %d; want %d", a, b, CompareSortValues(a, b), byKey(false), byKey(true), up)
 			}
 		}
 	}
@@ -60,7 +60,8 @@ func TestStoredValuesComeBack(t *testing.T) {
 				t.Errorf("%#v came back as %#v", v, got)
 			}
 			r = varint.Reader{Rest: stored[:len(stored)-1]}
-			if ReadValue(&r); !r.Damaged {
+			ReadValue(&r)
+			if !r.Damaged {
 				t.Errorf("%#v was read though it is cut short", v)
 			}
 		}

@@ -2,7 +2,7 @@ package record
 
 import "slices"
 
-// A Dropper removes fields from blocks. It keeps the schema that it made last,
+// A Dropper removes fields from blocks. It caches the schema that it made last,
 // so each worker needs its own.
 type Dropper struct {
 	Names []string
@@ -27,13 +27,14 @@ func (d *Dropper) Apply(a *Arena, b Block) Block {
 	for i, kept := range d.kept {
 		columns[i] = b.Columns[kept]
 	}
-	if b.Schema, b.Columns = d.to, columns; b.Objects != nil {
+	b.Schema, b.Columns = d.to, columns
+	if b.Objects != nil {
 		b.Dropped = slices.Concat(b.Dropped, d.Names)
 	}
 	return b
 }
 
-// A Setter adds or replaces one field of blocks. It keeps the schema that it
+// A Setter adds or replaces one field of blocks. It caches the schema that it
 // made last, so each worker needs its own.
 type Setter struct {
 	Name string

@@ -18,7 +18,8 @@ type Schema struct {
 	folded map[string]int
 }
 
-// NewSchema returns the schema with these names, which must differ and which it keeps.
+// NewSchema returns a schema with these names, which must be unique. It does not copy the
+// slice.
 func NewSchema(names ...string) *Schema {
 	s := &Schema{names: names, exact: make(map[string]int, len(names)), folded: make(map[string]int, len(names))}
 	for i, name := range slices.Backward(names) {
@@ -30,7 +31,7 @@ func NewSchema(names ...string) *Schema {
 	return s
 }
 
-// Fold removes what column names may differ in: letter case and outer spaces.
+// Fold normalises a column name for matching: it lowers the case and trims outer spaces.
 func Fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
 // Names returns the names in order. The caller must not change them.
@@ -69,7 +70,8 @@ func (e *MissingField) Error() string {
 	return fmt.Sprintf("there is no field %q; the nearest is %.60q, of %s", e.Name, Nearest(e.Name, e.Have), have)
 }
 
-// Nearest returns the candidate that is most like name. There must be one.
+// Nearest returns the candidate that is most similar to name. candidates must not be
+// empty.
 func Nearest(name string, candidates []string) string {
 	distance := func(candidate string) int { return levenshtein.ComputeDistance(Fold(name), Fold(candidate)) }
 	return slices.MinFunc(candidates, func(a, b string) int { return distance(a) - distance(b) })

@@ -27,12 +27,13 @@ func (l Locale) Time(v Value) Value {
 // a time of day. The time is Bad if it can be read in two ways.
 func (l Locale) TryTime(v Value) (Value, bool) {
 	var parts timeParts
-	if rest := parts.readISO(v.text); (rest != "" || !parts.clocked) && !parts.read(rest) {
+	if rest := parts.readISO(v.text); (rest != "" || !parts.hasClock) && !parts.read(rest) {
 		return Value{}, false
 	}
 	order := parts.possibleOrders()
 	if order == dateOrders && parts.numbers[0].value != parts.numbers[1].value {
-		if order = l.choose(v, dateOrders); order == 0 || order == dateOrders {
+		order = l.choose(v, dateOrders)
+		if order == 0 || order == dateOrders {
 			return Badf("%s can be read day first or month first: choose with --date-order dmy or --date-order mdy", v.Quoted()), true
 		}
 	} else if parts.dotted && l.Spelling&MonthFirst != 0 && parts.numbers[0].value <= 12 {
@@ -46,8 +47,8 @@ func (l Locale) TryTime(v Value) (Value, bool) {
 	return moment, ok
 }
 
-// PossibleOrders returns the orders of day and month in which text can be read,
-// or none if the question does not arise.
+// PossibleOrders returns the orders of day and month in which text is a valid date. It
+// returns 0 if text is not a date, or if its form fixes the order, as ISO dates do.
 func PossibleOrders(text string) Traits {
 	var parts timeParts
 	if !parts.read(parts.readISO(text)) || parts.dotted {
@@ -56,27 +57,32 @@ func PossibleOrders(text string) Traits {
 	return parts.possibleOrders()
 }
 
+// compose builds a time from a date and the clock and zone of parts. It reports false if a
+// part is out of range.
 func (l Locale) compose(year, month, day int, clock *timeParts) (Value, bool) {
 	if month < 1 || month > 12 || day < 1 || day > 28 && day > time.Date(year, time.Month(month)+1, 0, 0, 0, 0, 0, time.UTC).Day() ||
 		clock.hour > 23 || clock.minute > 59 || clock.second > 60 {
 		return Value{}, false
 	}
 	seconds := daysSince1970(year, month, day)*86400 + int64(clock.hour*3600+clock.minute*60+clock.second-clock.offset)
-	if l.Zone != nil && !clock.zoned {
+	if l.Zone != nil && !clock.hasZone {
 		seconds = time.Date(year, time.Month(month), day, clock.hour, clock.minute, clock.second, 0, l.Zone).Unix()
 	}
 	return NewTime(seconds*1e6 + int64(clock.micros)), true
 }
 
-// daysSince1970 is several times faster than time.Date. It counts years from
-// March, which puts leap days last, and from 400 years before year 0.
+// daysSince1970 returns the number of days since 1970-01-01, several times faster than
+// time.Date. It starts years in March, so that leap days come last, and adds 400 years, so
+// that all numbers are positive.
 func daysSince1970(year, month, day int) int64 {
 	months := uint32((year+400)*12 + month - 3)
 	years := months / 12
 	return int64(years*365+years/4-years/100+years/400+(153*(months%12)+2)/5) + int64(day) - 865566
 }
 
-// epochTime tells the unit by the size, which is right for 1973 to 5138.
+// epochTime reads a number as a time: as digits such as 20240131, or as a count since
+// 1970. It infers the count's unit from its size, which is right for the years 1973 to
+// 5138.
 func (l Locale) epochTime(number Value) Value {
 	size := max(number.Float(), -number.Float())
 	if n, whole := number.Int(); whole {
@@ -105,7 +111,7 @@ func (l Locale) epochTime(number Value) Value {
 	return EpochTime(number, NewDecimal(1, 3))
 }
 
-// EpochTime returns the time that is count units, of so many microseconds each, after 1970.
+// EpochTime returns the time that is count × microsEach microseconds after 1970.
 func EpochTime(count, microsEach Value) Value {
 	const year0, year10000 = -62167219200e6, 253402300800e6
 	if product := Multiply(count, microsEach); product.kind != Bad {

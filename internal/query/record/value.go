@@ -1,5 +1,7 @@
-// Package record holds records whose fields are known only at run time: blocks
-// of rows that point into their input, and the values in them.
+// Package record is the data model of the query engine: records whose fields are known
+// only at run time. A Block is consecutive records that point into the bytes of their
+// input, a Column decodes one of their fields on demand, and a Value is one field of one
+// record. The package also parses, compares and writes values.
 package record
 
 import (
@@ -26,16 +28,16 @@ const (
 	Float        // a finite floating-point number
 	Bool
 	Time // microseconds since 1970, in UTC
-	JSON // an object, an array or an outsize number, held as its valid one-line text
-	List // values
+	JSON // an object, an array or an oversized number, held as valid JSON on one line
+	List // a list of values
 	Bad  // the reason why a record must be rejected, in place of a result
 )
 
-// Traits are what is known about a Cell or Text without looking at it.
+// Traits are facts about a Cell or Text that are known without reading its text.
 type Traits uint8
 
-// The traits. The last four are what the rest of a cell's file shows about how
-// it spells numbers and dates; both of a pair mean that neither may be assumed.
+// The traits. The last four say how the cell's file spells numbers and dates. If
+// both of a pair are set, the file has both spellings and neither may be assumed.
 const (
 	Plain   Traits = 1 << iota // UTF-8 with no quote, backslash or control character
 	NoComma                    // no comma
@@ -45,11 +47,11 @@ const (
 	MonthFirst
 )
 
-// A Value is one field of one record. The zero Value is null. Its text usually
-// points into a batch's memory: Clone what must outlive the batch.
+// A Value is one field of one record. The zero Value is null. Its text usually points into
+// a batch's memory, so Clone a value that must outlive the batch.
 type Value struct {
-	// Four fields is the most that the compiler keeps in registers.
-	text string // for a number or time, its spelling if that need not be made
+	// The compiler keeps a struct in registers only if it has at most four fields.
+	text string // for a number or time, its formatted text if that is already known
 	bits int64
 	kind Kind
 	attr uint8 // Traits, or a decimal's scale
@@ -91,7 +93,7 @@ func NewTime(micros int64) Value { return Value{bits: micros, kind: Time} }
 // NewJSON returns an object or array. text must be valid and on one line.
 func NewJSON(text string) Value { return Value{text: text, kind: JSON} }
 
-// NewList returns a list of the given values, which it keeps.
+// NewList returns a list of the given values. It does not copy the slice.
 func NewList(elements []Value) Value {
 	return Value{text: unchecked.PackSlice(elements), kind: List}
 }
@@ -99,7 +101,7 @@ func NewList(elements []Value) Value {
 // NewAbsent returns the value of a member that a JSON record lacks.
 func NewAbsent() Value { return Value{kind: Absent} }
 
-// Badf returns the reason for a reject.
+// Badf returns a Bad value, whose text is the cause for rejecting a record.
 func Badf(format string, args ...any) Value {
 	return Value{text: fmt.Sprintf(format, args...), kind: Bad}
 }
@@ -110,7 +112,7 @@ func (v Value) Kind() Kind { return v.kind }
 // IsNull reports whether v is Null or Absent.
 func (v Value) IsNull() bool { return v.kind <= Absent }
 
-// IsEmpty reports whether v is null or an empty Cell, which is how CSV spells null.
+// IsEmpty reports whether v is null or an empty Cell, which is how CSV writes a null.
 func (v Value) IsEmpty() bool { return v.kind <= Cell && v.text == "" }
 
 // IsText reports whether v is a Cell or Text.
@@ -125,7 +127,7 @@ func (v Value) IsTrue() bool { return v.kind == Bool && v.bits != 0 }
 // Text returns the text of a Cell, Text, Big, JSON or Bad.
 func (v Value) Text() string { return v.text }
 
-// Traits returns those of a Cell or Text.
+// Traits returns the traits of a Cell or Text.
 func (v Value) Traits() Traits { return Traits(v.attr) }
 
 // Digits returns a Decimal times ten to the power of its Scale.
@@ -145,8 +147,8 @@ func (v Value) List() []Value {
 	return unchecked.UnpackSlice[Value](v.text)
 }
 
-// Spelled returns a number or time that is written as text, which must be its
-// JSON or RFC 3339 form.
+// Spelled returns a number or time that is written as the given text, which must be its
+// JSON or RFC 3339 form. With "" it is formatted when it is written.
 func (v Value) Spelled(text string) Value {
 	v.text = text
 	return v
@@ -181,7 +183,8 @@ func (v Value) ValidUTF8() bool {
 // NotUTF8 is the cause for rejecting text that is not UTF-8.
 const NotUTF8 = "the text is not UTF-8: name its encoding with --encoding, such as windows-1252"
 
-// Quoted returns v for use in a message: in quotes, made visible, and cut if it is long.
+// Quoted returns v for use in a message: in quotes, with control characters escaped, and
+// shortened if it is long.
 func (v Value) Quoted() string {
 	const longest = 60
 	text := v.String()

@@ -9,7 +9,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/fold"
+	"github.com/streamer/streamer/internal/query/steps/aggregate"
 	"github.com/streamer/streamer/internal/state"
 )
 
@@ -24,19 +24,22 @@ type Aggregation struct {
 	Windows state.Windows
 }
 
-// A plan is a compiled Aggregation.
-type plan struct {
+// A compiledAggregation is an Aggregation with its expressions compiled.
+type compiledAggregation struct {
 	Aggregation
 	keys  []expr.Named
 	calls []call
-	// inputs are the keys, then the arguments of the calls, then any time.
+	// inputs are evaluated for each record: first the keys, then the arguments of the calls,
+	// and last the time if there are windows.
 	inputs []input
-	// raw is what a group has: any window's start and end, the keys, the calls' results.
+	// raw has the fields of a group before the output expressions are applied: the window's
+	// start and end if there is one, the keys, and the result of each call.
 	raw *record.Schema
 }
 
+// A call is one use of an aggregate function.
 type call struct {
-	fold.Function
+	aggregate.Function
 	argument int // its index among the inputs, or -1
 }
 
@@ -46,7 +49,7 @@ type call struct {
 // Without windows, a bounded pipeline emits the groups at its end, and an endless
 // one emits those that changed at each barrier.
 func Aggregate(aggregation Aggregation, locale record.Locale) (Step, error) {
-	p := &plan{Aggregation: aggregation}
+	p := &compiledAggregation{Aggregation: aggregation}
 	outputs, err := p.compile(locale)
 	if err != nil {
 		return nil, err
@@ -61,30 +64,33 @@ func Aggregate(aggregation Aggregation, locale record.Locale) (Step, error) {
 	}
 	return func(in record.Stream, stage *flow.Stage) record.Stream {
 		a := newAggregator(p, stage)
-		// The turnstile of the Pipe lets a barrier see what every worker has added.
-		finished := flow.Pipe(visitBlocks(in, stage, uses, a.newShare), a.step)
-		return project(flow.Apply(finished, p.newReporter), stage)
+		// Pipe runs its step in stream order, so at a barrier every worker has finished adding.
+		finished := flow.Pipe(visitBlocks(in, stage, uses, a.newWorker), a.step)
+		return project(flow.Apply(finished, p.newBlockBuilder), stage)
 	}, nil
 }
 
-// Commutes reports whether the source of an endless pipeline may interleave files
-// ahead of the aggregation, as that of an atomic one always may. Order then
-// decides only which commit a change falls in, which depends on timing anyway.
+// Commutes reports whether the results are independent of the order of the records. If so,
+// the source may read several files at once, even in an endless pipeline. The order then
+// decides only which commit a change falls in, and that depends on timing anyway.
 func (a Aggregation) Commutes() bool {
-	_, calls, _ := expr.CompileAggregates(a.Agg, record.Locale{}, fold.Names())
+	_, calls, _ := expr.CompileAggregates(a.Agg, record.Locale{}, aggregate.Names())
 	return a.Time == "" && !slices.ContainsFunc(calls, func(c expr.Call) bool { return c.Function == "first" || c.Function == "last" })
 }
 
-func (p *plan) windowed() bool { return p.Time != "" }
+func (p *compiledAggregation) windowed() bool { return p.Time != "" }
 
-// compile returns the output fields, as expressions on the raw ones.
-func (p *plan) compile(locale record.Locale) (outputs []expr.Named, err error) {
+// compile compiles the aggregation. It returns the output fields, as expressions on the
+// fields of p.raw.
+func (p *compiledAggregation) compile(locale record.Locale) (outputs []expr.Named, err error) {
 	var raw []string
-	if raw, err = p.checkWindows(); err != nil {
+	raw, err = p.checkWindows()
+	if err != nil {
 		return nil, err
 	}
 	if p.GroupBy != "" {
-		if p.keys, err = expr.CompileList(p.GroupBy, locale); err != nil {
+		p.keys, err = expr.CompileList(p.GroupBy, locale)
+		if err != nil {
 			return nil, fmt.Errorf("--group-by: %w", err)
 		}
 	}
@@ -98,11 +104,13 @@ func (p *plan) compile(locale record.Locale) (outputs []expr.Named, err error) {
 	var results []expr.Named
 	if p.Agg != "" || p.GroupBy == "" {
 		var calls []expr.Call
-		if results, calls, err = expr.CompileAggregates(p.Agg, locale, fold.Names()); err != nil {
+		results, calls, err = expr.CompileAggregates(p.Agg, locale, aggregate.Names())
+		if err != nil {
 			return nil, fmt.Errorf("--agg: %w", err)
 		}
 		for _, c := range calls {
-			if raw = append(raw, c.Result); c.Argument == nil && c.Function != "count" {
+			raw = append(raw, c.Result)
+			if c.Argument == nil && c.Function != "count" {
 				return nil, fmt.Errorf("--agg: %s needs an argument, as in %[1]s(price)", c.Function)
 			}
 			p.addCall(c)
@@ -119,8 +127,9 @@ func (p *plan) compile(locale record.Locale) (outputs []expr.Named, err error) {
 	return append(outputs, results...), p.checkResults(results)
 }
 
-// checkWindows returns the fields that windows add.
-func (p *plan) checkWindows() ([]string, error) {
+// checkWindows validates the window options, and returns the names of the fields that
+// windows add.
+func (p *compiledAggregation) checkWindows() ([]string, error) {
 	switch {
 	case !p.windowed() && p.Windows == state.Windows{}:
 		return nil, nil
@@ -132,8 +141,8 @@ func (p *plan) checkWindows() ([]string, error) {
 	return []string{"window_start", "window_end"}, p.Windows.Check()
 }
 
-func (p *plan) addCall(c expr.Call) {
-	added := call{fold.Functions[c.Function], -1}
+func (p *compiledAggregation) addCall(c expr.Call) {
+	added := call{aggregate.Functions[c.Function], -1}
 	if c.Argument != nil {
 		name := c.Function + " of " + strings.Join(c.Argument.Fields(), ", ")
 		added.argument = len(p.inputs)
@@ -142,12 +151,13 @@ func (p *plan) addCall(c expr.Call) {
 	p.calls = append(p.calls, added)
 }
 
-func (p *plan) checkResults(results []expr.Named) error {
+// checkResults returns an error if a result uses a field that a group does not have.
+func (p *compiledAggregation) checkResults(results []expr.Named) error {
 	group := record.Block{Schema: p.raw, Columns: slices.Repeat([]record.Column{record.Constant{}}, len(p.raw.Names()))}
 	for _, result := range results {
 		for _, name := range result.Fields() {
 			if _, err := group.Column(name); err != nil {
-				return fmt.Errorf("--agg: %q is neither in --group-by nor inside one of %s()", name, strings.Join(fold.Names(), "(), "))
+				return fmt.Errorf("--agg: %q is neither in --group-by nor inside one of %s()", name, strings.Join(aggregate.Names(), "(), "))
 			}
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/streamer/streamer/operators"
 )
 
-// inputs make files of so many lines, by name.
+// inputs maps a file name to a function that generates a given number of lines.
 var inputs = map[string]func(text *strings.Builder, random *rand.Rand, lines int){
 	"orders.csv": func(text *strings.Builder, random *rand.Rand, lines int) {
 		fmt.Fprintln(text, "id,t,customer,category,price")

@@ -23,7 +23,7 @@ func randomFiles(random *rand.Rand, most int) (map[string]string, *relation) {
 		for range random.IntN(most) {
 			n := random.IntN(variety)
 			cells := []string{
-				pick(random, "", strconv.Itoa(n), "key", fmt.Sprint("a key that is longer than a ticket ", n)),
+				pick(random, "", strconv.Itoa(n), "key", fmt.Sprint("a key that is longer than a sort entry ", n)),
 				pick(random, "", strings.Repeat("w", n%20+1)),
 				strconv.Itoa(random.IntN(6)),
 				pick(random, "", "bad", strconv.Itoa(n-9), fmt.Sprintf("%d.%02d", n, random.IntN(100)), fmt.Sprintf("-%d.5", n),
@@ -43,36 +43,37 @@ func randomFiles(random *rand.Rand, most int) (map[string]string, *relation) {
 	return files, all
 }
 
-// randomPipeline also reports whether the source may interleave files.
-func randomPipeline(random *rand.Rand) (twins []twin, interleaves bool) {
-	maybe := func(oneIn int, t twin) bool {
+// randomPipeline returns random steps, and reports whether the source may interleave files.
+func randomPipeline(random *rand.Rand) (models []model, interleaves bool) {
+	maybe := func(oneIn int, t model) bool {
 		if random.IntN(oneIn) > 0 {
 			return false
 		}
-		twins = append(twins, t)
+		models = append(models, t)
 		return true
 	}
 	keys := func() []string { return pick(random, []string{"a"}, []string{"a", "b"}, []string{"tags", "q"}) }
 	limit := func() int { return pick(random, 1, 7, 60) }
-	maybe(3, whereTwin())
-	maybe(3, explodeTwin())
-	maybe(3, lookupTwin())
-	inOrder := maybe(4, distinctTwin(keys()...))
-	inOrder = maybe(8, limitTwin(limit())) || inOrder
-	sorted := maybe(3, sortTwin(pick(random, 0, limit()), pick(random, "a", "-a", "x", "-x", "q"), pick(random, "b", "-q")))
+	maybe(3, whereModel())
+	maybe(3, explodeModel())
+	maybe(3, lookupModel())
+	inOrder := maybe(4, distinctModel(keys()...))
+	inOrder = maybe(8, limitModel(limit())) || inOrder
+	sorted := maybe(3, sortModel(pick(random, 0, limit()), pick(random, "a", "-a", "x", "-x", "q"), pick(random, "b", "-q")))
 	window := pick(random, [2]int{}, [2]int{}, [2]int{10, 10}, [2]int{25, 10})
 	if random.IntN(4) == 0 {
-		return twins, sorted && !inOrder
+		return models, sorted && !inOrder
 	}
-	twins = append(twins, aggregateTwin(window[0], window[1], pick(random, nil, keys(), keys())...))
-	maybe(3, sortTwin(pick(random, 0, limit()), pick(random, "-n", "s", "-f")))
-	maybe(5, distinctTwin("n"))
-	return twins, !inOrder
+	models = append(models, aggregateModel(window[0], window[1], pick(random, nil, keys(), keys())...))
+	maybe(3, sortModel(pick(random, 0, limit()), pick(random, "-n", "s", "-f")))
+	maybe(5, distinctModel("n"))
+	return models, !inOrder
 }
 
 // interleave mixes the pieces of different files.
 func interleave(random *rand.Rand, pieces []piece) (mixed []piece) {
-	for pieces = slices.Clone(pieces); len(pieces) > 0; {
+	pieces = slices.Clone(pieces)
+	for len(pieces) > 0 {
 		file := pick(random, pieces...).at.File
 		i := slices.IndexFunc(pieces, func(p piece) bool { return p.at.File == file })
 		mixed = append(mixed, pieces[i])
@@ -106,12 +107,12 @@ func TestStepsAgreeWithTheReference(t *testing.T) {
 			most, lines = 6000, []int{300, 5000}
 		}
 		files, want := randomFiles(random, most)
-		twins, interleaves := randomPipeline(random)
+		models, interleaves := randomPipeline(random)
 		var names []string
 		var steps []Step
-		for _, twin := range twins {
-			names, steps = append(names, twin.name), append(steps, twin.step)
-			twin.apply(want)
+		for _, model := range models {
+			names, steps = append(names, model.name), append(steps, model.step)
+			model.apply(want)
 		}
 		for _, mode := range []string{"in order", "interleaved", "crashing"} {
 			var o outcome

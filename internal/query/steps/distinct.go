@@ -15,9 +15,9 @@ import (
 	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
-// Distinct keeps the first record with each key, given as 'a, b', or as '*' for
-// the whole record. Unless within is 0, a key is forgotten that long after its
-// record passed, on the wall clock. A bounded run takes no time on that clock.
+// Distinct keeps the first record with each key, given as 'a, b', or as '*' for the whole
+// record. Unless within is 0, a key is forgotten that long after its record was passed on,
+// by the wall clock. During a bounded run that clock stands still.
 func Distinct(source string, within time.Duration, locale record.Locale) (Step, error) {
 	if within < 0 {
 		return nil, errors.New("--within must not be negative")
@@ -25,12 +25,13 @@ func Distinct(source string, within time.Duration, locale record.Locale) (Step, 
 	var list []expr.Named
 	if strings.TrimSpace(source) != "*" {
 		var err error
-		if list, err = expr.CompileList(source, locale); err != nil {
+		list, err = expr.CompileList(source, locale)
+		if err != nil {
 			return nil, err
 		}
 	}
 	inputs := inputsOf(list)
-	addKeys := func(w *workspace, block record.Block, out []keyed) ([]keyed, error) {
+	addKeys := func(w *workspace, block record.Block, out []keyedBlock) ([]keyedBlock, error) {
 		columns, err := w.evaluate(&block, inputs)
 		if err != nil {
 			return nil, err
@@ -38,52 +39,53 @@ func Distinct(source string, within time.Duration, locale record.Locale) (Step, 
 		if list == nil {
 			columns = append(columns, wholeRecords(&w.Arena, &block))
 		}
-		return append(out, keyed{block, keys.Join(&w.Arena, columns, len(block.Rows)), &w.Arena}), nil
+		return append(out, keyedBlock{block, keys.Join(&w.Arena, columns, len(block.Rows)), &w.Arena}), nil
 	}
 	return func(in record.Stream, stage *flow.Stage) record.Stream {
-		s := &sieve{stage: stage, within: int64(within), now: time.Now().UnixNano(), memory: holding{stage: stage}}
+		s := &seenKeys{stage: stage, within: int64(within), now: time.Now().UnixNano(), memory: memoryAccount{stage: stage}}
 		s.journal = newJournal(stage, s.read, s.loaded)
-		return flow.Serial(visitBlocks(in, stage, expressionsOf(list), func() visitor[keyed] { return addKeys }), s.step)
+		return flow.Serial(visitBlocks(in, stage, expressionsOf(list), func() visitor[keyedBlock] { return addKeys }), s.step)
 	}, nil
 }
 
 func wholeRecords(a *record.Arena, block *record.Block) []record.Value {
-	objects, texts := block.Objectify(a, block.Rows), a.Values.Take(len(block.Rows))
+	objects, texts := block.NewJSONWriter(a, block.Rows), a.Values.Take(len(block.Rows))
 	for i := range texts {
 		texts[i] = record.NewText(a.Keep(objects.Append(a.Buffer(), i)), 0)
 	}
 	return texts
 }
 
-// A keyed is a block with the key of each row, and the arena of the worker that carries it.
-type keyed struct {
+// A keyedBlock is a block with the key of each row, and the arena of the worker that is
+// processing it.
+type keyedBlock struct {
 	record.Block
 	keys  []record.Value
 	arena *record.Arena
 }
 
-// A sieve is the keys that Distinct has seen. Times are Unix nanoseconds.
-type sieve struct {
+// seenKeys is the state of a Distinct step. Its times are Unix nanoseconds.
+type seenKeys struct {
 	stage   *flow.Stage
 	journal *journal
-	memory  holding
+	memory  memoryAccount
 	arena   record.Arena
 
-	seen  keys.Table
+	table keys.Table
 	saved int // keys from this id on are not saved yet
 
 	within, now int64
-	passed      []int64  // by key, if within is set: when its last record passed
-	renewed     []uint32 // the saved keys that have passed again
-	swept       int64
+	passed      []int64  // by key id, if within is set: when its last record was passed on
+	renewed     []uint32 // saved keys that expired and have been passed on again
+	lastExpiry  int64    // when dropExpired last looked for expired keys
 }
 
-func (s *sieve) step(_ context.Context, in *flow.Batch[keyed], out *flow.Batch[record.Block]) error {
+func (s *seenKeys) step(_ context.Context, in *flow.Batch[keyedBlock], out *flow.Batch[record.Block]) error {
 	if s.within > 0 && s.stage.Pipeline().Endless() {
 		s.now = time.Now().UnixNano()
 	}
 	for _, block := range in.Items {
-		kept := s.sift(block.arena, block.keys)
+		kept := s.filter(block.arena, block.keys)
 		for i, index := range kept {
 			kept[i] = block.Rows[index]
 		}
@@ -92,17 +94,17 @@ func (s *sieve) step(_ context.Context, in *flow.Batch[keyed], out *flow.Batch[r
 		s.stage.Stats.Records.Add(int64(len(kept)))
 	}
 	if in.Barrier != nil {
-		s.journal.save(s.sweep(), s.write)
-		s.saved, s.renewed = s.seen.Len(), nil
+		s.journal.save(s.dropExpired(), s.write)
+		s.saved, s.renewed = s.table.Len(), nil
 	}
-	return s.memory.set(s.seen.Size() + cap(s.passed)*8)
+	return s.memory.set(s.table.Size() + cap(s.passed)*8)
 }
 
-// sift returns the indexes of the keys that pass.
-func (s *sieve) sift(a *record.Arena, values []record.Value) []uint32 {
-	ids, fresh := s.seen.Add(a, values)
+// filter adds keys, and returns the indexes of those that are new or had expired.
+func (s *seenKeys) filter(a *record.Arena, values []record.Value) []uint32 {
+	ids, inserted := s.table.Add(a, values)
 	if s.within == 0 {
-		return fresh
+		return inserted
 	}
 	kept := a.Rows.Take(len(ids))[:0]
 	for i, id := range ids {
@@ -119,39 +121,41 @@ func (s *sieve) sift(a *record.Arena, values []record.Value) []uint32 {
 	return kept
 }
 
-func (s *sieve) expired(id uint32) bool { return s.now-s.passed[id] >= s.within }
+func (s *seenKeys) expired(id uint32) bool { return s.now-s.passed[id] >= s.within }
 
-// sweep frees the expired keys, a few times in each span of within, and reports
-// whether there were any.
-func (s *sieve) sweep() bool {
-	if s.within == 0 || s.now-s.swept < s.within/4 {
+// dropExpired frees the expired keys and reports whether there were any. It rebuilds the
+// table, so it does that at most four times per s.within.
+func (s *seenKeys) dropExpired() bool {
+	if s.within == 0 || s.now-s.lastExpiry < s.within/4 {
 		return false
 	}
-	if s.swept = s.now; len(s.passed) == 0 || s.now-slices.Min(s.passed) < s.within {
+	s.lastExpiry = s.now
+	if len(s.passed) == 0 || s.now-slices.Min(s.passed) < s.within {
 		return false
 	}
-	var seen keys.Table
+	var table keys.Table
 	var passed []int64
 	for id := range uint32(len(s.passed)) {
 		if !s.expired(id) {
 			s.arena.Reset()
-			seen.AddOne(&s.arena, s.seen.Key(id))
+			table.AddOne(&s.arena, s.table.Key(id))
 			passed = append(passed, s.passed[id])
 		}
 	}
-	s.seen, s.passed = seen, passed
+	s.table, s.passed = table, passed
 	return true
 }
 
-// An entry is a key, and when it passed or else 0.
-func (s *sieve) write(whole bool) {
+// write adds the journal entries. Each is a key and the time when its record was passed
+// on, or 0 if keys never expire.
+func (s *seenKeys) write(whole bool) {
 	add := func(id uint32) {
 		s.journal.add(func(dst []byte) []byte {
 			var passed int64
 			if s.within > 0 {
 				passed = s.passed[id]
 			}
-			return binary.AppendVarint(s.seen.Key(id).AppendStored(dst), passed)
+			return binary.AppendVarint(s.table.Key(id).AppendStored(dst), passed)
 		})
 	}
 	if whole {
@@ -160,21 +164,21 @@ func (s *sieve) write(whole bool) {
 	for _, id := range s.renewed {
 		add(id)
 	}
-	for id := s.saved; id < s.seen.Len(); id++ {
+	for id := s.saved; id < s.table.Len(); id++ {
 		add(uint32(id))
 	}
 }
 
-func (s *sieve) read(r *varint.Reader) {
+func (s *seenKeys) read(r *varint.Reader) {
 	s.arena.Reset()
-	id, passed := s.seen.AddOne(&s.arena, record.ReadValue(r)), r.Int()
+	id, passed := s.table.AddOne(&s.arena, record.ReadValue(r)), r.Int()
 	if s.within > 0 {
-		s.passed = keys.Grown(s.passed, s.seen.Len())
+		s.passed = keys.GrowLen(s.passed, s.table.Len())
 		s.passed[id] = passed
 	}
 }
 
-func (s *sieve) loaded() error {
-	s.saved = s.seen.Len()
-	return s.memory.set(s.seen.Size() + cap(s.passed)*8)
+func (s *seenKeys) loaded() error {
+	s.saved = s.table.Len()
+	return s.memory.set(s.table.Size() + cap(s.passed)*8)
 }

@@ -7,8 +7,9 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// rejectBad takes the rows whose values are Bad out of the block, and returns
-// the values of the others. what starts the cause.
+// rejectBad rejects the rows whose values are Bad, removes them from the block, and
+// returns the values of the remaining rows. what names the field or expression in each
+// reject's cause.
 func (w *workspace) rejectBad(block *record.Block, values []record.Value, what string) []record.Value {
 	if !slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind() == record.Bad }) {
 		return values
@@ -25,7 +26,8 @@ func (w *workspace) rejectBad(block *record.Block, values []record.Value, what s
 	return good
 }
 
-// compute returns an expression's column, and takes the rows for which it fails out of the block.
+// compute evaluates an expression to a column. It rejects the rows for which the
+// expression fails, and removes them from the block.
 func (w *workspace) compute(block *record.Block, named expr.Named) (record.Column, error) {
 	if column, err := named.Lazy(&w.Arena, block); column != nil || err != nil {
 		return column, err
@@ -45,7 +47,7 @@ func expressionsOf(list []expr.Named) (expressions []*expr.Expr) {
 	return expressions
 }
 
-// An input is a value that a step needs of each record.
+// An input is an expression that a step evaluates for each record, such as a key.
 type input struct {
 	expr.Named
 	// convert, unless nil, is applied to the values.
@@ -59,13 +61,14 @@ func inputsOf(list []expr.Named) (inputs []input) {
 	return inputs
 }
 
-// evaluate returns each input's values, and takes the rows for which any fails
-// out of the block. Such a row is rejected once.
+// evaluate returns the values of each input. A row for which any input fails is rejected
+// once and removed from the block.
 func (w *workspace) evaluate(block *record.Block, inputs []input) ([][]record.Value, error) {
 	columns := w.Columns.Take(len(inputs))
 	for i, in := range inputs {
 		var err error
-		if columns[i], err = w.compute(block, in.Named); err != nil {
+		columns[i], err = w.compute(block, in.Named)
+		if err != nil {
 			return nil, err
 		}
 		if in.convert != nil {
@@ -85,7 +88,8 @@ func (w *workspace) gather(columns []record.Column, rows []uint32) [][]record.Va
 	return values
 }
 
-// newBlock returns rows that stem from no one place, and room for their values by column.
+// newBlock returns a block whose rows have no origin in a file, and for each column the
+// slice into which the caller puts its values.
 func newBlock(a *record.Arena, schema *record.Schema, format string, rows int) (record.Block, [][]record.Value) {
 	block := record.Block{Schema: schema, Format: format, Rows: a.Sequence(rows), Columns: a.Columns.Take(len(schema.Names()))}
 	values, columns := make([][]record.Value, len(block.Columns)), make([]record.Computed, len(block.Columns))
@@ -97,7 +101,8 @@ func newBlock(a *record.Arena, schema *record.Schema, format string, rows int) (
 	return block, values
 }
 
-// An overlay is a column that shows another one wherever it is Absent.
+// An overlay is a column that has the values of over, and those of under in the rows where
+// over is Absent.
 type overlay struct{ over, under record.Column }
 
 func (o overlay) Gather(a *record.Arena, rows []uint32) []record.Value {
@@ -107,7 +112,8 @@ func (o overlay) Gather(a *record.Arena, rows []uint32) []record.Value {
 	}
 	values := a.Values.Take(len(rows))
 	for i, under := range o.under.Gather(a, rows) {
-		if values[i] = over[i]; over[i].Kind() == record.Absent {
+		values[i] = over[i]
+		if over[i].Kind() == record.Absent {
 			values[i] = under
 		}
 	}

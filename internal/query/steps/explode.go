@@ -35,7 +35,8 @@ func Explode(source string, locale record.Locale) (Step, error) {
 				}
 				done += len(own)
 			}
-			if block = block.Repeat(&w.Arena, parents); failed {
+			block = block.Repeat(&w.Arena, parents)
+			if failed {
 				elements = w.rejectBad(&block, elements, named.Name)
 			}
 			return setter.Apply(&w.Arena, block, &record.Computed{Rows: block.Rows, Values: elements}), nil

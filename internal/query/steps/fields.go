@@ -8,7 +8,8 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// Set adds or replaces fields, given as 'a = EXPR, b = EXPR'. Each sees those before it.
+// Set adds or replaces fields, given as 'a = EXPR, b = EXPR'. Each expression can use the
+// fields that are set before it.
 func Set(source string, locale record.Locale) (Step, error) {
 	list, err := expr.CompileList(source, locale)
 	if err != nil {
@@ -22,6 +23,7 @@ func Set(source string, locale record.Locale) (Step, error) {
 	return setEach(list, (*workspace).compute), nil
 }
 
+// setEach returns a step that sets each listed field to the column that compute returns.
 func setEach(list []expr.Named, compute func(*workspace, *record.Block, expr.Named) (record.Column, error)) Step {
 	return stateless(expressionsOf(list), func() transform {
 		setters := make([]record.Setter, len(list))
@@ -50,6 +52,7 @@ func Select(source string, locale record.Locale) (Step, error) {
 	return selectEach(list)
 }
 
+// selectEach returns a step whose records have only the listed fields.
 func selectEach(list []expr.Named) (Step, error) {
 	schema, err := schemaOf(list)
 	if err != nil {
@@ -58,7 +61,8 @@ func selectEach(list []expr.Named) (Step, error) {
 	project := func(w *workspace, block record.Block) (_ record.Block, err error) {
 		columns := w.Columns.Take(len(list))
 		for i, named := range list {
-			if columns[i], err = w.compute(&block, named); err != nil {
+			columns[i], err = w.compute(&block, named)
+			if err != nil {
 				return block, err
 			}
 		}

@@ -37,7 +37,7 @@ type piece struct {
 	at      flow.Origin
 }
 
-// cut returns the pieces, of so many lines, of files that are given by name.
+// cut splits files, given as contents by name, into pieces of the given number of lines.
 func cut(files map[string]string, lines int) (pieces []piece) {
 	for order, name := range slices.Sorted(maps.Keys(files)) {
 		file, text := &flow.File{Path: name, Order: uint64(order + 1)}, files[name]
@@ -100,7 +100,7 @@ func chain(pieces flow.Stream[piece], steps []Step) record.Stream {
 
 func (o *outcome) build(pieces flow.Stream[piece], steps ...Step) {
 	o.records.Record(texts(chain(pieces, steps), func(block record.Block) (rows []string) {
-		objects := block.Objectify(new(record.Arena), block.Rows)
+		objects := block.NewJSONWriter(new(record.Arena), block.Rows)
 		for i := range block.Rows {
 			rows = append(rows, string(objects.Append(nil, i)))
 		}
@@ -126,7 +126,8 @@ func (o *outcome) run(t *testing.T, options flow.Options, pieces []piece, steps 
 	return p.Run(t.Context())
 }
 
-// expect takes the records as lines, with ' for ", and a part of each reject.
+// expect checks the outcome. records has one JSON object per line, with ' in place
+// of ". Each of rejects must be a substring of the corresponding reject.
 func (o *outcome) expect(t *testing.T, records string, rejects ...string) {
 	t.Helper()
 	var want []string

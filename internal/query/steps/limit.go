@@ -11,8 +11,8 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// Limit passes on the first n records, counted over all runs with the same
-// state, and then stops the reading. A bad record after them does not count.
+// Limit passes on the first n records, counted over all runs with the same state, and then
+// stops the sources. Bad records that come after those are not reported.
 func Limit(n int) (Step, error) {
 	if n < 0 {
 		return nil, errors.New("a limit must not be negative")
@@ -20,7 +20,8 @@ func Limit(n int) (Step, error) {
 	return func(in record.Stream, stage *flow.Stage) record.Stream {
 		l := &limiter{in: in.Branch(), stage: stage, limit: n}
 		l.journal = newJournal(stage, func(r *varint.Reader) { l.taken = int(r.Uint()) }, func() error {
-			if l.saved = l.taken; l.taken > 0 && l.taken >= n {
+			l.saved = l.taken
+			if l.taken > 0 && l.taken >= n {
 				l.in.Enough()
 			}
 			return nil
@@ -29,12 +30,15 @@ func Limit(n int) (Step, error) {
 	}, nil
 }
 
+// A limiter is the state of a Limit step.
 type limiter struct {
-	in                  record.Stream
-	stage               *flow.Stage
-	journal             *journal
-	limit, taken, saved int
-	started             bool
+	in      record.Stream
+	stage   *flow.Stage
+	journal *journal
+	limit   int
+	taken   int  // how many records have been passed on
+	saved   int  // the value of taken in the journal
+	started bool // a block has been passed on
 }
 
 func (l *limiter) step(_ context.Context, in, out *flow.Batch[record.Block]) error {
@@ -46,7 +50,8 @@ func (l *limiter) step(_ context.Context, in, out *flow.Batch[record.Block]) err
 		}
 		// Even a limit of 0 passes one block on, so that the output gets its header.
 		l.started = true
-		if block.Rows = block.Rows[:min(len(block.Rows), max(l.limit-l.taken, 0))]; len(block.Rows) > 0 {
+		block.Rows = block.Rows[:min(len(block.Rows), max(l.limit-l.taken, 0))]
+		if len(block.Rows) > 0 {
 			last = block.Origin(block.Rows[len(block.Rows)-1])
 		}
 		out.Items, l.taken = append(out.Items, block), l.taken+len(block.Rows)

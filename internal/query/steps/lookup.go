@@ -14,9 +14,9 @@ import (
 	"github.com/streamer/streamer/operators"
 )
 
-// Lookup adds the columns of a table's matching row, or nulls if there is none.
-// on lists the key, as 'a, b' or as 'column = EXPR'. source starts the table's
-// bounded stream, which is read when the run begins. No key may repeat in it.
+// Lookup adds the columns of a table's matching row to each record, or nulls if no row
+// matches. on lists the key, as 'a, b' or as 'column = EXPR'. source starts the table's
+// bounded stream, which is read when the run begins. The table's keys must be unique.
 func Lookup(source func(*flow.Pipeline) record.Stream, on string, locale record.Locale) (Step, error) {
 	list, err := expr.CompileList(on, locale)
 	if err != nil {
@@ -24,7 +24,7 @@ func Lookup(source func(*flow.Pipeline) record.Stream, on string, locale record.
 	}
 	inputs := inputsOf(list)
 	return func(in record.Stream, stage *flow.Stage) record.Stream {
-		t := &table{memory: holding{stage: stage}, byName: map[string]*tableColumn{}}
+		t := &lookupTable{memory: memoryAccount{stage: stage}, byName: map[string]*lookupColumn{}}
 		for _, named := range list {
 			t.key = append(t.key, input{Named: expr.Named{Name: named.Name, Expr: expr.Field(named.Name, locale)}})
 		}
@@ -40,25 +40,25 @@ func Lookup(source func(*flow.Pipeline) record.Stream, on string, locale record.
 	}, nil
 }
 
-// A table is the rows that Lookup adds, numbered as their keys are.
-type table struct {
+// A lookupTable holds the rows that Lookup adds. A row's number is the id of its key.
+type lookupTable struct {
 	key     []input
 	rows    keys.Table
-	columns []*tableColumn
-	byName  map[string]*tableColumn
+	columns []*lookupColumn
+	byName  map[string]*lookupColumn
 
-	memory  holding
+	memory  memoryAccount
 	loading workspace
 }
 
-type tableColumn struct {
+type lookupColumn struct {
 	name string
-	// starts are where each row's value is in stored. The first value there is null.
+	// starts has the offset in stored of each row's value. Offset 0 holds a null.
 	starts []int
 	stored []byte
 }
 
-func (t *table) load(_ context.Context, in *flow.Batch[record.Block], _ *flow.Batch[struct{}]) error {
+func (t *lookupTable) load(_ context.Context, in *flow.Batch[record.Block], _ *flow.Batch[struct{}]) error {
 	for _, block := range in.Items {
 		t.loading.Reset()
 		if err := t.addBlock(&t.loading, block); err != nil {
@@ -72,7 +72,7 @@ func (t *table) load(_ context.Context, in *flow.Batch[record.Block], _ *flow.Ba
 	return t.memory.set(size)
 }
 
-func (t *table) addBlock(w *workspace, block record.Block) error {
+func (t *lookupTable) addBlock(w *workspace, block record.Block) error {
 	parts, err := w.evaluate(&block, t.key)
 	if err != nil {
 		return fmt.Errorf("%w; name the table's column first, as in --on 'id = customer_id'", err)
@@ -102,17 +102,17 @@ func (t *table) addBlock(w *workspace, block record.Block) error {
 	return nil
 }
 
-func (t *table) column(name string) *tableColumn {
+func (t *lookupTable) column(name string) *lookupColumn {
 	c := t.byName[name]
 	if c == nil {
-		c = &tableColumn{name: strings.Clone(name), stored: record.Value{}.AppendStored(nil)}
+		c = &lookupColumn{name: strings.Clone(name), stored: record.Value{}.AppendStored(nil)}
 		t.byName[c.name], t.columns = c, append(t.columns, c)
 	}
 	return c
 }
 
-func (c *tableColumn) add(first int, values []record.Value) {
-	c.starts = keys.Grown(c.starts, first+len(values))
+func (c *lookupColumn) add(first int, values []record.Value) {
+	c.starts = keys.GrowLen(c.starts, first+len(values))
 	for i, value := range values {
 		if !value.IsNull() {
 			c.starts[first+i], c.stored = len(c.stored), value.AppendStored(c.stored)
@@ -120,7 +120,8 @@ func (c *tableColumn) add(first int, values []record.Value) {
 	}
 }
 
-func (t *table) newJoin(inputs []input) transform {
+// newJoin returns one worker's transform, which adds the table's columns to a block.
+func (t *lookupTable) newJoin(inputs []input) transform {
 	setters := make([]record.Setter, len(t.columns))
 	for i, c := range t.columns {
 		setters[i].Name = c.name
@@ -135,10 +136,10 @@ func (t *table) newJoin(inputs []input) transform {
 			byRow[block.Rows[i]] = id
 		}
 		for i, c := range t.columns {
-			var column record.Column = matches{c, byRow, record.Value{}}
+			var column record.Column = joinedColumn{c, byRow, record.Value{}}
 			if own := block.Field(c.name); own != nil {
-				// A record without a match keeps what it has.
-				column = overlay{matches{c, byRow, record.NewAbsent()}, overlay{own, record.Constant{}}}
+				// A record without a match keeps its own value of the field.
+				column = overlay{joinedColumn{c, byRow, record.NewAbsent()}, overlay{own, record.Constant{}}}
 			}
 			block = setters[i].Apply(&w.Arena, block, column)
 		}
@@ -146,7 +147,8 @@ func (t *table) newJoin(inputs []input) transform {
 	}
 }
 
-// rowSpan returns the length of a slice that rows can index.
+// rowSpan returns the highest row plus one: the length that a slice needs to be indexed by
+// rows.
 func rowSpan(rows []uint32) int {
 	if len(rows) == 0 {
 		return 0
@@ -154,14 +156,15 @@ func rowSpan(rows []uint32) int {
 	return int(rows[len(rows)-1]) + 1
 }
 
-// matches is a table's column, as the rows of a block see it.
-type matches struct {
-	*tableColumn
+// A joinedColumn is a column of the table, indexed by the rows of a block. byRow has each
+// row's number in the table, or keys.Missing.
+type joinedColumn struct {
+	*lookupColumn
 	byRow     []uint32
 	unmatched record.Value
 }
 
-func (m matches) Gather(a *record.Arena, rows []uint32) []record.Value {
+func (m joinedColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
 	values := a.Values.Take(len(rows))
 	for i, row := range rows {
 		switch id := m.byRow[row]; {

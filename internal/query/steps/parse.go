@@ -7,28 +7,29 @@ import (
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/syntax"
+	"github.com/streamer/streamer/internal/query/steps/lineparse"
 )
 
 const lineField = "line"
 
-// Parse replaces the field line by the fields in it. how is json, or one of the
-// syntaxes of package syntax. A line that does not fit is rejected.
+// Parse replaces the field "line" by the fields that its text holds. how is "json", or a
+// name that lineparse.New accepts. A line that cannot be parsed is rejected.
 func Parse(how string) (Step, error) {
 	if strings.EqualFold(how, "json") || strings.EqualFold(how, format.JSONLines) {
 		return parseWith(true, func() parser { return new(jsonParser).parse }), nil
 	}
-	s, err := syntax.New(how)
+	s, err := lineparse.New(how)
 	if err != nil {
 		return nil, err
 	}
-	return parseWith(s.SkipsBlankLines, func() parser { return (&cellParser{syntax: s}).parse }), nil
+	return parseWith(s.SkipsBlankLines, func() parser { return (&cellParser{parser: s}).parse }), nil
 }
 
-// A parser appends the blocks that it makes of lines, which belong to the rows of a block.
+// A parser parses the lines of one block, and appends the resulting blocks to out.
 type parser func(w *workspace, lines lines, out []record.Block) []record.Block
 
-// lines are the texts to parse, and their block without and with them.
+// lines are the texts to parse. before is the block that they came from, and rest is that
+// block without the field "line".
 type lines struct {
 	texts        []record.Value
 	rest, before record.Block
@@ -68,9 +69,10 @@ func isBlank(line string) bool {
 	return (line == "" || line[0]-'!' > '~'-'!') && strings.TrimSpace(line) == ""
 }
 
-// openFormat returns the format of records that may each have other fields.
-// Output does not check its text, so the parser must.
-func openFormat(input string) string {
+// variableFormat returns the default output format for parsed records whose fields differ
+// from line to line. The output does not validate the text of such records, so the parser
+// must check that it is UTF-8.
+func variableFormat(input string) string {
 	if input == format.Lines || input == format.Files {
 		return format.JSONLines
 	}

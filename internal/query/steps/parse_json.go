@@ -18,13 +18,13 @@ type jsonParser struct {
 }
 
 func (p *jsonParser) parse(w *workspace, l lines, out []record.Block) []record.Block {
-	if p.batch != w.place.Batch {
-		p.batch = w.place.Batch
+	if p.batch != w.position.Batch {
+		p.batch = w.position.Batch
 		p.json.Reset()
 	}
 	block := l.rest
 	block.Rows, block.Objects = w.Rows.Take(len(l.texts))[:0], w.Objects.Take(rowSpan(l.rest.Rows)+1) // never nil
-	block.Format, block.Dropped = openFormat(block.Format), nil
+	block.Format, block.Dropped = variableFormat(block.Format), nil
 	for i, row := range l.rest.Rows {
 		object, err := p.object(&w.Arena, l.texts[i])
 		if err == nil && l.rest.Objects != nil {
@@ -36,7 +36,7 @@ func (p *jsonParser) parse(w *workspace, l lines, out []record.Block) []record.B
 		}
 		block.Rows, block.Objects[row] = append(block.Rows, row), object
 	}
-	// A column would hide a member of the same name.
+	// A parsed member must replace an existing column of the same name.
 	members := record.Block{Schema: noColumns, Objects: block.Objects}
 	block.Columns = w.Columns.Take(len(l.rest.Columns))
 	for i, name := range block.Schema.Names() {
@@ -58,7 +58,7 @@ func (p *jsonParser) object(a *record.Arena, line record.Value) (jsonscan.Node, 
 	if err != nil || strings.IndexByte(object.Text, '\n') < 0 && strings.IndexByte(object.Text, '\r') < 0 {
 		return object, err
 	}
-	// Output needs it on one line.
+	// The output writes each object on one line.
 	compact := bytes.NewBuffer(a.Buffer())
 	if err := json.Compact(compact, []byte(object.Text)); err != nil {
 		return object, err
@@ -66,7 +66,8 @@ func (p *jsonParser) object(a *record.Arena, line record.Value) (jsonscan.Node, 
 	return p.json.Parse(a.Keep(compact.Bytes()))
 }
 
-// join returns an object with the members that a record had and keeps, then the parsed ones.
+// join merges a record's own JSON object with the parsed one. It leaves out the record's
+// members that were dropped or that the parsed object replaces.
 func (p *jsonParser) join(a *record.Arena, own *jsonscan.Node, dropped []string, parsed *jsonscan.Node) (jsonscan.Node, error) {
 	text := append(a.Buffer(), '{')
 	for _, member := range own.Members {

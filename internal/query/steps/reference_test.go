@@ -14,10 +14,12 @@ import (
 	"github.com/streamer/streamer/internal/state"
 )
 
-// This file says in the plainest way what the steps mean. A row maps each field to its JSON.
+// This file is a simple, slow reference implementation of the steps.
+
+// A row maps each field to its JSON.
 type row map[string]string
 
-// A relation is rows, and the count of those that were rejected on the way.
+// A relation is rows, and the number of rows that earlier steps rejected.
 type relation struct {
 	fields   []string
 	rows     []row
@@ -61,8 +63,8 @@ func compareTexts(a, b string) int {
 	return cmp.Or(cmp.Compare(bit(bIsNumber), bit(aIsNumber)), strings.Compare(a, b))
 }
 
-// A twin is a step and its meaning.
-type twin struct {
+// A model is a step and its reference implementation.
+type model struct {
 	name  string
 	step  Step
 	apply func(*relation)
@@ -70,14 +72,14 @@ type twin struct {
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-func whereTwin() twin {
-	return twin{"where", must(Where("q > 2", locale)), func(r *relation) {
+func whereModel() model {
+	return model{"where", must(Where("q > 2", locale)), func(r *relation) {
 		r.rows = slices.DeleteFunc(r.rows, func(row row) bool { return must(strconv.Atoi(row.text("q"))) <= 2 })
 	}}
 }
 
-func explodeTwin() twin {
-	return twin{"explode", must(Explode(`tags = split(tags, "/")`, locale)), func(r *relation) {
+func explodeModel() model {
+	return model{"explode", must(Explode(`tags = split(tags, "/")`, locale)), func(r *relation) {
 		var rows []row
 		for _, parent := range r.rows {
 			for tag := range strings.SplitSeq(parent.text("tags"), "/") {
@@ -89,8 +91,8 @@ func explodeTwin() twin {
 	}}
 }
 
-func lookupTwin() twin {
-	return twin{"lookup", must(Lookup(tableOf("t.csv", "q,name\n1,one\n3,three\n4,four\n"), "q", locale)), func(r *relation) {
+func lookupModel() model {
+	return model{"lookup", must(Lookup(tableOf("t.csv", "q,name\n1,one\n3,three\n4,four\n"), "q", locale)), func(r *relation) {
 		r.fields = append(r.fields, "name")
 		for _, row := range r.rows {
 			row["name"] = cmp.Or(map[string]string{"1": `"one"`, "3": `"three"`, "4": `"four"`}[row.text("q")], "null")
@@ -98,19 +100,19 @@ func lookupTwin() twin {
 	}}
 }
 
-func distinctTwin(fields ...string) twin {
-	return twin{fmt.Sprint("distinct", fields), must(Distinct(strings.Join(fields, ","), 0, locale)), func(r *relation) {
+func distinctModel(fields ...string) model {
+	return model{fmt.Sprint("distinct", fields), must(Distinct(strings.Join(fields, ","), 0, locale)), func(r *relation) {
 		seen := map[string]int{}
 		r.rows = slices.DeleteFunc(r.rows, func(row row) bool { seen[row.key(fields)]++; return seen[row.key(fields)] > 1 })
 	}}
 }
 
-func limitTwin(n int) twin {
-	return twin{fmt.Sprint("limit", n), must(Limit(n)), func(r *relation) { r.rows = r.rows[:min(n, len(r.rows))] }}
+func limitModel(n int) model {
+	return model{fmt.Sprint("limit", n), must(Limit(n)), func(r *relation) { r.rows = r.rows[:min(n, len(r.rows))] }}
 }
 
-func sortTwin(limit int, keys ...string) twin {
-	return twin{fmt.Sprint("sort", keys, limit), must(Sort(strings.Join(keys, ","), limit, locale)), func(r *relation) {
+func sortModel(limit int, keys ...string) model {
+	return model{fmt.Sprint("sort", keys, limit), must(Sort(strings.Join(keys, ","), limit, locale)), func(r *relation) {
 		slices.SortStableFunc(r.rows, func(a, b row) (sign int) {
 			for _, key := range keys {
 				field, descending := strings.CutPrefix(key, "-")
@@ -126,7 +128,7 @@ func sortTwin(limit int, keys ...string) twin {
 const everyFunction = "n = count(), c = count(x), s = sum(x), m = avg(q), f = sum((q + 0.5) / 7), lo = min(x), hi = max(b), " +
 	"head = first(x), tail = last(b), d = count_distinct(b)"
 
-func aggregateTwin(size, slide int, keys ...string) twin {
+func aggregateModel(size, slide int, keys ...string) model {
 	aggregation := Aggregation{GroupBy: strings.Join(keys, ","), Agg: everyFunction}
 	if size > 0 {
 		// Late enough that no barrier closes a window early.
@@ -134,7 +136,7 @@ func aggregateTwin(size, slide int, keys ...string) twin {
 		aggregation.Windows = state.Windows{Size: time.Duration(size) * time.Second, Slide: time.Duration(slide) * time.Second, Lateness: time.Hour}
 		keys = append([]string{"window_start", "window_end"}, keys...)
 	}
-	return twin{fmt.Sprint("aggregate", keys, size, slide), must(Aggregate(aggregation, locale)), func(r *relation) {
+	return model{fmt.Sprint("aggregate", keys, size, slide), must(Aggregate(aggregation, locale)), func(r *relation) {
 		var order []string
 		groups := map[string][]row{}
 		for _, record := range r.rows {

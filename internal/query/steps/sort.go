@@ -12,12 +12,12 @@ import (
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/fold"
+	"github.com/streamer/streamer/internal/query/steps/aggregate"
 )
 
-// Sort orders the records of a bounded pipeline by keys given as 'a, -b', where
-// a minus means descending. Ties keep their order. Unless limit is 0 it emits
-// only that many, and holds hardly more.
+// Sort orders the records of a bounded pipeline by keys given as 'a, -b', where a minus
+// means descending. Ties keep their order. Unless limit is 0, it emits only the first
+// limit records, and each worker holds about twice that many.
 func Sort(source string, limit int, locale record.Locale) (Step, error) {
 	if limit < 0 {
 		return nil, errors.New("a limit must not be negative")
@@ -37,75 +37,78 @@ func Sort(source string, limit int, locale record.Locale) (Step, error) {
 	}
 	inputs := inputsOf(list)
 	for i := range inputs {
-		inputs[i].convert = fold.Rank
+		inputs[i].convert = aggregate.SortValues
 	}
 	return func(in record.Stream, stage *flow.Stage) record.Stream {
-		s := &sorter{stage: stage, inputs: inputs, descending: descending, limit: limit, all: pile{memory: holding{stage: stage}}}
+		s := &sorter{stage: stage, inputs: inputs, descending: descending, limit: limit, all: sortBuffer{memory: memoryAccount{stage: stage}}}
 		s.journal = newJournal(stage, s.read, func() error {
 			if stage.Pipeline().Endless() {
 				return errors.New("--sort needs input that ends: use replay")
 			}
-			return s.all.hold()
+			return s.all.account()
 		})
-		sorted := flow.Pipe(visitBlocks(in, stage, expressionsOf(list), s.newStacker), s.step)
+		sorted := flow.Pipe(visitBlocks(in, stage, expressionsOf(list), s.newWorker), s.step)
 		return flow.Apply(sorted, newUnpacker)
 	}, nil
 }
 
 var sqlOrder = regexp.MustCompile(`^\S+ (asc|desc|ASC|DESC)$`)
 
-// A sorter collects the workers' piles at each barrier, and emits them at the end.
+// A sorter is the state of a Sort step. It collects the workers' rows at each barrier, and
+// sorts and emits them when the input ends.
 type sorter struct {
 	stage      *flow.Stage
 	inputs     []input
 	descending []bool
 	limit      int
 
-	shapes   shapes
-	stackers []*stacker
-	all      pile
-	journal  *journal
+	headers headerSet
+	workers []*sortWorker
+	all     sortBuffer
+	journal *journal
 }
 
-// A stacker packs the rows that one worker is given.
-type stacker struct {
+// A sortWorker copies the rows that one worker is given into a buffer.
+type sortWorker struct {
 	*sorter
-	pile
+	sortBuffer
 	key, packed []byte
 	keyEnds     []int
-	// Only rows that come before this key and place can be among the first limit.
-	worstKey   []byte
-	worstPlace fold.Place
+	// With a limit, only rows that sort before this key and position can still be emitted.
+	worstKey      []byte
+	worstPosition aggregate.Position
 }
 
-func (s *sorter) newStacker() visitor[none] {
-	k := &stacker{sorter: s, pile: pile{memory: holding{stage: s.stage}}}
-	s.stackers = append(s.stackers, k)
+func (s *sorter) newWorker() visitor[none] {
+	k := &sortWorker{sorter: s, sortBuffer: sortBuffer{memory: memoryAccount{stage: s.stage}}}
+	s.workers = append(s.workers, k)
 	return k.add
 }
 
-func (s *stacker) add(w *workspace, block record.Block, _ []none) ([]none, error) {
+func (s *sortWorker) add(w *workspace, block record.Block, _ []none) ([]none, error) {
 	columns, err := w.evaluate(&block, s.inputs)
 	if err != nil {
 		return nil, err
 	}
-	shape := s.shapes.of(&block)
-	if block.Rows = s.contenders(w, block.Rows, columns); len(block.Rows) == 0 {
+	header := s.headers.of(&block)
+	block.Rows = s.candidates(w, block.Rows, columns)
+	if len(block.Rows) == 0 {
 		return nil, nil
 	}
 	s.packed = packRows(record.Recycle(s.packed), &block, w.gather(block.Columns, block.Rows), s.key, s.keyEnds)
-	s.push(&pack{place: w.place, shape: shape, rows: len(block.Rows), data: bytes.Clone(s.packed)})
+	s.push(&packedBlock{position: w.position, header: header, rows: len(block.Rows), data: bytes.Clone(s.packed)})
 	if s.limit > 0 && s.rows/2 > s.limit {
-		worst, place := s.trim(s.limit)
-		s.worstKey, s.worstPlace = []byte(worst), place
+		worst, position := s.trim(s.limit)
+		s.worstKey, s.worstPosition = []byte(worst), position
 	}
-	return nil, s.hold()
+	return nil, s.account()
 }
 
-// contenders returns the rows that may be emitted, and leaves their keys in s.key.
-func (s *stacker) contenders(w *workspace, rows []uint32, columns [][]record.Value) []uint32 {
+// candidates returns the rows that may still be among the first limit. It leaves their
+// sort keys in s.key, and the end of each in s.keyEnds.
+func (s *sortWorker) candidates(w *workspace, rows []uint32, columns [][]record.Value) []uint32 {
 	kept, key, ends := w.Rows.Take(len(rows))[:0], record.Recycle(s.key), s.keyEnds[:0]
-	winsTies := int(bit(w.place.Compare(s.worstPlace) < 0))
+	winsTies := int(bit(w.position.Compare(s.worstPosition) < 0))
 	for i, row := range rows {
 		start := len(key)
 		for c, column := range columns {
@@ -121,11 +124,11 @@ func (s *stacker) contenders(w *workspace, rows []uint32, columns [][]record.Val
 	return kept
 }
 
-func (s *sorter) step(_ context.Context, in *flow.Batch[none], emit func(flow.Batch[ranking]) error) error {
+func (s *sorter) step(_ context.Context, in *flow.Batch[none], emit func(flow.Batch[sortedRows]) error) error {
 	if in.Barrier == nil {
 		return nil
 	}
-	saved := len(s.all.packs)
+	saved := len(s.all.blocks)
 	s.collect()
 	trimmed := s.limit > 0 && s.all.rows > s.limit && (in.Barrier.Drained || s.all.rows/2 > s.limit)
 	if trimmed {
@@ -136,46 +139,47 @@ func (s *sorter) step(_ context.Context, in *flow.Batch[none], emit func(flow.Ba
 			if whole {
 				saved = 0
 			}
-			for _, p := range s.all.packs[saved:] {
+			for _, p := range s.all.blocks[saved:] {
 				s.journal.add(p.appendStored)
 			}
 		})
-		return s.all.hold()
+		return s.all.account()
 	}
 	s.journal.save(true, func(bool) {})
-	if err := s.all.hold(); err != nil {
+	if err := s.all.account(); err != nil {
 		return err
 	}
 	return s.emitAll(emit)
 }
 
-// collect moves the workers' packs, in order, to the end of all.
+// collect moves the workers' rows to the end of s.all, in reading order.
 func (s *sorter) collect() {
-	var packs []*pack
-	for _, k := range s.stackers {
-		packs = append(packs, k.packs...)
-		k.pile = pile{memory: k.memory}
-		_ = k.hold() // only growth fails
+	var blocks []*packedBlock
+	for _, k := range s.workers {
+		blocks = append(blocks, k.blocks...)
+		k.sortBuffer = sortBuffer{memory: k.memory}
+		_ = k.account() // releasing memory cannot fail
 	}
-	sortPacks(packs)
-	for _, p := range packs {
-		p.place = fold.Place{} // their order in all is what counts from here on
+	sortByPosition(blocks)
+	for _, p := range blocks {
+		p.position = aggregate.Position{} // from here on, the index in s.all gives the order
 		s.all.push(p)
 	}
 }
 
-func (s *sorter) emitAll(emit func(flow.Batch[ranking]) error) error {
+func (s *sorter) emitAll(emit func(flow.Batch[sortedRows]) error) error {
 	const batchBytes = 256 << 10
 	all := &s.all
-	if s.stage.Stats.Records.Add(int64(all.rows)); all.rows == 0 {
-		if s.shapes.first == nil {
+	s.stage.Stats.Records.Add(int64(all.rows))
+	if all.rows == 0 {
+		if s.headers.first == nil {
 			return nil
 		}
-		return emit(flow.Batch[ranking]{Items: []ranking{{packs: []*pack{{shape: s.shapes.first}}}}})
+		return emit(flow.Batch[sortedRows]{Items: []sortedRows{{blocks: []*packedBlock{{header: s.headers.first}}}}})
 	}
 	rows := min(batchBytes/(all.bytes/all.rows)+1, blockRows)
 	for some := range slices.Chunk(all.sorted(s.stage.Pipeline().Options().Workers), rows) {
-		if err := emit(flow.Batch[ranking]{Items: []ranking{{all.packs, some}}}); err != nil {
+		if err := emit(flow.Batch[sortedRows]{Items: []sortedRows{{all.blocks, some}}}); err != nil {
 			return err
 		}
 	}
@@ -183,5 +187,5 @@ func (s *sorter) emitAll(emit func(flow.Batch[ranking]) error) error {
 }
 
 func (s *sorter) read(r *varint.Reader) {
-	s.all.push(&pack{shape: s.shapes.intern(r.Text()), rows: int(r.Uint()), data: []byte(r.Text())})
+	s.all.push(&packedBlock{header: s.headers.intern(r.Text()), rows: int(r.Uint()), data: []byte(r.Text())})
 }

@@ -1,5 +1,6 @@
-// Package steps has the steps of a pipeline that is given by flags or YAML.
-// They work on blocks of dynamic records, and are built on package flow.
+// Package steps implements the steps of a pipeline that is defined by flags or YAML:
+// where, select, aggregate, sort and the others. Each works on blocks of records from
+// package record, and is built on package flow.
 package steps
 
 import (
@@ -13,35 +14,40 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/fold"
+	"github.com/streamer/streamer/internal/query/steps/aggregate"
 )
 
-// A Step adds itself to a stream. It counts the records that it passes on in
-// the stage, where a stateful step also keeps its state.
+// A Step adds its processing to a stream and returns the resulting stream. It counts the
+// records that it passes on in the stage's statistics. A stateful step also keeps its
+// state in the stage.
 type Step func(in record.Stream, stage *flow.Stage) record.Stream
 
-// A workspace is one worker's memory for one step, and the batch's rejects.
+// A workspace is the memory that one worker uses for one step, and the rejects that the
+// step has found in the current batch.
 type workspace struct {
 	record.Arena
 	rejects []flow.Reject
-	// place is that of the block at hand, in no particular round.
-	place fold.Place
+	// position is that of the current block. Its Round is not set.
+	position aggregate.Position
 }
 
-// A visitor appends what it makes of a block to out. A *record.MissingField
-// rejects all of the block's rows, and any other error ends the run.
+// A visitor processes one block and appends its results to out. If it returns a
+// *record.MissingField, all of the block's rows are rejected. Any other error ends the
+// run.
 type visitor[T any] func(w *workspace, block record.Block, out []T) ([]T, error)
 
-// visitBlocks calls each worker's own visitor on each block.
+// visitBlocks passes each block of a stream to a visitor. Each worker gets its own visitor
+// from newVisitor. uses lists the expressions that the visitors evaluate, so that
+// misspelled field names can be reported.
 func visitBlocks[T any](in record.Stream, stage *flow.Stage, uses []*expr.Expr, newVisitor func() visitor[T]) flow.Stream[T] {
 	warn := warnOfUnseenFields(stage, uses)
 	return flow.Apply(in, func() flow.Step[record.Block, T] {
 		w, visit := new(workspace), newVisitor()
 		return func(_ context.Context, in *flow.Batch[record.Block], out *flow.Batch[T]) error {
 			w.Reset()
-			w.rejects, w.place = out.Rejects, fold.Place{Batch: in.Sequence()}
+			w.rejects, w.position = out.Rejects, aggregate.Position{Batch: in.Sequence()}
 			for _, block := range in.Items {
-				w.place.File = fileOrder(&block)
+				w.position.File = fileOrder(&block)
 				if items, err := visit(w, block, out.Items); err == nil {
 					out.Items = items
 				} else if _, missing := errors.AsType[*record.MissingField](err); missing {
@@ -50,7 +56,7 @@ func visitBlocks[T any](in record.Stream, stage *flow.Stage, uses []*expr.Expr, 
 				} else {
 					return err
 				}
-				w.place.Row += uint64(len(block.Rows))
+				w.position.Row += uint64(len(block.Rows))
 			}
 			out.Rejects = w.rejects
 			warn(in.Barrier)
@@ -59,7 +65,8 @@ func visitBlocks[T any](in record.Stream, stage *flow.Stage, uses []*expr.Expr, 
 	})
 }
 
-// fileOrder returns the order of a block's file. A block without rows comes last.
+// fileOrder returns the position of a block's file in reading order. A block without rows
+// sorts last.
 func fileOrder(block *record.Block) uint64 {
 	if len(block.Rows) == 0 {
 		return math.MaxUint64
@@ -70,11 +77,12 @@ func fileOrder(block *record.Block) uint64 {
 	return 0
 }
 
-// A transform changes a block. An error concerns all its rows.
+// A transform returns a changed copy of a block. An error applies to all of its rows.
 type transform func(w *workspace, block record.Block) (record.Block, error)
 
-// stateless makes the step that calls each worker's own transform on each block.
-// Blocks without rows go on too, so that an empty output still gets its header.
+// stateless returns a step that applies a transform to each block. Each worker gets its
+// own transform. Blocks without rows are passed on too, so that an empty output still gets
+// its header.
 func stateless(uses []*expr.Expr, newTransform func() transform) Step {
 	return func(in record.Stream, stage *flow.Stage) record.Stream {
 		return visitBlocks(in, stage, uses, func() visitor[record.Block] {
@@ -91,8 +99,9 @@ func stateless(uses []*expr.Expr, newTransform func() transform) Step {
 	}
 }
 
-// warnOfUnseenFields returns what names, once each and at a barrier that is
-// caught up, the JSON members that no record has had: they are likely misspelled.
+// warnOfUnseenFields returns a function to call with each batch's barrier. Once the
+// sources have caught up, it logs each JSON member that an expression reads and that no
+// record has had, because the name is probably misspelled.
 func warnOfUnseenFields(stage *flow.Stage, uses []*expr.Expr) func(*flow.Barrier) {
 	var warned sync.Map
 	return func(barrier *flow.Barrier) {
@@ -108,3 +117,6 @@ func warnOfUnseenFields(stage *flow.Stage, uses []*expr.Expr) func(*flow.Barrier
 		}
 	}
 }
+
+// none is the item type of a stream that carries only barriers.
+type none = struct{}

@@ -19,7 +19,7 @@ func Where(source string, locale record.Locale) (Step, error) {
 		holds = w.rejectBad(&block, holds, source)
 		rows, kept := w.Rows.Take(len(holds)), 0
 		for i, row := range block.Rows {
-			// Counted without a branch, as the outcome is often random.
+			// There is no branch here, because the processor could not predict it.
 			rows[kept] = row
 			kept += int(holds[i].Digits())
 		}

@@ -8,7 +8,8 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-// preferHugePages spares a large table most of its page faults and TLB misses.
+// preferHugePages asks the kernel to back a large slice with huge pages, which
+// avoids most of its page faults and TLB misses.
 func preferHugePages[T any](s []T) {
 	if cap(s)*unchecked.SizeOf[T]() >= 4<<20 {
 		_ = unix.Madvise(unchecked.PageAligned(s, os.Getpagesize()), unix.MADV_HUGEPAGE) // only a hint

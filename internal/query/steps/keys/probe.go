@@ -11,46 +11,49 @@ import (
 )
 
 const (
-	inline = 15 // the longest key that lies in its entry
+	inline = 15 // the longest key that is stored in its entry
 	// The last byte of an entry is the length of an inline key, or one of these.
 	nullMark = 0xfe
 	longMark = 0xff
 
-	// stride is how many keys are looked up together. A byte can index them.
-	stride = 256
+	// batchSize is how many keys are looked up together. It is small enough for a byte to
+	// index them.
+	batchSize = 256
 )
 
-// An entry is a key padded with zeros, or the hash of a long key and its offset.
+// An entry is how a table stores a key. A short key is stored inline, padded with zeros.
+// For a long key it holds the hash and the key's offset in Table.long.
 type entry [16]byte
 
 func (e *entry) words() (low, high uint64) {
 	return binary.LittleEndian.Uint64(e[:8]), binary.LittleEndian.Uint64(e[8:])
 }
 
-// A probe is a key on its way into a table.
+// A probe is a key that is being looked up: the two words of its entry, and its hash.
 type probe struct{ low, high, hash uint64 }
 
-// A group is the probes that are looked up together.
-type group struct {
-	probes [stride]probe
-	failed [stride]uint8
+// A probeBatch is the probes that are looked up together.
+type probeBatch struct {
+	probes [batchSize]probe
+	failed [batchSize]uint8
 }
 
-// A candidate is a key of a table on its way into new slots.
+// A candidate is an existing key that is being inserted into a new index.
 type candidate struct {
 	hash uint64
 	Ref
-	held uint32 // what its first slot had
+	held uint32 // the content of its first slot, stored so that the load is not optimised away
 }
 
-// readAhead reads the first slots with no branch on them, so that the cache misses overlap.
-func readAhead(slots []uint32, candidates []candidate) {
+// prefetch loads each candidate's first slot into the cache. It does not branch on what it
+// reads, so the cache misses overlap.
+func prefetch(slots []uint32, candidates []candidate) {
 	for i := range candidates {
 		candidates[i].held = slots[uint32(candidates[i].hash)&uint32(len(slots)-1)]
 	}
 }
 
-// Random seeds keep input from choosing its collisions. No result depends on them.
+// The seeds are random, so that crafted input cannot cause collisions. No result depends on them.
 var (
 	lowSeed, highSeed = rand.Uint64(), rand.Uint64()
 	longSeed          = maphash.MakeSeed()
@@ -70,7 +73,7 @@ func mix(low, high uint64) uint64 {
 	return x ^ y
 }
 
-// masks keep the first n bytes of an entry.
+// masks[n] keeps the first n bytes of an entry's two words.
 var masks = func() (masks [inline + 1][2]uint64) {
 	for n := range masks {
 		masks[n] = [2]uint64{1<<(8*n) - 1, 1<<(8*max(n-8, 0)) - 1}
@@ -78,9 +81,9 @@ var masks = func() (masks [inline + 1][2]uint64) {
 	return masks
 }()
 
-// load reads a short key as 16 bytes and masks off the rest, because branches
-// on its length cannot be predicted.
-func (g *group) load(a *record.Arena, values []record.Value) {
+// load makes a probe of each value. It reads a short key as 16 bytes and masks off the
+// excess, because the processor could not predict branches on the key's length.
+func (g *probeBatch) load(a *record.Arena, values []record.Value) {
 	for i := range values {
 		text, p := values[i].Text(), &g.probes[uint8(i)]
 		if !values[i].IsText() || uint(len(text)-1) >= inline || !unchecked.CanPeek16(text) {
@@ -97,11 +100,11 @@ func (g *group) load(a *record.Arena, values []record.Value) {
 
 func newProbe(a *record.Arena, v record.Value) probe {
 	var e entry
-	switch text := Spelling(a, v); {
+	switch text := Canonical(a, v); {
 	case v.IsEmpty():
 		e[inline] = nullMark
 	case len(text) > inline:
-		// No entry has this offset, so only search can find the key.
+		// No entry has this offset, so the fast path fails and search compares the full key.
 		hash := maphash.String(longSeed, text)
 		return probe{hash, ^uint64(0), hash}
 	default:

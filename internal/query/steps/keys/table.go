@@ -1,5 +1,6 @@
-// Package keys numbers the distinct keys of records, in memory that holds no
-// pointers and so costs the collector nothing.
+// Package keys is the hash table behind group-by, distinct and lookup. It gives each
+// distinct key a consecutive id. Its memory holds no pointers, so the garbage collector
+// need not scan it.
 package keys
 
 import (
@@ -10,15 +11,16 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// Missing is the id of a key that a table lacks.
+// Missing is the id that Find returns for a key that is not in the table.
 const Missing = ^uint32(0)
 
-// A Table numbers keys from 0, in the order in which they are added. Two values
-// are the same key if they have the same Spelling. The zero Table is empty.
+// A Table numbers keys from 0, in the order in which they are added. Two values are the
+// same key if they have the same Canonical text. The zero Table is empty.
 type Table struct {
-	entries []entry
-	long    []byte
-	// A slot is 0, or an id plus 1. The bits that no id needs hold some of the hash.
+	entries []entry // by id
+	long    []byte  // the keys that are too long for an entry, each after its length
+	// slots is an open-addressing hash index. A slot is 0 if empty, or else an id plus 1. The
+	// high bits, which no id needs, hold a tag from the hash.
 	slots []uint32
 }
 
@@ -28,7 +30,7 @@ func (t *Table) Len() int { return len(t.entries) }
 // Size returns the bytes that the table takes.
 func (t *Table) Size() int { return cap(t.entries)*len(entry{}) + cap(t.long) + len(t.slots)*4 }
 
-// Key returns a key's spelling as text, or null. It stays valid as long as the table.
+// Key returns a key as its canonical text, or null. It stays valid as long as the table.
 func (t *Table) Key(id uint32) record.Value {
 	switch e := &t.entries[id]; e[inline] {
 	case nullMark:
@@ -46,27 +48,28 @@ func (t *Table) longKey(high uint64) string {
 	return unchecked.String(t.long[at+4:][:binary.LittleEndian.Uint32(t.long[at:])])
 }
 
-// Add returns the id of each value, and the indexes of the values that were new.
-func (t *Table) Add(a *record.Arena, values []record.Value) (ids, fresh []uint32) {
-	ids, fresh = a.Rows.Take(len(values)), a.Rows.Take(len(values))[:0]
-	var g group
-	for from := 0; from < len(values); from += stride {
-		some := values[from:min(from+stride, len(values))]
+// Add adds the keys that are new. It returns the id of each value, and the indexes of the
+// values that it inserted.
+func (t *Table) Add(a *record.Arena, values []record.Value) (ids, inserted []uint32) {
+	ids, inserted = a.Rows.Take(len(values)), a.Rows.Take(len(values))[:0]
+	var g probeBatch
+	for from := 0; from < len(values); from += batchSize {
+		some := values[from:min(from+batchSize, len(values))]
 		t.Reserve(len(t.entries) + len(some))
 		g.load(a, some)
-		for _, i := range t.guess(&g, ids[from:][:len(some)]) {
+		for _, i := range t.tryFirstSlots(&g, ids[from:][:len(some)]) {
 			id, slot := t.search(a, &g.probes[i], &some[i])
 			if id == Missing {
-				id, fresh = t.insert(a, &g.probes[i], &some[i], slot), append(fresh, uint32(from+int(i)))
+				id, inserted = t.insert(a, &g.probes[i], &some[i], slot), append(inserted, uint32(from+int(i)))
 			}
 			ids[from+int(i)] = id
 		}
 	}
-	a.Rows.Return(cap(fresh) - len(fresh))
-	return ids, fresh
+	a.Rows.Return(cap(inserted) - len(inserted))
+	return ids, inserted
 }
 
-// AddOne returns the id of one value.
+// AddOne is Add for a single value.
 func (t *Table) AddOne(a *record.Arena, v record.Value) uint32 {
 	t.Reserve(len(t.entries) + 1)
 	p := newProbe(a, v)
@@ -86,21 +89,22 @@ func (t *Table) Find(a *record.Arena, values []record.Value) []uint32 {
 		}
 		return ids
 	}
-	var g group
-	for from := 0; from < len(values); from += stride {
-		some := values[from:min(from+stride, len(values))]
+	var g probeBatch
+	for from := 0; from < len(values); from += batchSize {
+		some := values[from:min(from+batchSize, len(values))]
 		g.load(a, some)
-		for _, i := range t.guess(&g, ids[from:][:len(some)]) {
+		for _, i := range t.tryFirstSlots(&g, ids[from:][:len(some)]) {
 			ids[from+int(i)], _ = t.search(a, &g.probes[i], &some[i])
 		}
 	}
 	return ids
 }
 
-// guess tries only the first slot of each probe, where most keys are, and returns
-// the indexes for which that failed. With no branch on what is read, the cache
-// misses of all the probes overlap. There must be room for an entry.
-func (t *Table) guess(g *group, ids []uint32) (failed []uint8) {
+// tryFirstSlots looks for each probe only in its first slot, where most keys are. It sets
+// ids, and returns the indexes of the probes that need a full search. It does not branch
+// on what it reads, so the cache misses of all probes overlap. t.entries must have
+// capacity for at least one entry.
+func (t *Table) tryFirstSlots(g *probeBatch, ids []uint32) (failed []uint8) {
 	slots, mask, count := t.slots, uint32(len(t.slots)-1), uint32(len(t.entries))
 	for i := range ids {
 		hash := g.probes[uint8(i)].hash
@@ -118,17 +122,20 @@ func (t *Table) guess(g *group, ids []uint32) (failed []uint8) {
 	return g.failed[:n]
 }
 
+// tag returns the bits of a hash that are stored in a slot beside the id.
 func tag(hash uint64, mask uint32) uint32 { return uint32(hash>>32) &^ mask }
 
 // search returns a key's id, or Missing and the slot where it belongs.
 func (t *Table) search(a *record.Arena, p *probe, v *record.Value) (id, slot uint32) {
 	mask := uint32(len(t.slots) - 1)
-	for slot = uint32(p.hash) & mask; t.slots[slot] != 0; slot = (slot + 1) & mask {
-		if id = t.slots[slot] ^ tag(p.hash, mask) - 1; id >= mask {
+	slot = uint32(p.hash) & mask
+	for ; t.slots[slot] != 0; slot = (slot + 1) & mask {
+		id = t.slots[slot] ^ tag(p.hash, mask) - 1
+		if id >= mask {
 			continue
 		}
 		low, high := t.entries[id].words()
-		if low == p.low && (high == p.high || high&p.high>>56 == longMark && t.longKey(high) == Spelling(a, *v)) {
+		if low == p.low && (high == p.high || high&p.high>>56 == longMark && t.longKey(high) == Canonical(a, *v)) {
 			return id, slot
 		}
 	}
@@ -138,9 +145,9 @@ func (t *Table) search(a *record.Arena, p *probe, v *record.Value) (id, slot uin
 func (t *Table) insert(a *record.Arena, p *probe, v *record.Value, slot uint32) uint32 {
 	id, high := uint32(len(t.entries)), p.high
 	if high>>56 == longMark {
-		text := Spelling(a, *v)
+		text := Canonical(a, *v)
 		high = longMark<<56 | uint64(len(t.long))
-		t.long = append(binary.LittleEndian.AppendUint32(Room(t.long, 4+len(text)), uint32(len(text))), text...)
+		t.long = append(binary.LittleEndian.AppendUint32(GrowCap(t.long, 4+len(text)), uint32(len(text))), text...)
 	}
 	t.entries = t.entries[:id+1]
 	binary.LittleEndian.PutUint64(t.entries[id][:8], p.low)
@@ -151,19 +158,20 @@ func (t *Table) insert(a *record.Arena, p *probe, v *record.Value, slot uint32) 
 
 // Reserve makes room for n keys in all.
 func (t *Table) Reserve(n int) {
-	if t.entries = Room(t.entries, n-len(t.entries)); 2*n <= len(t.slots) {
+	t.entries = GrowCap(t.entries, n-len(t.entries))
+	if 2*n <= len(t.slots) {
 		return
 	}
 	t.slots = make([]uint32, 1<<bits.Len(uint(2*n-1)))
 	preferHugePages(t.slots)
 	slots, mask := t.slots, uint32(len(t.slots)-1)
-	var room [stride]candidate
-	for from := 0; from < len(t.entries); from += stride {
-		waiting := room[:min(stride, len(t.entries)-from)]
+	var room [batchSize]candidate
+	for from := 0; from < len(t.entries); from += batchSize {
+		waiting := room[:min(batchSize, len(t.entries)-from)]
 		for i := range waiting {
 			waiting[i].hash = t.entries[from+i].hash()
 		}
-		readAhead(slots, waiting)
+		prefetch(slots, waiting)
 		for i, c := range waiting {
 			slot := uint32(c.hash) & mask
 			for slots[slot] != 0 {
@@ -173,18 +181,3 @@ func (t *Table) Reserve(n int) {
 		}
 	}
 }
-
-// Room is slices.Grow, except that it doubles even a large slice, which append
-// would copy four times as often.
-func Room[T any](s []T, more int) []T {
-	if more <= cap(s)-len(s) {
-		return s
-	}
-	larger := make([]T, len(s), len(s)+max(more, len(s)))
-	preferHugePages(larger)
-	copy(larger, s)
-	return larger
-}
-
-// Grown returns s with at least n elements. The new ones are zero unless s was once longer.
-func Grown[T any](s []T, n int) []T { return Room(s, n-len(s))[:max(n, len(s))] }

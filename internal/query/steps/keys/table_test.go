@@ -28,20 +28,20 @@ func TestTableNumbersKeysAsAMapWould(t *testing.T) {
 			values[i] = record.NewText(unchecked.String(text[random.IntN(len(text)-20):][:random.IntN(20)]), 0)
 		}
 		found, known := table.Find(&a, values), uint32(table.Len())
-		ids, fresh := table.Add(&a, values)
-		var wantFresh []uint32
+		ids, inserted := table.Add(&a, values)
+		var wantInserted []uint32
 		for i, value := range values {
 			id, ok := want[value.Text()]
 			if !ok {
-				id, wantFresh = uint32(len(want)), append(wantFresh, uint32(i))
+				id, wantInserted = uint32(len(want)), append(wantInserted, uint32(i))
 				want[value.Text()] = id
 			}
 			if ids[i] != id || table.AddOne(&a, value) != id || table.Key(id).Text() != value.Text() || (found[i] == id) != (id < known) {
 				t.Fatalf("%q has id %d and was found as %d, want %d", value.Text(), ids[i], found[i], id)
 			}
 		}
-		if !slices.Equal(fresh, wantFresh) {
-			t.Fatalf("the fresh keys are %v, want %v", fresh, wantFresh)
+		if !slices.Equal(inserted, wantInserted) {
+			t.Fatalf("the inserted keys are %v, want %v", inserted, wantInserted)
 		}
 	}
 }
@@ -51,7 +51,7 @@ func TestCompositeKeysKeepTheirPartsApart(t *testing.T) {
 	for _, text := range []string{"", "\x00", "\x01", "\x01\x00", "a", "\x01a", strings.Repeat("a", 200)} {
 		parts = append(parts, record.NewText(text, 0))
 	}
-	var joined, within Table
+	var joined, prefixed Table
 	var a record.Arena
 	for i, first := range parts {
 		for _, second := range parts {
@@ -60,44 +60,44 @@ func TestCompositeKeysKeepTheirPartsApart(t *testing.T) {
 				t.Errorf("%q and %q came back as %q", first.Text(), second.Text(), got)
 			}
 			number := int64(i-3) << (8 * i)
-			if n, got := Cut(within.Key(within.AddOne(&a, Within(&a, number, second)))); n != number || got != second {
+			if n, got := CutPrefix(prefixed.Key(prefixed.AddOne(&a, WithPrefix(&a, number, second)))); n != number || got != second {
 				t.Errorf("%d and %q came back as %d and %s", number, second.Text(), n, strconv.Quote(got.Text()))
 			}
 		}
 	}
-	if want := len(parts) * len(parts); joined.Len() != want || within.Len() != want {
-		t.Errorf("there are %d and %d keys, want %d", joined.Len(), within.Len(), want)
+	if want := len(parts) * len(parts); joined.Len() != want || prefixed.Len() != want {
+		t.Errorf("there are %d and %d keys, want %d", joined.Len(), prefixed.Len(), want)
 	}
 }
 
-func TestRepeatsAreThoseThatAMapFinds(t *testing.T) {
+func TestDuplicatesAreThoseThatAMapFinds(t *testing.T) {
 	random, tables := rand.New(rand.NewPCG(2, 2)), make([]Table, 3)
 	var a record.Arena
-	var runs []Run
-	var want []Repeat
+	var ranges []Range
+	var want []Duplicate
 	firsts := map[string]Ref{}
-	for run := range uint32(200) {
+	for keys := range uint32(200) {
 		table := &tables[random.IntN(len(tables))]
 		from := uint32(table.Len())
 		for range random.IntN(2) * random.IntN(2000) {
 			table.AddOne(&a, record.NewText(strings.Repeat(strconv.Itoa(random.IntN(50_000)), 1+3*random.IntN(2)), 0))
 		}
-		runs = append(runs, Run{table, from, uint32(table.Len())})
+		ranges = append(ranges, Range{table, from, uint32(table.Len())})
 		for id := from; id < uint32(table.Len()); id++ {
 			if first, ok := firsts[table.Key(id).Text()]; ok {
-				want = append(want, Repeat{first, Ref{run, id}})
+				want = append(want, Duplicate{first, Ref{keys, id}})
 			} else {
-				firsts[table.Key(id).Text()] = Ref{run, id}
+				firsts[table.Key(id).Text()] = Ref{keys, id}
 			}
 		}
 	}
 	for _, cores := range []int{1, 2, 7} {
-		got := Repeats(runs, cores)
-		slices.SortFunc(got, func(x, y Repeat) int {
-			return cmp.Or(cmp.Compare(x.Again.Run, y.Again.Run), cmp.Compare(x.Again.ID, y.Again.ID))
+		got := Duplicates(ranges, cores)
+		slices.SortFunc(got, func(x, y Duplicate) int {
+			return cmp.Or(cmp.Compare(x.Again.Range, y.Again.Range), cmp.Compare(x.Again.ID, y.Again.ID))
 		})
 		if len(want) == 0 || !slices.Equal(got, want) {
-			t.Errorf("%d cores found %d repeats, and a map %d others", cores, len(got), len(want))
+			t.Errorf("%d cores found %d duplicates, and a map %d others", cores, len(got), len(want))
 		}
 	}
 }

@@ -11,17 +11,18 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// A layout spells times. One with % signs is kept in pieces, because Go's own
-// notation cannot quote the text between them, such as the 01 of %Y-%m-01.
+// A layout is a format for times. One with % directives is kept in pieces, because Go's
+// notation cannot escape the literal text between them, such as the 01 of %Y-%m-01.
 type layout struct {
 	written string
 	pieces  []piece
 }
 
-// A piece is a text that stands for itself, and then a layout in Go's notation.
+// A piece is literal text followed by a layout in Go's notation.
 type piece struct{ literal, format string }
 
-// micros is the format of %f. Go needs the point, which is not part of it.
+// micros is the Go layout for %f. Go requires the leading point, which %f does not
+// include.
 const micros = ".000000"
 
 var (
@@ -56,14 +57,16 @@ func (l layout) append(dst []byte, t time.Time) []byte {
 	for _, p := range l.pieces {
 		dst = append(dst, p.literal...)
 		start := len(dst)
-		if dst = t.AppendFormat(dst, p.format); p.format == micros {
+		dst = t.AppendFormat(dst, p.format)
+		if p.format == micros {
 			dst = append(dst[:start], dst[start+1:]...)
 		}
 	}
 	return dst
 }
 
-// joined returns the layout in Go's notation, if that means the same.
+// joined returns the whole layout in Go's notation, for parsing. It fails if Go would take
+// some of the literal text for a part of the time.
 func (l layout) joined() (string, error) {
 	var texts []string
 	for _, p := range l.pieces {
@@ -73,7 +76,7 @@ func (l layout) joined() (string, error) {
 		texts = append(texts, p.literal, p.format)
 	}
 	joined := strings.Join(texts, "")
-	// Every part of it differs from Go's own example.
+	// Every part of this time differs from Go's reference time, so any misread literal shows.
 	probe := time.Date(1987, time.November, 28, 9, 47, 38, 0, time.FixedZone("XYZ", 9*60*60))
 	if probe.Format(joined) != string(l.append(nil, probe)) {
 		return "", fmt.Errorf("the layout %q cannot be read for certain: cut its fixed numbers and names from the text", l.written)
@@ -97,7 +100,8 @@ func withLayout(f function, newCall func(layout) (timeCall, error)) function {
 		}
 		var zone *time.Location
 		if literals[1] != "" {
-			if zone, err = time.LoadLocation(literals[1]); err != nil {
+			zone, err = time.LoadLocation(literals[1])
+			if err != nil {
 				return err
 			}
 		}
@@ -127,7 +131,7 @@ var parseTime = withLayout(function{params: []param{anyParam, textParam, textPar
 			text := s.Text(v)
 			moment, err := time.ParseInLocation(format, text, zone)
 			if name, offset := moment.Zone(); err == nil && (offset != 0 || moment.Location() == zone || name == "UTC" || name == "GMT" || name == "") {
-				return record.NewTime(moment.UnixMicro()) // else Go took an unknown abbreviation for UTC
+				return record.NewTime(moment.UnixMicro()) // the test excludes unknown zone names, which Go reads as UTC
 			}
 			if record.IsNullWord(text) {
 				return record.Value{}

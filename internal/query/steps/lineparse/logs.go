@@ -1,4 +1,4 @@
-package syntax
+package lineparse
 
 import (
 	"errors"
@@ -15,8 +15,8 @@ var (
 	errNotCombined = errors.New(`the line is not in the combined log format: ip ident user [time] "request" status bytes "referer" "agent"`)
 )
 
-// cutLogfmt reads key=value, key="a value" and bare keys, which are true.
-func cutLogfmt(a *record.Arena, line string, into *Fields) (err error) {
+// parseLogfmt reads key=value and key="a value" pairs. A key without a value is true.
+func parseLogfmt(a *record.Arena, line string, into *Fields) (err error) {
 	pairs := 0
 	for {
 		for line != "" && line[0] <= ' ' {
@@ -30,8 +30,10 @@ func cutLogfmt(a *record.Arena, line string, into *Fields) (err error) {
 			break
 		}
 		name, value := line[:end], "true"
-		if line = line[end:]; strings.HasPrefix(line, "=") {
-			if value, line, err = cutValue(a, line[1:]); err != nil {
+		line = line[end:]
+		if strings.HasPrefix(line, "=") {
+			value, line, err = cutValue(a, line[1:])
+			if err != nil {
 				return err
 			}
 			pairs++
@@ -44,7 +46,7 @@ func cutLogfmt(a *record.Arena, line string, into *Fields) (err error) {
 	return nil
 }
 
-// cutValue cuts quoted text, or else a word, off the start of text.
+// cutValue returns the quoted string or unquoted word at the start of text, and the rest.
 func cutValue(a *record.Arena, text string) (value, rest string, err error) {
 	if !strings.HasPrefix(text, `"`) {
 		end := 0
@@ -57,7 +59,8 @@ func cutValue(a *record.Arena, text string) (value, rest string, err error) {
 		return inside, rest, nil
 	}
 	decoded := a.Buffer()
-	for text = text[1:]; text != "" && text[0] != '"'; {
+	text = text[1:]
+	for text != "" && text[0] != '"' {
 		// Other escapes stay as they are: a server writes \x16 for a byte that is not text.
 		if len(text) > 1 && text[0] == '\\' && strings.IndexByte(`"\nrtu`, text[1]) >= 0 {
 			if char, _, tail, err := strconv.UnquoteChar(text, '"'); err == nil {
@@ -75,9 +78,9 @@ func cutValue(a *record.Arena, text string) (value, rest string, err error) {
 
 var combinedNames = []string{"ip", "ident", "user", "time", "method", "path", "protocol", "status", "bytes", "referer", "agent"}
 
-// cutCombined reads the access log of Apache or nginx. It may end before the
-// referer, as the common format does, or go on after the agent.
-func cutCombined(a *record.Arena, line string, into *Fields) error {
+// parseCombined reads a line of an Apache or nginx access log. The line may end before the
+// referer, as in the common log format, or go on after the agent.
+func parseCombined(a *record.Arena, line string, into *Fields) error {
 	ip, line, _ := strings.Cut(line, " ")
 	ident, line, _ := strings.Cut(line, " ")
 	user, line, _ := strings.Cut(line, " [")
@@ -88,7 +91,8 @@ func cutCombined(a *record.Arena, line string, into *Fields) error {
 	var after [5]string // request, status, bytes, referer, agent
 	for i := 0; i < len(after) && line != ""; i++ {
 		var err error
-		if after[i], line, err = cutValue(a, line); err != nil {
+		after[i], line, err = cutValue(a, line)
+		if err != nil {
 			return err
 		}
 		if line != "" && line[0] != ' ' {
@@ -119,7 +123,8 @@ func isCount(text string) bool {
 	return text != ""
 }
 
-// cutRequest takes whatever is not a request, which clients do send, as its path.
+// cutRequest splits an HTTP request line. Clients also send malformed ones, which are
+// returned whole as the path.
 func cutRequest(request string) (method, path, protocol string) {
 	method, path, ok := strings.Cut(request, " ")
 	if !ok {

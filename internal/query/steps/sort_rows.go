@@ -12,29 +12,31 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/fold"
+	"github.com/streamer/streamer/internal/query/steps/aggregate"
 )
 
-// A pack is rows of one block that own their memory. Each is its sort key and
-// then its fields: the values of the columns, and any JSON object.
-type pack struct {
-	place fold.Place
-	shape *shape
-	rows  int
-	data  []byte
+// A packedBlock is a copy of a block's rows that outlives the batch. Each row is its sort
+// key and then its fields, both prefixed by their lengths. The fields are the values of
+// the columns, followed by the JSON object if the block has them.
+type packedBlock struct {
+	position aggregate.Position
+	header   *blockHeader
+	rows     int
+	data     []byte
 }
 
-func (p *pack) row(offset uint32) (key, fields string) {
+func (p *packedBlock) row(offset uint32) (key, fields string) {
 	r := varint.Reader{Rest: p.data[offset:]}
 	return r.Text(), r.Text()
 }
 
-func (p *pack) appendStored(dst []byte) []byte {
-	dst = binary.AppendUvarint(varint.AppendSized(dst, p.shape.stored), uint64(p.rows))
+func (p *packedBlock) appendStored(dst []byte) []byte {
+	dst = binary.AppendUvarint(varint.AppendSized(dst, p.header.stored), uint64(p.rows))
 	return varint.AppendSized(dst, p.data)
 }
 
-// packRows appends a block's rows, whose keys follow each other in keys.
+// packRows appends a block's rows in packed form. keys holds their sort keys back to back,
+// and keyEnds the end of each.
 func packRows(dst []byte, block *record.Block, columns [][]record.Value, keys []byte, keyEnds []int) []byte {
 	var fields []byte
 	start := 0
@@ -52,23 +54,24 @@ func packRows(dst []byte, block *record.Block, columns [][]record.Value, keys []
 	return dst
 }
 
-// A shape is what a block has apart from its rows.
-type shape struct {
-	stored     string
+// A blockHeader is everything about a block except its rows.
+type blockHeader struct {
+	stored     string // the other fields, encoded for the journal
 	format     string
 	hasObjects bool
 	schema     *record.Schema
 	dropped    []string
 }
 
-// shapes make equal shapes identical. They may be used concurrently.
-type shapes struct {
+// A headerSet interns blockHeaders, so that they can be compared by pointer. It may be
+// used concurrently.
+type headerSet struct {
 	mu    sync.Mutex
-	known map[string]*shape
-	first *shape
+	known map[string]*blockHeader
+	first *blockHeader
 }
 
-func (s *shapes) of(block *record.Block) *shape {
+func (s *headerSet) of(block *record.Block) *blockHeader {
 	stored := append(varint.AppendSized(nil, block.Format), bit(block.Objects != nil))
 	for _, names := range [][]string{block.Schema.Names(), block.Dropped} {
 		stored = binary.AppendUvarint(stored, uint64(len(names)))
@@ -79,7 +82,7 @@ func (s *shapes) of(block *record.Block) *shape {
 	return s.intern(unchecked.String(stored))
 }
 
-func (s *shapes) intern(stored string) *shape {
+func (s *headerSet) intern(stored string) *blockHeader {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if known := s.known[stored]; known != nil {
@@ -93,56 +96,57 @@ func (s *shapes) intern(stored string) *shape {
 		}
 		return names
 	}
-	made := &shape{stored, r.Text(), r.Uint() == 1, record.NewSchema(names()...), names()}
+	made := &blockHeader{stored, r.Text(), r.Uint() == 1, record.NewSchema(names()...), names()}
 	if s.known == nil {
-		s.known, s.first = map[string]*shape{}, made
+		s.known, s.first = map[string]*blockHeader{}, made
 	}
 	s.known[stored] = made
 	return made
 }
 
-// A ranking is some rows in their final order. Without any it stands for the
-// header of its first pack.
-type ranking struct {
-	packs   []*pack
-	tickets []ticket
+// sortedRows are consecutive rows of the sorted result. If there are no entries, it stands
+// for an empty block with the header of blocks[0].
+type sortedRows struct {
+	blocks  []*packedBlock
+	entries []sortEntry
 }
 
-// touch brings the starts of the rows into the cache. They lie all over memory,
-// and in a loop this simple the waits for them overlap.
+// prefetch loads the start of each row into the cache. The rows are scattered over memory,
+// and in a loop this simple the processor overlaps the cache misses.
 //
 //go:noinline
-func (r ranking) touch() (sum byte) {
+func (r sortedRows) prefetch() (sum byte) {
 	const cacheLine = 64
-	for _, t := range r.tickets {
-		row := r.packs[t.pack].data[t.offset:]
+	for _, t := range r.entries {
+		row := r.blocks[t.block].data[t.offset:]
 		sum += row[0] + row[min(cacheLine, len(row)-1)] + row[min(2*cacheLine, len(row)-1)]
 	}
 	return sum
 }
 
-// An unpacker turns rankings into blocks, on one worker.
+// An unpacker is one worker's state for turning sortedRows into blocks.
 type unpacker struct {
 	arena record.Arena
 	json  jsonscan.Parser
 	rows  []string
 }
 
-func newUnpacker() flow.Step[ranking, record.Block] {
+func newUnpacker() flow.Step[sortedRows, record.Block] {
 	u := &unpacker{json: jsonscan.Parser{MaxDepth: math.MaxInt}}
-	return func(_ context.Context, in *flow.Batch[ranking], out *flow.Batch[record.Block]) error {
+	return func(_ context.Context, in *flow.Batch[sortedRows], out *flow.Batch[record.Block]) error {
 		u.arena.Reset()
 		u.json.Reset()
 		for _, r := range in.Items {
-			if len(r.tickets) == 0 {
-				out.Items = append(out.Items, u.unpack(r.packs[0].shape))
+			if len(r.entries) == 0 {
+				out.Items = append(out.Items, u.unpack(r.blocks[0].header))
 			}
-			r.touch()
-			for i, t := range r.tickets {
-				from := r.packs[t.pack]
+			r.prefetch()
+			for i, t := range r.entries {
+				from := r.blocks[t.block]
 				_, fields := from.row(t.offset)
-				if u.rows = append(u.rows, fields); i+1 == len(r.tickets) || r.packs[r.tickets[i+1].pack].shape != from.shape {
-					out.Items = append(out.Items, u.unpack(from.shape))
+				u.rows = append(u.rows, fields)
+				if i+1 == len(r.entries) || r.blocks[r.entries[i+1].block].header != from.header {
+					out.Items = append(out.Items, u.unpack(from.header))
 				}
 			}
 		}
@@ -150,8 +154,8 @@ func newUnpacker() flow.Step[ranking, record.Block] {
 	}
 }
 
-// unpack makes a block of the rows at hand.
-func (u *unpacker) unpack(s *shape) record.Block {
+// unpack makes a block of the rows in u.rows, and empties that list.
+func (u *unpacker) unpack(s *blockHeader) record.Block {
 	block, columns := newBlock(&u.arena, s.schema, s.format, len(u.rows))
 	if s.hasObjects {
 		block.Objects, block.Dropped = u.arena.Objects.Take(len(u.rows) + 1)[:len(u.rows)], s.dropped // never nil

@@ -1,4 +1,4 @@
-package fold
+package aggregate
 
 import (
 	"encoding/binary"
@@ -11,24 +11,27 @@ import (
 	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
-// sums add without rounding, floats too, so the order of the terms is of no account.
+// sums implements sum and avg. It adds without rounding, even floats, so the order of the
+// terms does not change the result.
 type sums struct {
 	average bool
 	totals  []total
-	// floats is grown only for a group that has some.
+	// floats is by group id, but only reaches the last group that has a float term.
 	floats []expansion
-	// excess is what fits neither digits nor an expansion.
+	// excess holds, by group id, the part of a sum that fits neither total.digits nor an
+	// expansion.
 	excess map[uint32]*excess
 }
 
+// A total is the sum of a group's decimal terms, and the count of all its terms.
 type total struct {
 	digits, count       int64
 	scale               uint8
 	hasFloat, hasExcess bool
 }
 
-// An expansion is a number as the sum of floats: each holds the rounding errors
-// of the one before.
+// An expansion represents a number exactly as a sum of floats. Each float holds the
+// rounding errors of the one before it.
 type expansion [3]float64
 
 type excess struct {
@@ -36,14 +39,14 @@ type excess struct {
 	scale int
 }
 
-func (s *sums) Grow(n int) { s.totals = keys.Grown(s.totals, n) }
+func (s *sums) Grow(n int) { s.totals = keys.GrowLen(s.totals, n) }
 
 func (s *sums) Size() int {
 	const excessSize = 160
 	return cap(s.totals)*unchecked.SizeOf[total]() + cap(s.floats)*unchecked.SizeOf[expansion]() + len(s.excess)*excessSize
 }
 
-func (s *sums) Add(groups []uint32, values []record.Value, _ Place) {
+func (s *sums) Add(groups []uint32, values []record.Value, _ Position) {
 	for i, group := range groups {
 		t, v := &s.totals[group], values[i]
 		switch {
@@ -62,7 +65,8 @@ func (s *sums) Add(groups []uint32, values []record.Value, _ Place) {
 	}
 }
 
-// add takes a decimal of the total's own scale, unless it would overflow.
+// add is the fast path. It reports false, and adds nothing, if the scale differs or the
+// sum would overflow.
 func (t *total) add(digits int64, scale int) bool {
 	if t.digits == 0 && scale > int(t.scale) {
 		t.scale = uint8(scale)
@@ -87,9 +91,9 @@ func (s *sums) addDecimal(group uint32, digits int64, scale int) {
 	t.digits, t.scale = digits, uint8(scale)
 }
 
-// add returns what is left of x that the expansion cannot hold.
+// add adds x, and returns the part of it that the expansion could not hold.
 func (e *expansion) add(x float64) float64 {
-	const safe = 1e280 // no number of these can overflow
+	const safe = 1e280 // no realistic number of smaller terms can overflow
 	for k := 0; k < len(e) && x != 0 && math.Abs(x) < safe; k++ {
 		sum := e[k] + x
 		taken := sum - e[k]
@@ -100,7 +104,7 @@ func (e *expansion) add(x float64) float64 {
 
 func (s *sums) addFloat(group uint32, x float64) {
 	if t := &s.totals[group]; !t.hasFloat {
-		t.hasFloat, s.floats = true, keys.Grown(s.floats, int(group)+1)
+		t.hasFloat, s.floats = true, keys.GrowLen(s.floats, int(group)+1)
 	}
 	if rest := s.floats[group].add(x); rest != 0 {
 		s.addExcess(group, new(big.Rat).SetFloat64(rest), 0)
@@ -119,20 +123,21 @@ func (s *sums) addExcess(group uint32, value *big.Rat, scale int) {
 	e.scale = max(e.scale, scale)
 }
 
-func (s *sums) Merge(groups []uint32, other States, theirs []uint32) {
+func (s *sums) Merge(groups []uint32, other States, otherIDs []uint32) {
 	o := other.(*sums)
 	for i, group := range groups {
-		t, from := &s.totals[group], o.totals[theirs[i]]
-		if t.count += from.count; !t.add(from.digits, int(from.scale)) {
+		t, from := &s.totals[group], o.totals[otherIDs[i]]
+		t.count += from.count
+		if !t.add(from.digits, int(from.scale)) {
 			s.addDecimal(group, from.digits, int(from.scale))
 		}
 		if from.hasFloat {
-			for _, part := range o.floats[theirs[i]] {
+			for _, part := range o.floats[otherIDs[i]] {
 				s.addFloat(group, part)
 			}
 		}
 		if from.hasExcess {
-			e := o.excess[theirs[i]]
+			e := o.excess[otherIDs[i]]
 			s.addExcess(group, &e.value, e.scale)
 		}
 	}
@@ -156,7 +161,7 @@ func (s *sums) sum(group uint32) record.Value {
 		return t.decimal()
 	}
 	if whole, ok := t.decimal().Int(); ok && !t.hasExcess && -1<<53 < whole && whole < 1<<53 {
-		// One addition rounds correctly.
+		// A single floating-point addition is correctly rounded.
 		if e := s.floats[group]; e.add(float64(whole)) == 0 && e[2] == 0 {
 			return record.NewFloat(e[0] + e[1])
 		}
@@ -175,7 +180,7 @@ func (s *sums) sum(group uint32) record.Value {
 	return record.NewFloat(nearest)
 }
 
-// The stored form of a total ends with these flags, and then what they announce.
+// A stored total ends with a byte of these flags, followed by the parts that they name.
 const (
 	storedFloats = 1 << iota
 	storedExcess

@@ -7,19 +7,19 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-// Objectified is rows of a block, ready to be written as JSON objects.
-type Objectified struct {
+// A JSONWriter writes rows of a block as JSON objects.
+type JSONWriter struct {
 	// Values has, for each column, the values of the rows.
 	Values [][]Value
 
 	block   *Block
 	rows    []uint32
-	written []bool
+	written []bool // by column: it has replaced a member of the current row's object
 }
 
-// Objectify gathers what is needed to write rows as JSON objects.
-func (b *Block) Objectify(a *Arena, rows []uint32) *Objectified {
-	o := &Objectified{Values: make([][]Value, len(b.Columns)), block: b, rows: rows}
+// NewJSONWriter returns a writer for some of the block's rows.
+func (b *Block) NewJSONWriter(a *Arena, rows []uint32) *JSONWriter {
+	o := &JSONWriter{Values: make([][]Value, len(b.Columns)), block: b, rows: rows}
 	for i, column := range b.Columns {
 		o.Values[i] = column.Gather(a, rows)
 	}
@@ -29,8 +29,8 @@ func (b *Block) Objectify(a *Arena, rows []uint32) *Objectified {
 	return o
 }
 
-// Append writes the i-th row. Untouched members are copied as they came.
-func (o *Objectified) Append(dst []byte, i int) []byte {
+// Append writes the i-th row. Members that no step has changed are copied verbatim.
+func (o *JSONWriter) Append(dst []byte, i int) []byte {
 	b, start := o.block, len(dst)
 	if b.Objects != nil {
 		object := &b.Objects[o.rows[i]]
@@ -44,8 +44,8 @@ func (o *Objectified) Append(dst []byte, i int) []byte {
 		if o.written != nil && (o.written[c] || v.kind == Absent) {
 			continue
 		}
-		// The two commonest cases are spared a call.
-		switch dst = unchecked.Append(dst, label); {
+		dst = unchecked.Append(dst, label)
+		switch { // the two most common cases are inlined for speed
 		case v.IsText() && v.Traits()&Plain != 0:
 			dst = append(unchecked.Append(append(dst, '"'), v.text), '"')
 		case v.kind == Decimal && v.text != "":
@@ -61,7 +61,9 @@ func (o *Objectified) Append(dst []byte, i int) []byte {
 	return append(dst, '}')
 }
 
-func (o *Objectified) appendMembers(dst []byte, object *jsonscan.Node, i int) []byte {
+// appendMembers writes the members of a row's own object, each after a comma. It uses a
+// column's value where one replaces a member.
+func (o *JSONWriter) appendMembers(dst []byte, object *jsonscan.Node, i int) []byte {
 	schema := o.block.Schema
 	clear(o.written)
 	for _, member := range object.Members {

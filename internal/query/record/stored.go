@@ -6,8 +6,8 @@ import (
 	"github.com/streamer/streamer/internal/base/varint"
 )
 
-// AppendStored writes v in the form that ReadValue restores exactly. Checkpoints
-// hold this form, and with it the numbers of the kinds and traits.
+// AppendStored encodes v so that ReadValue restores it exactly. Checkpoints hold this
+// encoding, so the numbers of the kinds and traits must never change.
 func (v Value) AppendStored(dst []byte) []byte {
 	dst = append(dst, byte(v.kind), v.attr)
 	if v.kind > Text {
@@ -30,7 +30,8 @@ func ReadValue(r *varint.Reader) Value {
 		return Value{}
 	}
 	v := Value{kind: Kind(r.Rest[0]), attr: r.Rest[1]}
-	if r.Rest = r.Rest[2:]; v.kind > Text {
+	r.Rest = r.Rest[2:]
+	if v.kind > Text {
 		v.bits = r.Int()
 	}
 	if v.kind != List {

@@ -30,7 +30,8 @@ func Names(source string) ([]string, error) {
 	list, err := CompileList(source, record.Locale{})
 	names := make([]string, len(list))
 	for i, item := range list {
-		if names[i] = item.Name; item.Assigned || item.root.field == "" {
+		names[i] = item.Name
+		if item.Assigned || item.root.field == "" {
 			return nil, fmt.Errorf("%q is not the name of a field", item.Name)
 		}
 	}
@@ -38,7 +39,8 @@ func Names(source string) ([]string, error) {
 }
 
 var (
-	// bareName is a name that is plain to a person, though it is no identifier.
+	// bareName matches a field name that may be written without quotes in a list, such as
+	// Order ID.
 	bareName   = regexp.MustCompile(`^[\pL\pN_#@]+([ .\-][\pL\pN_#@]+)*$`)
 	keyword    = regexp.MustCompile(`(^| )(and|or|not|in|contains|matches|startsWith|endsWith) `)
 	assignment = regexp.MustCompile(`^\s*(?:col\(\s*)?("[^"]+"|'[^']+'|[^\s=!<>"'()][^=!<>"'()]*?)(?:\s*\))?\s*=([^=]|$)`)
@@ -53,13 +55,8 @@ func (c *compiler) list() (list []Named, err error) {
 			named.Expr, err = c.compile(text[match[4]:], item[0]+match[4])
 		} else if bareName.MatchString(named.Name) && !keyword.MatchString(named.Name) {
 			named.Expr = Field(named.Name, c.locale)
-		} else if named.Expr, err = c.compile(text, item[0]); err == nil {
-			if constant := named.root.constant; constant != nil && constant.IsText() && constant.Text() != "" {
-				named.Expr = Field(constant.Text(), c.locale)
-			}
-			if field := named.root.field; field != "" && !c.aggregates.made(field) {
-				named.Name = field
-			}
+		} else {
+			named, err = c.unnamedItem(text, item[0])
 		}
 		if err != nil {
 			return nil, err
@@ -67,6 +64,22 @@ func (c *compiler) list() (list []Named, err error) {
 		list = append(list, named)
 	}
 	return list, nil
+}
+
+// unnamedItem compiles a list item that has no NAME =. A text literal there is the name of a field.
+func (c *compiler) unnamedItem(text string, offset int) (Named, error) {
+	compiled, err := c.compile(text, offset)
+	if err != nil {
+		return Named{}, err
+	}
+	named := Named{Name: strings.TrimSpace(text), Expr: compiled}
+	if constant := named.root.constant; constant != nil && constant.IsText() && constant.Text() != "" {
+		named.Expr = Field(constant.Text(), c.locale)
+	}
+	if field := named.root.field; field != "" && !c.aggregates.isResult(field) {
+		named.Name = field
+	}
+	return named, nil
 }
 
 // SplitList returns the items of a comma-separated list, as they are written.
@@ -107,21 +120,25 @@ type Call struct {
 	Function string
 	// Argument is nil if there is none.
 	Argument *Expr
-	// Result is the field under which the expression around the call looks for its result.
+	// Result is the name of the field from which the surrounding expression reads the call's
+	// result.
 	Result string
 }
 
+// aggregates collects the calls of aggregate functions during compilation.
 type aggregates struct {
 	functions []string
 	calls     []Call
 }
 
-func (a *aggregates) made(field string) bool {
+// isResult reports whether a field holds the result of one of the calls.
+func (a *aggregates) isResult(field string) bool {
 	return a != nil && slices.ContainsFunc(a.calls, func(call Call) bool { return call.Result == field })
 }
 
-// CompileAggregates is CompileList for expressions around calls, with at most
-// one argument, of the given functions. It returns the calls apart.
+// CompileAggregates is CompileList for expressions that may call the given aggregate
+// functions, each with at most one argument. It returns the calls separately, and the
+// expressions read their results as fields.
 func CompileAggregates(source string, locale record.Locale, functions []string) ([]Named, []Call, error) {
 	c := &compiler{source: source, locale: locale, aggregates: &aggregates{functions: functions}}
 	list, err := c.list()
@@ -132,7 +149,7 @@ func (c *compiler) aggregate(name string, arguments []ast.Node) (_ node, err err
 	all := c.aggregates
 	call := Call{Function: name, Result: fmt.Sprintf("#%d", len(all.calls))}
 	if len(arguments) == 1 {
-		c.aggregates = nil // they do not nest
+		c.aggregates = nil // aggregate calls cannot be nested
 		call.Argument, err = c.expression(arguments[0])
 		c.aggregates = all
 	}

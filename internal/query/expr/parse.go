@@ -18,15 +18,16 @@ import (
 type compiler struct {
 	source string
 	locale record.Locale
-	// aggregates, if set, takes over the calls that it knows.
+	// aggregates, if set, collects the calls of aggregate functions.
 	aggregates *aggregates
 
-	text   []rune // the expression at hand
+	text   []rune // the expression that is being compiled
 	offset int    // of text in source, in runes
 	fields []*field
 }
 
-// plainCalls makes the parser leave every function to us.
+// plainCalls disables expr-lang's built-in functions, so that its parser treats them as
+// ordinary calls.
 var plainCalls = func() *conf.Config {
 	config := &conf.Config{Functions: conf.FunctionsTable{}, MaxNodes: conf.DefaultMaxNodes}
 	for _, name := range builtin.Names {

@@ -1,6 +1,6 @@
-// Package syntax cuts a line of text into named cells: as CSV, as logfmt, as a
-// web server's log, or by a regular expression.
-package syntax
+// Package lineparse splits a line of text into named cells, for the parse step. It reads
+// CSV, logfmt, web server logs, and the named groups of a regular expression.
+package lineparse
 
 import (
 	"errors"
@@ -14,49 +14,51 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// Fields are what was found in one line.
+// Fields is the result of parsing one line.
 type Fields struct {
-	// Names is used only by a Syntax without Names of its own.
+	// Names is set only by a Parser whose own Names is nil.
 	Names []string
 	Cells []record.Value
 
 	numbered []string // _1, _2 and so on
 }
 
-// A Syntax is one way to cut lines. It may be used concurrently.
-type Syntax struct {
-	// Names are those of every line's cells, or nil if each line has its own.
+// A Parser parses lines of one format. It may be used concurrently.
+type Parser struct {
+	// Names lists the fields of every line. It is nil if they differ from line to line.
 	Names []string
-	// SkipsBlankLines says that such a line is no record.
+	// SkipsBlankLines says that a blank line should be skipped rather than parsed.
 	SkipsBlankLines bool
 
-	cut func(a *record.Arena, line string, into *Fields) error
+	parse func(a *record.Arena, line string, into *Fields) error
 }
 
-// New returns the syntax named csv, csv:NAMES, logfmt or combined, or else that
-// of a regular expression with named groups.
-func New(name string) (*Syntax, error) {
+// New returns the parser named csv, csv:NAMES, logfmt or combined. Any other name is taken
+// as a regular expression with named groups.
+func New(name string) (*Parser, error) {
 	kind, columns, named := strings.Cut(name, ":")
-	switch kind = strings.ToLower(kind); {
+	kind = strings.ToLower(kind)
+	switch {
 	case kind == "csv" && named:
 		return namedCSV(columns)
 	case kind == "csv":
-		return &Syntax{SkipsBlankLines: true, cut: cutNumberedCSV}, nil
+		return &Parser{SkipsBlankLines: true, parse: parseNumberedCSV}, nil
 	case kind == "logfmt" && !named:
-		return &Syntax{SkipsBlankLines: true, cut: cutLogfmt}, nil
+		return &Parser{SkipsBlankLines: true, parse: parseLogfmt}, nil
 	case kind == "combined" && !named:
-		return &Syntax{Names: combinedNames, SkipsBlankLines: true, cut: cutCombined}, nil
+		return &Parser{Names: combinedNames, SkipsBlankLines: true, parse: parseCombined}, nil
 	}
 	return regex(name)
 }
 
-// Cut replaces what into holds by the fields of a line. They point into the line and the arena.
-func (s *Syntax) Cut(a *record.Arena, line string, into *Fields) error {
+// Parse replaces the content of into by the fields of a line. They point into the line and
+// the arena.
+func (s *Parser) Parse(a *record.Arena, line string, into *Fields) error {
 	into.Names, into.Cells = into.Names[:0], into.Cells[:0]
-	return s.cut(a, line, into)
+	return s.parse(a, line, into)
 }
 
-func cutNumberedCSV(a *record.Arena, line string, into *Fields) (err error) {
+func parseNumberedCSV(a *record.Arena, line string, into *Fields) (err error) {
 	into.Cells, err = format.AppendCells(into.Cells, a, line)
 	for len(into.numbered) < len(into.Cells) {
 		into.numbered = append(into.numbered, "_"+strconv.Itoa(len(into.numbered)+1))
@@ -65,16 +67,18 @@ func cutNumberedCSV(a *record.Arena, line string, into *Fields) (err error) {
 	return err
 }
 
-func namedCSV(columns string) (*Syntax, error) {
+func namedCSV(columns string) (*Parser, error) {
 	var names []string
 	for name := range strings.SplitSeq(columns, ",") {
-		if name = strings.TrimSpace(name); name == "" || slices.Contains(names, name) {
+		name = strings.TrimSpace(name)
+		if name == "" || slices.Contains(names, name) {
 			return nil, errors.New("give each column a name of its own, as in csv:id,name,price")
 		}
 		names = append(names, name)
 	}
-	return &Syntax{Names: names, SkipsBlankLines: true, cut: func(a *record.Arena, line string, into *Fields) (err error) {
-		if into.Cells, err = format.AppendCells(into.Cells, a, line); err != nil {
+	return &Parser{Names: names, SkipsBlankLines: true, parse: func(a *record.Arena, line string, into *Fields) (err error) {
+		into.Cells, err = format.AppendCells(into.Cells, a, line)
+		if err != nil {
 			return err
 		}
 		for len(into.Cells) < len(names) {
@@ -90,22 +94,23 @@ func namedCSV(columns string) (*Syntax, error) {
 
 var errNoMatch = errors.New("the line does not match the pattern of --parse: put a --where before it to skip such lines")
 
-func regex(source string) (*Syntax, error) {
+func regex(source string) (*Parser, error) {
 	p, err := pattern.Compile(source)
 	if err != nil {
 		return nil, err
 	}
-	s, groups := &Syntax{SkipsBlankLines: !p.Matches("")}, p.Names()
+	s, groups := &Parser{SkipsBlankLines: !p.Matches("")}, p.Names()
 	cellOf := make([]int, len(groups))
 	for group, name := range groups {
-		if cellOf[group] = slices.Index(s.Names, name); name != "" && cellOf[group] < 0 {
+		cellOf[group] = slices.Index(s.Names, name)
+		if name != "" && cellOf[group] < 0 {
 			cellOf[group], s.Names = len(s.Names), append(s.Names, name)
 		}
 	}
 	if s.Names == nil {
 		return nil, fmt.Errorf(`%q is not json, csv, logfmt, combined, or a regular expression with named groups such as (?P<level>\w+)`, source)
 	}
-	s.cut = func(_ *record.Arena, line string, into *Fields) error {
+	s.parse = func(_ *record.Arena, line string, into *Fields) error {
 		found := p.Find(line)
 		if found == nil {
 			return errNoMatch

@@ -18,31 +18,33 @@ const (
 	stateVersion = 1
 	pagePrefix   = "page "
 	pageSize     = 256 << 10
-	// journalSlack is how much a journal may grow beyond twice its whole state.
+	// journalSlack is how far a journal may grow beyond twice the size of its snapshot.
 	journalSlack = 64 << 10
 )
 
-// A journal is a step's saved state: entries for all of it as it once was, then
-// for what changed at each barrier since. Once the changes outweigh the rest it
-// is written anew, so a checkpoint costs on average what has changed.
+// A journal is a step's saved state: a snapshot of the whole state, followed by entries
+// for what changed at each later barrier. When the changes outgrow the snapshot, a new
+// snapshot replaces everything. So the average cost of a checkpoint is proportional to
+// what changed.
 //
-// Entries lie in numbered pages, because a store is slow with millions of keys.
-// A page starts with the version, and with 1 if it is part of the whole state.
+// Entries are grouped into numbered pages, because a store is slow with millions of keys.
+// A page starts with two bytes: stateVersion, and 1 if the page belongs to the snapshot or
+// else 0.
 type journal struct {
 	stage       *flow.Stage
-	first, next uint64
-	// wholeBytes are those of the whole state, and bytes those of all pages.
+	first, next uint64 // the numbers of the first page and the next one to write
+	// wholeBytes is the size of the snapshot, and bytes that of all pages.
 	wholeBytes, bytes int
 
-	page  []byte
-	whole bool
+	page  []byte // the page that is being written
+	whole bool   // that page belongs to a snapshot
 }
 
-// newJournal has read called for each saved entry, and then loaded, before any
-// input. The reader's memory is valid only during the call.
+// newJournal returns a stage's journal. Before any input is read, it calls read for each
+// saved entry, and then loaded. The reader's memory is valid only during the call.
 func newJournal(stage *flow.Stage, read func(*varint.Reader), loaded func() error) *journal {
 	j := &journal{stage: stage}
-	// Later than OnOpen, in which the stage's state may have been cleared.
+	// OnOpen would be too early, because the stage's state may still be cleared there.
 	stage.OnRecovered(func(ctx context.Context) error {
 		err := stage.Scan(ctx, func(key string, page []byte) error {
 			if number, ok := strings.CutPrefix(key, pagePrefix); ok {
@@ -67,7 +69,8 @@ func (j *journal) load(name string, page []byte, read func(*varint.Reader)) erro
 	if j.bytes == 0 {
 		j.first, j.next = number, number
 	}
-	for j.whole = r.Uint() == 1; len(r.Rest) > 0; {
+	j.whole = r.Uint() == 1
+	for len(r.Rest) > 0 {
 		read(&r)
 	}
 	if err != nil || r.Damaged || number != j.next {
@@ -77,22 +80,26 @@ func (j *journal) load(name string, page []byte, read func(*varint.Reader)) erro
 	return nil
 }
 
+// count accounts for a page that was written or loaded.
 func (j *journal) count(page []byte) {
 	j.next++
-	if j.bytes += len(page); j.whole {
+	j.bytes += len(page)
+	if j.whole {
 		j.wholeBytes += len(page)
 	}
 }
 
 func pageKey(number uint64) string { return fmt.Sprintf("%s%016x", pagePrefix, number) }
 
-// save calls write, at a barrier of a durable pipeline, to add entries for what
-// has changed, or for the whole state if either the caller or the journal wants that.
+// save is called at a barrier. It calls write, which must add entries for the whole state
+// if its argument is true, and otherwise for what has changed. The caller can force a
+// snapshot with whole. save does nothing if the pipeline keeps no state.
 func (j *journal) save(whole bool, write func(whole bool)) {
 	if !j.stage.Pipeline().Durable() {
 		return
 	}
-	if j.whole = whole || j.bytes > 2*j.wholeBytes+journalSlack; j.whole {
+	j.whole = whole || j.bytes > 2*j.wholeBytes+journalSlack
+	if j.whole {
 		for ; j.first < j.next; j.first++ {
 			j.stage.Delete(pageKey(j.first))
 		}
@@ -107,7 +114,8 @@ func (j *journal) add(appendEntry func(dst []byte) []byte) {
 	if len(j.page) == 0 {
 		j.page = append(j.page, stateVersion, bit(j.whole))
 	}
-	if j.page = appendEntry(j.page); len(j.page) >= pageSize {
+	j.page = appendEntry(j.page)
+	if len(j.page) >= pageSize {
 		j.closePage()
 	}
 }
@@ -125,16 +133,4 @@ func bit(b bool) byte {
 		return 1
 	}
 	return 0
-}
-
-// A holding is one part of a stage's memory, as it counts against the limit.
-type holding struct {
-	stage *flow.Stage
-	bytes int
-}
-
-func (h *holding) set(bytes int) error {
-	grown := bytes - h.bytes
-	h.bytes = bytes
-	return h.stage.Hold(int64(grown))
 }

@@ -7,17 +7,18 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-// timeParts are the pieces of a written time, in whatever order they came.
+// timeParts holds the components of a time while its text is parsed.
 type timeParts struct {
 	numbers                      [3]numeral // of the date
-	count                        int
-	month                        int // if named
-	dotted                       bool
+	count                        int        // how many of numbers are set
+	month                        int        // if named
+	dotted                       bool       // the date is written like 31.01.2024
 	hour, minute, second, micros int
-	clocked, zoned               bool
+	hasClock, hasZone            bool
 	offset                       int // seconds east of UTC
 }
 
+// A numeral is a number and how many digits it was written with.
 type numeral struct{ value, digits int }
 
 func readNumeral(text string) (n numeral, rest string) {
@@ -27,7 +28,8 @@ func readNumeral(text string) (n numeral, rest string) {
 	return n, text[n.digits:]
 }
 
-// readISO takes a start such as 2024-01-31T14:30:05 in one step, since most times have it.
+// readISO is the fast path for text that starts like 2024-01-31T14:30:05. It returns the
+// unread rest, which is all of text if it starts otherwise.
 func (t *timeParts) readISO(text string) (rest string) {
 	if len(text) < 19 || text[10] != 'T' && text[10] != ' ' || len(text) > 19 && text[19]-'0' <= 9 {
 		return text
@@ -39,14 +41,17 @@ func (t *timeParts) readISO(text string) (rest string) {
 	}
 	t.numbers[0] = numeral{int(text[0]-'0')*1000 + int(text[1]-'0')*100 + int(byte(date)), 4}
 	t.numbers[1], t.numbers[2], t.count = numeral{int(byte(date >> 24)), 2}, numeral{int(byte(date >> 48)), 2}, 3
-	t.hour, t.minute, t.second, t.clocked = int(byte(clock)), int(byte(clock>>24)), int(byte(clock>>48)), true
-	if rest = text[19:]; rest == "Z" {
-		t.zoned = true
+	t.hour, t.minute, t.second, t.hasClock = int(byte(clock)), int(byte(clock>>24)), int(byte(clock>>48)), true
+	rest = text[19:]
+	if rest == "Z" {
+		t.hasZone = true
 		return ""
 	}
 	return t.readFraction(rest)
 }
 
+// betweenPairs has a 1 in the two bytes that hold the separators of a word such as
+// 24-01-31.
 const betweenPairs = 1<<16 | 1<<40
 
 // digitPairs reads a word such as 24-01-31, and returns its numbers in bytes 0, 3 and 6.
@@ -56,7 +61,7 @@ func digitPairs(word uint64) (numbers uint64, ok bool) {
 	return word*10 + word>>8, (word+0x76*ones+9*betweenPairs|word)&(0x80*ones) == 0
 }
 
-// read goes on from what readISO has left.
+// read parses what readISO has left, and reports whether the parts make a complete date.
 func (t *timeParts) read(text string) bool {
 	for ok := true; text != ""; {
 		switch c := text[0]; {
@@ -68,7 +73,7 @@ func (t *timeParts) read(text string) bool {
 				end++
 			}
 			text, ok = text[end:], t.readWord(text[:end])
-		case (c == '+' || c == '-') && t.clocked && (t.count >= 2 || t.month != 0):
+		case (c == '+' || c == '-') && t.hasClock && (t.count >= 2 || t.month != 0):
 			text, ok = t.readOffset(text)
 		case c == ' ' || c == '-' || c == '/' || c == '.' || c == ',' || c == ':' || c == '[' || c == ']':
 			text = text[1:]
@@ -87,13 +92,13 @@ func (t *timeParts) read(text string) bool {
 
 func (t *timeParts) readNumber(text string) (string, bool) {
 	n, text := readNumeral(text)
-	if n.digits <= 2 && !t.clocked && strings.HasPrefix(text, ":") {
+	if n.digits <= 2 && !t.hasClock && strings.HasPrefix(text, ":") {
 		return t.readClock(n.value, text[1:])
 	}
 	if n.digits == 8 && t.count == 0 && strings.HasPrefix(text, "T") { // as in 20240131T143005
 		clock, rest := readNumeral(text[1:])
 		t.numbers, t.count = [...]numeral{{n.value / 1e4, 4}, {n.value / 100 % 100, 2}, {n.value % 100, 2}}, 3
-		t.hour, t.minute, t.second, t.clocked = clock.value/1e4, clock.value/100%100, clock.value%100, true
+		t.hour, t.minute, t.second, t.hasClock = clock.value/1e4, clock.value/100%100, clock.value%100, true
 		return rest, clock.digits == 6
 	}
 	if t.count == len(t.numbers) || n.digits > 4 || n.digits == 3 {
@@ -107,7 +112,7 @@ func (t *timeParts) readNumber(text string) (string, bool) {
 
 func (t *timeParts) readClock(hour int, text string) (string, bool) {
 	minute, text := readNumeral(text)
-	t.hour, t.minute, t.clocked = hour, minute.value, true
+	t.hour, t.minute, t.hasClock = hour, minute.value, true
 	if !strings.HasPrefix(text, ":") {
 		return text, minute.digits == 2
 	}
@@ -135,7 +140,7 @@ func (t *timeParts) readOffset(text string) (string, bool) {
 		m, rest = readNumeral(rest[1:])
 		minutes = m.value
 	}
-	t.zoned, t.offset = true, hours*3600+minutes*60
+	t.hasZone, t.offset = true, hours*3600+minutes*60
 	if text[0] == '-' {
 		t.offset = -t.offset
 	}
@@ -149,11 +154,12 @@ func (t *timeParts) readWord(word string) bool {
 	case word == "T":
 		return true
 	case word == "Z" || is("z") || is("UTC") || is("GMT"):
-		t.zoned = true
+		t.hasZone = true
 		return true
 	case is("am") || is("pm"):
-		ok := t.clocked && t.hour <= 12
-		if t.hour %= 12; is("pm") {
+		ok := t.hasClock && t.hour <= 12
+		t.hour %= 12
+		if is("pm") {
 			t.hour += 12
 		}
 		return ok
@@ -202,7 +208,7 @@ func (t *timeParts) date(order Traits) (year, month, day int) {
 	if last.digits == 4 {
 		return last.value, month, day
 	}
-	return 1969 + (last.value+31)%100, month, day // 69 to 68, as POSIX has it
+	return 1969 + (last.value+31)%100, month, day // 1969 to 2068, as in POSIX
 }
 
 func (t *timeParts) isRFC3339(text string) bool {

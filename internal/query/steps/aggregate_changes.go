@@ -10,33 +10,36 @@ import (
 	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
-// changes track which groups must be saved and which emitted, in a pipeline that is not atomic.
+// changes tracks which groups must be saved and which must be emitted. It is used in a
+// pipeline that commits more than once.
 type changes struct {
-	marks []marks // by group
-	// touched are the groups that got records since the last barrier.
-	touched []touched
+	marks []groupFlags // by group id
+	// touched lists the groups that got records since the last barrier.
+	touched []touchedGroup
 	before  []byte
-	due     []uint32
+	due     []uint32 // the groups that are yet to be emitted
 }
 
-type marks struct{ touched, due bool }
+// groupFlags says whether a group is in changes.touched, and whether it is in changes.due.
+type groupFlags struct{ touched, due bool }
 
-type touched struct {
+type touchedGroup struct {
 	id uint32
-	// before[from:to] has its earlier results, if it is due only when they differ.
+	// changes.before[from:to] holds the group's earlier results. from is -1 if the group is
+	// due whether or not they change.
 	from, to int
 }
 
-// touch notes groups that are about to get records. With compare, one that was
-// there before becomes due only if its results then differ.
-func (c *changes) touch(g *groups, ids []uint32, compare bool) {
+// touch records that groups are about to get records. If compare is set, an existing group
+// becomes due only if its results change.
+func (c *changes) touch(g *groupTable, ids []uint32, compare bool) {
 	known := len(c.marks)
-	c.marks, c.touched = keys.Grown(c.marks, g.keys.Len()), keys.Room(c.touched, len(ids))
+	c.marks, c.touched = keys.GrowLen(c.marks, g.keys.Len()), keys.GrowCap(c.touched, len(ids))
 	for _, id := range ids {
 		if c.marks[id].touched {
 			continue
 		}
-		t := touched{id: id, from: -1}
+		t := touchedGroup{id: id, from: -1}
 		if compare && int(id) < known {
 			t.from, c.before = len(c.before), g.appendResults(c.before, id)
 			t.to = len(c.before)
@@ -45,12 +48,14 @@ func (c *changes) touch(g *groups, ids []uint32, compare bool) {
 	}
 }
 
-func (c *changes) markDue(g *groups) {
+// markDue marks the touched groups as due, except those whose results are unchanged.
+func (c *changes) markDue(g *groupTable) {
 	var after []byte
-	c.due = keys.Room(c.due, len(c.touched))
+	c.due = keys.GrowCap(c.due, len(c.touched))
 	for _, t := range c.touched {
 		if t.from >= 0 {
-			if after = g.appendResults(after[:0], t.id); bytes.Equal(after, c.before[t.from:t.to]) {
+			after = g.appendResults(after[:0], t.id)
+			if bytes.Equal(after, c.before[t.from:t.to]) {
 				continue
 			}
 		}
@@ -64,6 +69,7 @@ func (c *changes) setDue(id uint32) {
 	}
 }
 
+// takeDue returns the groups that are due, in order of id, and clears their marks.
 func (c *changes) takeDue() []uint32 {
 	due := c.due
 	for _, id := range due {
@@ -74,8 +80,8 @@ func (c *changes) takeDue() []uint32 {
 	return due
 }
 
-// settle starts the time until the next barrier.
-func (c *changes) settle() {
+// clearTouched empties the list of touched groups, after a barrier has saved them.
+func (c *changes) clearTouched() {
 	for _, t := range c.touched {
 		c.marks[t.id].touched = false
 	}
@@ -86,10 +92,12 @@ func (c *changes) settle() {
 const (
 	groupEntry    = iota // a group that is not due
 	dueGroupEntry        // a group that is yet to be emitted
-	emittedEntry         // no group before this is due any more
+	emittedEntry         // all groups in earlier entries have been emitted
 	formatEntry          // the format of the input
 )
 
+// write adds journal entries for the touched groups, or for all groups if whole is set.
+// emitted says that this barrier emits the groups that were due.
 func (a *aggregator) write(whole, emitted bool) {
 	c := &a.changes
 	add := func(id uint32) {
@@ -101,7 +109,7 @@ func (a *aggregator) write(whole, emitted bool) {
 			add(uint32(id))
 		}
 	} else {
-		// New groups were touched in the order of their ids, so they get the same ones again.
+		// New groups were touched in id order, so reading the journal gives them the same ids.
 		for _, t := range c.touched {
 			add(t.id)
 		}
@@ -114,16 +122,18 @@ func (a *aggregator) write(whole, emitted bool) {
 	}
 }
 
+// read restores one journal entry.
 func (a *aggregator) read(r *varint.Reader) {
 	switch kind := r.Uint(); kind {
 	case groupEntry, dueGroupEntry:
 		a.arena.Reset()
 		id := a.all.readGroup(&a.arena, r)
-		if a.changes.marks = keys.Grown(a.changes.marks, a.all.keys.Len()); kind == dueGroupEntry {
+		a.changes.marks = keys.GrowLen(a.changes.marks, a.all.keys.Len())
+		if kind == dueGroupEntry {
 			a.changes.setDue(id)
 		}
 		if a.clock != nil {
-			start, _ := keys.Cut(a.all.keys.Key(id))
+			start, _ := keys.CutPrefix(a.all.keys.Key(id))
 			a.oldest = min(a.oldest, start)
 		}
 	case emittedEntry:

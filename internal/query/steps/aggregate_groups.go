@@ -1,0 +1,151 @@
+package steps
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps/aggregate"
+	"github.com/streamer/streamer/internal/query/steps/keys"
+)
+
+// blockRows is how many groups are merged or emitted at a time.
+const blockRows = 4096
+
+// A groupTable holds the groups of an aggregation: their keys, and the state of each
+// aggregate function for each group. With windows, each key has a time as its prefix (see
+// keys.WithPrefix).
+type groupTable struct {
+	keys keys.Table
+	// types has the type of each key field of each group, taken from the group's first record.
+	// The key table itself stores only text.
+	types  []keys.Type
+	width  int // the number of key fields
+	states []aggregate.States
+}
+
+func (p *compiledAggregation) newGroupTable() *groupTable {
+	g := &groupTable{width: len(p.keys)}
+	for _, c := range p.calls {
+		g.states = append(g.states, c.New())
+	}
+	return g
+}
+
+func (g *groupTable) size() int {
+	size := g.keys.Size() + cap(g.types)*2
+	for _, states := range g.states {
+		size += states.Size()
+	}
+	return size
+}
+
+func (g *groupTable) typesOf(id uint32) []keys.Type { return g.types[int(id)*g.width:][:g.width] }
+
+// grow makes room for the keys that have been added.
+func (g *groupTable) grow() { g.reserve(g.keys.Len()) }
+
+// reserve makes room for n groups in all.
+func (g *groupTable) reserve(n int) {
+	g.keys.Reserve(n)
+	g.types = keys.GrowLen(g.types, n*g.width)
+	for _, states := range g.states {
+		states.Grow(n)
+	}
+}
+
+// addKeys returns the id of each key in values, and adds those that are new. A new group
+// copies its key types from the corresponding group of other, whose ids are in otherIDs.
+func (g *groupTable) addKeys(a *record.Arena, values []record.Value, other *groupTable, otherIDs []uint32) []uint32 {
+	ids, inserted := g.keys.Add(a, values)
+	g.grow()
+	for _, i := range inserted {
+		copy(g.typesOf(ids[i]), other.typesOf(otherIDs[i]))
+	}
+	return ids
+}
+
+func (g *groupTable) merge(ids []uint32, other *groupTable, otherIDs []uint32) {
+	for i, states := range g.states {
+		states.Merge(ids, other.states[i], otherIDs)
+	}
+}
+
+// appendResults appends a group's results in a form that can be compared for equality.
+func (g *groupTable) appendResults(dst []byte, id uint32) []byte {
+	for _, states := range g.states {
+		dst = states.Result(id).AppendStored(dst)
+	}
+	return dst
+}
+
+// appendGroup appends a group's key and states for the journal. readGroup restores them.
+func (g *groupTable) appendGroup(dst []byte, id uint32, whole bool) []byte {
+	dst = g.keys.Key(id).AppendStored(dst)
+	for _, t := range g.typesOf(id) {
+		dst = binary.AppendUvarint(dst, uint64(t))
+	}
+	for _, states := range g.states {
+		dst = states.Append(dst, id, whole)
+	}
+	return dst
+}
+
+func (g *groupTable) readGroup(a *record.Arena, r *varint.Reader) uint32 {
+	id := g.keys.AddOne(a, record.ReadValue(r))
+	g.grow()
+	for i := range g.width {
+		g.typesOf(id)[i] = keys.Type(r.Uint())
+	}
+	for _, states := range g.states {
+		states.Read(r, id)
+	}
+	return id
+}
+
+// A resultRows lists groups to emit. They do not change until the barrier has passed.
+type resultRows struct {
+	*groupTable
+	ids    []uint32
+	format string
+}
+
+// newBlockBuilder returns one worker's step for turning resultRows into blocks with the
+// fields of p.raw.
+func (p *compiledAggregation) newBlockBuilder() flow.Step[resultRows, record.Block] {
+	var a record.Arena
+	return func(_ context.Context, in *flow.Batch[resultRows], out *flow.Batch[record.Block]) error {
+		a.Reset()
+		for _, r := range in.Items {
+			out.Items = append(out.Items, p.rawBlock(&a, r))
+		}
+		return nil
+	}
+}
+
+func (p *compiledAggregation) rawBlock(a *record.Arena, r resultRows) record.Block {
+	block, columns := newBlock(a, p.raw, r.format, len(r.ids))
+	results := columns[len(columns)-len(p.calls):]
+	keyColumns := columns[len(columns)-len(p.calls)-r.width:]
+	var texts []string
+	for i, id := range r.ids {
+		key := r.keys.Key(id)
+		if p.windowed() {
+			var start int64
+			start, key = keys.CutPrefix(key)
+			columns[0][i], columns[1][i] = record.NewTime(start/1e3), record.NewTime(p.Windows.End(start)/1e3)
+		}
+		texts = keys.Split(texts[:0], key.Text(), r.width)
+		for c, t := range r.typesOf(id) {
+			keyColumns[c][i] = t.Value(a, texts[c])
+		}
+	}
+	for c, states := range r.states {
+		for i, id := range r.ids {
+			results[c][i] = states.Result(id)
+		}
+	}
+	return block
+}

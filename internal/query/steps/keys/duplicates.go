@@ -1,0 +1,96 @@
+package keys
+
+import (
+	"math/bits"
+	"slices"
+	"sync"
+)
+
+// A Range is the keys of a table whose ids are at least From and less than To.
+type Range struct {
+	*Table
+	From, To uint32
+}
+
+// A Ref identifies a key by the index of its range and its id.
+type Ref struct{ Range, ID uint32 }
+
+// A Duplicate is a key that occurs in an earlier range too.
+type Duplicate struct{ First, Again Ref }
+
+// Duplicates finds the keys that occur in more than one range. It divides the keys among
+// the cores by their hashes.
+func Duplicates(ranges []Range, cores int) []Duplicate {
+	starts := make([]uint32, len(ranges)+1)
+	for i, keys := range ranges {
+		starts[i+1] = starts[i] + keys.To - keys.From
+	}
+	found := make([][]Duplicate, cores)
+	var all sync.WaitGroup
+	for core := range cores {
+		all.Go(func() {
+			found[core] = (&shard{ranges: ranges, starts: starts}).findDuplicates(uint64(core), uint64(cores))
+		})
+	}
+	all.Wait()
+	return slices.Concat(found...)
+}
+
+// A shard finds the duplicates among the keys with certain hashes. It numbers the keys of
+// all ranges from 0, and indexes its own ones as a Table does.
+type shard struct {
+	ranges []Range
+	starts []uint32 // the number of each range's first key, followed by the total
+	slots  []uint32
+	mask   uint32 // the bits of a slot that hold a number
+	found  []Duplicate
+}
+
+func (s *shard) findDuplicates(own, shards uint64) []Duplicate {
+	count := s.starts[len(s.ranges)]
+	// With few keys, one shard may get them all. With many, each gets nearly an equal part.
+	s.slots = make([]uint32, 1<<bits.Len64(uint64(count)*3/2/shards+4096))
+	preferHugePages(s.slots)
+	s.mask = 1<<bits.Len32(count) - 1
+	var waiting [batchSize]candidate
+	n := 0
+	for i, keys := range s.ranges {
+		for id := keys.From; id < keys.To; id++ {
+			hash := keys.entries[id].hash()
+			waiting[uint8(n)] = candidate{hash: hash, Ref: Ref{uint32(i), id}}
+			if uint64(uint16(hash>>32))*shards>>16 == own {
+				n++
+			}
+			if n == batchSize {
+				s.add(waiting[:])
+				n = 0
+			}
+		}
+	}
+	s.add(waiting[:n])
+	return s.found
+}
+
+func (s *shard) add(candidates []candidate) {
+	slots, last := s.slots, uint32(len(s.slots)-1)
+	prefetch(slots, candidates)
+	for _, c := range candidates {
+		at, keys := uint32(c.hash)&last, &s.ranges[c.Range]
+		for ; slots[at] != 0; at = (at + 1) & last {
+			if earlier := slots[at] ^ tag(c.hash, s.mask) - 1; earlier < s.mask {
+				if first := s.ref(earlier); s.ranges[first.Range].Key(first.ID) == keys.Key(c.ID) {
+					s.found = append(s.found, Duplicate{first, c.Ref})
+					break
+				}
+			}
+		}
+		if slots[at] == 0 {
+			slots[at] = tag(c.hash, s.mask) | (s.starts[c.Range] + c.ID - keys.From + 1)
+		}
+	}
+}
+
+func (s *shard) ref(number uint32) Ref {
+	after, _ := slices.BinarySearch(s.starts, number+1)
+	return Ref{uint32(after - 1), s.ranges[after-1].From + number - s.starts[after-1]}
+}
