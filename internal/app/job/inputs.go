@@ -13,6 +13,7 @@ import (
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/decode"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/operators"
@@ -53,7 +54,7 @@ func (p *Plan) compileInputs() error {
 		KeepSpaces: in.KeepSpaces, KeepEmptyRows: in.KeepEmptyRows, RecordStart: in.RecordStart, Records: in.Records,
 		MaxRecord: int(in.MaxRecord), MaxFile: int(in.MaxFile), MaxColumns: in.MaxColumns, MaxDepth: in.MaxDepth, Log: p.log,
 	}
-	if _, err := format.NewDecoder(p.formats); err != nil {
+	if _, err := decode.New(p.formats); err != nil {
 		return err
 	}
 	return p.compileFiles(paths)

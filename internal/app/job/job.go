@@ -15,7 +15,7 @@ import (
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/filesource"
-	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/decode"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/operators"
 )
@@ -39,7 +39,7 @@ type Job struct {
 	Files *filesource.Control
 
 	plan    *Plan
-	decoder *format.Decoder
+	decoder *decode.Decoder
 	sources []*flow.Stage
 	stages  []*flow.Stage // one for each step
 	sinks   []*flow.Stage // one for each output, and then one for the rejects if they are kept
@@ -88,7 +88,7 @@ func (p *Plan) Build(options Options) (*Job, error) {
 }
 
 func (p *Plan) newJob(store checkpoint.Store) (*Job, error) {
-	decoder, err := format.NewDecoder(p.formats)
+	decoder, err := decode.New(p.formats)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/streamer/streamer/internal/app/terminal"
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/encode"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps"
 )
@@ -117,7 +118,7 @@ func (p *Plan) compileOutput(o spec.Output) (compiled output, err error) {
 	if onTerminal && (o.Format == format.Parquet || o.Compress != "") {
 		return compiled, errors.New("binary output would garble the terminal: name a file with -o, or redirect it")
 	}
-	if compiled.encoder, err = format.NewEncoder(o.Format); onTerminal {
+	if compiled.encoder, err = encode.New(o.Format); onTerminal {
 		compiled.encoder = terminal.Encoder[record.Block]{Encoder: compiled.encoder}
 	}
 	return compiled, err

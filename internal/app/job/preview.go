@@ -18,6 +18,8 @@ import (
 	"github.com/streamer/streamer/internal/app/terminal"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/decode"
+	"github.com/streamer/streamer/internal/format/encode"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps"
 	"github.com/streamer/streamer/operators"
@@ -32,7 +34,7 @@ const (
 
 // headsOnly is a decoder that notes what is decided about each file, and reads no further.
 type headsOnly struct {
-	*format.Decoder
+	*decode.Decoder
 	mu        sync.Mutex
 	decisions map[string]string // by path
 }
@@ -78,7 +80,7 @@ func (c *checker) showHeads(ctx context.Context, found []filesource.Found) error
 	}
 	options := c.formats
 	options.Log = zap.NewNop()
-	decoder, err := format.NewDecoder(options)
+	decoder, err := decode.New(options)
 	if err != nil || input.Paths == nil {
 		return err
 	}
@@ -118,7 +120,7 @@ func (c *checker) preview(ctx context.Context, input filesource.Input) error {
 	j, err := quiet.newJob(nil)
 	sample, sampleErr := steps.Limit(recordsRead)
 	first, firstErr := steps.Limit(recordsShown)
-	table, tableErr := format.NewEncoder(format.Table)
+	table, tableErr := encode.New(format.Table)
 	if err := errors.Join(err, sampleErr, firstErr, tableErr); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/decode"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps"
@@ -111,7 +112,7 @@ func (p *Plan) compileLookup(s spec.Step) (steps.Step, error) {
 	if err := s3.Validate(s.Lookup); err != nil {
 		return nil, err
 	}
-	decoder, err := format.NewDecoder(format.Options{Log: p.log})
+	decoder, err := decode.New(format.Options{Log: p.log})
 	if err != nil {
 		return nil, err
 	}
