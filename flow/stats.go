@@ -19,6 +19,8 @@ type StageStats struct {
 	// Files counts the files that it has read or written, and Skipped those that
 	// a source left alone because they were still being delivered.
 	Files, Skipped atomic.Int64
+	// Missed counts the messages that a source's server removed before they were read.
+	Missed atomic.Int64
 	// Backlog is the number of bytes that a source has found and not yet read.
 	// BacklogSince is when it found the oldest, in Unix nanoseconds, or 0.
 	Backlog, BacklogSince atomic.Int64

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/nats"
 )
 
@@ -14,6 +15,13 @@ import (
 type laneStore struct {
 	*nats.Store
 	cluster *cluster
+}
+
+// Capabilities adds Agree to those of the lane's own store.
+func (s laneStore) Capabilities() checkpoint.Capabilities {
+	capabilities := s.Store.Capabilities()
+	capabilities.Agree = s.Agree
+	return capabilities
 }
 
 // Agree returns, for each name in proposals, the first value that any lane has

@@ -90,7 +90,7 @@ func (p *Plan) Definition() []string {
 	for _, path := range p.files.Paths {
 		lines = append(lines, "input "+absolute(path))
 	}
-	lines = append(lines, spec.Given(&p.spec.Input, "paths", "poll")...)
+	lines = append(lines, spec.Given(&p.spec.Input, "paths", "poll", "stall", "events")...)
 	for _, s := range p.spec.Steps {
 		if s.Lookup != "" {
 			s.Lookup = absolute(s.Lookup)

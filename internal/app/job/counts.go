@@ -17,10 +17,10 @@ type Counts struct {
 
 // StageCounts are the totals of the stages that have one id.
 type StageCounts struct {
-	ID                    string
-	Source, Sink          bool
-	Records, Bytes, Files int64
-	Busy                  time.Duration
+	ID                            string
+	Source, Sink                  bool
+	Records, Bytes, Files, Missed int64
+	Busy                          time.Duration
 
 	// The rest is about the jobs that are running.
 
@@ -60,6 +60,7 @@ func (c *Counts) add(j *Job) {
 		s, stats := c.stage(stage.ID()), &stage.Stats
 		s.Source, s.Sink = slices.Contains(j.sources, stage), slices.Contains(j.sinks, stage)
 		s.Records, s.Bytes, s.Files = s.Records+stats.Records.Load(), s.Bytes+stats.Bytes.Load(), s.Files+stats.Files.Load()
+		s.Missed += stats.Missed.Load()
 		s.Busy += time.Duration(stats.Busy.Load())
 	}
 }

@@ -66,6 +66,7 @@ func (p *Plan) compileFiles(paths []string) error {
 		Paths: paths, Watch: p.mode == Run, Exclude: in.Exclude, Since: in.Since.Time, Until: in.Until.Time,
 		Partitions: p.wantedFolders(), StartAtEnd: in.Start == "end", ReadySuccess: in.Ready == "success",
 		Poll: in.Poll.Duration, Settle: in.Settle.ZeroAs(time.Nanosecond), KeepReceipts: in.KeepReceipts.ZeroAs(time.Nanosecond), MaxFile: int64(in.MaxFile),
+		Stall: in.Stall.ZeroAs(time.Nanosecond), NoEvents: in.Events == "off",
 		OnChange:   map[string]filesource.OnChange{"ignore": filesource.IgnoreChange, "fail": filesource.FailOnChange}[in.OnChange],
 		After:      filesource.After{Delete: in.After == "delete", Delay: in.AfterDelay.ZeroAs(-1)},
 		Interleave: p.ignoresOrder(), Volumes: p.volumes, GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond),

@@ -37,6 +37,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		labels["stage"] = strings.ToValidUTF8(stage.ID, "?")
 		add("stage_records_total", "Records that a stage has read, passed on or written.", float64(stage.Records))
 		if stage.Source {
+			add("missed_messages_total", "Messages that a stream removed before they were read.", float64(stage.Missed))
 			add("backlog_bytes", "Bytes found and not yet read.", float64(stage.Backlog))
 			add("backlog_age_seconds", "Time since the oldest unread input was found.", age(stage.BacklogSince))
 		}

@@ -68,7 +68,9 @@ type Input struct {
 	Ready        string   `yaml:"ready" arg:"RULE" is:"rare" help:"hold files back: marker:SUFFIX, or success for _SUCCESS"`
 	Start        string   `yaml:"start" arg:"WHERE" enum:"beginning|end" is:"rare" help:"where a first run starts in what is already there"`
 	Poll         Duration `yaml:"poll" arg:"DURATION" is:"rare" help:"time between rescans"`
-	Settle       Duration `yaml:"settle" arg:"DURATION" is:"rare" help:"quiet time after which a file counts as finished (2s)"`
+	Settle       Duration `yaml:"settle" arg:"DURATION" is:"rare" help:"quiet time after which a closed file counts as finished (2s)"`
+	Stall        Duration `yaml:"stall" arg:"DURATION" is:"rare" help:"the longest pause of a writer that streamer cannot see (5m)"`
+	Events       string   `yaml:"events" arg:"MODE" enum:"on|off" is:"rare" help:"off trusts only listings, as on a network file system"`
 	OnChange     string   `yaml:"on-change" arg:"ACTION" enum:"reread|ignore|fail" is:"rare" help:"for a file rewritten with other bytes"`
 	After        string   `yaml:"after" arg:"ACTION" is:"rare" help:"delete or move:DEST a file once it is committed"`
 	AfterDelay   Duration `yaml:"after-delay" arg:"DURATION" is:"rare" help:"how long that file must be unchanged (for run: 1m)"`
