@@ -49,7 +49,7 @@ func newStructCodec[T any](name, tag string, options []Options) Codec[T] {
 			return (&structs[T]{fields: fields, schema: schema, sparse: name == format.JSONLines}).write
 		})
 	c.err = cmp.Or(c.err, err)
-	c.Project(format.MentionedIn(names...), false)
+	c.Project(record.ReferredBy(names...), false)
 	return c
 }
 

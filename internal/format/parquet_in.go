@@ -4,8 +4,6 @@ import (
 	"context"
 	"io"
 	"iter"
-	"strings"
-	"unicode"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format/parquet"
@@ -28,17 +26,4 @@ func (d *Decoder) parquetFile(file *flow.File) flow.WholeReader[record.Block] {
 // before any file is read.
 func (d *Decoder) Project(needed func(column string) bool, keepOthers bool) {
 	d.projection = parquet.Projection{Needed: needed, KeepOthers: keepOthers}
-}
-
-// MentionedIn returns, for Project, a test that holds for at least the columns
-// that these names or expressions refer to.
-func MentionedIn(texts ...string) func(column string) bool {
-	all := strings.ToLower(strings.Join(texts, "\n"))
-	escapes := strings.Contains(all, `\`) // a name may be spelled with them
-	inWord := func(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
-	return func(column string) bool {
-		column = record.Fold(column)
-		odd := strings.TrimFunc(column, inWord) != ""
-		return strings.Contains(all, column) || odd && escapes
-	}
 }

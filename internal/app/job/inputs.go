@@ -103,16 +103,21 @@ func (p *Plan) compileFiles(paths []string) error {
 // wantedFolders returns what applies the leading --where steps to the fields of
 // Hive-style folders, or nil if there are no such steps.
 func (p *Plan) wantedFolders() func([]flow.Field) bool {
-	typed := func(name string) bool {
-		return strings.Contains(record.Fold(string(p.spec.Input.Types)), record.Fold(name))
-	}
+	var converted []string
 	var conditions []*expr.Expr
-	for _, s := range p.spec.Steps {
-		if s.Kind != "where" {
+	// A field that --types converts may compare otherwise than its folder's text.
+	isConverted := func(field string) bool {
+		return slices.ContainsFunc(converted, func(name string) bool { return record.Refers(field, name) || record.Refers(name, field) })
+	}
+	for _, s := range p.steps {
+		if s.is("types") {
+			converted = s.compiled.Reads.Fields
+			continue
+		}
+		if !s.is("where") {
 			break
 		}
-		// A field that --types converts may compare otherwise than its folder's text.
-		if condition, err := expr.Compile(s.Where, p.locale); err == nil && !slices.ContainsFunc(condition.Fields(), typed) {
+		if condition, err := expr.Compile(s.Where, p.locale); err == nil && !slices.ContainsFunc(condition.Fields(), isConverted) {
 			conditions = append(conditions, condition)
 		}
 	}

@@ -71,8 +71,8 @@ func (p *Plan) Build(options Options) (*Job, error) {
 	for _, output := range p.outputs {
 		own := records
 		output.parts.Joint = options.Joint
-		if output.where != nil {
-			own = output.where(own, j.Pipeline.Stage("output where"))
+		if output.where.Apply != nil {
+			own = output.where.Apply(own, j.Pipeline.Stage("output where"))
 		}
 		if output.kind == spec.Stdout && options.BeforeStdout != nil {
 			own = beforeFirstRow(own, options.BeforeStdout)
@@ -116,7 +116,7 @@ func (j *Job) applySteps(records record.Stream) record.Stream {
 	for _, s := range j.plan.steps {
 		stage := j.Pipeline.Stage(s.Kind)
 		j.stages = append(j.stages, stage)
-		records = j.measure(s.apply(records, stage))
+		records = j.measure(s.compiled.Apply(records, stage))
 	}
 	return records
 }

@@ -38,7 +38,7 @@ type destination struct {
 type output struct {
 	destination
 	encoder flow.Encoder[record.Block]
-	where   steps.Step // nil for all records
+	where   steps.Step // zero for all records
 }
 
 func (p *Plan) compileOutputs() error {

@@ -124,11 +124,11 @@ func (c *checker) preview(ctx context.Context, input filesource.Input) error {
 	if err := errors.Join(err, sampleErr, firstErr, tableErr); err != nil {
 		return err
 	}
-	results := j.applySteps(sample(c.read(j.Pipeline, j.decoder, input), j.Pipeline.Stage("sample")))
+	results := j.applySteps(sample.Apply(c.read(j.Pipeline, j.decoder, input), j.Pipeline.Stage("sample")))
 	// This keeps the whole sample flowing, and its rejects with it, when the table is full.
 	operators.ToFunc(results, func(record.Block) error { return nil })
 	var text strings.Builder
-	chunks := terminal.Encoder[record.Block]{Encoder: table}.Encode(first(results, j.Pipeline.Stage("shown")), flow.Target{Name: "check", Shape: flow.Single})
+	chunks := terminal.Encoder[record.Block]{Encoder: table}.Encode(first.Apply(results, j.Pipeline.Stage("shown")), flow.Target{Name: "check", Shape: flow.Single})
 	operators.ToFunc(chunks, func(chunk flow.Chunk) error {
 		if text.Len() == 0 && chunk.Records > 0 {
 			text.WriteString(chunk.Layout.Header)

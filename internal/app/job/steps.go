@@ -23,7 +23,7 @@ import (
 // that kind. So a stateful step keeps its state when other steps come and go.
 type step struct {
 	spec.Step
-	apply steps.Step
+	compiled steps.Step
 }
 
 func (s step) is(kinds ...string) bool { return slices.Contains(kinds, s.Kind) }
@@ -41,22 +41,22 @@ func (p *Plan) compileSteps() error {
 		if s.Kind == "sort" && len(rest) > 1 && rest[1].Kind == "limit" && rest[1].Limit > 0 {
 			s.Limit, rest = rest[1].Limit, rest[1:] // the sort then keeps only that many rows
 		}
-		apply, err := p.compileStep(s)
+		compiled, err := p.compileStep(s)
 		if err != nil {
 			return inStep(s, err)
 		}
-		p.steps = append(p.steps, step{s, apply})
+		p.steps = append(p.steps, step{s, compiled})
 	}
 	if p.spec.Input.Types == "" {
 		return nil
 	}
-	apply, err := steps.Types(string(p.spec.Input.Types), p.locale)
+	compiled, err := steps.Types(string(p.spec.Input.Types), p.locale)
 	if err != nil {
 		return fmt.Errorf("--types: %w", err)
 	}
 	// The fields are those that the first --parse makes, if there is one.
 	at := slices.IndexFunc(p.steps, func(s step) bool { return s.is("parse") }) + 1
-	p.steps = slices.Insert(p.steps, at, step{spec.Step{Kind: "types"}, apply})
+	p.steps = slices.Insert(p.steps, at, step{spec.Step{Kind: "types"}, compiled})
 	return nil
 }
 
@@ -91,30 +91,30 @@ func (p *Plan) compileStep(s spec.Step) (steps.Step, error) {
 		return p.compileAggregate(s)
 	case "distinct":
 		if s.Distinct == "" {
-			return nil, errors.New("--within needs a --distinct next to it")
+			return steps.Step{}, errors.New("--within needs a --distinct next to it")
 		}
 		return steps.Distinct(string(s.Distinct), s.Within.Duration, p.locale)
 	case "sort":
 		if p.mode == Run {
-			return nil, errors.New("a sort needs the end of the input, which run never reaches: use replay")
+			return steps.Step{}, errors.New("a sort needs the end of the input, which run never reaches: use replay")
 		}
 		return steps.Sort(string(s.Sort), s.Limit, p.locale)
 	case "limit":
 		return steps.Limit(s.Limit)
 	}
-	return nil, errors.New("there is no such step")
+	return steps.Step{}, errors.New("there is no such step")
 }
 
 func (p *Plan) compileLookup(s spec.Step) (steps.Step, error) {
 	if s.Lookup == "" || s.On == "" {
-		return nil, errors.New("give both --lookup FILE and --on KEY, next to each other")
+		return steps.Step{}, errors.New("give both --lookup FILE and --on KEY, next to each other")
 	}
 	if err := s3.Validate(s.Lookup); err != nil {
-		return nil, err
+		return steps.Step{}, err
 	}
 	decoder, err := decode.New(format.Options{Log: p.log})
 	if err != nil {
-		return nil, err
+		return steps.Step{}, err
 	}
 	table := func(pipeline *flow.Pipeline) record.Stream {
 		return filesource.From(pipeline, decoder, filesource.Input{Paths: []string{s.Lookup}, Volumes: p.volumes, GiveUp: p.files.GiveUp})
@@ -124,10 +124,10 @@ func (p *Plan) compileLookup(s spec.Step) (steps.Step, error) {
 
 func (p *Plan) compileAggregate(s spec.Step) (steps.Step, error) {
 	if s.Agg == "" && s.GroupBy == "" {
-		return nil, errors.New("--window, --time, --lateness and --idle need an --agg next to them")
+		return steps.Step{}, errors.New("--window, --time, --lateness and --idle need an --agg next to them")
 	}
 	if !p.atomic() && slices.ContainsFunc(p.steps, func(before step) bool { return before.is("agg") && before.Window == "" }) {
-		return nil, errors.New("with state, the aggregate before this one gives a group again whenever it changes, so that would count twice: " +
+		return steps.Step{}, errors.New("with state, the aggregate before this one gives a group again whenever it changes, so that would count twice: " +
 			"put both in one --agg, give the first a --window, or use replay without --state")
 	}
 	windows := state.Windows{Lateness: s.Lateness.Duration, Idle: s.Idle.ZeroAs(time.Nanosecond)}
@@ -138,11 +138,11 @@ func (p *Plan) compileAggregate(s spec.Step) (steps.Step, error) {
 			windows.Slide, slideErr = expr.ParseDuration(slide)
 		}
 		if sizeErr != nil || slideErr != nil || windows.Size <= 0 || sliding && windows.Slide <= 0 {
-			return nil, fmt.Errorf("--window %q is neither a size such as 1m, nor a size and a slide such as 1m/10s", s.Window)
+			return steps.Step{}, fmt.Errorf("--window %q is neither a size such as 1m, nor a size and a slide such as 1m/10s", s.Window)
 		}
 	}
 	if (s.Window == "") != (s.Time == "") || s.Window == "" && windows != (state.Windows{}) {
-		return nil, errors.New("windows need both --window SIZE and --time EXPR, next to their --agg")
+		return steps.Step{}, errors.New("windows need both --window SIZE and --time EXPR, next to their --agg")
 	}
 	return steps.Aggregate(steps.Aggregation{GroupBy: string(s.GroupBy), Agg: string(s.Agg), Time: s.Time, Windows: windows}, p.locale)
 }
@@ -161,16 +161,18 @@ func (p *Plan) ignoresOrder() bool {
 	return p.mode == Run && s.is("agg") && steps.Aggregation{Agg: string(s.Agg), Time: s.Time}.Commutes()
 }
 
-// neededColumns returns which of the input's columns the steps may look at, or
-// nil if any may reach an output.
-func (p *Plan) neededColumns() func(string) bool {
-	texts := []string{string(p.spec.Input.Types)}
+// neededColumns returns a test that is true of the input columns that a step
+// reads. It returns nil, for all columns, unless a step drops those that it does
+// not name, because an output reads every field that reaches it.
+func (p *Plan) neededColumns() func(column string) bool {
+	var fields []string
 	for _, s := range p.steps {
-		if texts = append(texts, s.String()); s.is("parse") {
-			texts = append(texts, "line")
-		}
-		if s.is("select", "agg") {
-			return format.MentionedIn(texts...)
+		fields = append(fields, s.compiled.Reads.Fields...)
+		switch s.compiled.Reads.Others {
+		case steps.DropsOthers:
+			return record.ReferredBy(fields...)
+		case steps.ReadsOthers:
+			return nil
 		}
 	}
 	return nil

@@ -141,7 +141,7 @@ func (m *meter) ReadAt(p []byte, offset int64) (int, error) {
 
 func TestOnlyNeededColumnsAreRead(t *testing.T) {
 	file := sample(t, 20_000)
-	rows, err := sections(&meter{ReaderAt: bytes.NewReader(file), limit: len(file) / 10}, int64(len(file)), 0, format.MentionedIn("len(Tags) > 1"))
+	rows, err := sections(&meter{ReaderAt: bytes.NewReader(file), limit: len(file) / 10}, int64(len(file)), 0, record.ReferredBy("Tags"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -245,7 +245,7 @@ func TestABadRecordHasTheColumnsThatWereNotNeeded(t *testing.T) {
 	const rows = 100_000
 	sample(t, rows)
 	decoder := must(format.NewDecoder(format.Options{}))
-	decoder.Project(format.MentionedIn("id"), true)
+	decoder.Project(record.ReferredBy("id"), true)
 	lines := strings.Split(numbered(0, rows), "\n")
 	// The last row's batch is the one that ends after the file has been read.
 	for _, bad := range [][]int64{{rows - 1}, {0, 1, 8191, 8192, 30_000, 41_000, 90_000}} {
@@ -274,7 +274,7 @@ func TestAColumnThatIsNotNeededMayBeDamagedButNotOutOfReach(t *testing.T) {
 	file := sample(t, 20_000)
 	reject := func(content io.ReaderAt) (bad flow.Reject, err error) {
 		reader := parquet.Reader{
-			Projection: parquet.Projection{Needed: format.MentionedIn("tags"), KeepOthers: true},
+			Projection: parquet.Projection{Needed: record.ReferredBy("tags"), KeepOthers: true},
 			Emit:       func(block record.Block, _ *flow.Batch[record.Block]) { bad = block.Reject(0, "bad") },
 		}
 		err = flow.Guard(func() error {

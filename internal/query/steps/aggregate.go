@@ -52,22 +52,23 @@ func Aggregate(aggregation Aggregation, locale record.Locale) (Step, error) {
 	p := &compiledAggregation{Aggregation: aggregation}
 	outputs, err := p.compile(locale)
 	if err != nil {
-		return nil, err
+		return Step{}, err
 	}
 	project, err := selectEach(outputs)
 	if err != nil {
-		return nil, err
+		return Step{}, err
 	}
 	var uses []*expr.Expr
 	for _, in := range p.inputs {
 		uses = append(uses, in.Expr)
 	}
-	return func(in record.Stream, stage *flow.Stage) record.Stream {
+	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
 		a := newAggregator(p, stage)
 		// Pipe runs its step in stream order, so at a barrier every worker has finished adding.
 		finished := flow.Pipe(visitBlocks(in, stage, uses, a.newWorker), a.step)
-		return project(flow.Apply(finished, p.newBlockBuilder), stage)
-	}, nil
+		return project.Apply(flow.Apply(finished, p.newBlockBuilder), stage)
+	}
+	return Step{apply, reads(uses, DropsOthers)}, nil
 }
 
 // Commutes reports whether the results are independent of the order of the records. If so,

@@ -20,14 +20,14 @@ import (
 // by the wall clock. During a bounded run that clock stands still.
 func Distinct(source string, within time.Duration, locale record.Locale) (Step, error) {
 	if within < 0 {
-		return nil, errors.New("--within must not be negative")
+		return Step{}, errors.New("--within must not be negative")
 	}
 	var list []expr.Named
 	if strings.TrimSpace(source) != "*" {
 		var err error
 		list, err = expr.CompileList(source, locale)
 		if err != nil {
-			return nil, err
+			return Step{}, err
 		}
 	}
 	inputs := inputsOf(list)
@@ -41,11 +41,15 @@ func Distinct(source string, within time.Duration, locale record.Locale) (Step, 
 		}
 		return append(out, keyedBlock{block, keys.Join(&w.Arena, columns, len(block.Rows)), &w.Arena}), nil
 	}
-	return func(in record.Stream, stage *flow.Stage) record.Stream {
+	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
 		s := &seenKeys{stage: stage, within: int64(within), now: time.Now().UnixNano(), memory: memoryAccount{stage: stage}}
 		s.journal = newJournal(stage, s.read, s.loaded)
 		return flow.Serial(visitBlocks(in, stage, expressionsOf(list), func() visitor[keyedBlock] { return addKeys }), s.step)
-	}, nil
+	}
+	if list == nil {
+		return Step{apply, Reads{Others: ReadsOthers}}, nil
+	}
+	return Step{apply, reads(expressionsOf(list), PassesOthers)}, nil
 }
 
 func wholeRecords(a *record.Arena, block *record.Block) []record.Value {

@@ -13,10 +13,10 @@ import (
 func Explode(source string, locale record.Locale) (Step, error) {
 	list, err := expr.CompileList(source, locale)
 	if err != nil {
-		return nil, err
+		return Step{}, err
 	}
 	if len(list) != 1 || !list[0].Assigned && !slices.Contains(list[0].Fields(), list[0].Name) {
-		return nil, errors.New(`write one NAME = LIST, such as word = split(line, " ")`)
+		return Step{}, errors.New(`write one NAME = LIST, such as word = split(line, " ")`)
 	}
 	named := list[0]
 	return stateless(expressionsOf(list), func() transform {

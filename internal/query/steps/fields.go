@@ -13,11 +13,11 @@ import (
 func Set(source string, locale record.Locale) (Step, error) {
 	list, err := expr.CompileList(source, locale)
 	if err != nil {
-		return nil, err
+		return Step{}, err
 	}
 	for _, named := range list {
 		if !named.Assigned {
-			return nil, fmt.Errorf("%q needs a name: write NAME = EXPRESSION", named.Name)
+			return Step{}, fmt.Errorf("%q needs a name: write NAME = EXPRESSION", named.Name)
 		}
 	}
 	return setEach(list, (*workspace).compute), nil
@@ -47,7 +47,7 @@ func setEach(list []expr.Named, compute func(*workspace, *record.Block, expr.Nam
 func Select(source string, locale record.Locale) (Step, error) {
 	list, err := expr.CompileList(source, locale)
 	if err != nil {
-		return nil, err
+		return Step{}, err
 	}
 	return selectEach(list)
 }
@@ -56,7 +56,7 @@ func Select(source string, locale record.Locale) (Step, error) {
 func selectEach(list []expr.Named) (Step, error) {
 	schema, err := schemaOf(list)
 	if err != nil {
-		return nil, err
+		return Step{}, err
 	}
 	project := func(w *workspace, block record.Block) (_ record.Block, err error) {
 		columns := w.Columns.Take(len(list))
@@ -69,7 +69,9 @@ func selectEach(list []expr.Named) (Step, error) {
 		block.Schema, block.Columns, block.Objects, block.Dropped = schema, columns, nil, nil
 		return block, nil
 	}
-	return stateless(expressionsOf(list), func() transform { return project }), nil
+	step := stateless(expressionsOf(list), func() transform { return project })
+	step.Reads.Others = DropsOthers
+	return step, nil
 }
 
 func schemaOf(list []expr.Named) (*record.Schema, error) {
@@ -87,7 +89,7 @@ func schemaOf(list []expr.Named) (*record.Schema, error) {
 func Drop(source string) (Step, error) {
 	names, err := expr.Names(source)
 	if err != nil {
-		return nil, err
+		return Step{}, err
 	}
 	var fields []*expr.Expr
 	for _, name := range names {

@@ -93,7 +93,7 @@ type outcome struct{ records, rejects flowtest.Recorder[string] }
 func chain(pieces flow.Stream[piece], steps []Step) record.Stream {
 	blocks := decode(pieces)
 	for _, step := range steps {
-		blocks = step(blocks, pieces.Pipeline().Stage("step"))
+		blocks = step.Apply(blocks, pieces.Pipeline().Stage("step"))
 	}
 	return blocks
 }

@@ -15,9 +15,9 @@ import (
 // stops the sources. Bad records that come after those are not reported.
 func Limit(n int) (Step, error) {
 	if n < 0 {
-		return nil, errors.New("a limit must not be negative")
+		return Step{}, errors.New("a limit must not be negative")
 	}
-	return func(in record.Stream, stage *flow.Stage) record.Stream {
+	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
 		l := &limiter{in: in.Branch(), stage: stage, limit: n}
 		l.journal = newJournal(stage, func(r *varint.Reader) { l.taken = int(r.Uint()) }, func() error {
 			l.saved = l.taken
@@ -27,7 +27,8 @@ func Limit(n int) (Step, error) {
 			return nil
 		})
 		return flow.Serial(l.in, l.step)
-	}, nil
+	}
+	return Step{apply, Reads{Others: PassesOthers}}, nil
 }
 
 // A limiter is the state of a Limit step.

@@ -20,10 +20,10 @@ import (
 func Lookup(source func(*flow.Pipeline) record.Stream, on string, locale record.Locale) (Step, error) {
 	list, err := expr.CompileList(on, locale)
 	if err != nil {
-		return nil, err
+		return Step{}, err
 	}
 	inputs := inputsOf(list)
-	return func(in record.Stream, stage *flow.Stage) record.Stream {
+	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
 		t := &lookupTable{memory: memoryAccount{stage: stage}, byName: map[string]*lookupColumn{}}
 		for _, named := range list {
 			t.key = append(t.key, input{Named: expr.Named{Name: named.Name, Expr: expr.Field(named.Name, locale)}})
@@ -36,8 +36,9 @@ func Lookup(source func(*flow.Pipeline) record.Stream, on string, locale record.
 			}
 			return nil
 		})
-		return stateless(expressionsOf(list), func() transform { return t.newJoin(inputs) })(in, stage)
-	}, nil
+		return stateless(expressionsOf(list), func() transform { return t.newJoin(inputs) }).Apply(in, stage)
+	}
+	return Step{apply, reads(expressionsOf(list), PassesOthers)}, nil
 }
 
 // A lookupTable holds the rows that Lookup adds. A row's number is the id of its key.

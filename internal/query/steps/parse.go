@@ -20,7 +20,7 @@ func Parse(how string) (Step, error) {
 	}
 	s, err := lineparse.New(how)
 	if err != nil {
-		return nil, err
+		return Step{}, err
 	}
 	return parseWith(s.SkipsBlankLines, func() parser { return (&cellParser{parser: s}).parse }), nil
 }
@@ -41,7 +41,7 @@ func (l *lines) reject(w *workspace, i int, cause string) {
 
 func parseWith(skipBlank bool, newParser func() parser) Step {
 	line := expr.Field(lineField, record.Locale{})
-	return func(in record.Stream, stage *flow.Stage) record.Stream {
+	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
 		return visitBlocks(in, stage, []*expr.Expr{line}, func() visitor[record.Block] {
 			parse, dropper := newParser(), record.Dropper{Names: []string{lineField}}
 			return func(w *workspace, block record.Block, out []record.Block) ([]record.Block, error) {
@@ -63,6 +63,7 @@ func parseWith(skipBlank bool, newParser func() parser) Step {
 			}
 		})
 	}
+	return Step{apply, Reads{[]string{lineField}, PassesOthers}}
 }
 
 func isBlank(line string) bool {

@@ -20,18 +20,18 @@ import (
 // limit records, and each worker holds about twice that many.
 func Sort(source string, limit int, locale record.Locale) (Step, error) {
 	if limit < 0 {
-		return nil, errors.New("a limit must not be negative")
+		return Step{}, errors.New("a limit must not be negative")
 	}
 	var list []expr.Named
 	var descending []bool
 	for _, item := range expr.SplitList(source) {
 		text, minus := strings.CutPrefix(strings.TrimSpace(item), "-")
 		if sqlOrder.MatchString(text) {
-			return nil, errors.New("write -NAME to sort in descending order, and NAME to sort in ascending order")
+			return Step{}, errors.New("write -NAME to sort in descending order, and NAME to sort in ascending order")
 		}
 		named, err := expr.CompileList(strings.TrimPrefix(text, "+"), locale)
 		if err != nil {
-			return nil, err
+			return Step{}, err
 		}
 		list, descending = append(list, named...), append(descending, minus)
 	}
@@ -39,7 +39,7 @@ func Sort(source string, limit int, locale record.Locale) (Step, error) {
 	for i := range inputs {
 		inputs[i].convert = aggregate.SortValues
 	}
-	return func(in record.Stream, stage *flow.Stage) record.Stream {
+	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
 		s := &sorter{stage: stage, inputs: inputs, descending: descending, limit: limit, all: sortBuffer{memory: memoryAccount{stage: stage}}}
 		s.journal = newJournal(stage, s.read, func() error {
 			if stage.Pipeline().Endless() {
@@ -49,7 +49,8 @@ func Sort(source string, limit int, locale record.Locale) (Step, error) {
 		})
 		sorted := flow.Pipe(visitBlocks(in, stage, expressionsOf(list), s.newWorker), s.step)
 		return flow.Apply(sorted, newUnpacker)
-	}, nil
+	}
+	return Step{apply, reads(expressionsOf(list), PassesOthers)}, nil
 }
 
 var sqlOrder = regexp.MustCompile(`^\S+ (asc|desc|ASC|DESC)$`)

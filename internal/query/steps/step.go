@@ -17,10 +17,14 @@ import (
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
 )
 
-// A Step adds its processing to a stream and returns the resulting stream. It counts the
-// records that it passes on in the stage's statistics. A stateful step also keeps its
-// state in the stage.
-type Step func(in record.Stream, stage *flow.Stage) record.Stream
+// A Step is a compiled step of a pipeline.
+type Step struct {
+	// Apply adds the step to a stream. It counts the records that it passes on in
+	// the stage, where a stateful step also keeps its state.
+	Apply func(in record.Stream, stage *flow.Stage) record.Stream
+	// Reads says which fields of its input the step needs.
+	Reads Reads
+}
 
 // A workspace is the memory that one worker uses for one step, and the rejects that the
 // step has found in the current batch.
@@ -84,7 +88,7 @@ type transform func(w *workspace, block record.Block) (record.Block, error)
 // own transform. Blocks without rows are passed on too, so that an empty output still gets
 // its header.
 func stateless(uses []*expr.Expr, newTransform func() transform) Step {
-	return func(in record.Stream, stage *flow.Stage) record.Stream {
+	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
 		return visitBlocks(in, stage, uses, func() visitor[record.Block] {
 			transform := newTransform()
 			return func(w *workspace, block record.Block, out []record.Block) ([]record.Block, error) {
@@ -97,6 +101,7 @@ func stateless(uses []*expr.Expr, newTransform func() transform) Step {
 			}
 		})
 	}
+	return Step{apply, reads(uses, PassesOthers)}
 }
 
 // warnOfUnseenFields returns a function to call with each batch's barrier. Once the

@@ -50,7 +50,7 @@ func Types(source string, locale record.Locale) (Step, error) {
 		colon := strings.LastIndexByte(item, ':')
 		name, kind := strings.TrimSpace(item[:max(colon, 0)]), strings.ToLower(strings.TrimSpace(item[colon+1:]))
 		if name == "" || conversions[kind] == nil {
-			return nil, fmt.Errorf("%q is not NAME:TYPE, with a type of int, number, time, bool or text", item)
+			return Step{}, fmt.Errorf("%q is not NAME:TYPE, with a type of int, number, time, bool or text", item)
 		}
 		list, types[name] = append(list, expr.Named{Name: name, Expr: expr.Field(name, locale)}), kind
 	}

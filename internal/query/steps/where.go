@@ -9,7 +9,7 @@ import (
 func Where(source string, locale record.Locale) (Step, error) {
 	condition, err := expr.Compile(source, locale)
 	if err != nil {
-		return nil, err
+		return Step{}, err
 	}
 	filter := func(w *workspace, block record.Block) (record.Block, error) {
 		holds, err := condition.Holds(&w.Arena, &block)
