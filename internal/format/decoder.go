@@ -149,3 +149,6 @@ type inspection struct {
 	dialect
 	bytes, lines int
 }
+
+// Validate implements flow.Decoder. The options were checked when the decoder was made.
+func (*Decoder) Validate() error { return nil }
