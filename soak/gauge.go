@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// A gauge follows a quantity that has to level off.
+// A gauge holds samples of a quantity that must stop growing, such as the daemon's memory.
 type gauge struct {
 	name string
 	// slack is growth that is too small to mean anything.
@@ -17,8 +17,8 @@ type gauge struct {
 
 func (g *gauge) note(sample int) { g.samples = append(g.samples, sample) }
 
-// check compares the last third of the samples with the second. Steady growth from
-// nothing would add two thirds.
+// check fails if the median of the last third of the samples is a quarter above that of the
+// middle third. A steady leak that began at zero would put it two thirds above.
 func (g *gauge) check(t *testing.T) {
 	third := len(g.samples) / 3
 	if third == 0 {
@@ -32,7 +32,7 @@ func (g *gauge) check(t *testing.T) {
 	}
 }
 
-// sizeOf returns the bytes of the files below a directory.
+// sizeOf returns the total size of the files below a directory.
 func sizeOf(dir string) (size int) {
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
