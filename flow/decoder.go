@@ -16,6 +16,8 @@ import (
 // from the previous piece are scanned up to the guess, with AtBoundary. If that
 // consumes them all the guess was right; if not, the piece is scanned again.
 type Decoder[T any] interface {
+	// Validate reports a mistake in the decoder's type or options. A source calls it before it reads.
+	Validate() error
 	// Whole returns the reader for a file that can only be read once it is
 	// finished, or nil for a file that is a sequence of records.
 	Whole(file *File) WholeReader[T]

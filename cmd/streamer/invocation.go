@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/internal/app/control"
@@ -21,19 +24,51 @@ type invocation struct {
 
 // withSpec gives a command the spec's flags that it wants, and has it run with the spec.
 func withSpec(cmd *cobra.Command, console *terminal.Console, wanted func(spec.Option) bool, run func(invocation) error) *cobra.Command {
-	var flags spec.Flags
-	flags.Register(cmd.Flags(), wanted)
-	completeChoices(cmd)
+	flags := addSpecFlags(cmd, wanted)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		s, err := flags.Spec(args)
 		if err != nil {
 			return job.Refuse(err)
 		}
-		call := invocation{Command: cmd, args: args, spec: s, console: console}
-		call.log = console.Logger(s.LogLevel, call.logsJSON())
-		return call.guarded(run)
+		return invocation{Command: cmd, args: args, spec: s, console: console}.invoke(flags, run)
 	}
 	return cmd
+}
+
+// addSpecFlags adds the wanted flags to a command, after its own.
+func addSpecFlags(cmd *cobra.Command, wanted func(spec.Option) bool) *spec.Flags {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.NoOptDefVal == "" {
+			flag.Value = &onlyOnce{Value: flag.Value}
+		}
+	})
+	flags := new(spec.Flags)
+	flags.Register(cmd.Flags(), wanted)
+	completeChoices(cmd)
+	return flags
+}
+
+// onlyOnce is a flag's value that refuses to be replaced.
+type onlyOnce struct {
+	pflag.Value
+	set bool
+}
+
+func (o *onlyOnce) Set(text string) error {
+	if o.set {
+		return errors.New("this flag can be given only once")
+	}
+	o.set = true
+	return o.Value.Set(text)
+}
+
+// invoke sets up the log and calls run.
+func (c invocation) invoke(flags *spec.Flags, run func(invocation) error) error {
+	c.log = c.console.Logger(c.spec.LogLevel, c.logsJSON())
+	for _, flag := range flags.Overridden() {
+		c.log.Warn("a flag is given more than once, and only its last value applies", zap.String("flag", flag))
+	}
+	return c.guarded(run)
 }
 
 func (c invocation) logsJSON() bool {

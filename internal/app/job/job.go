@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -44,7 +45,9 @@ type Job struct {
 	stages  []*flow.Stage // one for each step
 	sinks   []*flow.Stage // one for each output, and then one for the rejects if they are kept
 	meters  []*meter      // one before the steps, and one after each
-	started time.Time
+	// unrouted counts the records that passed every step and match no output's condition.
+	unrouted atomic.Int64
+	started  time.Time
 }
 
 // Build makes a job. It touches nothing.
@@ -118,7 +121,7 @@ func (j *Job) applySteps(records record.Stream) record.Stream {
 		j.stages = append(j.stages, stage)
 		records = j.measure(s.compiled.Apply(records, stage))
 	}
-	return records
+	return j.countUnrouted(records)
 }
 
 func beforeFirstRow(records record.Stream, f func()) record.Stream {

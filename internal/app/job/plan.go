@@ -20,6 +20,7 @@ import (
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -65,6 +66,7 @@ type Plan struct {
 	subjects []nats.Input
 	steps    []step
 	outputs  []output
+	routes   []*expr.Expr // the outputs' conditions, if each has one
 	rejects  *destination
 	observer *Observer // nil unless there is a status page
 }
@@ -75,7 +77,7 @@ func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Plan, error) {
 	if s.State != "" || s.Cluster != "" || mode == Run {
 		p.State = StateOf(s)
 	}
-	for _, compile := range []func() error{p.checkCluster, p.checkOperation, p.compileLocale, p.compileS3, p.compileSteps, p.compileInputs, p.compileOutputs} {
+	for _, compile := range []func() error{p.checkCluster, p.checkOperation, p.compileLocale, p.compileS3, p.compileSteps, p.compileInputs, p.compileOutputs, p.compileRoutes} {
 		if err := compile(); err != nil {
 			return nil, Refuse(err)
 		}

@@ -77,7 +77,8 @@ func (j *Job) Summary() Summary {
 	s.In, s.Rejected, s.FailedFiles = j.meters[0].total(), stats.Rejected.Load(), stats.FailedFiles.Load()
 	s.ShortRows, s.Seconds = j.decoder.ShortRows.Load(), time.Since(j.started).Round(time.Millisecond).Seconds()
 	// An output may still reject what the steps have passed.
-	s.Out = max(0, last.records.Load()-max(0, s.Rejected-last.rejects.Load()))
+	s.Filtered = j.unrouted.Load()
+	s.Out = max(0, last.records.Load()-s.Filtered-max(0, s.Rejected-last.rejects.Load()))
 	for _, source := range j.sources {
 		s.Files += source.Stats.Files.Load()
 		s.Bytes += source.Stats.Bytes.Load()

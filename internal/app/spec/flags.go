@@ -41,7 +41,7 @@ func flagsOf[Part any]() []Option {
 // Flags collects the flags of a command line, in order.
 type Flags struct {
 	set      *pflag.FlagSet
-	file     string
+	files    []string
 	settings []setting
 }
 
@@ -50,7 +50,7 @@ type setting struct{ flag, text string }
 // Register adds --config and the flags of the options that are wanted.
 func (f *Flags) Register(set *pflag.FlagSet, wanted func(Option) bool) {
 	f.set = set
-	set.StringVarP(&f.file, "config", "c", "", "read the pipeline from a YAML `FILE`")
+	set.StringArrayVarP(&f.files, "config", "c", nil, "read the pipeline from a YAML `FILE`")
 	for _, group := range Groups() {
 		for _, o := range group.Options {
 			if !wanted(o) || set.Lookup(o.Flag()) != nil {
@@ -103,18 +103,35 @@ func validName(name string) bool {
 	})
 }
 
-// Spec returns the pipeline that the YAML file, the flags and the environment
-// describe. Inputs, -o and other flags replace what the file says, except that
-// steps are added after the file's.
+// Files returns the YAML files that were given with --config.
+func (f *Flags) Files() []string { return f.files }
+
+// Spec is SpecOf for a command that takes at most one YAML file.
 func (f *Flags) Spec(inputs []string) (*Spec, error) {
+	switch len(f.files) {
+	case 0:
+		return f.SpecOf("", inputs)
+	case 1:
+		return f.SpecOf(f.files[0], inputs)
+	}
+	return nil, fmt.Errorf("--config is given %d times, and only check takes several pipelines: run this command once for each file", len(f.files))
+}
+
+// SpecOf returns the pipeline that a YAML file, the flags and the environment
+// describe. file may be "". Inputs, -o and other flags replace what the file says,
+// except that steps are added after the file's.
+func (f *Flags) SpecOf(file string, inputs []string) (*Spec, error) {
 	for _, given := range f.settings {
 		if name, ok := strings.CutPrefix(given.text, "--"); ok && f.set.Lookup(name) != nil {
 			return nil, fmt.Errorf("--%s needs a value before --%s", given.flag, name)
 		}
 	}
+	if err := f.checkRepeats(); err != nil {
+		return nil, err
+	}
 	s := new(Spec)
-	if f.file != "" {
-		if err := s.load(f.file); err != nil {
+	if file != "" {
+		if err := s.load(file); err != nil {
 			return nil, err
 		}
 	}

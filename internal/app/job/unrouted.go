@@ -1,0 +1,64 @@
+package job
+
+import (
+	"context"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// compileRoutes keeps the outputs' conditions if every output has one, because a
+// record can then reach no output at all.
+func (p *Plan) compileRoutes() error {
+	var routes []*expr.Expr
+	for _, o := range p.spec.Outputs {
+		if o.Where == "" {
+			return nil
+		}
+		condition, err := expr.Compile(o.Where, p.locale)
+		if err != nil {
+			return err
+		}
+		routes = append(routes, condition)
+	}
+	p.routes = routes
+	return nil
+}
+
+// countUnrouted passes records on, and counts those that match no output's condition.
+func (j *Job) countUnrouted(records record.Stream) record.Stream {
+	if j.plan.routes == nil {
+		return records
+	}
+	return flow.Apply(records, func() flow.Step[record.Block, record.Block] {
+		arena := new(record.Arena)
+		return func(_ context.Context, in, out *flow.Batch[record.Block]) error {
+			for _, block := range in.Items {
+				arena.Reset()
+				j.unrouted.Add(int64(matchingNone(arena, block, j.plan.routes)))
+			}
+			out.Items, out.Origins = in.Items, in.Origins
+			return nil
+		}
+	})
+}
+
+// matchingNone counts the rows for which every condition is false. A row for which
+// one fails is left out, since that output rejects it.
+func matchingNone(arena *record.Arena, block record.Block, conditions []*expr.Expr) int {
+	for _, condition := range conditions {
+		holds, err := condition.Holds(arena, &block)
+		if err != nil {
+			return 0
+		}
+		rest := arena.Rows.Take(len(holds))[:0]
+		for i, row := range block.Rows {
+			if holds[i].Kind() != record.Bad && !holds[i].IsTrue() {
+				rest = append(rest, row)
+			}
+		}
+		block.Rows = rest
+	}
+	return len(block.Rows)
+}
