@@ -20,9 +20,10 @@ import (
 type dataset struct {
 	extension, header string
 	record            recordMaker
-	// files is 8 by default. They share the usual size times scale, or each have fileSize.
+	// files is the number of files, 8 by default. Each has fileSize bytes if that is set.
+	// Otherwise they add up to -size, times scale if that is set.
 	files, scale, fileSize int
-	// public names a file of the public test data, to repeat in place of records.
+	// public names a file of the public test data, which is repeated instead of generating records.
 	public string
 	// parquetOf names the dataset that DuckDB converts into this one.
 	parquetOf string
@@ -98,13 +99,14 @@ func (b *bench) generate(set dataset, dir string) error {
 	for i := range set.files {
 		group.Go(func() error {
 			random := rand.New(rand.NewPCG(b.seed, uint64(i)))
-			const shortestOrder = 60 // so that ids are unique across files
+			const shortestOrder = 60 // in bytes; it bounds the records of a file, so that ids are unique across files
 			return set.write(filepath.Join(dir, fmt.Sprintf("in-%05d%s", i, set.extension)), random, i*(set.fileSize/shortestOrder+1))
 		})
 	}
 	return group.Wait()
 }
 
+// write generates one file, whose records are numbered from id.
 func (set dataset) write(path string, random *rand.Rand, id int) (err error) {
 	file, err := os.Create(path)
 	if err != nil {

@@ -19,10 +19,11 @@ import (
 //go:embed peer.py
 var peerScript string
 
-// enoughSeconds is how long an engine is run on a job before further runs are left out.
+// enoughSeconds cuts slow jobs short. Once an engine has spent this long on a job and has
+// one timed run, its other runs are skipped.
 const enoughSeconds = 7
 
-// A timing is the runs of one engine on one job. The first only warms up.
+// A timing holds the runs of one engine on one job. The first run only warms up, and does not count.
 type timing struct {
 	Seconds []float64
 	PeakKiB int64
@@ -36,28 +37,30 @@ func percentile(values []float64, percent int) float64 {
 	return slices.Sorted(slices.Values(values))[len(values)*percent/100]
 }
 
-// A trial is a job with its files.
+// A trial is a job with the paths of its input and output.
 type trial struct {
 	job
 	in, files, out string // the input folder, a glob of its files, and the output folder
-	table          string
+	table          string // the file that a lookup reads
 	env            []string
 }
 
+// expand puts the trial's paths in place of 'IN' and TABLE.
 func (t trial) expand(text string) string {
 	return strings.NewReplacer("'IN'", "'"+t.files+"'", "TABLE", t.table).Replace(text)
 }
 
-// repeat times whole processes. start prepares one, after the last output is gone.
-func (b *bench) repeat(t trial, start func() *exec.Cmd, await func(*exec.Cmd, *messages) error) (result timing, err error) {
+// repeat times several runs of a process. For each it empties the output folder, starts
+// the command that newCommand returns, and stops the clock when await returns.
+func (b *bench) repeat(t trial, newCommand func() *exec.Cmd, await func(*exec.Cmd, *processLog) error) (result timing, err error) {
 	var spent time.Duration
 	for range b.runs + 1 {
 		if err := errors.Join(os.RemoveAll(t.out), os.MkdirAll(t.out, 0o755)); err != nil {
 			return result, err
 		}
-		command, logged := start(), newMessages()
+		command, logged := newCommand(), newProcessLog()
 		command.Stderr, command.Env = logged, append(os.Environ(), t.env...)
-		settle()
+		quiesce()
 		began := time.Now()
 		if err = command.Start(); err == nil {
 			err = await(command, logged)
@@ -67,16 +70,18 @@ func (b *bench) repeat(t trial, start func() *exec.Cmd, await func(*exec.Cmd, *m
 		}
 		result.Seconds = append(result.Seconds, time.Since(began).Seconds())
 		result.PeakKiB = max(result.PeakKiB, peakKiB(command.ProcessState))
-		if spent += time.Since(began); result.ran() && spent > enoughSeconds*time.Second {
+		spent += time.Since(began)
+		if result.ran() && spent > enoughSeconds*time.Second {
 			break
 		}
 	}
 	return result, nil
 }
 
-func untilExit(command *exec.Cmd, _ *messages) error { return command.Wait() }
+func untilExit(command *exec.Cmd, _ *processLog) error { return command.Wait() }
 
-// piped makes a command read the input through a pipe from cat and write to a file.
+// piped wraps the command of a job on standard input, so that it reads a pipe from cat and
+// writes to a file. It returns any other command unchanged.
 func (t trial) piped(command *exec.Cmd) *exec.Cmd {
 	if !t.stdin {
 		return command
@@ -85,7 +90,7 @@ func (t trial) piped(command *exec.Cmd) *exec.Cmd {
 	return exec.Command("sh", slices.Concat([]string{"-c", script, "sh"}, command.Args)...)
 }
 
-// streamerFlags are those that replay and run share.
+// streamerFlags returns the arguments that replay and run have in common.
 func (t trial) streamerFlags() (flags []string) {
 	for _, flag := range t.flags {
 		flags = append(flags, t.expand(flag))
@@ -107,7 +112,7 @@ func (t trial) streamerFlags() (flags []string) {
 	return append(flags, t.in)
 }
 
-// folders are streamer's outputs.
+// folders returns streamer's output folders.
 func (t trial) folders() (folders []string) {
 	for i := range max(t.outputs, 1) {
 		folders = append(folders, filepath.Join(t.out, strconv.Itoa(i))+"/")
@@ -121,6 +126,7 @@ func (b *bench) replay(t trial) (timing, error) {
 	}, untilExit)
 }
 
+// library times the job as a Go program, that of bench/library.
 func (b *bench) library(t trial) (timing, error) {
 	if t.task == "" {
 		return timing{}, nil
@@ -136,9 +142,10 @@ func (b *bench) library(t trial) (timing, error) {
 	return b.repeat(t, func() *exec.Cmd { return t.piped(exec.Command(filepath.Join(b.dir, "library"), args...)) }, untilExit)
 }
 
+// portable times replay without its AVX2 code, as it runs on other processors.
 func (b *bench) portable(t trial) (timing, error) {
 	if t.spark == "" {
-		return timing{}, nil // the main jobs are enough
+		return timing{}, nil // only the local main jobs, which Spark runs too, have this column
 	}
 	t.env = append(slices.Clone(t.env), "GODEBUG=cpu.avx2=off")
 	return b.replay(t)
@@ -168,21 +175,22 @@ func (b *bench) polars(t trial) (timing, error) {
 }
 func (b *bench) spark(t trial) (timing, error) { return b.python(t, b.sparkPython, "spark", t.spark) }
 
-// python has the peer time itself, which leaves its start-up out.
+// python runs a job through peer.py. The script does the timing, so that the peer's start-up
+// does not count.
 func (b *bench) python(t trial, interpreter, engine, code string) (result timing, err error) {
 	if code == "" {
 		return result, nil
 	}
 	request, err := json.Marshal(struct {
 		Engine, Code, In, Out, Extension, PartitionBy string
-		Runs, Outputs, Patience                       int
+		Runs, Outputs, EnoughSeconds                  int
 	}{engine, t.expand(code), t.files, t.out, t.extension(), t.partitionBy, b.runs + 1, max(t.outputs, 1), enoughSeconds})
 	if err != nil {
 		return result, err
 	}
 	command := exec.Command(interpreter, "-c", peerScript, string(request))
 	command.Env = slices.Concat(os.Environ(), t.env, []string{"SPARK_LOCAL_IP=127.0.0.1"})
-	settle()
+	quiesce()
 	answer, err := output(command)
 	if err != nil {
 		return result, err
@@ -190,12 +198,13 @@ func (b *bench) python(t trial, interpreter, engine, code string) (result timing
 	return result, json.NewDecoder(strings.NewReader(answer[strings.LastIndexByte(answer, '\n')+1:])).Decode(&result)
 }
 
+// output runs a command and returns its standard output. An error has the end of its standard error.
 func output(command *exec.Cmd) (string, error) {
-	var messages bytes.Buffer
-	command.Stderr = &messages
+	var stderr bytes.Buffer
+	command.Stderr = &stderr
 	answer, err := command.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", command.Path, err, messages.Bytes()[max(messages.Len()-2000, 0):])
+		return "", fmt.Errorf("%s: %w\n%s", command.Path, err, stderr.Bytes()[max(stderr.Len()-2000, 0):])
 	}
 	return strings.TrimSpace(string(answer)), nil
 }
@@ -206,13 +215,13 @@ func (b *bench) query(sql string) (string, error) {
 	return output(exec.Command(b.duckdb, "-csv", "-noheader", "-c", sqlSettings+sql))
 }
 
-// fingerprint counts and hashes the records of an output, in any order. updates
-// says that an aggregate has written its rows each time that they changed.
-func (b *bench) fingerprint(t trial, updates bool) (string, error) {
+// digest returns the count and a hash of an output's records, whatever their order. With
+// runningTotals, an aggregate has written each group many times, and only the last counts.
+func (b *bench) digest(t trial, runningTotals bool) (string, error) {
 	extension := strings.Replace(t.extension(), ".jsonl", ".json*", 1) // Spark's files end in .json
 	reader := cmp.Or(map[string]string{".jsonl": "read_ndjson('IN')", ".parquet": "read_parquet('IN')", ".txt": sqlLines}[t.output],
 		`read_csv('IN', header=true, all_varchar=true, delim=',', quote='"', escape='"')`)
-	if at := slices.Index(t.flags, "--group-by"); updates && at >= 0 && !slices.Contains(t.flags, "--window") {
+	if at := slices.Index(t.flags, "--group-by"); runningTotals && at >= 0 && !slices.Contains(t.flags, "--window") {
 		reader = fmt.Sprintf("(FROM %s QUALIFY n::BIGINT = max(n::BIGINT) OVER (PARTITION BY %s))", reader, t.flags[at+1])
 	}
 	t.files = t.out + "/**/[!._]*" + extension

@@ -5,21 +5,21 @@ import (
 	"slices"
 )
 
-// A job is one task, in each engine's own words. In all of them IN stands for
-// the input files. An engine without words for a job does not run it.
+// A job is one task, written out for each engine. IN stands for the input files.
+// An engine whose code is empty does not run the job.
 type job struct {
 	name, data string
-	// target is the least ratio of the fastest peer's time to streamer's. It is 0
-	// where a library sets the pace, and the ratio is only reported.
+	// target is the goal for the fastest peer's time divided by streamer's. It is 0 for a job
+	// whose ratio is only reported, such as one whose speed depends on a third-party library.
 	target float64
 
 	flags              []string
 	sql, polars, spark string
-	// task names the job in bench/library, and argument is what that needs.
+	// task names the job in bench/library, and argument is passed to it as -with.
 	task, argument string
-	// output is the extension of what is written: .csv unless stated.
+	// output is the extension of the output files. The default is .csv.
 	output string
-	// compared is the SQL for the columns by which outputs are compared: all, as text, unless stated.
+	// compared lists, in SQL, the columns by which outputs are compared. The default is all, as text.
 	compared string
 
 	s3, stdin bool
@@ -37,19 +37,22 @@ const (
 	polarsCSV = "pl.scan_csv(IN)"
 )
 
+// money rounds a column to cents, since engines differ in the last digits of a sum.
 func money(column string) string { return "round(" + column + "::DOUBLE, 2)" }
 
+// named returns the job with a name, a dataset and a target.
 func (j job) named(name, data string, target float64) job {
 	j.name, j.data, j.target = name, data, target
 	return j
 }
 
-// on is named for a job that is not worth waiting for Spark.
-func (j job) on(name, data string, target float64) job {
+// withoutSpark is like named, but leaves Spark out, because its runs take long.
+func (j job) withoutSpark(name, data string, target float64) job {
 	j.spark = ""
 	return j.named(name, data, target)
 }
 
+// with returns a changed copy of the job.
 func (j job) with(change func(*job)) job {
 	change(&j)
 	return j
@@ -124,8 +127,8 @@ var mainJobs = []job{
 	},
 	filter.named("20,000 CSV files of 2 KiB: filter", "orders-small", 10),
 	sumByCategory.named("Gzipped CSV: count and sum", "orders-gzip", 0.8),
-	filter.on("5,000 S3 objects of 2 KiB: filter", "orders-objects", 4).with(onS3),
-	filter.on("CSV from S3: filter", "orders", 1.5).with(onS3),
+	filter.withoutSpark("5,000 S3 objects of 2 KiB: filter", "orders-objects", 4).with(onS3),
+	filter.withoutSpark("CSV from S3: filter", "orders", 1.5).with(onS3),
 }
 
 func allJobs() []job { return slices.Concat(mainJobs, otherJobs) }

@@ -8,23 +8,23 @@ const (
 	filterPattern   = `POST /api/v[0-9]+/(users|orders)/[0-9]*7 `
 )
 
-// otherJobs vary the input and the steps. None may be slower than the faster peer.
+// otherJobs vary the input and the steps. A target of 1 means no slower than the faster peer.
 var otherJobs = []job{
-	toJSON.on("CSV to JSON Lines, onto a RAM disk", "orders", 0).with(func(j *job) { j.inMemory = true }),
-	filter.on("The CSV filter on one file", "orders-one", 1),
-	filter.on("The CSV filter on 1 KiB", "orders-tiny", 0),
-	filter.on("The CSV filter on ten times the input", "orders-tenfold", 1),
-	filter.on("200 columns", "orders-wide", 1),
-	filter.on("Every cell quoted", "orders-quoted", 1),
-	filter.on("CRLF", "orders-crlf", 1),
+	toJSON.withoutSpark("CSV to JSON Lines, onto a RAM disk", "orders", 0).with(func(j *job) { j.inMemory = true }),
+	filter.withoutSpark("The CSV filter on one file", "orders-one", 1),
+	filter.withoutSpark("The CSV filter on 1 KiB", "orders-tiny", 0),
+	filter.withoutSpark("The CSV filter on ten times the input", "orders-tenfold", 1),
+	filter.withoutSpark("200 columns", "orders-wide", 1),
+	filter.withoutSpark("Every cell quoted", "orders-quoted", 1),
+	filter.withoutSpark("CRLF", "orders-crlf", 1),
 	{
 		name: "Mostly non-ASCII text", data: "orders-unicode", target: 1, task: "notes", argument: "電話",
 		flags:  []string{"--where", `note contains "電話"`, "--select", "id, note"},
 		sql:    "SELECT id, note FROM " + sqlCSV + " WHERE contains(note, '電話')",
 		polars: polarsCSV + `.filter(c("note").str.contains("電話", literal=True)).select("id", "note")`,
 	},
-	jsonFilter.on("JSON with shuffled keys", "events-shuffled", 1),
-	jsonFilter.on("JSON records of 20 KiB", "events-large", 1),
+	jsonFilter.withoutSpark("JSON with shuffled keys", "events-shuffled", 1),
+	jsonFilter.withoutSpark("JSON records of 20 KiB", "events-large", 1),
 	{
 		name: "Regex filter", data: "access", task: "matches", argument: filterPattern,
 		flags: []string{"--where", "line matches `" + filterPattern + "`"}, output: ".txt",
@@ -49,10 +49,10 @@ var otherJobs = []job{
 		sql:    `SELECT regexp_extract(line, 'took=(\S*)', 1) AS took, regexp_extract(line, 'user=(\S*)', 1) AS user FROM ` + sqlLines + ` WHERE regexp_extract(line, 'level=(\S*)', 1) = 'error'`,
 		polars: `pl.scan_lines(IN).filter(c("line").str.extract(r"level=(\S*)") == "error").select(took=c("line").str.extract(r"took=(\S*)"), user=c("line").str.extract(r"user=(\S*)"))`,
 	},
-	jsonFilter.on("Parse JSON", "events", 1).with(func(j *job) {
+	jsonFilter.withoutSpark("Parse JSON", "events", 1).with(func(j *job) {
 		j.flags, j.task = append([]string{"--format", "lines", "--parse", "json"}, j.flags...), ""
 	}),
-	filter.on("Parse CSV", "orders-bare", 1).with(func(j *job) {
+	filter.withoutSpark("Parse CSV", "orders-bare", 1).with(func(j *job) {
 		names := strings.TrimSpace(orderHeader)
 		list := "['" + strings.ReplaceAll(names, ",", "', '") + "']"
 		j.flags, j.task = append([]string{"--parse", "csv:" + names}, j.flags...), ""
@@ -67,7 +67,7 @@ var otherJobs = []job{
 			`.agg(n=pl.len())`,
 		compared: "window_start::TIMESTAMP, status, n",
 	},
-	sumBy("customer", "customers").on("5 million groups", "orders", 1),
+	sumBy("customer", "customers").withoutSpark("5 million groups", "orders", 1),
 	{
 		name: "Distinct", data: "orders", target: 1, task: "distinct",
 		flags: []string{"--select", "customer", "--distinct", "customer"},
@@ -91,20 +91,20 @@ var otherJobs = []job{
 		flags: []string{"--format", "files", "--select", "path, size = len(content)"},
 		sql:   "SELECT filename AS path, length(content) AS size FROM read_text('IN')",
 	},
-	sumByCategory.on("Zstandard in", "orders-zstd", 0),
-	filter.on("Zstandard out", "orders", 0).with(func(j *job) { j.output = ".csv.zst" }),
-	sumBy("category", "columns").on("Parquet in", "orders-parquet", 0).with(func(j *job) {
+	sumByCategory.withoutSpark("Zstandard in", "orders-zstd", 0),
+	filter.withoutSpark("Zstandard out", "orders", 0).with(func(j *job) { j.output = ".csv.zst" }),
+	sumBy("category", "columns").withoutSpark("Parquet in", "orders-parquet", 0).with(func(j *job) {
 		j.sql, j.polars = strings.Replace(j.sql, "read_csv", "read_parquet", 1), strings.Replace(j.polars, "scan_csv", "scan_parquet", 1)
 	}),
-	mainJobs[3].on("Parquet out", "orders", 0).with(func(j *job) { j.output, j.task = ".parquet", "parquet" }),
+	mainJobs[3].withoutSpark("Parquet out", "orders", 0).with(func(j *job) { j.output, j.task = ".parquet", "parquet" }),
 	{
 		name: "1,000 partitions", data: "orders", target: 1, partitionBy: "category", task: "partitions",
 		flags: []string{"--select", "id, category, qty"},
 		sql:   "SELECT id, category, qty FROM " + sqlCSV, polars: polarsCSV + `.select("id", "category", "qty")`, compared: "id, category, qty",
 	},
-	filter.on("Standard input to standard output", "orders-one", 1).with(func(j *job) { j.stdin, j.polars = true, "" }),
-	filter.on("Three outputs at once", "orders", 1).with(func(j *job) { j.outputs, j.sql = 3, "" }),
-	contains("Googlebot").on("A real access log, repeated", "real-access", 1),
+	filter.withoutSpark("Standard input to standard output", "orders-one", 1).with(func(j *job) { j.stdin, j.polars = true, "" }),
+	filter.withoutSpark("Three outputs at once", "orders", 1).with(func(j *job) { j.outputs, j.sql = 3, "" }),
+	contains("Googlebot").withoutSpark("A real access log, repeated", "real-access", 1),
 	{
 		name: "Real orders, repeated", data: "real-orders", target: 1, task: "statuses",
 		flags:  []string{"--group-by", "status", "--agg", "n = count(), last = max(customer)"},

@@ -1,5 +1,5 @@
-// Command bench times streamer beside Polars, DuckDB and Spark on generated
-// files, once it has checked that their outputs agree. It installs nothing.
+// Command bench times streamer and its peers (Polars, DuckDB and Spark) on generated files.
+// A time counts only if the engines' outputs agree. It installs nothing.
 // Run it from the top of the repository: go run ./bench
 package main
 
@@ -16,6 +16,7 @@ import (
 	"strings"
 )
 
+// A bench holds the settings of one benchmark run. The flags in main describe them.
 type bench struct {
 	dir, ramDisk, public, binary      string
 	mebibytes, runs                   int
@@ -43,21 +44,28 @@ func main() {
 	flag.StringVar(&b.polarsPython, "polars", "python3", "a Python that has polars")
 	flag.StringVar(&b.sparkPython, "spark", "python3", "a Python that has pyspark")
 	flag.StringVar(&b.minio, "minio", "minio", "MinIO's server")
-	page := flag.String("write", "", "put the results into this page, as in docs/performance.md, with a chart beside it")
+	flag.StringVar(&b.binary, "binary", "", "a prebuilt streamer; without it, the one in this repository is built")
+	pagePath := flag.String("write", "", "put the results into this page, such as docs/performance.md, with a chart beside it; with -only, its other rows stay")
 	flag.Parse()
 	b.engines = strings.Split(*engines, ",")
-	if err := b.main(*page); err != nil {
+	if err := b.main(*pagePath); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func (b *bench) main(page string) (err error) {
+func (b *bench) main(pagePath string) (err error) {
 	defer func() { b.s3.stop() }()
 	if err := b.prepare(); err != nil {
 		return err
 	}
-	// A row that fails is left out, so that the others' half hour is not lost.
-	var results results
+	results := report{setting: b.setting(), rows: map[string]row{}}
+	if pagePath != "" {
+		// A page that cannot take the results is refused before anything is timed.
+		if _, err := results.updatePage(pagePath, b.isPartial()); err != nil {
+			return err
+		}
+	}
+	// A row that fails does not end the run, which can take half an hour.
 	var failures []error
 	fail := func(name string, err error) {
 		log.Printf("%s: %v", name, err)
@@ -76,8 +84,7 @@ func (b *bench) main(page string) (err error) {
 			fail(j.name, err)
 			continue
 		}
-		log.Print(result)
-		results.jobs = append(results.jobs, result)
+		results.add(result.row())
 	}
 	for _, p := range probes {
 		if !b.only.MatchString(p.name) {
@@ -88,16 +95,19 @@ func (b *bench) main(page string) (err error) {
 			fail(p.name, err)
 			continue
 		}
-		log.Printf("%s: %s", p.name, figures)
-		results.probes = append(results.probes, [3]string{p.name, figures, p.target})
+		results.add(row{p.name, figures, p.target})
 	}
-	results.setting = b.setting()
-	if fmt.Print(results.tables()); page != "" {
-		failures = append(failures, results.write(page))
+	fmt.Print(results)
+	if pagePath != "" {
+		failures = append(failures, results.writePage(pagePath, b.isPartial()))
 	}
 	return errors.Join(failures...)
 }
 
+// isPartial reports whether -only has chosen some of the rows.
+func (b *bench) isPartial() bool { return b.only.String() != "" }
+
+// prepare checks that the peers are installed, and builds the programs that are timed.
 func (b *bench) prepare() (err error) {
 	const install = "conda-forge has the peers: micromamba create -n peers -c conda-forge polars duckdb-cli pyspark openjdk=21 minio-server"
 	if _, err := exec.LookPath(b.duckdb); err != nil {
@@ -108,11 +118,20 @@ func (b *bench) prepare() (err error) {
 			return fmt.Errorf("%s lacks %s: name another Python with -%s, or leave it out of -engines\n%s", peer[1], peer[2], peer[0], install)
 		}
 	}
-	if b.dir, err = filepath.Abs(b.dir); err != nil {
+	b.dir, err = filepath.Abs(b.dir)
+	if err != nil {
 		return err
 	}
-	b.binary = filepath.Join(b.dir, "streamer")
-	build := exec.Command("go", "build", "-o", b.dir+"/", "./cmd/streamer", "./bench/library")
+	build := exec.Command("go", "build", "-o", b.dir+"/", "./bench/library")
+	if b.binary == "" {
+		b.binary = filepath.Join(b.dir, "streamer")
+		build.Args = append(build.Args, "./cmd/streamer")
+	}
+	// Some rows start streamer in another directory.
+	b.binary, err = filepath.Abs(b.binary)
+	if err != nil {
+		return err
+	}
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	_, err = output(build)
 	return err
@@ -120,19 +139,23 @@ func (b *bench) prepare() (err error) {
 
 func (b *bench) uses(engine string) bool { return slices.Contains(b.engines, engine) }
 
+// newTrial generates or uploads a job's input, unless an earlier run has.
 func (b *bench) newTrial(j job) (t trial, err error) {
 	t = trial{job: j, out: filepath.Join(b.dir, "out")}
 	if j.inMemory {
 		t.out = filepath.Join(b.ramDisk, "streamer-bench")
 	}
-	if t.in, err = b.input(j.data); err != nil {
+	t.in, err = b.input(j.data)
+	if err != nil {
 		return t, err
 	}
-	if t.table, err = b.input("categories"); err != nil {
+	t.table, err = b.input("categories")
+	if err != nil {
 		return t, err
 	}
 	if j.s3 {
-		if t.in, err = b.upload(t.in); err != nil {
+		t.in, err = b.upload(t.in)
+		if err != nil {
 			return t, err
 		}
 		t.env = b.s3.env(b.s3.address)
@@ -141,6 +164,7 @@ func (b *bench) newTrial(j job) (t trial, err error) {
 	return t, nil
 }
 
+// measure times a job on each chosen engine. It fails if an output differs from replay's.
 func (b *bench) measure(j job) (result, error) {
 	measured := result{job: j, timings: map[string]timing{}}
 	t, err := b.newTrial(j)
@@ -162,7 +186,7 @@ func (b *bench) measure(j job) (result, error) {
 		if !timing.ran() {
 			continue
 		}
-		got, err := b.fingerprint(t, engine.name == "run")
+		got, err := b.digest(t, engine.name == "run")
 		if engine.name == "replay" {
 			want = got
 		}

@@ -65,6 +65,6 @@ for _ in range(job["Runs"]):
     start = time.perf_counter()
     run()
     seconds.append(time.perf_counter() - start)
-    if len(seconds) > 1 and sum(seconds) > job["Patience"]:
+    if len(seconds) > 1 and sum(seconds) > job["EnoughSeconds"]:
         break
 print(json.dumps({"Seconds": seconds, "PeakKiB": peak()}))

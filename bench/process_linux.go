@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// settle keeps earlier work out of the next measurement: writes that are still
-// pending, and this process's peak memory, from which a child's peak starts.
-func settle() {
+// quiesce keeps earlier work out of the next measurement. It flushes pending writes, and
+// resets this process's peak memory, which a child process would inherit as its own.
+func quiesce() {
 	syscall.Sync()
 	debug.FreeOSMemory()
 	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // at worst the peak is overstated
@@ -19,7 +19,7 @@ func settle() {
 
 func peakKiB(state *os.ProcessState) int64 { return state.SysUsage().(*syscall.Rusage).Maxrss }
 
-// cpuTime returns what a running process has used so far.
+// cpuTime returns the CPU time that a running process has used so far.
 func cpuTime(pid int) (time.Duration, error) {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	if err != nil {
@@ -30,7 +30,7 @@ func cpuTime(pid int) (time.Duration, error) {
 	return (user + system) * 10 * time.Millisecond, err
 }
 
-// memoryOf describes a running process.
+// memoryOf returns the memory use of a running process.
 func memoryOf(pid int) (m memory, err error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {

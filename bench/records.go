@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// A recordMaker appends record number id, with its line end.
+// A recordMaker appends the record with the number id to dst, with its line end.
 type recordMaker func(dst []byte, random *rand.Rand, id int) []byte
 
 const orderHeader = "id,ts,customer,status,category,qty,price,note\n"
@@ -22,7 +22,8 @@ var (
 
 func pick(random *rand.Rand, choices []string) string { return choices[random.IntN(len(choices))] }
 
-func moment(random *rand.Rand, id int) time.Time {
+// eventTime returns a time that grows with id, but is up to 10 s out of order.
+func eventTime(random *rand.Rand, id int) time.Time {
 	return epoch.Add(time.Duration(id/20+random.IntN(10)) * time.Second)
 }
 
@@ -33,13 +34,13 @@ func orderCells(random *rand.Rand, id int) []string {
 	}
 	cents := 100 + random.IntN(49900)
 	return []string{
-		strconv.Itoa(id), moment(random, id).Format(time.RFC3339), "c" + strconv.Itoa(random.IntN(10_000_000)), pick(random, statuses),
+		strconv.Itoa(id), eventTime(random, id).Format(time.RFC3339), "c" + strconv.Itoa(random.IntN(10_000_000)), pick(random, statuses),
 		"category-" + strconv.Itoa(random.IntN(1000)), strconv.Itoa(1 + random.IntN(20)),
 		strconv.Itoa(cents/100) + "." + strconv.Itoa(100 + cents%100)[1:], note,
 	}
 }
 
-// orders makes order rows, after change has had its way with the cells.
+// orders makes CSV rows of orders. If change is not nil, it alters the cells of each row.
 func orders(lineEnd string, change func(cells []string, random *rand.Rand) []string) recordMaker {
 	return func(dst []byte, random *rand.Rand, id int) []byte {
 		cells := orderCells(random, id)
@@ -82,13 +83,13 @@ func wideHeader() string {
 	return string(header) + "\n"
 }
 
-// events makes JSON objects whose message has been padded with about so many bytes.
+// events makes JSON objects. Their message is longer by about padding bytes.
 func events(shuffled bool, padding int) recordMaker {
 	filler := strings.Repeat(`a stack frame at some/file.go:123 in \"handler\"\n`, padding/50)
 	return func(dst []byte, random *rand.Rand, id int) []byte {
 		members := []string{
 			`"id":` + strconv.Itoa(id),
-			`"ts":"` + moment(random, id).Format(time.RFC3339) + `"`,
+			`"ts":"` + eventTime(random, id).Format(time.RFC3339) + `"`,
 			`"type":"` + pick(random, []string{"view", "view", "click", "purchase", "logout"}) + `"`,
 			fmt.Sprintf(`"user":{"id":%d,"country":"%s"}`, random.IntN(1_000_000), pick(random, []string{"de", "fr", "us", "jp"})),
 			`"tags":["web","` + pick(random, notes) + `"]`,
@@ -110,13 +111,13 @@ func accessLine(dst []byte, random *rand.Rand, id int) []byte {
 	}
 	section := pick(random, []string{"products", "products", "images", "images", "static", "static", "api/v1/users", "api/v1/orders", "search", "checkout"})
 	return fmt.Appendf(dst, "198.18.%d.%d - - [%s] \"%s /%s/%d HTTP/1.1\" %s %d \"https://shop.example/%s\" \"%s\"\n",
-		random.IntN(256), random.IntN(256), moment(random, id).Format("02/Jan/2006:15:04:05 -0700"), pick(random, []string{"GET", "GET", "GET", "POST"}),
+		random.IntN(256), random.IntN(256), eventTime(random, id).Format("02/Jan/2006:15:04:05 -0700"), pick(random, []string{"GET", "GET", "GET", "POST"}),
 		section, random.IntN(100_000), pick(random, []string{"200", "200", "200", "200", "200", "200", "304", "301", "404", "500"}),
 		random.IntN(50_000), pick(random, vocabulary()), pick(random, agents))
 }
 
 func logfmtLine(dst []byte, random *rand.Rand, id int) []byte {
-	return fmt.Appendf(dst, "ts=%s level=%s msg=\"%s\" took=%d user=u%d\n", moment(random, id).Format(time.RFC3339),
+	return fmt.Appendf(dst, "ts=%s level=%s msg=\"%s\" took=%d user=u%d\n", eventTime(random, id).Format(time.RFC3339),
 		pick(random, []string{"info", "info", "info", "warn", "error"}), pick(random, notes), random.IntN(2000), random.IntN(100_000))
 }
 

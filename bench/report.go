@@ -2,27 +2,31 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"html"
+	"log"
 	"math"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 )
 
-var peers = []string{"polars", "duckdb", "spark"}
+var (
+	peers = []string{"polars", "duckdb", "spark"}
+	// mainEngines and otherEngines are the columns of seconds in the two tables of jobs.
+	mainEngines  = []string{"replay", "run", "library", "portable", "polars", "duckdb", "spark"}
+	otherEngines = []string{"replay", "run", "library", "polars", "duckdb"}
+)
 
+// A result holds the timings of one job.
 type result struct {
 	job
 	timings map[string]timing // by engine
 }
 
-// fastestPeer returns an empty timing if none ran.
+// fastestPeer returns the timing of the fastest peer, which is empty if no peer ran.
 func (r result) fastestPeer() (fastest timing) {
 	for _, peer := range peers {
 		if t := r.timings[peer]; t.ran() && (!fastest.ran() || t.median() < fastest.median()) {
@@ -32,19 +36,14 @@ func (r result) fastestPeer() (fastest timing) {
 	return fastest
 }
 
-func (r result) isMain() bool {
-	return slices.ContainsFunc(mainJobs, func(j job) bool { return j.name == r.name })
-}
-
-func (r result) String() string {
-	cells := []string{r.name}
-	for _, engine := range slices.Concat([]string{"replay", "run", "library", "portable"}, peers) {
-		switch t := r.timings[engine]; {
-		case t.ran():
-			cells = append(cells, fmt.Sprintf("%.*f", 2-int(math.Floor(math.Log10(min(max(t.median(), 0.1), 10)))), t.median()))
-		case r.isMain() || engine != "portable" && engine != "spark":
-			cells = append(cells, "")
-		}
+func (r result) row() row {
+	engines := otherEngines
+	if slices.Contains(namesOf(mainJobs), r.name) {
+		engines = mainEngines
+	}
+	cells := row{r.name}
+	for _, engine := range engines {
+		cells = append(cells, secondsCell(r.timings[engine]))
 	}
 	ratio, target, memory := "", "", fmt.Sprint(r.timings["replay"].PeakKiB>>10)
 	if r.target > 0 {
@@ -57,41 +56,69 @@ func (r result) String() string {
 			target += " (missed)"
 		}
 	}
-	return "| " + strings.Join(append(cells, ratio, target, memory), " | ") + " |"
+	return append(cells, ratio, target, memory)
 }
 
-type results struct {
+// secondsCell returns a median with three decimals below 1 s, two below 10 s, and else one.
+func secondsCell(t timing) string {
+	if !t.ran() {
+		return ""
+	}
+	decimals := 2 - int(math.Floor(math.Log10(min(max(t.median(), 0.1), 10))))
+	return fmt.Sprintf("%.*f", decimals, t.median())
+}
+
+// A row holds the cells of one line of a table. The first is the name of a job or a probe.
+type row []string
+
+func (r row) String() string { return "| " + strings.Join(r, " | ") + " |" }
+
+// A report holds the rows that were measured, and says under which conditions.
+type report struct {
 	setting string
-	jobs    []result
-	probes  [][3]string
+	rows    map[string]row // by name
 }
 
-func (r results) tables() string {
-	var main, other, probes strings.Builder
-	for _, job := range r.jobs {
-		if job.isMain() {
-			fmt.Fprintln(&main, job)
-		} else {
-			fmt.Fprintln(&other, job)
-		}
-	}
-	for _, probe := range r.probes {
-		fmt.Fprintf(&probes, "| %s |\n", strings.Join(probe[:], " | "))
-	}
-	table := func(title, columns, align, rows string) string {
-		if rows == "" {
-			return ""
-		}
-		return fmt.Sprintf("\n### %s\n\n| %s |\n|---|%s\n%s", title, columns, strings.Repeat(align, strings.Count(columns, "|")), rows)
-	}
-	const verdict = " | Ratio | Target | MiB: streamer / that peer"
-	return r.setting + "\n" +
-		table("Main jobs", "Seconds | `replay` | `run` | Library | Portable | Polars | DuckDB | Spark"+verdict, "--:|", main.String()) +
-		table("Other inputs and steps", "Seconds | `replay` | `run` | Library | Polars | DuckDB"+verdict, "--:|", other.String()) +
-		table("Latency, NATS, the library and the cluster", "What | Measured | Target", "---|", probes.String())
+// add also logs the row, to show progress.
+func (r report) add(measured row) {
+	log.Print(measured)
+	r.rows[measured[0]] = measured
 }
 
-// setting names the machine and the versions.
+// String returns the report as Markdown. It leaves out a table that has no rows.
+func (r report) String() string {
+	var text strings.Builder
+	table := func(title, columns, align string, names []string) {
+		var rows strings.Builder
+		for _, name := range names {
+			if measured, ok := r.rows[name]; ok {
+				fmt.Fprintln(&rows, measured)
+			}
+		}
+		if rows.Len() > 0 {
+			fmt.Fprintf(&text, "\n### %s\n\n| %s |\n|---|%s\n%s", title, columns, strings.Repeat(align, strings.Count(columns, "|")), &rows)
+		}
+	}
+	var probeNames []string
+	for _, p := range probes {
+		probeNames = append(probeNames, p.name)
+	}
+	const comparison = " | Ratio | Target | MiB: streamer / that peer"
+	fmt.Fprintln(&text, r.setting)
+	table("Main jobs", "Seconds | `replay` | `run` | Library | Portable | Polars | DuckDB | Spark"+comparison, "--:|", namesOf(mainJobs))
+	table("Other inputs and steps", "Seconds | `replay` | `run` | Library | Polars | DuckDB"+comparison, "--:|", namesOf(otherJobs))
+	table("Latency, NATS, the library and the cluster", "What | Measured | Target", "---|", probeNames)
+	return text.String()
+}
+
+func namesOf(jobs []job) (names []string) {
+	for _, j := range jobs {
+		names = append(names, j.name)
+	}
+	return names
+}
+
+// setting returns the sentences above the tables, which name the machine, the versions and the data.
 func (b *bench) setting() string {
 	version := func(name string, command ...string) string {
 		text, _ := output(exec.Command(command[0], command[1:]...))
@@ -106,48 +133,4 @@ func (b *bench) setting() string {
 		runtime.NumCPU(), cmp.Or(model, runtime.GOARCH), runtime.Version(),
 		version("Polars", b.polarsPython, "-c", "import polars; print(polars.__version__)"), version("DuckDB", b.duckdb, "--version"),
 		version("Spark", b.sparkPython, "-c", "import pyspark; print(pyspark.__version__)"), b.mebibytes, b.seed, b.runs)
-}
-
-// write replaces what is between the page's two marks.
-func (r results) write(page string) error {
-	const mark = "<!-- written by bench -->\n"
-	text, err := os.ReadFile(page)
-	if err != nil {
-		return err
-	}
-	parts := strings.Split(string(text), mark)
-	if len(parts) != 3 {
-		return fmt.Errorf("%s needs two lines %q", page, mark)
-	}
-	parts[1] = r.tables()
-	return errors.Join(os.WriteFile(page, []byte(strings.Join(parts, mark)), 0o644),
-		os.WriteFile(strings.TrimSuffix(page, filepath.Ext(page))+".svg", []byte(r.chart()), 0o644))
-}
-
-// chart draws the main jobs as bars, each job to the scale of its slowest engine.
-func (r results) chart() string {
-	const left, longest, barHeight = 330, 360, 15
-	var body strings.Builder
-	y := 14
-	for _, job := range r.jobs {
-		if !job.isMain() {
-			continue
-		}
-		slowest := 0.0
-		for _, t := range job.timings {
-			slowest = max(slowest, t.median())
-		}
-		fmt.Fprintf(&body, `<text x="12" y="%d" font-weight="bold">%s</text>`+"\n", y+12, html.EscapeString(job.name))
-		for _, engine := range [][3]string{{"replay", "streamer", "#0b7a75"}, {"polars", "Polars", "#9aa5b1"}, {"duckdb", "DuckDB", "#9aa5b1"}, {"spark", "Spark", "#9aa5b1"}} {
-			if t := job.timings[engine[0]]; t.ran() {
-				width := longest * t.median() / slowest
-				fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.1f" height="%d" fill="%s"/><text x="%.1f" y="%[2]d">%.2[10]f s</text>`+"\n",
-					left-6, y+12, engine[1], left, y+1, width, barHeight-2, engine[2], left+width+6, t.median())
-				y += barHeight
-			}
-		}
-		y += 12
-	}
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="760" height="%d" font-family="sans-serif" font-size="12" fill="#1f2933">`+
-		"\n"+`<rect width="100%%" height="100%%" fill="#fff"/>`+"\n%s</svg>\n", y, &body)
 }

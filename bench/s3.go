@@ -41,7 +41,8 @@ func (b *bench) startS3() (*objectStore, error) {
 		return nil, err
 	}
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		if _, err = store.client.ListBuckets(context.Background(), nil); err == nil || time.Now().After(deadline) {
+		_, err = store.client.ListBuckets(context.Background(), nil)
+		if err == nil || time.Now().After(deadline) {
 			return store, err
 		}
 	}
@@ -64,7 +65,8 @@ func (*objectStore) env(address string) []string {
 // upload copies a folder to a bucket of the same name, and returns its URL there.
 func (b *bench) upload(dir string) (_ string, err error) {
 	if b.s3 == nil {
-		if b.s3, err = b.startS3(); err != nil {
+		b.s3, err = b.startS3()
+		if err != nil {
 			return "", err
 		}
 	}
@@ -73,7 +75,7 @@ func (b *bench) upload(dir string) (_ string, err error) {
 	if _, err := client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: bucket, Key: complete}); err == nil {
 		return url, nil
 	}
-	_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: bucket}) // it may be there; a real fault shows below
+	_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: bucket}) // it may exist already; any other fault makes the uploads fail
 	entries, err := os.ReadDir(dir)
 	var group errgroup.Group
 	group.SetLimit(4)
@@ -94,7 +96,7 @@ func (b *bench) upload(dir string) (_ string, err error) {
 	return url, err
 }
 
-// delayed forwards connections to the server, and holds each request back.
+// delayed starts a proxy for the server that delays each request.
 func (s *objectStore) delayed(delay time.Duration) (net.Listener, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -125,11 +127,11 @@ func (s *objectStore) delayed(delay time.Duration) (net.Listener, error) {
 
 const requestDelay = 30 * time.Millisecond
 
-// farS3 runs the filter on a bucket that answers as slowly as a real one.
-func (b *bench) farS3() (string, error) {
+// slowS3 runs the filter job on a bucket that answers as slowly as a remote one.
+func (b *bench) slowS3() (string, error) {
 	var timings [2]timing
 	for i, data := range []string{"orders-objects", "orders"} {
-		t, err := b.newTrial(filter.on("", data, 0).with(onS3))
+		t, err := b.newTrial(filter.withoutSpark("", data, 0).with(onS3))
 		if err != nil {
 			return "", err
 		}

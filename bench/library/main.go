@@ -12,11 +12,13 @@ import (
 	"github.com/streamer/streamer/flow"
 )
 
+// A job is the pipeline that a task builds, with its input and outputs.
 type job struct {
 	pipeline *flow.Pipeline
 	input    string
 	outputs  []string
-	output   fs.Output
+	// output has the options of every output.
+	output fs.Output
 	// argument is the task's text, pattern or table.
 	argument string
 }
@@ -44,7 +46,9 @@ func read[T any](j *job, decoder flow.Decoder[T]) flow.Stream[T] {
 }
 
 func write[T any](j *job, items flow.Stream[T], encoder flow.Encoder[T]) {
-	for _, j.output.Path = range j.outputs {
-		fs.To(items, encoder, j.output)
+	for _, path := range j.outputs {
+		output := j.output
+		output.Path = path
+		fs.To(items, encoder, output)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/streamer/streamer/operators"
 )
 
+// tasks has a function for each name that a job of the benchmark gives as its task.
 var tasks = map[string]func(*job){
 	"contains":   func(j *job) { keepLines(j, func(line string) bool { return strings.Contains(line, j.argument) }) },
 	"matches":    func(j *job) { keepLines(j, regexp.MustCompile(j.argument).MatchString) },

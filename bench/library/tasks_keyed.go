@@ -10,12 +10,13 @@ import (
 	"github.com/streamer/streamer/operators"
 )
 
-// takings are counted in cents, whose sums do not depend on their order.
-type takings struct{ N, Cents int64 }
+// totals are the count and the sum of some sales. The sum is in cents, because a sum of
+// floats would depend on the order of its terms.
+type totals struct{ N, Cents int64 }
 
-func (t takings) plus(other takings) takings { return takings{t.N + other.N, t.Cents + other.Cents} }
+func (t totals) plus(other totals) totals { return totals{t.N + other.N, t.Cents + other.Cents} }
 
-func sale(price float64) takings { return takings{1, int64(math.Round(price * 100))} }
+func sale(price float64) totals { return totals{1, int64(math.Round(price * 100))} }
 
 type byCategory struct {
 	Category string
@@ -29,8 +30,8 @@ func sumByCategory(j *job, decoder flow.Decoder[byCategory]) {
 		Total    float64 `csv:"total"`
 	}
 	sums := operators.Aggregate(read(j, decoder), func(o byCategory) string { return o.Category },
-		func(t takings, o byCategory) takings { return t.plus(sale(o.Price)) }, takings.plus)
-	write(j, operators.Map(sums, func(s operators.Keyed[string, takings]) row {
+		func(t totals, o byCategory) totals { return t.plus(sale(o.Price)) }, totals.plus)
+	write(j, operators.Map(sums, func(s operators.Keyed[string, totals]) row {
 		return row{s.Key, s.Value.N, float64(s.Value.Cents) / 100}
 	}), codec.CSV[row]())
 }
@@ -46,8 +47,8 @@ func sumByCustomer(j *job) {
 		Total    float64 `csv:"total"`
 	}
 	sums := operators.Aggregate(read(j, codec.CSV[order]()), func(o order) string { return o.Customer },
-		func(t takings, o order) takings { return t.plus(sale(o.Price)) }, takings.plus)
-	write(j, operators.Map(sums, func(s operators.Keyed[string, takings]) row {
+		func(t totals, o order) totals { return t.plus(sale(o.Price)) }, totals.plus)
+	write(j, operators.Map(sums, func(s operators.Keyed[string, totals]) row {
 		return row{s.Key, s.Value.N, float64(s.Value.Cents) / 100}
 	}), codec.CSV[row]())
 }

@@ -12,16 +12,19 @@ import (
 	"time"
 )
 
-// These match functions in a profile.
+// These regular expressions match the names of functions in a CPU profile.
 const (
-	// serial are the steps at which workers take turns, and the goroutine that plans the reads.
-	serial  = `flow\.Serial|files\.\(\*reader.*\)\.Read$`
+	// serial matches the steps that run on one worker at a time, and the goroutine that
+	// hands out the reads.
+	serial = `flow\.Serial|filesource\.\(\*reader.*\)\.Read$`
+	// waiting matches a worker that waits for its turn at such a step.
 	waiting = `turnstile\)\.enter`
+	// writing matches the system call that writes the output.
 	writing = `os\.\(\*File\)\.Write$`
 )
 
-// serialShares says how much of each local main job could not use more cores,
-// with and without the system's part in writing the output.
+// serialShares measures how much of each local main job's CPU time could not be spread over
+// more cores. It gives that with and without the system call that writes the output.
 func (b *bench) serialShares() (string, error) {
 	const enough = 3 * time.Second
 	var shares []string
@@ -58,24 +61,25 @@ func (b *bench) serialShares() (string, error) {
 	return strings.Join(shares, "<br>"), nil
 }
 
+// serialShare returns the percentage of the samples that are serial and do not match ignore.
 func (b *bench) serialShare(profiles []string, ignore string) (percent float64, err error) {
 	arguments := []string{"tool", "pprof", "-top", "-nodefraction=0", "-nodecount=0", "-focus", serial, "-ignore", ignore, b.binary}
-	report, err := output(exec.Command("go", append(arguments, profiles...)...))
-	share := regexp.MustCompile(`accounting for \S+, ([\d.]+)% of`).FindStringSubmatch(report)
+	top, err := output(exec.Command("go", append(arguments, profiles...)...))
+	share := regexp.MustCompile(`accounting for \S+, ([\d.]+)% of`).FindStringSubmatch(top)
 	if share == nil {
-		return 0, errors.Join(err, fmt.Errorf("no share in:\n%s", report))
+		return 0, errors.Join(err, fmt.Errorf("no share in:\n%s", top))
 	}
 	return strconv.ParseFloat(share[1], 64)
 }
 
-// diskSpeed is what bounds a job that writes much, since streamer syncs its output.
+// diskSpeed measures a plain write and fsync. Streamer syncs its output, so no job can write faster.
 func (b *bench) diskSpeed() (string, error) {
 	const mebibytes = 1024
 	file, err := os.Create(filepath.Join(b.dir, "disk"))
 	if err != nil {
 		return "", err
 	}
-	settle()
+	quiesce()
 	block, began := []byte(strings.Repeat("x", 1<<20)), time.Now()
 	for i := 0; i < mebibytes && err == nil; i++ {
 		_, err = file.Write(block)

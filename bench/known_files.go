@@ -13,16 +13,17 @@ import (
 
 // millionFiles compares a daemon that knows a million files with one that knows a hundred.
 func (b *bench) millionFiles() (string, error) {
-	few, err := b.knowing(100)
+	few, err := b.withKnownFiles(100)
 	if err != nil {
 		return "", err
 	}
-	many, err := b.knowing(1_000_000)
+	many, err := b.withKnownFiles(1_000_000)
 	return fmt.Sprintf("%s.<br>With 100 files: %s", many, few), err
 }
 
-// knowing times a restart, and then the checkpoints that new files cause.
-func (b *bench) knowing(files int) (_ string, err error) {
+// withKnownFiles lets a daemon read a number of files. It then times a restart, and the
+// checkpoints that new files cause.
+func (b *bench) withKnownFiles(files int) (_ string, err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(filepath.Join(b.dir, "daemon"))) }()
 	box, err := b.watch(files)
 	if err != nil {
@@ -36,8 +37,8 @@ func (b *bench) knowing(files int) (_ string, err error) {
 	if err != nil {
 		return "", err
 	}
-	// A message is published only after its checkpoint has been saved.
-	logged, began := newMessages(), time.Now()
+	// A message is published only after its checkpoint is saved, so its latency includes the save.
+	logged, began := newProcessLog(), time.Now()
 	box.daemon = exec.Command(b.binary, "run", "in", "--serve-nats", address, "-o", "nats://"+address+"/lines")
 	box.daemon.Dir, box.daemon.Stderr = box.dir, logged
 	if err := box.daemon.Start(); err != nil {
@@ -68,4 +69,5 @@ func (b *bench) knowing(files int) (_ string, err error) {
 		restart.Seconds(), latency, float64(state.Size())/(1<<20), memory.residentKiB>>10, memory.peakKiB>>10, firstPeak>>10), nil
 }
 
+// memory is the current and the peak resident size of a process.
 type memory struct{ residentKiB, peakKiB int64 }

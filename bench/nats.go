@@ -26,13 +26,15 @@ func (b *bench) startNATS() (*server.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Start(); !s.ReadyForConnections(patience) {
+	s.Start()
+	if !s.ReadyForConnections(timeout) {
 		return nil, errors.New("the NATS server did not start")
 	}
 	return s, nil
 }
 
-// publishing compares replay with state to a loop that only publishes.
+// publishing compares the rate of `replay --state` into JetStream with that of a loop that
+// does nothing but publish.
 func (b *bench) publishing() (string, error) {
 	const count = 500_000
 	payload, input := strings.Repeat("x", 150), filepath.Join(b.dir, "messages.log")
@@ -46,7 +48,7 @@ func (b *bench) publishing() (string, error) {
 	}
 	bare := func(_ string, js jetstream.JetStream) error {
 		for i := range count {
-			if _, err := js.PublishAsync("lines", []byte(payload), jetstream.WithMsgID("id-"+strconv.Itoa(i)), jetstream.WithStallWait(patience)); err != nil {
+			if _, err := js.PublishAsync("lines", []byte(payload), jetstream.WithMsgID("id-"+strconv.Itoa(i)), jetstream.WithStallWait(timeout)); err != nil {
 				return err
 			}
 		}
@@ -65,6 +67,7 @@ func (b *bench) publishing() (string, error) {
 		rate(atomic)/rate(loop), rate(atomic), rate(plain)/rate(loop), rate(plain), rate(loop)), nil
 }
 
+// timePublisher times one run of publish on a new server, and checks that count messages arrived.
 func (b *bench) timePublisher(into *timing, atomic bool, count uint64, publish func(url string, js jetstream.JetStream) error) error {
 	s, err := b.startNATS()
 	if err != nil {
@@ -83,7 +86,7 @@ func (b *bench) timePublisher(into *timing, atomic bool, count uint64, publish f
 	if err != nil {
 		return err
 	}
-	settle()
+	quiesce()
 	began := time.Now()
 	if err := publish(s.ClientURL(), js); err != nil {
 		return err
