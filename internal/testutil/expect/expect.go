@@ -1,4 +1,5 @@
-// Package expect has the checks that tests share. Each ends the test if it fails.
+// Package expect has the assertions that tests share. One that fails ends its test with
+// t.Fatal, so call them only from the test's own goroutine.
 package expect
 
 import (
@@ -24,7 +25,7 @@ func Equal[T any](t testing.TB, got, want T) {
 	}
 }
 
-// Error expects an error whose text has each of parts.
+// Error expects an error whose message contains each of parts.
 func Error(t testing.TB, err error, parts ...string) {
 	t.Helper()
 	if err == nil {
