@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,14 +25,22 @@ const (
 type Config struct {
 	// Endpoint is the URL of a compatible server. It implies path-style requests.
 	Endpoint string
-	// Region and Profile take the place of AWS_REGION and AWS_PROFILE.
+	// Region and Profile take the place of AWS_REGION and AWS_PROFILE. A bucket in
+	// another region is found by itself, at the cost of one request.
 	Region, Profile string
 	// Anonymous sends no credentials, as is also done when there are none.
 	Anonymous bool
+	// RequesterPays accepts the charges for requests to requester-pays buckets.
+	RequesterPays bool
+	// KMSKey is the id, ARN or alias of the KMS key that encrypts outputs. Without it,
+	// the bucket's default applies.
+	KMSKey string
 
-	// Notify is where bucket notifications arrive: the URL of an SQS queue, or
-	// nats://HOST:PORT/SUBJECT. A watching source then lists rarely.
+	// Notify is the URL of an SQS queue at which bucket notifications arrive. A watching
+	// source then reads new objects at once, and lists rarely.
 	Notify string
+	// Feed is any other source of notifications, such as a nats.Feed, in place of Notify.
+	Feed Feed
 	// NATS is how to connect for a nats:// Notify.
 	NATS nats.Connection
 
@@ -40,26 +49,38 @@ type Config struct {
 	// GiveUp is how long a pipeline that would end by itself waits out an outage.
 	// The default is 2 minutes. An endless pipeline waits for ever.
 	GiveUp time.Duration
-	// Log receives what is said about notifications. It may be nil.
+	// Log receives warnings about notifications. It may be nil.
 	Log *zap.Logger
 }
 
 // Validate checks the form of the options, without using the network.
 func (c Config) Validate() error {
+	c = c.withFeed()
 	if c.Endpoint != "" {
 		if _, err := parseServer(c.Endpoint); err != nil {
 			return fmt.Errorf("--s3-endpoint %w", err)
 		}
 	}
-	if c.Notify != "" {
-		if _, err := newFeed(c); err != nil {
-			return fmt.Errorf("--s3-notify %w", err)
-		}
+	if c.Notify == "" {
+		return nil
+	}
+	if c.Feed != nil {
+		return errors.New("notifications come from Config.Notify or from Config.Feed: set only one")
+	}
+	if _, err := parseQueue(c.Notify); err != nil {
+		return fmt.Errorf("--s3-notify %w", err)
 	}
 	return nil
 }
 
-// parseServer does not quote the URL, which may hold a secret.
+func (c Config) withFeed() Config {
+	if strings.HasPrefix(c.Notify, "nats://") || strings.HasPrefix(c.Notify, "tls://") {
+		c.Feed, c.Notify = nats.Feed{URL: c.Notify, Connection: c.NATS}, ""
+	}
+	return c
+}
+
+// parseServer parses a server's URL. Its error does not quote it, since it may hold a secret.
 func parseServer(raw string) (*url.URL, error) {
 	server, err := url.Parse(raw)
 	if err != nil || server.Scheme != "http" && server.Scheme != "https" || server.Host == "" || server.User != nil || server.RawQuery != "" {
@@ -77,7 +98,9 @@ type Client struct {
 
 // NewClient returns a client. It needs no closing.
 func NewClient(config Config) *Client {
+	config = config.withFeed()
 	config.Log = cmp.Or(config.Log, zap.NewNop())
+	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	return &Client{config: config, connect: sync.OnceValues(func() (*session, error) { return newSession(config) })}
 }
 

@@ -34,18 +34,20 @@ func TestMistakesGetOneClearLine(t *testing.T) {
 	}
 }
 
-func TestCredentialsInURLAreRefusedUnsaid(t *testing.T) {
+func TestCredentialsInURLAreRefusedAndNotQuoted(t *testing.T) {
 	w := fakeWorld(t)
 	for _, url := range []string{"s3://key:hunter2@b/in/", "S3A://key:hun/ter2@b/in/", "s3://hunter2@b", "s3://key:hun,ter2@b"} {
 		_, readErr := w.read(s3.Input{Paths: []string{w.url("in") + "," + url}})
 		for _, err := range []error{readErr, w.write(s3.Output{Path: url}), w.client.CheckOutput(t.Context(), s3.Output{Path: url}, fs.AtomicRun)} {
-			if w.fails(err, "no credentials"); strings.Contains(err.Error(), "ter2") || strings.Contains(err.Error(), "hun") {
+			w.fails(err, "no credentials")
+			if strings.Contains(err.Error(), "ter2") || strings.Contains(err.Error(), "hun") {
 				t.Errorf("the secret is in %q", err)
 			}
 		}
 	}
 	err := s3.Config{Endpoint: strings.Replace(w.Endpoint, "//", "//key:hunter2@", 1)}.Validate()
-	if w.fails(err, "no credentials"); strings.Contains(err.Error(), "hunter2") {
+	w.fails(err, "no credentials")
+	if strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("the secret is in %q", err)
 	}
 }

@@ -2,6 +2,7 @@ package s3
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -25,29 +26,34 @@ var (
 	errArchived   = errors.New("it is archived")
 )
 
-// A failure is one line about a request that failed. It leaves out the server's
-// own words about credentials, which may quote them.
+// A failure is a classified error, with a message of one line. It leaves out the
+// server's own words about credentials, which may quote them.
 type failure struct {
 	text string
 	// kind is what it matches with errors.Is. It is nil for most permanent errors.
 	kind error
+	// region is where the server says that the bucket is, if that may be why it refused.
+	region string
 }
 
 func (f *failure) Error() string { return f.text }
 func (f *failure) Unwrap() error { return f.kind }
 
-// Archived reports whether the object could be read once it has been restored.
+// Archived reports whether the object may become readable without changing.
 func (f *failure) Archived() bool { return errors.Is(f.kind, errArchived) }
 
-func fail(kind error, format string, args ...any) error {
-	return &failure{fmt.Sprintf(format, args...), kind}
+func fail(kind error, format string, args ...any) *failure {
+	return &failure{text: fmt.Sprintf(format, args...), kind: kind}
 }
 
-// explain turns an error of the SDK into a failure. Other errors pass.
-func (s *session) explain(err error) error {
+// classify turns an error of the SDK into a failure, and returns any other as it is.
+func (s *session) classify(ctx context.Context, err error) error {
 	if err == nil {
-		s.answered.Store(true)
+		s.succeeded.Store(true)
 		return nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	if known, ok := errors.AsType[*failure](err); ok {
 		return known
@@ -62,26 +68,31 @@ func (s *session) explain(err error) error {
 	_, unsent := errors.AsType[*smithyhttp.RequestSendError](err)
 	switch {
 	case unsigned || strings.Contains(err.Error(), "get identity: "): // the SDK has no type for this
-		return fail(s.passing(), "renewing the AWS credentials: %v", operation.Err)
+		return s.renewalFailed(operation.Err)
 	case unsent:
-		return s.explainSilence(err)
+		return s.classifyNetworkError(err)
 	case answered && refused:
-		return s.explainRefusal(operation.OperationName, refusal, response.Response.Response)
+		return s.classifyRefusal(operation.OperationName, refusal, response.Response.Response)
 	case answered && (response.HTTPStatusCode() < 300 || isBusy(response.HTTPStatusCode())):
 		return fail(filestore.ErrUnavailable, "the answer to %s was broken: %v", operation.OperationName, response.Err)
 	}
 	return fail(nil, "%s: %v", operation.OperationName, operation.Err)
 }
 
-// passing is the kind of a fault that is a mistake at first, and an outage if things once worked.
-func (s *session) passing() error {
-	if s.answered.Load() {
+// outageOnceWorking is the kind for a fault that means a mistake in the options if no
+// request has succeeded yet, and an outage otherwise.
+func (s *session) outageOnceWorking() error {
+	if s.succeeded.Load() {
 		return filestore.ErrUnavailable
 	}
 	return nil
 }
 
-func (s *session) explainSilence(err error) error {
+func (s *session) renewalFailed(cause error) error {
+	return fail(s.outageOnceWorking(), "renewing the AWS credentials: %v", cause)
+}
+
+func (s *session) classifyNetworkError(err error) error {
 	server := "the server"
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		if parsed, parseErr := url.Parse(request.URL); parseErr == nil {
@@ -90,10 +101,14 @@ func (s *session) explainSilence(err error) error {
 		err = request.Err
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fail(s.passing(), "%s: %v; name its authority in AWS_CA_BUNDLE", server, err)
+		return fail(s.outageOnceWorking(), "%s: %v; name its authority in AWS_CA_BUNDLE", server, err)
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		return fail(nil, "%s speaks plain HTTP: start --s3-endpoint with http://", server)
+	}
+	// A directory bucket's host exists only in its own region, so nothing can redirect to it.
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound && strings.Contains(server, ".s3express") {
+		return fail(s.outageOnceWorking(), "there is no host %s: set --s3-region to the region of this directory bucket", server)
 	}
 	if dial, ok := errors.AsType[*net.OpError](err); ok {
 		err = dial.Err
@@ -105,8 +120,23 @@ func isBusy(status int) bool {
 	return status >= 500 && status != http.StatusNotImplemented || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }
 
-func (s *session) explainRefusal(operation string, refusal smithy.APIError, response *http.Response) error {
-	code, status, region := refusal.ErrorCode(), response.StatusCode, response.Header.Get("X-Amz-Bucket-Region")
+// busyCodes are the errors of S3, KMS and SQS that are temporary whatever their status.
+var busyCodes = []string{
+	"RequestTimeout", "IncompleteBody", "SlowDown", "RequestThrottled", "ThrottlingException", "KmsThrottled",
+	"KMS.ThrottlingException", "KMS.KMSInternalException", "KMS.DependencyTimeoutException", "KMS.KeyUnavailableException",
+}
+
+func (s *session) classifyRefusal(operation string, refusal smithy.APIError, response *http.Response) error {
+	status, region := response.StatusCode, response.Header.Get("X-Amz-Bucket-Region")
+	result := s.describeRefusal(operation, refusal, status, region)
+	if status == http.StatusMovedPermanently || status == http.StatusBadRequest {
+		result.region = region
+	}
+	return result
+}
+
+func (s *session) describeRefusal(operation string, refusal smithy.APIError, status int, region string) *failure {
+	code := refusal.ErrorCode()
 	is := func(codes ...string) bool { return slices.Contains(codes, code) }
 	switch {
 	case is("NoSuchBucket"):
@@ -117,26 +147,40 @@ func (s *session) explainRefusal(operation string, refusal smithy.APIError, resp
 		return fail(errArchived, "%v: restore it with `aws s3api restore-object`", errArchived)
 	case is("PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion"),
 		status == http.StatusMovedPermanently:
-		return fail(errDenied, "the bucket is not in region %s: set --s3-region or AWS_REGION to %s", s.aws.Region, cmp.Or(region, "its region"))
-	case is("InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "ExpiredToken", "InvalidClientTokenId"):
-		return fail(cmp.Or(s.passing(), errDenied), "the credentials were refused (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or --s3-profile", code)
+		return fail(errDenied, "the bucket is in another region: set --s3-region or AWS_REGION to %s", cmp.Or(region, "that region"))
+	case is("InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId", "InvalidClientTokenId", "ExpiredToken", "TokenRefreshRequired"):
+		kind := cmp.Or(s.outageOnceWorking(), errDenied)
+		if renewable := s.credentials.refused(); renewable && is("ExpiredToken", "TokenRefreshRequired") {
+			kind = filestore.ErrUnavailable
+		}
+		return fail(kind, "the credentials were refused (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or --s3-profile", code)
 	case is("RequestTimeTooSkewed"):
 		return fail(filestore.ErrUnavailable, "this machine's clock differs from the server's: set it")
-	case isBusy(status), status == http.StatusOK, status == http.StatusConflict, is("RequestTimeout", "IncompleteBody", "SlowDown"):
+	case isBusy(status), status == http.StatusOK, status == http.StatusConflict, is(busyCodes...):
 		return fail(filestore.ErrUnavailable, "%s was answered with %d %s", operation, status, code)
-	case status == http.StatusForbidden && s.anonymous:
+	case strings.HasPrefix(strings.ToUpper(code), "KMS"):
+		return fail(errDenied, "%s cannot use the KMS key (%s): check that it exists, is enabled, and grants kms:Decrypt and kms:GenerateDataKey", operation, code)
+	case status == http.StatusForbidden && s.credentials == nil:
 		return fail(errDenied, "%s is denied without credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile", operation)
 	case status == http.StatusForbidden, is("BadRequest"): // the answer to a HEAD has no code of its own
-		return fail(errDenied, "%s is denied (%s): check the credentials and their permissions", operation, code)
+		return fail(errDenied, "%s is denied (%s): check the credentials and their permissions%s", operation, code, s.payerAdvice())
 	case status == http.StatusNotFound:
 		return fail(fs.ErrNotExist, "there is no such object")
 	case status == http.StatusPreconditionFailed, status == http.StatusRequestedRangeNotSatisfiable:
-		return filestore.ErrChanged
+		return fail(filestore.ErrChanged, "%v", filestore.ErrChanged)
 	}
 	return fail(nil, "%s was refused (%s): %q", operation, code, refusal.ErrorMessage())
 }
 
-// about says where an error happened.
+// payerAdvice is needed because a requester-pays bucket denies access without saying why.
+func (s *session) payerAdvice() string {
+	if s.config.RequesterPays || s.customEndpoint {
+		return ""
+	}
+	return "; a requester-pays bucket also needs --s3-requester-pays"
+}
+
+// about adds to an error the location at which it happened.
 func about(at location, err error) error {
 	if err == nil {
 		return nil

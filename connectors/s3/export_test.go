@@ -1,6 +1,9 @@
 package s3
 
 // The limits that tests lower.
-var CopyLimit, KeepLimit = &copyLimit, &keepLimit
+var (
+	CopyLimit, KeepLimit    = &copyLimit, &keepLimit
+	DenialGrace, StallAfter = &denialGrace, &stallAfter
+)
 
-var ParseNotification = parseNotification
+var ParseNotification, ReachQueue = parseNotification, reachQueue

@@ -11,96 +11,102 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/encoding/httpbinding"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 // emptyPayload is the SHA-256 of no bytes.
 const emptyPayload = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
-// get requests an object, or a range of it, if it has a tag or none is given.
-//
-// It uses the SDK's endpoints, credentials and signer but not its operation, whose
+// getObject is the SDK's GetObject, for the fields that this package uses. It builds the
+// request by hand, from the SDK's endpoints, credentials and signer, because the SDK's
 // middleware takes more time than all else that is done with a small object.
-func (s *session) get(ctx context.Context, at location, tag, byteRange string) (*http.Response, error) {
-	if at.hasOwnSigning() {
-		return s.getBySDK(ctx, at, tag, byteRange)
+func (s *session) getObject(ctx context.Context, input *s3.GetObjectInput) (output *s3.GetObjectOutput, err error) {
+	if hasOwnSigning(*input.Bucket) {
+		return call(ctx, s, *input.Bucket, s.api.GetObject, input)
 	}
-	target, err := s.bucketURL(ctx, at.bucket)
+	err = s.request(ctx, *input.Bucket, func(ctx context.Context, region string) error {
+		request, err := s.newGet(ctx, region, input)
+		if err == nil {
+			output, err = s.sendGet(request)
+		}
+		return err
+	})
+	return output, err
+}
+
+// hasOwnSigning reports whether AWS reserves a name for buckets whose requests are
+// signed in another way, such as those of S3 Express and Outposts.
+func hasOwnSigning(bucket string) bool {
+	return strings.HasSuffix(bucket, "-s3") && strings.Contains(bucket, "--")
+}
+
+func (s *session) newGet(ctx context.Context, region string, input *s3.GetObjectInput) (*http.Request, error) {
+	target, err := s.bucketURL(ctx, bucketInRegion{*input.Bucket, region})
 	if err != nil {
 		return nil, err
 	}
-	target.Path += "/" + at.key
+	target.Path += "/" + *input.Key
 	target.RawPath = httpbinding.EscapePath(target.Path, false)
 	request := (&http.Request{Method: http.MethodGet, URL: &target, Header: http.Header{"User-Agent": {"streamer"}}}).WithContext(ctx)
-	if tag != "" {
-		request.Header.Set("If-Match", *etagOf(tag))
+	if input.IfMatch != nil {
+		request.Header.Set("If-Match", *input.IfMatch)
 	}
-	if byteRange != "" {
-		request.Header.Set("Range", byteRange)
+	if input.Range != nil {
+		request.Header.Set("Range", *input.Range)
 	}
-	if err := s.sign(ctx, request); err != nil {
-		return nil, fail(s.passing(), "renewing the AWS credentials: %v", err)
+	if s.config.RequesterPays {
+		request.Header.Set(payerHeader, payer)
 	}
-	response, err := s.aws.HTTPClient.Do(request)
+	if s.credentials == nil {
+		return request, nil
+	}
+	keys, err := s.aws.Credentials.Retrieve(ctx)
 	if err != nil {
-		return nil, s.explainSilence(err)
-	}
-	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent {
-		return response, nil
-	}
-	defer response.Body.Close()
-	var refusal smithy.GenericAPIError
-	_ = xml.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(&refusal) // the status can speak for itself
-	refusal.Code = cmp.Or(refusal.Code, http.StatusText(response.StatusCode))
-	return nil, s.explainRefusal("GetObject", &refusal, response)
-}
-
-func (s *session) sign(ctx context.Context, request *http.Request) error {
-	if s.anonymous {
-		return nil
-	}
-	credentials, err := s.aws.Credentials.Retrieve(ctx)
-	if err != nil {
-		return err
+		return nil, s.renewalFailed(err)
 	}
 	request.Header.Set("X-Amz-Content-Sha256", emptyPayload)
-	return s.signer.SignHTTP(ctx, credentials, request, emptyPayload, "s3", s.aws.Region, time.Now(),
+	return request, s.signer.SignHTTP(ctx, keys, request, emptyPayload, "s3", region, time.Now(),
 		func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
 }
 
+func (s *session) sendGet(request *http.Request) (*s3.GetObjectOutput, error) {
+	response, err := stallReporter{s.aws.HTTPClient}.Do(request)
+	if err != nil {
+		return nil, s.classifyNetworkError(err)
+	}
+	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent {
+		output := &s3.GetObjectOutput{Body: response.Body, ETag: new(response.Header.Get("Etag")), ContentRange: new(response.Header.Get("Content-Range"))}
+		if response.ContentLength >= 0 {
+			output.ContentLength = &response.ContentLength
+		}
+		return output, nil
+	}
+	defer response.Body.Close()
+	var refusal smithy.GenericAPIError
+	_ = xml.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(&refusal) // without a body, the status is enough
+	refusal.Code = cmp.Or(refusal.Code, http.StatusText(response.StatusCode))
+	return nil, s.classifyRefusal("GetObject", &refusal, response)
+}
+
+type bucketInRegion struct{ bucket, region string }
+
 // bucketURL returns the URL to which a slash and a key are added.
-func (s *session) bucketURL(ctx context.Context, bucket string) (url.URL, error) {
-	if known, ok := s.buckets.Load(bucket); ok {
+func (s *session) bucketURL(ctx context.Context, at bucketInRegion) (url.URL, error) {
+	if known, ok := s.urls.Load(at); ok {
 		return known.(url.URL), nil
 	}
 	o := s.api.Options()
 	endpoint, err := o.EndpointResolverV2.ResolveEndpoint(ctx, s3.EndpointParameters{
-		Bucket: &bucket, Region: &o.Region, Endpoint: o.BaseEndpoint, ForcePathStyle: &o.UsePathStyle,
+		Bucket: &at.bucket, Region: &at.region, Endpoint: o.BaseEndpoint, ForcePathStyle: &o.UsePathStyle,
 		UseFIPS:      aws.Bool(o.EndpointOptions.UseFIPSEndpoint == aws.FIPSEndpointStateEnabled),
 		UseDualStack: aws.Bool(o.EndpointOptions.UseDualStackEndpoint == aws.DualStackEndpointStateEnabled),
 	})
 	if err == nil {
 		endpoint.URI.Path = strings.TrimSuffix(endpoint.URI.Path, "/")
-		s.buckets.Store(bucket, endpoint.URI)
+		s.urls.Store(at, endpoint.URI)
 	}
 	return endpoint.URI, err
-}
-
-func (s *session) getBySDK(ctx context.Context, at location, tag, byteRange string) (*http.Response, error) {
-	input := &s3.GetObjectInput{Bucket: &at.bucket, Key: &at.key, IfMatch: etagOf(tag)}
-	if byteRange != "" {
-		input.Range = &byteRange
-	}
-	output, err := s.api.GetObject(ctx, input)
-	if err != nil {
-		return nil, err
-	}
-	response := *awsmiddleware.GetRawResponse(output.ResultMetadata).(*smithyhttp.Response).Response
-	response.Body = output.Body
-	return &response, nil
 }

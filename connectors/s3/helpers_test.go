@@ -28,6 +28,7 @@ type world struct {
 
 func newWorld(t *testing.T, server *s3test.Server) *world {
 	server.Setenv()
+	set(t, s3.DenialGrace, 0) // most tests want a denial to last
 	return &world{T: t, Server: server, bucket: server.Bucket(), client: s3.NewClient(s3.Config{})}
 }
 
@@ -36,6 +37,13 @@ func fakeWorld(t *testing.T) *world {
 	w := newWorld(t, fake.Server)
 	w.fake = fake
 	return w
+}
+
+// set changes a variable until the test ends.
+func set[T any](t *testing.T, variable *T, value T) {
+	old := *variable
+	*variable = value
+	t.Cleanup(func() { *variable = old })
 }
 
 // on returns the world for a subtest.
@@ -47,19 +55,22 @@ func (w world) on(t *testing.T) *world {
 func (w *world) url(key string) string { return w.bucket + "/" + key }
 
 func (w *world) check(err error) {
-	if w.Helper(); err != nil {
+	w.Helper()
+	if err != nil {
 		w.Fatal(err)
 	}
 }
 
 func (w *world) fails(err error, words string) {
-	if w.Helper(); err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "\n") {
+	w.Helper()
+	if err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "\n") {
 		w.Fatalf("got error %v, want one line with %q", err, words)
 	}
 }
 
 func (w *world) equal(what string, got, want []string) {
-	if w.Helper(); !slices.Equal(got, want) {
+	w.Helper()
+	if !slices.Equal(got, want) {
 		w.Fatalf("%s: got %d, want %d:\n%.40q\n%.40q", what, len(got), len(want), got[:min(len(got), 12)], want[:min(len(want), 12)])
 	}
 }
@@ -113,7 +124,8 @@ func (w *world) start(options flow.Options, build func(*flow.Pipeline)) (stop fu
 	done, state := make(chan error, 1), w.newState()
 	go func() { done <- state.Run(ctx, options, build) }()
 	stop = sync.OnceFunc(func() {
-		if cancel(); !w.Failed() {
+		cancel()
+		if !w.Failed() {
 			w.check(<-done)
 		}
 	})
@@ -121,7 +133,7 @@ func (w *world) start(options flow.Options, build func(*flow.Pipeline)) (stop fu
 	return stop
 }
 
-// watch starts a source, and returns what waits for it to have read exactly some lines.
+// watch starts a source. The function that it returns waits until exactly the given lines have been read.
 func (w *world) watch(input s3.Input) (expect func(want ...string)) {
 	seen := new(flowtest.Recorder[string])
 	input.Watch = true

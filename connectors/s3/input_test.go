@@ -144,7 +144,8 @@ func TestArchivedObjectIsReportedAndReadOnceRestored(t *testing.T) {
 		}))
 		w.fake.Inject(nil)
 	}
-	if w.equal("lines", seen.Items(), []string{"a"}); len(rejects.Items()) != 1 {
+	w.equal("lines", seen.Items(), []string{"a"})
+	if len(rejects.Items()) != 1 {
 		t.Errorf("%d reports, want 1", len(rejects.Items()))
 	}
 }
@@ -176,7 +177,7 @@ func TestInterruptedMoveLeavesOneCopy(t *testing.T) {
 	w.equal("keys", w.Keys(w.bucket), []string{"done/sub/a"})
 }
 
-func TestRemovalThatWasNeverBooked(t *testing.T) {
+func TestRemovalThatFailedIsFinishedByTheNextRun(t *testing.T) {
 	for redelivered, want := range map[bool][]string{false: {"a"}, true: {"a", "a"}} {
 		w := fakeWorld(t)
 		state, seen := w.newState(), new(flowtest.Recorder[string])
@@ -190,7 +191,8 @@ func TestRemovalThatWasNeverBooked(t *testing.T) {
 		w.fake.Backdate(0)
 		w.fake.Inject(when(s3test.DeleteObject, always, denied))
 		w.fails(run(), "denied")
-		if w.fake.Inject(nil); redelivered {
+		w.fake.Inject(nil)
+		if redelivered {
 			w.Delete(w.url("in/a"))
 			w.Put(w.url("in/a"), "a")
 		}

@@ -18,7 +18,7 @@ import (
 // A listing is a request for the keys that start with a prefix.
 type listing struct {
 	prefix location
-	// shallow gives each folder right below as one key that ends in a slash.
+	// shallow lists each folder right below the prefix as one key, which ends in a slash.
 	shallow  bool
 	pageSize *int32
 	// skip, if set, is asked after each page for a folder whose rest is not wanted.
@@ -27,20 +27,20 @@ type listing struct {
 
 type object = types.Object
 
-// errEnough ends a listing early.
+// errEnough is what a visitor returns to end a listing early.
 var errEnough = errors.New("enough has been listed")
 
-// list visits every page. A page that fails is asked for again by itself.
+// list visits the keys of every page.
 func (s *session) list(ctx context.Context, l listing, visit func(key string, listed *object) error) error {
-	input := &s3.ListObjectsV2Input{Bucket: &l.prefix.bucket, Prefix: &l.prefix.key, EncodingType: types.EncodingTypeUrl, MaxKeys: l.pageSize}
+	input := &s3.ListObjectsV2Input{Bucket: &l.prefix.bucket, Prefix: l.prefix.listable(), EncodingType: types.EncodingTypeUrl, MaxKeys: l.pageSize}
 	if l.prefix.isDirectoryBucket() {
-		input.Prefix, l.skip = aws.String(l.prefix.key[:strings.LastIndex(l.prefix.key, "/")+1]), nil
+		l.skip = nil // it lists in no order
 	}
 	if l.shallow {
 		input.Delimiter = aws.String("/")
 	}
 	for {
-		page, err := call(ctx, s, s.api.ListObjectsV2, input)
+		page, err := call(ctx, s, l.prefix.bucket, s.api.ListObjectsV2, input)
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 
 const scheme = "s3://"
 
-// A location is a key, or the start of keys, in a bucket.
+// A location is a key, or a prefix of keys, in a bucket.
 type location struct{ bucket, key string }
 
 func (l location) String() string { return strings.TrimSuffix(scheme+l.bucket+"/"+l.key, "/") }
@@ -21,18 +21,21 @@ func (l location) folder() location {
 	return l
 }
 
-// plus returns the location whose key is l's with more at its end.
+// plus returns l with more appended to its key.
 func (l location) plus(more string) location { return location{l.bucket, l.key + more} }
 
-// isDirectoryBucket tells the buckets of S3 Express, which list in no order and only whole folders.
+// isDirectoryBucket reports whether the bucket is one of S3 Express, or an access point to one.
 func (l location) isDirectoryBucket() bool {
 	return strings.HasSuffix(l.bucket, "--x-s3") || strings.HasSuffix(l.bucket, "--xa-s3")
 }
 
-// hasOwnSigning tells the names, such as those of S3 Express and Outposts, that
-// AWS reserves for buckets with another way of signing requests.
-func (l location) hasOwnSigning() bool {
-	return strings.HasSuffix(l.bucket, "-s3") && strings.Contains(l.bucket, "--")
+// listable returns the prefix with which to list the keys or uploads that start with l.
+// A directory bucket accepts only whole folders, so the caller must filter the result.
+func (l location) listable() *string {
+	if l.isDirectoryBucket() {
+		l.key = l.key[:strings.LastIndex(l.key, "/")+1]
+	}
+	return &l.key
 }
 
 // IsURL reports whether a path starts with s3://, s3a:// or s3n://.
@@ -49,6 +52,9 @@ func cutScheme(url string) (rest string, ok bool) {
 
 var errCredentials = errors.New("an S3 URL is s3://BUCKET/KEY, with no credentials, host or port: " +
 	"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and name a server with --s3-endpoint")
+
+var errARN = errors.New("an S3 URL is s3://BUCKET/KEY, and cannot hold an ARN: in place of an access point's ARN " +
+	"write its alias, which ends in -s3alias and which `aws s3control get-access-point` shows")
 
 // Validate checks the form of the S3 URLs in a path or a comma list of paths, and
 // ignores other paths. Its error never repeats credentials.
@@ -68,6 +74,8 @@ func locate(url string) (location, error) {
 	rest, ok := cutScheme(url)
 	bucket, key, _ := strings.Cut(rest, "/")
 	switch {
+	case strings.HasPrefix(bucket, "arn:aws") && !strings.Contains(bucket, "@"):
+		return location{}, errARN
 	case strings.ContainsAny(bucket, ":@"):
 		return location{}, errCredentials
 	case !ok || bucket == "":

@@ -14,52 +14,56 @@ import (
 	"github.com/streamer/streamer/internal/base/disk"
 )
 
-// beginUpload starts a multipart upload, and frees those that it started unawares.
+// beginUpload starts a multipart upload of an output's object. If that took several
+// requests, it aborts the uploads whose replies were lost.
 func (s *session) beginUpload(ctx context.Context, input *s3.CreateMultipartUploadInput) (id string, err error) {
+	input.ServerSideEncryption, input.SSEKMSKeyId = s.encryption()
 	attempts := 0
-	err = s.try(ctx, func() error {
+	err = s.request(ctx, *input.Bucket, func(ctx context.Context, region string) error {
 		attempts++
-		upload, err := s.api.CreateMultipartUpload(ctx, input)
+		begun, err := s.api.CreateMultipartUpload(ctx, input, inRegion(region))
 		if err == nil {
-			id = aws.ToString(upload.UploadId)
+			id = aws.ToString(begun.UploadId)
 		}
 		return err
 	})
 	if at := (location{*input.Bucket, *input.Key}); err == nil && attempts > 1 {
-		_ = s.abortAll(ctx, at, func(key, other string) bool { return key == at.key && other != id }) // what this misses, the next run frees
+		_ = s.abortAll(ctx, at, func(key, other string) bool { return key == at.key && other != id }) // the next run aborts what this misses
 	}
 	return id, err
 }
 
+// uploadChunk sends what S3 calls a part of an upload. Here a part is a file of an output.
 func (s *session) uploadChunk(ctx context.Context, at location, id string, index int, content body) (etag string, err error) {
-	err = s.send(ctx, content, func(reader io.Reader) error {
-		part, err := s.api.UploadPart(ctx, &s3.UploadPartInput{
+	chunk, err := upload(ctx, s, at.bucket, s.api.UploadPart, content, func(reader io.Reader) *s3.UploadPartInput {
+		return &s3.UploadPartInput{
 			Bucket: &at.bucket, Key: &at.key, UploadId: &id, PartNumber: aws.Int32(int32(index + 1)),
 			Body: reader, ContentLength: &content.size,
-		}, s.streamed)
-		if err == nil {
-			etag = aws.ToString(part.ETag)
 		}
-		return err
 	})
-	return etag, err
+	if err != nil {
+		return "", err
+	}
+	return aws.ToString(chunk.ETag), nil
 }
 
+// completeUpload makes the object visible, on the conditions for replaces.
 func (s *session) completeUpload(ctx context.Context, at location, id string, etags []string, replaces string) error {
 	chunks := make([]types.CompletedPart, len(etags))
 	for i := range etags {
 		chunks[i] = types.CompletedPart{PartNumber: aws.Int32(int32(i + 1)), ETag: &etags[i]}
 	}
 	ifMatch, ifNoneMatch := conditions(replaces)
-	_, err := call(ctx, s, s.api.CompleteMultipartUpload, &s3.CompleteMultipartUploadInput{
+	_, err := call(ctx, s, at.bucket, s.api.CompleteMultipartUpload, &s3.CompleteMultipartUploadInput{
 		Bucket: &at.bucket, Key: &at.key, UploadId: &id, IfMatch: ifMatch, IfNoneMatch: ifNoneMatch,
 		MultipartUpload: &types.CompletedMultipartUpload{Parts: chunks},
 	})
 	return err
 }
 
+// abort ends an upload. One that is already gone is no error.
 func (s *session) abort(ctx context.Context, at location, id string) error {
-	_, err := call(ctx, s, s.api.AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: &at.bucket, Key: &at.key, UploadId: &id})
+	_, err := call(ctx, s, at.bucket, s.api.AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: &at.bucket, Key: &at.key, UploadId: &id})
 	return disk.Ignore(disk.Ignore(err, errUploadLost), fs.ErrNotExist)
 }
 
@@ -67,13 +71,15 @@ func (s *session) abort(ctx context.Context, at location, id string) error {
 // whole key, or with no prefix at all.
 func (s *session) abortAll(ctx context.Context, prefix location, chosen func(key, id string) bool) error {
 	uploads, err := s.listUploads(ctx, prefix)
-	if err == nil && len(uploads) == 0 && s.custom && strings.HasSuffix(prefix.key, "/") {
-		if uploads, err = s.listUploads(ctx, location{bucket: prefix.bucket}); errors.Is(err, errDenied) {
+	if err == nil && len(uploads) == 0 && s.customEndpoint && strings.HasSuffix(prefix.key, "/") {
+		uploads, err = s.listUploads(ctx, location{bucket: prefix.bucket})
+		if errors.Is(err, errDenied) {
 			return nil
 		}
 	}
-	for _, upload := range uploads {
-		if key, id := aws.ToString(upload.Key), aws.ToString(upload.UploadId); err == nil && strings.HasPrefix(key, prefix.key) && chosen(key, id) {
+	for _, found := range uploads {
+		key, id := aws.ToString(found.Key), aws.ToString(found.UploadId)
+		if err == nil && strings.HasPrefix(key, prefix.key) && chosen(key, id) {
 			err = s.abort(ctx, location{prefix.bucket, key}, id)
 		}
 	}
@@ -86,13 +92,14 @@ func only(at location) func(key, id string) bool {
 }
 
 func (s *session) listUploads(ctx context.Context, prefix location) (uploads []types.MultipartUpload, err error) {
-	input := &s3.ListMultipartUploadsInput{Bucket: &prefix.bucket, Prefix: &prefix.key}
+	input := &s3.ListMultipartUploadsInput{Bucket: &prefix.bucket, Prefix: prefix.listable()}
 	for {
-		page, err := call(ctx, s, s.api.ListMultipartUploads, input)
+		page, err := call(ctx, s, prefix.bucket, s.api.ListMultipartUploads, input)
 		if err != nil {
 			return uploads, disk.Ignore(err, errUploadLost) // how some servers say that there is none
 		}
-		if uploads = append(uploads, page.Uploads...); !aws.ToBool(page.IsTruncated) || aws.ToString(page.NextKeyMarker) == "" {
+		uploads = append(uploads, page.Uploads...)
+		if !aws.ToBool(page.IsTruncated) || aws.ToString(page.NextKeyMarker) == "" {
 			return uploads, nil
 		}
 		input.KeyMarker, input.UploadIdMarker = page.NextKeyMarker, page.NextUploadIdMarker

@@ -10,14 +10,14 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/base/disk"
 )
 
-// tokenField is the metadata by which a writer knows its own object after a lost reply.
+// tokenField is the metadata by which a writer recognises its own object after a lost reply.
 const tokenField = "streamer-token"
 
 func tokenOf(token string) map[string]string { return map[string]string{tokenField: token} }
@@ -29,50 +29,50 @@ func digest(text string) string {
 
 // head describes an object, or fails with fs.ErrNotExist.
 func (s *session) head(ctx context.Context, at location) (*s3.HeadObjectOutput, error) {
-	object, err := call(ctx, s, s.api.HeadObject, &s3.HeadObjectInput{Bucket: &at.bucket, Key: &at.key})
-	if errors.Is(err, errDenied) {
-		// The answer to a HEAD has no room for a reason, and that to a GET has.
-		refusal := s.try(ctx, func() error {
-			answer, err := s.get(ctx, at, "", "bytes=0-0")
-			if err != nil {
-				return err
-			}
-			return answer.Body.Close()
-		})
-		if errors.Is(refusal, errDenied) || errors.Is(refusal, filestore.ErrUnavailable) {
-			err = refusal
-		}
+	input := &s3.HeadObjectInput{Bucket: &at.bucket, Key: &at.key}
+	object, err := call(ctx, s, at.bucket, s.api.HeadObject, input)
+	if !errors.Is(err, errDenied) {
+		return object, err
 	}
-	return object, err
+	// The answer to a HEAD has no body to say why it was refused, so a GET asks for the reason.
+	probe, err := s.getObject(ctx, &s3.GetObjectInput{Bucket: &at.bucket, Key: &at.key, Range: aws.String("bytes=0-0")})
+	if errors.Is(err, errDenied) || errors.Is(err, filestore.ErrUnavailable) {
+		return nil, err
+	}
+	if err == nil {
+		_ = probe.Body.Close()
+	}
+	// The GET was let in, so the HEAD may only have met a token that was just expiring.
+	return call(ctx, s, at.bucket, s.api.HeadObject, input)
 }
 
 // readAll returns the content and the tag of a small object.
 func (s *session) readAll(ctx context.Context, at location) (content []byte, tag string, err error) {
-	err = s.try(ctx, func() error {
-		answer, err := s.get(ctx, at, "", "")
+	err = s.request(ctx, at.bucket, func(ctx context.Context, _ string) error {
+		object, err := s.getObject(ctx, &s3.GetObjectInput{Bucket: &at.bucket, Key: &at.key})
 		if err != nil {
 			return err
 		}
-		defer answer.Body.Close()
-		if content, err = io.ReadAll(answer.Body); err != nil {
+		defer object.Body.Close()
+		if content, err = io.ReadAll(object.Body); err != nil {
 			return brokeOff(err)
 		}
-		tag = tagOf(new(answer.Header.Get("Etag")))
+		tag = tagOf(object.ETag)
 		return nil
 	})
 	return content, tag, err
 }
 
-// holds reports whether an object has a token. It fails with fs.ErrNotExist if there is none.
+// holds reports whether an object has a token. It fails with fs.ErrNotExist if there is no object.
 func (s *session) holds(ctx context.Context, at location, token string) (bool, error) {
 	object, err := s.head(ctx, at)
 	return err == nil && object.Metadata[tokenField] == token, err
 }
 
-// tagOf leaves out the quotes, which not every server puts everywhere.
+// tagOf returns an ETag without its quotes, which some servers leave out of some answers.
 func tagOf(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
 
-// etagOf returns the value of a condition on a tag, or nil if there is no tag.
+// etagOf returns a tag as a condition needs it, or nil if the tag is empty.
 func etagOf(tag string) *string {
 	if tag == "" {
 		return nil
@@ -80,17 +80,11 @@ func etagOf(tag string) *string {
 	return aws.String(`"` + tag + `"`)
 }
 
-// streamed spares reading a body twice and hashing it, as the SDK does by itself over TLS.
-func (s *session) streamed(o *s3.Options) {
-	if s.custom {
-		o.APIOptions = append(o.APIOptions, v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
-	}
-}
-
-// unconditional, as the tag of the object that a write replaces, stands for any.
+// unconditional is the value of "replaces" with which a write replaces any object.
 const unconditional = "*"
 
-// conditions make a write replace only the object with a tag, or none if that is empty.
+// conditions returns the headers with which a write replaces only the object with a
+// tag. If that is empty, the write replaces no object.
 func conditions(replaces string) (ifMatch, ifNoneMatch *string) {
 	switch replaces {
 	case "":
@@ -101,19 +95,29 @@ func conditions(replaces string) (ifMatch, ifNoneMatch *string) {
 	return etagOf(replaces), nil
 }
 
-func (s *session) put(ctx context.Context, at location, content body, metadata map[string]string, replaces string) error {
-	ifMatch, ifNoneMatch := conditions(replaces)
-	return s.send(ctx, content, func(reader io.Reader) error {
-		_, err := s.api.PutObject(ctx, &s3.PutObjectInput{
-			Bucket: &at.bucket, Key: &at.key, Body: reader, ContentLength: &content.size,
-			Metadata: metadata, IfMatch: ifMatch, IfNoneMatch: ifNoneMatch,
-		}, s.streamed)
-		return err
-	})
+// encryption returns the headers for an output's objects. Without them, the bucket's default applies.
+func (s *session) encryption() (method types.ServerSideEncryption, key *string) {
+	if s.config.KMSKey == "" {
+		return "", nil
+	}
+	return types.ServerSideEncryptionAwsKms, &s.config.KMSKey
 }
 
-// remove deletes an object, if it has the tag or none is given. A missing one is no error.
+// put writes an object in one request, on the conditions for replaces.
+func (s *session) put(ctx context.Context, at location, content body, metadata map[string]string, replaces string) error {
+	ifMatch, ifNoneMatch := conditions(replaces)
+	method, key := s.encryption()
+	_, err := upload(ctx, s, at.bucket, s.api.PutObject, content, func(reader io.Reader) *s3.PutObjectInput {
+		return &s3.PutObjectInput{
+			Bucket: &at.bucket, Key: &at.key, Body: reader, ContentLength: &content.size, Metadata: metadata,
+			IfMatch: ifMatch, IfNoneMatch: ifNoneMatch, ServerSideEncryption: method, SSEKMSKeyId: key,
+		}
+	})
+	return err
+}
+
+// remove deletes an object if it has the tag, or if tag is empty. A missing object is no error.
 func (s *session) remove(ctx context.Context, at location, tag string) error {
-	_, err := call(ctx, s, s.api.DeleteObject, &s3.DeleteObjectInput{Bucket: &at.bucket, Key: &at.key, IfMatch: etagOf(tag)})
+	_, err := call(ctx, s, at.bucket, s.api.DeleteObject, &s3.DeleteObjectInput{Bucket: &at.bucket, Key: &at.key, IfMatch: etagOf(tag)})
 	return disk.Ignore(err, fs.ErrNotExist)
 }

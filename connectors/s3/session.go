@@ -4,37 +4,56 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
-	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/streamer/streamer/internal/base/retry"
 )
 
-// idleConnections covers all requests in flight, so that none needs a new handshake.
-const idleConnections = 256
-
-// A session is a configured SDK.
+// A session is the AWS SDK as configured for a Client, with what it has learnt of the server.
 type session struct {
-	api       *s3.Client
-	aws       aws.Config
-	signer    *v4.Signer
-	buckets   *sync.Map // their URLs by name
-	anonymous bool
-	// custom says that the server is not AWS.
-	custom bool
-	// answered is set once a request has succeeded.
-	answered *atomic.Bool
-	// patience is nil unless the session waits out outages.
-	patience *patience
+	config Config
+	api    *s3.Client
+	aws    aws.Config
+	signer *v4.Signer
+	// credentials is nil if requests are anonymous.
+	credentials *credentials
+	// customEndpoint is set if the server is named by its URL, and so may not be AWS.
+	customEndpoint bool
+
+	buckets *sync.Map // of *bucketState, by name
+	urls    *sync.Map // of url.URL, by bucketInRegion
+	// succeeded is set once any request has.
+	succeeded *atomic.Bool
+	// retry is nil unless the session repeats requests.
+	retry *retry.Policy
+}
+
+// A bucketState is what a session has learnt of one bucket.
+type bucketState struct {
+	region atomic.Pointer[string]
+	// listed is set once an input's listing has succeeded.
+	listed  atomic.Bool
+	denials denials
+}
+
+func (s *session) bucket(name string) *bucketState {
+	known, ok := s.buckets.Load(name)
+	if !ok {
+		first := new(bucketState)
+		first.region.Store(&s.aws.Region)
+		known, _ = s.buckets.LoadOrStore(name, first)
+	}
+	return known.(*bucketState)
 }
 
 func newSession(c Config) (*session, error) {
@@ -48,69 +67,59 @@ func newSession(c Config) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
-	s := &session{aws: loaded, signer: v4.NewSigner(), buckets: new(sync.Map), answered: new(atomic.Bool), anonymous: c.Anonymous}
-	if !s.anonymous {
-		// The search for credentials ends at the instance's role if there are no others.
-		_, err := loaded.Credentials.Retrieve(ctx)
-		if s.anonymous = err != nil; s.anonymous && !aws.IsCredentialsProvider(loaded.Credentials, (*ec2rolecreds.Provider)(nil)) {
-			return nil, fmt.Errorf("getting AWS credentials: %w; check --s3-profile or the AWS_* variables", err)
+	s := &session{config: c, aws: loaded, signer: v4.NewSigner(), buckets: new(sync.Map), urls: new(sync.Map), succeeded: new(atomic.Bool)}
+	if !c.Anonymous {
+		if s.credentials, err = findCredentials(ctx, loaded.Credentials); err != nil {
+			return nil, err
 		}
 	}
-	if s.anonymous {
-		s.aws.Credentials = aws.AnonymousCredentials{}
+	s.aws.Credentials = aws.AnonymousCredentials{}
+	if s.credentials != nil {
+		s.aws.Credentials = s.credentials.cache
 	}
 	s.aws.Region = cmp.Or(loaded.Region, defaultRegion)
-	s.aws.Retryer = func() aws.Retryer { return aws.NopRetryer{} }
+	s.aws.Retryer = func() aws.Retryer { return aws.NopRetryer{} } // the file source and sink repeat what fails
 	if buildable, ok := loaded.HTTPClient.(*awshttp.BuildableClient); ok {
-		s.aws.HTTPClient = buildable.WithTransportOptions(tuneTransport(cmp.Or(c.Timeout, defaultTimeout))).Freeze()
+		s.aws.HTTPClient = buildable.WithTransportOptions(tuneTransport(c.Timeout)).Freeze()
 	}
-	s.api = s3.NewFromConfig(s.aws, func(o *s3.Options) {
-		if c.Endpoint != "" {
-			o.BaseEndpoint = &c.Endpoint
-		}
-		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired // ranges have none
-		o.ContinueHeaderThresholdBytes = -1                                       // it costs a round trip
-		if s.custom = o.BaseEndpoint != nil; s.custom {
-			// Some servers refuse checksum trailers, or store them as data.
-			o.UsePathStyle, o.RequestChecksumCalculation = true, aws.RequestChecksumCalculationWhenRequired
-		}
-	})
-	if s.custom {
-		if _, err := parseServer(*s.api.Options().BaseEndpoint); err != nil {
+	s.api = s3.NewFromConfig(s.aws, s.configure)
+	if endpoint := s.api.Options().BaseEndpoint; endpoint != nil {
+		s.customEndpoint = true
+		if _, err := parseServer(*endpoint); err != nil {
 			return nil, fmt.Errorf("AWS_ENDPOINT_URL %w", err)
 		}
 	}
 	return s, nil
 }
 
-func tuneTransport(timeout time.Duration) func(*http.Transport) {
-	return func(t *http.Transport) {
-		t.MaxIdleConns, t.MaxIdleConnsPerHost, t.IdleConnTimeout = idleConnections, idleConnections, timeout/2
-		t.DisableCompression = true // an object's bytes are wanted as they are stored
-		dial := t.DialContext
-		t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := dial(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return watchedConn{conn, timeout}, nil
-		}
+func (s *session) configure(o *s3.Options) {
+	o.HTTPClient = stallReporter{s.aws.HTTPClient}
+	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired // ranges have no checksums
+	o.ContinueHeaderThresholdBytes = -1                                       // "Expect: 100-continue" costs a round trip
+	o.APIOptions = append(o.APIOptions, omitAcceptEncoding)
+	if s.config.RequesterPays {
+		o.APIOptions = append(o.APIOptions, smithyhttp.SetHeaderValue(payerHeader, payer))
+	}
+	if s.config.Endpoint != "" {
+		o.BaseEndpoint = &s.config.Endpoint
+	}
+	if o.BaseEndpoint != nil {
+		o.UsePathStyle = true
+		// Some servers refuse checksum trailers, or store them as data.
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		// These settings choose among AWS's own hosts, and the SDK refuses them beside a named one.
+		o.EndpointOptions.UseFIPSEndpoint = aws.FIPSEndpointStateDisabled
+		o.EndpointOptions.UseDualStackEndpoint = aws.DualStackEndpointStateDisabled
 	}
 }
 
-// A watchedConn fails once nothing has moved either way for a time. The SDK's own
-// read timeout would also end an upload that is merely slow.
-type watchedConn struct {
-	net.Conn
-	timeout time.Duration
-}
+// The header by which a request agrees to pay for itself.
+const payerHeader, payer = "X-Amz-Request-Payer", "requester"
 
-func (c watchedConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.timeout)) // it fails only if Read will
-	return c.Conn.Read(p)
-}
-
-func (c watchedConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.timeout))
-	return c.Conn.Write(p)
+// omitAcceptEncoding keeps the SDK from sending and signing Accept-Encoding. Google Cloud
+// Storage and some proxies rewrite that header, which breaks the signature. The transport
+// asks for no compression anyway.
+func omitAcceptEncoding(stack *middleware.Stack) error {
+	_, _ = stack.Finalize.Remove("DisableAcceptEncodingGzip") // it fails only if the operation has none
+	return nil
 }

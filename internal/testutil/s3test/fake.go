@@ -18,13 +18,14 @@ import (
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 )
 
-// A FakeServer is gofakes3 in memory, with the conditions that it lacks, and faults.
+// A FakeServer is gofakes3 in memory. It adds the conditional requests that gofakes3 lacks,
+// and can inject faults.
 type FakeServer struct {
 	*Server
 	backend *s3mem.Backend
 	plain   http.Handler
 	clock   clock
-	// storing makes a condition and its write one step.
+	// storing is held across the check of a condition and its write.
 	storing sync.Mutex
 
 	mu     sync.Mutex
@@ -47,7 +48,7 @@ func Fake(t testing.TB) *FakeServer {
 	return f
 }
 
-// Backdate has objects written from now on look older by an age.
+// Backdate makes the objects that are written from now on look older by an age.
 func (f *FakeServer) Backdate(age time.Duration) { f.clock.behind.Store(int64(age)) }
 
 // serve answers as S3 would, and only once the whole request has arrived.

@@ -31,28 +31,30 @@ const (
 // A Request is one that a fake server is about to answer.
 type Request struct {
 	*http.Request
-	Operation, Key string
+	Operation, Bucket, Key string
 	// Number counts the requests for this operation, from 1.
 	Number int
 }
 
-// A Fault is a way to answer badly. The zero value is none.
+// A Fault is a way to answer badly. The zero value answers normally.
 type Fault struct {
-	// Delay comes before all else.
+	// Delay is a pause before the request is handled.
 	Delay time.Duration
-	// Pace comes before each MiB of the answer.
+	// Pace is a pause before each MiB of the answer.
 	Pace time.Duration
 	// Status, with Code and Header, is the answer, and the request is not carried
 	// out. As on S3, a 409 to CompleteUpload destroys the upload.
 	Status int
 	Code   string
 	Header http.Header
+	// Freeze sends nothing, and waits for the client to give up.
+	Freeze bool
 	// LoseReply carries the request out and then closes the connection.
 	LoseReply bool
 	// CutBody sends half of the answer and closes the connection. Stall sends
 	// half and waits for the client to give up.
 	CutBody, Stall bool
-	// EmptyPage answers ListObjects with no key and the promise of more.
+	// EmptyPage answers ListObjects with no key, and with a token for the next page.
 	EmptyPage bool
 }
 
@@ -70,7 +72,7 @@ func (f *FakeServer) Count(operation string) int {
 	return f.counts[operation]
 }
 
-// Flaky is for Inject. It spoils a share of the requests, in every way that may pass.
+// Flaky is for Inject. It gives a share of the requests a temporary fault, of any kind.
 func Flaky(seed uint64, share float64) func(Request) Fault {
 	var mu sync.Mutex
 	random := rand.New(rand.NewPCG(seed, seed))
@@ -108,7 +110,7 @@ func operationOf(r *http.Request) string {
 
 func (f *FakeServer) chooseFault(r *http.Request) (Request, Fault) {
 	request := Request{Request: r, Operation: operationOf(r)}
-	_, request.Key, _ = strings.Cut(r.URL.Path[1:], "/")
+	request.Bucket, request.Key, _ = strings.Cut(r.URL.Path[1:], "/")
 	f.mu.Lock()
 	f.counts[request.Operation]++
 	request.Number = f.counts[request.Operation]
@@ -136,6 +138,9 @@ func (f *FakeServer) serveWithFaults(w http.ResponseWriter, r *http.Request) {
 		token = firstPage
 	}
 	switch {
+	case fault.Freeze:
+		_, _ = io.Copy(io.Discard, r.Body) // only then does the server notice a closed connection
+		<-r.Context().Done()
 	case fault.Status != 0:
 		_, _ = io.Copy(io.Discard, r.Body)
 		if fault.Status == http.StatusConflict && request.Operation == CompleteUpload {
@@ -147,7 +152,8 @@ func (f *FakeServer) serveWithFaults(w http.ResponseWriter, r *http.Request) {
 		_ = xml.NewEncoder(w).Encode(listBucketResult{IsTruncated: true, NextContinuationToken: token})
 	case fault.LoseReply, fault.CutBody, fault.Stall:
 		answer := httptest.NewRecorder()
-		if f.serve(answer, r); !fault.LoseReply {
+		f.serve(answer, r)
+		if !fault.LoseReply {
 			maps.Copy(w.Header(), answer.Header())
 			w.WriteHeader(answer.Code)
 			_, _ = w.Write(answer.Body.Next(answer.Body.Len() / 2))

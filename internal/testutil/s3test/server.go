@@ -28,19 +28,20 @@ const (
 // A Server is a running S3 server. Its methods take whole s3:// URLs.
 type Server struct {
 	Endpoint string
-	// API reaches the server, past any injected faults.
+	// API is a client of the server that meets none of the injected faults.
 	API *s3.Client
 
 	t       testing.TB
-	buckets atomic.Int64
+	buckets atomic.Int64 // how many have been made
 }
 
 func newServer(t testing.TB, endpoint, direct string) *Server {
 	return &Server{Endpoint: endpoint, t: t, API: s3.New(s3.Options{
 		BaseEndpoint: &direct, Region: Region, UsePathStyle: true,
-		Credentials:                credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
-		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
-		ResponseChecksumValidation: aws.ResponseChecksumValidationWhenRequired,
+		DisableS3ExpressSessionAuth: aws.Bool(true),
+		Credentials:                 credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
+		RequestChecksumCalculation:  aws.RequestChecksumCalculationWhenRequired,
+		ResponseChecksumValidation:  aws.ResponseChecksumValidationWhenRequired,
 	})}
 }
 
@@ -64,7 +65,8 @@ func (s *Server) Setenv() {
 }
 
 func (s *Server) must(err error) {
-	if s.t.Helper(); err != nil {
+	s.t.Helper()
+	if err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -112,7 +114,7 @@ func (s *Server) Delete(url string) {
 	s.must(err)
 }
 
-// Keys returns, in order, the rest of each key that starts with a prefix.
+// Keys returns the keys that start with a prefix, in order and without the prefix.
 func (s *Server) Keys(prefix string) (keys []string) {
 	s.t.Helper()
 	bucket, start := Split(prefix)
@@ -149,7 +151,7 @@ func (s *Server) Uploads(url string) (keys []string) {
 	s.t.Helper()
 	bucket, _ := Split(url)
 	page, err := s.API.ListMultipartUploads(context.Background(), &s3.ListMultipartUploadsInput{Bucket: bucket})
-	if err != nil && strings.Contains(err.Error(), "NoSuchUpload") { // the fake's word for none
+	if err != nil && strings.Contains(err.Error(), "NoSuchUpload") { // how the fake says that there are none
 		return nil
 	}
 	s.must(err)

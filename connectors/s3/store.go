@@ -12,7 +12,7 @@ import (
 	"github.com/streamer/streamer/connectors/filestore"
 )
 
-// These suit requests that take some 30 ms to start.
+// How S3 is best read, given that a request takes some 30 ms to start.
 const (
 	objectsAhead = 64
 	rangeSize    = 3 << 20
@@ -20,21 +20,23 @@ const (
 	notifiedPoll = 5 * time.Minute
 )
 
-// Volume returns what lets the Volumes of an fs.Input include S3. From adds it itself.
+// Volume returns S3 as a store of files, to be put among the Volumes of an fs.Input.
+// From does that by itself.
 func (c *Client) Volume() filestore.Volume {
-	if c.config.Notify != "" {
+	if c.feed() != nil {
 		return notifiedBuckets{buckets{c}}
 	}
 	return buckets{c}
 }
 
-// buckets is all of S3 as one volume.
+// buckets is all of S3 as one store of files. Each of its calls makes one try, and wraps
+// filestore.ErrUnavailable in an error that is worth another.
 type buckets struct{ client *Client }
 
 func (buckets) Resolve(path string) (string, bool) {
 	rest, ok := cutScheme(path)
 	if _, err := locate(path); ok && errors.Is(err, errCredentials) {
-		rest = "…@…" // refused when it is used, and safe to show
+		rest = "…@…" // still refused when it is used, but safe to show
 	}
 	return scheme + strings.TrimSuffix(rest, "/"), ok
 }
@@ -52,8 +54,8 @@ func (b buckets) Stat(ctx context.Context, path string) (filestore.Info, error) 
 		return filestore.Info{}, fs.ErrNotExist
 	}
 	head, err := s.head(ctx, at)
-	// A policy for in/* denies a look at the key "in", and some programs mark the
-	// folder with an empty object of that name.
+	// The path may name a folder although the key is denied or exists: a policy for in/*
+	// denies the key "in", and some programs mark a folder with an empty object of its name.
 	if errors.Is(err, errDenied) || err == nil && aws.ToInt64(head.ContentLength) == 0 {
 		if filled, listErr := s.hasKeys(ctx, at.folder()); filled {
 			err = fs.ErrNotExist
@@ -62,18 +64,18 @@ func (b buckets) Stat(ctx context.Context, path string) (filestore.Info, error) 
 		}
 	}
 	if err != nil {
-		return filestore.Info{}, err
+		return filestore.Info{}, s.bucket(at.bucket).excuseOnceListed(err)
 	}
 	return describe(path, head.ContentLength, head.LastModified, head.ETag), nil
 }
 
-// describe gives the same Info for a listing as for a HEAD, whose times are coarser.
+// describe cuts the time to seconds, as a HEAD gives it, so that a listing yields the same Info.
 func describe(path string, size *int64, modified *time.Time, etag *string) filestore.Info {
 	return filestore.Info{Path: path, Size: aws.ToInt64(size), Modified: aws.ToTime(modified).Truncate(time.Second), Tag: tagOf(etag)}
 }
 
 // List asks for all keys below a folder in one flat listing, which takes the
-// fewest requests, and jumps over the unwanted folders that fill a page's end.
+// fewest requests. If a page ends within an unwanted folder, the next starts after it.
 func (b buckets) List(ctx context.Context, wanted filestore.Listing, visit func(filestore.Info) error) error {
 	s, at, err := b.client.at(wanted.Folder)
 	if err != nil {
@@ -84,7 +86,7 @@ func (b buckets) List(ctx context.Context, wanted filestore.Listing, visit func(
 		root.key += "/"
 	}
 	entered, unwanted, found := root.key, "", false
-	err = s.list(ctx, listing{prefix: root.plus(wanted.Prefix), skip: func() string { return unwanted }}, func(key string, listed *object) error {
+	err = s.hasty().list(ctx, listing{prefix: root.plus(wanted.Prefix), skip: func() string { return unwanted }}, func(key string, listed *object) error {
 		found = true
 		if unwanted != "" && strings.HasPrefix(key, unwanted) {
 			return nil
@@ -96,18 +98,23 @@ func (b buckets) List(ctx context.Context, wanted filestore.Listing, visit func(
 				return nil
 			}
 		}
-		if entered = key; isFolderMarker(key) {
+		entered = key
+		if isFolderMarker(key) {
 			return nil
 		}
 		return visit(describe(bucket+key, listed.Size, listed.LastModified, listed.ETag))
 	})
-	if err == nil && !found && root.key != "" { // an empty bucket does exist
-		err = fail(fs.ErrNotExist, "no object has this key or lies below it")
+	if err != nil {
+		return s.bucket(at.bucket).excuseOnceListed(err)
 	}
-	return err
+	s.bucket(at.bucket).listed.Store(true)
+	if !found && root.key != "" { // an empty bucket does exist
+		return fail(fs.ErrNotExist, "no object has this key or lies below it")
+	}
+	return nil
 }
 
-// isFolderMarker tells the empty objects by which consoles and Hadoop show a folder.
+// isFolderMarker reports whether a key is of the kind with which consoles and Hadoop mark a folder.
 func isFolderMarker(key string) bool {
 	return strings.HasSuffix(key, "/") || strings.HasSuffix(key, "_$folder$")
 }
