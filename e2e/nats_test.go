@@ -19,7 +19,7 @@ const (
 )
 
 // A natsFeed is files dropped into inbox/, on their way to the subject out, to
-// which someone else publishes as well.
+// which another producer publishes as well.
 type natsFeed struct {
 	*workdir
 	url  string
@@ -64,7 +64,7 @@ func (f *natsFeed) delivered(daemon *process) []string {
 
 func TestNATSGetsEveryRecordOnceThroughOutages(t *testing.T) {
 	t.Parallel()
-	// All at once, whatever -parallel says: they mostly wait.
+	// The cases mostly wait, so they all run at once, whatever -parallel says.
 	var all sync.WaitGroup
 	defer all.Wait()
 	for kind, atomic := range map[string]bool{"atomic batches": true, "plain": false} {
@@ -169,6 +169,15 @@ func TestBareCSVMessagesAreNotTakenForHeaders(t *testing.T) {
 	failed.exits(1)
 	failed.logs("--columns")
 	equalLines(t, "the rows", w.run("replay", url+"/rows", "--format", "csv", "--columns", "id,status").stdout.lines(), w.lines("a.csv"))
+}
+
+func TestShortRowInAMessageIsNotTakenForACutOffFile(t *testing.T) {
+	t.Parallel()
+	url, w := natstest.Start(t).URL, newWorkdir(t)
+	w.write("a.txt", "1,2\n")
+	w.run("replay", "a.txt", "--format", "lines", "-o", url+"/rows")
+	rows := w.run("replay", url+"/rows", "--format", "csv", "--columns", "a,b,c", "--output-format", "jsonl").stdout.lines()
+	equalLines(t, "the rows", rows, []string{`{"a":"1","b":"2","c":null}`})
 }
 
 func TestFailedReplayPublishesNothing(t *testing.T) {

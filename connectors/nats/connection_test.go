@@ -1,6 +1,7 @@
 package nats_test
 
 import (
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
@@ -14,16 +15,18 @@ import (
 	"time"
 
 	"github.com/nats-io/jwt/v2"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/flow/flowtest"
 	"github.com/streamer/streamer/internal/testutil/expect"
 	"github.com/streamer/streamer/internal/testutil/natstest"
 )
 
-// valued fails the test binary on an error that only a broken machine could give.
-func valued[T any](value T, err error) T {
+// must returns value, and panics on an error. It is for calls that fail only on a broken machine.
+func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
 	}
@@ -44,27 +47,27 @@ func selfSigned(t *testing.T) (cert, key string) {
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
 	}
-	return writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: valued(x509.CreateCertificate(rand.Reader, template, template, public, private))})),
-		writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: valued(x509.MarshalPKCS8PrivateKey(private))}))
+	return writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, public, private))})),
+		writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))}))
 }
 
 // operatorMode returns a server's configuration and the credentials of its one user.
 func operatorMode(t *testing.T) (config, credentials string) {
-	operator, system, account, user := valued(nkeys.CreateOperator()), valued(nkeys.CreateAccount()), valued(nkeys.CreateAccount()), valued(nkeys.CreateUser())
-	systemClaims, claims := jwt.NewAccountClaims(valued(system.PublicKey())), jwt.NewAccountClaims(valued(account.PublicKey()))
+	operator, system, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
+	systemClaims, claims := jwt.NewAccountClaims(must(system.PublicKey())), jwt.NewAccountClaims(must(account.PublicKey()))
 	claims.Limits.DiskStorage = 1 << 20
 	config = fmt.Sprintf("operator: %q\nsystem_account: %s\nresolver: MEMORY\nresolver_preload {%[2]s: %q, %s: %q}",
-		valued(jwt.NewOperatorClaims(valued(operator.PublicKey())).Encode(operator)),
-		systemClaims.Subject, valued(systemClaims.Encode(operator)), claims.Subject, valued(claims.Encode(operator)))
-	token := valued(jwt.NewUserClaims(valued(user.PublicKey())).Encode(account))
-	return config, writeFile(t, valued(jwt.FormatUserConfig(token, valued(user.Seed()))))
+		must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator)),
+		systemClaims.Subject, must(systemClaims.Encode(operator)), claims.Subject, must(claims.Encode(operator)))
+	token := must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account))
+	return config, writeFile(t, must(jwt.FormatUserConfig(token, must(user.Seed()))))
 }
 
 func TestAuthentication(t *testing.T) {
 	t.Parallel()
 	const password, token = `authorization {user: ann, password: "hush/@1"}`, "authorization {token: hush}"
 	cert, key := selfSigned(t)
-	user := valued(nkeys.CreateUser())
+	user := must(nkeys.CreateUser())
 	operator, credentials := operatorMode(t)
 	for name, c := range map[string]struct {
 		config, inURL string
@@ -75,8 +78,8 @@ func TestAuthentication(t *testing.T) {
 		"token":           {token, "", nats.Connection{Token: "hush"}},
 		"token in URL":    {token, "hush@", nats.Connection{}},
 		"nkey": {
-			fmt.Sprintf("authorization {users: [{nkey: %s}]}", valued(user.PublicKey())), "",
-			nats.Connection{NKey: writeFile(t, valued(user.Seed()))},
+			fmt.Sprintf("authorization {users: [{nkey: %s}]}", must(user.PublicKey())), "",
+			nats.Connection{NKey: writeFile(t, must(user.Seed()))},
 		},
 		"credentials": {operator, "", nats.Connection{Credentials: credentials}},
 		"mutual TLS": {
@@ -94,7 +97,7 @@ func TestAuthentication(t *testing.T) {
 			expect.NoError(t, nats.Print(t.Context(), &out, nats.Input{URL: url, Connection: c.connection}, 0, log))
 			wantSame(t, strings.Fields(out.String()), []string{"a", "b"})
 
-			// Even a run that would wait for an absent server takes no for an answer.
+			// A run that would wait for an absent server still stops when it is refused.
 			_, live, _ := strings.Cut(hosts, ",")
 			err := newState(t).Run(t.Context(), flow.Options{Log: log}, publishing(nats.Output{URL: "nats://bob:hush2@" + live + "/out"}))
 			expect.Error(t, err, "--nats-")
@@ -105,9 +108,41 @@ func TestAuthentication(t *testing.T) {
 	}
 }
 
-func TestForbiddenSubject(t *testing.T) {
+func TestPermissionViolationsAreReported(t *testing.T) {
 	t.Parallel()
-	url := natstest.Start(t, `authorization {users: [{user: ann, password: x, permissions: {publish: {deny: out}}}]}`).URL
-	output := nats.Output{URL: url + "/out", Connection: nats.Connection{User: "ann", Password: "x"}}
-	expect.Error(t, run(t.Context(), flow.Options{}, publishing(output, []string{"a"})), `Publish to "out"`, "grant")
+	ann := nats.Connection{User: "ann", Password: "x"}
+	write := func(ctx context.Context, url string) error {
+		return run(ctx, flow.Options{}, publishing(nats.Output{URL: url + "/out", Connection: ann}, []string{"a"}))
+	}
+	read := func(watch bool) func(context.Context, string) error {
+		return func(ctx context.Context, url string) error {
+			return run(ctx, flow.Options{}, reading(nats.Input{URL: url + "/out", Connection: ann, Watch: watch}, new(flowtest.Recorder[string])))
+		}
+	}
+	openState := func(ctx context.Context, url string) error {
+		_, err := nats.OpenStore(ctx, url+"/state", nats.StoreOptions{Connection: ann, Wait: true})
+		return err
+	}
+	// Each case waits for a timeout, so all run at once, whatever -parallel says.
+	var all []func() error
+	cases := []struct {
+		permissions, want string
+		use               func(context.Context, string) error
+	}{
+		{`publish: {deny: out}`, `Publish to "out"`, write},
+		{`subscribe: {deny: "_INBOX.>"}`, `Subscription to "_INBOX.`, write},
+		{`publish: {deny: "$KV.>"}`, `Publish to "$KV.state.`, openState},
+		{`publish: {deny: "$JS.API.CONSUMER.CREATE.>"}`, "CONSUMER.CREATE", read(true)},
+		{`publish: {deny: "$JS.API.CONSUMER.CREATE.>"}`, "CONSUMER.CREATE", read(false)},
+		{`publish: {deny: "$JS.API.CONSUMER.MSG.NEXT.>"}`, "CONSUMER.MSG.NEXT", read(true)},
+	}
+	for _, c := range cases {
+		url := natstest.Start(t, fmt.Sprintf("authorization {users: [{user: admin}, {user: ann, password: x, permissions: {%s}}]}\nno_auth_user: admin", c.permissions)).URL
+		natstest.CreateStream(t, url, jetstream.StreamConfig{Name: "OUT", Subjects: []string{"out"}})
+		expect.NoError(t, publish(natstest.Connect(t, url), "out", numbered("a", 50)...))
+		all = append(all, background(func() error { return c.use(t.Context(), url) }))
+	}
+	for i, wait := range all {
+		expect.Error(t, wait(), cases[i].want, "grant")
+	}
 }

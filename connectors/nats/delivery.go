@@ -6,225 +6,267 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
+// A delivery gets the messages of one intent into the stream, each exactly once.
+//
+// It normally goes from reconciling to sending to syncing, and has nothing to do in
+// the first and the last. Any temporary failure takes it back to attaching.
+type delivery struct {
+	publisher *publisher
+	intent    intent
+	phase     phase
+	tracker   tracker
+
+	spool    *bufio.Reader
+	nextRead uint64    // the position of the spool's next message
+	queue    []message // read from the spool, and not known to be stored
+
+	// Only while sending.
+	sender   *sender
+	inFlight []group // at most two, which hold the first messages of the queue
+}
+
+type phase uint8
+
 const (
-	// maxBatch is the most messages that a server takes in an atomic batch, unless
-	// it is configured otherwise. Up to two batches are on their way at a time.
-	maxBatch      = 1000
-	maxBatchBytes = 2 << 20
-	// fewMessages are sent sooner one by one than in an atomic batch, for which
-	// a server makes and syncs a directory.
+	// attaching looks the stream up again, since it or the server may have changed.
+	attaching phase = iota
+	// reconciling finds out which unacknowledged messages the stream has stored.
+	reconciling
+	// sending publishes the messages that are missing.
+	sending
+	// syncing has the embedded server make them safe from a power cut.
+	syncing
+	finished
+)
+
+// A group is consecutive messages that are sent together: as an atomic batch, or as
+// single messages that are each acknowledged.
+type group struct {
+	count   int
+	batchID string // empty for single messages
+	opened  bool   // the server has confirmed that the batch is open
+}
+
+func (g group) isBatch() bool { return g.batchID != "" }
+
+const (
+	// maxGroup is the most messages that a server takes in an atomic batch by default.
+	maxGroup      = 1000
+	maxGroupBytes = 2 << 20
+	// Up to fewMessages are quicker to send singly, because a server makes and syncs
+	// a directory for each batch.
 	fewMessages = 4
 )
 
-// A delivery gets the messages of one intent into the stream.
-type delivery struct {
-	*sink
-	intent intent
-	spool  *bufio.Reader
-
-	unread uint64    // the position of the spool's next message
-	queue  []message // those read from it that are not known to be stored
-	stored ledger
-
-	// Missing messages before doubt may have been stored all the same, and if so
-	// then later than the sequence after.
-	doubt, after uint64
-	// blind is set once messages in doubt are sent again. The server must then
-	// not refuse a whole batch for a repeated id.
-	blind bool
-
-	wire    *wire
-	flights []flight
-}
-
-// A flight is the queue's next messages, which are on their way: an atomic batch
-// that awaits its commit, or messages that each await their acknowledgement.
-type flight struct {
-	count int
-	batch string // the id of an atomic batch
-	open  bool   // the server has said that it has opened it
-}
-
-func newDelivery(s *sink, in intent, spool io.Reader) *delivery {
+func newDelivery(p *publisher, in intent, spool io.Reader) *delivery {
 	d := &delivery{
-		sink: s, intent: in, spool: bufio.NewReader(spool), unread: in.First, after: in.After,
-		stored: ledger{next: in.First, beyond: map[uint64]bool{}},
+		publisher: p, intent: in, phase: reconciling, tracker: newTracker(in),
+		spool: bufio.NewReader(spool), nextRead: in.First,
 	}
-	if in.Epoch != s.epoch() {
-		d.doubt = in.End
+	if in.Epoch != p.epoch() { // an earlier process may have sent any of the messages
+		d.tracker.markSent(in.End - 1)
 	}
 	return d
 }
 
+// run returns once every message is stored, or on an error that waiting cannot cure.
 func (d *delivery) run(ctx context.Context) error {
-	defer d.hangUp()
-	for d.stored.next < d.intent.End {
-		if err := d.link.retry(ctx, func() error {
+	defer d.stopSending()
+	for d.phase != finished {
+		err := d.publisher.client.Retry(ctx, func() error {
 			err := d.advance(ctx)
 			if err != nil {
-				d.hangUp()
-				// Waiting for its turn at a busy stream, a sender adds nothing to the load.
-				d.verified = d.verified && hasCode(err, codeManyBatches)
+				d.recoverFrom(err)
 			}
 			return err
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// advance gets one flight stored, with the next on its way meanwhile.
-func (d *delivery) advance(ctx context.Context) (err error) {
-	if d.wire == nil {
-		if err := d.resume(ctx); err != nil {
+// advance goes through the phases until one more group is stored, or the delivery is
+// finished. Only that counts as progress, and so as the end of an outage.
+func (d *delivery) advance(ctx context.Context) error {
+	p := d.publisher
+	if d.phase == reconciling && p.session != p.client.Session() {
+		d.phase = attaching // the client has reconnected, perhaps to a restarted server
+	}
+	for {
+		switch d.phase {
+		case attaching:
+			if err := p.attach(ctx); err != nil {
+				return err
+			}
+			d.phase = reconciling
+		case reconciling:
+			if err := d.reconcile(ctx); err != nil {
+				return err
+			}
+			d.phase = sending
+		case sending:
+			if d.tracker.firstMissing < d.intent.End {
+				return d.sendGroup(ctx)
+			}
+			d.phase = syncing
+		case syncing:
+			if err := p.stream.Sync(ctx); err != nil {
+				return err
+			}
+			d.phase = finished
+		case finished:
+			return nil
+		}
+	}
+}
+
+// recoverFrom chooses the phase that follows a failure.
+func (d *delivery) recoverFrom(err error) {
+	d.stopSending()
+	d.phase = attaching
+	if natsclient.HasCode(err, codeManyBatches) {
+		d.phase = reconciling // the stream is only busy, and attaching would add to its load
+	}
+}
+
+// sendGroup gets the first group stored, and starts the next while it waits for that.
+func (d *delivery) sendGroup(ctx context.Context) (err error) {
+	if d.sender == nil {
+		d.sender, err = newSender(d.publisher)
+		if err != nil {
 			return err
 		}
 	}
-	if err := d.fill(); err != nil || len(d.queue) == 0 {
+	if err := d.fillQueue(); err != nil {
 		return err
 	}
-	if len(d.flights) == 0 {
-		if err := d.launchFirst(ctx); err != nil {
+	if len(d.inFlight) == 0 {
+		if err := d.startFirstGroup(ctx); err != nil {
 			return err
 		}
 	}
-	if d.flights[0].batch != "" {
+	if d.inFlight[0].isBatch() {
 		return d.commitBatch(ctx)
 	}
-	if err := d.launchNext(ctx); err != nil {
+	if err := d.startSecondGroup(ctx); err != nil {
 		return err
 	}
 	return d.awaitSingles(ctx)
 }
 
-// resume is where a delivery starts, and starts again after any failure.
-func (d *delivery) resume(ctx context.Context) (err error) {
-	if !d.verified || d.session != d.link.session() {
-		if err := d.attach(ctx, d.link); err != nil {
-			return err
-		}
-	}
-	if d.progress.Seq == 0 && d.after > d.stream.State.LastSeq {
-		d.after = 0 // the stream has been replaced
-	}
-	if d.doubt > d.stored.next {
-		if err := d.settle(ctx); err != nil {
-			return err
-		}
-	}
-	d.wire, err = newWire(d.link, d.writer, d.session)
-	return err
-}
-
-// fill drops stored messages from the queue, and tops it up to two flights.
-func (d *delivery) fill() (err error) {
-	isStored := func(m message) bool { return d.stored.has(m.position) }
+// fillQueue drops the stored messages from the queue, and reads enough for two groups.
+func (d *delivery) fillQueue() (err error) {
+	isStored := func(m message) bool { return d.tracker.isStored(m.position) }
 	d.queue = slices.DeleteFunc(d.queue, isStored)
 	var bytes int64
 	for counted := 0; ; {
 		for ; counted < len(d.queue); counted++ {
 			bytes += d.queue[counted].size()
 		}
-		if d.unread >= d.intent.End || counted >= 2*maxBatch || bytes >= 2*maxBatchBytes {
+		if d.nextRead >= d.intent.End || counted >= 2*maxGroup || bytes >= 2*maxGroupBytes {
 			return nil
 		}
-		if d.queue, err = readPage(d.spool, d.queue); err != nil {
+		d.queue, err = readPage(d.spool, d.queue)
+		if err != nil {
 			return fmt.Errorf("reading the spool: %w", err)
 		}
-		fresh := d.queue[counted:]
-		for i := range fresh {
-			fresh[i].position = d.unread
-			d.unread++
+		added := d.queue[counted:]
+		for i := range added {
+			added[i].position = d.nextRead
+			d.nextRead++
 		}
-		d.queue = d.queue[:counted+len(slices.DeleteFunc(fresh, isStored))]
+		d.queue = d.queue[:counted+len(slices.DeleteFunc(added, isStored))]
 	}
 }
 
-// launchFirst starts a flight when none is under way. Without room it is a single
-// message, which the server accepts or plainly refuses.
-func (d *delivery) launchFirst(ctx context.Context) (err error) {
-	atomic := d.stream.Config.AllowAtomicPublish
-	count := 1
-	if left := d.intent.End - d.stored.next; left > 1 && (left > fewMessages || !atomic || d.confirm != nil) {
-		if count = d.reserve(d.queue); count == 0 {
-			if d.room, err = d.stream.measureRoom(ctx); err != nil {
-				return err
-			}
-			count = max(d.reserve(d.queue), 1)
-		}
+// startFirstGroup starts a group when none is in flight. If the stream seems full, the
+// group is one message, which the server either stores or clearly refuses.
+func (d *delivery) startFirstGroup(ctx context.Context) (err error) {
+	p, count := d.publisher, 1
+	left := d.intent.End - d.tracker.firstMissing
+	// Where batches are possible, single messages go one at a time to keep their order.
+	oneAtATime := left == 1 || left <= fewMessages && p.stream.Batches() && !p.fenced()
+	if !oneAtATime {
+		count = d.reserve(d.queue)
 	}
-	return d.launch(ctx, d.queue[:count], atomic && (count > 1 || d.confirm != nil))
+	if count == 0 {
+		p.capacity, err = measureCapacity(ctx, p.stream.Stream)
+		if err != nil {
+			return err
+		}
+		count = max(d.reserve(d.queue), 1)
+	}
+	if p.stream.Batches() && (count > 1 || p.fenced()) {
+		return d.stageBatch(ctx, d.queue[:count])
+	}
+	return d.sendSingles(d.queue[:count])
 }
 
-// launchNext starts a second flight, if there is room for it.
-func (d *delivery) launchNext(ctx context.Context) error {
-	first := d.flights[0]
-	if len(d.flights) > 1 || first.batch == "" && d.stream.Config.AllowAtomicPublish {
-		return nil
-	}
+// startSecondGroup starts a group of the same kind behind the first, if the stream has room.
+func (d *delivery) startSecondGroup(ctx context.Context) error {
+	first := d.inFlight[0]
 	rest := d.queue[first.count:]
-	if len(rest) <= fewMessages {
+	oneAtATime := !first.isBatch() && d.publisher.stream.Batches()
+	if len(d.inFlight) > 1 || oneAtATime || len(rest) <= fewMessages {
 		return nil
 	}
-	if count := d.reserve(rest); count > 1 {
-		return d.launch(ctx, rest[:count], first.batch != "")
+	switch count := d.reserve(rest); {
+	case count <= 1:
+		return nil
+	case first.isBatch():
+		return d.stageBatch(ctx, rest[:count])
+	default:
+		return d.sendSingles(rest[:count])
 	}
-	return nil
 }
 
-// reserve returns how many of messages, with consecutive positions, make a flight.
+// reserve returns how many of the first messages make a group, and takes their size
+// from the stream's capacity. The positions in a group have no gaps.
 func (d *delivery) reserve(messages []message) (count int) {
-	batch := room{int64(d.maxBatch), max(maxBatchBytes, messages[0].size())}
+	limit := capacity{int64(d.publisher.batchSize), max(maxGroupBytes, messages[0].size())}
 	for count < len(messages) && messages[count].position == messages[0].position+uint64(count) &&
-		batch.take(&messages[count]) && d.room.take(&messages[count]) {
+		limit.take(&messages[count]) && d.publisher.capacity.take(&messages[count]) {
 		count++
 	}
 	return count
 }
 
-func (d *delivery) launch(ctx context.Context, messages []message, atomic bool) error {
-	if atomic {
-		return d.stageBatch(ctx, messages)
+// acceptAck checks and records the acknowledgement of the message at a position.
+func (d *delivery) acceptAck(ack natsclient.Reply, position uint64) error {
+	p := d.publisher
+	if domain := p.options.Connection.Domain; domain != "" && ack.Domain != domain {
+		return fmt.Errorf("stream %s, outside domain %s, also stores this subject, and its acknowledgements would be taken for those of stream %s: choose a subject that only one domain stores",
+			ack.Stream, domain, p.stream.Config.Name)
 	}
-	return d.sendSingles(messages)
-}
-
-// acknowledged notes where the stream put a message. conclusive says that every
-// message sent before it has had its answer.
-func (d *delivery) acknowledged(ack answer, position uint64, conclusive bool) error {
-	if ack.Duplicate {
+	if ack.Duplicate { // its sequence is that of the earlier copy
 		return nil
 	}
-	if ack.Seq <= d.progress.Seq {
-		if err := d.lost(fmt.Sprintf("has now given a later message sequence %d", ack.Seq)); err != nil {
+	if ack.Seq <= p.progress.Seq {
+		if err := p.handleLoss(fmt.Sprintf("has now given a later message sequence %d", ack.Seq)); err != nil {
 			return err
 		}
 	}
-	d.note(ack.Seq, position)
-	if conclusive {
-		d.after = ack.Seq
-	}
+	p.recordAck(ack.Seq, position)
 	return nil
 }
 
-func (d *delivery) note(seq, position uint64) {
-	d.progress.Stream, d.progress.Seq, d.progress.Position = d.stream.Config.Name, seq, position
-}
-
-// hangUp ends an attempt. Late answers to it will not be heard.
-func (d *delivery) hangUp() {
-	if d.wire == nil {
+// stopSending gives up the groups in flight. Late replies to them are ignored.
+func (d *delivery) stopSending() {
+	if d.sender == nil {
 		return
 	}
-	for _, f := range d.flights {
-		if f.batch != "" && len(d.queue) > 0 {
-			// A server keeps only 50 batches open. It drops this one in time anyway.
-			_ = d.link.conn.PublishMsg(abandon(d.queue[0].subject, f.batch))
+	for _, g := range d.inFlight {
+		if g.isBatch() && len(d.queue) > 0 {
+			// A stream keeps only 50 batches open. If this request is lost, the batch expires.
+			_ = d.publisher.client.Conn.PublishMsg(abandonRequest(d.queue[0].subject, g.batchID))
 		}
 	}
-	d.wire.close()
-	d.wire, d.flights = nil, nil
+	d.sender.close()
+	d.sender, d.inFlight = nil, nil
 }

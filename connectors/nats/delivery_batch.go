@@ -2,94 +2,124 @@ package nats
 
 import (
 	"context"
-	"errors"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
-// An atomic batch is also how a process that has lost the state is fenced.
+// An atomic batch is sent in two steps. stageBatch sends its messages, which the server
+// holds back. commitBatch sends the commit, on which the server stores all or none.
 //
-// The sender opens a batch, hears that it is open, confirms that the state is
-// still its own, and only then commits. A successor takes the state, and then
-// has the server abandon the batch, whose id it can work out. So a commit either
-// comes before that, and the successor reads it back, or finds no batch.
+// Batches also fence a process that has lost the state. That process opens a batch, waits
+// until it is open, confirms that the state is still its own, and only then commits. The
+// new owner first takes the state, then has the server abandon the batch, whose id it
+// can work out, and then searches the stream. So the old owner's commit either comes
+// before the abandonment, and the search finds it, or after, and is refused.
 //
-// Nothing here compares the stream's sequences, so other producers cannot make
-// a sender start over, and no clock or duplicate window is involved.
+// The fence uses no clock, duplicate window or expected sequence, so other producers
+// on the same subject do not disturb it.
 
-// stageBatch sends all of a batch but its commit. That is its last message, or a
-// marker if it has only one.
+// JetStream's error codes for refused messages and batches.
+const (
+	codeIDInFlight    jetstream.ErrorCode = 10158 // a message with this id is still being replicated
+	codeNoBatches     jetstream.ErrorCode = 10174 // the stream does not allow batches
+	codeBatchDropped  jetstream.ErrorCode = 10176 // the batch is unknown or incomplete
+	codeBatchTooLarge jetstream.ErrorCode = 10199
+	codeBatchRepeated jetstream.ErrorCode = 10201 // the batch holds a message id that is stored
+	codeManyBatches   jetstream.ErrorCode = 10210 // too many batches are open
+)
+
+// stageBatch sends all of a batch but its commit, which is its last message. A batch of
+// one message sends that message here, and commits with an empty marker.
 func (d *delivery) stageBatch(ctx context.Context, messages []message) error {
-	id := d.writer.batchID(messages[0].position, d.epoch())
-	d.flights = append(d.flights, flight{count: len(messages), batch: id})
-	for i := range max(len(messages)-1, 1) {
-		if err := d.wire.sendBatched(&messages[i], id, i+1, !d.blind); err != nil {
+	first := &messages[0]
+	batchID := d.publisher.producer.batchID(first.position, d.publisher.epoch())
+	d.inFlight = append(d.inFlight, group{count: len(messages), batchID: batchID})
+	// A message id that the server knows would make it refuse the whole batch.
+	withMessageID := !d.tracker.mayRepeat(first.position)
+	if err := d.sender.openBatch(first, batchID, withMessageID); err != nil {
+		return err
+	}
+	// A busy stream may refuse to open the batch, and should then not get the rest of it.
+	// A second group does not wait, because the first has shown that there is room.
+	if len(d.inFlight) == 1 {
+		if err := d.awaitOpened(ctx); err != nil {
 			return err
 		}
-		// A stream opens only so many batches. Senders that it turns away must not
-		// flood it with the rest of theirs.
-		if len(d.flights) == 1 {
-			if err := d.awaitOpen(ctx); err != nil {
-				return err
-			}
+	}
+	for i := 1; i < len(messages)-1; i++ {
+		if err := d.sender.addToBatch(&messages[i], batchID, i+1); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (d *delivery) awaitOpen(ctx context.Context) error {
-	if d.flights[0].open {
+// awaitOpened waits until the server has opened the first group's batch.
+func (d *delivery) awaitOpened(ctx context.Context) error {
+	if d.inFlight[0].opened {
 		return nil
 	}
-	_, err := d.wire.await(ctx, d.queue[0].position, true)
-	d.flights[0].open = err == nil
-	return d.batchFailed(err)
+	if _, err := d.sender.await(ctx, d.queue[0].position, batchOpened); err != nil {
+		return d.handleBatchError(err)
+	}
+	d.inFlight[0].opened = true
+	return nil
 }
 
+// commitBatch commits the first group, and waits for the acknowledgement.
 func (d *delivery) commitBatch(ctx context.Context) error {
-	batch := d.flights[0]
+	batch := d.inFlight[0]
 	last := &d.queue[batch.count-1]
-	if err := d.awaitOpen(ctx); err != nil {
+	if err := d.awaitOpened(ctx); err != nil {
 		return err
 	}
-	if d.confirm != nil {
-		if err := d.confirm(ctx); err != nil {
+	if d.publisher.fenced() {
+		if err := d.publisher.confirmOwner(ctx); err != nil {
 			return err
 		}
 	}
-	if err := d.wire.sendCommit(last, batch.batch, batch.count); err != nil {
+	if err := d.sender.commitBatch(last, batch.batchID, batch.count); err != nil {
 		return err
 	}
-	d.doubt = last.position + 1
-	// If this fails the commit may still be answered, which saves a read-back.
-	launchErr := d.launchNext(ctx)
-	ack, err := d.wire.await(ctx, last.position, false)
+	d.tracker.markSent(last.position)
+	// An error here is returned only at the end, since the acknowledgement may still
+	// arrive and so save a search of the stream.
+	secondErr := d.startSecondGroup(ctx)
+	ack, err := d.sender.await(ctx, last.position, messageStored)
 	if err != nil {
-		if (ack.Error != nil || errors.Is(err, nats.ErrNoResponders)) && !hasCode(err, codeBatchRepeated, codeIDInFlight) {
-			d.doubt = 0
+		// A refusal proves that the batch is not stored, unless it says that an id is.
+		if ack.Error != nil && !natsclient.HasCode(err, codeBatchRepeated, codeIDInFlight) {
+			d.tracker.markUnconfirmedAbsent()
 		}
-		return d.batchFailed(err)
+		return d.handleBatchError(err)
 	}
-	d.flights = d.flights[1:]
-	d.stored.addThrough(last.position)
-	if err := d.acknowledged(ack, last.position, true); err != nil {
+	d.inFlight = d.inFlight[1:]
+	d.tracker.markStoredThrough(last.position)
+	if err := d.acceptAck(ack, last.position); err != nil {
 		return err
 	}
-	return launchErr
+	if !ack.Duplicate {
+		d.tracker.searchAfter = ack.Seq
+	}
+	return secondErr
 }
 
-func (d *delivery) batchFailed(err error) error {
-	if hasCode(err, codeBatchTooLarge) {
-		d.maxBatch = max(d.flights[0].count/2, 1)
+// handleBatchError makes the refusals temporary that another try can overcome.
+func (d *delivery) handleBatchError(err error) error {
+	if natsclient.HasCode(err, codeBatchTooLarge) {
+		d.publisher.batchSize = max(d.inFlight[0].count/2, 1)
 	}
-	if hasCode(err, codeBatchTooLarge, codeBatchDropped, codeBatchRepeated, codeIDInFlight, codeNotAtomic) {
-		return temporary{err}
+	if natsclient.HasCode(err, codeBatchTooLarge, codeBatchDropped, codeBatchRepeated, codeIDInFlight, codeNoBatches) {
+		return natsclient.Temporary(err)
 	}
 	return err
 }
 
-// abandon returns a message that is never stored, and ends the batch with this id
-// if it is open: a server drops a batch whose messages skip a number.
-func abandon(subject []byte, batch string) *nats.Msg {
-	return &nats.Msg{Subject: string(subject), Header: nats.Header{headerBatchID: {batch}, headerBatchSequence: {"0"}}}
+// abandonRequest returns a message that makes the server drop a batch, if it is open.
+// It has the impossible batch sequence 0, so it is never stored itself.
+func abandonRequest(subject []byte, batchID string) *nats.Msg {
+	return &nats.Msg{Subject: string(subject), Header: nats.Header{headerBatchID: {batchID}, headerBatchSequence: {"0"}}}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/nats/natsclient"
+	"github.com/streamer/streamer/internal/nats/natsstore"
 	"github.com/streamer/streamer/internal/testutil/expect"
 	"github.com/streamer/streamer/internal/testutil/natstest"
 )
@@ -48,7 +50,7 @@ func TestSharedState(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			url, replicas := start(t)
-			// Each test has a stream on whose very subject someone else is busy.
+			// In each test another producer publishes to the same subject.
 			busy := func(name string, test func(t *testing.T, url, subject string)) {
 				t.Run(name, func(t *testing.T) {
 					subject := newSubject()
@@ -68,7 +70,7 @@ func TestSharedState(t *testing.T) {
 }
 
 // frozenWriters has each writer commit a number of batches and freeze. They wake
-// when a last one has finished, and the server has forgotten all ids.
+// after one more writer has finished, and the server has forgotten all message ids.
 func frozenWriters(count int, passes ...int) func(t *testing.T, url, subject string) {
 	return func(t *testing.T, url, subject string) {
 		lines, thaw := numbered("a", count), make(chan struct{})
@@ -97,12 +99,11 @@ func testLanes(t *testing.T, url, subject string) {
 	conn, err := nats.Connect(url, nats.Connection{})
 	expect.NoError(t, err)
 	defer conn.Close()
-	shared := nats.Connection{Conn: conn}
 	owners := make([]checkpoint.Owner, lanes)
 	var all errgroup.Group
 	for lane := range lanes {
 		all.Go(func() error {
-			store, err := nats.OpenStore(t.Context(), url+"/"+subject, nats.StoreOptions{Connection: shared, Lane: lane})
+			store, err := natsstore.Open(t.Context(), url+"/"+subject, natsstore.Options{Connection: natsclient.Connection{Conn: conn}, Lane: lane})
 			if err != nil {
 				return err
 			}
@@ -110,7 +111,7 @@ func testLanes(t *testing.T, url, subject string) {
 			owners[lane] = store.Owner()
 			lines := numbered(fmt.Sprint(lane), each)
 			return run(t.Context(), flow.Options{Store: store, Workers: 1},
-				publishing(nats.Output{URL: url + "/" + subject, Connection: shared}, lines[:each/2], lines[each/2:]))
+				publishing(nats.Output{URL: url + "/" + subject, Connection: nats.Connection{Conn: conn}}, lines[:each/2], lines[each/2:]))
 		})
 	}
 	expect.NoError(t, all.Wait())

@@ -3,47 +3,53 @@ package nats
 import (
 	"cmp"
 	"context"
+
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
-// sendSingles sends messages that each have an id and an answer of their own.
+// sendSingles sends a group of messages that each have their own id and acknowledgement.
 func (d *delivery) sendSingles(messages []message) error {
-	d.flights = append(d.flights, flight{count: len(messages)})
+	d.inFlight = append(d.inFlight, group{count: len(messages)})
 	for i := range messages {
-		if err := d.wire.sendSingle(&messages[i]); err != nil {
+		if err := d.sender.sendSingle(&messages[i]); err != nil {
 			return err
 		}
-		d.doubt = messages[i].position + 1
+		d.tracker.markSent(messages[i].position)
 	}
 	return nil
 }
 
-// awaitSingles takes the acknowledgements of the first flight. After a refusal it
-// takes those of the second too, so that nothing is left in doubt.
+// awaitSingles takes the replies to the first group. If the server refuses a message, it
+// takes the replies to the second group too, so that no search of the stream is needed.
 func (d *delivery) awaitSingles(ctx context.Context) error {
-	var refused error
-	unsure := false
-	for next := 0; len(d.flights) > 0 && (next == 0 || refused != nil); d.flights = d.flights[1:] {
-		for range d.flights[0].count {
+	var refusal error
+	// certain is true while each reply has said whether its message is stored.
+	certain := true
+	for next := 0; len(d.inFlight) > 0 && (next == 0 || refusal != nil); d.inFlight = d.inFlight[1:] {
+		for range d.inFlight[0].count {
 			position := d.queue[next].position
 			next++
-			ack, err := d.wire.await(ctx, position, false)
+			ack, err := d.sender.await(ctx, position, messageStored)
 			switch {
 			case err == nil:
-				d.stored.add(position)
-				if err := d.acknowledged(ack, position, !unsure); err != nil {
+				d.tracker.markStored(position)
+				if err := d.acceptAck(ack, position); err != nil {
 					return err
 				}
-			case ack.Error == nil:
+				if certain && !ack.Duplicate {
+					d.tracker.searchAfter = ack.Seq
+				}
+			case ack.Error == nil: // no reply came
 				return err
-			case hasCode(err, codeIDInFlight):
-				refused, unsure = temporary{err}, true
+			case natsclient.HasCode(err, codeIDInFlight): // an earlier copy may yet be stored
+				refusal, certain = natsclient.Temporary(err), false
 			default:
-				refused = cmp.Or(refused, err)
+				refusal = cmp.Or(refusal, err)
 			}
 		}
 	}
-	if refused != nil && !unsure {
-		d.doubt = 0
+	if refusal != nil && certain {
+		d.tracker.markUnconfirmedAbsent()
 	}
-	return refused
+	return refusal
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
@@ -61,12 +62,26 @@ func TestLostAcknowledgementsAndLongOutage(t *testing.T) {
 	})
 }
 
+// A crashingStore fails the save in which an output would record that it has published.
+type crashingStore struct{ checkpoint.Store }
+
+func (s crashingStore) Save(ctx context.Context, delta checkpoint.Delta) error {
+	for _, changes := range delta {
+		if changes.Values["progress"] != nil {
+			return flowtest.ErrCrash
+		}
+	}
+	return s.Store.Save(ctx, delta)
+}
+
 // crashAfterPublishing leaves a state whose commit is done and not recorded.
 func crashAfterPublishing(t *testing.T, build func(*flow.Pipeline)) *flowtest.State {
 	t.Helper()
 	state := newState(t)
-	state.CrashAt(3)
-	if err := state.Run(t.Context(), flow.Options{}, build); !errors.Is(err, flowtest.ErrCrash) {
+	store, err := checkpoint.Open(state.Dir)
+	expect.NoError(t, err)
+	defer store.Close()
+	if err := run(t.Context(), flow.Options{Store: crashingStore{store}}, build); !errors.Is(err, flowtest.ErrCrash) {
 		t.Fatalf("got %v, want a crash", err)
 	}
 	return state
@@ -85,7 +100,7 @@ func TestIdenticalRecordsSurviveALateRestart(t *testing.T) {
 	})
 }
 
-func TestRemovedEvidence(t *testing.T) {
+func TestUnconfirmedMessagesThatTheStreamHasRemoved(t *testing.T) {
 	t.Parallel()
 	bothKinds(t, func(t *testing.T, config jetstream.StreamConfig) {
 		config.Retention = jetstream.WorkQueuePolicy
@@ -169,7 +184,7 @@ func TestFullStreamIsBackpressure(t *testing.T) {
 		config.Retention, config.Discard, config.MaxMsgs, config.MaxBytes = jetstream.WorkQueuePolicy, jetstream.DiscardNew, 150, 60_000
 		stream := natstest.CreateStream(t, url, config)
 		lines := numbered("a", 600)
-		for i := 0; i < len(lines); i += 7 { // which a small one might overtake
+		for i := 0; i < len(lines); i += 7 { // a small message could overtake such a large one when it is refused
 			lines[i] += strings.Repeat("x", 3000)
 		}
 		log, logs := newLog()

@@ -43,7 +43,7 @@ var unique atomic.Int64
 
 func newSubject() string { return fmt.Sprint("s", unique.Add(1)) }
 
-// bothKinds runs a test with and without atomic batches. It completes the config.
+// bothKinds runs a test twice, with the config of a stream that allows atomic batches and of one that does not.
 func bothKinds(t *testing.T, test func(t *testing.T, config jetstream.StreamConfig)) {
 	for name, atomic := range map[string]bool{"atomic": true, "plain": false} {
 		t.Run(name, func(t *testing.T) {
@@ -76,7 +76,7 @@ func run(ctx context.Context, options flow.Options, build func(*flow.Pipeline)) 
 
 func newState(t *testing.T) *flowtest.State { return &flowtest.State{Dir: t.TempDir()} }
 
-// background starts f, and returns what waits for it.
+// background starts f, and returns a function that waits for its result.
 func background(f func() error) (wait func() error) {
 	done := make(chan error, 1)
 	go func() { done <- f() }()
@@ -86,6 +86,14 @@ func background(f func() error) (wait func() error) {
 func openStore(t *testing.T, url string, options nats.StoreOptions) *nats.Store {
 	t.Helper()
 	store, err := nats.OpenStore(t.Context(), url, options)
+	expect.NoError(t, err)
+	t.Cleanup(func() { _ = store.Close() })
+	return store
+}
+
+func openLocalStore(t *testing.T) checkpoint.Store {
+	t.Helper()
+	store, err := checkpoint.Open(t.TempDir())
 	expect.NoError(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store
@@ -104,7 +112,7 @@ func newLog() (*zap.Logger, *observer.ObservedLogs) {
 
 const foreign = "foreign"
 
-// produce has someone else publish to a subject until stop is called.
+// produce has another producer publish to a subject until stop is called.
 func produce(t *testing.T, url, subject string) (stop func()) {
 	conn := natstest.Connect(t, url).Conn()
 	ctx, cancel := context.WithCancel(t.Context())
@@ -120,7 +128,7 @@ func produce(t *testing.T, url, subject string) (stop func()) {
 	return stop
 }
 
-// ours returns what is stored under a subject, but for foreign messages.
+// ours returns what is stored under a subject, without the foreign messages.
 func ours(t *testing.T, url, subject string) []string {
 	t.Helper()
 	return slices.DeleteFunc(natstest.Bodies(t, url, subject), func(body string) bool { return body == foreign })

@@ -3,14 +3,10 @@ package nats
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
 // An Input is a subject to read from the stream that stores it. The checkpoint
@@ -19,6 +15,9 @@ type Input struct {
 	// URL is nats://HOST:PORT/SUBJECT. The subject may have wildcards.
 	URL        string
 	Connection Connection
+	// Name ties the input to its saved state, and names it in logs. Without one it
+	// is known by its subject and servers.
+	Name string
 	// Watch goes on waiting for messages. Otherwise reading stops where the
 	// stream ended when it began.
 	Watch bool
@@ -26,8 +25,9 @@ type Input struct {
 	StartAtEnd bool
 	// Since and Until, unless zero, choose the messages stored in [Since, Until).
 	Since, Until time.Time
-	// OnGap applies when the stream is no longer the one that the checkpoint
-	// counts in. Skip reads the present one from its start.
+	// By default a stream that was replaced ends the run, and messages that the stream
+	// removed before they were read become a reject. With OnGap set to Skip, a new stream
+	// is read from its start, and removed messages are only logged and counted.
 	OnGap GapPolicy
 }
 
@@ -42,21 +42,19 @@ func Subscribe[T any](p *flow.Pipeline, decoder flow.Decoder[T], url string) flo
 
 // From is Subscribe with options. A mistake in them is reported by the pipeline's Run.
 func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.Stream[T] {
-	at, err := input.parse()
-	if codec, ok := decoder.(interface{ Validate() error }); ok {
-		err = cmp.Or(err, codec.Validate())
-	}
-	stage := p.Stage("nats-in:" + at.path)
+	address, err := input.parse()
+	err = cmp.Or(err, decoder.Validate())
+	stage := p.StageFor(flow.Identity{Kind: "nats-in:" + address.Path, Name: input.Name, Locations: locations(address, input.Connection)})
 	if err != nil {
 		stage.OnOpen(func(context.Context) error { return err })
 	}
-	messages := flow.From(stage, &source{Input: input, at: at, stage: stage})
-	return flow.Apply(messages, func() flow.Step[received, T] {
+	messages := flow.From(stage, &source{input: input, address: address, stage: stage})
+	return flow.Apply(messages, func() flow.Step[inputMessage, T] {
 		return (&messageDecoder[T]{decoder: decoder, scanner: decoder.NewScanner(), stats: &stage.Stats}).step
 	})
 }
 
-// Validate finds the mistakes that need no server to tell.
+// Validate reports the mistakes that can be found without a server.
 func (in Input) Validate() error {
 	_, err := in.parse()
 	return err
@@ -64,57 +62,14 @@ func (in Input) Validate() error {
 
 // Subject returns the subject that the URL names.
 func (in Input) Subject() (string, error) {
-	at, err := in.parse()
-	return at.path, err
+	address, err := in.parse()
+	return address.Path, err
 }
 
-// Check reaches the server and says what would be read. It changes nothing.
-func (in Input) Check(ctx context.Context) (plan string, err error) {
-	at, err := in.parse()
+func (in Input) parse() (natsclient.Address, error) {
+	address, err := natsclient.ParseAddress(in.URL)
 	if err != nil {
-		return "", err
+		return address, err
 	}
-	return in.Connection.survey(ctx, at, func(ctx context.Context, l *link) (string, error) {
-		switch s, err := findReadable(ctx, l, at.path); {
-		case err == nil:
-			return fmt.Sprintf("stream %s, which holds %d messages", s.Config.Name, s.State.Msgs), nil
-		case in.Watch && errors.Is(err, errNoStream):
-			return "would wait for a stream that stores it", nil
-		default:
-			return "", err
-		}
-	})
-}
-
-func (in Input) parse() (address, error) {
-	at, err := parseAddress(in.URL)
-	if err != nil {
-		return at, err
-	}
-	return at, at.about(checkFilter(at.path))
-}
-
-var errNoStream = errors.New("no stream stores this subject: check its spelling, or first run the pipeline that publishes to it")
-
-func findReadable(ctx context.Context, l *link, filter string) (*stream, error) {
-	s, err := l.findStream(ctx, filter)
-	switch {
-	case err != nil:
-		return nil, err
-	case s == nil:
-		return nil, errNoStream
-	case !s.keepsRead():
-		return nil, fmt.Errorf("stream %s removes messages once they are read, so they could not be read again after a crash: use a stream with limits retention", s.Config.Name)
-	case s.stores(filter):
-		return s, nil
-	}
-	names := l.js.StreamNames(ctx, jetstream.WithStreamListSubject(filter))
-	var all []string
-	for name := range names.Name() {
-		all = append(all, name)
-	}
-	if len(all) > 1 {
-		return nil, fmt.Errorf("the subject is spread over the streams %s: name an input for each", strings.Join(all, ", "))
-	}
-	return s, names.Err()
+	return address, address.Wrap(natsclient.CheckFilter(address.Path))
 }

@@ -5,19 +5,20 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/streamer/streamer/flow"
 )
 
-// A messageDecoder decodes one worker's messages. Each is inspected for itself:
-// producers may differ, and a restart must not change how a message is read.
+// A messageDecoder decodes one worker's messages. It detects each message's dialect anew,
+// because producers may differ, and a restart must not change how a message is read.
 type messageDecoder[T any] struct {
 	decoder flow.Decoder[T]
 	scanner flow.Scanner[T]
 	stats   *flow.StageStats
 }
 
-func (d *messageDecoder[T]) step(ctx context.Context, in *flow.Batch[received], out *flow.Batch[T]) error {
+func (d *messageDecoder[T]) step(ctx context.Context, in *flow.Batch[inputMessage], out *flow.Batch[T]) error {
 	d.scanner.Reset()
 	for _, message := range in.Items {
 		var err error
@@ -30,7 +31,7 @@ func (d *messageDecoder[T]) step(ctx context.Context, in *flow.Batch[received], 
 			out.Rejects = append(out.Rejects, flow.Reject{Origin: flow.Origin{File: message.file}, Cause: err, Record: message.data})
 		}
 	}
-	// A bad message is a bad record, and not worth a log line of its own.
+	// A bad message counts as a bad record. As a failed file it would get a log line of its own.
 	for i := range out.Rejects {
 		out.Rejects[i].WholeFile = false
 	}
@@ -50,15 +51,18 @@ func (d *messageDecoder[T]) decodeWhole(ctx context.Context, read flow.WholeRead
 	return nil
 }
 
-func (d *messageDecoder[T]) decode(message received, out *flow.Batch[T]) (err error) {
+func (d *messageDecoder[T]) decode(message inputMessage, out *flow.Batch[T]) (err error) {
 	data := message.data
 	if transcode := d.decoder.Transcoder(data); transcode != nil {
-		if data, err = io.ReadAll(transcode(bytes.NewReader(data))); err != nil {
+		data, err = io.ReadAll(transcode(bytes.NewReader(data)))
+		if err != nil {
 			return err
 		}
 	}
-	if len(data) == 0 {
-		data = []byte("\n") // an empty line, where an empty file would have none
+	if !bytes.HasSuffix(data, []byte("\n")) {
+		// A message is complete, so its last line must not be taken for one that was cut
+		// off. This also makes an empty message an empty line.
+		data = append(slices.Clip(data), '\n')
 	}
 	head, err := d.decoder.Inspect(message.file, data, flow.AtEOF)
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/term"
+
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
 // Print writes an input's messages to w, one a line, until the input or ctx ends
@@ -20,25 +22,26 @@ import (
 // A packed message is written as its records. In any other a line break becomes
 // \n or \r, and on a terminal other control characters are escaped likewise.
 func Print(ctx context.Context, w io.Writer, input Input, count int, log *zap.Logger) error {
-	at, err := input.parse()
+	address, err := input.parse()
 	if err != nil {
 		return err
 	}
 	file, _ := w.(*os.File)
 	terminal := file != nil && term.IsTerminal(int(file.Fd()))
 	out := bufio.NewWriter(w)
-	r := &reader{Input: input, dialer: dialer{Connection: input.Connection, at: at, log: log, patient: input.Watch}}
-	r.pause = func(bool) error { return out.Flush() }
-	r.take = func(message *stored, _ uint64) error {
-		packed := message.header.Get(HeaderRecords) != ""
-		line := appendLine(out.AvailableBuffer(), bytes.TrimSuffix(message.data, []byte("\n")), func(r rune) bool {
+	r := &reader{Input: input, dialer: natsclient.Dialer{Connection: natsclient.Connection(input.Connection), Address: address, Log: log, Wait: input.Watch}}
+	r.onPause = func(bool) error { return out.Flush() }
+	r.onMessage = func(message *natsclient.Message, _ uint64) error {
+		packed := message.Header.Get(HeaderRecords) != ""
+		line := appendLine(out.AvailableBuffer(), bytes.TrimSuffix(message.Data, []byte("\n")), func(r rune) bool {
 			return r == '\n' && !packed || r == '\r' || terminal && unicode.IsControl(r) && r != '\t' && r != '\n'
 		})
 		if _, err := out.Write(line); err != nil {
 			return err
 		}
-		if count--; count == 0 {
-			return errEnough
+		count--
+		if count == 0 {
+			return errStopReading
 		}
 		return nil
 	}
@@ -48,6 +51,7 @@ func Print(ctx context.Context, w io.Writer, input Input, count int, log *zap.Lo
 	return out.Flush()
 }
 
+// appendLine appends text and a line end, with Go escapes for the characters that escape picks.
 func appendLine(line, text []byte, escape func(rune) bool) []byte {
 	for {
 		i := bytes.IndexFunc(text, escape)

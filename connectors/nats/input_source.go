@@ -3,68 +3,112 @@ package nats
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
-// A received message is a file that has yet to be decoded.
-type received struct {
+// A source emits a batch at this size, or earlier if no more messages are at hand.
+const maxEmitBytes, maxEmitMessages = 256 << 10, 1000
+
+// An inputMessage is a message that has yet to be decoded, as a small file.
+type inputMessage struct {
 	file *flow.File
 	data []byte
 }
 
-// A source emits an Input's messages in batches.
+// A source emits the messages that a reader gives it, in batches.
 type source struct {
-	Input
-	at    address
-	stage *flow.Stage
+	input   Input
+	address natsclient.Address
+	stage   *flow.Stage
+
+	// Set by Read.
+	reader     *reader
+	out        *flow.Emitter[inputMessage]
+	pathPrefix string
+	batch      flow.Batch[inputMessage]
+	batchBytes int
+	emitted    bookmark // the position of the previous batch
 }
 
-func (s *source) Endless() bool { return s.Watch }
+func (s *source) Endless() bool { return s.input.Watch }
 
-func (s *source) Read(ctx context.Context, position []byte, out *flow.Emitter[received]) error {
-	p, stats := s.stage.Pipeline(), &s.stage.Stats
-	r := &reader{Input: s.Input, dialer: dialer{Connection: s.Connection, at: s.at, log: s.stage.Log(), stats: stats, patient: !p.Atomic()}}
+func (s *source) Read(ctx context.Context, position []byte, out *flow.Emitter[inputMessage]) error {
 	if position != nil {
-		if err := json.Unmarshal(position, &r.at); err != nil {
+		if err := json.Unmarshal(position, &s.emitted); err != nil {
 			return err
 		}
 	}
-	var batch []received
-	size, emitted, prefix := 0, r.at, s.at.String()+"#"
-	r.pause = func(caughtUp bool) error {
-		if r.at != emitted {
-			position, err := json.Marshal(r.at)
-			if err != nil {
-				return err
-			}
-			if err := out.Emit(flow.Batch[received]{Items: batch}, position); err != nil {
-				return err
-			}
-			batch, size, emitted = nil, 0, r.at
-		}
-		if !caughtUp {
-			return nil
-		}
-		stats.Backlog.Store(0)
-		stats.BacklogSince.Store(0)
-		return out.CaughtUp()
+	s.out, s.pathPrefix = out, s.address.String()+"#"
+	s.reader = &reader{
+		Input: s.input, bookmark: s.emitted, onMessage: s.add, onPause: s.emit, onMissed: s.rejectMissed,
+		dialer: natsclient.Dialer{
+			Connection: natsclient.Connection(s.input.Connection), Address: s.address,
+			Log: s.stage.Log(), Down: &s.stage.Stats.Down, Wait: !s.stage.Pipeline().Atomic(),
+		},
 	}
-	r.take = func(message *stored, waiting uint64) error {
-		batch = append(batch, received{data: message.data, file: &flow.File{
-			Path: prefix + strconv.FormatUint(message.seq, 10), Order: p.NextFileOrder(), Redone: message.header.Get(HeaderRedo) != "",
-		}})
-		stats.Bytes.Add(int64(len(message.data)))
-		if size += len(message.data); size < pageSize && len(batch) < maxBatch {
-			return nil
-		}
-		stats.Backlog.Store(int64(waiting) * int64(size/len(batch))) // an estimate: the server counts messages
-		stats.BacklogSince.CompareAndSwap(0, time.Now().UnixNano())
-		return r.pause(false)
+	defer s.clearBacklog()
+	return s.reader.run(ctx)
+}
+
+func (s *source) newFile(seq uint64) *flow.File {
+	return &flow.File{Path: s.pathPrefix + strconv.FormatUint(seq, 10), Order: s.stage.Pipeline().NextFileOrder()}
+}
+
+// add puts a message in the batch, and emits the batch if it is full.
+func (s *source) add(message *natsclient.Message, pending uint64) error {
+	file, stats := s.newFile(message.Seq), &s.stage.Stats
+	file.Redone = message.Header.Get(HeaderRedo) != ""
+	s.batch.Items = append(s.batch.Items, inputMessage{file, message.Data})
+	s.batchBytes += len(message.Data)
+	stats.Bytes.Add(int64(len(message.Data)))
+	if s.batchBytes < maxEmitBytes && len(s.batch.Items) < maxEmitMessages {
+		return nil
 	}
-	defer stats.BacklogSince.Store(0)
-	defer stats.Backlog.Store(0)
-	return r.run(ctx)
+	// The server counts only messages, so their size is estimated from this batch.
+	stats.Backlog.Store(int64(pending) * int64(s.batchBytes/len(s.batch.Items)))
+	stats.BacklogSince.CompareAndSwap(0, time.Now().UnixNano())
+	return s.emit(false)
+}
+
+// rejectMissed adds one reject for a range of removed messages. It is checkpointed
+// together with the bookmark that moves past them, and so is reported exactly once.
+func (s *source) rejectMissed(stream string, missed seqRange) {
+	s.stage.Stats.Missed.Add(int64(missed.last - missed.first + 1))
+	if s.input.OnGap == Skip {
+		return
+	}
+	s.batch.Rejects = append(s.batch.Rejects, flow.Reject{
+		Origin: flow.Origin{File: s.newFile(missed.first)},
+		Cause: fmt.Errorf("stream %s removed sequences %d to %d before they were read, so any that had this subject are lost: raise its limits, or accept that with --on-gap skip",
+			stream, missed.first, missed.last),
+	})
+}
+
+// emit sends the batch with the reader's bookmark, unless that has not moved.
+func (s *source) emit(caughtUp bool) error {
+	if s.reader.bookmark != s.emitted {
+		position, err := json.Marshal(s.reader.bookmark)
+		if err != nil {
+			return err
+		}
+		if err := s.out.Emit(s.batch, position); err != nil {
+			return err
+		}
+		s.batch, s.batchBytes, s.emitted = flow.Batch[inputMessage]{}, 0, s.reader.bookmark
+	}
+	if !caughtUp {
+		return nil
+	}
+	s.clearBacklog()
+	return s.out.CaughtUp()
+}
+
+func (s *source) clearBacklog() {
+	s.stage.Stats.Backlog.Store(0)
+	s.stage.Stats.BacklogSince.Store(0)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 	"github.com/streamer/streamer/internal/testutil/expect"
 	"github.com/streamer/streamer/internal/testutil/natstest"
 )
@@ -149,8 +150,12 @@ func TestInputStreamChanges(t *testing.T) {
 
 	expect.NoError(t, publish(js, "in.a", "purged", "3"))
 	expect.NoError(t, stream.Purge(t.Context(), jetstream.WithPurgeKeep(1)))
+	// This pipeline takes no rejects, so the loss stops it unless it is accepted.
+	expect.Error(t, read(), "removed sequences 2 to 2", "--on-gap skip")
+	input.OnGap = nats.Skip
 	expect.NoError(t, read())
-	if logs.FilterMessageSnippet("removed messages before they were read").Len() != 1 {
+	input.OnGap = nats.Stop
+	if logs.FilterMessageSnippet("removed messages before they were read").Len() != 2 {
 		t.Errorf("logged %v", logs.All())
 	}
 
@@ -178,12 +183,12 @@ func TestUnreadableSubjects(t *testing.T) {
 	natstest.CreateStream(t, server.URL, jetstream.StreamConfig{Name: "JOBS", Subjects: []string{"jobs"}, Retention: jetstream.WorkQueuePolicy})
 	natstest.CreateStream(t, server.URL, jetstream.StreamConfig{Name: "DEEP", Subjects: []string{"in.a.b"}})
 	for subject, want := range map[string]string{"jobs": "limits retention", "in.>": "DEEP, IN", "nothing": "no stream stores"} {
-		_, err := nats.Input{URL: server.URL + "/" + subject}.Check(t.Context())
+		_, err := natsclient.Connection{}.CheckInput(t.Context(), server.URL+"/"+subject)
 		expect.Error(t, err, want)
 	}
 }
 
-func TestUnfitDecoderStopsTheRun(t *testing.T) {
+func TestInvalidDecoderStopsTheRun(t *testing.T) {
 	t.Parallel()
 	server, _, _ := newInput(t)
 	decoder := codec.CSV[chan int]()

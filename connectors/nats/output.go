@@ -3,9 +3,9 @@ package nats
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
 // The headers of a published message. If it packs records, they describe the first.
@@ -22,14 +22,14 @@ const (
 	HeaderRecords = "Streamer-Records"
 )
 
-// A GapPolicy says what to do when a stream no longer holds what would tell
-// where to go on.
+// A GapPolicy says what to do when a stream has removed or lost messages that a
+// pipeline needs in order to go on exactly once.
 type GapPolicy uint8
 
 const (
 	// Stop ends the run with an error that names the range.
 	Stop GapPolicy = iota
-	// Resend sends the messages in doubt, and so may repeat some.
+	// Resend sends again the messages that may not have been stored, and so may repeat some.
 	Resend
 	// Skip leaves them out, and so may lose some. It also goes on after a server
 	// has lost messages that it had acknowledged.
@@ -43,10 +43,13 @@ type Output struct {
 	// record: percent-encoded where a token requires it, and _ if it is empty.
 	URL        string
 	Connection Connection
+	// Name ties the output to its saved state, and names it in logs. Without one it
+	// is known by its subject and servers.
+	Name string
 	// Pack puts up to this many consecutive records with one subject into a
 	// message, each with a line end. The default is a bare record per message.
 	Pack int
-	// AtLeastOnce sends again whatever was not acknowledged, without looking.
+	// AtLeastOnce sends again whatever was not acknowledged, without searching the stream.
 	AtLeastOnce bool
 	// OnGap applies when the stream has removed messages that may be the very
 	// ones whose acknowledgement is missing.
@@ -66,56 +69,41 @@ func Publish[T any](items flow.Stream[T], encoder flow.Encoder[T], url string) {
 // A record that is too large for a message is rejected. If items are themselves
 // rejects, their records are cut to fit instead, and their causes say so.
 func To[T any](items flow.Stream[T], encoder flow.Encoder[T], output Output) {
-	to, err := output.parse()
-	// The id leaves the servers out, so that they can move without losing the state.
-	stage := items.Pipeline().Stage(outputPrefix + to.at.path)
+	address, subject, err := output.parse()
+	stage := items.Pipeline().StageFor(flow.Identity{Kind: "nats-out:" + address.Path, Name: output.Name, Locations: locations(address, output.Connection)})
+	all := flow.Shared[outputFilters](items.Pipeline())
+	all.filters = append(all.filters, subject.Filter())
 	if err != nil {
 		stage.OnOpen(func(context.Context) error { return err })
 	}
-	s := &sink{destination: to, stage: stage}
+	publisher := &publisher{options: output, address: address, filter: subject.Filter(), stage: stage, allOutputs: all}
 	if rejects, ok := any(&items).(*flow.Stream[flow.Reject]); ok {
-		*rejects = fitRejects(*rejects, &s.maxSize)
+		*rejects = fitRejects(*rejects, &publisher.maxMessage)
 	}
-	chunks := encoder.Encode(items, flow.Target{Name: stage.ID(), Shape: flow.Messages, Keys: to.subject.fields})
+	chunks := encoder.Encode(items, flow.Target{Name: stage.ID(), Shape: flow.Messages, Keys: subject.Fields})
 	pages := flow.Apply(chunks, func() flow.Step[flow.Chunk, page] {
-		return (&pager{subject: to.subject, pack: output.Pack, maxSize: &s.maxSize}).step
+		return (&pager{subject: subject, pack: output.Pack, maxMessage: &publisher.maxMessage}).step
 	})
-	flow.To(pages, stage, s)
+	flow.To(pages, stage, &sink{stage: stage, publisher: publisher})
 }
 
-const outputPrefix = "nats-out:"
+// outputFilters holds the filter of each NATS output of a pipeline.
+type outputFilters struct{ filters []string }
 
-// Validate finds the mistakes that need no server to tell.
+// Validate reports the mistakes that can be found without a server.
 func (o Output) Validate() error {
-	_, err := o.parse()
+	_, _, err := o.parse()
 	return err
 }
 
-// Check reaches the server and says what publishing would do. It changes nothing.
-func (o Output) Check(ctx context.Context) (plan string, err error) {
-	to, err := o.parse()
+func (o Output) parse() (address natsclient.Address, subject natsclient.Template, err error) {
+	address, err = natsclient.ParseAddress(o.URL)
 	if err != nil {
-		return "", err
+		return address, subject, err
 	}
-	return o.Connection.survey(ctx, to.at, func(ctx context.Context, l *link) (string, error) {
-		switch s, err := to.find(ctx, l); {
-		case s == nil:
-			return "would create stream " + streamName(to.subject.filter()), err
-		case s.Config.AllowAtomicPublish:
-			return fmt.Sprintf("stream %s, in atomic batches", s.Config.Name), nil
-		default:
-			return fmt.Sprintf("stream %s, without atomic batches (to allow them: %s)", s.Config.Name, allowAtomic(s)), nil
-		}
-	})
-}
-
-func (o Output) parse() (to destination, err error) {
-	to.Output = o
-	if to.at, err = parseAddress(o.URL); err != nil {
-		return to, err
-	}
-	if to.subject, err = parseTemplate(to.at.path); err == nil && o.Pack < 0 {
+	subject, err = natsclient.ParseTemplate(address.Path)
+	if err == nil && o.Pack < 0 {
 		err = errors.New("--pack must be a number of records")
 	}
-	return to, to.at.about(err)
+	return address, subject, address.Wrap(err)
 }

@@ -10,95 +10,98 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
-// A pager turns one worker's chunks into pages.
+// A pager turns one worker's encoded records into messages, and those into pages.
 type pager struct {
-	subject template
-	pack    int
-	maxSize *atomic.Int64
+	subject    natsclient.Template
+	pack       int
+	maxMessage *atomic.Int64
 
 	buffer []byte // the batch's pages
-	start  int    // of the current one
+	start  int    // where the current page starts in buffer
 	page   page
 	// The subject and the file of the page's previous message.
 	lastSubject, lastFile []byte
 
-	source  *flow.File
-	file    []byte // its path, escaped
-	next    []byte // the subject of the chunk in hand
-	open    message
-	packing []byte
+	source      *flow.File // of the current message
+	path        []byte     // source's path, escaped for a header
+	nextSubject []byte     // of the record being added
+	current     message    // not yet in the page, since more records may be packed into it
+	packedData  []byte     // the memory of current.data, if it is packed
 }
 
 func (p *pager) step(_ context.Context, in *flow.Batch[flow.Chunk], out *flow.Batch[page]) error {
 	p.buffer, p.start = p.buffer[:0], 0
-	maxSize := int(p.maxSize.Load()) - headerRoom
+	maxSize := int(p.maxMessage.Load()) - headerRoom
 	for i := range in.Items {
 		chunk := &in.Items[i]
 		if chunk.Records == 0 {
 			continue
 		}
-		p.next = p.subject.appendSubject(p.next[:0], chunk.Keys)
+		p.nextSubject = p.subject.AppendSubject(p.nextSubject[:0], chunk.Keys)
 		redo := chunk.Origin.File != nil && chunk.Origin.File.Redone
-		if p.open.packed > 0 && (p.open.packed >= uint64(p.pack) || redo != p.open.redone ||
-			!bytes.Equal(p.next, p.open.subject) || len(p.open.file)+len(p.open.data)+len(chunk.Data) >= maxSize) {
-			p.add(out)
+		if p.current.packed > 0 && (p.current.packed >= uint64(p.pack) || redo != p.current.redone ||
+			!bytes.Equal(p.nextSubject, p.current.subject) || len(p.current.file)+len(p.current.data)+len(chunk.Data) >= maxSize) {
+			p.endMessage(out)
 		}
-		if p.open.packed == 0 {
-			p.begin(chunk.Origin, redo)
-			if err := p.check(chunk, maxSize); err != nil {
+		if p.current.packed == 0 {
+			p.beginMessage(chunk.Origin, redo)
+			if err := p.checkSize(chunk, maxSize); err != nil {
 				out.Rejects = append(out.Rejects, flow.Reject{Origin: chunk.Origin, Cause: err, Record: bytes.Clone(chunk.Data)})
 				continue
 			}
 		}
 		if p.pack > 1 {
-			p.packing = append(append(p.packing, chunk.Data...), '\n')
-			p.open.data = p.packing
-			p.open.packed++
+			p.packedData = append(append(p.packedData, chunk.Data...), '\n')
+			p.current.data = p.packedData
+			p.current.packed++
 		} else {
-			p.open.data = chunk.Data
-			p.add(out)
+			p.current.data = chunk.Data
+			p.endMessage(out)
 		}
 	}
-	if p.open.packed > 0 {
-		p.add(out)
+	if p.current.packed > 0 {
+		p.endMessage(out)
 	}
 	p.endPage(out)
 	return nil
 }
 
-func (p *pager) begin(origin flow.Origin, redo bool) {
+func (p *pager) beginMessage(origin flow.Origin, redo bool) {
 	if origin.File != p.source {
-		if p.source, p.file = origin.File, p.file[:0]; p.source != nil {
+		p.source, p.path = origin.File, p.path[:0]
+		if p.source != nil {
 			special := ""
 			if path := p.source.Path; strings.TrimSpace(path) != path {
-				special = " " // headers lose their outer spaces
+				special = " " // NATS would trim the spaces around a header's value
 			}
-			p.file = appendEscaped(p.file, p.source.Path, special)
+			p.path = natsclient.AppendEscaped(p.path, p.source.Path, special)
 		}
 	}
-	p.open = message{
-		subject: append(p.open.subject[:0], p.next...), file: p.file,
+	p.current = message{
+		subject: append(p.current.subject[:0], p.nextSubject...), file: p.path,
 		line: uint64(origin.Line), offset: uint64(origin.Offset), redone: redo,
 	}
-	p.packing = p.packing[:0]
+	p.packedData = p.packedData[:0]
 }
 
-func (p *pager) check(chunk *flow.Chunk, maxSize int) error {
-	if len(p.next) > maxSubject {
-		return fmt.Errorf("the record's subject has %d bytes, and NATS takes %d: fill it from a shorter field", len(p.next), maxSubject)
+// checkSize returns the cause for rejecting a record that does not fit in a message.
+func (p *pager) checkSize(chunk *flow.Chunk, maxSize int) error {
+	if len(p.nextSubject) > maxSubject {
+		return fmt.Errorf("the record's subject has %d bytes, and NATS takes %d: fill it from a shorter field", len(p.nextSubject), maxSubject)
 	}
-	if room := maxSize - len(p.file) - 1; len(chunk.Data) > room {
+	if room := maxSize - len(p.path) - 1; len(chunk.Data) > room {
 		return fmt.Errorf("the record has %d bytes, and a NATS message has room for %d: raise the server's max_payload or the stream's limit, or --select less",
 			len(chunk.Data), max(room, 0))
 	}
 	return nil
 }
 
-// add moves the open message to the page.
-func (p *pager) add(out *flow.Batch[page]) {
-	m, flags := &p.open, len(p.buffer)
+// endMessage appends the current message to the page, and ends the page if it is full.
+func (p *pager) endMessage(out *flow.Batch[page]) {
+	m, flags := &p.current, len(p.buffer)
 	p.buffer = append(p.buffer, 0)
 	if !bytes.Equal(m.subject, p.lastSubject) {
 		p.buffer[flags] |= newSubject

@@ -11,13 +11,13 @@ import (
 
 // fitRejects cuts the records of rejects to what a message holds. A record that
 // was rejected for its size would otherwise be too large again, with nowhere to go.
-func fitRejects(rejects flow.Stream[flow.Reject], maxSize *atomic.Int64) flow.Stream[flow.Reject] {
+func fitRejects(rejects flow.Stream[flow.Reject], maxMessage *atomic.Int64) flow.Stream[flow.Reject] {
 	step := func(_ context.Context, in, out *flow.Batch[flow.Reject]) error {
 		out.Origins = append(out.Origins, in.Origins...)
 		for _, reject := range in.Items {
-			// The path may be there twice: in the text and in a header.
-			room := int(maxSize.Load()) - 2*headerRoom - 2*maxEscaped*len(reject.Error())
-			if keep := fitting(reject.Record, room); keep < len(reject.Record) {
+			// The file's path takes room twice: in the reject's text and in a header.
+			room := int(maxMessage.Load()) - 2*headerRoom - 2*maxEscaped*len(reject.Error())
+			if keep := fittingPrefix(reject.Record, room); keep < len(reject.Record) {
 				reject.Cause = fmt.Errorf("%w (only the first %d of the record's %d bytes are kept here)", reject.Cause, keep, len(reject.Record))
 				reject.Record = reject.Record[:keep]
 			}
@@ -31,11 +31,11 @@ func fitRejects(rejects flow.Stream[flow.Reject], maxSize *atomic.Int64) flow.St
 // maxEscaped is the most that a byte takes in a JSON string.
 const maxEscaped = len(`\u0000`)
 
-// fitting returns how much of a record is certain to fit in room as JSON.
-func fitting(record []byte, room int) int {
+// fittingPrefix returns how many of a record's first bytes are certain to fit in room as JSON.
+func fittingPrefix(record []byte, room int) int {
 	base64 := 0
 	if !utf8.Valid(record) {
-		base64 = 2 // such a record is written both ways
+		base64 = 2 // such a record is also written in base64, at up to 2 bytes for each
 	}
 	for i, b := range record {
 		switch {

@@ -5,180 +5,119 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"sync/atomic"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
 // maxSpool is the size at which a spool asks for a checkpoint. The sources then
-// wait until the previous one has been published.
+// wait until the previous spool has been published.
 const maxSpool = 16 << 20
 
-const progressKey = "progress"
-
-// A sink spools messages, and publishes them once their checkpoint is saved.
+// A sink spools pages of messages, and has them published once their checkpoint is saved.
 type sink struct {
-	destination
-	stage   *flow.Stage
-	maxSize atomic.Int64 // of a message, headers included
-	writer  writer
-	spool   *spool.Spool
-	// confirm fails once another process has taken the state over. It is nil if
-	// the state is local, where a lock keeps others out while this one lives.
-	confirm func(context.Context) error
+	stage *flow.Stage
+	spool *spool.Spool
 
-	// For Write and Prepare.
-	draft   *spool.Writer
-	drafted page // only its counts
+	// Write and Prepare use these, for the pages since the last checkpoint.
+	pending       *spool.Writer
+	pendingCounts counts
 
-	// For the Flush that Prepare returns, and Commit.
-	link     *link
-	stream   *stream
-	verified bool      // nothing has failed since attach
-	session  uint64    // of the connection then
-	seen     time.Time // when that was
-	room     room
-	maxBatch int
-	progress progress
+	// The Flush that Prepare returns and Commit use this, while Write goes on.
+	publisher *publisher
 }
 
-// progress is a sink's saved state.
-type progress struct {
-	// Next is the position of the first message that no finished commit has sent.
-	Next uint64
-	// Stream acknowledged the message at Position as Seq, and none later. Seq is 0
-	// before the first.
-	Stream        string
-	Seq, Position uint64
-}
-
-// An intent is the messages of one checkpoint.
+// An intent describes the messages of one checkpoint. It is saved with that checkpoint.
 type intent struct {
 	Spool spool.Segment
-	// Their positions run from First to just before End.
+	// The messages' positions run from First to just before End.
 	First, End uint64
-	// After is a sequence that the stream had reached before any was sent.
+	// After is a sequence that the stream had reached before any of them was sent.
 	After uint64
-	// Epoch is that of the first process that may have sent any.
+	// Epoch is that of the first process that may have sent any of them.
 	Epoch uint64
 }
 
-func (s *sink) Open(ctx context.Context) error { return s.at.about(s.open(ctx)) }
-
-func (s *sink) open(ctx context.Context) error {
-	p := s.stage.Pipeline()
-	s.writer = newWriter(p.Options().Name, p.Store().Owner(), s.stage.ID())
-	s.spool, s.maxBatch = spool.New(p.Store(), s.stage.ID()), maxBatch
-	if !s.AtLeastOnce {
-		s.confirm = p.Store().Capabilities().Confirm
-	}
-	saved, err := s.stage.Get(ctx, progressKey)
-	if err == nil && saved != nil {
-		err = json.Unmarshal(saved, &s.progress)
-	}
-	if err != nil {
-		return err
-	}
-	d := dialer{Connection: s.Connection, at: s.at, log: s.stage.Log(), stats: &s.stage.Stats, patient: !p.Atomic()}
-	if s.link, err = d.dial(ctx, s.attach); err != nil {
-		return err
-	}
-	if !s.stream.Config.AllowAtomicPublish {
-		s.stage.Log().Warn("the stream does not allow atomic batches, so a server failure can reorder the messages then in flight",
-			zap.String("stream", s.stream.Config.Name), zap.String("to_allow_them", allowAtomic(s.stream)))
+func (s *sink) Open(ctx context.Context) error {
+	s.spool = spool.New(s.stage.Pipeline().Store(), s.stage.StateID())
+	if err := s.publisher.open(ctx); err != nil {
+		return s.publisher.address.Wrap(err)
 	}
 	s.stage.OnRecovered(func(ctx context.Context) error {
-		if err := s.checkHistory(ctx); err != nil {
-			return s.at.about(err)
+		if err := s.publisher.checkHistory(ctx); err != nil {
+			return s.publisher.address.Wrap(err)
 		}
 		return s.spool.Sweep(ctx)
 	})
 	return nil
 }
 
+// Write appends pages to the spool. Nothing reaches the server before Commit.
 func (s *sink) Write(ctx context.Context, pages []page) error {
-	if s.draft == nil {
-		s.draft = s.spool.NewWriter(ctx)
+	if s.pending == nil {
+		s.pending = s.spool.NewWriter(ctx)
 	}
 	for _, p := range pages {
 		for _, data := range [][]byte{binary.AppendUvarint(nil, uint64(len(p.data))), p.data} {
-			if _, err := s.draft.Write(data); err != nil {
-				return fmt.Errorf("%s: spooling: %w", s.at, err)
+			if _, err := s.pending.Write(data); err != nil {
+				return fmt.Errorf("%s: spooling: %w", s.publisher.address, err)
 			}
 		}
-		s.drafted.messages += p.messages
-		s.drafted.records += p.records
-		s.drafted.bytes += p.bytes
+		s.pendingCounts.messages += p.messages
+		s.pendingCounts.records += p.records
+		s.pendingCounts.bytes += p.bytes
 	}
-	if s.draft.Size() >= maxSpool {
+	if s.pending.Size() >= maxSpool {
 		s.stage.CheckpointBy(time.Now())
 	}
 	return nil
 }
 
+// Prepare ends the spool. Its Flush makes the spool durable, and returns the intent.
 func (s *sink) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush, error) {
-	draft, drafted := s.draft, s.drafted
-	if draft == nil {
+	pending, spooled := s.pending, s.pendingCounts
+	if pending == nil {
 		return nil, nil
 	}
-	s.draft, s.drafted = nil, page{}
+	s.pending, s.pendingCounts = nil, counts{}
 	return func(ctx context.Context) ([]byte, error) {
-		segment, err := draft.Seal()
+		segment, err := pending.Seal()
 		if err != nil {
 			return nil, err
 		}
-		// The closer After is to the stream's end, the less there is to read back,
-		// and the less that retention can have removed from it.
-		if time.Since(s.seen) > time.Second {
-			if err := s.link.retry(ctx, func() error { return s.attach(ctx, s.link) }); err != nil {
-				return nil, err
-			}
+		in, err := s.publisher.newIntent(ctx, segment, uint64(spooled.messages))
+		if err != nil {
+			return nil, err
 		}
 		barrier.AfterCommit(func(ctx context.Context) error {
-			s.stage.Stats.Records.Add(drafted.records)
-			s.stage.Stats.Bytes.Add(drafted.bytes)
+			s.stage.Stats.Records.Add(spooled.records)
+			s.stage.Stats.Bytes.Add(spooled.bytes)
 			return s.spool.Release(ctx, segment)
 		})
-		return json.Marshal(intent{
-			Spool: segment, First: s.progress.Next, End: s.progress.Next + uint64(drafted.messages),
-			After: max(s.progress.Seq, s.stream.State.LastSeq), Epoch: s.epoch(),
-		})
+		return json.Marshal(in)
 	}, nil
 }
 
-func (s *sink) epoch() uint64 { return s.stage.Pipeline().Store().Owner().Epoch }
-
+// Commit publishes the messages of an intent. After a crash it is called again, and
+// sends only those that are missing.
 func (s *sink) Commit(ctx context.Context, encoded []byte) error {
-	return s.unlessFenced(ctx, s.publish(ctx, encoded))
-}
-
-func (s *sink) publish(ctx context.Context, encoded []byte) error {
 	var in intent
 	if err := json.Unmarshal(encoded, &in); err != nil {
 		return err
 	}
-	messages, err := s.spool.Open(ctx, in.Spool)
+	pages, err := s.spool.Open(ctx, in.Spool)
 	if err != nil {
-		return fmt.Errorf("reading the spool: %w", err)
+		return s.publisher.blameTakeover(ctx, fmt.Errorf("reading the spool: %w", err))
 	}
-	defer messages.Close()
-	if err := newDelivery(s, in, messages).run(ctx); err != nil {
-		return err
-	}
-	s.progress.Next = in.End
-	saved, err := json.Marshal(s.progress)
-	s.stage.Put(progressKey, saved)
-	return err
+	defer pages.Close()
+	return s.publisher.publish(ctx, in, pages)
 }
 
 func (s *sink) Close() error {
-	s.link.close()
-	if s.draft != nil {
-		s.draft.Abandon()
+	s.publisher.client.Close()
+	if s.pending != nil {
+		s.pending.Abandon()
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 	"github.com/streamer/streamer/internal/testutil/expect"
 	"github.com/streamer/streamer/internal/testutil/natstest"
 )
@@ -134,14 +135,15 @@ func TestStreamsAreCreatedAndNeverAltered(t *testing.T) {
 	server := natstest.Start(t).URL
 	js := natstest.Connect(t, server)
 	theirs := natstest.CreateStream(t, server, jetstream.StreamConfig{Name: "THEIRS", Subjects: []string{"their.>", "part.a"}})
-	before := fmt.Sprint(valued(theirs.Info(t.Context())).Config)
+	before := fmt.Sprint(must(theirs.Info(t.Context())).Config)
 	for subject, want := range map[string]string{"orders.{k}": "would create stream ORDERS", "their.x": "nats stream edit THEIRS"} {
-		plan, err := nats.Output{URL: server + "/" + subject}.Check(t.Context())
-		if expect.NoError(t, err); !strings.Contains(plan, want) {
-			t.Errorf("the plan for %s is %q", subject, plan)
+		description, err := natsclient.Connection{}.CheckOutput(t.Context(), server+"/"+subject)
+		expect.NoError(t, err)
+		if !strings.Contains(description, want) {
+			t.Errorf("the check of %s says %q", subject, description)
 		}
 	}
-	_, err := nats.Output{URL: server + "/part.{k}"}.Check(t.Context())
+	_, err := natsclient.Connection{}.CheckOutput(t.Context(), server+"/part.{k}")
 	expect.Error(t, err, "THEIRS stores only part of part.*")
 
 	log, logs := newLog()
@@ -155,7 +157,7 @@ func TestStreamsAreCreatedAndNeverAltered(t *testing.T) {
 	for info := range js.ListStreams(t.Context()).Info() {
 		streams = append(streams, fmt.Sprint(info.Config.Subjects, info.Config.AllowAtomicPublish, info.State.Msgs))
 	}
-	if after := fmt.Sprint(valued(theirs.Info(t.Context())).Config); after != before {
+	if after := fmt.Sprint(must(theirs.Info(t.Context())).Config); after != before {
 		t.Errorf("the stream was %s and became %s", before, after)
 	}
 	slices.Sort(streams)

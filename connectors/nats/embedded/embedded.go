@@ -1,5 +1,5 @@
 // Package embedded runs a JetStream server inside the process, so that a
-// pipeline can publish to NATS with nothing else installed. It is apart from
+// pipeline can publish to NATS with nothing else installed. It is separate from
 // package nats so that a program that only connects need not link the server.
 package embedded
 
@@ -8,16 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
 // Options configure a server.
@@ -33,6 +34,8 @@ type Options struct {
 	MaxBytes int64
 	// Token, or User and Password, are what clients must present.
 	Token, User, Password string
+	// Domain, if set, is the server's JetStream domain.
+	Domain string
 	// Log receives the server's warnings and errors. The default discards them.
 	Log *zap.Logger
 }
@@ -41,24 +44,25 @@ type Options struct {
 // acknowledges it.
 type Server struct {
 	running *server.Server
+	syncer  *nats.Conn // answers requests to sync directories
 	unlock  func()
 }
 
 // Start returns once the server has recovered its streams and accepts clients.
 func Start(options Options) (*Server, error) {
-	s, err := start(options)
+	s, err := start(disk.OS{}, options)
 	if err != nil {
 		return nil, fmt.Errorf("serving NATS on %s: %w", options.Address, err)
 	}
 	return s, nil
 }
 
-func start(options Options) (*Server, error) {
+func start(fsys disk.FS, options Options) (*Server, error) {
 	config, err := options.config()
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
+	if err := disk.MkdirAll(fsys, options.Dir, 0o700); err != nil {
 		return nil, err
 	}
 	unlock, err := disk.Lock(filepath.Join(options.Dir, "lock"))
@@ -73,13 +77,17 @@ func start(options Options) (*Server, error) {
 	log := logger{cmp.Or(options.Log, zap.NewNop()).Named("nats-server").Sugar(), make(chan error, 1)}
 	running.SetLogger(log, false, false)
 	running.Start()
-	s := &Server{running, sync.OnceFunc(unlock)}
-	// As a limit of the account, publishers can see it coming and stop short of it.
+	s := &Server{running: running, unlock: sync.OnceFunc(unlock)}
+	// MaxBytes is set on the account, not on the server, because publishers can read an
+	// account's limit and stop before they reach it.
 	limits := map[string]server.JetStreamAccountLimits{"": {
 		MaxStore: cmp.Or(options.MaxBytes, 10<<30), MaxMemory: -1, MaxStreams: -1, MaxConsumers: -1, MaxAckPending: -1,
 	}}
 	if err = log.awaitReady(running); err == nil {
 		err = running.GlobalAccount().UpdateJetStreamLimits(limits)
+	}
+	if err == nil {
+		s.syncer, err = serveSyncs(running, options, fsys)
 	}
 	if err != nil {
 		s.Close()
@@ -103,9 +111,9 @@ func (o Options) config() (*server.Options, error) {
 		host = address.IP.String()
 	}
 	return &server.Options{
-		Host: host, Port: cmp.Or(address.Port, server.RANDOM_PORT), NoSigs: true,
-		JetStream: true, StoreDir: o.Dir, SyncAlways: true,
-		// Left alone, this would follow the free disk space and could fall below MaxBytes.
+		ServerName: natsclient.EmbeddedServerName, Host: host, Port: cmp.Or(address.Port, server.RANDOM_PORT), NoSigs: true,
+		JetStream: true, JetStreamDomain: o.Domain, StoreDir: o.Dir, SyncAlways: true,
+		// The default would follow the free disk space and could fall below MaxBytes.
 		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 256 << 20,
 		Authorization: o.Token, Username: o.User, Password: o.Password,
 	}, nil
@@ -123,12 +131,16 @@ func (s *Server) URL() string {
 
 // Close stops the server and waits for it.
 func (s *Server) Close() {
+	if s.syncer != nil {
+		s.syncer.Close()
+	}
 	s.running.Shutdown()
 	s.running.WaitForShutdown()
 	s.unlock()
 }
 
-// logger passes on the server's log, in which it also reports a failure to start.
+// A logger passes the server's log on to zap. It also catches a failure to start,
+// which the server reports only there.
 type logger struct {
 	*zap.SugaredLogger
 	fatal chan error

@@ -11,10 +11,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Connect returns an ordinary client, which outlasts restarts and closes with the test.
+// Connect returns an ordinary client, which reconnects after restarts and closes with the test.
 func Connect(t testing.TB, url string, options ...nats.Option) jetstream.JetStream {
 	t.Helper()
-	options = append(options, nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.Timeout(patience),
+	options = append(options, nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.Timeout(timeout),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	conn, err := nats.Connect(url, options...)
 	must(t, err)
@@ -91,6 +91,7 @@ func Await(t testing.TB, url, subject string, count int) {
 	})
 }
 
+// stored returns the stream that takes a subject, and the number of its messages under that subject.
 func stored(ctx context.Context, js jetstream.JetStream, subject string) (stream jetstream.Stream, count int, err error) {
 	name, err := js.StreamNameBySubject(ctx, subject)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -99,7 +100,8 @@ func stored(ctx context.Context, js jetstream.JetStream, subject string) (stream
 	if err != nil {
 		return nil, 0, err
 	}
-	if stream, err = js.Stream(ctx, name); err != nil {
+	stream, err = js.Stream(ctx, name)
+	if err != nil {
 		return nil, 0, err
 	}
 	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(subject))
@@ -118,7 +120,7 @@ func stored(ctx context.Context, js jetstream.JetStream, subject string) (stream
 // eventually repeats try until it succeeds.
 func eventually(t testing.TB, try func(context.Context) error) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(5 * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		err := try(ctx)
 		cancel()

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// A Proxy stands between clients and one server, and breaks on request.
+// A Proxy stands between clients and one server, and drops replies or connections on request.
 type Proxy struct {
 	// URL is what clients connect to.
 	URL string
@@ -83,7 +83,7 @@ func relay(to, from net.Conn, pass func([]byte) bool) {
 func (p *Proxy) watch(recent *[]byte, data []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// With the end of the previous read, in which the marker may have begun.
+	// The end of the previous read is kept, because the marker may have begun there.
 	*recent = append((*recent)[max(len(*recent)-len(p.marker), 0):], data...)
 	if p.marker != nil && bytes.Contains(*recent, p.marker) {
 		p.muted.Store(true)

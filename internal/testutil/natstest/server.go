@@ -21,12 +21,12 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// patience is how long anything here may take on a loaded machine.
-const patience = 90 * time.Second
+// timeout is how long anything here may take on a loaded machine.
+const timeout = 90 * time.Second
 
 const configVariable = "STREAMER_NATSTEST_CONFIG"
 
-// init turns a spawned test binary into a server, which lives until its parent goes.
+// init turns a spawned test binary into a server, which runs until its parent ends.
 func init() {
 	config := os.Getenv(configVariable)
 	if config == "" {
@@ -101,7 +101,7 @@ func serve(config string) (stop func(), err error) {
 		return nil, err
 	}
 	running.Start()
-	if !running.ReadyForConnections(patience) {
+	if !running.ReadyForConnections(timeout) {
 		running.Shutdown()
 		return nil, errors.New("the NATS server did not start")
 	}
@@ -140,7 +140,8 @@ func spawn(config string) (stop func(), err error) {
 	return stop, nil
 }
 
-var handedOut sync.Map
+// usedAddresses holds what FreeAddress has returned, so that two tests never get the same.
+var usedAddresses sync.Map
 
 // FreeAddress returns an unused loopback HOST:PORT. The port is below those that
 // the system gives to clients, so it stays free while its server is down.
@@ -148,7 +149,7 @@ func FreeAddress(t testing.TB) string {
 	t.Helper()
 	for range 100 {
 		address := fmt.Sprintf("127.0.0.1:%d", 12000+rand.IntN(20000))
-		if _, taken := handedOut.LoadOrStore(address, true); taken {
+		if _, taken := usedAddresses.LoadOrStore(address, true); taken {
 			continue
 		}
 		if listener, err := net.Listen("tcp", address); err == nil {

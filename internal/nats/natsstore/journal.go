@@ -1,4 +1,4 @@
-package nats
+package natsstore
 
 import (
 	"bytes"
@@ -14,29 +14,31 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
 // A journal is a lane's saves, as numbered entries. Each is written on condition
 // that the previous one is still the lane's newest, so one round trip both saves
-// and fences. From time to time a snapshot replaces the entries before it.
+// and detects a takeover. From time to time a snapshot replaces the entries before it.
 type journal struct {
 	bucket *bucket
 	owner  checkpoint.Owner
 	token  string
 
-	number, seq uint64 // of the newest entry
-	weight      int    // of the entries since the snapshot
+	number, seq uint64 // the number and the stream sequence of the newest entry
+	weight      int    // the cost, in bytes, of loading the entries since the snapshot
 }
 
 // An entry is stored as a line with its owner's record, a line of JSON, and then
 // its delta, unless that is in pieces.
 type entry struct {
-	// Token tells apart two processes that reach for the same epoch.
+	// Token tells apart two processes that claim the same epoch.
 	Token  string
 	Number uint64
 	// Snapshot says that the delta applies to empty tables.
-	Snapshot bool   `json:",omitempty"`
-	Pieces   string `json:",omitempty"`
+	Snapshot bool `json:",omitempty"`
+	// Pieces is the key of a delta that is too large for the entry.
+	Pieces string `json:",omitempty"`
 
 	owner checkpoint.Owner
 	delta []byte
@@ -49,9 +51,10 @@ func newJournal(b *bucket) journal { return journal{bucket: b, token: rand.Text(
 
 func (j *journal) filter() string { return j.bucket.keys + "log.*" }
 
-func parseEntry(message *stored) (e entry, err error) {
-	record, rest, _ := bytes.Cut(message.data, []byte("\n"))
-	if e.owner, err = checkpoint.ParseOwner(record); err != nil {
+func parseEntry(message *natsclient.Message) (e entry, err error) {
+	record, rest, _ := bytes.Cut(message.Data, []byte("\n"))
+	e.owner, err = checkpoint.ParseOwner(record)
+	if err != nil {
 		return e, err
 	}
 	line, delta, _ := bytes.Cut(rest, []byte("\n"))
@@ -69,11 +72,11 @@ func (j *journal) newest(ctx context.Context) (e entry, seq uint64, err error) {
 		return e, 0, err
 	}
 	e, err = parseEntry(message)
-	return e, message.seq, err
+	return e, message.Seq, err
 }
 
-// claim starts a new epoch. It comes before load, so that a busy owner cannot
-// keep the loaded tables out of date for ever.
+// claim starts a new epoch. It comes before load, because tables loaded while
+// the previous owner is still saving would always be out of date.
 func (j *journal) claim(ctx context.Context) error {
 	for {
 		last, seq, err := j.newest(ctx)
@@ -110,28 +113,37 @@ func (j *journal) append(ctx context.Context, delta []byte, snapshot bool) error
 		return err
 	}
 	seq, err := j.bucket.put(ctx, &nats.Msg{
-		Subject: fmt.Sprint(j.bucket.keys, "log.", e.Number), Header: expecting(j.filter(), j.seq),
+		Subject: fmt.Sprint(j.bucket.keys, "log.", e.Number), Header: expectLast(j.filter(), j.seq),
 		Data: bytes.Join([][]byte{j.owner.Record(), line, delta}, []byte("\n")),
 	})
 	if errors.Is(err, errConflict) {
-		var last entry
-		switch last, seq, err = j.newest(ctx); {
-		case err != nil:
-		case seq <= j.seq:
-			err = errStateLost
-		case last.Token != j.token:
-			err = checkpoint.ErrFenced
-		}
+		seq, err = j.resolveConflict(ctx)
 	}
-	if err == nil {
-		j.number, j.seq = e.Number, seq
+	if err != nil {
+		return err
 	}
-	return err
+	j.number, j.seq = e.Number, seq
+	return j.bucket.Retry(ctx, func() error { return j.bucket.Sync(ctx) })
 }
 
-// outweighs reports whether a snapshot of this size is due. Its cost is thus
-// spread over saves that together wrote as much.
-func (j *journal) outweighs(size int) bool { return j.weight > size+128*entryWeight }
+// resolveConflict finds out why an entry was refused. If an earlier try had stored
+// it, and only the reply was lost, it returns the entry's sequence.
+func (j *journal) resolveConflict(ctx context.Context) (seq uint64, err error) {
+	last, seq, err := j.newest(ctx)
+	switch {
+	case err != nil:
+		return 0, err
+	case seq <= j.seq:
+		return 0, errStateLost
+	case last.Token != j.token:
+		return 0, checkpoint.ErrFenced
+	}
+	return seq, nil
+}
+
+// snapshotDue reports whether the entries since the last snapshot cost more than a new
+// one of this size. Snapshots therefore at most double what is written.
+func (j *journal) snapshotDue(size int) bool { return j.weight > size+128*entryWeight }
 
 func (j *journal) compact(ctx context.Context, snapshot []byte) error {
 	previous := j.seq
@@ -139,7 +151,7 @@ func (j *journal) compact(ctx context.Context, snapshot []byte) error {
 		return err
 	}
 	j.weight = 0
-	// By sequence, so that a late purge cannot touch what a successor writes.
+	// The purge stops at a sequence, so that a delayed one cannot remove a later owner's entries.
 	for _, filter := range []string{j.filter(), j.bucket.keys + "part.>"} {
 		if err := j.bucket.purge(ctx, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(previous+1)); err != nil {
 			return err
@@ -148,8 +160,8 @@ func (j *journal) compact(ctx context.Context, snapshot []byte) error {
 	return nil
 }
 
-// load returns the tables as of the claim or, for a reader, as of now.
-func (j *journal) load(ctx context.Context, reader bool) (tables, error) {
+// load returns the tables as of the claim or, if readOnly, as of now.
+func (j *journal) load(ctx context.Context, readOnly bool) (tables, error) {
 	for {
 		last, seq, err := j.newest(ctx)
 		switch {
@@ -157,7 +169,7 @@ func (j *journal) load(ctx context.Context, reader bool) (tables, error) {
 			return tables{}, err
 		case seq == 0:
 			return tables{}, errNoState
-		case reader:
+		case readOnly:
 			j.owner, j.number, j.seq = last.owner, last.Number, seq
 		case seq != j.seq:
 			return tables{}, checkpoint.ErrFenced
@@ -175,7 +187,7 @@ func (j *journal) load(ctx context.Context, reader bool) (tables, error) {
 
 func (j *journal) replay(ctx context.Context) (tables, error) {
 	var entries []entry
-	c := &cursor{filter: j.filter(), end: j.seq, visit: func(message *stored, _ uint64) error {
+	cursor := &natsclient.Cursor{Filter: j.filter(), End: j.seq, Visit: func(message *natsclient.Message, _ uint64) error {
 		e, err := parseEntry(message)
 		if e.Snapshot {
 			entries = entries[:0]
@@ -183,7 +195,7 @@ func (j *journal) replay(ctx context.Context) (tables, error) {
 		entries = append(entries, e)
 		return err
 	}}
-	if err := j.bucket.retry(ctx, func() error { return j.bucket.scan(ctx, c) }); err != nil {
+	if err := j.bucket.Retry(ctx, func() error { return j.bucket.Scan(ctx, cursor) }); err != nil {
 		return tables{}, err
 	}
 	if len(entries) == 0 || !entries[0].Snapshot || entries[0].Number+uint64(len(entries))-1 != j.number {

@@ -1,4 +1,4 @@
-package nats_test
+package natsstore_test
 
 import (
 	"errors"
@@ -10,21 +10,37 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/checkpoint/storetest"
-	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/internal/nats/natsstore"
 	"github.com/streamer/streamer/internal/testutil/expect"
 	"github.com/streamer/streamer/internal/testutil/natstest"
 )
 
 func TestStoreConformance(t *testing.T) {
 	t.Parallel()
-	url := natstest.Start(t).URL
+	url, buckets := natstest.Start(t).URL, 0
 	storetest.Run(t, func(t *testing.T) storetest.Opener {
-		bucket := url + "/" + newSubject()
-		return func() (checkpoint.Store, error) { return nats.OpenStore(t.Context(), bucket, nats.StoreOptions{}) }
+		buckets++
+		bucket := fmt.Sprint(url, "/b", buckets)
+		return func() (checkpoint.Store, error) { return natsstore.Open(t.Context(), bucket, natsstore.Options{}) }
 	})
+}
+
+func openStore(t *testing.T, url string, options natsstore.Options) *natsstore.Store {
+	t.Helper()
+	store, err := natsstore.Open(t.Context(), url, options)
+	expect.NoError(t, err)
+	t.Cleanup(func() { _ = store.Close() })
+	return store
+}
+
+func put(key, value string) checkpoint.Delta {
+	delta := checkpoint.Delta{}
+	delta.Put("t", key, []byte(value))
+	return delta
 }
 
 func get(t *testing.T, store checkpoint.Store, key string) string {
@@ -37,14 +53,15 @@ func get(t *testing.T, store checkpoint.Store, key string) string {
 func TestStoreStaysSmallAndReadableWhileBusy(t *testing.T) {
 	t.Parallel()
 	url := natstest.Start(t).URL
-	if _, err := nats.OpenStore(t.Context(), url+"/b", nats.StoreOptions{ReadOnly: true}); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := natsstore.Open(t.Context(), url+"/b", natsstore.Options{ReadOnly: true}); !errors.Is(err, fs.ErrNotExist) {
 		t.Fatalf("reading a missing state returned %v", err)
 	}
-	stale, store := openStore(t, url+"/b", nats.StoreOptions{}), openStore(t, url+"/b", nats.StoreOptions{})
+	stale, store := openStore(t, url+"/b", natsstore.Options{}), openStore(t, url+"/b", natsstore.Options{})
 	large := strings.Repeat("x", 400_000)
 	expect.NoError(t, store.Save(t.Context(), put("large", large)))
 	const saves = 1500
-	wait := background(func() error {
+	var saving errgroup.Group
+	saving.Go(func() error {
 		for i := 1; i <= saves; i++ {
 			delta := put("a", fmt.Sprint(i))
 			delta.Put("t", "b", fmt.Append(nil, i))
@@ -55,7 +72,7 @@ func TestStoreStaysSmallAndReadableWhileBusy(t *testing.T) {
 		return nil
 	})
 	for seen := 0; seen < saves; {
-		reader := openStore(t, url+"/b", nats.StoreOptions{ReadOnly: true})
+		reader := openStore(t, url+"/b", natsstore.Options{ReadOnly: true})
 		now, _ := strconv.Atoi(get(t, reader, "a"))
 		if now < seen || get(t, reader, "a") != get(t, reader, "b") || get(t, reader, "large") != large || reader.Owner() != store.Owner() {
 			t.Fatalf("after save %d a reader saw %d and %s", seen, now, get(t, reader, "b"))
@@ -64,9 +81,9 @@ func TestStoreStaysSmallAndReadableWhileBusy(t *testing.T) {
 		expect.NoError(t, reader.Close())
 		seen = now
 	}
-	expect.NoError(t, wait())
+	expect.NoError(t, saving.Wait())
 
-	// The entry that the stale owner would write next is long compacted away.
+	// The entry that the stale owner would write next was compacted away long ago.
 	if err := stale.Save(t.Context(), put("a", "stale")); !errors.Is(err, checkpoint.ErrFenced) {
 		t.Errorf("the stale owner's Save returned %v", err)
 	}
@@ -81,15 +98,16 @@ func TestSaveWhoseAnswerIsLost(t *testing.T) {
 	t.Parallel()
 	url := natstest.Start(t).URL
 	proxy := natstest.NewProxy(t, url)
-	store := openStore(t, proxy.URL+"/b", nats.StoreOptions{})
+	store := openStore(t, proxy.URL+"/b", natsstore.Options{})
 	proxy.MuteAt("unanswered")
-	wait := background(func() error { return store.Save(t.Context(), put("k", "unanswered")) })
+	var saving errgroup.Group
+	saving.Go(func() error { return store.Save(t.Context(), put("k", "unanswered")) })
 	natstest.Await(t, url, "$KV.b.state.0.log.2", 1)
 	proxy.Cut()
 	proxy.Mend()
-	expect.NoError(t, wait())
+	expect.NoError(t, saving.Wait())
 	expect.NoError(t, store.Save(t.Context(), put("next", "too")))
-	if next := openStore(t, url+"/b", nats.StoreOptions{}); get(t, next, "k") != "unanswered" || get(t, next, "next") != "too" {
+	if next := openStore(t, url+"/b", natsstore.Options{}); get(t, next, "k") != "unanswered" || get(t, next, "next") != "too" {
 		t.Error("a save is missing")
 	}
 }
@@ -99,7 +117,7 @@ func TestStoreRefusals(t *testing.T) {
 	url := natstest.Start(t).URL
 	js := natstest.Connect(t, url)
 	open := func(bucket string) error {
-		_, err := nats.OpenStore(t.Context(), url+"/"+bucket, nats.StoreOptions{})
+		_, err := natsstore.Open(t.Context(), url+"/"+bucket, natsstore.Options{})
 		return err
 	}
 	expect.Error(t, open("a.b"), "name a bucket")
@@ -108,7 +126,13 @@ func TestStoreRefusals(t *testing.T) {
 	expect.NoError(t, err)
 	expect.Error(t, open("fleeting"), "without a TTL")
 
-	store := openStore(t, url+"/holed", nats.StoreOptions{})
+	natstest.CreateStream(t, url, jetstream.StreamConfig{
+		Name: "KV_renaming", Subjects: []string{"$KV.renaming.>"}, Discard: jetstream.DiscardNew,
+		SubjectTransform: &jetstream.SubjectTransformConfig{Source: ">", Destination: "other.>"},
+	})
+	expect.Error(t, open("renaming"), "subject_transform")
+
+	store := openStore(t, url+"/holed", natsstore.Options{})
 	for _, key := range []string{"a", "b"} {
 		expect.NoError(t, store.Save(t.Context(), put(key, "1")))
 	}

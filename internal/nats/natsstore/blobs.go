@@ -1,4 +1,4 @@
-package nats
+package natsstore
 
 import (
 	"context"
@@ -10,8 +10,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
+// blobs keeps each blob as pieces under the key blob.NAME.
 type blobs struct{ *Store }
 
 func (b blobs) Create(ctx context.Context, name string) (io.WriteCloser, error) {
@@ -24,7 +27,7 @@ func (b blobs) Create(ctx context.Context, name string) (io.WriteCloser, error) 
 func (b blobs) checkWritable() error {
 	b.saving.Lock()
 	defer b.saving.Unlock()
-	return b.refusal
+	return b.saveErr
 }
 
 func (b blobs) Open(ctx context.Context, name string) (io.ReadCloser, error) {
@@ -44,10 +47,10 @@ func (b blobs) Delete(ctx context.Context, name string) error {
 
 func (b blobs) List(ctx context.Context) (names []string, err error) {
 	prefix := b.bucket.keys + "blob."
-	err = b.bucket.retry(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-		defer cancel()
-		info, err := b.bucket.api.Info(ctx, jetstream.WithSubjectFilter(prefix+"*.0"))
+	err = b.bucket.Retry(ctx, func() error {
+		info, err := natsclient.Call(ctx, b.bucket.Client, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+			return b.bucket.API.Info(ctx, jetstream.WithSubjectFilter(prefix+"*.0"))
+		})
 		if err != nil {
 			return err
 		}
@@ -87,7 +90,8 @@ func (w *pieceWriter) Write(data []byte) (written int, err error) {
 	for len(data) > written && err == nil {
 		n := min(len(data)-written, w.bucket.pieceSize-len(w.buffer))
 		w.buffer = append(w.buffer, data[written:written+n]...)
-		if written += n; len(w.buffer) == w.bucket.pieceSize {
+		written += n
+		if len(w.buffer) == w.bucket.pieceSize {
 			err = w.flush(nats.Header{headerMore: {"true"}})
 		}
 	}
@@ -119,7 +123,7 @@ func (r *pieceReader) fetch() error {
 	if piece == nil {
 		return fmt.Errorf("%s, piece %d: %w", r.key, r.count, fs.ErrNotExist)
 	}
-	r.buffer, r.ended = piece.data, piece.header.Get(headerMore) == ""
+	r.buffer, r.ended = piece.Data, piece.Header.Get(headerMore) == ""
 	return nil
 }
 

@@ -1,4 +1,4 @@
-package nats
+package natsstore
 
 import (
 	"bytes"
@@ -7,10 +7,10 @@ import (
 	"github.com/streamer/streamer/internal/base/varint"
 )
 
-// An encoded delta is a sequence of operations, each a code and its fields.
+// An encoded delta is a sequence of operations, each one of these codes and then its fields.
 const (
 	opTable  = iota // name: the table of the operations that follow
-	opClear         //
+	opClear         // no fields
 	opPut           // key, value
 	opDelete        // key
 )
@@ -38,7 +38,7 @@ type tables struct {
 	size   int // of the keys and values
 }
 
-// encode returns the delta that makes t from nothing.
+// encode returns the delta that turns empty tables into t.
 func (t *tables) encode() []byte {
 	delta := checkpoint.Delta{}
 	for name, values := range t.values {
@@ -71,7 +71,7 @@ func (t *tables) apply(delta []byte) error {
 		case op == opDelete:
 			remove(string(in.Bytes()))
 		case op == opPut && table != nil:
-			// A copy, or one lasting value would keep its whole delta in memory.
+			// The value is copied, because a slice of the delta would keep all of it in memory.
 			key, value := string(in.Bytes()), bytes.Clone(in.Bytes())
 			remove(key)
 			table[key] = value

@@ -1,4 +1,4 @@
-package nats
+package natsclient
 
 import (
 	"errors"
@@ -8,30 +8,35 @@ import (
 	"strings"
 )
 
-// An address is a parsed URL.
-type address struct {
-	servers []string // URLs with any credentials, for the client alone
-	hosts   string   // the same without them
-	path    string   // a subject or a bucket
+// An Address is a parsed URL: nats://HOST:PORT/PATH.
+type Address struct {
+	// Path is a subject or a bucket.
+	Path string
+	// Hosts is the URL without its credentials and its path.
+	Hosts string
+
+	servers []string // a URL for each server, with any credentials; never shown
 }
 
-func (a address) String() string { return a.hosts + "/" + a.path }
+// String returns the URL without its credentials.
+func (a Address) String() string { return a.Hosts + "/" + a.Path }
 
-// about says where an error happened, if one did.
-func (a address) about(err error) error {
+// Wrap puts the address in front of an error. It returns nil for nil.
+func (a Address) Wrap(err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", a, err)
 }
 
-// credentials reaches to the last @, whatever a mistyped password holds.
+// credentials matches up to the last @, so that it covers a password with unescaped punctuation too.
 var credentials = regexp.MustCompile(`(?s)^((?i:nats|tls)://)?.*@`)
 
 // Redact returns a NATS URL without its credentials, even if it is malformed.
 func Redact(rawURL string) string { return credentials.ReplaceAllString(rawURL, "$1") }
 
-func parseAddress(rawURL string) (address, error) {
+// ParseAddress parses a URL. Its errors never quote the credentials.
+func ParseAddress(rawURL string) (Address, error) {
 	a, err := splitAddress(rawURL)
 	if err != nil {
 		return a, fmt.Errorf("%s: %w", Redact(rawURL), err)
@@ -39,7 +44,7 @@ func parseAddress(rawURL string) (address, error) {
 	return a, nil
 }
 
-func splitAddress(rawURL string) (a address, err error) {
+func splitAddress(rawURL string) (a Address, err error) {
 	scheme, rest, _ := strings.Cut(rawURL, "://")
 	if scheme != "nats" && scheme != "tls" {
 		return a, errors.New("a NATS URL looks like nats://HOST:PORT/SUBJECT")
@@ -55,17 +60,18 @@ func splitAddress(rawURL string) (a address, err error) {
 	var user *url.Userinfo
 	for server := range strings.SplitSeq(servers, ",") {
 		parsed, err := url.Parse(scheme + "://" + server)
+		// An @ only after the first server means that a comma has split a password.
 		if err != nil || parsed.Hostname() == "" || parsed.RawQuery+parsed.Fragment != "" ||
 			user == nil && parsed.User == nil && strings.Contains(servers, "@") {
-			// The parser's own error would quote the password.
+			// The parser's own error is left out, because it would quote the password.
 			return a, errors.New("each server must be HOST:PORT, and punctuation in a password must be percent-encoded")
 		}
 		if parsed.User != nil {
 			user = parsed.User
 		}
-		parsed.User = user
+		parsed.User = user // a server without credentials takes those of the one before
 		a.servers, hosts = append(a.servers, parsed.String()), append(hosts, parsed.Host)
 	}
-	a.hosts, a.path = scheme+"://"+strings.Join(hosts, ","), strings.ReplaceAll(path, "%40", "@")
+	a.Hosts, a.Path = scheme+"://"+strings.Join(hosts, ","), strings.ReplaceAll(path, "%40", "@")
 	return a, nil
 }

@@ -1,0 +1,67 @@
+package natsclient
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+// An outage reports that a client is waiting, with one log line when that begins and
+// one when it ends. Unlike retry.Outage it tells a server that is out of reach, which
+// sets down, from a stream that is only full.
+type outage struct {
+	log  *zap.Logger
+	down *atomic.Bool
+
+	mu      sync.Mutex
+	waiting bool
+	logged  bool
+	// A full stream keeps filling up again as it is read, so it is not logged again before quietUntil.
+	quietUntil time.Time
+}
+
+// Blocked implements retry.Observer.
+func (o *outage) Blocked(cause error) { o.begin(cause, isUnavailable(cause)) }
+
+// Unblocked implements retry.Observer.
+func (o *outage) Unblocked(recovered bool) {
+	if recovered {
+		o.end()
+	}
+}
+
+func (o *outage) begin(cause error, down bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.waiting = true
+	o.report(cause, down)
+}
+
+// update follows a wait whose cause changes, as when a server comes back with a full stream.
+func (o *outage) update(cause error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.waiting {
+		o.report(cause, isUnavailable(cause))
+	}
+}
+
+func (o *outage) report(cause error, down bool) {
+	o.down.Store(down)
+	if !o.logged && (down || time.Now().After(o.quietUntil)) {
+		o.logged, o.quietUntil = true, time.Now().Add(time.Minute)
+		o.log.Warn("waiting for NATS; nothing is lost meanwhile", zap.String("cause", cause.Error()))
+	}
+}
+
+func (o *outage) end() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.down.Store(false)
+	if o.logged {
+		o.log.Info("no longer waiting for NATS")
+	}
+	o.waiting, o.logged = false, false
+}
