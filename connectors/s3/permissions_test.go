@@ -62,7 +62,7 @@ func TestDocumentedPermissionsSuffice(t *testing.T) {
 
 	deliver()
 	w.beginUploadIn(archive, "done/b")
-	allow(map[string][]string{in: remove, archive + "/done/": w.documented("move objects there")})
+	allow(map[string][]string{in: remove, archive + "/done/": w.documented("move objects to a prefix")})
 	_, err = w.read(moving)
 	w.check(err)
 	w.equal("after move", slices.Concat(w.Keys(in), w.Keys(archive), w.Uploads(archive)), []string{"done/a", "done/b"})
