@@ -50,7 +50,8 @@ func writeOrders(t testing.TB, size int) (path string, rows, total int64) {
 		}
 		n, _ := fmt.Fprintf(out, "%d,2024-05-%02dT12:00:00Z,%d,%s,%s,%d,%.2f,%s\n",
 			rows, 1+rows%28, random.IntN(1e6), pick("DE", "US", "JP", "BR"), o.Status, o.Quantity, o.Price, note)
-		if size -= n; o.counts() {
+		size -= n
+		if o.counts() {
 			total += o.cents()
 		}
 	}
@@ -76,7 +77,8 @@ func sumWithEncodingCSV(t testing.TB, path string) (total int64) {
 	_, err = reader.Read()
 	for err == nil {
 		var cells []string
-		if cells, err = reader.Read(); err != nil {
+		cells, err = reader.Read()
+		if err != nil {
 			break
 		}
 		o := order{Placed: cells[1], Country: cells[3], Status: cells[4], Note: cells[7]}

@@ -1,3 +1,7 @@
+// Package codec has the formats in which connectors read and write Go values:
+// [Lines], [CSV], [TSV], [JSON], [Parquet] and whole [Files]. For another format
+// with one record per line, write one function and pass it to [ParseLines] or
+// [FormatLines].
 package codec
 
 import (
@@ -8,6 +12,8 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/decode"
+	"github.com/streamer/streamer/internal/format/encode"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -15,49 +21,47 @@ import (
 type Codec[T any] interface {
 	flow.Decoder[T]
 	flow.Encoder[T]
-	// Validate reports options that make no sense, or a type that the format
-	// cannot hold. A pipeline that uses such a codec fails with the same error.
+	// Validate reports invalid options, or a type that the format cannot hold. A pipeline that
+	// uses such a codec fails with the same error.
 	Validate() error
 }
 
-// Options override what is otherwise decided from each file's first bytes. A
-// codec takes at most one, and sets its Format itself.
-type Options = format.Options
-
-// A blockReader appends a block's rows as items that own their memory.
+// A blockReader converts the rows of a block to items, which share no memory with it.
 type blockReader[T any] func(*record.Block, *flow.Batch[T])
 
-// typed puts Go values on top of the readers and writers of dynamic records.
+// typed is the implementation of Codec. It converts between Go values and the blocks of
+// records that the command's decoder and encoder work on.
 type typed[T any] struct {
-	*format.Decoder
-	encoder   *format.Encoder
+	decoder   *decode.Decoder
+	encoder   *encode.Encoder
 	newReader func() blockReader[T]
 	newWriter func() flow.Step[T, record.Block]
 	err       error
 }
 
 func newCodec[T any](name string, options []Options, newReader func() blockReader[T], newWriter func() flow.Step[T, record.Block]) *typed[T] {
-	var chosen Options
-	if len(options) > 0 {
-		chosen = options[0]
-	}
-	chosen.Format = name
-	decoder, err := format.NewDecoder(chosen)
+	decoder, err := newDecoder(name, options)
 	if err != nil {
 		err = fmt.Errorf("codec: %w", err)
-		decoder, _ = format.NewDecoder(Options{}) // never gets past Inspect
+		decoder, _ = decode.New(format.Options{}) // a placeholder: Inspect returns err
 	}
-	encoder, _ := format.NewEncoder(name)
+	encoder, _ := encode.New(name)
 	return &typed[T]{decoder, encoder, newReader, newWriter, err}
 }
 
 func (c *typed[T]) Validate() error { return c.err }
 
+func (c *typed[T]) MaxRecord() int { return c.decoder.MaxRecord() }
+
+func (c *typed[T]) Transcoder(head []byte) func(io.Reader) io.Reader {
+	return c.decoder.Transcoder(head)
+}
+
 func (c *typed[T]) Inspect(file *flow.File, head []byte, end flow.End) (flow.Head, error) {
 	if c.err != nil {
 		return flow.Head{}, c.err
 	}
-	return c.Decoder.Inspect(file, head, end)
+	return c.decoder.Inspect(file, head, end)
 }
 
 func (c *typed[T]) Encode(items flow.Stream[T], to flow.Target) flow.Stream[flow.Chunk] {
@@ -72,24 +76,24 @@ func (c *typed[T]) Sealer(extension string) func(io.Writer, io.Reader) error {
 }
 
 func (c *typed[T]) NewScanner() flow.Scanner[T] {
-	return &scanner[T]{Scanner: c.Decoder.NewScanner(), read: c.newReader(), headroom: make([]byte, 12<<20)}
+	return &scanner[T]{Scanner: c.decoder.NewScanner(), read: c.newReader()}
 }
 
 func (c *typed[T]) Whole(file *flow.File) flow.WholeReader[T] {
-	read := c.Decoder.Whole(file)
+	read := c.decoder.Whole(file)
 	if read == nil || c.err != nil {
 		return nil
 	}
 	return func(ctx context.Context, content io.ReaderAt, size, skip int64) iter.Seq2[flow.Section[T], error] {
 		return func(yield func(flow.Section[T], error) bool) {
 			for section, err := range read(ctx, content, size, skip) {
-				decode := func(out *flow.Batch[T]) error {
+				convert := func(out *flow.Batch[T]) error {
 					var blocks flow.Batch[record.Block]
 					err := section.Decode(&blocks)
 					c.newReader().all(&blocks, out)
 					return err
 				}
-				if !yield(flow.Section[T]{Records: section.Records, Decode: decode}, err) {
+				if !yield(flow.Section[T]{Records: section.Records, Decode: convert}, err) {
 					return
 				}
 			}
@@ -97,6 +101,7 @@ func (c *typed[T]) Whole(file *flow.File) flow.WholeReader[T] {
 	}
 }
 
+// all converts a batch of blocks.
 func (read blockReader[T]) all(blocks *flow.Batch[record.Block], out *flow.Batch[T]) {
 	out.Rejects = append(out.Rejects, blocks.Rejects...)
 	for i := range blocks.Items {
@@ -104,13 +109,11 @@ func (read blockReader[T]) all(blocks *flow.Batch[record.Block], out *flow.Batch
 	}
 }
 
+// A scanner converts the blocks that the inner scanner finds to items.
 type scanner[T any] struct {
 	flow.Scanner[record.Block]
 	read   blockReader[T]
 	blocks flow.Batch[record.Block]
-	// headroom is never touched, but counts as live. Without it the heap is so small
-	// that the copies made for the user keep the collector running all the time.
-	headroom []byte
 }
 
 func (s *scanner[T]) Scan(dialect string, data []byte, end flow.End) flow.Run[T] {

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ func fileWith(t testing.TB, content string) string {
 	return path
 }
 
-// decode also returns the rejects, each as its line and cause.
+// decode reads content, and returns its items and its rejects, each as its line and cause.
 func decode[T any](t *testing.T, decoder flow.Decoder[T], content string) (items []T, causes []string) {
 	t.Helper()
 	p := flow.New(flow.Options{Workers: 3})
@@ -222,6 +223,34 @@ func TestMistakesAreErrors(t *testing.T) {
 	}](), `two fields named "B"`)
 	refuses(t, codec.CSV[row](codec.Options{Delimiter: "::"}), "delimiter")
 	refuses(t, codec.Lines(codec.Options{Encoding: "morse"}), "morse")
+	refuses(t, codec.Lines(codec.Options{}, codec.Options{}), "at most one")
+}
+
+func TestParsedLinesMayBeKept(t *testing.T) {
+	var want []string
+	for i := range 200_000 { // many pieces, so the reader's buffers are reused
+		want = append(want, fmt.Sprint("line number ", i))
+	}
+	got, _ := decode(t, codec.ParseLines(func(line string) (string, error) { return line, nil }), strings.Join(want, "\n"))
+	expect.Equal(t, got, want)
+}
+
+func TestAnItemThatCannotBeFormattedIsABadRecord(t *testing.T) {
+	_, err := encode(t, codec.FormatLines(func(int) (string, error) { return "", errors.New("too odd") }), 7)
+	if reject, ok := errors.AsType[flow.Reject](err); !ok || string(reject.Record) != "7" || reject.Cause.Error() != "too odd" {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAScannerHasNoBallast(t *testing.T) {
+	decoder := codec.CSV[row]()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	runtime.KeepAlive(decoder.NewScanner())
+	runtime.ReadMemStats(&after)
+	if size := after.TotalAlloc - before.TotalAlloc; size > 1<<20 {
+		t.Errorf("a new scanner takes %d bytes", size)
+	}
 }
 
 func TestFilesKeepEveryByte(t *testing.T) {

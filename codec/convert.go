@@ -11,11 +11,11 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// A converter moves the values of one Go type to and from records.
+// A converter converts between record values and one Go type.
 type converter struct {
-	// fill sets zeroed slots from values, and shares no memory with them.
+	// fill stores values in slots that are zero. What it stores shares no memory with them.
 	fill fillFunc
-	// value returns what is at an address, or Bad.
+	// value reads the Go value at an address. It returns Bad if that cannot be written.
 	value  valueFunc
 	stored parquet.Type
 }
@@ -24,7 +24,7 @@ type fillFunc func(c *conversion, values []record.Value, to slots)
 
 type valueFunc func(a *record.Arena, at unchecked.Address) record.Value
 
-// slots are the same field of consecutive structs.
+// slots are the addresses of one field in consecutive structs.
 type slots struct {
 	first  unchecked.Address
 	stride uintptr
@@ -74,7 +74,8 @@ func converterFor(t reflect.Type, tag tag) (converter, bool) {
 	return scalar, ok
 }
 
-// pointers makes nil of a null. A block's pointers lead into one allocation.
+// pointers returns the converter for a pointer type. A null becomes nil. The pointers of
+// one block all point into one allocation.
 func pointers(element reflect.Type, inner converter) converter {
 	slice, textual := reflect.SliceOf(element), inner.stored.Kind == parquet.String || inner.stored.Kind == parquet.Bytes
 	size := element.Size()
@@ -100,8 +101,8 @@ func pointers(element reflect.Type, inner converter) converter {
 	}
 }
 
-// marshaled is for types with a text form. One that has only one of the two
-// methods goes the other way as its underlying type, if that is a scalar.
+// marshaled returns the converter for a type with MarshalText or UnmarshalText. If it has
+// only one of them and is a scalar, the other direction uses the underlying type.
 func marshaled(t reflect.Type, underlying converter) converter {
 	convert := underlying
 	if underlying.fill == nil || implements[encoding.TextUnmarshaler](t) {
@@ -134,7 +135,8 @@ func marshaled(t reflect.Type, underlying converter) converter {
 	return convert
 }
 
-// nested leaves a type to encoding/json. In a table its values are JSON text.
+// nested returns a converter that uses encoding/json. In CSV and Parquet, such a value is
+// JSON text.
 func nested(t reflect.Type, tag tag) converter {
 	inTable := tag.key != "json"
 	return converter{
@@ -163,7 +165,8 @@ func nested(t reflect.Type, tag tag) converter {
 	}
 }
 
-// holdsJSON reports whether a table's text is to be read as JSON, and not as a string.
+// holdsJSON reports whether text from CSV or Parquet is JSON itself, rather than a plain
+// string.
 func holdsJSON(v record.Value, text []byte) bool {
 	return json.Valid(text) && (v.Kind() == record.Cell || text[0] == '{' || text[0] == '[')
 }

@@ -11,17 +11,17 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// A field is a struct's field and its column.
+// A field is a struct field, and how it maps to a column.
 type field struct {
 	converter
 	name      string
 	goType    reflect.Type
 	offset    uintptr
-	depth     int // of embedding
+	depth     int // how many embedded structs it is inside
 	omitEmpty bool
 }
 
-// A tag is the key under which a format finds its struct tags, and one field's options.
+// A tag is a parsed struct tag: its key, such as csv, and the options after the name.
 type tag struct {
 	key     string
 	options []string
@@ -29,6 +29,8 @@ type tag struct {
 
 func (t tag) has(option string) bool { return slices.Contains(t.options, option) }
 
+// fieldsOf returns the fields of the struct T, using the struct tags with the given key.
+// As in Go, a field hides one of the same name in an embedded struct.
 func fieldsOf[T any](key string) ([]field, error) {
 	goType := reflect.TypeFor[T]()
 	if goType.Kind() != reflect.Struct {
@@ -62,7 +64,8 @@ func appendFields(fields []field, goType reflect.Type, key string, offset uintpt
 		switch {
 		case written == "-":
 		case embedded && f.Type.Kind() == reflect.Struct:
-			if fields, err = appendFields(fields, f.Type, key, offset+f.Offset, depth+1); err != nil {
+			fields, err = appendFields(fields, f.Type, key, offset+f.Offset, depth+1)
+			if err != nil {
 				return nil, err
 			}
 		case embedded && f.Type.Kind() == reflect.Pointer:

@@ -1,11 +1,11 @@
 package codec
 
 import (
-	"cmp"
 	"io"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/decode"
 )
 
 // A File is one whole input file.
@@ -17,13 +17,15 @@ type File struct {
 
 // Files reads each file as one item. Of the options, only MaxFile applies.
 func Files(options ...Options) flow.Decoder[File] {
-	limit := 1 << 30
+	var chosen format.Options
 	if len(options) > 0 {
-		limit = cmp.Or(options[0].MaxFile, limit)
+		chosen.MaxFile = options[0].MaxFile
 	}
-	return files{newCodec(format.Files, options, func() blockReader[File] { return nil }, nil), limit}
+	return files{newCodec(format.Files, options, func() blockReader[File] { return nil }, nil), chosen.WithDefaults().MaxFile}
 }
 
+// files is the decoder of Files. Unlike the command's format of that name, it does not
+// convert the content's encoding.
 type files struct {
 	*typed[File]
 	limit int
@@ -35,7 +37,7 @@ func (f files) Whole(file *flow.File) flow.WholeReader[File] {
 	if f.err != nil {
 		return nil
 	}
-	return format.OneRecord(f.limit, func(content []byte, out *flow.Batch[File]) error {
+	return decode.OneRecord(f.limit, func(content []byte, out *flow.Batch[File]) error {
 		out.Items = append(out.Items, File{file.Path, content})
 		out.Origins = append(out.Origins, flow.Origin{File: file, Line: 1})
 		return nil

@@ -10,7 +10,7 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// locale leaves it to each file how its numbers and dates are spelled.
+// locale is empty, so each file's own spelling of numbers and dates applies.
 var locale record.Locale
 
 var texts = converter{
@@ -21,7 +21,8 @@ var texts = converter{
 	},
 }
 
-// fillTexts makes one copy of the whole column, which is the user's to keep.
+// fillTexts copies the texts, because the user may keep them. It uses one allocation for
+// the column.
 func fillTexts(_ *conversion, values []record.Value, to slots) {
 	size := unchecked.Spare
 	for i := range values {
@@ -62,7 +63,8 @@ var bools = converter{
 	stored: parquet.Type{Kind: parquet.Bool},
 	fill: func(c *conversion, values []record.Value, to slots) {
 		for i, v := range values {
-			if v = locale.Bool(v); v.Kind() == record.Bool {
+			v = locale.Bool(v)
+			if v.Kind() == record.Bool {
 				*unchecked.As[bool](to.at(i)) = v.IsTrue()
 			} else {
 				c.misfit(i, v)
@@ -147,14 +149,15 @@ func times(tag tag) converter {
 		stored: stored,
 		fill: func(c *conversion, values []record.Value, to slots) {
 			for i, v := range values {
-				// A record's time has no zone and no nanoseconds, but its text may.
+				// A record.Value has no zone or nanoseconds, so parse RFC 3339 text directly to keep them.
 				if text := v.Text(); len(text) >= 20 && text[10] == 'T' && (text[len(text)-1] == 'Z' || text[len(text)-3] == ':') {
 					if moment, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
 						*unchecked.As[time.Time](to.at(i)) = moment
 						continue
 					}
 				}
-				if v = locale.Time(v); v.Kind() == record.Time {
+				v = locale.Time(v)
+				if v.Kind() == record.Time {
 					*unchecked.As[time.Time](to.at(i)) = v.Time()
 				} else {
 					c.misfit(i, v)

@@ -44,21 +44,21 @@ func newStructCodec[T any](name, tag string, options []Options) Codec[T] {
 	}
 	schema := record.NewSchema(names...)
 	c := newCodec(name, options,
-		func() blockReader[T] { return (&structs[T]{fields: fields}).read },
+		func() blockReader[T] { return (&structConverter[T]{fields: fields}).read },
 		func() flow.Step[T, record.Block] {
-			return (&structs[T]{fields: fields, schema: schema, sparse: name == format.JSONLines}).write
+			return (&structConverter[T]{fields: fields, schema: schema, sparse: name == format.JSONLines}).write
 		})
 	c.err = cmp.Or(c.err, err)
-	c.Project(record.ReferredBy(names...), false)
+	c.decoder.Project(record.ReferredBy(names...), false)
 	return c
 }
 
-// structs is one worker's means of converting between blocks and structs, a
-// column at a time.
-type structs[T any] struct {
+// A structConverter is one worker's state for converting between blocks and structs. It
+// converts one field of all rows at a time.
+type structConverter[T any] struct {
 	fields []field
 	schema *record.Schema
-	sparse bool // records may lack fields
+	sparse bool // the format can leave a field out, as JSON does
 	conversion
 }
 
@@ -67,10 +67,11 @@ func slotsOf[T any](items []T, f *field) slots {
 	return slots{unchecked.AddressOfSlice(items).Add(f.offset), uintptr(unchecked.SizeOf[T]())}
 }
 
-func (s *structs[T]) read(block *record.Block, out *flow.Batch[T]) {
-	const cached = 256 // rows whose structs stay in the nearest cache from column to column
+func (s *structConverter[T]) read(block *record.Block, out *flow.Batch[T]) {
+	const cached = 256 // this many structs stay in the L1 cache while their fields are filled
 	tile := *block
-	for tile.Rows = range slices.Chunk(block.Rows, cached) {
+	for rows := range slices.Chunk(block.Rows, cached) {
+		tile.Rows = rows
 		if err := s.readRows(&tile, out); err != nil {
 			out.Rejects = block.Fail(out.Rejects, err)
 			return
@@ -78,7 +79,7 @@ func (s *structs[T]) read(block *record.Block, out *flow.Batch[T]) {
 	}
 }
 
-func (s *structs[T]) readRows(block *record.Block, out *flow.Batch[T]) error {
+func (s *structConverter[T]) readRows(block *record.Block, out *flow.Batch[T]) error {
 	start, end := len(out.Items), len(out.Items)+len(block.Rows)
 	items := slices.Grow(out.Items, len(block.Rows))[:end]
 	clear(items[start:])
@@ -110,7 +111,7 @@ func (s *structs[T]) readRows(block *record.Block, out *flow.Batch[T]) error {
 }
 
 // gather returns the values for the current field.
-func (s *structs[T]) gather(block *record.Block) ([]record.Value, error) {
+func (s *structConverter[T]) gather(block *record.Block) ([]record.Value, error) {
 	name := s.field.name
 	column, err := block.Column(name)
 	if err != nil {
@@ -131,7 +132,7 @@ func (s *structs[T]) gather(block *record.Block) ([]record.Value, error) {
 	return values, nil
 }
 
-func (s *structs[T]) write(_ context.Context, in *flow.Batch[T], out *flow.Batch[record.Block]) error {
+func (s *structConverter[T]) write(_ context.Context, in *flow.Batch[T], out *flow.Batch[record.Block]) error {
 	s.arena.Reset()
 	clear(s.faults)
 	rows := s.arena.Sequence(len(in.Items))
@@ -144,7 +145,8 @@ func (s *structs[T]) write(_ context.Context, in *flow.Batch[T], out *flow.Batch
 		values := s.arena.Values.Take(len(rows))
 		for i := range values {
 			at := unchecked.AddressOf(&in.Items[i]).Add(s.field.offset)
-			if values[i] = s.field.value(&s.arena, at); values[i].Kind() == record.Bad {
+			values[i] = s.field.value(&s.arena, at)
+			if values[i].Kind() == record.Bad {
 				s.fail(i, values[i].Text())
 				values[i] = record.Value{}
 			}
@@ -164,19 +166,20 @@ func (s *structs[T]) write(_ context.Context, in *flow.Batch[T], out *flow.Batch
 	return nil
 }
 
-// emptyObjects makes a block's rows JSON objects, which leave out what is Absent.
+// emptyObjects returns n empty JSON objects. A block that has objects leaves Absent values
+// out when it is written as JSON.
 func emptyObjects(a *record.Arena, n int) []jsonscan.Node {
 	objects := a.Objects.Take(n)
 	clear(objects)
 	return objects
 }
 
-// A conversion is what the fields of one block share.
+// A conversion is the state that the converters of all fields use for one block.
 type conversion struct {
 	arena    record.Arena
 	field    *field
 	nullable bool           // a null leaves the field zero
-	faults   map[int]string // the first of each row
+	faults   map[int]string // by row: the cause of its first failure
 }
 
 func (c *conversion) fail(row int, cause string) {
@@ -188,7 +191,8 @@ func (c *conversion) fail(row int, cause string) {
 	}
 }
 
-// misfit deals with a value that is null, Bad, or out of its field's range.
+// misfit handles a value that is null, Bad, or out of its field's range. It marks the row
+// as bad, unless the value is a null that the field allows.
 func (c *conversion) misfit(row int, v record.Value) {
 	switch {
 	case v.Kind() == record.Bad:

@@ -9,22 +9,24 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// A dialect is all that was decided about a file. It is stored in checkpoints,
-// so a field's name and meaning never change.
-type dialect struct {
-	grammar
+// A Dialect is everything that was decided about how a file is read. Checkpoints store it
+// as JSON, so the names and meanings of its fields must never change.
+type Dialect struct {
+	Grammar
 	Columns []string `json:",omitempty"`
-	// Spellings are, by column, the record.Traits of its numbers and dates.
+	// Spellings has, for each column, the record.Traits that say how it spells numbers and
+	// dates.
 	Spellings []byte `json:",omitempty"`
 }
 
-type grammar struct {
+// A Grammar is the part of a Dialect that says how records and cells are delimited.
+type Grammar struct {
 	Format string
 
 	Delimiter     byte `json:",omitempty"` // 0 for a file of one column
 	Quote         byte `json:",omitempty"`
 	Comment       byte `json:",omitempty"`
-	Backslash     bool `json:",omitempty"` // escapes quotes
+	Backslash     bool `json:",omitempty"` // a backslash escapes quotes
 	KeepSpaces    bool `json:",omitempty"`
 	KeepEmptyRows bool `json:",omitempty"`
 	// Ragged says that some of the first rows have fewer cells than there are
@@ -33,47 +35,29 @@ type grammar struct {
 
 	// Documents says that JSON records may span lines or be elements of an array.
 	Documents bool `json:",omitempty"`
-	// Indent is the number of spaces or tabs before each of them.
+	// Indent is the number of spaces or tabs before each such record.
 	Indent int `json:",omitempty"`
 }
 
-// An encodedDialect is a dialect as it was found, and as it is stored.
-type encodedDialect struct {
-	found dialect
-	text  string
+// Equal reports whether two dialects are the same.
+func (d *Dialect) Equal(other *Dialect) bool {
+	return d.Grammar == other.Grammar && slices.Equal(d.Columns, other.Columns) && slices.Equal(d.Spellings, other.Spellings)
 }
 
-// encode makes the column names unique. Files of a kind come in a row, and are
-// often small, so the last result is kept.
-func (d *Decoder) encode(found dialect) string {
-	if last := d.lastDialect.Load(); last != nil && last.found.equal(&found) {
-		return last.text
-	}
-	found.Columns = cloneAll(found.Columns)
-	stored := found
-	stored.Columns = uniqueNames(found.Columns)
-	text, _ := json.Marshal(stored) // it has only strings and numbers
-	d.lastDialect.Store(&encodedDialect{found, string(text)})
-	return string(text)
-}
-
-func (d *dialect) equal(other *dialect) bool {
-	return d.grammar == other.grammar && slices.Equal(d.Columns, other.Columns) && slices.Equal(d.Spellings, other.Spellings)
-}
-
-func decodeDialect(encoded string) (d dialect) {
+// ParseDialect decodes a flow.Head.Dialect. It panics if that is damaged.
+func ParseDialect(encoded string) (d Dialect) {
 	if err := json.Unmarshal([]byte(encoded), &d); err != nil {
 		panic(fmt.Sprintf("the state holds a damaged dialect: %v", err))
 	}
 	return d
 }
 
-// Describe says in words how a file with this flow.Head.Dialect is read.
+// Describe says in words how a file with the given flow.Head.Dialect is read.
 func Describe(encoded string) string {
-	d := decodeDialect(encoded)
+	d := ParseDialect(encoded)
 	facts := []string{d.Format}
-	note := func(holds bool, format string, args ...any) {
-		if holds {
+	note := func(applies bool, format string, args ...any) {
+		if applies {
 			facts = append(facts, fmt.Sprintf(format, args...))
 		}
 	}
@@ -87,8 +71,8 @@ func Describe(encoded string) string {
 	for _, traits := range d.Spellings {
 		spelling |= record.Traits(traits)
 	}
-	note(spelling&decimalMarks == record.DecimalComma, "decimal commas")
-	note(spelling&dateOrders == record.DayFirst, "dates day first")
-	note(spelling&dateOrders == record.MonthFirst, "dates month first")
+	note(spelling&record.DecimalMarks == record.DecimalComma, "decimal commas")
+	note(spelling&record.DateOrders == record.DayFirst, "dates day first")
+	note(spelling&record.DateOrders == record.MonthFirst, "dates month first")
 	return strings.Join(facts, ", ")
 }

@@ -1,12 +1,8 @@
-// Package format reads and writes blocks of dynamic records: lines, whole files,
-// CSV, JSON Lines and Parquet.
 package format
 
 import (
 	"cmp"
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,24 +11,12 @@ import (
 	"github.com/streamer/streamer/internal/base/jsonscan"
 )
 
-// The names of the formats. The last two are for output only, and Files for input.
-const (
-	Lines       = "lines"
-	Files       = "files"
-	CSV         = "csv"
-	TSV         = "tsv"
-	JSONLines   = "jsonl"
-	Parquet     = "parquet"
-	Table       = "table"
-	Spreadsheet = "spreadsheet"
-)
-
 // None as Options.Quote or Options.Escape says that the file has no such character.
 const None = "none"
 
-// Options say how input is read. What they leave open is decided for each file.
+// Options say how input is read. What they do not specify is detected in each file.
 type Options struct {
-	// Format is lines, files, csv, tsv, jsonl or parquet. The default goes by extension.
+	// Format is lines, files, csv, tsv, jsonl or parquet. By default the file's extension decides.
 	Format string
 	// Encoding is the IANA name of the text's encoding. The default is UTF-8.
 	// A byte order mark overrides it.
@@ -60,11 +44,12 @@ type Options struct {
 	// The limits. The defaults are 64 MiB, 1 GiB, 16,384 and 256.
 	MaxRecord, MaxFile, MaxColumns, MaxDepth int
 
-	// Log is told of rows that are skipped above a header.
+	// Log receives a message when rows above a header are skipped.
 	Log *zap.Logger
 }
 
-func (o Options) withDefaults() Options {
+// WithDefaults returns the options with their defaults filled in.
+func (o Options) WithDefaults() Options {
 	o.Format = strings.ToLower(o.Format)
 	o.MaxRecord = cmp.Or(o.MaxRecord, 64<<20)
 	o.MaxFile = cmp.Or(o.MaxFile, 1<<30)
@@ -77,7 +62,8 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-func (o Options) validate() error {
+// Validate checks the result of WithDefaults.
+func (o Options) Validate() error {
 	if inputs := []string{Lines, Files, CSV, TSV, JSONLines, Parquet}; o.Format != "" && !slices.Contains(inputs, o.Format) {
 		return fmt.Errorf("--format %q is not one of %s", o.Format, strings.Join(inputs, ", "))
 	}
@@ -100,33 +86,3 @@ func (o Options) validate() error {
 	}
 	return nil
 }
-
-var storageSuffixes = regexp.MustCompile(`(\.gz|\.zst|\.bz2|[.\-_][0-9][0-9\-_t:]*)+$`)
-
-// OfPath returns the format that a file's name implies, or "". Compression and
-// rotation suffixes do not hide it.
-func OfPath(name string) string {
-	name = strings.ToLower(path.Base(name))
-	if format := ofExtension(name); format != "" {
-		return format
-	}
-	return ofExtension(storageSuffixes.ReplaceAllString(name, ""))
-}
-
-func ofExtension(name string) string {
-	switch path.Ext(name) {
-	case ".csv":
-		return CSV
-	case ".tsv":
-		return TSV
-	case ".jsonl", ".ndjson", ".json":
-		return JSONLines
-	case ".parquet":
-		return Parquet
-	case ".txt", ".log":
-		return Lines
-	}
-	return ""
-}
-
-func (o *Options) seeksHeader() bool { return o.Columns == nil && !o.NoHeader && o.HeaderRow == 0 }

@@ -1,10 +1,153 @@
-// Package encode writes blocks of records in any format.
+// Package encode writes blocks of records in any format. Its Encoder implements
+// flow.Encoder with three steps. The first separates each block's partition keys
+// from its data, on all workers. The second chooses the block's layout (format,
+// columns and types), in stream order. The third writes the rows, on all workers.
 package encode
 
-import "github.com/streamer/streamer/internal/format"
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/parquet"
+	"github.com/streamer/streamer/internal/query/record"
+)
 
 // An Encoder writes blocks of records in one format, or in that of their input.
-type Encoder = format.Encoder
+type Encoder struct{ formatName string }
 
-// New returns the encoder for a format. An empty name means the input's format.
-func New(name string) (*Encoder, error) { return format.NewEncoder(name) }
+// New returns the encoder for a format. An empty name means the format of the input.
+func New(formatName string) (*Encoder, error) {
+	formatName = strings.ToLower(formatName)
+	if outputs := []string{format.Lines, format.CSV, format.TSV, format.JSONLines, format.Parquet, format.Table, format.Spreadsheet}; formatName != "" && !slices.Contains(outputs, formatName) {
+		return nil, fmt.Errorf("--output-format %q is not one of %s", formatName, strings.Join(outputs, ", "))
+	}
+	return &Encoder{formatName}, nil
+}
+
+// Sealer implements flow.Encoder.
+func (*Encoder) Sealer(extension string) func(io.Writer, io.Reader) error {
+	if extension == extensions[format.Parquet] {
+		return parquet.Seal
+	}
+	return nil
+}
+
+// Encode implements flow.Encoder.
+func (e *Encoder) Encode(blocks record.Stream, to flow.Target) flow.Stream[flow.Chunk] {
+	chooser := &layoutChooser{formatName: e.formatName, target: to, types: newColumnTypes(blocks.Pipeline(), to), layouts: map[string]*outputLayout{}}
+	if to.Shape == flow.Parts {
+		chooser.parts = newOutputFormat(chooser.types.stage, chooser.types.agreeWithLanes, e.formatName)
+	}
+	prepared := flow.Serial(flow.Apply(blocks, chooser.newPreparer), chooser.step)
+	return flow.Apply(prepared, func() flow.Step[outputBlock, flow.Chunk] { return (&chunker{target: to}).encode })
+}
+
+// A chunker is one worker's state for writing blocks as chunks, one for each value of the
+// keys.
+type chunker struct {
+	target     flow.Target
+	arena      record.Arena
+	keys       record.Slab[string]
+	partitions partitioner
+	data       []byte
+}
+
+func (c *chunker) encode(_ context.Context, in *flow.Batch[outputBlock], out *flow.Batch[flow.Chunk]) error {
+	c.arena.Reset()
+	c.keys.Reset()
+	c.data = record.Recycle(c.data)
+	for i := range in.Items {
+		b := &in.Items[i]
+		if len(b.Rows) == 0 {
+			out.Items = append(out.Items, flow.Chunk{Layout: &b.layout.Layout})
+			continue
+		}
+		write := c.newGroupWriter(b)
+		keys := make([][]record.Value, len(b.keys))
+		for k, column := range b.keys {
+			keys[k] = column.Gather(&c.arena, b.Rows)
+		}
+		for group := range c.partitions.groups(&c.arena, len(b.Rows), keys, c.target.Shape == flow.Messages) {
+			c.addChunk(b, write, group, keys, out)
+		}
+	}
+	return nil
+}
+
+// A groupWriter appends some of a block's rows, given by their indexes. If any cannot be
+// written it appends nothing, and returns the cause for each of those.
+type groupWriter func(dst []byte, group []uint32) (_ []byte, rejected map[uint32]string)
+
+func (c *chunker) newGroupWriter(b *outputBlock) groupWriter {
+	if b.formatName == format.Parquet {
+		columns := b.gather(&c.arena)
+		return func(dst []byte, group []uint32) ([]byte, map[uint32]string) {
+			return b.layout.spooler.Append(dst, columns, group)
+		}
+	}
+	writer, endLines := b.newWriter(&c.arena), c.target.Shape != flow.Messages
+	return func(dst []byte, group []uint32) ([]byte, map[uint32]string) {
+		start := len(dst)
+		dst = append(dst, b.preface...)
+		for _, i := range group {
+			dst = writer.Append(dst, int(i))
+			if endLines {
+				dst = append(dst, '\n')
+			}
+		}
+		if b.formatName == format.Lines || simd.ValidUTF8(unchecked.String(dst[start:])) { // lines may hold any bytes
+			return dst, nil
+		}
+		rejected := map[uint32]string{}
+		for _, i := range group {
+			if !simd.ValidUTF8(unchecked.String(writer.Append(dst[start:start], int(i)))) {
+				rejected[i] = record.NotUTF8
+			}
+		}
+		return dst[:start], rejected
+	}
+}
+
+// addChunk writes rows that have the same keys as one chunk, and rejects those that cannot
+// be written.
+func (c *chunker) addChunk(b *outputBlock, write groupWriter, group []uint32, keys [][]record.Value, out *flow.Batch[flow.Chunk]) {
+	values := c.keys.Take(len(keys))
+	for k, column := range keys {
+		values[k] = c.arena.Text(column[group[0]])
+	}
+	if check := c.target.CheckKeys; check != nil {
+		if err := check(values); err != nil {
+			for _, i := range group {
+				out.Rejects = append(out.Rejects, b.reject(i, c.target, err.Error()))
+			}
+			return
+		}
+	}
+	start := len(c.data)
+	var rejected map[uint32]string
+	c.data, rejected = write(c.data, group)
+	if rejected != nil {
+		group = slices.DeleteFunc(group, func(i uint32) bool {
+			cause, bad := rejected[i]
+			if bad {
+				out.Rejects = append(out.Rejects, b.reject(i, c.target, cause))
+			}
+			return bad
+		})
+		c.data, _ = write(c.data, group)
+	}
+	if len(group) == 0 {
+		return
+	}
+	out.Items = append(out.Items, flow.Chunk{
+		Layout: &b.layout.Layout, Keys: values, Data: slices.Clip(c.data[start:]),
+		Records: len(group), Origin: b.Origin(b.Rows[group[0]]),
+	})
+}

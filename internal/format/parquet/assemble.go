@@ -6,33 +6,34 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// An assembly puts nested values together again from the levels of their leaves.
-type assembly struct {
-	leaves []remainder
+// An assembler rebuilds nested values from the definition and repetition levels of their
+// leaf columns.
+type assembler struct {
+	leaves []leafData
 	first  int // the index of the first leaf
 }
 
-// A remainder is what is left of one leaf.
-type remainder struct {
+// A leafData is the levels and values of one leaf that have not been consumed yet.
+type leafData struct {
 	definitions, repetitions []byte
 	values                   []record.Value // without the nulls
 }
 
 // advance drops the levels of the first value.
-func (r *remainder) advance() {
+func (r *leafData) advance() {
 	r.definitions, r.repetitions = r.definitions[min(1, len(r.definitions)):], r.repetitions[min(1, len(r.repetitions)):]
 }
 
 // assemble returns the values of a nested field as JSON.
-func assemble(field *node, leaves [][]run, rows int) []record.Value {
+func assemble(field *node, leaves [][]pageSlice, rows int) []record.Value {
 	values := make([]record.Value, rows)
 	if len(leaves) == 0 {
 		return values
 	}
 	var arena record.Arena
-	a := assembly{leaves: make([]remainder, len(leaves)), first: field.leaves[0].index}
-	for i, runs := range leaves {
-		for _, r := range runs {
+	a := assembler{leaves: make([]leafData, len(leaves)), first: field.leaves[0].index}
+	for i, parts := range leaves {
+		for _, r := range parts {
 			leaf := &a.leaves[i]
 			leaf.definitions, leaf.repetitions = append(leaf.definitions, r.definitions...), append(leaf.repetitions, r.repetitions...)
 			leaf.values = append(leaf.values, r.values.slice(&arena, r.from, r.to-r.from)...)
@@ -41,16 +42,17 @@ func assemble(field *node, leaves [][]run, rows int) []record.Value {
 	var text []byte
 	for i := range values {
 		start := len(text)
-		if text = a.appendField(text, field); text[start] != 'n' {
+		text = a.appendField(text, field)
+		if text[start] != 'n' {
 			values[i] = record.NewJSON(unchecked.String(text[start:]))
 		}
 	}
 	return values
 }
 
-func (a *assembly) rest(n *node) *remainder { return &a.leaves[n.leaves[0].index-a.first] }
+func (a *assembler) rest(n *node) *leafData { return &a.leaves[n.leaves[0].index-a.first] }
 
-func (a *assembly) appendField(dst []byte, n *node) []byte {
+func (a *assembler) appendField(dst []byte, n *node) []byte {
 	if len(n.leaves) == 0 {
 		return append(dst, "null"...)
 	}
@@ -77,7 +79,7 @@ func (a *assembly) appendField(dst []byte, n *node) []byte {
 	return append(dst, brackets[1])
 }
 
-func (a *assembly) appendValue(dst []byte, n *node) []byte {
+func (a *assembler) appendValue(dst []byte, n *node) []byte {
 	switch n.form {
 	case scalar:
 		rest := a.rest(n)
@@ -88,7 +90,8 @@ func (a *assembly) appendValue(dst []byte, n *node) []byte {
 		return a.appendField(dst, n.children[0])
 	case entry:
 		start := len(dst)
-		if dst = a.appendField(dst, n.children[0]); dst[start] != '"' {
+		dst = a.appendField(dst, n.children[0])
+		if dst[start] != '"' {
 			dst = jsonscan.AppendQuoted(dst[:start], string(dst[start:]))
 		}
 		return a.appendField(append(dst, ':'), n.children[1])

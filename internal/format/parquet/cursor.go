@@ -9,33 +9,36 @@ import (
 	pq "github.com/parquet-go/parquet-go"
 )
 
-// smallDictionary is the most entries that are converted ahead of their use.
+// smallDictionary is the size up to which a dictionary is converted to values at once. A
+// larger one is converted entry by entry, on demand.
 const smallDictionary = 4096
 
-// A group is a row group, cut into sections of step rows after the first skip.
-type group struct {
+// A rowGroup is a Parquet row group. After its first skip rows, it is divided into
+// sections of step rows each.
+type rowGroup struct {
 	rows, skip, step int64
 	cursors          []*cursor // by leaf; nil for one that is never read
-	// finished has the sections whose batches have ended, which ask for nothing more.
+	// finished holds the numbers of the sections whose batches have ended. Cursors can drop
+	// the values that those did not take.
 	finished sync.Map
 }
 
-func (g *group) start(section int) int64 { return g.skip + int64(section)*g.step }
-func (g *group) size(section int) int64  { return min(g.step, g.rows-g.start(section)) }
+func (g *rowGroup) start(section int) int64 { return g.skip + int64(section)*g.step }
+func (g *rowGroup) size(section int) int64  { return min(g.step, g.rows-g.start(section)) }
 
-// A cursor reads a column chunk from front to back, a page at a time, for
-// sections that ask in any order.
+// A cursor reads a column chunk sequentially, a page at a time. Sections may ask for their
+// values in any order, so it keeps those of the sections that it has passed.
 type cursor struct {
-	group *group
-	chunk pq.ColumnChunk
-	leaf  *node
+	rowGroup *rowGroup
+	chunk    pq.ColumnChunk
+	leaf     *node
 
 	mu         sync.Mutex
 	pages      pq.Pages
 	dictionary array
-	rest       run // of the current page
-	next       int
-	waiting    map[int][]run // of sections that were overtaken
+	rest       pageSlice           // the unread part of the current page
+	next       int                 // the next section to read
+	waiting    map[int][]pageSlice // by section: values that were read but not taken yet
 	err        error
 }
 
@@ -44,49 +47,51 @@ var (
 	errBroken = errors.New("a page cannot be decoded")
 )
 
-// take returns the values of a section, once.
-func (c *cursor) take(section int) ([]run, error) {
+// take returns the values of a section. It may be called once for each section.
+func (c *cursor) take(section int) ([]pageSlice, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.err == nil && c.next <= section {
-		c.err = errBroken // stays if the library panics
+		c.err = errBroken // this remains if advance panics
 		c.err = c.advance()
-		maps.DeleteFunc(c.waiting, func(section int, _ []run) bool {
-			_, finished := c.group.finished.Load(section)
+		maps.DeleteFunc(c.waiting, func(section int, _ []pageSlice) bool {
+			_, finished := c.rowGroup.finished.Load(section)
 			return finished
 		})
 	}
-	runs, ok := c.waiting[section]
+	parts, ok := c.waiting[section]
 	if !ok {
 		return nil, c.err
 	}
 	delete(c.waiting, section)
-	return runs, nil
+	return parts, nil
 }
 
+// advance reads the next section's values into c.waiting.
 func (c *cursor) advance() error {
 	if c.pages == nil {
-		c.pages, c.waiting = c.chunk.Pages(), map[int][]run{}
-		for left := c.group.skip; left > 0; left -= c.group.step {
-			if _, err := c.readRows(int(min(left, c.group.step))); err != nil {
+		c.pages, c.waiting = c.chunk.Pages(), map[int][]pageSlice{}
+		for left := c.rowGroup.skip; left > 0; left -= c.rowGroup.step {
+			if _, err := c.readRows(int(min(left, c.rowGroup.step))); err != nil {
 				return err
 			}
 		}
 	}
-	runs, err := c.readRows(int(c.group.size(c.next)))
+	parts, err := c.readRows(int(c.rowGroup.size(c.next)))
 	if err != nil {
 		return err
 	}
-	c.waiting[c.next] = runs
-	if c.next++; c.group.size(c.next) <= 0 {
-		return c.pages.Close() // it holds on to its last page
+	c.waiting[c.next] = parts
+	c.next++
+	if c.rowGroup.size(c.next) <= 0 {
+		return c.pages.Close() // this releases the last page
 	}
 	return nil
 }
 
-// readRows returns runs that each hold a reference to their page. A page that
-// is never released is left to the collector.
-func (c *cursor) readRows(rows int) (runs []run, err error) {
+// readRows returns the values of the next rows. Each slice holds a reference to its page.
+// A page that is never released is freed by the garbage collector.
+func (c *cursor) readRows(rows int) (parts []pageSlice, err error) {
 	// A row with repeated values may go on in the next page.
 	for rows > 0 || c.rest.count == 0 && c.leaf.repetition > 0 {
 		if c.rest.count == 0 {
@@ -97,7 +102,7 @@ func (c *cursor) readRows(rows int) (runs []run, err error) {
 			}
 		}
 		values, begun := c.rest.measure(rows)
-		runs, rows = append(runs, c.rest.cut(values, byte(c.leaf.definition))), rows-begun
+		parts, rows = append(parts, c.rest.cut(values, byte(c.leaf.definition))), rows-begun
 		if c.rest.count > 0 {
 			pq.Retain(c.rest.page)
 		}
@@ -105,7 +110,7 @@ func (c *cursor) readRows(rows int) (runs []run, err error) {
 	if rows > 0 {
 		return nil, errTooFew
 	}
-	return runs, nil
+	return parts, nil
 }
 
 func (c *cursor) readPage() error {
@@ -113,13 +118,14 @@ func (c *cursor) readPage() error {
 	if err != nil {
 		return err
 	}
-	whole := run{page: page, count: int(page.NumValues()), definitions: page.DefinitionLevels(), repetitions: page.RepetitionLevels()}
+	whole := pageSlice{page: page, count: int(page.NumValues()), definitions: page.DefinitionLevels(), repetitions: page.RepetitionLevels()}
 	whole.to = whole.count - int(page.NumNulls())
 	if data := page.Data(); page.Dictionary() == nil {
 		whole.values = c.leaf.decode(data)
 	} else {
 		if c.dictionary.gather == nil {
-			if c.dictionary = c.leaf.decode(page.Dictionary().Page().Data()); c.dictionary.length <= smallDictionary {
+			c.dictionary = c.leaf.decode(page.Dictionary().Page().Data())
+			if c.dictionary.length <= smallDictionary {
 				c.dictionary = c.dictionary.converted()
 			}
 		}

@@ -27,7 +27,8 @@ func logical(t pq.Type) format.LogicalTypeValue {
 	return nil
 }
 
-// decoderFor also returns the type that keeps the column's values when they are written.
+// decoderFor returns the decoder for a column, and the type with which its values can be
+// written again unchanged.
 func decoderFor(t pq.Type) (Type, decoder) {
 	switch annotation := logical(t).(type) {
 	case *format.StringType, *format.EnumType:
@@ -49,7 +50,7 @@ func decoderFor(t pq.Type) (Type, decoder) {
 			stored.Kind = Nanos
 		}
 		return stored, ofIntegers(t.Kind(), func(a *record.Arena, n int64) record.Value {
-			return moment(a, n/perSecond, n%perSecond*int64(unit))
+			return timeValue(a, n/perSecond, n%perSecond*int64(unit))
 		})
 	case *format.TimeType:
 		unit := annotation.Unit.Value.Duration()
@@ -111,7 +112,8 @@ func decodeBools(data encoding.Values) array {
 
 func decodeInt(_ *record.Arena, n int64) record.Value { return record.NewInt(n) }
 
-// decodeDoubles is ofEach with FloatValue, less two calls for each finite value.
+// decodeDoubles is equivalent to ofEach with FloatValue, but saves two calls for each
+// finite value.
 func decodeDoubles(data encoding.Values) array {
 	doubles := data.Double()
 	return array{len(doubles), func(_ *record.Arena, to []record.Value, indexes []uint32) {
@@ -128,7 +130,7 @@ func decodeDoubles(data encoding.Values) array {
 // decodeInt96 reads Spark's and Impala's timestamp: nanoseconds and a Julian day.
 func decodeInt96(a *record.Arena, parts deprecated.Int96) record.Value {
 	const julian1970 = 2440588
-	return moment(a, (int64(parts[2])-julian1970)*secondsPerDay, int64(parts[1])<<32|int64(parts[0]))
+	return timeValue(a, (int64(parts[2])-julian1970)*secondsPerDay, int64(parts[1])<<32|int64(parts[0]))
 }
 
 func decodeText(_ *record.Arena, written []byte) record.Value {
@@ -153,7 +155,7 @@ func decodeHalf(_ *record.Arena, written []byte) record.Value {
 	var bits [2]byte
 	copy(bits[:], written)
 	half := uint32(binary.LittleEndian.Uint16(bits[:]))
-	// In a float32's places, only the exponent's bias is wrong.
+	// Move the fields to their positions in a float32. Multiplying then corrects the exponent's bias.
 	moved := half&0x8000<<16 | half&0x7fff<<13
 	if half&0x7c00 == 0x7c00 {
 		moved |= 0x7f800000 // not finite
@@ -169,16 +171,17 @@ func decodeInterval(a *record.Arena, written []byte) record.Value {
 }
 
 func decodeDate(a *record.Arena, days int64) record.Value {
-	day := moment(a, days*secondsPerDay, 0)
+	day := timeValue(a, days*secondsPerDay, 0)
 	if day.Kind() != record.Time {
 		return day
 	}
 	return day.Spelled(a.Keep(day.Time().AppendFormat(a.Buffer(), time.DateOnly)))
 }
 
-// moment keeps nanoseconds in the time's spelling.
-func moment(a *record.Arena, seconds, nanos int64) record.Value {
-	const farthest = 9e12 // about where microseconds end; writers put infinity beyond
+// timeValue returns a time. Values hold only microseconds, so a time with nanoseconds also
+// gets its exact text.
+func timeValue(a *record.Arena, seconds, nanos int64) record.Value {
+	const farthest = 9e12 // about the range of int64 microseconds; writers encode infinity beyond it
 	switch {
 	case seconds > farthest:
 		return record.NewText("infinity", record.Plain)

@@ -24,7 +24,7 @@ func duckdb(t *testing.T, query string, args ...any) string {
 	return strings.TrimSpace(string(output))
 }
 
-// everyType has a value in SQL, as it is read, and the type that it is written with.
+// everyType lists, for each type, a value in SQL, the value that streamer reads, and the type that streamer writes.
 var everyType = [][3]string{
 	{`true`, `true`, "BOOLEAN"},
 	{`(-5)::tinyint`, `-5`, "INTEGER"},

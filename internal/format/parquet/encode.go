@@ -20,13 +20,13 @@ const (
 	widestDecimal = 38
 )
 
-// An encoder appends a value that is not null in its form in a spool, and reports
-// whether that form holds it exactly.
+// An encoder appends a non-null value to a spool, and reports whether the column's type
+// holds it exactly.
 type encoder func(dst []byte, v record.Value) ([]byte, bool)
 
 func (t Type) isText() bool { return t.Kind == String || t.Kind == JSON || t.Kind == Bytes }
 
-// width is the size of a value in a spool, or 0 if its length precedes it.
+// width returns the size of a value in a spool, or 0 if it varies and precedes each value.
 func (t Type) width() int {
 	switch {
 	case t.isText():
@@ -76,6 +76,7 @@ func (t Type) encoder() encoder {
 	})
 }
 
+// word returns an encoder for a type that is spooled as eight bytes.
 func word(convert func(record.Value) (int64, bool)) encoder {
 	return func(dst []byte, v record.Value) ([]byte, bool) {
 		n, ok := convert(v)
@@ -85,7 +86,8 @@ func word(convert func(record.Value) (int64, bool)) encoder {
 
 func (k Kind) encodeText(dst []byte, v record.Value) ([]byte, bool) {
 	start := len(dst) + 4
-	switch dst = append(dst, 0, 0, 0, 0); {
+	dst = append(dst, 0, 0, 0, 0)
+	switch {
 	case k == JSON:
 		dst = v.AppendJSON(dst)
 	case v.IsText():
@@ -97,7 +99,8 @@ func (k Kind) encodeText(dst []byte, v record.Value) ([]byte, bool) {
 	return dst, v.IsText() && v.Traits()&record.Plain != 0 || k == Bytes || utf8.Valid(dst[start:])
 }
 
-// number returns a number, a cell that is spelled exactly as one, or else null.
+// number returns v if it is a number, or the number of a cell that is written exactly as
+// that number would be. Otherwise it returns null.
 func number(v record.Value) record.Value {
 	if v.IsNumber() {
 		return v
@@ -110,13 +113,15 @@ func number(v record.Value) record.Value {
 	return record.Value{}
 }
 
-// shortest returns the decimal as which a float is written.
+// shortest returns the shortest decimal that identifies a float, which is how it is
+// written as text.
 func shortest(f float64, size int) *big.Rat {
 	decimal, _ := new(big.Rat).SetString(strconv.FormatFloat(f, 'e', -1, size))
 	return decimal
 }
 
-// floatBits takes an exact number only if the float is written as the same number.
+// floatBits converts v to the bits of a float64, for a column of size bits. An exact
+// number fits only if the float would be written as the same number.
 func floatBits(v record.Value, size int) (int64, bool) {
 	n := number(v)
 	if n.IsNull() {
@@ -133,7 +138,7 @@ func floatBits(v record.Value, size int) (int64, bool) {
 	return int64(math.Float64bits(f)), ok
 }
 
-// spareNanos returns what a time's spelling has beyond microseconds.
+// spareNanos returns the nanoseconds that a time's text has beyond whole microseconds.
 func spareNanos(v record.Value) int64 {
 	if text := v.Text(); len(text) > len("2006-01-02T15:04:05.000000Z") && strings.IndexByte(text, '.') > 0 {
 		if exact, err := time.Parse(time.RFC3339, text); err == nil {
@@ -155,7 +160,8 @@ func decimalEncoder(t Type) encoder {
 	return func(dst []byte, v record.Value) ([]byte, bool) {
 		var high, low uint64
 		var negative bool
-		if v = number(v); v.IsNull() {
+		v = number(v)
+		if v.IsNull() {
 			return dst, false
 		}
 		if shift := t.Scale - v.Scale(); v.Kind() == record.Decimal && 0 <= shift && shift < len(powers) {
@@ -166,7 +172,8 @@ func decimalEncoder(t Type) encoder {
 			if v.Kind() == record.Float {
 				scaled = shortest(v.Float(), 64)
 			}
-			if scaled.Mul(scaled, unit); !scaled.IsInt() || scaled.Num().BitLen() > 127 {
+			scaled.Mul(scaled, unit)
+			if !scaled.IsInt() || scaled.Num().BitLen() > 127 {
 				return dst, false
 			}
 			size := scaled.Num().FillBytes(make([]byte, 16))

@@ -7,10 +7,11 @@ import (
 )
 
 const (
-	// spareScale is that of a decimal column whose later values may have more places.
+	// spareScale is the scale for a decimal column whose later values may have more places.
 	spareScale = 9
-	// settled is how many values of one scale show that the column has no other.
-	settled = 100
+	// enoughValues is how many values with the same scale are taken as proof that the column
+	// has no other.
+	enoughValues = 100
 )
 
 // Infer returns the type for a column that starts with these values, none of
@@ -54,7 +55,7 @@ func exactTypes(values []record.Value, complete bool) []Type {
 	switch {
 	case most == 0:
 		return []Type{{Kind: Int64}, decimal(0)}
-	case least == most && (complete || len(values) >= settled):
+	case least == most && (complete || len(values) >= enoughValues):
 		return []Type{decimal(most)}
 	case most > spareScale: // floats that were written as text
 		return []Type{{Kind: Double}, decimal(max(most, narrowDecimal)), decimal(most)}

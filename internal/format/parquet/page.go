@@ -10,18 +10,19 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// An array is the values of a page or a dictionary, without nulls. They stay as
-// the library decoded them, and are converted when they are asked for.
+// An array is the values of a page or a dictionary, without nulls. They stay in the form
+// that parquet-go decoded, and become record.Values only on demand.
 type array struct {
 	length int
-	// gather sets each of to to the value at the index beside it. It cannot fail.
+	// gather sets to[i] to the value at indexes[i]. It cannot fail.
 	gather func(a *record.Arena, to []record.Value, indexes []uint32)
 }
 
-// A decoder makes an array. Like the library, it panics if the data is damaged.
+// A decoder makes an array from a page's data. Like parquet-go, it panics if the data is
+// damaged.
 type decoder func(encoding.Values) array
 
-// ofEach returns the decoder for a type that the library gives as a slice.
+// ofEach returns the decoder for a type that parquet-go gives as a slice.
 func ofEach[T any](view func(*encoding.Values) []T, convert func(*record.Arena, T) record.Value) decoder {
 	return func(data encoding.Values) array {
 		values := view(&data)
@@ -65,7 +66,7 @@ func (values array) slice(a *record.Arena, from, count int) []record.Value {
 	return converted
 }
 
-// converted returns an array whose values are converted now, and once.
+// converted returns an equal array whose values are all converted in advance.
 func (values array) converted() array {
 	all := values.slice(new(record.Arena), 0, values.length)
 	return array{len(all), func(_ *record.Arena, to []record.Value, indexes []uint32) {
@@ -75,7 +76,8 @@ func (values array) converted() array {
 	}}
 }
 
-// lookUp returns the array of a page that holds the indexes of a dictionary's entries.
+// lookUp returns the array of a dictionary-encoded page, given its indexes into the
+// dictionary.
 func (values array) lookUp(entries []uint32) array {
 	if len(entries) > 0 && int64(slices.Max(entries)) >= int64(values.length) {
 		panic(errBroken)
@@ -89,20 +91,20 @@ func (values array) lookUp(entries []uint32) array {
 	}}
 }
 
-// A run is consecutive values of one page, nulls included.
-type run struct {
+// A pageSlice is consecutive values of one page, including nulls.
+type pageSlice struct {
 	page   pq.Page
 	values array
 	count  int
-	// These have a level for each value, unless the column has none.
+	// These have one level per value. They are nil if the column has no such levels.
 	definitions, repetitions []byte
-	// The values that are not null are those of the array from from up to to.
+	// The values that are not null are values[from:to].
 	from, to int
 }
 
 // cut removes the first n values from r, and returns them. defined is the
 // definition level of a value that is not null.
-func (r *run) cut(n int, defined byte) run {
+func (r *pageSlice) cut(n int, defined byte) pageSlice {
 	head := *r
 	head.count, head.to = n, r.from+n
 	if r.definitions != nil {
@@ -116,9 +118,10 @@ func (r *run) cut(n int, defined byte) run {
 	return head
 }
 
-// measure returns how many values at the start of r end a row that began earlier
-// or belong to the next rows, and how many of those rows they begin.
-func (r *run) measure(rows int) (values, begun int) {
+// measure returns how many values of r to take to get at most the given number of rows,
+// and how many rows begin among them. Leading values may complete a row from the previous
+// page.
+func (r *pageSlice) measure(rows int) (values, begun int) {
 	if r.repetitions == nil {
 		return min(rows, r.count), min(rows, r.count)
 	}
@@ -133,7 +136,7 @@ func (r *run) measure(rows int) (values, begun int) {
 }
 
 // A flatColumn is a section of a top-level field that has one value in each row.
-type flatColumn []run
+type flatColumn []pageSlice
 
 func (c flatColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
 	values := a.Values.Take(len(rows))
@@ -147,8 +150,8 @@ func (c flatColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
 	return values
 }
 
-// gather sets to to the values of rows, in a flatColumn in which r begins at start.
-func (r *run) gather(a *record.Arena, to []record.Value, rows []uint32, start uint32) {
+// gather sets to[i] to the value of rows[i]. start is the row at which r begins.
+func (r *pageSlice) gather(a *record.Arena, to []record.Value, rows []uint32, start uint32) {
 	indexes := a.Rows.Take(len(rows))
 	if r.to-r.from == r.count {
 		for i, row := range rows {
@@ -170,7 +173,7 @@ func (r *run) gather(a *record.Arena, to []record.Value, rows []uint32, start ui
 		}
 	}
 	r.values.gather(a, to, indexes)
-	// The values move apart, the last one first, to make room for the nulls.
+	// Spread the values out to make room for the nulls, working backwards so that none is overwritten.
 	present := len(indexes)
 	for i, row := range slices.Backward(rows) {
 		if r.definitions[row-start] == 1 {

@@ -17,6 +17,8 @@ import (
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/decode"
+	"github.com/streamer/streamer/internal/format/encode"
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/testutil/expect"
@@ -44,7 +46,7 @@ func convert(options flow.Options, input string, output fs.Output) (rejects []fl
 	if name == "" {
 		name = format.Parquet
 	}
-	fs.To(fs.Read(p, must(format.NewDecoder(format.Options{})), input), must(format.NewEncoder(name)), output)
+	fs.To(fs.Read(p, must(decode.New(format.Options{})), input), must(encode.New(name)), output)
 	operators.ToSlice(p.Rejects(), &rejects)
 	err = p.Run(context.Background())
 	return rejects, err
@@ -133,7 +135,8 @@ type meter struct {
 var errUnplugged = errors.New("unplugged")
 
 func (m *meter) ReadAt(p []byte, offset int64) (int, error) {
-	if m.read += len(p); m.read > m.limit {
+	m.read += len(p)
+	if m.read > m.limit {
 		return 0, errUnplugged
 	}
 	return m.ReaderAt.ReadAt(p, offset)
@@ -162,7 +165,7 @@ func TestDamageIsAnError(t *testing.T) {
 	damage(t, file)
 }
 
-// damage changes single bytes. Not every change can be noticed, but none may panic or hang.
+// damage changes single bytes. Not every change can be detected, but none may cause a panic or a hang.
 func damage(t *testing.T, file []byte) {
 	const tries = 400
 	random, failed := rand.New(rand.NewPCG(1, 2)), 0
@@ -244,7 +247,7 @@ func TestASpoolOfAnotherVersionIsRefused(t *testing.T) {
 func TestABadRecordHasTheColumnsThatWereNotNeeded(t *testing.T) {
 	const rows = 100_000
 	sample(t, rows)
-	decoder := must(format.NewDecoder(format.Options{}))
+	decoder := must(decode.New(format.Options{}))
 	decoder.Project(record.ReferredBy("id"), true)
 	lines := strings.Split(numbered(0, rows), "\n")
 	// The last row's batch is the one that ends after the file has been read.

@@ -14,7 +14,7 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// A section ends at whichever of these comes first.
+// A section ends at whichever of these limits it reaches first.
 const (
 	sectionRows   = 8192
 	sectionValues = 64 << 10
@@ -23,10 +23,10 @@ const (
 
 // A Projection says which columns are read. The zero Projection reads all.
 type Projection struct {
-	// Needed chooses the columns that are read with each section.
+	// Needed reports whether a column is read with each section.
 	Needed func(column string) bool
-	// KeepOthers has the rest read when their values are asked for, as they are
-	// for a bad record. Otherwise they are null.
+	// KeepOthers makes the other columns be read on demand, which happens when a record is
+	// rejected. Otherwise they are null.
 	KeepOthers bool
 }
 
@@ -37,19 +37,20 @@ type Reader struct {
 	// Emit appends a block to a batch.
 	Emit func(record.Block, *flow.Batch[record.Block])
 
-	content watched
+	content errorRecorder
 	schema  *record.Schema
 	fields  []*node // nil for one that is never read
 	needed  []bool
 }
 
-// watched remembers a failed read, which the library may report as bad data.
-type watched struct {
+// An errorRecorder remembers a failed read. parquet-go may report one as damaged data, but
+// an I/O error must not be taken for a fault of the file.
+type errorRecorder struct {
 	io.ReaderAt
 	failure atomic.Pointer[error]
 }
 
-func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
+func (w *errorRecorder) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := w.ReaderAt.ReadAt(p, offset)
 	if err != nil && offset >= 0 && !errors.Is(err, io.EOF) {
 		w.failure.Store(&err)
@@ -57,7 +58,8 @@ func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// guard runs a part of the library, which panics on some kinds of damage.
+// guard runs code of parquet-go, and turns its errors and panics into a clear error. The
+// library panics on some kinds of damage.
 func (r *Reader) guard(read func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -81,12 +83,12 @@ func (r *Reader) Sections(_ context.Context, content io.ReaderAt, size, skip int
 			yield(flow.Section[record.Block]{}, err)
 			return
 		}
-		if file.NumRows() == 0 && !yield(r.section(new(group), 0, 0), nil) {
+		if file.NumRows() == 0 && !yield(r.section(new(rowGroup), 0, 0), nil) {
 			return
 		}
 		var first int64
 		for i := range file.RowGroups() {
-			var g *group
+			var g *rowGroup
 			if err := r.guard(func() (err error) { g, err = r.openGroup(file, i, max(skip-first, 0)); return err }); err != nil {
 				yield(flow.Section[record.Block]{}, err)
 				return
@@ -115,36 +117,38 @@ func (r *Reader) open(size int64) (*pq.File, error) {
 		}
 		var field *node
 		needed := r.Needed == nil || r.Needed(name)
-		if r.needed = append(r.needed, needed); needed || r.KeepOthers {
+		r.needed = append(r.needed, needed)
+		if needed || r.KeepOthers {
 			field = newNode(column)
 		}
 		taken[name], names, r.fields = true, append(names, name), append(r.fields, field)
 	}
 	r.schema = record.NewSchema(names...)
-	markHalves(r.fields, file.Metadata().Schema)
+	markFloat16(r.fields, file.Metadata().Schema)
 	return file, nil
 }
 
-func (r *Reader) openGroup(file *pq.File, index int, skip int64) (*group, error) {
+func (r *Reader) openGroup(file *pq.File, index int, skip int64) (*rowGroup, error) {
 	rows, chunks := file.RowGroups()[index].NumRows(), file.RowGroups()[index].ColumnChunks()
 	if rows < 0 || rows > 0 && (len(chunks) == 0 || chunks[0].NumValues() < rows) {
 		return nil, fmt.Errorf("row group %d has a wrong count of rows", index+1)
 	}
-	g := &group{rows: rows, skip: skip, cursors: make([]*cursor, len(chunks))}
+	g := &rowGroup{rows: rows, skip: skip, cursors: make([]*cursor, len(chunks))}
 	values, bytes := 1.0, 1.0
 	for _, field := range r.fields {
 		for _, leaf := range field.allLeaves() {
 			described := &file.Metadata().RowGroups[index].Columns[leaf.index].MetaData
 			values, bytes = values+float64(described.NumValues), bytes+float64(described.TotalUncompressedSize)
-			g.cursors[leaf.index] = &cursor{group: g, chunk: chunks[leaf.index], leaf: leaf}
+			g.cursors[leaf.index] = &cursor{rowGroup: g, chunk: chunks[leaf.index], leaf: leaf}
 		}
 	}
 	g.step = max(1, int64(min(sectionRows, float64(rows)*min(sectionValues/values, sectionBytes/bytes)+1)))
 	return g, nil
 }
 
-// section returns a section of a group that follows the given number of rows.
-func (r *Reader) section(g *group, index int, before int64) flow.Section[record.Block] {
-	s := &section{reader: r, group: g, index: index, first: before + g.start(index)}
+// section returns section number index of a row group. before is the number of the file's
+// rows before that group.
+func (r *Reader) section(g *rowGroup, index int, before int64) flow.Section[record.Block] {
+	s := &section{reader: r, rowGroup: g, index: index, first: before + g.start(index)}
 	return flow.Section[record.Block]{Records: g.size(index), Decode: s.decode}
 }

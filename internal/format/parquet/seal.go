@@ -16,13 +16,13 @@ import (
 	"github.com/streamer/streamer/flow"
 )
 
-// These count a spool's bytes.
+// These sizes are measured in bytes of the spool.
 const (
-	roundBytes    = 1 << 20  // handed to the library at a time, a column on each core
-	rowGroupBytes = 16 << 20 // held, compressed, until they are written
+	roundBytes    = 1 << 20  // how much is encoded at a time, with the columns in parallel
+	rowGroupBytes = 16 << 20 // the size of a row group, which is buffered in compressed form
 )
 
-// Seal turns a spool into its file. The file depends only on the spool's bytes.
+// Seal converts a spool to a Parquet file. The same spool always gives the same bytes.
 func Seal(file io.Writer, spool io.Reader) error {
 	from := bufio.NewReaderSize(spool, 64<<10)
 	table, err := readTable(from)
@@ -50,7 +50,8 @@ func Seal(file io.Writer, spool io.Reader) error {
 		if err := columns.Wait(); err != nil {
 			return err
 		}
-		if grouped += size; grouped >= rowGroupBytes {
+		grouped += size
+		if grouped >= rowGroupBytes {
 			if err := writer.Flush(); err != nil {
 				return err
 			}
@@ -74,7 +75,7 @@ func readTable(from *bufio.Reader) (table Table, err error) {
 	return table, err
 }
 
-// readRound joins each column's values from the next few chunks.
+// readRound reads about roundBytes of chunks, and concatenates the values of each column.
 func readRound(from *bufio.Reader, columns [][]byte) (size int, err error) {
 	for c := range columns {
 		columns[c] = columns[c][:0]

@@ -10,20 +10,22 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// allRows are the rows of the longest section.
+// allRows returns the row indexes of the longest possible section. Every block uses a
+// prefix of them.
 var allRows = sync.OnceValue(func() []uint32 { return new(record.Arena).Sequence(sectionRows) })
 
-// A section is the rows of a group that make one block. It is that block's Input.
+// A section is the rows of a row group that form one block. It is that block's
+// record.Input.
 type section struct {
-	reader *Reader
-	group  *group
-	index  int
-	first  int64 // the file's rows before it
-	pages  []pq.Page
+	reader   *Reader
+	rowGroup *rowGroup
+	index    int
+	first    int64 // the number of the file's rows before it
+	pages    []pq.Page
 }
 
 func (s *section) rows() []uint32 {
-	size := s.group.size(s.index)
+	size := s.rowGroup.size(s.index)
 	return allRows()[:size:size]
 }
 
@@ -32,14 +34,15 @@ func (s *section) decode(out *flow.Batch[record.Block]) (err error) {
 	r := s.reader
 	block := record.Block{Schema: r.schema, Columns: make([]record.Column, len(r.fields)), Rows: s.rows(), Input: s}
 	for i := range r.fields {
-		// Neighbouring sections start at different columns, and so rarely wait for each other.
+		// Consecutive sections start at different columns, so they rarely wait for the same cursor.
 		switch c := (i + s.index) % len(r.fields); {
 		case r.needed[c]:
-			if block.Columns[c], err = s.read(r.fields[c]); err != nil {
+			block.Columns[c], err = s.read(r.fields[c])
+			if err != nil {
 				return err
 			}
 		case r.KeepOthers:
-			block.Columns[c] = &unreadColumn{section: s, field: r.fields[c]}
+			block.Columns[c] = &lazyColumn{section: s, field: r.fields[c]}
 		default:
 			block.Columns[c] = record.Constant{}
 		}
@@ -50,9 +53,10 @@ func (s *section) decode(out *flow.Batch[record.Block]) (err error) {
 
 func (s *section) read(field *node) (column record.Column, err error) {
 	err = s.reader.guard(func() (err error) {
-		leaves := make([][]run, len(field.leaves))
+		leaves := make([][]pageSlice, len(field.leaves))
 		for i := 0; i < len(leaves) && len(s.rows()) > 0; i++ {
-			if leaves[i], err = s.group.cursors[field.leaves[i].index].take(s.index); err != nil {
+			leaves[i], err = s.rowGroup.cursors[field.leaves[i].index].take(s.index)
+			if err != nil {
 				return fmt.Errorf("column %q, from row %d: %w", field.name, s.first+1, err)
 			}
 			for _, r := range leaves[i] {
@@ -65,34 +69,36 @@ func (s *section) read(field *node) (column record.Column, err error) {
 	return column, err
 }
 
-// finish lets the library reuse the pages, into which the block's values point.
+// finish releases the section's pages for reuse. It must wait until the batch has ended,
+// because the block's values point into them.
 func (s *section) finish() {
-	s.group.finished.Store(s.index, true)
+	s.rowGroup.finished.Store(s.index, true)
 	for _, page := range s.pages {
 		pq.Release(page)
 	}
 }
 
-// Origin gives each row its number as its line.
+// Origin uses a row's number in the file as its line.
 func (s *section) Origin(row uint32) flow.Origin {
 	return flow.Origin{File: s.reader.File, Line: s.first + int64(row) + 1, Offset: s.first + int64(row)}
 }
 
 func (*section) Raw(uint32) string { return "" }
 
-// An unreadColumn is read when it is first asked for. No result depends on it,
-// so if it is damaged, the cause stands in for its values.
-type unreadColumn struct {
+// A lazyColumn is a column that no step needs. It is read only to reject a record whole.
+// No result depends on it, so if it is damaged, its values become the error's text.
+type lazyColumn struct {
 	section *section
 	field   *node
 	column  record.Column
 }
 
-func (c *unreadColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
+func (c *lazyColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
 	if c.column == nil {
 		column, err := c.section.read(c.field)
 		if err != nil && c.section.reader.content.failure.Load() != nil {
-			// The next run may reach the file, so this one must commit no reject without it.
+			// This is an I/O error, which a later run may not have. Stop the run, rather
+			// than commit a reject that lacks the column.
 			panic(flow.Reject{Origin: flow.Origin{File: c.section.reader.File}, Cause: err})
 		} else if err != nil {
 			column = record.Constant{Value: record.NewText("unreadable: "+err.Error(), 0)}

@@ -8,9 +8,10 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// A spool is spoolMark, a Table as one line of JSON, and chunks. A chunk is its
-// count of rows, and then each column's size and values. A value is the byte 0
-// for null, or 1 and what its type's encoder wrote. Counts and sizes have four bytes.
+// spoolMark starts a spool. It is followed by the Table as one line of JSON, and then by
+// chunks. A chunk is its number of rows, and then for each column its size and its values.
+// A value is the byte 0 for null, or 1 followed by what its type's encoder wrote. Numbers
+// of rows and sizes take four bytes.
 const spoolMark = "streamer parquet spool 1\n"
 
 // A Table describes a file to be written.
@@ -27,7 +28,7 @@ type Spooler struct {
 	encoders []encoder
 }
 
-// NewSpooler returns the spooler of a table, which it keeps.
+// NewSpooler returns a spooler for a table. It does not copy the table's slices.
 func NewSpooler(table Table) *Spooler {
 	s := &Spooler{table: table}
 	for _, t := range table.Types {
@@ -51,10 +52,14 @@ func (s *Spooler) Append(dst []byte, columns [][]record.Value, rows []uint32) (_
 		dst = append(dst, 0, 0, 0, 0)
 		first, encode, isText := len(dst), s.encoders[c], s.table.Types[c].isText()
 		for _, row := range rows {
-			var fits bool
-			if v := values[row]; v.IsNull() || !isText && v.IsEmpty() {
+			v := values[row]
+			if v.IsNull() || !isText && v.IsEmpty() {
 				dst = append(dst, 0)
-			} else if dst, fits = encode(append(dst, 1), v); !fits {
+				continue
+			}
+			var fits bool
+			dst, fits = encode(append(dst, 1), v)
+			if !fits {
 				if misfits == nil {
 					misfits = map[uint32]string{}
 				}
@@ -69,6 +74,7 @@ func (s *Spooler) Append(dst []byte, columns [][]record.Value, rows []uint32) (_
 	return dst, nil
 }
 
+// explain returns the cause for rejecting a value that does not fit its column.
 func (s *Spooler) explain(column int, v record.Value) string {
 	name, t := s.table.Names[column], s.table.Types[column]
 	if t.isText() {
@@ -78,12 +84,14 @@ func (s *Spooler) explain(column int, v record.Value) string {
 		name, v.Quoted(), t)
 }
 
-// cutValue returns the first of a column's spooled values, which is nil for a null.
+// cutValue returns the first of a column's spooled values, or nil for a null, and the
+// rest.
 func cutValue(spooled []byte, width int) (value, rest []byte) {
 	if spooled[0] == 0 {
 		return nil, spooled[1:]
 	}
-	if spooled = spooled[1:]; width == 0 {
+	spooled = spooled[1:]
+	if width == 0 {
 		width, spooled = int(binary.LittleEndian.Uint32(spooled)), spooled[4:]
 	}
 	return spooled[:width], spooled[width:]

@@ -1,5 +1,11 @@
-// Package parquet reads Parquet files as blocks of records, and writes them by
-// way of a spool.
+// Package parquet reads and writes Parquet, on top of parquet-go.
+//
+// A Reader splits each row group into sections of a few thousand rows, which workers
+// decode in parallel as blocks of records.
+//
+// A Parquet file cannot be appended to, so writing has two phases. A Spooler encodes rows
+// into a spool, a simple format that can be appended to and checkpointed. Seal then
+// converts the finished spool to Parquet.
 package parquet
 
 import (
@@ -12,8 +18,8 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// A Kind is a type of column that can be written. Its name is stored in spools
-// and checkpoints.
+// A Kind is a type of column that can be written. Spools and checkpoints store these
+// names, so they must not change.
 type Kind string
 
 // The kinds.
@@ -33,7 +39,7 @@ const (
 	Nanos   Kind = "timestamp_ns"
 )
 
-// A Type is a column's. The zero Type is one that is not known yet.
+// A Type is the type of a column. The zero Type means that it is not known yet.
 type Type struct {
 	Kind             Kind
 	Precision, Scale int  `json:",omitempty"` // of a Decimal
@@ -47,13 +53,14 @@ func (t Type) String() string {
 	return string(t.Kind)
 }
 
-// Typed is a column whose type is known without a look at its values.
+// Typed is a column with a declared type, which therefore need not be inferred from its
+// values.
 type Typed struct {
 	record.Column
 	Type Type
 }
 
-// Unsigned returns a whole number that may be past the range of int64.
+// Unsigned returns n as a value, also if it is too large for an int64.
 func Unsigned(n uint64) record.Value {
 	if n <= math.MaxInt64 {
 		return record.NewInt(int64(n))
@@ -61,8 +68,8 @@ func Unsigned(n uint64) record.Value {
 	return record.NewExact(new(big.Rat).SetUint64(n), 0)
 }
 
-// FloatValue returns a float of 32 or 64 bits. Records have only finite numbers,
-// so the others become text, which NotFinite reads.
+// FloatValue returns a float of 32 or 64 bits as a value. Values hold only finite numbers,
+// so NaN and the infinities become text, which NotFinite converts back.
 func FloatValue(f float64, bits int) record.Value {
 	switch {
 	case math.IsNaN(f):

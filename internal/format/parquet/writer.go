@@ -50,7 +50,8 @@ func (t Type) node() pq.Node {
 	return pq.Int(64)
 }
 
-// ordered is a group whose fields are not sorted by name.
+// ordered is a pq.Group that keeps its fields in order. pq.Group itself sorts them by
+// name.
 type ordered struct {
 	pq.Group
 	fields []pq.Field
@@ -58,8 +59,9 @@ type ordered struct {
 
 func (o ordered) Fields() []pq.Field { return o.fields }
 
-// newWriter keeps to the page version and encodings that every reader knows.
-// first has each column's first spooled values.
+// newWriter returns a writer that uses only the page version and encodings that every
+// reader supports. first has each column's first spooled values, which decide whether it
+// gets a dictionary.
 func (t Table) newWriter(file io.Writer, first [][]byte) *pq.GenericWriter[any] {
 	root := ordered{Group: pq.Group{}}
 	for c, name := range t.Names {
@@ -76,7 +78,8 @@ func (t Table) newWriter(file io.Writer, first [][]byte) *pq.GenericWriter[any] 
 		pq.DefaultEncodingFor(pq.ByteArray, &pq.Plain), pq.PageBufferSize(pageSize), pq.DictionaryMaxBytes(int64(pageSize)))
 }
 
-// quickSnappy compresses at snappy's usual level. The library's own takes twice as long.
+// quickSnappy compresses at snappy's usual level. The codec of parquet-go takes twice as
+// long.
 type quickSnappy struct{ compress.Codec }
 
 func (quickSnappy) Encode(dst, src []byte) ([]byte, error) {
@@ -92,7 +95,8 @@ func (t Type) suitsDictionary(spooled []byte) bool {
 	distinct, count := map[string]bool{}, 0
 	for len(spooled) > 0 && count < sample {
 		var value []byte
-		if value, spooled = cutValue(spooled, t.width()); value != nil {
+		value, spooled = cutValue(spooled, t.width())
+		if value != nil {
 			distinct[unchecked.String(value)] = true
 			count++
 		}
@@ -102,7 +106,7 @@ func (t Type) suitsDictionary(spooled []byte) bool {
 
 var valueBuffers = sync.Pool{New: func() any { return new([1024]pq.Value) }}
 
-// write hands a column's spooled values to the library.
+// write passes a column's spooled values to parquet-go.
 func (t Type) write(to *pq.ColumnWriter, spooled []byte) error {
 	values := valueBuffers.Get().(*[1024]pq.Value)
 	defer valueBuffers.Put(values)
@@ -112,7 +116,7 @@ func (t Type) write(to *pq.ColumnWriter, spooled []byte) error {
 		for ; len(spooled) > 0 && n < len(values); n++ {
 			var value []byte
 			value, spooled = cutValue(spooled, width)
-			// A pq.Value is slow to copy, so no function stands between its making and its place.
+			// A pq.Value is slow to copy, so the common kinds are built in place, not in a helper.
 			switch {
 			case value == nil:
 				values[n] = pq.Value{}

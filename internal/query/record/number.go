@@ -18,9 +18,10 @@ type Locale struct {
 	Zone *time.Location
 }
 
+// The pairs of traits that say how numbers and dates are spelled.
 const (
-	decimalMarks = DecimalPoint | DecimalComma
-	dateOrders   = DayFirst | MonthFirst
+	DecimalMarks = DecimalPoint | DecimalComma
+	DateOrders   = DayFirst | MonthFirst
 )
 
 // choose returns which of a pair of traits applies to v: the locale's, or else the file's.
@@ -39,7 +40,7 @@ func (l Locale) Number(v Value) Value {
 		}
 		return Badf("%s is not a number", v.Quoted())
 	}
-	if number, ok := plainDecimal(v.text); ok && (number.attr == 0 || l.choose(v, decimalMarks)&DecimalComma == 0) {
+	if number, ok := plainDecimal(v.text); ok && (number.attr == 0 || l.choose(v, DecimalMarks)&DecimalComma == 0) {
 		return number
 	}
 	if IsNullWord(v.text) {
@@ -73,7 +74,7 @@ func (l Locale) Numbers(a *Arena, values []Value) []Value {
 // TryNumber reports whether a Cell or Text is spelled like a number. The number
 // is Bad if it can be read in two ways.
 func (l Locale) TryNumber(v Value) (Value, bool) {
-	marks := l.choose(v, decimalMarks)
+	marks := l.choose(v, DecimalMarks)
 	if number, ok := plainDecimal(v.text); ok && (number.attr == 0 || marks&DecimalComma == 0) {
 		return number, true
 	}
@@ -81,13 +82,13 @@ func (l Locale) TryNumber(v Value) (Value, bool) {
 	switch possible := PossibleMarks(text); {
 	case possible == 0:
 		return Value{}, false
-	case possible != decimalMarks:
+	case possible != DecimalMarks:
 		marks = possible
 	case !strings.ContainsAny(text, ".,"):
 		marks = DecimalPoint
 	case marks == 0 && !strings.Contains(text, ","):
 		marks = DecimalPoint
-	case marks == 0 || marks == decimalMarks:
+	case marks == 0 || marks == DecimalMarks:
 		return Badf("%s can be read with a decimal mark or a thousands mark: choose with --decimal-mark . or --decimal-mark ,", v.Quoted()), true
 	}
 	return spelledNumber(text, marks), true

@@ -47,7 +47,7 @@ func TestNumbers(t *testing.T) {
 		},
 		DecimalPoint: {"1,234": "1234", "1.234": "1.234", "12,5": "12.5"},
 		DecimalComma: {"1,234": "1.234", "1.234": "1234", "12.5": "12.5", "1 234": "1234"},
-		decimalMarks: {"1,234": twoWays, "1.234": twoWays, "1.5": "1.5", "1234": "1234"},
+		DecimalMarks: {"1,234": twoWays, "1.234": twoWays, "1.5": "1.5", "1234": "1234"},
 	} {
 		for text, want := range cases {
 			check(t, text, Locale{}.Number(NewCell(text, traits)), want)

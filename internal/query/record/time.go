@@ -31,9 +31,9 @@ func (l Locale) TryTime(v Value) (Value, bool) {
 		return Value{}, false
 	}
 	order := parts.possibleOrders()
-	if order == dateOrders && parts.numbers[0].value != parts.numbers[1].value {
-		order = l.choose(v, dateOrders)
-		if order == 0 || order == dateOrders {
+	if order == DateOrders && parts.numbers[0].value != parts.numbers[1].value {
+		order = l.choose(v, DateOrders)
+		if order == 0 || order == DateOrders {
 			return Badf("%s can be read day first or month first: choose with --date-order dmy or --date-order mdy", v.Quoted()), true
 		}
 	} else if parts.dotted && l.Spelling&MonthFirst != 0 && parts.numbers[0].value <= 12 {

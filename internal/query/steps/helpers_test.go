@@ -12,6 +12,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/decode"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -28,7 +29,7 @@ func agg(groupBy, results string) Step {
 	return must(Aggregate(Aggregation{GroupBy: groupBy, Agg: results}, locale))
 }
 
-var decoder = must(format.NewDecoder(format.Options{}))
+var decoder = must(decode.New(format.Options{}))
 
 // A piece is whole lines of a file.
 type piece struct {
@@ -52,7 +53,7 @@ func cut(files map[string]string, lines int) (pieces []piece) {
 	return pieces
 }
 
-func decode(pieces flow.Stream[piece]) record.Stream {
+func decodePieces(pieces flow.Stream[piece]) record.Stream {
 	return flow.Apply(pieces, func() flow.Step[piece, record.Block] {
 		scanner := decoder.NewScanner()
 		return func(_ context.Context, in *flow.Batch[piece], out *flow.Batch[record.Block]) error {
@@ -83,7 +84,7 @@ func (o oneByOne) read(p *flow.Pipeline) flow.Stream[piece] { return flow.From(p
 
 func tableOf(name, text string) func(*flow.Pipeline) record.Stream {
 	return func(p *flow.Pipeline) record.Stream {
-		return decode(oneByOne(cut(map[string]string{name: text}, 2)).read(p))
+		return decodePieces(oneByOne(cut(map[string]string{name: text}, 2)).read(p))
 	}
 }
 
@@ -91,7 +92,7 @@ func tableOf(name, text string) func(*flow.Pipeline) record.Stream {
 type outcome struct{ records, rejects flowtest.Recorder[string] }
 
 func chain(pieces flow.Stream[piece], steps []Step) record.Stream {
-	blocks := decode(pieces)
+	blocks := decodePieces(pieces)
 	for _, step := range steps {
 		blocks = step.Apply(blocks, pieces.Pipeline().Stage("step"))
 	}

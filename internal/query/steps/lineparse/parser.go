@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/csv"
 	"github.com/streamer/streamer/internal/query/pattern"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -59,7 +59,7 @@ func (s *Parser) Parse(a *record.Arena, line string, into *Fields) error {
 }
 
 func parseNumberedCSV(a *record.Arena, line string, into *Fields) (err error) {
-	into.Cells, err = format.AppendCells(into.Cells, a, line)
+	into.Cells, err = csv.AppendCells(into.Cells, a, line)
 	for len(into.numbered) < len(into.Cells) {
 		into.numbered = append(into.numbered, "_"+strconv.Itoa(len(into.numbered)+1))
 	}
@@ -77,7 +77,7 @@ func namedCSV(columns string) (*Parser, error) {
 		names = append(names, name)
 	}
 	return &Parser{Names: names, SkipsBlankLines: true, parse: func(a *record.Arena, line string, into *Fields) (err error) {
-		into.Cells, err = format.AppendCells(into.Cells, a, line)
+		into.Cells, err = csv.AppendCells(into.Cells, a, line)
 		if err != nil {
 			return err
 		}

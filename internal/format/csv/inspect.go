@@ -1,0 +1,108 @@
+package csv
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/format"
+)
+
+// An Inspector detects the dialect of files. It holds only scratch memory, and must
+// not be used concurrently. The zero value is ready.
+type Inspector struct{ best, trial sample }
+
+// Inspect decides from a file's first bytes how it is read. formatName is format.CSV or
+// format.TSV. It may return flow.ErrShortHead. The column names in the result point into
+// head or the inspector's memory, and may repeat: see UniqueNames.
+func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.File, head string, end flow.End) (format.Inspection, error) {
+	var found format.Inspection
+	found.Format = formatName
+	text, err := applyOptions((*dialect)(&found.Dialect), o, head, end)
+	if err != nil {
+		return found, err
+	}
+	s := &in.best
+	if found.Delimiter != 0 {
+		s.readEitherEscape(dialect(found.Dialect), text, end, o.Escape)
+	} else {
+		chooseDelimiter(s, &in.trial, dialect(found.Dialect), text, end, len(o.Columns), o.Escape)
+	}
+	if !s.isTable() {
+		s.width = 1
+	}
+	// Until the rows form a table, they may be only its title lines, so wait for more.
+	if end != flow.AtEOF && (len(s.rows) == 0 || len(head) < format.HeadSize && s.matching < 2 && len(s.rows) < 5 && detectsHeader(o)) {
+		return found, flow.ErrShortHead
+	}
+	found.Dialect = format.Dialect(s.dialect)
+	found.Bytes = len(head) - len(text)
+	data := s.rows
+	switch {
+	case len(s.rows) > 0 && (o.HeaderRow > 0 || !o.NoHeader && (o.Columns == nil || sameNames(o.Columns, s.rows[0].cells))):
+		header := 0
+		if detectsHeader(o) {
+			header, err = s.findHeader(format.CountLineEnds(head[:found.Bytes]), text)
+			if err != nil {
+				return found, err
+			}
+		}
+		if err := s.checkAbove(header, text, o.Log, file); err != nil {
+			return found, err
+		}
+		found.Bytes, data = found.Bytes+s.rows[header].next, s.rows[header+1:]
+		found.Columns = s.rows[header].cells[:usedWidth(s.rows[header:], len(s.rows[header].cells))]
+	case len(s.rows) > 0:
+		found.Columns = make([]string, s.width)
+	case s.faults > 0 && o.Columns == nil:
+		return found, errors.New("no row can be read as a header: check its quotes, or set --delimiter, --quote or --escape")
+	}
+	if o.Columns != nil {
+		found.Columns = o.Columns
+	}
+	if len(found.Columns) > o.MaxColumns {
+		return found, fmt.Errorf("the file has %d columns, and the limit is %d: raise --max-columns", len(found.Columns), o.MaxColumns)
+	}
+	if slices.ContainsFunc(found.Columns, func(name string) bool { return !utf8.ValidString(name) }) {
+		return found, format.ErrNotUTF8
+	}
+	found.Ragged = slices.ContainsFunc(data, func(r sampleRow) bool { return !r.maybeCut && len(r.cells) < len(found.Columns) })
+	found.Spellings = spellings(data, len(found.Columns), found.Delimiter)
+	found.Lines = format.CountLineEnds(head[:found.Bytes])
+	return found, nil
+}
+
+// applyOptions sets the parts of d that the options or a first line sep=X specify. It
+// returns head without that line, and without the lines above --header-row.
+func applyOptions(d *dialect, o *format.Options, head string, end flow.End) (string, error) {
+	first := func(text string) byte { return (text + "\x00")[0] }
+	d.Delimiter, d.Comment, d.KeepSpaces, d.KeepEmptyRows = first(o.Delimiter), first(o.Comment), o.KeepSpaces, o.KeepEmptyRows
+	if o.Quote != format.None {
+		d.Quote = cmp.Or(first(o.Quote), '"')
+	}
+	start := 0
+	stop, next := format.CutLine(head, 0, end)
+	if line := strings.Trim(head[:stop], `"`); next > 0 && len(line) == 5 && strings.EqualFold(line[:4], "sep=") && line[4] <= '~' {
+		d.Delimiter, start = cmp.Or(d.Delimiter, line[4]), next
+	}
+	for line, at := 1, 0; line < o.HeaderRow; line++ {
+		_, at = format.CutLine(head, at, end)
+		if at < 0 {
+			return "", flow.ErrShortHead
+		}
+		if at == len(head) && end == flow.AtEOF && head != "" {
+			return "", fmt.Errorf("--header-row is %d, but the file ends with line %d", o.HeaderRow, line)
+		}
+		start = max(start, at)
+	}
+	return head[start:], nil
+}
+
+// detectsHeader reports whether the options leave it to the inspector to find the header.
+func detectsHeader(o *format.Options) bool {
+	return o.Columns == nil && !o.NoHeader && o.HeaderRow == 0
+}

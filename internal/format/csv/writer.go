@@ -1,0 +1,95 @@
+package csv
+
+import (
+	"strings"
+
+	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+var (
+	needQuotesInCSV = simd.NewSet("\",\r\n")
+	needQuotesInTSV = simd.NewSet("\"\t\r\n")
+)
+
+// A Writer is the format.RowWriter for CSV, TSV and spreadsheets.
+type Writer struct {
+	columns     [][]record.Value
+	delimiter   byte
+	needQuotes  *simd.Set
+	safeTraits  record.Traits // text with these traits needs no quotes
+	spreadsheet bool
+}
+
+// NewWriter returns a writer of the given values, which are indexed by column and then
+// row.
+func NewWriter(formatName string, columns [][]record.Value) *Writer {
+	if formatName == format.TSV {
+		return &Writer{columns: columns, delimiter: '\t', needQuotes: needQuotesInTSV, safeTraits: record.Plain}
+	}
+	return &Writer{columns, ',', needQuotesInCSV, record.Plain | record.NoComma, formatName == format.Spreadsheet}
+}
+
+// Append implements format.RowWriter.
+func (w *Writer) Append(dst []byte, i int) []byte {
+	start := len(dst)
+	for c, column := range w.columns {
+		if c > 0 {
+			dst = append(dst, w.delimiter)
+		}
+		switch v := &column[i]; {
+		case v.IsText() && v.Traits()&w.safeTraits == w.safeTraits && !w.spreadsheet && !padded(v.Text()):
+			dst = unchecked.Append(dst, v.Text())
+		case v.IsText():
+			dst = w.appendText(dst, v.Text(), v.Traits())
+		case v.Kind() == record.JSON || v.Kind() == record.List:
+			dst = w.appendText(dst, v.String(), 0)
+		default:
+			dst = v.AppendText(dst)
+		}
+	}
+	if len(dst) == start {
+		return append(dst, `""`...) // a reader would skip an empty line
+	}
+	return dst
+}
+
+func (w *Writer) appendText(dst []byte, text string, traits record.Traits) []byte {
+	if text == "" {
+		return dst
+	}
+	if w.spreadsheet && runsAsFormula(text) {
+		text = "'" + text
+	}
+	quote := padded(text)
+	if traits&w.safeTraits != w.safeTraits {
+		for i := 0; i < len(text) && !quote; i++ {
+			quote = w.needQuotes.Has(text[i])
+		}
+	}
+	if !quote {
+		return unchecked.Append(dst, text)
+	}
+	dst = append(dst, '"')
+	for {
+		before, after, found := strings.Cut(text, `"`)
+		dst = append(append(dst, before...), '"')
+		if !found {
+			return dst
+		}
+		dst, text = append(dst, '"'), after
+	}
+}
+
+// padded reports whether text starts or ends with white space. Such text needs quotes,
+// because readers trim unquoted cells.
+func padded(text string) bool { return text != "" && (text[0] <= ' ' || text[len(text)-1] <= ' ') }
+
+// runsAsFormula reports whether a spreadsheet would evaluate text as a formula.
+func runsAsFormula(text string) bool {
+	trimmed := strings.TrimSpace(text)
+	return text[0] == '\t' || text[0] == '\r' ||
+		strings.IndexAny(trimmed, "=+-@＝＋－＠") == 0 && record.PossibleMarks(trimmed) == 0
+}

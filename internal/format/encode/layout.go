@@ -1,0 +1,94 @@
+package encode
+
+import (
+	"context"
+	"slices"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/csv"
+	"github.com/streamer/streamer/internal/format/parquet"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+var extensions = map[string]string{
+	format.Lines: ".txt", format.JSONLines: ".jsonl", format.CSV: ".csv", format.TSV: ".tsv", format.Spreadsheet: ".csv", format.Table: ".txt", format.Parquet: ".parquet",
+}
+
+// An outputLayout is a flow.Layout together with the columns and types that are needed to
+// write it. After finish it never changes.
+type outputLayout struct {
+	flow.Layout
+	formatName string
+	columns    *record.Schema
+	spooler    *parquet.Spooler
+	table      []tableColumn
+}
+
+func newLayout(formatName string, names []string) *outputLayout {
+	return &outputLayout{Layout: flow.Layout{Extension: extensions[formatName]}, formatName: formatName, columns: record.NewSchema(names...)}
+}
+
+// finish completes a layout with its header, and for Parquet with its types. blocks are
+// its first records, and complete says that no others follow.
+func (c *layoutChooser) finish(ctx context.Context, s *outputLayout, blocks []outputBlock, complete bool) error {
+	switch names := s.columns.Names(); s.formatName {
+	case format.CSV, format.TSV:
+		s.Header = string(csv.NewWriter(s.formatName, headerRow(names)).Append(nil, 0)) + "\n"
+	case format.Spreadsheet:
+		s.Header = format.ByteOrderMark + string(csv.NewWriter(s.formatName, headerRow(names)).Append(nil, 0)) + "\n"
+	case format.Table:
+		s.Header = s.heading()
+	case format.Parquet:
+		types, err := c.types.choose(ctx, names, blocks, complete)
+		if err != nil {
+			return err
+		}
+		s.spooler = parquet.NewSpooler(parquet.Table{Names: names, Types: types, Compression: c.target.Compression})
+		s.Header = s.spooler.Header()
+	}
+	return nil
+}
+
+// emptyLayout returns the layout for an output that has only a header.
+func (c *layoutChooser) emptyLayout(prepared outputBlock) *outputLayout {
+	s := newLayout(prepared.formatName, format.CloneNames(prepared.names))
+	prepared.sources, _ = s.match(prepared.names, true)
+	if s.formatName == format.Table {
+		s = s.fitted(nil, false)
+	}
+	// Use a scratch chooser: types that are inferred from no values must not be saved.
+	scratch := layoutChooser{target: c.target, types: new(columnTypes)}
+	_ = scratch.finish(context.Background(), s, []outputBlock{prepared}, true) // only agreeing with a cluster can fail
+	return s
+}
+
+func headerRow(names []string) [][]record.Value {
+	row := make([][]record.Value, len(names))
+	for i, name := range names {
+		row[i] = []record.Value{record.NewText(name, 0)}
+	}
+	return row
+}
+
+// match returns, for each column of the layout, its index in names or -1. added has the
+// names that match no column. Unless exact is set, letter case is ignored.
+func (s *outputLayout) match(names []string, exact bool) (sources []int, added []string) {
+	sources = slices.Repeat([]int{-1}, len(s.columns.Names()))
+	var inexact []int
+	for i, name := range names {
+		if column, ok := s.columns.Exact(name); ok {
+			sources[column] = i
+		} else {
+			inexact = append(inexact, i)
+		}
+	}
+	for _, i := range inexact {
+		if column, ok := s.columns.Index(names[i]); ok && !exact && sources[column] < 0 {
+			sources[column] = i
+		} else {
+			added = append(added, names[i])
+		}
+	}
+	return sources, added
+}

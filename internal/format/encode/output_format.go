@@ -1,0 +1,133 @@
+package encode
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/format"
+)
+
+// formatKey is where an output's stage saves its format.
+const formatKey = "format"
+
+// An outputFormat is the one format of all the parts of an output. The first
+// records settle it, for later runs and for the other workers of a cluster too.
+type outputFormat struct {
+	stage          *flow.Stage
+	agreeWithLanes agreeFunc // nil outside a cluster
+	// asked is the format that the user named, or empty for that of the input.
+	asked string
+	// settled is empty until the output has had a record.
+	settled string
+	unsaved bool
+}
+
+func newOutputFormat(stage *flow.Stage, agreeWithLanes agreeFunc, asked string) *outputFormat {
+	f := &outputFormat{stage: stage, agreeWithLanes: agreeWithLanes, asked: asked}
+	stage.OnRecovered(func(ctx context.Context) error {
+		saved, err := stage.Get(ctx, formatKey)
+		if err != nil || saved == nil {
+			return err
+		}
+		return f.adopt(string(saved))
+	})
+	return f
+}
+
+// settle makes proposed the output's format, unless another worker was first.
+func (f *outputFormat) settle(ctx context.Context, proposed string) error {
+	if f.agreeWithLanes != nil {
+		agreed, err := f.agreeWithLanes(ctx, formatKey+" "+f.stage.ID(), map[string][]byte{formatKey: []byte(proposed)})
+		if err != nil {
+			return fmt.Errorf("settling the format of %s with the cluster: %w", f.stage.ID(), err)
+		}
+		proposed = string(agreed[formatKey])
+	}
+	f.unsaved = true
+	return f.adopt(proposed)
+}
+
+func (f *outputFormat) adopt(formatName string) error {
+	if f.asked != "" && f.asked != formatName {
+		return fmt.Errorf("%s is written as %s, and an output has one format: use --output-format %s, or name another output for %s",
+			f.stage.ID(), formatName, formatName, f.asked)
+	}
+	f.settled = formatName
+	return nil
+}
+
+// save is called at each barrier.
+func (f *outputFormat) save() {
+	if f.unsaved {
+		f.stage.Put(formatKey, []byte(f.settled))
+		f.unsaved = false
+	}
+}
+
+// addToParts is add for a folder of parts, which gives every block the output's format.
+//
+// Lines cannot hold a second field, such as that of a name=value folder. So the
+// first lines are held back as a sample, in case records with more fields follow.
+func (c *layoutChooser) addToParts(ctx context.Context, prepared outputBlock, out *flow.Batch[outputBlock]) error {
+	switch {
+	case len(prepared.Rows) == 0:
+		return nil
+	case c.parts.settled != "":
+	case c.formatName == "" && prepared.formatName == format.Lines:
+		prepared.names = prepared.Names()
+		c.firstLines.add(prepared)
+		if !c.firstLines.full() {
+			return nil
+		}
+		return c.settleFormat(ctx, format.Lines, out)
+	default:
+		if err := c.settleFormat(ctx, prepared.formatName, out); err != nil {
+			return err
+		}
+	}
+	if prepared.formatName == c.parts.settled {
+		return c.add(ctx, prepared, out)
+	}
+	if c.parts.settled == format.Lines && prepared.Objects == nil && len(prepared.Columns) != 1 {
+		out.Rejects = prepared.Fail(out.Rejects, fmt.Errorf(
+			"%s is written as lines, which cannot hold the fields %q: choose one with --select, or start a new output with --output-format jsonl",
+			c.target.Name, prepared.Schema.Names()))
+		return nil
+	}
+	prepared.formatName, prepared.names = c.parts.settled, prepared.Names()
+	return c.add(ctx, prepared, out)
+}
+
+// settleFormat settles the output's format, and passes on the lines that waited for it.
+func (c *layoutChooser) settleFormat(ctx context.Context, proposed string, out *flow.Batch[outputBlock]) error {
+	if err := c.parts.settle(ctx, proposed); err != nil {
+		return err
+	}
+	waiting := c.firstLines.blocks
+	c.firstLines = sample{}
+	for _, prepared := range waiting {
+		if err := c.addToParts(ctx, prepared, out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addAllToParts is addAll for a folder of parts. No lines wait past a barrier.
+func (c *layoutChooser) addAllToParts(ctx context.Context, in *flow.Batch[outputBlock], out *flow.Batch[outputBlock]) error {
+	for _, prepared := range in.Items {
+		if err := c.addToParts(ctx, prepared, out); err != nil {
+			return err
+		}
+	}
+	if len(c.firstLines.blocks) > 0 && (in.Barrier != nil || c.firstLines.interactive) {
+		if err := c.settleFormat(ctx, format.Lines, out); err != nil {
+			return err
+		}
+	}
+	if in.Barrier != nil {
+		c.parts.save()
+	}
+	return nil
+}

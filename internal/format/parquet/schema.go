@@ -1,0 +1,97 @@
+package parquet
+
+import (
+	"strings"
+
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// A node is a field in a file's schema tree. Its leaves are the columns that are stored.
+type node struct {
+	name                   string
+	definition, repetition int // its maximum definition and repetition levels, as Parquet defines them
+	repeated               bool
+	form                   form
+	children, leaves       []*node
+
+	index  int // a leaf's index among the file's columns
+	stored Type
+	decode decoder
+}
+
+// A form says how a node is represented in JSON.
+type form uint8
+
+const (
+	scalar  form = iota
+	object       // its children as members
+	wrapper      // its only child
+	entry        // of a map: "key":value
+)
+
+func newNode(column *pq.Column) *node {
+	n := &node{name: column.Name(), definition: column.MaxDefinitionLevel(), repetition: column.MaxRepetitionLevel(), repeated: column.Repeated()}
+	if column.Leaf() {
+		n.index, n.leaves = column.Index(), []*node{n}
+		n.stored, n.decode = decoderFor(column.Type())
+		return n
+	}
+	n.form = object
+	for _, child := range column.Columns() {
+		n.children = append(n.children, newNode(child))
+		n.leaves = append(n.leaves, n.children[len(n.children)-1].leaves...)
+	}
+	if len(n.children) != 1 || !n.children[0].repeated {
+		return n
+	}
+	switch inner := n.children[0]; logical(column.Type()).(type) {
+	case *format.ListType:
+		// Older writers repeat the element itself, without a wrapper, and call it array or NAME_tuple.
+		n.form = wrapper
+		if len(inner.children) == 1 && inner.name != "array" && !strings.HasSuffix(inner.name, "_tuple") {
+			inner.form = wrapper
+		}
+	case *format.MapType:
+		n.form = wrapper
+		if len(inner.children) == 2 && inner.children[0].form == scalar {
+			inner.form = entry
+		}
+	}
+	return n
+}
+
+// markFloat16 fixes the decoder of the columns of 16-bit floats, which parquet-go takes
+// for byte arrays.
+func markFloat16(fields []*node, schema []format.SchemaElement) {
+	var halves []bool // by leaf
+	for _, element := range schema[1:] {
+		if _, half := element.LogicalType.Value.(*format.Float16Type); element.Type.Valid && element.NumChildren.V == 0 {
+			halves = append(halves, half)
+		}
+	}
+	for _, field := range fields {
+		for _, leaf := range field.allLeaves() {
+			if halves[leaf.index] {
+				leaf.stored, leaf.decode = Type{Kind: Float}, ofBytes(decodeHalf)
+			}
+		}
+	}
+}
+
+func (n *node) allLeaves() []*node {
+	if n == nil {
+		return nil
+	}
+	return n.leaves
+}
+
+// column builds a top-level field's column from the page slices of each of its leaves.
+func (n *node) column(leaves [][]pageSlice, rows []uint32) record.Column {
+	if n.form == scalar && !n.repeated {
+		return Typed{flatColumn(leaves[0]), n.stored}
+	}
+	return Typed{&record.Computed{Rows: rows, Values: assemble(n, leaves, len(rows))}, Type{Kind: JSON}}
+}

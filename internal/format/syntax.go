@@ -1,0 +1,75 @@
+package format
+
+import (
+	"errors"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// HeadSize is how many of a file's first bytes are usually inspected.
+const HeadSize = 64 << 10
+
+// ErrNotUTF8 is the cause for rejecting text that is not UTF-8.
+var ErrNotUTF8 = errors.New(record.NotUTF8)
+
+// An Inspection is the result of looking at a file's first bytes.
+type Inspection struct {
+	Dialect
+	// Bytes and Lines are the size of what precedes the first record, such as a header.
+	Bytes, Lines int
+}
+
+// A Syntax finds the records in text of one Dialect. It belongs to one worker.
+type Syntax interface {
+	// Guess returns the first position after 0 at which a record probably starts,
+	// or -1. text may start in the middle of a record.
+	Guess(text string) int
+	// Scan finds the complete records in r.Text, which starts with one, and sets the
+	// other fields of r, except At.
+	Scan(r *Run, end flow.End)
+}
+
+// A Run is the consecutive records that one Scan has found. It is the record.Input
+// of the block that is made of them.
+type Run struct {
+	Text string
+	// Spans locates the good records. The block's rows are indexes into it.
+	Spans []Span
+	Bad   []BadRecord
+	// Bytes and Lines are how much of Text the records take up.
+	Bytes, Lines int
+	// ASCII says that Text is all ASCII, and so needs no UTF-8 validation.
+	ASCII bool
+	// Fill gives the block its format and fields. It is called only once the run's
+	// start has been confirmed, and may replace Spans and the block's rows.
+	Fill func(*record.Block)
+	// At is the position of Text in its file.
+	At flow.Origin
+}
+
+// A Span is the position of a record in a Run's text, and how many lines precede it there.
+type Span struct{ Start, End, Line uint32 }
+
+// A BadRecord is a record that could not be read.
+type BadRecord struct {
+	Span
+	Cause error
+}
+
+// OriginOf returns the position of a span in the file.
+func (r *Run) OriginOf(s Span) flow.Origin {
+	return flow.Origin{File: r.At.File, Line: r.At.Line + int64(s.Line), Offset: r.At.Offset + int64(s.Start)}
+}
+
+// Origin implements record.Input.
+func (r *Run) Origin(row uint32) flow.Origin { return r.OriginOf(r.Spans[row]) }
+
+// Raw implements record.Input.
+func (r *Run) Raw(row uint32) string { return r.Text[r.Spans[row].Start:r.Spans[row].End] }
+
+// A RowWriter writes the rows of one block in a text format.
+type RowWriter interface {
+	// Append appends the i-th row, without a line end.
+	Append(dst []byte, i int) []byte
+}
