@@ -60,7 +60,7 @@ func (f Feed) use(work func(conn *nats.Conn, subject string) error) error {
 		}
 	}
 	if err == nil {
-		err = work(conn, at.path)
+		err = work(conn, at.Path)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", Redact(f.URL), err)
