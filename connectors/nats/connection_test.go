@@ -123,6 +123,9 @@ func TestPermissionViolationsAreReported(t *testing.T) {
 		_, err := nats.OpenStore(ctx, url+"/state", nats.StoreOptions{Connection: ann, Wait: true})
 		return err
 	}
+	follow := func(ctx context.Context, url string) error {
+		return nats.Feed{URL: url + "/events", Connection: ann}.Follow(ctx, func(bool) {}, func([]byte) bool { return true })
+	}
 	// Each case waits for a timeout, so all run at once, whatever -parallel says.
 	var all []func() error
 	cases := []struct {
@@ -131,6 +134,7 @@ func TestPermissionViolationsAreReported(t *testing.T) {
 	}{
 		{`publish: {deny: out}`, `Publish to "out"`, write},
 		{`subscribe: {deny: "_INBOX.>"}`, `Subscription to "_INBOX.`, write},
+		{`subscribe: {deny: events}`, `Subscription to "events"`, follow},
 		{`publish: {deny: "$KV.>"}`, `Publish to "$KV.state.`, openState},
 		{`publish: {deny: "$JS.API.CONSUMER.CREATE.>"}`, "CONSUMER.CREATE", read(true)},
 		{`publish: {deny: "$JS.API.CONSUMER.CREATE.>"}`, "CONSUMER.CREATE", read(false)},

@@ -2,9 +2,12 @@ package nats
 
 import (
 	"context"
-	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
 // A Feed is a plain subscription to a subject, without JetStream, so messages that are
@@ -16,7 +19,7 @@ type Feed struct {
 	Connection Connection
 }
 
-// Validate finds the mistakes that need no server to tell.
+// Validate reports the mistakes that can be found without a server.
 func (f Feed) Validate() error { return Input{URL: f.URL}.Validate() }
 
 // Check reaches the server, and takes no message from it.
@@ -37,6 +40,10 @@ func (f Feed) Follow(ctx context.Context, connected func(missed bool), take func
 		defer func() { _ = subscription.Unsubscribe() }()
 		for {
 			_ = conn.Flush() // if it fails, a reconnection follows
+			// On a shared connection the violation may concern another subject.
+			if denied := natsclient.Denied(conn); denied != nil && strings.Contains(denied.Error(), strconv.Quote(subject)) {
+				return denied
+			}
 			connected(true)
 			select {
 			case <-reconnected:
@@ -47,23 +54,19 @@ func (f Feed) Follow(ctx context.Context, connected func(missed bool), take func
 	})
 }
 
-// use lends a connection, and names the feed in any error.
+// use calls work with a connection, and names the feed in any error.
 func (f Feed) use(work func(conn *nats.Conn, subject string) error) error {
-	at, err := Input{URL: f.URL}.parse()
+	address, err := Input{URL: f.URL}.parse()
 	if err != nil {
 		return err
 	}
 	conn := f.Connection.Conn
 	if conn == nil {
-		if conn, err = Connect(f.URL, f.Connection); err == nil {
-			defer conn.Close()
+		conn, err = Connect(f.URL, f.Connection)
+		if err != nil {
+			return address.Wrap(err)
 		}
+		defer conn.Close()
 	}
-	if err == nil {
-		err = work(conn, at.Path)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", Redact(f.URL), err)
-	}
-	return nil
+	return address.Wrap(work(conn, address.Path))
 }

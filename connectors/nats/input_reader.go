@@ -91,8 +91,9 @@ func (r *reader) follow(ctx context.Context) error {
 			return r.onPause(false)
 		case !natsclient.IsTemporary(err):
 			return err
-		case r.client.Denied() != nil:
-			return r.client.Denied()
+		}
+		if denied := natsclient.Denied(r.client.Conn); denied != nil {
+			return denied
 		}
 		if err := r.onPause(false); err != nil {
 			return err

@@ -38,7 +38,7 @@ func (c Connection) connect(address Address) (*nats.Conn, error) {
 		// Nothing is buffered during an outage. A buffered message could arrive after
 		// its sender has searched the stream for it and sent it again.
 		nats.ReconnectBufSize(-1),
-		// The default handler prints to standard error. See Client.Denied and OnDenied instead.
+		// The default handler prints to standard error. See Denied and OnDenied instead.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	}
 	if c.Credentials != "" {
@@ -79,6 +79,10 @@ func (c Connection) JetStream(conn *nats.Conn, options ...jetstream.JetStreamOpt
 	}
 	return jetstream.NewWithDomain(conn, c.Domain, options...)
 }
+
+// Denied returns the permission violation that the server last reported, or nil.
+// A request that is denied gets no reply, so it looks like a timeout.
+func Denied(conn *nats.Conn) error { return explainDenied(conn.LastError()) }
 
 // OnDenied has report called whenever the server denies conn a publication or a
 // subscription. The call that was denied returns no error, so this is the only sign.

@@ -150,7 +150,7 @@ func (c *Consumer) idle(ctx context.Context) error {
 // lost returns the error for a consumer that has stopped delivering. A new one can
 // take its place, unless the user lacks a permission.
 func (c *Consumer) lost() error {
-	if denied := c.client.Denied(); denied != nil {
+	if denied := Denied(c.client.Conn); denied != nil {
 		return denied
 	}
 	return Temporary(errors.New("the consumer was lost"))

@@ -33,17 +33,13 @@ func (c *Client) Retry(ctx context.Context, try func() error) error {
 		if !IsTemporary(err) {
 			return err
 		}
-		if denied := c.Denied(); denied != nil && isUnanswered(err) {
+		if denied := Denied(c.Conn); denied != nil && isUnanswered(err) {
 			return denied
 		}
 		c.outage.update(err)
 		return explainTemporary(err)
 	})
 }
-
-// Denied returns the permission violation that the server last reported, or nil.
-// A request that is denied gets no reply, so it looks like a timeout.
-func (c *Client) Denied() error { return explainDenied(c.Conn.LastError()) }
 
 // Call makes one exchange with the server. It gives up after replyTimeout, or as soon
 // as the connection is lost, since the reply is lost with it.
