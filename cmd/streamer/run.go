@@ -46,7 +46,7 @@ func (c invocation) process(mode job.Mode) (err error) {
 	}
 	var server *monitor.Server
 	if c.spec.HTTP != "" {
-		if server, err = monitor.Start(spec.Address(c.spec.HTTP), plan.Observe(), c.log); err != nil {
+		if server, err = monitor.Start(spec.Address(c.spec.HTTP), plan, c.log); err != nil {
 			return err
 		}
 		defer server.Close()
@@ -72,7 +72,7 @@ func (c invocation) process(mode job.Mode) (err error) {
 		return err
 	}
 	if server != nil {
-		j.OnRecovered(func() { server.Started(j.Unreachable) })
+		j.OnRecovered(func() { server.Started(func() []string { return j.Snapshot().Unreachable() }) })
 	}
 	if plan.State != "" {
 		if stop, err := c.state().Serve(j); err != nil {
@@ -84,14 +84,17 @@ func (c invocation) process(mode job.Mode) (err error) {
 	if mode == job.Run {
 		c.logStart(plan, resources)
 	} else {
-		removeBar = c.console.ShowProgress(j.Progress)
+		removeBar = c.console.ShowProgress(func() (read, left int64) {
+			s := j.Snapshot()
+			return s.Bytes, s.Backlog()
+		})
 	}
 	err = j.Run(ctx)
 	removeBar()
 	if err != nil {
 		return c.explain(err, plan)
 	}
-	c.report(j.Summary(), mode)
+	c.report(j.Snapshot().Summary, mode)
 	return nil
 }
 

@@ -125,8 +125,8 @@ func (a *attempt) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.busyWith(a.item, j)
-	defer a.busyWith(nil, nil)
+	a.current.Store(a.item)
+	defer a.current.Store(nil)
 	if err := j.Run(ctx); err != nil {
 		return err
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/base/retry"
 )
 
 const (
@@ -30,9 +31,9 @@ const (
 	absence = 5 * time.Second
 	// redelivery is the silence after which its item goes to another. By then it is absent.
 	redelivery = 8 * time.Second
-	// answerTimeout bounds one request, and patience the repeats of one that must succeed.
+	// answerTimeout bounds one request, and retryLimit the repeats of one that must succeed.
 	answerTimeout = 3 * time.Second
-	patience      = 30 * time.Second
+	retryLimit    = 30 * time.Second
 )
 
 // The keys that the state bucket has beside its lanes.
@@ -97,25 +98,21 @@ func (c *cluster) openLane(ctx context.Context, lane int, readOnly bool) (*nats.
 	})
 }
 
-// insist repeats a request for a while: a cluster that is electing a leader, or
-// creating a stream for two workers at once, refuses in many ways.
-func insist(ctx context.Context, try func(context.Context) error) error {
-	for start := time.Now(); ; {
-		limited, cancel := context.WithTimeout(ctx, answerTimeout)
-		err := try(limited)
-		cancel()
-		if _, refused := errors.AsType[job.Refusal](err); err == nil || refused || time.Since(start) > patience || !sleep(ctx, min(time.Since(start), beat)) {
-			return err
-		}
-	}
+// requestPolicy repeats nearly every error, because a NATS cluster that is electing
+// a leader, or creating a stream for two workers at once, refuses in many ways.
+var requestPolicy = retry.Policy{
+	Temporary: func(err error) bool {
+		_, refused := errors.AsType[job.Refusal](err)
+		return !refused
+	},
+	FirstPause: 10 * time.Millisecond, MaxPause: beat, Limit: retryLimit,
 }
 
-// sleep reports whether ctx has lasted.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+// retryRequest repeats a request that must succeed, each try with its own timeout.
+func retryRequest(ctx context.Context, try func(context.Context) error) error {
+	return requestPolicy.Do(ctx, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+		defer cancel()
+		return try(ctx)
+	})
 }

@@ -29,8 +29,8 @@ func Join(ctx context.Context, s *spec.Spec, plan *job.Plan, mode job.Mode, log 
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{cluster: c, plan: plan, mode: mode, id: rand.Text()[:12], joined: time.Now(), done: plan.EmptySummary()}
-	err = insist(ctx, func(ctx context.Context) (err error) {
+	w := &Worker{cluster: c, plan: plan, mode: mode, id: rand.Text()[:12], joined: time.Now()}
+	err = retryRequest(ctx, func(ctx context.Context) (err error) {
 		if err = c.openBuckets(ctx, true); err == nil {
 			err = w.define(ctx)
 		}

@@ -198,7 +198,7 @@ func (l *leader) complete(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = insist(ctx, func(ctx context.Context) error {
+	err = retryRequest(ctx, func(ctx context.Context) error {
 		_, err := l.state.Put(ctx, completeKey, encode(time.Now()))
 		return err
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/base/retry"
 )
 
 // The keys of the presence bucket.
@@ -53,7 +54,7 @@ func (w *Worker) attend(ctx context.Context, end context.CancelCauseFunc) {
 				end(errComplete)
 			}
 		}
-		if !sleep(ctx, beat) {
+		if !retry.Sleep(ctx, beat) {
 			break
 		}
 	}

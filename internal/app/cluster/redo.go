@@ -5,10 +5,12 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/filesource"
 )
 
@@ -39,7 +41,7 @@ func Redo(ctx context.Context, s *spec.Spec, selection filesource.Selection) (co
 	if len(lanes) == 0 {
 		return 0, false, err
 	}
-	err = errors.Join(err, insist(ctx, func(ctx context.Context) error {
+	err = errors.Join(err, retryRequest(ctx, func(ctx context.Context) error {
 		workers, _ := c.workers(ctx) // it only words the answer
 		running = len(workers) > 0
 		earlier, revision, err := get[[]int](ctx, c.state, redoKey)
@@ -57,19 +59,24 @@ func (c *cluster) redoIn(ctx context.Context, lane int, selection filesource.Sel
 		count, err = filesource.Redo(ctx, dryRun{store}, selection)
 		return err
 	})
-	for err == nil && count > 0 {
-		err = c.withLane(ctx, lane, false, func(store checkpoint.Store) (err error) {
+	if err != nil || count == 0 {
+		return count, err
+	}
+	// A worker may take the lane back before the change is saved.
+	whileFenced := retry.Policy{
+		Temporary:  func(err error) bool { return errors.Is(err, checkpoint.ErrFenced) },
+		FirstPause: time.Millisecond, MaxPause: beat,
+	}
+	err = whileFenced.Do(ctx, func(ctx context.Context) error {
+		return c.withLane(ctx, lane, false, func(store checkpoint.Store) (err error) {
 			count, err = filesource.Redo(ctx, store, selection)
 			return err
 		})
-		if !errors.Is(err, checkpoint.ErrFenced) {
-			break
-		}
-		err = nil
-	}
+	})
 	return count, err
 }
 
+// dryRun is a store that drops every change.
 type dryRun struct{ checkpoint.Store }
 
 func (dryRun) Save(context.Context, checkpoint.Delta) error { return nil }

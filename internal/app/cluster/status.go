@@ -76,7 +76,7 @@ func Inspect(ctx context.Context, s *spec.Spec, visit func(filesource.Receipt)) 
 	}
 	defer c.conn.Close()
 	status := new(Status)
-	err = insist(ctx, func(ctx context.Context) (err error) {
+	err = retryRequest(ctx, func(ctx context.Context) (err error) {
 		if status.Workers, err = c.workers(ctx); err == nil {
 			status.Completed, _, err = get[time.Time](ctx, c.state, completeKey)
 		}

@@ -1,12 +1,3 @@
-// Package cluster shares one pipeline among many processes, through JetStream.
-//
-// Every input file belongs to a lane: an ordinary state, with its own ledger and
-// commits, that whoever opens it takes over. One worker, the leader, finds files,
-// gives each a lane for good, and queues items that name a lane and some of its
-// files. A worker runs the plan's job on those, and reports.
-//
-// The queue, the reports and the leader's lease only say who should act. What has
-// been done is in the states alone, which fence whoever acts too late.
 package cluster
 
 import (

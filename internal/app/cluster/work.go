@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/base/retry"
 )
 
 // work takes items, one at a time, until ctx ends or one cannot be done.
@@ -21,7 +22,7 @@ func (w *Worker) work(ctx context.Context) error {
 			if err := w.take(ctx, message); err != nil {
 				return err
 			}
-		} else if w.trouble(ctx, err); err != nil && sleep(ctx, beat/10) {
+		} else if w.trouble(ctx, err); err != nil && retry.Sleep(ctx, beat/10) {
 			_, _ = w.openQueue(ctx) // in case it was lost, which loses no work
 		}
 	}
@@ -62,7 +63,7 @@ func keep(message jetstream.Msg) (stop func()) {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		for sleep(ctx, beat) {
+		for retry.Sleep(ctx, beat) {
 			_ = message.InProgress()
 		}
 	}()

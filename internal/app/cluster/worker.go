@@ -37,10 +37,8 @@ type Worker struct {
 	// troubled is when a failure to reach JetStream was last logged, in Unix seconds.
 	troubled atomic.Int64
 
-	busyMu  sync.Mutex
-	item    *item    // nil if it is idle
-	current *job.Job // of that item
-	done    job.Summary
+	// current is the item that it is working on, or nil.
+	current atomic.Pointer[item]
 }
 
 // Close lets go of the connection.
@@ -92,36 +90,17 @@ func (w *Worker) trouble(ctx context.Context, err error) {
 
 // Summary accounts for what this worker has done so far.
 func (w *Worker) Summary() job.Summary {
-	w.busyMu.Lock()
-	defer w.busyMu.Unlock()
-	summary := w.done
-	if w.current != nil {
-		summary = summary.Plus(w.current.Summary())
-	}
+	summary := w.plan.Snapshot().Summary
 	summary.Seconds = time.Since(w.joined).Round(time.Millisecond).Seconds()
 	return summary
 }
 
 // Unreachable names what the worker is waiting for.
 func (w *Worker) Unreachable() []string {
-	w.busyMu.Lock()
-	defer w.busyMu.Unlock()
 	if !w.conn.IsConnected() {
 		return []string{"cluster"}
-	} else if w.current != nil {
-		return w.current.Unreachable()
 	}
-	return nil
-}
-
-// busyWith notes the job that runs now, if any.
-func (w *Worker) busyWith(it *item, j *job.Job) {
-	w.busyMu.Lock()
-	defer w.busyMu.Unlock()
-	if w.current != nil {
-		w.done = w.done.Plus(w.current.Summary())
-	}
-	w.item, w.current = it, j
+	return w.plan.Snapshot().Unreachable()
 }
 
 func (w *Worker) describe() Presence {
@@ -130,10 +109,8 @@ func (w *Worker) describe() Presence {
 	if found := w.found.Load(); found != nil {
 		p.Leader, p.Found = true, *found
 	}
-	w.busyMu.Lock()
-	defer w.busyMu.Unlock()
-	if w.item != nil {
-		for _, f := range w.item.Files {
+	if it := w.current.Load(); it != nil {
+		for _, f := range it.Files {
 			p.Reading.add(f, 1)
 		}
 	}

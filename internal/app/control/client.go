@@ -10,13 +10,13 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"time"
 
 	natsgo "github.com/nats-io/nats.go"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/filesource"
 )
 
@@ -35,7 +35,7 @@ func (s State) Status(ctx context.Context, visit func(filesource.Receipt)) (*Liv
 		if err := s.withStore(ctx, true, read); err != nil {
 			return nil, err
 		}
-		asking, cancel := context.WithTimeout(ctx, patience)
+		asking, cancel := context.WithTimeout(ctx, answerTimeout)
 		defer cancel()
 		last, _ := s.askSubject(asking, request{}) // the receipts are of use without it
 		return last.Live, nil
@@ -57,21 +57,25 @@ func (s State) Redo(ctx context.Context, selection filesource.Selection) (count 
 // reach asks the running process, or else uses the store. It tries again while
 // a process is starting or ending.
 func (s State) reach(ctx context.Context, r request, visit func(filesource.Receipt), use func(checkpoint.Store) error) (last reply, err error) {
-	for start := time.Now(); ; sleep(ctx) {
+	policy := retry.Policy{
+		Temporary:  func(err error) bool { return last.Later || errors.Is(err, checkpoint.ErrLocked) },
+		FirstPause: retryPause, MaxPause: retryPause, Limit: answerTimeout,
+	}
+	err = policy.Do(ctx, func(ctx context.Context) (err error) {
 		if s.inNATS() {
 			last, err = s.askSubject(ctx, r)
 		} else {
 			last, err = s.askSocket(ctx, r, visit)
 		}
-		if errors.Is(err, errNobody) {
-			err = s.withStore(ctx, false, use)
-		} else if last.Error != "" {
-			err = errors.New(last.Error)
+		switch {
+		case errors.Is(err, errNobody):
+			return s.withStore(ctx, false, use)
+		case last.Error != "":
+			return errors.New(last.Error)
 		}
-		if !last.Later && !errors.Is(err, checkpoint.ErrLocked) || time.Since(start) > patience || ctx.Err() != nil {
-			return last, err
-		}
-	}
+		return err
+	})
+	return last, err
 }
 
 func (s State) askSocket(ctx context.Context, r request, visit func(filesource.Receipt)) (reply, error) {

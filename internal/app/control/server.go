@@ -21,11 +21,15 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/filesource"
 )
 
-// patience is how long either side waits for one that should answer at once.
-const patience = 10 * time.Second
+const (
+	// answerTimeout is how long either side waits for the other, which should answer at once.
+	answerTimeout = 10 * time.Second
+	retryPause    = 20 * time.Millisecond
+)
 
 // A State is a pipeline's state, and how to get there.
 type State struct {
@@ -34,7 +38,7 @@ type State struct {
 	Connection nats.Connection
 }
 
-func (s State) inNATS() bool { return spec.KindOf(s.Place) == spec.Subject }
+func (s State) inNATS() bool { return spec.IsNATS(s.Place) }
 
 // subject is outside what a stream would cover with a wildcard of its own names.
 func (s State) subject() string { return "_STREAMER.control." + filepath.Base(s.Place) }
@@ -82,7 +86,7 @@ func (s State) Serve(j *job.Job) (stop func(), err error) {
 		for ctx.Err() == nil {
 			conn, err := listener.Accept()
 			if err != nil {
-				sleep(ctx) // it is closed, or descriptors have run out
+				retry.Sleep(ctx, retryPause) // it is closed, or descriptors have run out
 				continue
 			}
 			all.Go(func() {
@@ -90,7 +94,7 @@ func (s State) Serve(j *job.Job) (stop func(), err error) {
 				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 				answer(ctx, j, conn, func(encoded []byte) error {
 					// Receipts are read in a transaction, which a stalled reader must not hold open.
-					_ = conn.SetWriteDeadline(time.Now().Add(patience))
+					_ = conn.SetWriteDeadline(time.Now().Add(answerTimeout))
 					_, err := conn.Write(encoded)
 					return err
 				})
@@ -153,12 +157,8 @@ func answer(ctx context.Context, j *job.Job, from io.Reader, write func([]byte) 
 }
 
 func liveOf(j *job.Job) *Live {
-	live := &Live{PID: os.Getpid(), Summary: j.Summary(), Unreachable: j.Unreachable()}
-	_, live.BacklogBytes = j.Progress()
-	if at := j.Pipeline.Stats.LastCheckpoint.Load(); at != 0 {
-		live.LastCheckpoint = time.Unix(0, at).UTC()
-	}
-	return live
+	s := j.Snapshot()
+	return &Live{PID: os.Getpid(), Summary: s.Summary, Unreachable: s.Unreachable(), BacklogBytes: s.Backlog(), LastCheckpoint: s.LastCheckpoint.UTC()}
 }
 
 const socketName = "control.sock"
@@ -182,11 +182,4 @@ func byShortPath[T any](dir string, use func(*net.UnixAddr) (*T, error)) (*T, er
 		}
 	}
 	return use(&net.UnixAddr{Net: "unix", Name: filepath.Join(dir, socketName)})
-}
-
-func sleep(ctx context.Context) {
-	select {
-	case <-time.After(20 * time.Millisecond):
-	case <-ctx.Done():
-	}
 }

@@ -100,7 +100,7 @@ func (p *Plan) runKind() fs.RunKind {
 	if p.atomic() {
 		return fs.AtomicRun
 	}
-	if _, err := os.Stat(p.State); err != nil && spec.KindOf(p.State) != spec.Subject {
+	if _, err := os.Stat(p.State); err != nil && !spec.IsNATS(p.State) {
 		return fs.FirstRun
 	}
 	return fs.LaterRun
@@ -127,36 +127,28 @@ func (c *checker) checkInputs(ctx context.Context) filesource.Input {
 			c.passes(c.showHeads(ctx, found))
 		}
 	}
-	c.passes(c.s3.CheckNotify(ctx))
+	for _, d := range c.drivers {
+		if d.check != nil {
+			c.passes(d.check(ctx))
+		}
+	}
 	for i := range c.subjects {
 		subject := &c.subjects[i]
 		subject.Watch, subject.StartAtEnd = false, false
-		if plan, err := subject.Check(ctx); c.passes(err) {
-			c.say("input", "%s: %s", Shown(subject.URL), plan)
+		if description, err := subject.Check(ctx); c.passes(err) {
+			c.say("input", "%s: %s", Shown(subject.URL), description)
 		}
 	}
 	return input
 }
 
 func (c *checker) checkDestination(ctx context.Context, label string, d destination) {
-	plan, err := string(d.kind), error(nil)
-	switch d.kind {
-	case spec.Subject:
-		// A server that the pipeline runs itself is absent until it does.
-		if own := spec.Address(c.spec.ServeNATS); c.spec.ServeNATS != "" && strings.Contains(d.name, own[strings.LastIndexByte(own, ':')+1:]+"/") {
-			plan = "on the server of --serve-nats, which a check does not start"
-		} else {
-			plan, err = d.subject.Check(ctx)
-		}
-	case spec.S3:
-		err = d.s3.CheckOutput(ctx, d.parts, c.runKind())
-	case spec.Directory:
-		err = fs.CheckOutput(d.parts, c.runKind())
-	case spec.Stdout:
+	description, err := d.check(ctx)
+	switch {
+	case !c.passes(err):
+	case description == "":
 		c.say(label, "%s", d.name)
-		return
-	}
-	if c.passes(err) {
-		c.say(label, "%s: %s", d.name, plan)
+	default:
+		c.say(label, "%s: %s", d.name, description)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesource"
 )
@@ -28,7 +29,7 @@ func ClusterName(s *spec.Spec, kind string) string { return "streamer-" + kind +
 // CheckCluster finds the mistakes in how a spec names its cluster.
 func CheckCluster(s *spec.Spec) error {
 	switch {
-	case spec.KindOf(s.Cluster) != spec.Subject || strings.Contains(strings.ReplaceAll(strings.TrimSuffix(s.Cluster, "/"), "://", ""), "/"):
+	case !spec.IsNATS(s.Cluster) || strings.Contains(strings.ReplaceAll(strings.TrimSuffix(s.Cluster, "/"), "://", ""), "/"):
 		return errors.New("--cluster must be nats://HOST:PORT, with nothing after it: --name names the pipeline")
 	case s.State != "":
 		return errors.New("a cluster keeps its state in JetStream: leave out --state")
@@ -63,17 +64,17 @@ func (p *Plan) checkCluster() error {
 	case s.Input.After != "" && p.mode == Replay:
 		return errors.New("--after cannot go with replay --cluster, which commits only at its end: leave it out, or use run")
 	}
-	outputs := slices.Clip(s.Outputs)
-	if s.Rejects != "" {
-		outputs = append(outputs, spec.Output{To: s.Rejects})
-	}
-	for _, o := range outputs {
-		switch kind := spec.KindOf(o.To); {
-		case kind == spec.Stdout || kind == spec.File || kind == spec.S3 && namesObject(o.To):
-			return errors.New("workers cannot share standard output or one file: write to a directory or S3 prefix, with a / at the end, or to NATS")
-		case o.Overwrite:
-			return errors.New("--overwrite cannot go with --cluster: name a new output, or empty this one")
-		}
+	return nil
+}
+
+// checkShared refuses a destination that the workers of a cluster cannot share.
+func (p *Plan) checkShared(at location, o spec.Output) error {
+	switch {
+	case p.spec.Cluster == "":
+	case at.shape == flow.Single:
+		return errors.New("workers cannot share standard output or one file: write to a directory or S3 prefix, with a / at the end, or to NATS")
+	case o.Overwrite:
+		return errors.New("--overwrite cannot go with --cluster: name a new output, or empty this one")
 	}
 	return nil
 }
@@ -98,25 +99,17 @@ func (p *Plan) Definition() []string {
 		lines = append(lines, s.String())
 	}
 	for i, output := range p.outputs {
-		lines = append(append(lines, "--output "+output.identity()), spec.Given(&p.spec.Outputs[i], "to")...)
+		lines = append(append(lines, "--output "+output.identity), spec.Given(&p.spec.Outputs[i], "to")...)
 	}
 	if p.rejects != nil {
-		lines = append(lines, "--rejects "+p.rejects.identity())
+		lines = append(lines, "--rejects "+p.rejects.identity)
 	}
 	return lines
 }
 
 func absolute(path string) string {
-	if whole, err := filepath.Abs(spec.Local(path)); err == nil && spec.KindOf(path) != spec.S3 {
+	if whole, err := filepath.Abs(spec.Local(path)); err == nil && spec.Scheme(path) == "file" {
 		return whole
 	}
 	return path
-}
-
-// identity leaves out a subject's servers, of which each worker may name others.
-func (d destination) identity() string {
-	if d.kind == spec.Subject {
-		return "subject " + d.name[strings.LastIndexByte(d.name, '/')+1:]
-	}
-	return d.parts.Path
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/connectors/nats"
-	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesource"
@@ -30,23 +29,13 @@ func (p *Plan) compileInputs() error {
 	case !in.Until.IsZero() && !in.Since.Before(in.Until.Time):
 		return errors.New("--since must be before --until")
 	}
-	for _, path := range paths {
-		if spec.KindOf(path) == spec.Unknown {
-			return fmt.Errorf("cannot read %s: an input is a path, or a file://, s3:// or nats:// URL", Shown(path))
-		}
-		if err := s3.Validate(path); err != nil {
+	for _, list := range paths {
+		if err := p.locateFiles("read", list); err != nil {
 			return err
 		}
 	}
-	for _, url := range subjects {
-		subject := nats.Input{
-			URL: url, Connection: Connection(p.spec), Watch: p.mode == Run, StartAtEnd: in.Start == "end",
-			Since: in.Since.Time, Until: in.Until.Time, OnGap: gapPolicies[in.OnGap],
-		}
-		if err := subject.Validate(); err != nil {
-			return err
-		}
-		p.subjects = append(p.subjects, subject)
+	if err := p.compileSubjects(subjects); err != nil {
+		return err
 	}
 	p.formats = format.Options{
 		Format: in.Format, Encoding: in.Encoding, Columns: in.Columns.Split(), NoHeader: in.NoHeader, HeaderRow: in.HeaderRow,
@@ -69,7 +58,7 @@ func (p *Plan) compileFiles(paths []string) error {
 		Stall: in.Stall.ZeroAs(time.Nanosecond), NoEvents: in.Events == "off",
 		OnChange:   map[string]filesource.OnChange{"ignore": filesource.IgnoreChange, "fail": filesource.FailOnChange}[in.OnChange],
 		After:      filesource.After{Delete: in.After == "delete", Delay: in.AfterDelay.ZeroAs(-1)},
-		Interleave: p.ignoresOrder(), Volumes: p.volumes, GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond),
+		Interleave: p.ignoresOrder(), Volumes: p.stores, GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond),
 	}
 	if in.AfterDelay == (spec.Duration{}) && p.mode == Run {
 		// A file should stay until the part that holds its records is visible.
@@ -84,10 +73,7 @@ func (p *Plan) compileFiles(paths []string) error {
 		return fmt.Errorf("--ready %q is neither marker:SUFFIX nor success", in.Ready)
 	}
 	if dest, ok := strings.CutPrefix(in.After, "move:"); ok && dest != "" {
-		if spec.KindOf(dest) == spec.Subject || spec.KindOf(dest) == spec.Unknown {
-			return fmt.Errorf("--after cannot move files to %s: name a directory or an S3 prefix", Shown(dest))
-		}
-		if err := s3.Validate(dest); err != nil {
+		if err := p.locateFiles("move files to", dest); err != nil {
 			return fmt.Errorf("--after: %w", err)
 		}
 		p.files.After.MoveTo = dest

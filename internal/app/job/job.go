@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,7 +14,6 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format/decode"
@@ -43,8 +43,10 @@ type Job struct {
 	decoder *decode.Decoder
 	sources []*flow.Stage
 	stages  []*flow.Stage // one for each step
-	sinks   []*flow.Stage // one for each output, and then one for the rejects if they are kept
-	meters  []*meter      // one before the steps, and one after each
+	sinks   []*flow.Stage // one for each output
+	// labels have the Role, Kind and Detail of the stages that have any.
+	labels map[*flow.Stage]StageCounts
+	meters []*meter // one before the steps, and one after each
 	// unrouted counts the records that passed every step and match no output's condition.
 	unrouted atomic.Int64
 	started  time.Time
@@ -70,22 +72,24 @@ func (p *Plan) Build(options Options) (*Job, error) {
 	}
 	records := p.read(j.Pipeline, j.decoder, input)
 	j.sources = slices.Clone(j.Pipeline.Stages())
+	for _, stage := range j.sources {
+		j.labels[stage] = StageCounts{Role: Input, Detail: strings.Join(p.Inputs(), ", ")}
+	}
 	records = j.applySteps(records)
 	for _, output := range p.outputs {
 		own := records
-		output.parts.Joint = options.Joint
 		if output.where.Apply != nil {
 			own = output.where.Apply(own, j.Pipeline.Stage("output where"))
 		}
-		if output.kind == spec.Stdout && options.BeforeStdout != nil {
+		if output.standard && options.BeforeStdout != nil {
 			own = beforeFirstRow(own, options.BeforeStdout)
 		}
-		j.sinks = append(j.sinks, write(own, output.encoder, output.destination))
+		stage := output.records.attach(own, output.encoder, options.Joint)
+		j.sinks, j.labels[stage] = append(j.sinks, stage), StageCounts{Role: Output, Detail: output.name}
 	}
 	if p.rejects != nil {
-		rejects := *p.rejects
-		rejects.parts.Joint = options.Joint
-		j.sinks = append(j.sinks, write(p.observer.noteCauses(j.Pipeline.Rejects()), codec.Rejects(), rejects))
+		stage := p.rejects.rejects.attach(p.noteCauses(j.Pipeline.Rejects()), codec.Rejects(), options.Joint)
+		j.labels[stage] = StageCounts{Role: Rejects, Detail: p.rejects.name}
 	}
 	return j, nil
 }
@@ -96,7 +100,7 @@ func (p *Plan) newJob(store checkpoint.Store) (*Job, error) {
 		return nil, err
 	}
 	decoder.Project(p.neededColumns(), p.rejects != nil)
-	return &Job{plan: p, decoder: decoder, started: time.Now(), Pipeline: flow.New(flow.Options{
+	return &Job{plan: p, decoder: decoder, started: time.Now(), labels: map[*flow.Stage]StageCounts{}, Pipeline: flow.New(flow.Options{
 		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, MaxMemory: p.maxMemory(), Log: p.log,
 	})}, nil
 }
@@ -119,6 +123,7 @@ func (j *Job) applySteps(records record.Stream) record.Stream {
 	for _, s := range j.plan.steps {
 		stage := j.Pipeline.Stage(s.Kind)
 		j.stages = append(j.stages, stage)
+		j.labels[stage] = StageCounts{Role: Step, Kind: s.Kind, Detail: j.plan.literalMask.Replace(s.mainText())}
 		records = j.measure(s.compiled.Apply(records, stage))
 	}
 	return j.countUnrouted(records)
@@ -134,25 +139,6 @@ func beforeFirstRow(records record.Stream, f func()) record.Stream {
 	})
 }
 
-// Progress returns how many bytes the sources have read, and how many more they know of.
-func (j *Job) Progress() (read, backlog int64) {
-	for _, source := range j.sources {
-		read += source.Stats.Bytes.Load()
-		backlog += source.Stats.Backlog.Load()
-	}
-	return read, backlog
-}
-
-// Unreachable returns the ids of the stages that cannot reach their servers.
-func (j *Job) Unreachable() (ids []string) {
-	for _, stage := range j.Pipeline.Stages() {
-		if stage.Stats.Down.Load() {
-			ids = append(ids, stage.ID())
-		}
-	}
-	return ids
-}
-
 // OnRecovered has f called once the job has finished what an earlier run left.
 func (j *Job) OnRecovered(f func()) {
 	j.sources[0].OnRecovered(func(context.Context) error {
@@ -163,7 +149,7 @@ func (j *Job) OnRecovered(f func()) {
 
 // Run checks that the state suits the steps, and runs the pipeline.
 func (j *Job) Run(ctx context.Context) error {
-	defer j.plan.observer.follow(j)()
+	defer j.plan.totals.track(j)()
 	if j.Pipeline.Durable() {
 		if err := j.bindSteps(ctx); err != nil {
 			return err

@@ -34,7 +34,7 @@ func TestOnePlanBuildsAJobForEachListOfFiles(t *testing.T) {
 		expect.NoError(t, err)
 		expect.NoError(t, j.Run(t.Context()))
 		expect.NoError(t, store.Close())
-		if got := j.Summary(); got.In != want.In || got.Out != want.Out || got.Filtered != want.Filtered {
+		if got := j.Snapshot().Summary; got.In != want.In || got.Out != want.Out || got.Filtered != want.Filtered {
 			t.Errorf("job %d: %v", i, got)
 		}
 	}

@@ -1,49 +1,58 @@
 package job
 
 import (
-	"os"
-	"path"
+	"fmt"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/streamer/streamer/internal/app/spec"
-	"github.com/streamer/streamer/internal/filesink"
 )
 
-// fedBy returns an input that lies in a destination, or "". A destination that
-// lies in an input does no harm, as the source skips it.
-func (p *Plan) fedBy(d destination) string {
+// checkOverlaps refuses destinations that lie in each other, in the state, or
+// around an input. It has the file source skip those that lie in an input.
+func (p *Plan) checkOverlaps() error {
+	all := p.destinations()
+	for i, d := range all {
+		for _, other := range all[:i] {
+			if d.holds(other.location) || other.holds(d.location) {
+				return fmt.Errorf("%s and %s are one place, or one is inside the other: keep outputs and rejects apart", other.name, d.name)
+			}
+		}
+		if !p.atomic() && d.key == filepath.ToSlash(canonical(p.State)) {
+			return fmt.Errorf("%s is the state's directory too, so its readers would take the state for records: name another with --state", d.name)
+		}
+		if input := p.inputWithin(d.location); input != "" {
+			return fmt.Errorf("the input %s would read what is written to %s: keep them apart", input, d.name)
+		}
+		if d.hasFiles() {
+			p.files.Ignore = append(p.files.Ignore, d.identity)
+		}
+	}
+	if !p.atomic() || p.spec.ServeNATS != "" {
+		p.files.Ignore = append(p.files.Ignore, p.stateDir())
+	}
+	return nil
+}
+
+// inputWithin returns an input that would read what is written to a location, or "".
+func (p *Plan) inputWithin(output location) string {
 	if p.atomic() {
 		return "" // nothing appears before all is read, and --overwrite has its own guard
 	}
 	for _, subject := range p.subjects {
-		if d.kind == spec.Subject && p.mode == Run && covers(Shown(subject.URL), d.name) {
+		if p.mode == Run && covers(Shown(subject.URL), output.key) {
 			return Shown(subject.URL)
 		}
 	}
 	for _, path := range p.inputPaths() {
-		if input := (destination{kind: spec.KindOf(path), name: path, parts: filesink.Options{Path: path}}); input.kind != spec.Stdout && d.holds(input) {
+		if input, err := p.locate("read", path); err == nil && input.hasFiles() && output.holds(input) {
 			return path
 		}
 	}
 	return ""
 }
 
-// covers reports whether a NATS URL, which may have wildcards, takes in another.
-func covers(pattern, url string) bool {
-	server, wanted := path.Split(pattern)
-	subject, sameServer := strings.CutPrefix(url, server)
-	tokens, patterns := strings.Split(subject, "."), strings.Split(wanted, ".")
-	if n := len(patterns); patterns[n-1] == ">" && len(tokens) > n {
-		tokens = tokens[:n]
-	}
-	return sameServer && slices.EqualFunc(patterns, tokens, func(pattern, token string) bool {
-		return pattern == token || pattern == "*" || pattern == ">"
-	})
-}
-
-// inputPaths returns everything that the pipeline reads files from.
+// inputPaths returns everything that the pipeline reads files from. A comma list
+// is there both whole and item by item, since a file's name may have a comma.
 func (p *Plan) inputPaths() (paths []string) {
 	for _, list := range p.files.Paths {
 		for _, path := range append(spec.Items(list), list) {
@@ -56,30 +65,4 @@ func (p *Plan) inputPaths() (paths []string) {
 		}
 	}
 	return paths
-}
-
-// holds reports whether other is the same place, or lies inside it.
-func (d destination) holds(other destination) bool {
-	switch {
-	case d.kind == spec.Subject || d.kind == spec.Stdout || other.kind == spec.Subject || other.kind == spec.Stdout:
-		return d.name == other.name
-	case d.kind == spec.S3 || other.kind == spec.S3:
-		return strings.HasPrefix(other.name+"/", strings.TrimSuffix(d.name, "/")+"/")
-	}
-	below, err := filepath.Rel(canonical(d.parts.Path), canonical(other.parts.Path))
-	return err == nil && filepath.IsLocal(below) && d.parts.Path != os.DevNull
-}
-
-// canonical returns an absolute path with no links in it, as far as it exists.
-func canonical(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(canonical(parent), filepath.Base(path))
-	}
-	return path
 }

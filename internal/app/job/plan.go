@@ -16,7 +16,6 @@ import (
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/connectors/nats"
-	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format"
@@ -59,8 +58,8 @@ type Plan struct {
 	log    *zap.Logger
 	locale record.Locale
 
-	s3       *s3.Client
-	volumes  []filestore.Volume
+	drivers  []driver // one for each of connectors
+	stores   []filestore.Volume
 	formats  format.Options
 	files    filesource.Input
 	subjects []nats.Input
@@ -68,7 +67,10 @@ type Plan struct {
 	outputs  []output
 	routes   []*expr.Expr // the outputs' conditions, if each has one
 	rejects  *destination
-	observer *Observer // nil unless there is a status page
+
+	totals      *totals
+	observed    bool
+	literalMask *strings.Replacer
 }
 
 // Compile checks a spec. Its error is a Refusal.
@@ -77,11 +79,15 @@ func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Plan, error) {
 	if s.State != "" || s.Cluster != "" || mode == Run {
 		p.State = StateOf(s)
 	}
-	for _, compile := range []func() error{p.checkCluster, p.checkOperation, p.compileLocale, p.compileS3, p.compileSteps, p.compileInputs, p.compileOutputs, p.compileRoutes} {
+	for _, compile := range []func() error{
+		p.checkCluster, p.checkOperation, p.compileLocale, p.openDrivers,
+		p.compileSteps, p.compileInputs, p.compileOutputs, p.compileRoutes, p.compileRejects, p.checkOverlaps,
+	} {
 		if err := compile(); err != nil {
 			return nil, Refuse(err)
 		}
 	}
+	p.literalMask, p.totals = p.newLiteralMask(), &totals{ended: Snapshot{Name: s.Name, Summary: p.emptySummary()}}
 	return p, nil
 }
 
@@ -104,7 +110,7 @@ func (p *Plan) checkOperation() error {
 	if p.spec.Workers > maxWorkers {
 		return fmt.Errorf("--workers must be at most %d", maxWorkers)
 	}
-	if kind := spec.KindOf(p.State); kind == spec.S3 || kind == spec.Unknown || kind == spec.Stdout || p.spec.State != "" && p.atomic() {
+	if kind := spec.KindOf(p.State); kind == spec.Remote || kind == spec.Stdout || p.spec.State != "" && p.atomic() {
 		return errors.New("--state must be a local directory, or nats://HOST:PORT/BUCKET")
 	}
 	for _, option := range [][2]string{{"http", p.spec.HTTP}, {"serve-nats", p.spec.ServeNATS}} {
@@ -130,20 +136,6 @@ func (p *Plan) compileLocale() (err error) {
 	return nil
 }
 
-func (p *Plan) compileS3() error {
-	s := p.spec.S3
-	config := s3.Config{
-		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous, Notify: s.Notify,
-		NATS: Connection(p.spec), GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond), Log: p.log,
-	}
-	if p.spec.Cluster != "" && p.mode == Run {
-		config.GiveUp = forEver
-	}
-	p.s3 = s3.NewClient(config)
-	p.volumes = []filestore.Volume{p.s3.Volume()}
-	return config.Validate()
-}
-
 // Inputs returns the inputs as the user named them, without credentials.
 func (p *Plan) Inputs() []string {
 	inputs := slices.Clone(p.files.Paths)
@@ -152,22 +144,3 @@ func (p *Plan) Inputs() []string {
 	}
 	return inputs
 }
-
-// Connection returns how a spec reaches NATS servers.
-func Connection(s *spec.Spec) nats.Connection {
-	n := s.NATS
-	return nats.Connection{
-		Credentials: n.Creds, NKey: n.NKey, Token: n.Token, User: n.User, Password: n.Password,
-		CA: n.CA, Cert: n.Cert, Key: n.Key,
-	}
-}
-
-// Shown returns a path or URL without its credentials.
-func Shown(place string) string {
-	if kind := spec.KindOf(place); kind == spec.Subject || kind == spec.Unknown {
-		return nats.Redact(place)
-	}
-	return place
-}
-
-var gapPolicies = map[string]nats.GapPolicy{"resend": nats.Resend, "skip": nats.Skip}

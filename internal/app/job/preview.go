@@ -115,7 +115,7 @@ func (c *checker) showHeads(ctx context.Context, found []filesource.Found) error
 // preview prints what the steps make of the first records, and the bad ones among those.
 func (c *checker) preview(ctx context.Context, input filesource.Input) error {
 	quiet := *c.Plan
-	quiet.outputs = nil
+	quiet.outputs, quiet.totals = nil, new(totals)
 	quiet.log = c.log.WithOptions(zap.IncreaseLevel(max(c.log.Level(), zap.WarnLevel)))
 	j, err := quiet.newJob(nil)
 	sample, sampleErr := steps.Limit(recordsRead)
@@ -141,7 +141,7 @@ func (c *checker) preview(ctx context.Context, input filesource.Input) error {
 	if err := j.Run(ctx); err != nil {
 		return err
 	}
-	s := j.Summary()
+	s := j.summary()
 	c.say("sample", "%s in, %s out, %s rejected", counted(s.In, "record"), humanize.Comma(s.Out), humanize.Comma(s.Rejected))
 	for _, reject := range rejects[:min(len(rejects), rejectsShown)] {
 		if c.spec.Rejects == "" || reject.WholeFile {

@@ -17,7 +17,7 @@ import (
 
 // stateDir returns the directory for what is kept on this machine.
 func (p *Plan) stateDir() string {
-	if p.atomic() || spec.KindOf(p.State) == spec.Subject {
+	if p.atomic() || spec.IsNATS(p.State) {
 		return defaultState(p.spec)
 	}
 	return p.State
@@ -38,7 +38,7 @@ func (p *Plan) Open(ctx context.Context) (_ *Resources, err error) {
 			_ = r.Close()
 		}
 	}()
-	s, inNATS := p.spec, spec.KindOf(p.State) == spec.Subject
+	s, inNATS := p.spec, spec.IsNATS(p.State)
 	// The lock comes first, so that a second process is refused for the right reason.
 	if !p.atomic() && !inNATS {
 		if r.Store, err = checkpoint.Open(p.State); errors.Is(err, checkpoint.ErrLocked) {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesource"
@@ -109,7 +108,7 @@ func (p *Plan) compileLookup(s spec.Step) (steps.Step, error) {
 	if s.Lookup == "" || s.On == "" {
 		return steps.Step{}, errors.New("give both --lookup FILE and --on KEY, next to each other")
 	}
-	if err := s3.Validate(s.Lookup); err != nil {
+	if err := p.locateFiles("read", s.Lookup); err != nil {
 		return steps.Step{}, err
 	}
 	decoder, err := decode.New(format.Options{Log: p.log})
@@ -117,7 +116,7 @@ func (p *Plan) compileLookup(s spec.Step) (steps.Step, error) {
 		return steps.Step{}, err
 	}
 	table := func(pipeline *flow.Pipeline) record.Stream {
-		return filesource.From(pipeline, decoder, filesource.Input{Paths: []string{s.Lookup}, Volumes: p.volumes, GiveUp: p.files.GiveUp})
+		return filesource.From(pipeline, decoder, filesource.Input{Paths: []string{s.Lookup}, Volumes: p.stores, GiveUp: p.files.GiveUp})
 	}
 	return steps.Lookup(table, string(s.On), p.locale)
 }

@@ -70,10 +70,9 @@ type Written struct {
 	Records int64  `json:"records"`
 }
 
-// Summary may be called at any time. It is exact once the job has ended.
-func (j *Job) Summary() Summary {
+func (j *Job) summary() Summary {
 	stats, last := &j.Pipeline.Stats, j.meters[len(j.meters)-1]
-	s := j.plan.EmptySummary()
+	s := j.plan.emptySummary()
 	s.In, s.Rejected, s.FailedFiles = j.meters[0].total(), stats.Rejected.Load(), stats.FailedFiles.Load()
 	s.ShortRows, s.Seconds = j.decoder.ShortRows.Load(), time.Since(j.started).Round(time.Millisecond).Seconds()
 	// An output may still reject what the steps have passed.
@@ -86,7 +85,8 @@ func (j *Job) Summary() Summary {
 	}
 	for i, step := range j.plan.steps {
 		failed := j.stages[i].Stats.Skipped.Load()
-		if s.InFailedFiles += failed; step.filters() {
+		s.InFailedFiles += failed
+		if step.filters() {
 			s.Filtered += max(0, j.meters[i].total()-j.meters[i+1].total()-failed)
 		}
 	}
@@ -99,8 +99,8 @@ func (j *Job) Summary() Summary {
 	return s
 }
 
-// EmptySummary returns the summary of no job.
-func (p *Plan) EmptySummary() (s Summary) {
+// emptySummary returns the summary before any job has run.
+func (p *Plan) emptySummary() (s Summary) {
 	s.Reshaped = slices.ContainsFunc(p.steps, step.reshapes)
 	for _, output := range p.outputs {
 		s.Outputs = append(s.Outputs, Written{To: output.name})
@@ -108,11 +108,12 @@ func (p *Plan) EmptySummary() (s Summary) {
 	return s
 }
 
-// Plus adds the summary of another job of the same plan.
-func (s Summary) Plus(other Summary) Summary {
+// plus adds the summary of another job of the same plan.
+func (s Summary) plus(other Summary) Summary {
 	s.Files, s.Bytes, s.In, s.Out = s.Files+other.Files, s.Bytes+other.Bytes, s.In+other.In, s.Out+other.Out
 	s.Filtered, s.Rejected, s.ShortRows = s.Filtered+other.Filtered, s.Rejected+other.Rejected, s.ShortRows+other.ShortRows
 	s.FailedFiles, s.InFailedFiles = s.FailedFiles+other.FailedFiles, s.InFailedFiles+other.InFailedFiles
+	s.Undelivered, s.Seconds = s.Undelivered+other.Undelivered, max(s.Seconds, other.Seconds)
 	s.Rejects, s.Outputs = cmp.Or(s.Rejects, other.Rejects), slices.Clone(s.Outputs)
 	for i, output := range other.Outputs {
 		s.Outputs[i].Records += output.Records

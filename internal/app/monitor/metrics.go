@@ -11,14 +11,14 @@ import (
 
 // A collector reads the jobs' own counters when it is scraped, so metrics cost
 // nothing on the data path.
-type collector struct{ *job.Observer }
+type collector struct{ plan *job.Plan }
 
-// Describe describes nothing, as the stages appear only with a job.
+// Describe describes nothing, because the labels depend on the pipeline's stages.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	counts := c.Counts()
-	labels := prometheus.Labels{"pipeline": counts.Name}
+	snapshot := c.plan.Snapshot()
+	labels := prometheus.Labels{"pipeline": snapshot.Name}
 	add := func(name, help string, value float64) {
 		kind := prometheus.GaugeValue
 		if strings.HasSuffix(name, "_total") {
@@ -26,25 +26,26 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		}
 		metrics <- prometheus.MustNewConstMetric(prometheus.NewDesc("streamer_"+name, help, nil, labels), kind, value)
 	}
-	add("records_in_total", "Records read, bad ones too.", float64(counts.In))
-	add("rejected_records_total", "Bad records.", float64(counts.Rejected))
-	add("failed_files_total", "Files that could not be read to their end.", float64(counts.FailedFiles))
-	add("checkpoints_total", "Checkpoints committed.", float64(counts.Checkpoints))
-	add("checkpoint_duration_seconds", "How long the last checkpoint took.", counts.CheckpointTook.Seconds())
-	add("checkpoint_age_seconds", "Time since the last checkpoint. It grows while there is no input.", age(counts.LastCheckpoint))
+	add("records_in_total", "Records read, bad ones too.", float64(snapshot.In))
+	add("rejected_records_total", "Bad records.", float64(snapshot.Rejected))
+	add("failed_files_total", "Files that could not be read to their end.", float64(snapshot.FailedFiles))
+	add("checkpoints_total", "Checkpoints committed.", float64(snapshot.Checkpoints))
+	add("checkpoint_duration_seconds", "How long the last checkpoint took.", snapshot.CheckpointTook.Seconds())
+	add("checkpoint_age_seconds", "Time since the last checkpoint. It grows while there is no input.", age(snapshot.LastCheckpoint))
 
-	for _, stage := range counts.Stages {
+	for _, stage := range snapshot.Stages {
 		labels["stage"] = strings.ToValidUTF8(stage.ID, "?")
 		add("stage_records_total", "Records that a stage has read, passed on or written.", float64(stage.Records))
-		if stage.Source {
+		isInput, isOutput := stage.Role == job.Input, stage.Role == job.Output || stage.Role == job.Rejects
+		if isInput {
 			add("missed_messages_total", "Messages that a stream removed before they were read.", float64(stage.Missed))
 			add("backlog_bytes", "Bytes found and not yet read.", float64(stage.Backlog))
 			add("backlog_age_seconds", "Time since the oldest unread input was found.", age(stage.BacklogSince))
 		}
-		if stage.Sink {
+		if isOutput {
 			add("output_blocked_seconds_total", "Time spent writing to and committing an output.", stage.Busy.Seconds())
 		}
-		if stage.Source || stage.Sink {
+		if isInput || isOutput {
 			add("stage_bytes_total", "Bytes that an input has read or an output has written.", float64(stage.Bytes))
 			add("stage_files_total", "Files that an input has read or an output has written.", float64(stage.Files))
 			up := 1.0

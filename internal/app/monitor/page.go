@@ -8,13 +8,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/streamer/streamer/internal/app/job"
-	"github.com/streamer/streamer/internal/app/terminal"
 )
 
 //go:embed page
@@ -32,7 +29,7 @@ const (
 
 // A status is all that the page shows.
 type status struct {
-	job.Overview
+	overview
 	At      time.Time `json:"at"`
 	Unready string    `json:"unready"`
 	// Paces has one for each node.
@@ -55,12 +52,12 @@ type point struct {
 // A page serves the latest sample, so its readers never touch the pipeline.
 type page struct{ latest atomic.Pointer[status] }
 
-// newPage samples an observer until ctx ends.
-func newPage(ctx context.Context, observer *job.Observer, unready func() string) *page {
+// newPage samples a plan until ctx ends.
+func newPage(ctx context.Context, plan *job.Plan, unready func() string) *page {
 	p := new(page)
 	var recent []*status
 	sample := func() {
-		next := newStatus(observer.Overview(), time.Now(), recent)
+		next := newStatus(overviewOf(plan.Snapshot()), time.Now(), recent)
 		next.Unready = unready()
 		recent = append(recent[max(0, len(recent)+1-rateSamples):], next)
 		p.latest.Store(next)
@@ -79,8 +76,8 @@ func newPage(ctx context.Context, observer *job.Observer, unready func() string)
 }
 
 // newStatus takes its rates and history from the samples before it.
-func newStatus(view job.Overview, now time.Time, before []*status) *status {
-	s := &status{Overview: readable(view), At: now, Paces: make([]pace, len(view.Nodes))}
+func newStatus(view overview, now time.Time, before []*status) *status {
+	s := &status{overview: view, At: now, Paces: make([]pace, len(view.Nodes))}
 	if len(before) > 0 {
 		first, history := before[0], before[len(before)-1].History
 		seconds := max(now.Sub(first.At), time.Millisecond).Seconds()
@@ -92,24 +89,6 @@ func newStatus(view job.Overview, now time.Time, before []*status) *status {
 	}
 	s.History = append(s.History, point{now.UnixMilli(), s.Paces[0].Rate, view.Backlog})
 	return s
-}
-
-// readable spells out control characters, and shortens paths in the working directory.
-func readable(view job.Overview) job.Overview {
-	dir, err := os.Getwd()
-	short := func(path string) string {
-		if err == nil {
-			path = strings.TrimPrefix(path, dir+string(os.PathSeparator))
-		}
-		return terminal.Visible(path)
-	}
-	for i := range view.Recent {
-		view.Recent[i].Path, view.Recent[i].Cause = short(view.Recent[i].Path), terminal.Visible(view.Recent[i].Cause)
-	}
-	for i := range view.Causes {
-		view.Causes[i].File, view.Causes[i].Text = short(view.Causes[i].File), terminal.Visible(view.Causes[i].Text)
-	}
-	return view
 }
 
 // handler serves the page's files and its data.

@@ -3,14 +3,12 @@ package monitor
 import (
 	"testing"
 	"time"
-
-	"github.com/streamer/streamer/internal/app/job"
 )
 
 func TestRatesAreSteadyAndHistoryIsBounded(t *testing.T) {
 	var samples []*status
 	for second := range int64(2 * chartSamples) {
-		view := job.Overview{Backlog: second, Nodes: []job.Node{
+		view := overview{Backlog: second, Nodes: []node{
 			{Records: 100 * second},
 			{Records: 10 * second, Busy: time.Duration(second) * time.Second / 2},
 		}}

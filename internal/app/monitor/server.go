@@ -28,21 +28,24 @@ type Server struct {
 }
 
 // Start listens at a HOST:PORT.
-func Start(address string, observer *job.Observer, log *zap.Logger) (*Server, error) {
+func Start(address string, plan *job.Plan, log *zap.Logger) (*Server, error) {
+	if err := plan.Observe(); err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w: choose another address with --http", err)
 	}
 	s := new(Server)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{observer}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{plan}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", s.ready)
 	var ctx context.Context
 	ctx, s.stopPage = context.WithCancel(context.Background())
-	routes.Handle("GET /", newPage(ctx, observer, s.unready).handler(listener.Addr().(*net.TCPAddr).IP.IsLoopback()))
+	routes.Handle("GET /", newPage(ctx, plan, s.unready).handler(listener.Addr().(*net.TCPAddr).IP.IsLoopback()))
 	s.http = http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: zap.NewStdLog(log)}
 	go func() { _ = s.http.Serve(listener) }()
 	url := "http://" + listener.Addr().String()

@@ -4,12 +4,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/internal/filesink"
 )
 
-// A Kind is a sort of place that records go to or come from.
+// A Kind is what the form of a path or URL says about it. It decides which options
+// fit an output; package job knows the connector behind each scheme.
 type Kind string
 
 // The kinds, as messages name them.
@@ -17,31 +19,39 @@ const (
 	Directory Kind = "directory"
 	File      Kind = "file"
 	Stdout    Kind = "standard output"
-	S3        Kind = "S3"
 	Subject   Kind = "NATS"
-	// Unknown is that of a URL with any other scheme.
-	Unknown Kind = "unknown"
+	// Remote is that of a URL with any other scheme, such as s3.
+	Remote Kind = "remote store"
 )
+
+// NATSSchemes are the schemes of NATS URLs.
+var NATSSchemes = []string{"nats", "tls"}
 
 var (
 	scheme  = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+]+)://`)
 	natsURL = regexp.MustCompile(`(?:^|,)((?:nats|tls)://[^/]*/?[^,]*)`)
 )
 
-// KindOf returns the kind of a path or URL.
-func KindOf(path string) Kind {
-	if match := scheme.FindStringSubmatch(path); match != nil {
-		switch match[1] {
-		case "s3", "s3a", "s3n":
-			return S3
-		case "nats", "tls":
-			return Subject
-		case "file":
-			return KindOf(Local(path))
-		}
-		return Unknown
+// Scheme returns the scheme of a URL, or "file" for a path.
+func Scheme(url string) string {
+	if match := scheme.FindStringSubmatch(url); match != nil {
+		return match[1]
 	}
-	if path == "-" || path == "/dev/stdout" {
+	return "file"
+}
+
+// IsNATS reports whether a path or URL is that of a NATS server, subject or bucket.
+func IsNATS(url string) bool { return slices.Contains(NATSSchemes, Scheme(url)) }
+
+// KindOf returns the kind of a path or URL.
+func KindOf(url string) Kind {
+	path := Local(url)
+	switch {
+	case IsNATS(url):
+		return Subject
+	case Scheme(url) != "file":
+		return Remote
+	case path == "-" || path == "/dev/stdout":
 		return Stdout
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() || err != nil && !filesink.NamesFile(path) {

@@ -1,0 +1,113 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/streamer/streamer/connectors/fs"
+	"github.com/streamer/streamer/connectors/s3"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+func openLocal(p *Plan) (driver, error) { return driver{locate: locateLocal, sink: p.localSink}, nil }
+
+func locateLocal(url string) (location, error) {
+	path := spec.Local(url)
+	at := location{path: path, key: filepath.ToSlash(canonical(path)), shape: flow.Single}
+	switch spec.KindOf(path) {
+	case spec.Directory:
+		at.shape = flow.Parts
+	case spec.Stdout:
+		at.name, at.key, at.standard = string(spec.Stdout), "-", true
+	}
+	return at, nil
+}
+
+func (p *Plan) localSink(at location, o spec.Output) (sink, error) {
+	options, kind := p.fileOptions(at, o), fs.LaterRun
+	if p.atomic() {
+		kind = fs.AtomicRun
+	}
+	err := fs.CheckOutput(options, kind)
+	if at.shape == flow.Parts && !p.atomic() {
+		// The path names the output in the state, so all its spellings must be one.
+		options.Path = canonical(options.Path) + "/"
+	}
+	return sink{
+		records: toFiles(options, fs.To[record.Block]), rejects: toFiles(options, fs.To[flow.Reject]), identity: options.Path,
+		check: func(context.Context) (string, error) {
+			if at.standard {
+				return "", nil
+			}
+			return string(spec.KindOf(at.path)), fs.CheckOutput(options, p.runKind())
+		},
+	}, err
+}
+
+func openS3(p *Plan) (driver, error) {
+	s := p.spec.S3
+	config := s3.Config{
+		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous, Notify: s.Notify,
+		NATS: Connection(p.spec), GiveUp: p.giveUp(), Log: p.log,
+	}
+	client := s3.NewClient(config)
+	return p.remoteStore("S3", client, s3.Validate, client.CheckNotify), config.Validate()
+}
+
+// remoteStore returns the driver of a store of files. validate checks the form of
+// one of its URLs, and check may be nil.
+func (p *Plan) remoteStore(title string, client *s3.Client, validate func(url string) error, check func(context.Context) error) driver {
+	locate := func(url string) (location, error) {
+		at := location{path: url, key: strings.TrimSuffix(url, "/"), shape: flow.Parts}
+		if strings.Count(url, "/") > 2 && filesink.NamesFile(url) { // a host or a bucket is no file
+			at.shape = flow.Single
+		}
+		return at, validate(url)
+	}
+	newSink := func(at location, o spec.Output) (sink, error) {
+		options := p.fileOptions(at, o)
+		if err := options.Validate(at.shape == flow.Single, p.atomic()); err != nil {
+			return sink{}, fmt.Errorf("output %s: %w", at.name, err)
+		}
+		return sink{
+			records: toFiles(options, toS3[record.Block](client)), rejects: toFiles(options, toS3[flow.Reject](client)), identity: options.Path,
+			check: func(ctx context.Context) (string, error) { return title, client.CheckOutput(ctx, options, p.runKind()) },
+		}, nil
+	}
+	return driver{store: client.Volume(), locate: locate, sink: newSink, check: check}
+}
+
+func toS3[T any](client *s3.Client) func(flow.Stream[T], flow.Encoder[T], filesink.Options) {
+	return func(items flow.Stream[T], encoder flow.Encoder[T], options filesink.Options) {
+		s3.To(items, encoder, client, options)
+	}
+}
+
+func (p *Plan) fileOptions(at location, o spec.Output) filesink.Options {
+	return filesink.Options{
+		Path: at.path, Overwrite: o.Overwrite, Inputs: p.inputPaths(), PartitionBy: o.PartitionBy.Split(), OmitEmpty: o.OmitEmpty,
+		Compress: filesink.Compression(o.Compress), RollSize: int64(o.RollSize), RollInterval: o.RollInterval.ZeroAs(-1),
+	}
+}
+
+func toFiles[T any](options filesink.Options, to func(flow.Stream[T], flow.Encoder[T], filesink.Options)) writer[T] {
+	return func(items flow.Stream[T], encoder flow.Encoder[T], publish *filesink.Joint) {
+		own := options
+		own.Joint = publish
+		to(items, encoder, own)
+	}
+}
+
+// giveUp returns how long a job waits for a remote store that is out of reach.
+func (p *Plan) giveUp() time.Duration {
+	if p.spec.Cluster != "" && p.mode == Run {
+		return forEver
+	}
+	return p.spec.GiveUp.ZeroAs(time.Nanosecond)
+}

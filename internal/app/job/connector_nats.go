@@ -1,0 +1,86 @@
+package job
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+var gapPolicies = map[string]nats.GapPolicy{"resend": nats.Resend, "skip": nats.Skip}
+
+// Connection returns how a spec reaches NATS servers.
+func Connection(s *spec.Spec) nats.Connection {
+	n := s.NATS
+	return nats.Connection{
+		Credentials: n.Creds, NKey: n.NKey, Token: n.Token, User: n.User, Password: n.Password,
+		CA: n.CA, Cert: n.Cert, Key: n.Key,
+	}
+}
+
+func openNATS(p *Plan) (driver, error) {
+	locate := func(url string) (location, error) { return location{shape: flow.Messages, key: nats.Redact(url)}, nil }
+	return driver{locate: locate, sink: p.subjectSink}, nil
+}
+
+func (p *Plan) subjectSink(at location, o spec.Output) (sink, error) {
+	output := nats.Output{
+		URL: o.To, Connection: Connection(p.spec), Pack: o.Pack, AtLeastOnce: o.Delivery == "at-least-once",
+		OnGap: gapPolicies[o.OnGap], Replicas: p.spec.NATS.Replicas,
+	}
+	check := func(ctx context.Context) (string, error) {
+		if p.servesItself(at.name) {
+			return "on the server of --serve-nats, which a check does not start", nil
+		}
+		return output.Check(ctx)
+	}
+	// The identity leaves the servers out, because each worker may name other ones.
+	_, subject := path.Split(at.name)
+	return sink{records: toSubject[record.Block](output), rejects: toSubject[flow.Reject](output), check: check, identity: "subject " + subject}, output.Validate()
+}
+
+func toSubject[T any](output nats.Output) writer[T] {
+	return func(items flow.Stream[T], encoder flow.Encoder[T], _ *filesink.Joint) {
+		nats.To(items, encoder, output)
+	}
+}
+
+// servesItself reports whether a NATS URL has the port of --serve-nats.
+func (p *Plan) servesItself(url string) bool {
+	own := spec.Address(p.spec.ServeNATS)
+	return p.spec.ServeNATS != "" && strings.Contains(url, own[strings.LastIndexByte(own, ':')+1:]+"/")
+}
+
+func (p *Plan) compileSubjects(urls []string) error {
+	in := &p.spec.Input
+	for _, url := range urls {
+		subject := nats.Input{
+			URL: url, Connection: Connection(p.spec), Watch: p.mode == Run, StartAtEnd: in.Start == "end",
+			Since: in.Since.Time, Until: in.Until.Time, OnGap: gapPolicies[in.OnGap],
+		}
+		if err := subject.Validate(); err != nil {
+			return err
+		}
+		p.subjects = append(p.subjects, subject)
+	}
+	return nil
+}
+
+// covers reports whether a NATS URL, which may have wildcards, matches another URL.
+func covers(pattern, url string) bool {
+	server, wanted := path.Split(pattern)
+	subject, sameServer := strings.CutPrefix(url, server)
+	tokens, patterns := strings.Split(subject, "."), strings.Split(wanted, ".")
+	if n := len(patterns); patterns[n-1] == ">" && len(tokens) > n {
+		tokens = tokens[:n]
+	}
+	return sameServer && slices.EqualFunc(patterns, tokens, func(pattern, token string) bool {
+		return pattern == token || pattern == "*" || pattern == ">"
+	})
+}
