@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/connectors/fs"
+	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/spec"
@@ -53,8 +54,17 @@ func (p *Plan) localSink(at location, o spec.Output) (sink, error) {
 func openS3(p *Plan) (driver, error) {
 	s := p.spec.S3
 	config := s3.Config{
-		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous, Notify: s.Notify,
-		NATS: Connection(p.spec), GiveUp: p.giveUp(), Log: p.log,
+		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous,
+		RequesterPays: s.RequesterPays, KMSKey: s.KMSKey, GiveUp: p.giveUp(), Log: p.log,
+	}
+	if spec.IsNATS(s.Notify) {
+		feed := nats.Feed{URL: s.Notify, Connection: Connection(p.spec)}
+		if err := feed.Validate(); err != nil {
+			return driver{}, fmt.Errorf("--s3-notify %w", err)
+		}
+		config.Feed = feed
+	} else {
+		config.Notify = s.Notify
 	}
 	client := s3.NewClient(config)
 	return p.remoteStore("S3", client, s3.Validate, client.CheckNotify), config.Validate()

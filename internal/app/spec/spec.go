@@ -148,9 +148,11 @@ type NATS struct {
 
 // S3Access says how S3 is reached, beyond what the AWS SDK finds by itself.
 type S3Access struct {
-	Endpoint  string `yaml:"endpoint" flag:"s3-endpoint" arg:"URL" is:"rare" help:"a compatible server, in place of AWS_ENDPOINT_URL"`
-	Region    string `yaml:"region" flag:"s3-region" arg:"NAME" is:"rare" help:"in place of AWS_REGION"`
-	Profile   string `yaml:"profile" flag:"s3-profile" arg:"NAME" is:"rare" help:"in place of AWS_PROFILE"`
-	Anonymous bool   `yaml:"anonymous" flag:"s3-anonymous" is:"rare" help:"send no credentials"`
-	Notify    string `yaml:"notify" flag:"s3-notify" arg:"URL" is:"rare" help:"the SQS queue or NATS subject with the bucket's notifications"`
+	Endpoint      string `yaml:"endpoint" flag:"s3-endpoint" arg:"URL" is:"rare" help:"a compatible server, in place of AWS_ENDPOINT_URL"`
+	Region        string `yaml:"region" flag:"s3-region" arg:"NAME" is:"rare" help:"in place of AWS_REGION"`
+	Profile       string `yaml:"profile" flag:"s3-profile" arg:"NAME" is:"rare" help:"in place of AWS_PROFILE"`
+	Anonymous     bool   `yaml:"anonymous" flag:"s3-anonymous" is:"rare" help:"send no credentials"`
+	RequesterPays bool   `yaml:"requester-pays" flag:"s3-requester-pays" is:"rare" help:"accept the charges of requester-pays buckets"`
+	KMSKey        string `yaml:"kms-key" flag:"s3-kms-key" arg:"KEY" is:"rare" help:"the KMS key that encrypts outputs, in place of the bucket's default"`
+	Notify        string `yaml:"notify" flag:"s3-notify" arg:"URL" is:"rare" help:"the SQS queue or NATS subject with the bucket's notifications"`
 }
