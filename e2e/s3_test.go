@@ -14,7 +14,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/streamer/streamer/internal/testutil/expect"
+	"github.com/streamer/streamer/internal/testutil/natstest"
 	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
@@ -86,6 +89,44 @@ func TestS3CredentialsInURLAreNotEchoed(t *testing.T) {
 	}
 }
 
+func TestS3NotificationsOverNATS(t *testing.T) {
+	t.Parallel()
+	server, events := s3test.Fake(t), natstest.Start(t).URL
+	w, bucket := s3Workdir(t, server.Server), server.Bucket()
+	conn, err := nats.Connect(events)
+	expect.NoError(t, err)
+	defer conn.Close()
+	server.Put(bucket+"/in/a.txt", "a\n")
+	daemon := w.start("run", bucket+"/in/", "--s3-notify", events+"/minio.events", "--poll", "1h")
+	daemon.await("the backlog", func() bool { return len(daemon.stdout.lines()) == 1 })
+
+	server.Put(bucket+"/in/b.txt", "b\n")
+	event := `{"Records":[{"s3":{"bucket":{"name":"` + strings.TrimPrefix(bucket, "s3://") + `"},"object":{"key":"in/b.txt"}}}]}`
+	daemon.await("the announced object", func() bool {
+		expect.NoError(t, conn.Publish("minio.events", []byte(event)))
+		return len(daemon.stdout.lines()) == 2
+	})
+	daemon.stop()
+	equalLines(t, "output", daemon.stdout.lines(), []string{"a", "b"})
+	w.start("run", bucket+"/in/", "--s3-notify", events).exits(2)
+}
+
+func TestS3FlagsReachTheServer(t *testing.T) {
+	t.Parallel()
+	server := s3test.Fake(t)
+	w, bucket := s3Workdir(t, server.Server), server.Bucket()
+	server.Put(bucket+"/in/a.txt", "a\n")
+	server.Inject(func(r s3test.Request) s3test.Fault {
+		paid, key := r.Header.Get("X-Amz-Request-Payer") != "", r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id")
+		if !paid || r.Operation == s3test.PutObject && key != "alias/orders" {
+			return s3test.Fault{Status: http.StatusForbidden, Code: "AccessDenied"}
+		}
+		return s3test.Fault{}
+	})
+	w.run("replay", bucket+"/in/", "-o", bucket+"/out/", "--s3-requester-pays", "--s3-kms-key", "alias/orders")
+	equalLines(t, "output", server.Lines(bucket+"/out/"), []string{"a"})
+}
+
 func TestS3ToS3ThroughKills(t *testing.T) {
 	t.Parallel()
 	t.Run("fake", func(t *testing.T) {
@@ -96,29 +137,29 @@ func TestS3ToS3ThroughKills(t *testing.T) {
 	t.Run("MinIO", func(t *testing.T) { killS3ToS3(t, s3test.MinIO(t)) })
 }
 
-// killS3ToS3 kills the daemon while it waits for an answer. A fuse of a few answers
-// is lit at the start, or by the first write to a part.
+// killS3ToS3 kills the daemon while it waits for an answer. A proxy counts down a few
+// answers and withholds the last. It starts counting at once, or at the first write to a part.
 func killS3ToS3(t *testing.T, server *s3test.Server) {
 	const kills = 50
 	w, bucket, random := s3Workdir(t, server), server.Bucket(), rand.New(rand.NewPCG(1, 2))
 	target, err := url.Parse(server.Endpoint)
 	expect.NoError(t, err)
-	var fuse, uploads atomic.Int64
-	var lit atomic.Bool
-	struck := make(chan struct{}, 1)
+	var countdown, uploads atomic.Int64
+	var counting atomic.Bool
+	withheld := make(chan struct{}, 1)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	proxy.ModifyResponse = func(answer *http.Response) error {
 		request := answer.Request
 		if request.Method != http.MethodGet && request.Method != http.MethodHead && strings.Contains(request.URL.Path, "part-") {
-			lit.Store(true)
+			counting.Store(true)
 		}
 		if request.URL.Query().Has("partNumber") {
 			uploads.Add(1)
 		}
-		if lit.Load() && fuse.Add(-1) == 0 {
-			struck <- struct{}{}
+		if counting.Load() && countdown.Add(-1) == 0 {
+			withheld <- struct{}{}
 			<-request.Context().Done()
 		}
 		return nil
@@ -139,18 +180,18 @@ func killS3ToS3(t *testing.T, server *s3test.Server) {
 		}
 		want = append(want, lines...)
 		server.Put(fmt.Sprintf("%s/in/%02d.txt", bucket, round), strings.Join(lines, "\n"))
-		lit.Store(round%4 == 0)
-		fuse.Store(1 + random.Int64N(6))
+		counting.Store(round%4 == 0)
+		countdown.Store(1 + random.Int64N(6))
 		p := w.start(args...)
-		p.await("the moment to kill", func() bool { return len(struck) > 0 })
+		p.await("the moment to kill", func() bool { return len(withheld) > 0 })
 		p.kill()
-		<-struck
+		<-withheld
 		if round%10 == 9 {
-			// How far a fuse lets a run get is down to timing, so some runs are killed only after a part.
+			// How far a run gets in its countdown depends on timing, so some runs are killed only after a part.
 			want = append(want, fmt.Sprint(len(want)))
 			server.Put(fmt.Sprintf("%s/in/%02dx.txt", bucket, round), want[len(want)-1])
 			parts := len(server.Parts(bucket + "/out/"))
-			fuse.Store(-1)
+			countdown.Store(-1)
 			p = w.start(args...)
 			p.await("another part", func() bool { return len(server.Parts(bucket+"/out/")) > parts })
 			p.kill()

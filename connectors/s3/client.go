@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"strings"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
-
-	"github.com/streamer/streamer/connectors/nats"
 )
 
 const (
@@ -41,8 +38,6 @@ type Config struct {
 	Notify string
 	// Feed is any other source of notifications, such as a nats.Feed, in place of Notify.
 	Feed Feed
-	// NATS is how to connect for a nats:// Notify.
-	NATS nats.Connection
 
 	// Timeout is how long a connection may be silent. The default is 30 s.
 	Timeout time.Duration
@@ -55,7 +50,6 @@ type Config struct {
 
 // Validate checks the form of the options, without using the network.
 func (c Config) Validate() error {
-	c = c.withFeed()
 	if c.Endpoint != "" {
 		if _, err := parseServer(c.Endpoint); err != nil {
 			return fmt.Errorf("--s3-endpoint %w", err)
@@ -71,13 +65,6 @@ func (c Config) Validate() error {
 		return fmt.Errorf("--s3-notify %w", err)
 	}
 	return nil
-}
-
-func (c Config) withFeed() Config {
-	if strings.HasPrefix(c.Notify, "nats://") || strings.HasPrefix(c.Notify, "tls://") {
-		c.Feed, c.Notify = nats.Feed{URL: c.Notify, Connection: c.NATS}, ""
-	}
-	return c
 }
 
 // parseServer parses a server's URL. Its error does not quote it, since it may hold a secret.
@@ -98,7 +85,6 @@ type Client struct {
 
 // NewClient returns a client. It needs no closing.
 func NewClient(config Config) *Client {
-	config = config.withFeed()
 	config.Log = cmp.Or(config.Log, zap.NewNop())
 	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	return &Client{config: config, connect: sync.OnceValues(func() (*session, error) { return newSession(config) })}

@@ -169,3 +169,7 @@ func TestFeedIsRestartedAfterAnyError(t *testing.T) {
 		expect(want...)
 	}
 }
+
+func TestNATSInNotifyNamesTheFeedOption(t *testing.T) {
+	(&world{T: t}).fails(s3.Config{Notify: "nats://127.0.0.1:4222/events"}.Validate(), "Config.Feed")
+}

@@ -1,0 +1,19 @@
+package s3_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestPackageLinksNeitherNATSNorClusters(t *testing.T) {
+	listing, err := exec.Command("go", "list", "-deps", ".").Output()
+	if err != nil || !strings.Contains(string(listing), "/connectors/filestore\n") {
+		t.Fatalf("go list gave %v:\n%s", err, listing)
+	}
+	for _, path := range strings.Fields(string(listing)) {
+		if strings.Contains(path, "nats") || strings.Contains(path, "/internal/app/") {
+			t.Errorf("it links %s", path)
+		}
+	}
+}
