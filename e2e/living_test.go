@@ -215,12 +215,12 @@ func TestMarkedFilesAreMovedOnceThroughKills(t *testing.T) {
 // A writer without O_APPEND leaves a hole where copytruncate has cut.
 func TestHoleIsReportedAndTheLinesAfterItAreRead(t *testing.T) {
 	w := newWatch(t)
-	w.shell("in", "truncate -s 200M app.log; log 0 2 >>app.log")
+	w.shell("in", "truncate -s 200M app.log; log 1 3 >>app.log")
 	w.begin()
-	w.awaitLines(2)
+	w.awaitLines(3)
 	w.stop()
-	equalLines(t, "the output", w.lines("out/part-*"), logLines("in", 2))
-	if bad := w.lines("bad/part-*"); len(bad) != 1 || !strings.Contains(bad[0], "--max-record") {
+	equalLines(t, "the output", w.lines("out/part-*"), logLines("in", 3))
+	if bad := w.lines("bad/part-*"); len(bad) != 1 || !strings.Contains(bad[0], "NUL bytes") {
 		t.Errorf("the rejects are %.300q", bad)
 	}
 }

@@ -1,6 +1,10 @@
 package filestore
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+	"time"
+)
 
 // Below returns the rest of a path that lies below a folder.
 func Below(folder, path string) (rel string, ok bool) {
@@ -10,11 +14,18 @@ func Below(folder, path string) (rel string, ok bool) {
 	return rel, ok && rel != ""
 }
 
-// Join does not clean the path, for any bytes may be part of an object's key.
+// Join returns the path of rel below a folder. It does not clean the path, because any bytes may be part of an object's key.
 func Join(folder, rel string) string { return strings.TrimSuffix(folder, "/") + "/" + rel }
 
 // Split cuts a path at its last slash.
 func Split(path string) (folder, name string) {
 	i := strings.LastIndexByte(path, '/')
 	return path[:max(i, 0)], path[i+1:]
+}
+
+// Alternative returns another path for a file whose own is taken. It keeps the extensions.
+func Alternative(taken string) string {
+	folder, name := Split(taken)
+	stem, _, _ := strings.Cut(name, ".")
+	return fmt.Sprintf("%s/%s~%d%s", folder, stem, time.Now().UnixNano(), name[len(stem):])
 }

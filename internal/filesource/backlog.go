@@ -7,85 +7,89 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/filesource/discover"
 )
 
-// minSurveyGap keeps surveys away from rounds that are merely busy.
-const minSurveyGap = time.Second
+// minEstimateInterval keeps rounds that are merely busy from paying for estimates.
+const minEstimateInterval = time.Second
 
-// A survey is the input that was found while a round could not go on.
-type survey struct {
-	bytes int64
-	since time.Time
+// A backlog keeps the statistics of the bytes that are found and not yet read.
+type backlog struct {
+	stats *flow.StageStats
+	// estimated are the bytes that have arrived while the current round could not go on.
+	estimated      int64
+	estimatedSince time.Time
 }
 
-// countBacklog puts a round's jobs in the statistics, in place of the last survey.
-func (s *source) countBacklog(jobs []job) {
+// start counts a round's jobs, in place of the last estimate.
+func (b *backlog) start(jobs []job, listed time.Time) {
 	var bytes int64
 	for i := range jobs {
 		bytes += jobs[i].Size - jobs[i].alreadyRead()
 	}
-	since := s.listedAt
-	if s.surveyed.bytes > 0 {
-		since = s.surveyed.since
+	if b.estimated > 0 {
+		listed = b.estimatedSince
 	}
-	s.stats.BacklogSince.Store(since.UnixNano())
-	s.addBacklog(bytes - s.surveyed.bytes)
-	s.surveyed = survey{}
+	b.stats.BacklogSince.Store(listed.UnixNano())
+	b.add(bytes - b.estimated)
+	b.estimated = 0
 }
 
-func (s *source) addBacklog(bytes int64) {
-	if s.stats.Backlog.Add(bytes) == 0 {
-		s.stats.BacklogSince.Store(0)
+func (b *backlog) add(bytes int64) {
+	if b.stats.Backlog.Add(bytes) == 0 {
+		b.stats.BacklogSince.Store(0)
 	}
 }
 
-// surveyMeanwhile keeps the backlog true while a round takes long, as it does when an
-// output is blocked. It lists the input as often as rounds would, and only counts.
-func (s *source) surveyMeanwhile(ctx context.Context, jobs []job) (stop func()) {
+func (b *backlog) setEstimate(bytes int64) {
+	if b.estimated == 0 {
+		b.estimatedSince = time.Now()
+	}
+	b.stats.BacklogSince.CompareAndSwap(0, b.estimatedSince.UnixNano())
+	b.add(bytes - b.estimated)
+	b.estimated = bytes
+}
+
+// estimateBacklogMeanwhile keeps the backlog true while a round takes long, as it does
+// when an output is blocked. It lists the input as often as rounds would, and only counts.
+func (r *round) estimateBacklogMeanwhile(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
+	interval := max(r.watcher.Interval(), minEstimateInterval)
 	go func() {
 		defer close(stopped)
-		for {
-			select {
-			case <-time.After(max(s.listingGap, minSurveyGap)):
-				s.survey(ctx, jobs)
-			case <-ctx.Done():
-				return
-			}
+		for retry.Sleep(ctx, interval) {
+			r.estimateBacklog(ctx)
 		}
 	}()
 	return func() { cancel(); <-stopped }
 }
 
-func (s *source) survey(ctx context.Context, jobs []job) {
-	search := s.finder.NewListing(func(info filestore.Info) bool { return s.unread(info, jobs) > 0 })
-	if search.Everywhere(ctx) != nil {
+func (r *round) estimateBacklog(ctx context.Context) {
+	listing, err := r.finder.List(ctx, discover.Scope{Complete: true}, func(info filestore.Info) bool { return r.unreadBytes(info) > 0 })
+	if err != nil {
 		return // the next round meets the fault too, and reports it
 	}
-	found := survey{since: s.surveyed.since}
-	for _, f := range search.Files {
+	var bytes int64
+	for _, f := range listing.Files {
 		if !f.AwaitsMarker {
-			found.bytes += s.unread(f.Info, jobs)
+			bytes += r.unreadBytes(f.Info)
 		}
 	}
-	if s.surveyed.bytes == 0 {
-		found.since = time.Now()
-	}
-	s.stats.BacklogSince.CompareAndSwap(0, found.since.UnixNano())
-	s.addBacklog(found.bytes - s.surveyed.bytes)
-	s.surveyed = found
+	r.backlog.setEstimate(bytes)
 }
 
-// unread estimates, without opening it, how much of a file is in neither the ledger
-// nor the jobs.
-func (s *source) unread(info filestore.Info, jobs []job) int64 {
-	e, known := s.ledger.Get(info.Path)
-	if j := jobAt(jobs, info.Path); j != nil {
+// unreadBytes estimates, without opening it, how much of a file is in neither the ledger
+// nor the round's jobs.
+func (r *round) unreadBytes(info filestore.Info) int64 {
+	e, known := r.ledger.Get(info.Path)
+	if i, queued := slices.BinarySearchFunc(r.jobs, info.Path, func(j job, path string) int { return strings.Compare(j.Path, path) }); queued {
+		j := &r.jobs[i]
 		e.Version, e.ID, e.Size = j.Version(), j.ID, j.Size
 	} else if info.ID != 0 && (!known || e.ID != info.ID) {
-		for _, renamed := range s.ledger.WithID(info.ID) {
+		for _, renamed := range r.ledger.WithID(info.ID) {
 			e = renamed
 		}
 	}
@@ -93,12 +97,4 @@ func (s *source) unread(info filestore.Info, jobs []job) int64 {
 		return info.Size - e.Size
 	}
 	return info.Size
-}
-
-// jobAt finds a job among some that are in path order.
-func jobAt(jobs []job, path string) *job {
-	if i, found := slices.BinarySearchFunc(jobs, path, func(j job, path string) int { return strings.Compare(j.Path, path) }); found {
-		return &jobs[i]
-	}
-	return nil
 }

@@ -56,7 +56,8 @@ func TestLastRecordWaitsForItsWriter(t *testing.T) {
 	in.expect("one")
 	in.drop("later", "settled") // by when a has settled too
 	in.expectFinally("one", "settled")
-	in.watch()
+	in.start()
+	in.outlastSettling()
 	_, err = writer.WriteString("o\nthree")
 	in.must(err)
 	in.must(writer.Close())

@@ -2,37 +2,50 @@ package filesource
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/streamer/streamer/flow"
 )
 
-// A checkpointSignal tells of a coming checkpoint.
+// checkpoints lets the source wait for the next checkpoint.
+type checkpoints struct {
+	mu   sync.Mutex
+	next *checkpointSignal
+}
+
+// A checkpointSignal tells when a checkpoint's barrier has passed, and when it is committed.
 type checkpointSignal struct{ passed, committed chan struct{} }
 
-func newCheckpoint() *checkpointSignal {
+func newCheckpointSignal() *checkpointSignal {
 	return &checkpointSignal{make(chan struct{}), make(chan struct{})}
 }
 
-func (s *source) nextCheckpoint() *checkpointSignal {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.next
+func (c *checkpoints) upcoming() *checkpointSignal {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.next
+}
+
+// begin returns the signal of the checkpoint whose barrier is passing.
+func (c *checkpoints) begin() *checkpointSignal {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	this := c.next
+	c.next = newCheckpointSignal()
+	return this
 }
 
 // commit waits until the ledger as it is now has been committed.
 func (s *source) commit(ctx context.Context) error {
-	next := s.nextCheckpoint()
+	next := s.checkpoints.upcoming()
 	s.stage.CheckpointBy(time.Now())
 	return await(ctx, next.committed)
 }
 
 // checkpoint adds the ledger to a barrier's checkpoint.
 func (s *source) checkpoint(barrier *flow.Barrier) {
-	s.mu.Lock()
-	this := s.next
-	s.next = newCheckpoint()
-	s.mu.Unlock()
+	this := s.checkpoints.begin()
 	if s.ledger != nil {
 		s.ledger.Save(s.stage.Put, s.stage.Delete)
 	}
@@ -40,10 +53,10 @@ func (s *source) checkpoint(barrier *flow.Barrier) {
 	barrier.AfterCommit(func(ctx context.Context) error {
 		close(this.committed)
 		if barrier.Drained && s.Share != nil {
-			defer s.endShare()
+			defer s.endAssignment()
 		}
 		if barrier.Drained && !s.Watch && s.After.active() {
-			return s.takeAwayAtEnd(ctx)
+			return s.remover.removeAtEnd(ctx)
 		}
 		return nil
 	})

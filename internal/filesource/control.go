@@ -46,17 +46,14 @@ func (c *Control) Receipts(ctx context.Context, visit func(Receipt) error) error
 	if s == nil {
 		return ErrNotRunning
 	}
-	sizes := map[string]int64{}
-	s.mu.Lock()
-	for path, w := range s.waits {
-		sizes[path] = w.size
-	}
-	for i := range s.queued {
-		if j := &s.queued[i]; j.refusal == nil && (j.entry == nil || !j.entry.Retired()) {
-			sizes[j.Path] = j.Size
+	sizes := s.waiting.sizes()
+	if queued := s.queued.Load(); queued != nil {
+		for i := range *queued {
+			if j := &(*queued)[i]; j.refusal == nil && (j.entry == nil || !j.entry.Retired()) {
+				sizes[j.Path] = j.Size
+			}
 		}
 	}
-	s.mu.Unlock()
 	pending := slices.Sorted(maps.Keys(sizes))
 	visitBefore := func(key string) error {
 		for ; len(pending) > 0 && (key == "" || pending[0] <= key); pending = pending[1:] {
@@ -85,7 +82,7 @@ func (c *Control) Receipts(ctx context.Context, visit func(Receipt) error) error
 }
 
 // Redo has a watching source read the chosen files again, and returns how many
-// they are once that is on record. It waits for the files being read.
+// they are once that is committed. It waits for the files being read.
 func (c *Control) Redo(ctx context.Context, selection Selection) (int, error) {
 	s := c.running.Load()
 	if s == nil {
@@ -102,12 +99,17 @@ func (c *Control) Redo(ctx context.Context, selection Selection) (int, error) {
 	}
 	select {
 	case s.requests <- request:
-		err := <-result
-		return count, err
+		s.watcher.Wake()
 	case <-s.ended:
 		return 0, ErrNotRunning
 	case <-ctx.Done():
 		return 0, ctx.Err()
+	}
+	select {
+	case err := <-result:
+		return count, err
+	case <-s.ended:
+		return 0, ErrNotRunning
 	}
 }
 

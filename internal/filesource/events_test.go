@@ -5,12 +5,17 @@ import (
 	"testing"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/localfs"
 )
 
 // deaf is the local file system without change events.
 type deaf struct {
-	*filestore.Local
+	*localfs.FS
 	refusal error
+}
+
+func (d deaf) Traits() filestore.Traits {
+	return filestore.Traits{Mutable: d, Notifier: d}
 }
 
 func (d deaf) Follow(string) error { return d.refusal }
@@ -19,7 +24,7 @@ func TestFilesAreFoundWithoutEvents(t *testing.T) {
 	for name, refusal := range map[string]error{"silent mount": nil, "watch limit": syscall.ENOSPC} {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
-			in.input.Volumes = []filestore.Volume{deaf{new(filestore.Local), refusal}}
+			in.input.Volumes = []filestore.Volume{deaf{new(localfs.FS), refusal}}
 			in.write("a", "1\n")
 			in.watch()
 			in.expect("1")

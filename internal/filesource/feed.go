@@ -44,7 +44,8 @@ func (p *pass[T]) feedRanges(ctx context.Context, send func(piece[T]) error) (pi
 	if p.resumed {
 		next.known = int(p.entry.Offset - from)
 	}
-	if next.size = int(next.upTo - from); next.upTo == p.Size {
+	next.size = int(next.upTo - from)
+	if next.upTo == p.Size {
 		return next, nil
 	}
 	if err := p.open(ctx); err != nil {
@@ -55,16 +56,16 @@ func (p *pass[T]) feedRanges(ctx context.Context, send func(piece[T]) error) (pi
 		if err := discover.ReadAt(p.content, next.data, 0); err != nil {
 			return piece[T]{}, err
 		}
-		if p.reader.transcoder(next.data) != nil {
+		if p.reader.observer.transcoder(next.data) != nil {
 			return p.feedStream(ctx, send)
 		}
 		rest := io.NewSectionReader(p.content, headSize, p.Size-headSize)
 		if _, err := p.inspect(&next, rest, nil); err != nil {
 			return piece[T]{}, err
 		}
-		next.size, next.upTo = len(next.data), int64(len(next.data))
+		next.size, next.upTo = len(next.data), next.leadingHole+int64(len(next.data))
 	}
-	for next.upTo < p.Size && !p.unwanted() {
+	for next.upTo < p.Size && !next.endsAtHole && !p.unwanted() {
 		if err := send(next); err != nil {
 			return piece[T]{}, err
 		}
@@ -91,9 +92,9 @@ func (p *pass[T]) feedStream(ctx context.Context, send func(piece[T]) error) (pi
 	}
 	defer source.Close()
 	if p.Kind == filestore.Stream {
-		source.Transcode(p.reader.transcoder, headSize)
+		source.Transcode(p.reader.observer.transcoder, headSize)
 	} else if seek == 0 {
-		source.Transcode(p.reader.transcoder, 16)
+		source.Transcode(p.reader.observer.transcoder, 16)
 	}
 	p.transcoded = source.Transcoded
 	if _, err := io.CopyN(io.Discard, source, from-seek); errors.Is(err, io.EOF) {
@@ -103,7 +104,8 @@ func (p *pass[T]) feedStream(ctx context.Context, send func(piece[T]) error) (pi
 	}
 
 	next, end := p.fill(source, int(known-from))
-	if next.first = true; p.resumed {
+	next.first = true
+	if p.resumed {
 		next.known = int(p.entry.Offset - from)
 	} else if end, err = p.inspect(&next, source, end); err != nil {
 		return piece[T]{}, err
@@ -120,8 +122,8 @@ func (p *pass[T]) feedStream(ctx context.Context, send func(piece[T]) error) (pi
 	return next, end
 }
 
-// fill reads a piece of at least the given size, or of what is left. end is what
-// stopped it short.
+// fill reads a piece of at least the given size, or of what is left. end is the error
+// that stopped it short, which may be io.EOF.
 func (p *pass[T]) fill(source io.Reader, least int) (next piece[T], end error) {
 	next.pass = p
 	if least > pieceSize {
@@ -129,7 +131,8 @@ func (p *pass[T]) fill(source io.Reader, least int) (next piece[T], end error) {
 		return next, end
 	}
 	next.buffer = buffers.Get().(*[pieceSize]byte)
-	if next.data, end = p.extend(next.buffer[:0], source, pieceSize); len(next.data) < pieceSize/2 {
+	next.data, end = p.extend(next.buffer[:0], source, pieceSize)
+	if len(next.data) < pieceSize/2 {
 		next.data = append([]byte{}, next.data...)
 		buffers.Put(next.buffer)
 		next.buffer = nil

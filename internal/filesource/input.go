@@ -1,6 +1,8 @@
-// Package filesource is the source that directories and S3 prefixes share. Package intake
-// finds the files and package ledger remembers them; this one decides which of their
-// bytes are new, and reads those in parallel.
+// Package filesource is the source that reads the files of every store.
+//
+// It works in rounds (round.go). In each, package discover lists files, package classify
+// decides from their entries in package ledger what to do with them (queue.go), and the
+// new bytes are read in parallel (reader.go) and joined into records by package frame.
 package filesource
 
 import (
@@ -13,6 +15,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
 )
 
@@ -46,7 +49,7 @@ type Input struct {
 
 	// Poll is the time between listings. The default grows with their length.
 	Poll time.Duration
-	// Settle is the quiet time after which a file counts as finished. The default is 2 s.
+	// Settle is the quiet time after which a closed file counts as finished. The default is 2 s.
 	Settle time.Duration
 	// Stall is the longest pause of a writer that cannot be seen. The default is 5 minutes.
 	Stall time.Duration
@@ -80,15 +83,13 @@ type Input struct {
 }
 
 // OnChange says what to do with a file that is rewritten with other bytes.
-type OnChange uint8
+type OnChange = classify.OnChange
 
+// A rewritten file is read as a new one, left unread, or rejected.
 const (
-	// Reread reads it as a new file.
-	Reread OnChange = iota
-	// IgnoreChange leaves it unread.
-	IgnoreChange
-	// FailOnChange rejects it as a bad file.
-	FailOnChange
+	Reread       = classify.Reread
+	IgnoreChange = classify.IgnoreChange
+	FailOnChange = classify.FailOnChange
 )
 
 // After says what to do with a file once all of it is committed. The zero value
@@ -106,6 +107,7 @@ func (a After) active() bool { return a.Delete || a.MoveTo != "" }
 
 func (in Input) withDefaults() Input {
 	in.Settle = cmp.Or(in.Settle, DefaultSettle)
+	in.Stall = max(cmp.Or(in.Stall, 5*time.Minute), in.Settle)
 	in.KeepReceipts = cmp.Or(in.KeepReceipts, 24*time.Hour)
 	in.GiveUp = cmp.Or(in.GiveUp, 2*time.Minute)
 	in.MaxFile = cmp.Or(in.MaxFile, 1<<30)
@@ -123,6 +125,7 @@ func (in Input) finder(log *zap.Logger, stats *flow.StageStats) *discover.Finder
 	return discover.NewFinder(discover.Rules{
 		Paths: in.Paths, Exclude: in.Exclude, Ignore: in.Ignore, MoveTo: in.After.MoveTo, Since: in.Since, Until: in.Until,
 		Partitions: in.Partitions, ReadyMarker: in.ReadyMarker, ReadySuccess: in.ReadySuccess,
-		Watch: in.Watch, Poll: in.Poll, GiveUp: in.GiveUp, Volumes: in.Volumes, Stdin: in.Stdin,
+		Watch: in.Watch, NoEvents: in.NoEvents, Removes: in.After.active(),
+		Poll: in.Poll, GiveUp: in.GiveUp, Volumes: in.Volumes, Stdin: in.Stdin,
 	}, log, stats)
 }

@@ -7,22 +7,31 @@ import (
 	"io"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/filesource/classify"
 )
 
 // inspect has the decoder decide how the file is read, and extends the first piece
 // from rest as far as that takes. end is what has ended rest, if anything.
 func (p *pass[T]) inspect(first *piece[T], rest io.Reader, end error) (_, err error) {
 	decoder := p.reader.decoder
+	if end, err = p.skipLeadingHole(first, rest, end); err != nil {
+		return end, err
+	}
 	for size := headSize; ; {
+		first.cutAtHole()
+		if first.endsAtHole {
+			end = errHole
+		}
 		shown, follows := first.data[:min(size, len(first.data))], flow.MoreFollows
 		all := len(shown) == len(first.data)
 		ended := all && errors.Is(end, io.EOF)
+		ending := classify.End{MidLine: len(shown) > 0 && !bytes.HasSuffix(shown, []byte("\n"))}
 		// Asking whether the file has a writer takes system calls, which whole lines rarely need.
-		if ended && (p.entry == nil || !bytes.HasSuffix(shown, []byte("\n"))) && p.finished() {
+		if ended && (p.entry == nil || ending.MidLine) && p.finished(ending) {
 			follows = flow.AtEOF
 		}
 		head, err := decoder.Inspect(&p.origin, shown, follows)
-		if ended && errors.Is(err, flow.ErrShortHead) && p.finished() {
+		if ended && errors.Is(err, flow.ErrShortHead) && p.finished(ending) {
 			head, err = decoder.Inspect(&p.origin, shown, flow.AtEOF)
 		}
 		switch {
@@ -38,7 +47,8 @@ func (p *pass[T]) inspect(first *piece[T], rest io.Reader, end error) (_, err er
 		case len(shown) > decoder.MaxRecord():
 			return end, fmt.Errorf("the first record does not end within %d bytes: check --format, or raise --max-record", decoder.MaxRecord())
 		}
-		if size = max(size, 2*len(shown)); all {
+		size = max(size, 2*len(shown))
+		if all {
 			first.data, end = p.extend(first.data, rest, size)
 		}
 	}
@@ -47,7 +57,7 @@ func (p *pass[T]) inspect(first *piece[T], rest io.Reader, end error) (_, err er
 // inspectSmall is for a piece that is a whole file.
 func (p *pass[T]) inspectSmall(only *piece[T]) error {
 	end := io.EOF
-	if decode := p.reader.transcoder(only.data); decode != nil {
+	if decode := p.reader.observer.transcoder(only.data); decode != nil {
 		var err error
 		p.transcoded = true
 		if only.data, err = io.ReadAll(decode(bytes.NewReader(only.data))); err != nil {

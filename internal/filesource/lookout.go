@@ -17,7 +17,7 @@ const gatherHints = 100 * time.Millisecond
 // A Lookout finds the files of an input for others to read, each as part of a Share.
 type Lookout struct {
 	finder  *discover.Finder
-	changes *discover.Hints
+	watcher *discover.Watcher
 }
 
 // A Sighted file is one that is ready.
@@ -42,11 +42,12 @@ type Sighting struct {
 
 // NewLookout returns a lookout that has not started.
 func NewLookout(input Input, log *zap.Logger) *Lookout {
-	return &Lookout{input.finder(log, new(flow.StageStats)), discover.NewHints()}
+	finder := input.finder(log, new(flow.StageStats))
+	return &Lookout{finder, finder.NewWatcher()}
 }
 
 // Hint has a path looked at soon.
-func (l *Lookout) Hint(path string) { l.changes.Add(path) }
+func (l *Lookout) Hint(path string) { l.watcher.Changed(path) }
 
 // Run lists the input and, under Watch, goes on looking until ctx ends. wanted is
 // shown each file, from any goroutine, and report follows each look.
@@ -56,48 +57,40 @@ func (l *Lookout) Run(ctx context.Context, wanted func(path string, version uint
 		return err
 	}
 	if f.Watch {
-		defer f.Listen(ctx, l.changes)()
+		defer l.watcher.Listen(ctx)()
 	}
-	for nextListing := (time.Time{}); ; {
-		first, search := nextListing.IsZero(), f.NewListing(func(info filestore.Info) bool { return wanted(info.Path, discover.VersionOf(info)) })
-		var err error
-		paths, everywhere := l.changes.Take(nil)
-		if everywhere = everywhere || !time.Now().Before(nextListing); everywhere {
-			err = search.Everywhere(ctx)
-			nextListing = time.Now().Add(search.Interval())
-		} else {
-			err = search.At(ctx, paths)
-		}
-		if err != nil && (first || ctx.Err() != nil) {
+	for {
+		scope := l.watcher.NextScope()
+		listing, err := l.watcher.List(ctx, scope, func(info filestore.Info) bool { return wanted(info.Path, discover.VersionOf(info)) })
+		if err != nil {
 			return err
-		} else if err != nil {
-			f.Warn("cannot look for new files, and will try again", err.Error())
 		}
-		if report(sight(search, first, everywhere)); !f.Watch {
+		report(sight(listing, scope.Complete))
+		if !f.Watch {
 			return nil
 		}
 		time.Sleep(gatherHints)
-		select {
-		case <-time.After(time.Until(nextListing)):
-		case <-l.changes.Arrived:
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := l.watcher.Wait(ctx); err != nil {
+			return err
 		}
 	}
 }
 
-func sight(s *discover.Listing, first, everywhere bool) Sighting {
-	now, sighting := time.Now(), Sighting{Absent: s.Absent}
-	for i := range s.Files {
-		if f := &s.Files[i]; f.Kind == filestore.Stream {
-			s.Warn("skipped a pipe, which workers cannot share", f.Path)
+func sight(l *discover.Listing, everywhere bool) Sighting {
+	sighting := Sighting{Absent: l.Absent}
+	for i := range l.Files {
+		if f := &l.Files[i]; f.Kind == filestore.Stream {
+			l.Warn("skipped a pipe, which workers cannot share", f.Path)
 		} else if !f.AwaitsMarker {
 			handed := Handed{Path: f.Path, Version: f.Version(), Size: f.Size, Tag: f.Tag, Modified: f.Modified}
-			sighting.Files = append(sighting.Files, Sighted{handed, f.ID, f.QuietSince(now, first)})
+			if f.Root.Mutable != nil && !l.First {
+				handed.Activity, _ = l.Activity(f, nil) // without it the writers are unknown, which is safe
+			}
+			sighting.Files = append(sighting.Files, Sighted{handed, f.ID, l.QuietSince(f)})
 		}
 	}
 	if everywhere {
-		sighting.Listed = func(path string) bool { return discover.RootOf(s.Listed, path) != nil }
+		sighting.Listed = func(path string) bool { return discover.RootOf(l.Complete, path) != nil }
 	}
 	return sighting
 }
@@ -115,12 +108,12 @@ func Discover(ctx context.Context, input Input) ([]Found, error) {
 	if err := f.Resolve(ctx); err != nil {
 		return nil, err
 	}
-	search := f.NewListing(func(filestore.Info) bool { return true })
-	if err := search.Everywhere(ctx); err != nil {
+	listing, err := f.List(ctx, discover.Scope{Complete: true}, func(filestore.Info) bool { return true })
+	if err != nil {
 		return nil, err
 	}
 	var all []Found
-	for _, file := range search.Files {
+	for _, file := range listing.Files {
 		if !file.AwaitsMarker {
 			all = append(all, Found{file.Path, file.Root.Name(file.Path), file.Size})
 		}

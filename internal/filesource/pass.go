@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/frame"
 	"github.com/streamer/streamer/internal/filesource/ledger"
@@ -17,7 +18,7 @@ import (
 // headSize is how much of a file its decoder is first shown.
 const headSize = 64 << 10
 
-// errUnfinished ends a pass over a file that has too little in it to be understood.
+// errUnfinished ends a pass that cannot go on until more of its file is written.
 var errUnfinished = errors.New("the file is unfinished")
 
 // A pass is one reading of a file, from where its entry says to its listed size.
@@ -29,7 +30,7 @@ type pass[T any] struct {
 	pieces chan piece[T] // nil unless a goroutine feeds it
 	halted atomic.Bool   // the frame step wants no more
 
-	// small says that the file is read whole, and is held once it has been loaded.
+	// small says that the file is read whole, and is small enough for one worker to load.
 	small bool
 	held  struct {
 		once sync.Once
@@ -37,8 +38,18 @@ type pass[T any] struct {
 		err  error
 	}
 
+	// findsHoles has each piece searched for holes.
+	findsHoles bool
+	holes      struct {
+		once      sync.Once
+		permanent bool
+		passed    atomic.Bool // reading has gone on past a hole that nothing explains
+	}
+	// unfinished is the last observation by which the file was not finished.
+	unfinished atomic.Pointer[classify.Observation]
+
 	content filestore.Content
-	users   atomic.Int32 // of content
+	users   atomic.Int32 // counts those who still read content
 
 	// These are set before the first piece reaches the frame step, and are then its own.
 	framer     frame.Framer[T]
@@ -47,10 +58,8 @@ type pass[T any] struct {
 
 	// These belong to the frame step.
 	overlap    []byte // how the previous piece ended
-	reached    int64
-	status     ledger.Status
-	failure    error
-	unrecorded bool
+	reached    int64  // in the file's raw bytes
+	unrecorded bool   // it is among the reader's touched passes
 }
 
 // A piece is a part of a file on its way through the source's steps.
@@ -61,10 +70,13 @@ type piece[T any] struct {
 	offset int64
 	size   int
 	buffer *[pieceSize]byte // under data, if that is to be recycled
-	// known is how many of data's first bytes are no new records: the file's head,
+	// known is how many of data's first bytes hold no new records: the file's head,
 	// or what was read before and shows that this is still the same file.
 	known, headLines int
-	// upTo is how many stored bytes have been read with it.
+	// leadingHole is how many NUL bytes were dropped before data, and endsAtHole says that some follow it.
+	leadingHole int64
+	endsAtHole  bool
+	// upTo is how many of the file's raw bytes have been read with it.
 	upTo        int64
 	first, last bool
 	err         error
@@ -94,6 +106,7 @@ func (r *reader[T]) begin(j *job) *pass[T] {
 	}
 	p.whole = r.decoder.Whole(&p.origin)
 	p.small = p.whole != nil && j.refusal == nil && small(j.File)
+	p.findsHoles = j.refusal == nil && p.mayHaveHoles()
 	return p
 }
 
@@ -102,8 +115,41 @@ func (p *pass[T]) direct() bool {
 	return p.refusal != nil || p.small || p.whole == nil && p.Kind == filestore.File && !p.Root.Remote() && !p.transcoded && discover.Compression(p.Path) == ""
 }
 
-// finished reports whether the file's listed size is its end.
-func (p *pass[T]) finished() bool { return p.settled && p.reader.idle(p.File) }
+// finished reports whether the file is finished, given how it ends. Any goroutine may call it.
+func (p *pass[T]) finished(end classify.End) bool {
+	_, finished := p.observeEnd(end)
+	return finished
+}
+
+// observeEnd is finished that also returns what it has observed, or nil if that was not needed.
+func (p *pass[T]) observeEnd(end classify.End) (_ *classify.Observation, finished bool) {
+	if p.tracked == nil || !p.policy().NeedsActivity(&p.tracked.Observation) {
+		return nil, true
+	}
+	return p.observeWith(p.reader.activity(p.File), end)
+}
+
+func (p *pass[T]) observeWith(activity filestore.Activity, end classify.End) (_ *classify.Observation, finished bool) {
+	seen := p.tracked.Observation
+	seen.Activity, seen.End = activity, classify.End{}
+	if seen.Layout == classify.Text {
+		seen.End = end
+	}
+	finished = p.policy().Finished(&seen)
+	if !finished {
+		p.unfinished.Store(&seen)
+	}
+	return &seen, finished
+}
+
+// policy does not wait for a file that is being skipped, or its last line would be output later.
+func (p *pass[T]) policy() classify.Policy {
+	policy := p.reader.policy
+	if p.entry != nil && p.entry.Is(ledger.SkippedAtStart) && p.tracked.Quiet >= policy.Settle {
+		policy.Mode = classify.Resumable
+	}
+	return policy
+}
 
 func (p *pass[T]) unwanted() bool { return p.halted.Load() || p.origin.Failure() != nil }
 

@@ -231,7 +231,7 @@ func TestOversizeRecords(t *testing.T) {
 	in := newInbox(t)
 	in.decoder = codec.Lines(codec.Options{MaxRecord: 300_000})
 	in.write("a", "one\n"+strings.Repeat("x", 2<<20)+"\r\ntwo\n")
-	in.write("b.gz", gzipped(strings.Repeat("\x00", 4<<20)))
+	in.write("b.gz", gzipped(strings.Repeat("x", 4<<20)))
 	in.write("c", "three\n"+strings.Repeat("y", 290_000)+"\n")
 	in.replay()
 	in.expectFinally("one", "two", "three", strings.Repeat("y", 290_000))

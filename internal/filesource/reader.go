@@ -28,7 +28,7 @@ const (
 	// maxUnrecorded is how many files may be read before a checkpoint is due. They stay
 	// in memory until then.
 	maxUnrecorded = 4096
-	// pipePause is the silence after which a pipe has been caught up with.
+	// pipePause is the silence after which a pipe counts as caught up.
 	pipePause = 20 * time.Millisecond
 )
 
@@ -38,15 +38,16 @@ type reader[T any] struct {
 	decoder flow.Decoder[T]
 	out     *flow.Emitter[piece[T]]
 	batch   []piece[T]
-	weight  int // of batch
+	weight  int // about how many bytes batch holds
 
-	// life outlasts a request to stop, for sections that were emitted are still decoded.
+	// life outlasts a request to stop, because the sections that were emitted are still decoded.
 	life    context.Context
 	endLife context.CancelFunc
 	feeds   sync.WaitGroup
 	opened  sync.Map // the passes whose content is open
 
-	// These count batches. All but the first belong to the frame step.
+	// These count the batches that have been emitted, framed and recorded in the ledger.
+	// emitted belongs to the source, and the fields after it to the frame step.
 	emitted, framed int64
 	recorded        atomic.Int64
 	touched         []*pass[T]
@@ -98,7 +99,8 @@ func (r *reader[T]) read(ctx context.Context, jobs []job) error {
 	for len(jobs) > 0 || len(ahead) > 0 {
 		for len(jobs) > 0 && len(ahead) < maxAhead && (len(ahead) == 0 || spent+jobs[0].cost() <= aheadBudget) {
 			p := r.begin(&jobs[0])
-			if ahead, jobs = append(ahead, p), jobs[1:]; !p.direct() {
+			ahead, jobs = append(ahead, p), jobs[1:]
+			if !p.direct() {
 				spent += p.cost()
 				r.startFeed(ctx, p, mixed)
 			}
@@ -120,7 +122,7 @@ func (r *reader[T]) read(ctx context.Context, jobs []job) error {
 	return r.flush()
 }
 
-// cost is a file's share of aheadBudget.
+// cost is how much of aheadBudget a file takes.
 func (j *job) cost() int64 {
 	switch cores := int64(runtime.GOMAXPROCS(0)); {
 	case j.Root.Remote():
@@ -132,7 +134,7 @@ func (j *job) cost() int64 {
 	}
 }
 
-// alreadyRead is how many of the file's stored bytes an earlier pass has dealt with.
+// alreadyRead is how many of the file's raw bytes earlier passes have consumed.
 func (j *job) alreadyRead() int64 {
 	if j.entry == nil || j.entry.Is(ledger.Transcoded) || discover.Compression(j.Path) != "" {
 		return 0
@@ -157,8 +159,8 @@ func (r *reader[T]) startFeed(ctx context.Context, p *pass[T], pieces chan piece
 	})
 }
 
-// relay emits what a feed sends until a file ends, and returns that file. It is
-// another than p only if files are interleaved.
+// relay emits what a feed sends until a file ends, and returns that file. It
+// differs from p only if files are interleaved.
 func (r *reader[T]) relay(ctx context.Context, p *pass[T]) (*pass[T], error) {
 	for {
 		var pause <-chan time.Time
@@ -190,7 +192,8 @@ func (r *reader[T]) relay(ctx context.Context, p *pass[T]) (*pass[T], error) {
 
 func (r *reader[T]) add(next piece[T]) error {
 	r.batch = append(r.batch, next)
-	if r.weight += max(next.size, len(next.data), minPiece); r.weight >= pieceSize {
+	r.weight += max(next.size, len(next.data), minPiece)
+	if r.weight >= pieceSize {
 		return r.flush()
 	}
 	return nil
@@ -210,7 +213,7 @@ func (r *reader[T]) catchUp() error { return r.out.CaughtUp() }
 
 func (r *reader[T]) awaitRecorded(ctx context.Context, hurry bool) error {
 	for r.ledger != nil {
-		next := r.nextCheckpoint()
+		next := r.checkpoints.upcoming()
 		if r.recorded.Load() == r.emitted {
 			return nil
 		}

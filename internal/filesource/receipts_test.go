@@ -16,6 +16,7 @@ import (
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/localfs"
 )
 
 func TestReceiptsAndRedo(t *testing.T) {
@@ -131,7 +132,7 @@ func TestMoveJustBeforeACrashIsBooked(t *testing.T) {
 
 // doomed is the local file system of a process that dies as it removes a file.
 type doomed struct {
-	*filestore.Local
+	*localfs.FS
 	removes bool
 	dead    *atomic.Bool
 }
@@ -140,12 +141,12 @@ func (d doomed) Stat(ctx context.Context, path string) (filestore.Info, error) {
 	if d.dead.Load() {
 		return filestore.Info{}, errors.New("died")
 	}
-	return d.Local.Stat(ctx, path)
+	return d.FS.Stat(ctx, path)
 }
 
 func (d doomed) Remove(ctx context.Context, info filestore.Info) error {
 	if d.removes {
-		_ = d.Local.Remove(ctx, info)
+		_ = d.FS.Remove(ctx, info)
 	}
 	d.dead.Store(true)
 	return errors.New("died")
@@ -165,7 +166,7 @@ func TestRemovalThatWasNeverBooked(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
 			in.input.After.Delete = true
-			in.input.Volumes = []filestore.Volume{doomed{new(filestore.Local), c.removes, new(atomic.Bool)}}
+			in.input.Volumes = []filestore.Volume{doomed{new(localfs.FS), c.removes, new(atomic.Bool)}}
 			in.write("a", "1\n")
 			if in.state.Run(t.Context(), flow.Options{}, in.build(in.input)) == nil {
 				t.Fatal("the run survived")
@@ -181,23 +182,23 @@ func TestRemovalThatWasNeverBooked(t *testing.T) {
 }
 
 // readOnly is a file system that records no births, and refuses removals.
-type readOnly struct{ *filestore.Local }
+type readOnly struct{ *localfs.FS }
 
 func (readOnly) Remove(context.Context, filestore.Info) error { return os.ErrPermission }
 
 func (r readOnly) Stat(ctx context.Context, path string) (filestore.Info, error) {
-	info, err := r.Local.Stat(ctx, path)
+	info, err := r.FS.Stat(ctx, path)
 	info.Unique = false
 	return info, err
 }
 
 func (r readOnly) List(ctx context.Context, listing filestore.Listing, visit func(filestore.Info) error) error {
-	return r.Local.List(ctx, listing, func(info filestore.Info) error { info.Unique = false; return visit(info) })
+	return r.FS.List(ctx, listing, func(info filestore.Info) error { info.Unique = false; return visit(info) })
 }
 
 func TestFileThatCannotBeRemovedIsReadOn(t *testing.T) {
 	in := newInbox(t)
-	in.input.After.Delete, in.input.Volumes = true, []filestore.Volume{readOnly{new(filestore.Local)}}
+	in.input.After.Delete, in.input.Volumes = true, []filestore.Volume{readOnly{new(localfs.FS)}}
 	for _, line := range []string{"1\n", "2\n"} {
 		in.append("a", line)
 		if err := in.state.Run(t.Context(), flow.Options{}, in.build(in.input)); !errors.Is(err, os.ErrPermission) {
@@ -208,13 +209,15 @@ func TestFileThatCannotBeRemovedIsReadOn(t *testing.T) {
 }
 
 // unsynced is a file system whose removals do not reach the disk.
-type unsynced struct{ *filestore.Local }
+type unsynced struct{ *localfs.FS }
+
+func (u unsynced) Traits() filestore.Traits { return filestore.Traits{Mutable: u} }
 
 func (unsynced) Sync(string) error { return errors.New("power cut") }
 
 func TestRemovalIsBookedOnlyOnceItIsDurable(t *testing.T) {
 	in := newInbox(t)
-	in.input.After.Delete, in.input.Volumes = true, []filestore.Volume{unsynced{new(filestore.Local)}}
+	in.input.After.Delete, in.input.Volumes = true, []filestore.Volume{unsynced{new(localfs.FS)}}
 	in.write("a", "1\n")
 	in.must(os.Link(in.path("a"), in.path(".on-disk")))
 	if in.state.Run(t.Context(), flow.Options{}, in.build(in.input)) == nil {

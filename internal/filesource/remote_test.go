@@ -29,10 +29,7 @@ type object struct {
 	err          error
 }
 
-type errArchived struct{}
-
-func (errArchived) Error() string  { return "archived" }
-func (errArchived) Archived() bool { return true }
+var errArchived = fmt.Errorf("archived: %w", filestore.ErrInaccessible)
 
 func newBucket(in *inbox) *bucket {
 	b := &bucket{objects: map[string]object{}}
@@ -129,7 +126,7 @@ func TestOverwrittenObjects(t *testing.T) {
 func TestArchivedObjectIsReadOnceRestored(t *testing.T) {
 	in := newInbox(t)
 	b := newBucket(in)
-	b.put("in/k", object{content: "a\n", tag: "1", err: errArchived{}})
+	b.put("in/k", object{content: "a\n", tag: "1", err: errArchived})
 	in.replay()
 	in.replay()
 	b.put("in/k", object{content: "a\n", tag: "1"})

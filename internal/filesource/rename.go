@@ -5,53 +5,69 @@ import (
 	"path/filepath"
 
 	"github.com/streamer/streamer/internal/filesource/discover"
+	"github.com/streamer/streamer/internal/filesource/ledger"
 )
 
 // followRename brings a file together with the entry that it has under another name.
-// If that name is still good, the file takes it; otherwise the entry moves.
-func (s *source) followRename(ctx context.Context, f *discover.File) {
-	if e, _ := s.ledger.Get(f.Path); f.ID == 0 || e.ID == f.ID {
+// If that name still leads to the file, the file takes it. Otherwise the entry moves.
+func (r *round) followRename(ctx context.Context, f *discover.File) {
+	if e, _ := r.ledger.Get(f.Path); f.ID == 0 || e.ID == f.ID {
 		return
 	}
-	for _, e := range s.ledger.WithID(f.ID) {
+	for _, e := range r.ledger.WithID(f.ID) {
+		if e.Quarantined() {
+			if e.Version == discover.ContentVersion(f.Info) {
+				continue // nobody wrote to it, so someone has delivered it again
+			}
+			e.Flags &^= ledger.Removing
+			e.Version, e.MovedTo = 0, ""
+		}
 		if there, err := f.Root.Stat(ctx, e.Path()); err == nil && there.ID == f.ID && e.Path() != f.Path {
-			if discover.FollowLinks(there.Path) != discover.FollowLinks(f.Path) {
+			if realPath(there.Path, there.Target) != realPath(f.Path, f.Target) {
 				continue // a hard link
 			}
-			if r := discover.RootOf(s.finder.Roots, e.Key); r != nil && !e.Retired() && (f.Linked || !there.Linked) {
-				f.Info, f.Root = there, r
-				s.ledger.MarkSeen(f.Path, f.Version())
+			if root := discover.RootOf(r.finder.Roots, e.Key); root != nil && !e.Retired() && (f.Linked || !there.Linked) {
+				f.Info, f.Root = there, root
+				r.ledger.MarkSeen(f.Path, f.Version())
 				return
 			}
 		}
 		// Where births are not recorded, a new file may have a deleted one's ID.
-		if head, err := s.head(ctx, f); err == nil && e.Records > 0 {
-			if alike, known := e.Fingerprint.MatchesHead(head); known && !alike {
+		if head, err := r.observer.head(ctx, f); err == nil && e.Records > 0 {
+			if same, enough := e.Fingerprint.MatchesHead(head); enough && !same {
 				continue
 			}
 		}
 		from := e.Key
 		e.Key, e.Gone = f.Path, 0
-		s.ledger.Move(from, e)
+		r.ledger.Move(from, e)
 		return
 	}
 }
 
-// relocate follows the inputs that have been moved or copied together with the state,
-// which shows in their lying as they did, seen from the state's directory. Their files
-// are then judged like any that were replaced.
-func (s *source) relocate() {
-	local, ok := s.stage.Pipeline().Store().(interface{ Dir() string })
-	if !ok {
+func realPath(path, target string) string {
+	if target != "" {
+		path = target
+	}
+	return discover.FollowLinks(path)
+}
+
+// followMovedInputs finds the inputs that were moved or copied together with the state:
+// their paths relative to the state's directory are the same as before. Their files are
+// then classified like any that were replaced.
+func (s *source) followMovedInputs() {
+	dir := s.stage.Pipeline().Store().Capabilities().Dir
+	state, err := filepath.Abs(dir)
+	if dir == "" || err != nil {
 		return
 	}
-	state, err := filepath.Abs(local.Dir())
-	for _, r := range s.finder.Roots {
-		if err != nil || r.Mutable == nil || r.Base == discover.Stdin {
+	inUse := func(old string) bool { return discover.RootOf(s.finder.Roots, old) != nil }
+	for _, root := range s.finder.Roots {
+		if root.Mutable == nil || root.Base == discover.Stdin {
 			continue
 		}
-		if way, err := filepath.Rel(state, filepath.FromSlash(r.Base)); err == nil {
-			s.ledger.Rebase(filepath.ToSlash(way), r.Base, func(old string) bool { return discover.RootOf(s.finder.Roots, old) != nil })
+		if relative, err := filepath.Rel(state, filepath.FromSlash(root.Base)); err == nil {
+			s.ledger.Rebase(filepath.ToSlash(relative), root.Base, inUse)
 		}
 	}
 }

@@ -1,61 +1,76 @@
 package filesource
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
-	"github.com/streamer/streamer/internal/filesource/frame"
 	"github.com/streamer/streamer/internal/filesource/ledger"
 )
 
 // copySlack allows for clocks that differ, and for a copy that is compressed out of sight.
 const copySlack = time.Minute
 
-// relatives returns the entries that a file with a copy's name may continue.
-func (s *source) relatives(f *discover.File) []ledger.Entry {
-	first, unpacked := discover.Original(f.Path), discover.Uncompressed(f.Path)
-	if first == f.Path {
+// originals returns the entries that a file with a rotation's name may be a copy of, the longest first.
+func (r *round) originals(f *discover.File) (originals []classify.Original) {
+	for _, e := range r.relatedByName(f) {
+		originals = append(originals, classify.Original{Entry: e})
+	}
+	slices.SortFunc(originals, func(a, b classify.Original) int { return cmp.Compare(b.Fingerprint.Size, a.Fingerprint.Size) })
+	return originals
+}
+
+func (r *round) relatedByName(f *discover.File) []ledger.Entry {
+	original, uncompressed := discover.Original(f.Path), discover.Uncompressed(f.Path)
+	if original == f.Path {
 		return nil
 	}
-	originals := s.ledger.EntriesAt(first)
-	if unpacked == first {
-		return originals
+	atOriginal := r.ledger.EntriesAt(original)
+	if uncompressed == original {
+		return atOriginal
 	}
-	var relatives []ledger.Entry
+	var related []ledger.Entry
 	// Names with dates are common, so they count only beside a known original.
-	if discover.Counted(unpacked, first) || len(originals) > 0 {
-		shared := 0
-		for shared < len(first) && first[shared] == unpacked[shared] {
-			shared++
-		}
-		relatives = s.ledger.Collect(strings.TrimSuffix(first[:shared], "."), func(g ledger.Summary) bool {
-			path := ledger.PathOf(g.Key)
-			return path == first || path != f.Path && (path == unpacked || !g.UpToDate && discover.Original(path) == first)
+	if discover.Counted(uncompressed, original) || len(atOriginal) > 0 {
+		related = r.ledger.Collect(groupPrefix(original), func(s ledger.Summary) bool {
+			path := ledger.PathOf(s.Key)
+			return path == original || path != f.Path && (path == uncompressed || !s.UpToDate && discover.Original(path) == original)
 		}, nil)
-	} else if unpacked != f.Path {
-		relatives = s.ledger.EntriesAt(unpacked)
+	} else if uncompressed != f.Path {
+		related = r.ledger.EntriesAt(uncompressed)
 	}
-	if len(originals) == 0 && f.Root.Mutable != nil {
-		relatives = append(relatives, s.ledger.WithSameName(first)...)
+	if len(atOriginal) == 0 && f.Root.Mutable != nil {
+		related = append(related, r.ledger.WithSameName(original)...)
 	}
-	folder, _ := filestore.Split(unpacked)
-	rotation := len(relatives) > 0 && discover.Rotated(unpacked)
-	return slices.DeleteFunc(relatives, func(e ledger.Entry) bool {
+	folder, _ := filestore.Split(uncompressed)
+	rotated := len(related) > 0 && discover.Rotated(uncompressed)
+	return slices.DeleteFunc(related, func(e ledger.Entry) bool {
 		beside, _ := filestore.Split(e.Path())
-		return e.Path() != unpacked && (!rotation || beside != folder) && !mayHaveBeenCopied(&e, f)
+		return e.Path() != uncompressed && (!rotated || beside != folder) && !mayHaveBeenCopied(&e, f)
 	})
 }
 
-// mayHaveBeenCopied is the further test for a copy whose name and folder say little.
-// Its original must have been there to be copied, and have given the same fields.
+// groupPrefix returns what the paths of a file and of all its rotations start with.
+func groupPrefix(original string) string { return strings.TrimSuffix(original, path.Ext(original)) }
+
+// rotationGroup returns the entries of a file and of its rotations in the same folder.
+func (s *source) rotationGroup(original string) []ledger.Entry {
+	return s.ledger.Collect(groupPrefix(original), func(summary ledger.Summary) bool {
+		path := ledger.PathOf(summary.Key)
+		return path == original || discover.Original(path) == original
+	}, nil)
+}
+
+// mayHaveBeenCopied is a further test for a copy whose name and folder say little. Its
+// original must have been there to be copied, and must have the same name=value folders.
 func mayHaveBeenCopied(e *ledger.Entry, duplicate *discover.File) bool {
 	from, _ := filestore.Split(e.Path())
 	to, _ := filestore.Split(duplicate.Path)
@@ -64,131 +79,83 @@ func mayHaveBeenCopied(e *ledger.Entry, duplicate *discover.File) bool {
 		(e.Gone == 0 || duplicate.Modified.Before(time.UnixMilli(e.Gone).Add(copySlack)))
 }
 
-// inherit gives a rotated copy the entry of the file whose consumed bytes it starts
-// with, if that file no longer has them. It reports whether there may be something to read.
-func (s *source) inherit(ctx context.Context, e *ledger.Entry, f *discover.File) (goOn bool, err error) {
-	if discover.Original(f.Path) == f.Path {
-		return true, nil
-	}
-	relatives := s.relatives(f)
-	if len(relatives) == 0 && !s.besideOriginal(ctx, f) {
-		return true, nil
-	}
-	finished := s.finished(f)
-	if !finished && (s.sealed(f) || !s.overdue(f)) {
-		s.wait(f)
-		return false, nil
-	}
-	head, err := s.head(ctx, f)
-	if err != nil {
-		return false, err
-	}
-	slices.SortFunc(relatives, func(a, b ledger.Entry) int { return cmp.Compare(b.Fingerprint.Size, a.Fingerprint.Size) })
-	for _, relative := range relatives {
-		alike, known := relative.Fingerprint.MatchesHead(head)
-		if known && !alike || relative.Records == 0 && (!finished || !relative.Status.Unfinished()) {
-			continue
-		}
-		if !finished { // it may be a copy in the making
-			s.wait(f)
-			return false, nil
-		}
-		if !s.vacated(ctx, &relative, f.Root) {
-			continue
-		}
-		if inherited, err := s.inheritFrom(ctx, relative, e, f, head); err != nil || inherited {
-			return e.Status.Unfinished(), err
-		}
-	}
-	return true, nil
-}
-
-// besideOriginal reports whether a rotated file's original is new in this round too.
-func (s *source) besideOriginal(ctx context.Context, f *discover.File) bool {
-	if s.settled(f) {
+// originalIsNew reports whether the file that a rotation's name derives from exists too.
+func (r *round) originalIsNew(ctx context.Context, f *discover.File) bool {
+	if f.Root.Mutable == nil || !r.waits() {
 		return false
 	}
-	first := discover.Original(f.Path)
-	if _, name := filestore.Split(first); s.queuedNames[name] {
+	original := discover.Original(f.Path)
+	if _, name := filestore.Split(original); r.newNames[name] {
 		return true
 	}
-	_, err := f.Root.Stat(ctx, first)
+	_, err := f.Root.Stat(ctx, original)
 	return err == nil
 }
 
-func (s *source) inheritFrom(ctx context.Context, heir ledger.Entry, e *ledger.Entry, f *discover.File, head []byte) (bool, error) {
-	seen, more, err := s.digest(ctx, f, heir.Fingerprint.Size)
-	switch {
-	case err != nil:
-		return false, err
-	case seen == heir.Fingerprint && (!more || heir.Records == 0 || !s.readsWhole(f.Root.Name(f.Path))):
-		if more || heir.Status == ledger.Failed {
-			heir.Status = ledger.Reading
-		}
-	case outgrew(&heir, seen, head) && copiedWhileRead(ctx, &heir, f):
-		heir.Fingerprint, heir.Offset, heir.InRejectedLine, heir.Status = seen, seen.Size, false, ledger.Done
-	default:
-		return false, nil
+// compareOriginal fills in how a file relates to an entry that it may be a copy of.
+func (r *round) compareOriginal(ctx context.Context, f *discover.File, original *classify.Original) (err error) {
+	original.Compared, original.Vacated = true, r.vacated(ctx, f.Root, &original.Entry)
+	if !original.Vacated {
+		return nil
 	}
-	from := heir.Key
-	heir.Key, heir.MovedTo, heir.Prefixes, heir.Flags = f.Path, "", "", heir.Flags&^ledger.Removing
-	s.describe(ctx, &heir, f)
-	s.ledger.Move(from, heir)
-	if *e = heir; !heir.Status.Unfinished() {
-		s.rest(ctx, heir, f)
-	}
-	if w := s.waits[from]; w != nil { // whatever has that path is new, and need not wait
-		w.due = s.listedAt
-		s.dueBy(w.due)
-	}
-	return true, nil
+	// A truncation leaves a file at the entry's path. A removal does not.
+	_, statErr := f.Root.Stat(ctx, original.Path())
+	sinceCopy := time.UnixMilli(original.Committed).Sub(f.Modified)
+	original.ReadAfterCopy = statErr == nil && sinceCopy > -time.Second && sinceCopy < 10*time.Minute
+	original.Content, err = r.observer.content(ctx, f, original.Fingerprint.Size)
+	return err
 }
 
-// outgrew reports whether the consumed bytes start with all of a shorter file. Unless
-// that ends on a rung, only its first half can be compared, which must then hold more
-// than the header that unrelated files share.
-func outgrew(e *ledger.Entry, short frame.Fingerprint, head []byte) bool {
-	if short.Size == 0 || short.Size >= e.Fingerprint.Size {
-		return false
-	}
-	half := short.Size / 2
-	pastHeader := half >= headSize || bytes.Count(head[:min(half, int64(len(head)))], []byte("\n")) >= 2
-	return e.Prefixes.Has(short.All) || pastHeader && (e.Fingerprint.Extends(short) || e.Prefixes.Has(short.Marks[0]))
-}
-
-// extendLadder prepares a log for being read further than a copy of it reaches.
-func (s *source) extendLadder(ctx context.Context, e *ledger.Entry, f *discover.File) {
-	if e.Fingerprint.Size >= frame.PrefixSize || f.Root.Mutable == nil || s.sealed(f) {
-		return
-	}
-	if head, err := s.firstBytes(ctx, f, frame.PrefixSize); err == nil {
-		if alike, _ := e.Fingerprint.MatchesHead(head); alike {
-			e.Prefixes = frame.NewPrefixChecksums(head)
-		}
-	}
-}
-
-// copiedWhileRead reports whether an entry's last records may have been read between
-// the making of a copy and a truncation, which leaves a file at the entry's path.
-func copiedWhileRead(ctx context.Context, e *ledger.Entry, duplicate *discover.File) bool {
-	since := time.UnixMilli(e.Committed).Sub(duplicate.Modified)
-	_, err := duplicate.Root.Stat(ctx, e.Path())
-	return err == nil && since > -time.Second && since < 10*time.Minute
-}
-
-// vacated reports whether an entry's file has gone or been truncated.
-func (s *source) vacated(ctx context.Context, e *ledger.Entry, r *discover.Root) bool {
+// vacated reports whether an entry's file has gone, or has lost the bytes that were consumed.
+func (r *round) vacated(ctx context.Context, root *discover.Root, e *ledger.Entry) bool {
 	if e.Retired() {
 		return true
 	}
-	if slices.ContainsFunc(s.jobs, func(j job) bool { return j.Path == e.Key }) {
+	if slices.ContainsFunc(r.jobs, func(j job) bool { return j.entry != nil && j.Path == e.Key }) {
 		return false
 	}
-	info, err := r.Stat(ctx, e.Key)
+	info, err := root.Stat(ctx, e.Key)
 	if err != nil || discover.VersionOf(info) == e.Version {
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	head, err := s.head(ctx, &discover.File{Info: info, Root: r})
-	alike, _ := e.Fingerprint.MatchesHead(head)
-	return err == nil && (!alike || info.Size < e.Size)
+	f := &discover.File{Info: info, Root: root}
+	head, err := r.observer.head(ctx, f)
+	if err != nil {
+		return false
+	}
+	sameHead, _ := e.Fingerprint.MatchesHead(head)
+	if !sameHead || info.Size < e.Size {
+		return true
+	}
+	// The head stays alike behind a long header, or a hole that copytruncate has left.
+	plain := root.Mutable != nil && r.observer.layout(f) == classify.Text && !e.Is(ledger.Transcoded)
+	return plain && !r.observer.sameTail(ctx, f, e.Fingerprint)
+}
+
+// continueOriginal gives a rotated copy the entry of its original, so that only its rest is read.
+func (r *round) continueOriginal(ctx context.Context, f *discover.File, original *classify.Original) ledger.Entry {
+	e := original.Entry
+	if original.Content.More || e.Status == ledger.Failed {
+		e.Status = ledger.Reading
+	}
+	return r.moveToCopy(ctx, f, e)
+}
+
+// endOriginal is continueOriginal for a copy that was made before the last records were read.
+func (r *round) endOriginal(ctx context.Context, f *discover.File, original *classify.Original) ledger.Entry {
+	e := original.Entry
+	e.Fingerprint, e.Offset, e.InRejectedLine, e.Status = original.Content.Fingerprint, original.Content.Size, false, ledger.Done
+	return r.moveToCopy(ctx, f, e)
+}
+
+func (r *round) moveToCopy(ctx context.Context, f *discover.File, e ledger.Entry) ledger.Entry {
+	from := e.Key
+	e.Key, e.MovedTo, e.Prefixes = f.Path, "", ""
+	e.Flags &^= ledger.Removing | ledger.Unverified
+	r.describe(ctx, &e, f)
+	r.ledger.Move(from, e)
+	if t := r.waiting.files[from]; t != nil { // whatever has that path now is new, and need not wait
+		r.waiting.add(from, t, r.listing.Time)
+	}
+	return e
 }

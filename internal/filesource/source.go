@@ -3,14 +3,14 @@ package filesource
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/ledger"
 )
@@ -20,8 +20,8 @@ const stageID = "files"
 // From starts a stream of the records of an input's files.
 //
 // The source emits pieces of files, most of them still unread. Three fused steps
-// follow: one reads and scans pieces on every worker, one confirms their seams in
-// order, and one decodes the records on every worker again.
+// follow: one reads and scans pieces on every worker, one joins them in order, and one
+// decodes the records on every worker again.
 func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.Stream[T] {
 	others := slices.DeleteFunc(slices.Clone(input.Paths), func(path string) bool { return path == discover.Stdin })
 	if input.Watch && len(others) > 0 && len(others) < len(input.Paths) {
@@ -31,13 +31,18 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.St
 		return flow.Merge(From(p, decoder, input), From(p, decoder, piped))
 	}
 	stage := p.Stage(stageID)
+	finder := input.finder(stage.Log(), &stage.Stats)
 	s := &source{
-		Input: input.withDefaults(), finder: input.finder(stage.Log(), &stage.Stats),
-		stage: stage, log: stage.Log(), stats: &stage.Stats,
-		transcoder: decoder.Transcoder,
-		readsWhole: func(name string) bool { return decoder.Whole(&flow.File{Path: name}) != nil },
-		waits:      map[string]*wait{}, next: newCheckpoint(), requests: make(chan func(context.Context)),
+		Input: input.withDefaults(), stage: stage, log: stage.Log(), finder: finder, watcher: finder.NewWatcher(),
+		backlog: backlog{stats: &stage.Stats}, requests: make(chan func(context.Context), 1),
 	}
+	s.observer = observer{
+		finder: finder, transcoder: decoder.Transcoder,
+		readsWhole: func(name string) bool { return decoder.Whole(&flow.File{Path: name}) != nil },
+	}
+	s.waiting = waitList{watcher: s.watcher, files: map[string]*trackedFile{}}
+	s.checkpoints.next = newCheckpointSignal()
+	s.remover.source = s
 	stage.OnOpen(s.open)
 	r := newReader(s, decoder)
 	items := flow.Apply(flow.Serial(flow.Apply(flow.From(stage, r), r.newScanStep), r.frame), r.newDecodeStep)
@@ -45,65 +50,37 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.St
 	return items
 }
 
-// A source decides what to read. It works in rounds: it looks at files, judges
-// them by the ledger, has the new bytes read, and waits until a barrier has
-// booked the result. So the ledger is up to date whenever a file is judged.
+// A source holds what lasts from one round to the next.
 type source struct {
 	Input
-	finder     *discover.Finder
-	log        *zap.Logger
-	stats      *flow.StageStats
-	stage      *flow.Stage
-	transcoder func(head []byte) func(io.Reader) io.Reader
-	readsWhole func(name string) bool
-	// consumed turns false once the pipeline drops what is read, having had enough.
+	stage  *flow.Stage
+	log    *zap.Logger
+	policy classify.Policy
+
+	finder   *discover.Finder
+	watcher  *discover.Watcher
+	observer observer
+	// ledger is nil if nothing needs to be remembered.
+	ledger      *ledger.Ledger
+	waiting     waitList
+	remover     remover
+	backlog     backlog
+	checkpoints checkpoints
+
+	// consumed turns false once the pipeline has had enough, and drops what is read.
 	consumed func() bool
-	// ledger is nil if nothing need be remembered.
-	ledger   *ledger.Ledger
+	// requests are run between rounds.
 	requests chan func(context.Context)
-
-	// These belong to the rounds.
-	backlog  bool // this is the first
-	listedAt time.Time
-	// settlingSince is when the backlog was found, until it has settled.
+	// queued are the jobs that are being read.
+	queued atomic.Pointer[[]job]
+	// redos are the keys of the entries that are to be read again.
+	redos []string
+	// settlingSince is when the first listing was made, until its files have settled.
 	settlingSince time.Time
-	listingGap    time.Duration
-	jobs          []job
-	queuedNames   map[string]bool   // of the jobs, while rotated files are judged
-	homes         map[string]uint32 // by folder
-	leaving       []discover.File   // all of them is read, and --after applies
-	redos         []string          // keys of entries
-	handed        map[string]Handed // by path, in a Share
-	surveyed      survey
-
-	mu      sync.Mutex
-	waits   map[string]*wait
-	nextDue time.Time
-	queued  []job // being read
-	next    *checkpointSignal
-}
-
-// A job is a file that is to be read from where its entry says.
-type job struct {
-	*discover.File
-	// entry is nil if there is no ledger, or for a pipe.
-	entry *ledger.Entry
-	// settled says that the file has been quiet for long enough to be finished.
-	settled bool
-	// refusal fails the file unread.
-	refusal error
-	// recorded is the status that the ledger last got for it.
-	recorded ledger.Status
-}
-
-// jobReader is the side of the source that knows the type of its items.
-type jobReader interface {
-	// read emits the jobs' pieces.
-	read(ctx context.Context, jobs []job) error
-	// catchUp says that all that was found has been emitted.
-	catchUp() error
-	// awaitRecorded waits for a barrier after all that was emitted. hurry asks for one.
-	awaitRecorded(ctx context.Context, hurry bool) error
+	// lastComplete is when the last complete listing was made.
+	lastComplete time.Time
+	// lastDenied is when a file last turned out to be inaccessible.
+	lastDenied time.Time
 }
 
 func (s *source) open(ctx context.Context) (err error) {
@@ -111,41 +88,68 @@ func (s *source) open(ctx context.Context) (err error) {
 	if s.After.active() && !p.Durable() && !p.Atomic() {
 		return errors.New("--after needs --state: without it a crash could lose what was read from a removed file")
 	}
+	s.policy = classify.Policy{Mode: s.mode(), Settle: s.Settle, Stall: s.Stall, OnChange: s.OnChange, RemovalDelay: s.After.Delay}
 	if !p.Atomic() || s.After.active() {
-		if s.ledger, err = ledger.Load(ctx, p.Store(), s.stage.Table()); err != nil {
-			return err
-		}
+		s.ledger, err = ledger.Load(ctx, p.Store(), s.stage.Table())
+	}
+	return err
+}
+
+func (s *source) mode() classify.Mode {
+	switch {
+	case s.stage.Pipeline().Atomic() || s.Share != nil && s.Share.Final:
+		return classify.OneShot
+	case s.Watch || s.Share != nil:
+		return classify.Watching
+	}
+	return classify.Resumable
+}
+
+// waits reports whether the source comes back to the files that are not finished.
+func (s *source) waits() bool { return s.policy.Mode == classify.Watching }
+
+func (s *source) run(ctx context.Context, reader jobReader) error {
+	if err := s.finder.Resolve(ctx); err != nil {
+		return err
+	}
+	if err := s.remover.validate(); err != nil {
+		return err
+	}
+	if s.ledger != nil {
+		s.followMovedInputs()
+		s.redos = s.ledger.PendingRedos()
+	}
+	defer s.Control.attach(s)()
+	if s.Watch && slices.ContainsFunc(s.finder.Roots, func(r *discover.Root) bool { return r.Base != discover.Stdin }) {
+		return s.watch(ctx, reader)
+	}
+	if s.Share != nil {
+		return s.runRound(ctx, reader, s.assignedScope())
+	}
+	if err := s.runRound(ctx, reader, discover.Scope{Complete: true}); err != nil {
+		return err
+	}
+	for path, t := range s.waiting.files {
+		s.finder.Warn("left for a later run: the file is not ready, or is still being written", t.root.Name(path))
 	}
 	return nil
 }
 
-// patient reports whether the source waits for files to settle.
-func (s *source) patient() bool { return s.Watch || s.Share != nil && !s.Share.Final }
-
-func (s *source) run(ctx context.Context, r jobReader) error {
-	if err := s.finder.Resolve(ctx); err != nil {
-		return err
+// watch runs rounds until ctx ends.
+func (s *source) watch(ctx context.Context, reader jobReader) error {
+	defer s.watcher.Listen(ctx)()
+	for {
+		if err := s.runRound(ctx, reader, s.watcher.NextScope()); err != nil {
+			return err
+		}
+		if err := s.watcher.Wait(ctx); err != nil {
+			return err
+		}
+		select {
+		case request := <-s.requests:
+			request(ctx)
+			s.watcher.Changed("")
+		default:
+		}
 	}
-	if err := s.checkAfter(); err != nil {
-		return err
-	}
-	if s.ledger != nil {
-		s.relocate()
-		s.redos = s.ledger.PendingRedos()
-	}
-	defer s.Control.attach(s)()
-	s.backlog = true
-	if s.Watch && slices.ContainsFunc(s.finder.Roots, func(r *discover.Root) bool { return r.Base != discover.Stdin }) {
-		return s.watch(ctx, r)
-	}
-	if s.Share != nil {
-		return s.readShare(ctx, r)
-	}
-	if _, err := s.round(ctx, r, nil); err != nil {
-		return err
-	}
-	for path, w := range s.waits {
-		s.finder.Warn("left for a later run: the file is not ready, or is open for writing", w.root.Name(path))
-	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/frame"
 )
@@ -40,14 +41,14 @@ func (p *pass[T]) feedSections(ctx context.Context, send func(piece[T]) error) (
 	return last, nil
 }
 
-// openWhole gives random access to a file's decompressed bytes, and prints them.
+// openWhole gives random access to a file's decompressed bytes, and fingerprints them.
 func (p *pass[T]) openWhole(ctx context.Context) (io.ReaderAt, int64, error) {
 	if p.small {
 		return heldContent[T]{p}, p.Size, nil
 	}
-	packed := discover.Compression(p.Path) != ""
+	compressed := discover.Compression(p.Path) != ""
 	var digest frame.Digest
-	if !packed && p.Kind == filestore.File && p.Size > pieceSize {
+	if !compressed && p.Kind == filestore.File && p.Size > pieceSize {
 		if p.entry != nil && !p.resumed {
 			if _, err := p.copyTo(ctx, &digest, p.Size); err != nil {
 				return nil, 0, err
@@ -58,7 +59,7 @@ func (p *pass[T]) openWhole(ctx context.Context) (io.ReaderAt, int64, error) {
 		return p.content, p.Size, err
 	}
 	size := p.Size
-	if packed && p.Kind == filestore.File { // measured first, so that a bomb costs no memory
+	if compressed && p.Kind == filestore.File { // measured first, so that a bomb costs no memory
 		var err error
 		if size, err = p.copyTo(ctx, io.Discard, p.reader.MaxFile); err != nil {
 			return nil, 0, err
@@ -89,11 +90,12 @@ func (h heldContent[T]) ReadAt(data []byte, offset int64) (int, error) {
 	return bytes.NewReader(h.held.data).ReadAt(data, offset)
 }
 
-// loadWhole loads and prints a small file, once: into space, if that has room.
+// loadWhole loads and fingerprints a small file, once: into space, if that has room.
 func (p *pass[T]) loadWhole(space []byte) error {
 	p.held.once.Do(func() {
 		data := slices.Grow(space[:0], int(p.Size))[:p.Size]
-		if p.held.data, p.held.err = data, p.readFinished(data); p.held.err == nil && p.entry != nil {
+		p.held.data, p.held.err = data, p.readFinished(data)
+		if p.held.err == nil && p.entry != nil {
 			p.framer.Digest = frame.Digest{}
 			_, _ = p.framer.Digest.Write(data)
 		}
@@ -101,14 +103,21 @@ func (p *pass[T]) loadWhole(space []byte) error {
 	return p.held.err
 }
 
+// readFinished reads a small file, and looks for its writers while it has it open.
 func (p *pass[T]) readFinished(data []byte) error {
-	if !p.reader.takesAsIs() && p.Root.Mutable.ReadIdle(p.Info, data) {
-		return nil
+	if p.tracked == nil || !p.policy().NeedsActivity(&p.tracked.Observation) {
+		return p.readAt(p.reader.life, data, 0)
 	}
-	if !p.reader.idle(p.File) {
+	activity, err := p.reader.finder.Activity(p.File, data)
+	if fileMoved(err) {
+		return errUnfinished
+	} else if err != nil {
+		return err
+	}
+	if _, finished := p.observeWith(p.reader.withAssignedActivity(p.File, activity), classify.End{}); !finished {
 		return errUnfinished
 	}
-	return p.readAt(p.reader.life, data, 0)
+	return nil
 }
 
 func (p *pass[T]) copyTo(ctx context.Context, to io.Writer, limit int64) (int64, error) {

@@ -9,10 +9,10 @@ import (
 
 // dropAliases leaves one name for a file that was found under several: through
 // symbolic links, or before and after a rename. Hard links are files of their own.
-func (s *Listing) dropAliases(ctx context.Context) {
-	names := make(map[uint64]int32, len(s.Files))
-	for i := range s.Files {
-		names[s.Files[i].ID]++
+func (l *Listing) dropAliases(ctx context.Context) {
+	names := make(map[uint64]int32, len(l.Files))
+	for i := range l.Files {
+		names[l.Files[i].ID]++
 	}
 	var folder, directFolder string
 	withoutLinks := func(f *File) string {
@@ -27,8 +27,8 @@ func (s *Listing) dropAliases(ctx context.Context) {
 	}
 	chosen := map[string]*File{} // by the path without links
 	dropped := map[string]bool{}
-	for i := range s.Files {
-		f := &s.Files[i]
+	for i := range l.Files {
+		f := &l.Files[i]
 		if f.ID == 0 || names[f.ID] == 1 {
 			continue
 		}
@@ -45,6 +45,6 @@ func (s *Listing) dropAliases(ctx context.Context) {
 		}
 	}
 	if len(dropped) > 0 {
-		s.Files = slices.DeleteFunc(s.Files, func(f File) bool { return dropped[f.Path] })
+		l.Files = slices.DeleteFunc(l.Files, func(f File) bool { return dropped[f.Path] })
 	}
 }

@@ -14,27 +14,27 @@ import (
 const (
 	// RangeWindow is how much of one remote file is fetched ahead.
 	RangeWindow = 16 << 20
-	// A range's worth of bytes is slow if it takes this long: in a stream, or in a
-	// request of its own among others.
+	// Reading a range's worth of bytes counts as slow from these times on: within a
+	// streamed request, and as one of several parallel requests.
 	slowStream, slowRange = 10 * time.Millisecond, 20 * time.Millisecond
 )
 
-// latency tells whether one connection to a volume is too slow for its reader.
+// latency tells whether a single connection to a store is too slow to keep its reader busy.
 type latency struct{ slowInARow atomic.Int64 }
 
-func (d *latency) note(slow bool) {
+func (l *latency) note(slow bool) {
 	if slow {
-		d.slowInARow.Add(1)
+		l.slowInARow.Add(1)
 	} else {
-		d.slowInARow.Store(0)
+		l.slowInARow.Store(0)
 	}
 }
 
-func (d *latency) high() bool { return d.slowInARow.Load() >= 4 }
+func (l *latency) high() bool { return l.slowInARow.Load() >= 4 }
 
-// A download is a remote file that is read in order. From a near server it is
-// streamed, with one request and no buffer. From a far one it is fetched in ranges,
-// ahead, and so is a file that is no more than one.
+// A download is a remote file that is read in order. While latency is low it is
+// streamed, with one request and no buffer. Otherwise its ranges are fetched ahead, in
+// parallel. A file that fits in one range is always fetched that way.
 type download struct {
 	whole, stream filestore.Content // stream is nil if the file is not to be streamed
 	size          int64
@@ -49,13 +49,13 @@ type download struct {
 
 func newDownload(ctx context.Context, file *File, whole filestore.Content) (*download, error) {
 	d := &download{whole: whole, size: file.Size, rangeSize: max(file.Root.Range, bufferSize), latency: &file.Root.latency}
-	if streamer, ok := file.Root.Volume.(filestore.Streamer); ok && d.size > int64(d.rangeSize) {
-		stream, err := streamer.Stream(ctx, file.Info)
+	if streamer := file.Root.Streamer; streamer != nil && d.size > int64(d.rangeSize) {
+		stream, err := file.Root.openWith(ctx, file.Info, streamer.Stream)
 		if err != nil {
 			_ = whole.Close()
 			return nil, err
 		}
-		d.stream = retried{stream, file.Root.Store, ctx}
+		d.stream = stream
 	}
 	return d, nil
 }
@@ -83,14 +83,15 @@ func (d *download) readStream(data []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	d.waited += time.Since(start)
-	if d.streamed += len(data); d.streamed >= d.rangeSize {
+	d.streamed += len(data)
+	if d.streamed >= d.rangeSize {
 		d.latency.note(d.waited >= slowStream)
 		d.waited, d.streamed = 0, 0
 	}
 	return len(data), nil
 }
 
-// A fetch is a range on its way.
+// A fetch is a request for one range.
 type fetch struct {
 	data, unread []byte
 	end          int64
@@ -127,7 +128,8 @@ func (d *download) startFetch(offset int64) *fetch {
 	f.unread = f.data[:f.end-offset]
 	f.done.Go(func() {
 		start := time.Now()
-		if f.err = flow.Guard(func() error { return ReadAt(d.whole, f.unread, offset) }); len(f.unread) == d.rangeSize {
+		f.err = flow.Guard(func() error { return ReadAt(d.whole, f.unread, offset) })
+		if len(f.unread) == d.rangeSize {
 			d.latency.note(time.Since(start) >= slowRange)
 		}
 	})
@@ -136,11 +138,13 @@ func (d *download) startFetch(offset int64) *fetch {
 
 func (d *download) readRange(data []byte) (int, error) {
 	first := d.ranges[0]
-	if first.done.Wait(); first.err != nil {
+	first.done.Wait()
+	if first.err != nil {
 		return 0, first.err
 	}
 	n := copy(data, first.unread)
-	if first.unread = first.unread[n:]; len(first.unread) == 0 {
+	first.unread = first.unread[n:]
+	if len(first.unread) == 0 {
 		d.ranges = d.ranges[1:]
 		fetches[sizeClass(len(first.data))].Put(first)
 	}

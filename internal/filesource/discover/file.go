@@ -2,6 +2,7 @@ package discover
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -13,14 +14,16 @@ import (
 type File struct {
 	filestore.Info
 	Root *Root
-	// Ready says that a marker vouches for it, and Held that it waits for one.
+	// Ready says that its --ready marker exists, and AwaitsMarker that it needs one.
 	Ready, AwaitsMarker bool
+	// Outside says that it is not input by its name, but is a rotation of a file that is.
+	Outside bool
 }
 
 // Version differs between versions of a file, and is never 0.
 func (f *File) Version() uint64 { return VersionOf(f.Info) }
 
-// VersionOf returns the stamp of the file that info describes.
+// VersionOf returns the Version of the file that info describes.
 func VersionOf(info filestore.Info) uint64 {
 	var fields [4 * 8]byte
 	binary.LittleEndian.PutUint64(fields[0:], uint64(info.Size))
@@ -33,8 +36,7 @@ func VersionOf(info filestore.Info) uint64 {
 	return xxhash.Sum64(fields[:]) | 1
 }
 
-// Delivery differs between a file and one that is delivered in its place, even with
-// the same bytes.
+// Delivery tells a file from a later one at the same path, even one with the same bytes.
 func (f *File) Delivery() uint64 {
 	switch {
 	case f.Unique:
@@ -42,19 +44,37 @@ func (f *File) Delivery() uint64 {
 	case f.Tag != "": // a listing may give the time more exactly than a request does
 		return f.Version() ^ uint64(f.Modified.Unix())
 	}
-	return VersionOf(filestore.Info{ID: f.ID, Size: f.Size, Modified: f.Modified})
+	return ContentVersion(f.Info)
 }
 
-// QuietSince returns when a file last changed, for one that has just been found: by the first listing or a later one.
-func (f *File) QuietSince(looked time.Time, first bool) time.Time {
+// ContentVersion is like VersionOf, but stays the same when the file is renamed.
+func ContentVersion(info filestore.Info) uint64 {
+	return VersionOf(filestore.Info{ID: info.ID, Size: info.Size, Modified: info.Modified})
+}
+
+// QuietSince returns when a file that the listing has just found was last changed.
+func (l *Listing) QuietSince(f *File) time.Time {
 	// A file server's clock may differ from ours, so it is trusted only for what
 	// happened before we were there to see it.
 	changed := f.Modified
 	if f.Changed != 0 {
 		changed = time.Unix(0, f.Changed)
 	}
-	if first && changed.Before(looked) && (f.Changed != 0 || f.Root.Mutable == nil) {
+	if l.First && changed.Before(l.Time) && (f.Changed != 0 || f.Root.Mutable == nil) {
 		return changed
 	}
-	return looked
+	return l.Time
+}
+
+// Activity returns what is known of a mutable file's writers, and fills content from
+// its start. Renamed is left set only if the file was delivered under a temporary name:
+// a log that is rotated may still have its writer.
+func (f *Finder) Activity(file *File, content []byte) (filestore.Activity, error) {
+	activity, err := file.Root.Mutable.Activity(file.Info, content)
+	from := activity.RenamedFrom
+	wasInput := from != "" && slices.ContainsFunc(f.Roots, func(r *Root) bool { return f.covers(r, from) })
+	if file.Outside || wasInput || from != "" && file.Target != "" && !isTemporary(from) {
+		activity.Renamed = false
+	}
+	return activity, err
 }

@@ -12,16 +12,16 @@ import (
 // temporarySuffixes end the names of files that are still being copied or downloaded.
 var temporarySuffixes = []string{".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYING_", "___jb_tmp___", "___jb_old___"}
 
-// isTemporary also holds for the copies that editors keep beside a file, since they
-// would repeat its records.
+// isTemporary reports whether a file is still being delivered. It also holds for the
+// copies that editors keep beside a file, since they would repeat its records.
 func isTemporary(path string) bool {
 	_, name := filestore.Split(path)
 	return strings.HasSuffix(name, "~") || strings.HasPrefix(name, "#") && strings.HasSuffix(name, "#") ||
 		slices.ContainsFunc(temporarySuffixes, func(suffix string) bool { return hasSuffixFold(name, suffix) })
 }
 
-// MayBeScratch reports whether a file is named as sed -i and perl -i name the one
-// that will replace another. Input may have such a name too.
+// MayBeScratch reports whether a file is named like the temporary files of sed -i and
+// perl -i. Real input may have such a name too, so it cannot simply be skipped.
 func MayBeScratch(path string) bool {
 	_, name := filestore.Split(path)
 	random, named := strings.CutPrefix(name, "sed")
@@ -65,7 +65,7 @@ func (f *filter) enters(folder string) bool {
 	return f.entered
 }
 
-// admits reports whether a file below the root is input, unless it is in delivery.
+// admits reports whether a file below the root is input, if its name is not a temporary one.
 func (f *filter) admits(path string) bool {
 	rel, ok := filestore.Below(f.root.Base, path)
 	folder, name := filestore.Split(path)
@@ -74,13 +74,24 @@ func (f *filter) admits(path string) bool {
 		(f.matched || doublestar.MatchUnvalidated(f.root.pattern, rel))
 }
 
-// skips judges a file or folder by its own name, not by the folders above it.
+// covers reports whether a path is input under a root.
+func (f *Finder) covers(r *Root, path string) bool {
+	return path == r.Base && r.pattern == "" || !isTemporary(path) && (&filter{Rules: &f.Rules, root: r}).admits(path)
+}
+
+// skips tests a file or folder by its own name, not by the folders above it.
 func (f *filter) skips(path, rel string) bool {
 	_, name := filestore.Split(rel)
 	// As in Spark, a partition folder may start with an underscore.
 	if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=") {
 		return true
 	}
+	return f.excludes(path, rel)
+}
+
+// excludes reports whether the user or the pipeline's own paths rule a path out.
+func (f *filter) excludes(path, rel string) bool {
+	_, name := filestore.Split(rel)
 	return slices.Contains(f.root.ignored, path) || slices.ContainsFunc(f.Exclude, func(glob string) bool {
 		glob = strings.TrimSuffix(glob, "/")
 		matches := func(text string) bool { return doublestar.MatchUnvalidated(glob, text) }

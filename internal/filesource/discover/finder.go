@@ -1,5 +1,5 @@
-// Package discover finds the files that an input names, on any volume, and opens them.
-// It remembers nothing: which of their bytes are new is for package files to say.
+// Package discover finds the files that an input names, in any store, and opens them.
+// It does not remember what has been read: package filesource decides which bytes are new.
 package discover
 
 import (
@@ -13,18 +13,20 @@ import (
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/retry"
+	"github.com/streamer/streamer/internal/localfs"
 )
 
 const (
-	// ParallelCalls is how many calls to volumes are made together.
+	// ParallelCalls is how many calls to a store are made at once.
 	ParallelCalls = 16
-	maxWarnings   = 10_000 // remembered, so as not to repeat them
+	maxWarnings   = 10_000 // the most warnings that are remembered, so as not to repeat them
 )
 
 var errTable = errors.New("it is a Delta or Spark streaming table, whose folder holds obsolete files: export the table, or name the files to read")
 
 // Rules say which files make up an input, and how they are reached. They mean what
-// the fields of the same names do in files.Input.
+// the fields of the same names do in filesource.Input.
 type Rules struct {
 	Paths, Exclude, Ignore []string
 	MoveTo                 string
@@ -32,10 +34,12 @@ type Rules struct {
 	Partitions             func(fields []flow.Field) bool
 	ReadyMarker            string
 	ReadySuccess           bool
-	Watch                  bool
-	Poll, GiveUp           time.Duration
-	Volumes                []filestore.Volume
-	Stdin                  io.Reader
+	Watch, NoEvents        bool
+	// Removes says that files are removed once they have been read.
+	Removes      bool
+	Poll, GiveUp time.Duration
+	Volumes      []filestore.Volume
+	Stdin        io.Reader
 }
 
 // A Finder finds the files of an input.
@@ -45,12 +49,10 @@ type Finder struct {
 	stats  *flow.StageStats
 	stores []*Store
 	Roots  []*Root
-	// Watching has listings ask for hints about their folders.
-	Watching bool
-	// poll is how often the volumes want to be listed.
-	poll time.Duration
-	// Known are the files that need not be asked about.
+	// Known describes files in advance, which saves a request for each.
 	Known map[string]filestore.Info
+	// listening has listings ask for the change events of their folders.
+	listening bool
 
 	warnedMu sync.Mutex
 	warned   map[string]bool
@@ -59,9 +61,10 @@ type Finder struct {
 // NewFinder returns a finder whose roots have yet to be resolved.
 func NewFinder(rules Rules, log *zap.Logger, stats *flow.StageStats) *Finder {
 	f := &Finder{Rules: rules, log: log, stats: stats}
-	for _, v := range append(slices.Clone(rules.Volumes), new(filestore.Local)) {
-		living, _ := v.(filestore.Mutable)
-		f.stores = append(f.stores, &Store{Volume: v, Traits: v.Traits(), Mutable: living, finder: f})
+	outage := &retry.Outage{Name: "the input", Log: log, Down: &stats.Down}
+	local := &localfs.FS{NoEvents: rules.NoEvents, CountOpens: rules.Removes}
+	for _, store := range append(slices.Clone(rules.Volumes), local) {
+		f.stores = append(f.stores, newStore(store, &rules, outage))
 	}
 	return f
 }

@@ -18,48 +18,64 @@ import (
 	"github.com/streamer/streamer/internal/filesink"
 )
 
-// A Listing is one look at an input: at all of it, or at some paths.
+// A Listing is the result of one look at an input: at all of it, or at some paths.
 type Listing struct {
 	*Finder
+	// Files are the wanted files, in path order.
+	Files []File
+	// Absent are the paths that were looked at and do not exist.
+	Absent []string
+	// Complete are the roots of which every file has been shown to wanted.
+	Complete []*Root
+	// Time is when the listing ended, and First says that it is a Watcher's first.
+	Time  time.Time
+	First bool
+
 	// wanted is shown each input file, and says whether to keep it.
-	wanted func(filestore.Info) bool
-
+	wanted  func(filestore.Info) bool
 	mu      sync.Mutex
-	Files   []File   // in path order, once the search has ended
-	Absent  []string // paths that were looked at and are not there
-	Listed  []*Root  // roots of which every file has been shown to wanted
 	skipped int64
-	// Pause is how long the listings' lengths ask to be left until the next.
-	Pause   time.Duration
+	// pause is how long to leave until the next complete listing, given this one's length.
+	pause   time.Duration
 	markers map[string]*marker
+	// rotations has the files with rotations' names, by folder and original.
+	rotations map[string]map[string][]string
 }
 
-// NewListing prepares a search that keeps the files that are wanted.
-func (f *Finder) NewListing(wanted func(filestore.Info) bool) *Listing {
-	return &Listing{Finder: f, wanted: wanted, markers: map[string]*marker{}}
+// List returns the wanted files in a scope. With an error it still returns what it found.
+func (f *Finder) List(ctx context.Context, scope Scope, wanted func(filestore.Info) bool) (*Listing, error) {
+	l := &Listing{Finder: f, wanted: wanted, markers: map[string]*marker{}}
+	var err error
+	if scope.Complete {
+		err = l.listRoots(ctx)
+	} else {
+		err = l.listPaths(ctx, scope.Paths)
+	}
+	l.Time = time.Now()
+	return l, err
 }
 
-// Everywhere lists every root. What the others hold is found even if one fails.
-func (s *Listing) Everywhere(ctx context.Context) error {
+// listRoots finds what the other roots hold even if one fails.
+func (l *Listing) listRoots(ctx context.Context) error {
 	var group errgroup.Group
 	group.SetLimit(ParallelCalls)
-	failures := make([]error, len(s.Roots))
-	for i, r := range s.Roots {
+	failures := make([]error, len(l.Roots))
+	for i, r := range l.Roots {
 		group.Go(func() error {
-			if err := flow.Guard(func() error { return s.inRoot(ctx, r) }); err != nil {
+			if err := flow.Guard(func() error { return l.listRoot(ctx, r) }); err != nil {
 				failures[i] = fmt.Errorf("input %s: %w", r.Typed, err)
 			}
 			return nil
 		})
 	}
-	err := cmp.Or(group.Wait(), s.finish(ctx), cmp.Or(failures...))
-	s.stats.Skipped.Store(s.skipped)
+	err := cmp.Or(group.Wait(), l.finish(ctx), cmp.Or(failures...))
+	l.stats.Skipped.Store(l.skipped)
 	return err
 }
 
-func (s *Listing) inRoot(ctx context.Context, r *Root) error {
+func (l *Listing) listRoot(ctx context.Context, r *Root) error {
 	if r.Base == Stdin {
-		s.keep(r, filestore.Info{Path: Stdin, Kind: filestore.Stream})
+		l.keep(r, filestore.Info{Path: Stdin, Kind: filestore.Stream})
 		return nil
 	}
 	info, err := filestore.Info{Kind: filestore.Folder}, error(nil)
@@ -67,26 +83,26 @@ func (s *Listing) inRoot(ctx context.Context, r *Root) error {
 		info, err = r.Stat(ctx, r.Base)
 	}
 	if err != nil || info.Kind != filestore.Folder {
-		s.followAbove(r)
+		l.followAbove(r)
 	}
 	matches := 1
 	switch {
 	case err == nil && info.Kind != filestore.Folder && r.pattern == "":
-		s.keep(r, info)
+		l.keep(r, info)
 	case err == nil || r.Remote() && errors.Is(err, fs.ErrNotExist):
-		matches, err = s.inFolder(ctx, r, r.Base)
+		matches, err = l.listFolder(ctx, r, r.Base)
 	}
 	missing := errors.Is(err, fs.ErrNotExist)
 	if err == nil || missing && r.Remote() {
-		s.mu.Lock()
-		s.Listed = append(s.Listed, r)
-		s.mu.Unlock()
+		l.mu.Lock()
+		l.Complete = append(l.Complete, r)
+		l.mu.Unlock()
 	}
 	if err == nil && matches == 0 && r.pattern != "" {
 		missing, err = true, errors.New("no file matches")
 	}
-	if missing && s.Watch {
-		s.Warn("waiting for an input that does not exist yet", r.Typed)
+	if missing && l.Watch {
+		l.Warn("waiting for an input that does not exist yet", r.Typed)
 		return nil
 	}
 	if missing && r.Remote() && r.pattern == "" {
@@ -98,17 +114,17 @@ func (s *Listing) inRoot(ctx context.Context, r *Root) error {
 	return err
 }
 
-// followAbove asks for hints from the nearest folder above a root.
-func (s *Listing) followAbove(r *Root) {
+// followAbove asks for the change events of the nearest folder above a root.
+func (l *Listing) followAbove(r *Root) {
 	folder, _ := filestore.Split(r.Base)
-	for folder != "" && errors.Is(s.follow(r, folder), fs.ErrNotExist) {
+	for folder != "" && errors.Is(l.follow(r, folder), fs.ErrNotExist) {
 		folder, _ = filestore.Split(folder)
 	}
 }
 
-// inFolder lists a folder of a root, and counts its input files.
-func (s *Listing) inFolder(ctx context.Context, r *Root, folder string) (matches int, err error) {
-	rules := filter{Rules: &s.Rules, root: r}
+// listFolder lists a folder of a root, and counts its input files.
+func (l *Listing) listFolder(ctx context.Context, r *Root, folder string) (matches int, err error) {
+	rules := filter{Rules: &l.Rules, root: r}
 	var table error
 	refuseTable := func(folder string) {
 		for _, log := range []string{"/_delta_log/", "/_spark_metadata/"} {
@@ -117,127 +133,127 @@ func (s *Listing) inFolder(ctx context.Context, r *Root, folder string) (matches
 			}
 		}
 	}
-	listing := filestore.Listing{Folder: folder, Enter: func(folder string) bool {
+	options := filestore.Listing{Folder: folder, Enter: func(folder string) bool {
 		if !rules.enters(folder) {
 			refuseTable(folder)
 			return false
 		}
-		_ = s.follow(r, folder)
+		_ = l.follow(r, folder)
 		return true
 	}}
 	if folder == r.Base && r.pattern != "" {
-		listing.Prefix = r.pattern[:max(0, strings.IndexAny(r.pattern, globMarks+`\`))]
+		options.Prefix = r.pattern[:max(0, strings.IndexAny(r.pattern, globMarks+`\`))]
 	}
-	_ = s.follow(r, folder)
+	_ = l.follow(r, folder)
 	var pause time.Duration
-	err = r.list(ctx, listing, func(info filestore.Info) error {
+	err = r.list(ctx, options, func(info filestore.Info) error {
 		pause += r.pausePerFile()
 		parent, name := filestore.Split(info.Path)
 		switch {
-		case name == filesink.Success || s.ReadyMarker != "" && strings.HasSuffix(name, s.ReadyMarker):
-			s.noteMarker(info)
+		case name == filesink.Success || l.ReadyMarker != "" && strings.HasSuffix(name, l.ReadyMarker):
+			l.noteMarker(info)
 		case info.Kind != filestore.File:
 		case rules.admits(info.Path):
 			matches++
-			s.keep(r, info)
+			l.keep(r, info)
 		case len(parent) > len(r.Base) && !rules.enters(parent):
 			refuseTable(parent)
 		}
 		return table
 	})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.Pause += pause; table != nil {
-		s.Files = slices.DeleteFunc(s.Files, func(f File) bool { return f.Root == r })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pause += pause
+	if table != nil {
+		l.Files = slices.DeleteFunc(l.Files, func(f File) bool { return f.Root == r })
 		return 0, table
 	}
 	return matches, err
 }
 
-// At looks at some paths. A folder among them is listed.
-func (s *Listing) At(ctx context.Context, paths []string) error {
+// listPaths looks at some paths. A folder among them is listed.
+func (l *Listing) listPaths(ctx context.Context, paths []string) error {
 	var group errgroup.Group
 	group.SetLimit(ParallelCalls)
 	var failure error
 	for _, path := range paths {
-		for _, r := range s.Roots {
+		for _, r := range l.Roots {
 			if _, ok := filestore.Below(r.Base, path); !ok && path != r.Base {
 				continue
 			}
 			if r.Remote() {
-				group.Go(func() error { return flow.Guard(func() error { return s.atPath(ctx, r, path) }) })
+				group.Go(func() error { return flow.Guard(func() error { return l.listPath(ctx, r, path) }) })
 			} else {
-				failure = cmp.Or(failure, s.atPath(ctx, r, path))
+				failure = cmp.Or(failure, l.listPath(ctx, r, path))
 			}
 		}
 	}
-	return cmp.Or(group.Wait(), s.finish(ctx), failure)
+	return cmp.Or(group.Wait(), l.finish(ctx), failure)
 }
 
-func (s *Listing) atPath(ctx context.Context, r *Root, path string) error {
-	rules := filter{Rules: &s.Rules, root: r}
+func (l *Listing) listPath(ctx context.Context, r *Root, path string) error {
+	rules := filter{Rules: &l.Rules, root: r}
 	folder, name := filestore.Split(path)
-	if name == filesink.Success && s.ReadySuccess && rules.enters(folder) {
-		_, err := s.inFolder(ctx, r, folder)
+	if name == filesink.Success && l.ReadySuccess && rules.enters(folder) {
+		_, err := l.listFolder(ctx, r, folder)
 		return err
 	}
-	if s.ReadyMarker != "" {
-		path = strings.TrimSuffix(path, s.ReadyMarker)
+	if l.ReadyMarker != "" {
+		path = strings.TrimSuffix(path, l.ReadyMarker)
 	}
 	admitted := path == r.Base && r.pattern == "" || rules.admits(path)
 	if !admitted && (r.Remote() || !rules.enters(path)) {
 		return nil
 	}
-	switch info, err := s.examine(ctx, r, path); {
+	switch info, err := l.examine(ctx, r, path); {
 	case errors.Is(err, fs.ErrNotExist):
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.Absent = append(s.Absent, path)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.Absent = append(l.Absent, path)
 	case err != nil:
 		return err
 	case info.Kind == filestore.Folder && rules.enters(path):
-		if _, err = s.inFolder(ctx, r, path); !errors.Is(err, fs.ErrNotExist) {
+		if _, err = l.listFolder(ctx, r, path); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	case info.Kind == filestore.File && admitted:
-		s.keep(r, info)
+		l.keep(r, info)
 	}
 	return nil
 }
 
-func (s *Listing) keep(r *Root, info filestore.Info) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// keep adds an input file to the listing, if it is wanted.
+func (l *Listing) keep(r *Root, info filestore.Info) {
+	l.followLink(r, info)
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if info.Path != r.Base && isTemporary(info.Path) {
-		s.skipped++
+		l.skipped++
 		return
 	}
-	outside := info.Modified.Before(s.Since) && !s.Since.IsZero() || !info.Modified.Before(s.Until) && !s.Until.IsZero()
-	if s.wanted(info) && (!outside || info.Kind == filestore.Stream || info.Err != nil) {
-		if len(s.Files) == cap(s.Files) {
-			s.Files = slices.Grow(s.Files, len(s.Files)) // append alone would copy a long list five times over
+	outOfRange := info.Modified.Before(l.Since) && !l.Since.IsZero() || !info.Modified.Before(l.Until) && !l.Until.IsZero()
+	if l.wanted(info) && (!outOfRange || info.Kind == filestore.Stream || info.Err != nil) {
+		if len(l.Files) == cap(l.Files) {
+			l.Files = slices.Grow(l.Files, len(l.Files)) // append alone would copy a long list five times over
 		}
-		s.Files = append(s.Files, File{Info: info, Root: r})
+		l.Files = append(l.Files, File{Info: info, Root: r})
 	}
 }
 
 // finish puts the files in order, each once.
-func (s *Listing) finish(ctx context.Context) error {
-	s.Files = s.InOrder(s.Files)
-	s.dropAliases(ctx)
-	return s.applyMarkers(ctx)
+func (l *Listing) finish(ctx context.Context) error {
+	l.Files = l.InOrder(l.Files)
+	l.dropAliases(ctx)
+	return l.applyMarkers(ctx)
 }
 
-// examine describes a path, without asking if it can.
-func (s *Listing) examine(ctx context.Context, r *Root, path string) (filestore.Info, error) {
-	if info, ok := s.Known[path]; ok {
+// examine describes a path, without a request if it is known.
+func (l *Listing) examine(ctx context.Context, r *Root, path string) (filestore.Info, error) {
+	if info, ok := l.Known[path]; ok {
 		return info, nil
 	}
 	return r.Stat(ctx, path)
 }
-
-// Interval is how long to leave until the next listing.
-func (s *Listing) Interval() time.Duration { return cmp.Or(s.Poll, max(s.poll, min(s.Pause, maxPoll))) }
 
 // InOrder sorts files by path. Of those with one path it keeps the first root's.
 func (f *Finder) InOrder(files []File) []File {

@@ -12,61 +12,62 @@ import (
 
 const maxManifest = 64 << 20
 
-// A marker is a file that vouches for others.
+// A marker is a file that says that others are complete: _SUCCESS, or a --ready marker.
 type marker struct {
 	filestore.Info
 	loaded   bool
 	manifest *filesink.Manifest // nil unless streamer wrote it
 }
 
-func (s *Listing) noteMarker(info filestore.Info) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.markers[info.Path] = &marker{Info: info}
+func (l *Listing) noteMarker(info filestore.Info) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.markers[info.Path] = &marker{Info: info}
 }
 
-// applyMarkers holds the files that are not ready, and drops stray parts.
+// applyMarkers flags the files that are not ready, and drops the parts that _SUCCESS does not list.
 // After an error no file is left.
-func (s *Listing) applyMarkers(ctx context.Context) error {
-	if len(s.markers) == 0 && s.ReadyMarker == "" && !s.ReadySuccess {
+func (l *Listing) applyMarkers(ctx context.Context) error {
+	if len(l.markers) == 0 && l.ReadyMarker == "" && !l.ReadySuccess {
 		return nil
 	}
-	found := s.Files
-	s.Files = nil
+	found := l.Files
+	l.Files = nil
 	kept := found[:0]
 	for _, f := range found {
-		stray, err := s.checkMarkers(ctx, &f)
+		stray, err := l.checkMarkers(ctx, &f)
 		if err != nil {
 			return err
 		}
 		if stray {
-			s.skipped++
-			s.Warn("skipped a part that _SUCCESS does not list", f.Root.Name(f.Path))
+			l.skipped++
+			l.Warn("skipped a part that _SUCCESS does not list", f.Root.Name(f.Path))
 		} else {
 			kept = append(kept, f)
 		}
 	}
-	s.Files = kept
+	l.Files = kept
 	return nil
 }
 
-func (s *Listing) checkMarkers(ctx context.Context, f *File) (stray bool, err error) {
+// checkMarkers sets a file's Ready and AwaitsMarker. A stray file is a part that a failed run left.
+func (l *Listing) checkMarkers(ctx context.Context, f *File) (stray bool, err error) {
 	if f.Kind == filestore.Stream {
 		return false, nil
 	}
 	folder, name := filestore.Split(f.Path)
-	success, err := s.marker(ctx, f.Root, filestore.Join(folder, filesink.Success), s.ReadySuccess)
+	success, err := l.marker(ctx, f.Root, filestore.Join(folder, filesink.Success), l.ReadySuccess)
 	for success == nil && err == nil && len(folder) > len(f.Root.Base) {
 		folder, _ = filestore.Split(folder)
-		success, err = s.marker(ctx, f.Root, filestore.Join(folder, filesink.Success), s.ReadySuccess)
+		success, err = l.marker(ctx, f.Root, filestore.Join(folder, filesink.Success), l.ReadySuccess)
 	}
-	f.AwaitsMarker = s.ReadySuccess && success == nil
-	if s.ReadyMarker != "" && err == nil {
+	f.AwaitsMarker = l.ReadySuccess && success == nil
+	if l.ReadyMarker != "" && err == nil {
 		var own *marker
-		own, err = s.marker(ctx, f.Root, f.Path+s.ReadyMarker, true)
+		own, err = l.marker(ctx, f.Root, f.Path+l.ReadyMarker, true)
 		f.AwaitsMarker = f.AwaitsMarker || own == nil
 	}
-	f.Ready = !f.AwaitsMarker && (s.ReadySuccess || s.ReadyMarker != "")
+	f.Ready = !f.AwaitsMarker && (l.ReadySuccess || l.ReadyMarker != "")
 	if err != nil || success == nil || !strings.HasPrefix(name, filesink.Prefix) || f.Path == f.Root.Base {
 		return false, err
 	}
@@ -78,19 +79,19 @@ func (s *Listing) checkMarkers(ctx context.Context, f *File) (stray bool, err er
 }
 
 // marker returns a marker that was listed or, if ask is set, that exists; or nil.
-func (s *Listing) marker(ctx context.Context, r *Root, path string, ask bool) (*marker, error) {
-	if m, known := s.markers[path]; known || !ask {
+func (l *Listing) marker(ctx context.Context, r *Root, path string, ask bool) (*marker, error) {
+	if m, known := l.markers[path]; known || !ask {
 		return m, nil
 	}
 	switch info, err := r.Stat(ctx, path); {
 	case err == nil:
-		s.markers[path] = &marker{Info: info}
+		l.markers[path] = &marker{Info: info}
 	case errors.Is(err, fs.ErrNotExist):
-		s.markers[path] = nil
+		l.markers[path] = nil
 	default:
 		return nil, err
 	}
-	return s.markers[path], nil
+	return l.markers[path], nil
 }
 
 func (m *marker) load(ctx context.Context, p *Store) error {

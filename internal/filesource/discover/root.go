@@ -83,7 +83,8 @@ func (f *Finder) addRoots(ctx context.Context, typed string) error {
 	return f.ignoreOwn(r)
 }
 
-// Locate returns the place of a path as a user wrote it, and its canonical form; or nil.
+// Locate returns the store of a path as a user wrote it, and its canonical form. The
+// store is nil if none takes the path.
 func (f *Finder) Locate(typed string) (*Store, string) {
 	for _, p := range f.stores {
 		if canonical, ok := p.Resolve(typed); ok {
@@ -132,7 +133,7 @@ func splitCommas(list string) (items []string) {
 	return items
 }
 
-// ignoreOwn notes the pipeline's own paths below a root, however they are spelled.
+// ignoreOwn finds the pipeline's own paths below a root, however they are spelled.
 func (f *Finder) ignoreOwn(r *Root) error {
 	for _, own := range append(slices.Clone(f.Ignore), f.MoveTo) {
 		p, canonical := f.Locate(own)
@@ -202,12 +203,16 @@ func unescape(text string) string {
 	return text
 }
 
-// RootOf returns the first root at or above a path, or nil.
+// RootOf returns the first root at or above a path, or else that of the file that it is
+// a rotation of. It returns nil if there is none.
 func RootOf(roots []*Root, path string) *Root {
 	for _, r := range roots {
 		if _, ok := filestore.Below(r.Base, path); ok || path == r.Base {
 			return r
 		}
+	}
+	if original := Original(path); original != path {
+		return RootOf(roots, original)
 	}
 	return nil
 }

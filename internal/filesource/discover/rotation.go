@@ -34,9 +34,9 @@ func Uncompressed(path string) string { return path[:len(path)-len(Compression(p
 func Original(path string) string {
 	path = Uncompressed(path)
 	folder, name := filestore.Split(path)
-	// The cheap tests spare most names the regular expressions.
+	// The cheap tests come first, so that most names need no regular expression.
 	var match []string
-	if mayBeMarked(name) {
+	if mayHaveCountOrDate(name) {
 		match = rotationName().FindStringSubmatch(name)
 	}
 	if match != nil && match[2] != "" && slices.Contains(backupWords, match[2][1:]) {
@@ -60,11 +60,13 @@ func Rotated(path string) bool {
 	return rotationName().MatchString(name)
 }
 
-func mayBeMarked(name string) bool {
+// mayHaveCountOrDate is a cheap test that rotationName may match.
+func mayHaveCountOrDate(name string) bool {
 	digits := 0
 	for i := range len(name) {
 		if name[i]-'0' < 10 {
-			if digits++; digits == 8 || i > 0 && name[i-1] == '.' {
+			digits++
+			if digits == 8 || i > 0 && name[i-1] == '.' {
 				return true
 			}
 		}
@@ -72,9 +74,9 @@ func mayBeMarked(name string) bool {
 	return false
 }
 
-// Kin returns the names under which one ledger must meet a file, to tell whether it
-// is a rotated copy. own is shared by all that surely belong together. A file with a
-// date in its name belongs with first too, but only if there is such a file.
+// Kin returns the groups of files that one ledger must hold together, so
+// that it can recognise rotated copies. A file always belongs to the group own. A file
+// with a date in its name also belongs to the group first, if a file of that name exists.
 func Kin(path string) (own, first string) {
 	own, first = Uncompressed(path), Original(path)
 	if Counted(own, first) {

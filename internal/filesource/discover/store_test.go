@@ -14,7 +14,7 @@ func TestAbandonedRetryDoesNotLeaveTheInputDown(t *testing.T) {
 	var stats flow.StageStats
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_ = NewFinder(Rules{Watch: true}, zap.NewNop(), &stats).stores[0].Retry(ctx, func() error {
+	_ = NewFinder(Rules{Watch: true}, zap.NewNop(), &stats).stores[0].policy.Do(ctx, func(context.Context) error {
 		if stats.Down.Load() {
 			cancel()
 		}

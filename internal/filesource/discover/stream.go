@@ -53,7 +53,7 @@ func ReadAt(content io.ReaderAt, data []byte, offset int64) error {
 type Stream struct {
 	ctx        context.Context
 	reader     io.Reader
-	Reached    atomic.Int64 // in the stored bytes
+	Reached    atomic.Int64 // how many of the file's raw bytes have been read
 	Transcoded bool
 	closers    []func()
 }
@@ -117,39 +117,40 @@ func (s *Stream) decompress(suffix string, size int64) (err error) {
 	if suffix == "" {
 		return nil
 	}
-	packed := bufio.NewReaderSize(s.reader, int(min(bufferSize, size+512)))
-	if _, err = packed.Peek(1); errors.Is(err, io.EOF) {
+	compressed := bufio.NewReaderSize(s.reader, int(min(bufferSize, size+512)))
+	if _, err = compressed.Peek(1); errors.Is(err, io.EOF) {
 		return damaged(suffix, io.ErrUnexpectedEOF)
 	}
 	switch {
 	case err != nil:
 		return err
 	case suffix == ".gz":
-		s.reader, err = gzip.NewReader(packed)
+		s.reader, err = gzip.NewReader(compressed)
 	case suffix == ".zst":
 		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)); err == nil {
+		if decoder, err = zstd.NewReader(compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)); err == nil {
 			s.reader, s.closers = decoder, append(s.closers, decoder.Close)
 		}
 	default:
-		s.reader = bzip2.NewReader(packed)
+		s.reader = bzip2.NewReader(compressed)
 	}
-	s.reader = unpacker{s.reader, suffix}
+	s.reader = decompressor{s.reader, suffix}
 	return damaged(suffix, err)
 }
 
-type unpacker struct {
+type decompressor struct {
 	io.Reader
 	suffix string
 }
 
-func (u unpacker) Read(data []byte) (int, error) {
+func (u decompressor) Read(data []byte) (int, error) {
 	n, err := u.Reader.Read(data)
 	return n, damaged(u.suffix, err)
 }
 
 func damaged(suffix string, err error) error {
-	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, filestore.ErrUnavailable) || errors.Is(err, filestore.ErrChanged) {
+	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, filestore.ErrUnavailable) || errors.Is(err, filestore.ErrInaccessible) ||
+		errors.Is(err, filestore.ErrChanged) {
 		return err
 	}
 	return fmt.Errorf("the %s file is cut short or damaged: %w", suffix, err)
@@ -182,7 +183,7 @@ func (s *sticky) Read(data []byte) (n int, err error) {
 	return n, s.err
 }
 
-// stored reads a file up to its listed size.
+// stored reads a file's raw bytes up to its listed size.
 type stored struct {
 	content filestore.Content
 	reached *atomic.Int64

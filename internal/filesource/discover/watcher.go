@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -16,70 +17,176 @@ import (
 )
 
 const (
-	// minPoll and maxPoll bound the default time between listings.
+	// minPoll and maxPoll bound the default time between complete listings.
 	minPoll, maxPoll = 20 * time.Millisecond, 5 * time.Minute
-	// maxHints is how many changed paths are kept. Past that, everything is listed.
-	maxHints = 100_000
+	// maxChanged is how many changed paths are kept. Past that, everything is listed.
+	maxChanged = 100_000
+	// dueSlack gathers the files that are due at about the same time into one listing.
+	dueSlack = 20 * time.Millisecond
 )
 
-// Hints are the paths that may have changed.
-type Hints struct {
-	Arrived chan struct{}
+// A Watcher says when and where to look for changes to an input. Complete listings are
+// the truth. Between them it lists single paths: those that change events name, and
+// those that its user has asked to see again.
+type Watcher struct {
+	finder *Finder
+	// poll is how often the stores want to be listed.
+	poll time.Duration
+	// interval is the current time between complete listings.
+	interval     time.Duration
+	nextComplete time.Time
+	wake         chan struct{}
 
 	mu         sync.Mutex
-	paths      map[string]struct{}
+	changed    map[string]struct{}
 	everywhere bool
+	due        map[string]time.Time
+	nextDue    time.Time
 }
 
-// NewHints returns an empty set of hints.
-func NewHints() *Hints { return &Hints{Arrived: make(chan struct{}, 1), paths: map[string]struct{}{}} }
+// NewWatcher returns a watcher whose first listing is a complete one.
+func (f *Finder) NewWatcher() *Watcher {
+	return &Watcher{finder: f, poll: time.Hour, wake: make(chan struct{}, 1), changed: map[string]struct{}{}, due: map[string]time.Time{}}
+}
 
-// Add notes that a path may have changed, or anything if it is empty.
-func (h *Hints) Add(path string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if path == "" || len(h.paths) >= maxHints {
-		h.everywhere = true
+// Changed has a path listed soon, or the whole input if the path is empty.
+func (w *Watcher) Changed(path string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if path == "" || len(w.changed) >= maxChanged {
+		w.everywhere = true
 	} else {
-		h.paths[path] = struct{}{}
+		w.changed[path] = struct{}{}
 	}
+	w.Wake()
+}
+
+// Revisit has a path listed at a time, in place of any earlier request. A zero time cancels that request.
+func (w *Watcher) Revisit(path string, at time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if at.IsZero() {
+		delete(w.due, path)
+		return
+	}
+	w.due[path] = at
+	w.dueBy(at)
+}
+
+// Wake makes Wait return.
+func (w *Watcher) Wake() {
 	select {
-	case h.Arrived <- struct{}{}:
+	case w.wake <- struct{}{}:
 	default:
 	}
 }
 
-// Take empties the hints, and returns their paths together with some more.
-func (h *Hints) Take(more []string) (paths []string, everywhere bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, path := range more {
-		h.paths[path] = struct{}{}
+func (w *Watcher) dueBy(at time.Time) {
+	if w.nextDue.IsZero() || at.Before(w.nextDue) {
+		w.nextDue = at
 	}
-	paths, everywhere = slices.AppendSeq([]string{}, maps.Keys(h.paths)), h.everywhere
-	h.paths, h.everywhere = map[string]struct{}{}, false
-	return paths, everywhere
 }
 
-// Listen gathers hints from the volumes of the roots, until it is stopped.
-func (f *Finder) Listen(ctx context.Context, changes *Hints) (stop func()) {
+// A Scope is what a listing covers.
+type Scope struct {
+	// Complete stands for the whole input. Paths is then unused.
+	Complete bool
+	Paths    []string
+	// Due are the paths that were to be revisited by now. They are covered too.
+	Due []string
+}
+
+// NextScope returns what should be listed now, and forgets the requests that it covers.
+func (w *Watcher) NextScope() Scope {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	now := time.Now()
+	scope := Scope{Complete: w.everywhere || !now.Before(w.nextComplete), Due: w.takeDue(now)}
+	for _, path := range scope.Due {
+		w.changed[path] = struct{}{}
+	}
+	scope.Paths = slices.Collect(maps.Keys(w.changed))
+	w.changed, w.everywhere = map[string]struct{}{}, false
+	return scope
+}
+
+func (w *Watcher) takeDue(now time.Time) (paths []string) {
+	if w.nextDue.IsZero() || now.Before(w.nextDue) {
+		return nil
+	}
+	w.nextDue = time.Time{}
+	for path, at := range w.due {
+		if now.Before(at) {
+			w.dueBy(at)
+		} else {
+			paths = append(paths, path)
+			delete(w.due, path)
+		}
+	}
+	if soonest := now.Add(dueSlack); !w.nextDue.IsZero() && w.nextDue.Before(soonest) {
+		w.nextDue = soonest
+	}
+	return paths
+}
+
+// List lists a scope. Under Watch only the first listing can fail: a later failure is
+// logged, and what could be found is returned.
+func (w *Watcher) List(ctx context.Context, scope Scope, wanted func(filestore.Info) bool) (*Listing, error) {
+	first := w.nextComplete.IsZero()
+	listing, err := w.finder.List(ctx, scope, wanted)
+	listing.First = first
+	if scope.Complete || first {
+		w.interval = cmp.Or(w.finder.Poll, max(w.poll, min(listing.pause, maxPoll)))
+		w.nextComplete = listing.Time.Add(w.interval)
+	}
+	if err != nil && (first || !w.finder.Watch || ctx.Err() != nil) {
+		return nil, err
+	}
+	if err != nil {
+		w.finder.Warn("cannot look for new files, and will try again", err.Error())
+	}
+	return listing, nil
+}
+
+// Interval returns the time between complete listings.
+func (w *Watcher) Interval() time.Duration { return w.interval }
+
+// Wait returns when there may be something to list, or with ctx's error.
+func (w *Watcher) Wait(ctx context.Context) error {
+	w.mu.Lock()
+	until := w.nextComplete
+	if !w.nextDue.IsZero() && w.nextDue.Before(until) {
+		until = w.nextDue
+	}
+	w.mu.Unlock()
+	select {
+	case <-time.After(time.Until(until)):
+	case <-w.wake:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// Listen gathers change events from the stores of the finder's roots, until stop is called.
+func (w *Watcher) Listen(ctx context.Context) (stop func()) {
 	var listeners sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
-	f.poll, f.Watching = time.Hour, true
-	for _, p := range f.stores {
-		if slices.ContainsFunc(f.Roots, func(r *Root) bool { return r.Store == p }) {
-			f.poll = min(f.poll, max(p.Poll, minPoll))
-			listeners.Go(func() { f.listenAt(ctx, p, changes) })
+	f := w.finder
+	f.listening = true
+	for _, store := range f.stores {
+		if !slices.ContainsFunc(f.Roots, func(r *Root) bool { return r.Store == store }) {
+			continue
+		}
+		w.poll = min(w.poll, max(store.Poll, minPoll))
+		if store.Notifier != nil {
+			listeners.Go(func() { w.listenTo(ctx, store.Notifier) })
 		}
 	}
 	return func() { cancel(); listeners.Wait() }
 }
 
-func (f *Finder) listenAt(ctx context.Context, p *Store, changes *Hints) {
-	notifier, ok := p.Volume.(filestore.Notifier)
-	if !ok {
-		return
-	}
+func (w *Watcher) listenTo(ctx context.Context, notifier filestore.Notifier) {
+	f := w.finder
 	err := flow.Guard(func() error {
 		return notifier.Notify(ctx, func(path string) {
 			for _, r := range f.Roots {
@@ -87,9 +194,9 @@ func (f *Finder) listenAt(ctx context.Context, p *Store, changes *Hints) {
 				_, above := filestore.Below(path, r.Base)
 				switch {
 				case inside || path == r.Base || path == r.Base+f.ReadyMarker:
-					changes.Add(path)
+					w.Changed(path)
 				case above || path == "":
-					changes.Add("")
+					w.Changed("")
 				}
 			}
 		})
@@ -99,11 +206,22 @@ func (f *Finder) listenAt(ctx context.Context, p *Store, changes *Hints) {
 	}
 }
 
+// follow asks for a folder's change events, if anything listens to them.
 func (f *Finder) follow(r *Root, folder string) error {
-	if !f.Watching || r.Mutable == nil {
+	if !f.listening || r.Mutable == nil {
 		return nil
 	}
-	err := r.Mutable.Follow(folder)
+	return f.warnIfUnfollowed(r, r.Mutable.Follow(folder))
+}
+
+// followLink asks for the change events of a link's target.
+func (f *Finder) followLink(r *Root, link filestore.Info) {
+	if f.listening && r.Mutable != nil && link.Target != "" {
+		_ = f.warnIfUnfollowed(r, r.Mutable.FollowLink(link))
+	}
+}
+
+func (f *Finder) warnIfUnfollowed(r *Root, err error) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		f.Warn("no change events for some folders, so they are polled", r.Typed, zap.Error(err))
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/streamer/streamer/flow"
 )
 
-// extendCarry adds to the carry. A long one gets all the room it may need at once: pages
-// cost nothing until they are written, whereas every outgrown copy does.
+// extendCarry adds to the carry. A long carry gets all the room that it may need at
+// once, because untouched pages cost no memory and each outgrown copy does.
 func (f *Framer[T]) extendCarry(data []byte) {
 	if need := len(f.carry) + len(data); need > cap(f.carry) && need > 2*eagerCarry {
 		room := 2 * need
@@ -26,8 +26,10 @@ func (f *Framer[T]) extendCarry(data []byte) {
 func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T], runs int) {
 	for window := eagerCarry; len(f.carry) > 0 && (!f.InRejectedLine || f.skipLine()); {
 		data := f.carry
-		if f.behind = f.behind && window < len(data); f.behind {
-			if runs--; runs < 0 {
+		f.behind = f.behind && window < len(data)
+		if f.behind {
+			runs--
+			if runs < 0 {
 				f.retryAt = 1
 				return
 			}
@@ -54,7 +56,8 @@ func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T], runs int) {
 			"no end of the record within %d bytes, so its first line is skipped: look for an unclosed quote, or raise --max-record", f.MaxRecord))
 		f.InRejectedLine, f.behind, window = true, true, eagerCarry
 	}
-	if f.behind, f.retryAt = false, 0; len(f.carry) > eagerCarry {
+	f.behind, f.retryAt = false, 0
+	if len(f.carry) > eagerCarry {
 		f.retryAt = min(2*len(f.carry), f.MaxRecord+1)
 	}
 }
@@ -83,10 +86,11 @@ func lineEnd(data []byte) int {
 	return len(data)
 }
 
-// emittedEarly is how much of the carry has been output as a record without an end.
+// emittedEarly is how much of the carry has been emitted as the last record of a file that seemed finished.
 func (f *Framer[T]) emittedEarly() int { return int(max(0, f.Digest.Size-f.Offset)) }
 
-// endEarlyRecord consumes the carry's first record: the shortest prefix that scans.
+// endEarlyRecord consumes the record that was emitted early, now that its end has
+// arrived. That record is the shortest prefix of the carry that scans.
 func (f *Framer[T]) endEarlyRecord(scanner flow.Scanner[T], out *Output[T]) {
 	scan := func(size int) flow.Run[T] { return scanner.Scan(f.Dialect, f.carry[:size], flow.MoreFollows) }
 	size := f.emittedEarly()
@@ -98,7 +102,7 @@ func (f *Framer[T]) endEarlyRecord(scanner flow.Scanner[T], out *Output[T]) {
 	f.consume(run.Bytes, run.Lines)
 }
 
-// rejectRemainder rejects what follows the taken record, up to end.
+// rejectRemainder rejects what follows the record that was emitted early, up to end.
 func (f *Framer[T]) rejectRemainder(end int, out *Output[T]) {
 	if remainder := f.carry[min(f.emittedEarly(), end):end]; len(bytes.TrimSpace(remainder)) > 0 {
 		f.Records++

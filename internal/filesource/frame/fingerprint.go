@@ -7,30 +7,32 @@ import (
 )
 
 const (
-	// HeadSize is how many of a file's first bytes Print.Head covers.
+	// HeadSize is how many of a file's first bytes Fingerprint.Head covers.
 	HeadSize = 1024
-	// TailSize is how many of its last bytes Print.Tail covers.
+	// TailSize is how many of its last bytes Fingerprint.Tail covers.
 	TailSize = 256
-	// leadSize is how many first bytes Print.Lead covers, to tell short files apart.
+	// leadSize is how many first bytes Fingerprint.Lead covers, to tell short files apart.
 	leadSize = 32
 )
 
-// A Fingerprint is the checksums by which the first Size bytes of a file are recognised.
+// A Fingerprint is a set of checksums that recognises the first Size bytes of a file.
 type Fingerprint struct {
-	Size                  int64
+	Size int64
+	// All covers the Size bytes. Lead and Head cover the first of them, and Tail the last.
 	All, Lead, Head, Tail uint32
-	// Marks cover prefixes: as long as the largest power of two within Size, and half that.
+	// Marks cover two prefixes. The first one's length is the largest power of two
+	// that is at most Size, and the second is half as long.
 	Marks [2]uint32
 }
 
-// Checksum is the checksum that prints use.
+// Checksum is the CRC-32C of some bytes.
 func Checksum(data []byte) uint32 { return crc32.Checksum(data, table()) }
 
 var table = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
 
-// MatchesHead reports whether head, a file's first HeadSize bytes or all that it has,
-// starts as the printed bytes do, and whether it is long enough to tell.
-func (p Fingerprint) MatchesHead(head []byte) (alike, known bool) {
+// MatchesHead reports whether a file starts like the fingerprinted bytes, and whether
+// there is enough of it to tell. head is its first HeadSize bytes, or all that it has.
+func (p Fingerprint) MatchesHead(head []byte) (same, enough bool) {
 	size := int(min(p.Size, HeadSize))
 	if len(head) < size {
 		return false, len(head) >= leadSize && Checksum(head[:leadSize]) != p.Lead
@@ -38,14 +40,29 @@ func (p Fingerprint) MatchesHead(head []byte) (alike, known bool) {
 	return Checksum(head[:size]) == p.Head, true
 }
 
-// Extends reports whether the printed bytes start with those of a shorter print,
-// judging by at least half of the latter. It is false if too few can be compared.
+// Extends reports whether the fingerprinted bytes start with those of a shorter
+// fingerprint, judging by at least half of the latter. It is false if too few can be compared.
 func (p Fingerprint) Extends(short Fingerprint) bool {
-	mark := bits.Len64(uint64(p.Size)) - bits.Len64(uint64(short.Size))
-	return short.Size > 0 && short.Size < p.Size && mark < len(p.Marks) && p.Marks[mark] == short.Marks[0]
+	mark, ok := p.markFor(short)
+	return ok && mark == short.Marks[0]
 }
 
-// A Digest makes the print of what is written to it.
+// RulesOut reports whether the fingerprinted bytes surely do not start with those of a shorter fingerprint.
+func (p Fingerprint) RulesOut(short Fingerprint) bool {
+	mark, ok := p.markFor(short)
+	return ok && mark != short.Marks[0]
+}
+
+// markFor returns the mark that covers as many bytes as a shorter fingerprint's first mark.
+func (p Fingerprint) markFor(short Fingerprint) (mark uint32, ok bool) {
+	i := bits.Len64(uint64(p.Size)) - bits.Len64(uint64(short.Size))
+	if short.Size == 0 || short.Size >= p.Size || i >= len(p.Marks) {
+		return 0, false
+	}
+	return p.Marks[i], true
+}
+
+// A Digest computes the fingerprint of what is written to it.
 type Digest struct {
 	Fingerprint
 	tail []byte
@@ -78,7 +95,7 @@ func (d *Digest) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// writeSummed is Write for data whose Sum is known.
+// writeSummed is Write for data whose Checksum is known.
 func (d *Digest) writeSummed(data []byte, sum uint32) {
 	end := d.Size + int64(len(data))
 	if d.Size < HeadSize || topBit(end) > d.Size {
@@ -102,7 +119,7 @@ func Last(data []byte, n int) []byte { return data[max(0, len(data)-n):] }
 
 func topBit(n int64) int64 { return int64(uint64(1) << bits.Len64(uint64(n)) >> 1) }
 
-// combine returns the Sum of two strings from their Sums and the second's length.
+// combine returns the Checksum of two joined strings, from their own and the second's length.
 // Appending n bytes multiplies a CRC by x^(8n), modulo its polynomial.
 func combine(first, second uint32, length int) uint32 {
 	for ; length > 0; length &= length - 1 {

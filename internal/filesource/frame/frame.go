@@ -14,22 +14,23 @@ import (
 )
 
 const (
-	// eagerCarry is the size up to which a leftover is scanned again with every
+	// eagerCarry is the size up to which the carry, the bytes left over from earlier pieces,
+	// is scanned again with every
 	// piece. A larger one must double first, which keeps a long record linear.
 	eagerCarry = 256 << 10
-	// runsAtOnce is how many runs a piece takes from a carry that is behind.
+	// runsAtOnce is how many runs are framed for each piece while the framer is behind.
 	runsAtOnce = 8
 	// maxQuoted is how much of an oversize record its reject keeps.
 	maxQuoted = 64 << 10
 )
 
 var errContinued = errors.New("the file's last record was read as finished and has been continued since: " +
-	"this is its remainder; raise --settle if the writer pauses in the middle of records")
+	"this is its remainder; raise --settle and --stall if the writer pauses in the middle of records")
 
 // A Position is how far a file has been framed.
 type Position struct {
-	// Offset, Lines and Records are what precedes the next record. A last record
-	// that was taken without its end counts only in Records and in the print.
+	// Offset, Lines and Records count what precedes the next record. A last record that
+	// was emitted without its line end counts only in Records and in the fingerprint.
 	Offset, Lines, Records int64
 	// InRejectedLine says that Offset lies within a line that was rejected.
 	InRejectedLine bool
@@ -46,9 +47,9 @@ type Piece[T any] struct {
 }
 
 // Scan does the part of the work that needs no other piece. aligned says that data
-// is expected to start with a record, and summed that its Framer keeps a print.
+// is expected to start with a record, and fingerprinting that its Framer keeps a fingerprint.
 // The piece's seam will be appended to seams, which must last as long as data.
-func Scan[T any](scanner flow.Scanner[T], dialect string, data []byte, seams *[]byte, aligned, summed bool) Piece[T] {
+func Scan[T any](scanner flow.Scanner[T], dialect string, data []byte, seams *[]byte, aligned, fingerprinting bool) Piece[T] {
 	piece := Piece[T]{scanner: scanner, data: data, seams: seams, guess: -1}
 	switch {
 	case len(data) == 0:
@@ -59,14 +60,14 @@ func Scan[T any](scanner flow.Scanner[T], dialect string, data []byte, seams *[]
 	}
 	if piece.guess >= 0 {
 		piece.run = scanner.Scan(dialect, data[piece.guess:], flow.MoreFollows)
-		if summed {
+		if fingerprinting {
 			piece.sum = Checksum(data[piece.guess:][:piece.run.Bytes])
 		}
 	}
 	return piece
 }
 
-// A Span is records whose place in their file is confirmed.
+// A Span is a run of records whose place in their file is confirmed.
 type Span[T any] struct {
 	At     flow.Origin
 	Decode func(at flow.Origin, out *flow.Batch[T])
@@ -91,17 +92,17 @@ type Framer[T any] struct {
 	carry   []byte // what follows Offset
 	spare   []byte // holds the carry from one seam to the next, while no run points into it
 	retryAt int    // the size at which the carry is next worth scanning
-	behind  bool   // the carry is long for want of framing, not of a record's end
+	behind  bool   // the carry holds many complete records, which an oversize one has held up
 }
 
 // ResumeFrom returns where reading starts for a file that was framed up to a
-// position: early enough to see the tail of its print again.
+// position: early enough to see the tail of its fingerprint again.
 func ResumeFrom(position Position, seen Fingerprint) int64 {
 	return min(position.Offset, max(0, seen.Size-TailSize))
 }
 
 // Resume is given the file's bytes from ResumeFrom on, and reports whether they
-// hold the tail of the print.
+// hold the tail of the fingerprint.
 func (f *Framer[T]) Resume(data []byte) bool {
 	known := f.Digest.Size - ResumeFrom(f.Position, f.Digest.Fingerprint)
 	if int64(len(data)) < known {
@@ -111,14 +112,37 @@ func (f *Framer[T]) Resume(data []byte) bool {
 	return Checksum(f.Digest.tail) == f.Digest.Tail
 }
 
-// Skip consumes bytes that are no record.
+// Skip consumes bytes without emitting them.
 func (f *Framer[T]) Skip(data []byte, lines int) {
 	f.digest(data)
 	f.Offset += int64(len(data))
 	f.Lines += int64(lines)
 }
 
-// Pending reports whether bytes are held back for want of their record's end.
+// SkipHole consumes some NUL bytes.
+func (f *Framer[T]) SkipHole(size int64) {
+	zeros := make([]byte, min(size, eagerCarry))
+	for ; size > 0; size -= int64(len(zeros)) {
+		f.Skip(zeros[:min(size, int64(len(zeros)))], 0)
+	}
+}
+
+// EndsMidLine reports whether the Pending bytes end without a line end.
+func (f *Framer[T]) EndsMidLine() bool { return lineEnd(Last(f.carry, 1)) == 1 }
+
+// Malformed reports whether Finish would make a bad record of the Pending bytes.
+func (f *Framer[T]) Malformed(scanner flow.Scanner[T]) bool {
+	if f.InRejectedLine || f.emittedEarly() > 0 {
+		return false
+	}
+	var trial flow.Batch[T]
+	if run := scanner.Scan(f.Dialect, f.carry, flow.AtEOF); run.Records > 0 {
+		run.Decode(flow.Origin{File: &flow.File{Path: f.File.Path, Fields: f.File.Fields}}, &trial)
+	}
+	return len(trial.Rejects) > 0
+}
+
+// Pending reports whether bytes are held back until their record's end arrives.
 func (f *Framer[T]) Pending() bool { return len(f.carry) > f.emittedEarly() }
 
 // Add takes the file's next piece.
@@ -132,7 +156,8 @@ func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
 		}
 		f.Offset, f.Lines = f.Offset+int64(piece.run.Bytes), f.Lines+int64(piece.run.Lines)
 		f.spare = append(f.spare[:0], data[piece.run.Bytes:]...)
-		if f.carry, f.retryAt = f.spare, 0; len(f.carry) <= f.MaxRecord {
+		f.carry, f.retryAt = f.spare, 0
+		if len(f.carry) <= f.MaxRecord {
 			return
 		}
 		data = nil
@@ -143,7 +168,8 @@ func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
 		f.Skip(data[:end], 0)
 		data = data[end:]
 	}
-	if f.extendCarry(data); len(f.carry) >= f.retryAt {
+	f.extendCarry(data)
+	if len(f.carry) >= f.retryAt {
 		f.drain(piece.scanner, out, runsAtOnce)
 	}
 }
@@ -171,7 +197,8 @@ func (f *Framer[T]) closeSeam(piece Piece[T], out *Output[T]) bool {
 
 // Flush frames every complete record. Call it after the last piece.
 func (f *Framer[T]) Flush(scanner flow.Scanner[T], out *Output[T]) {
-	if f.spare = nil; f.retryAt > 0 {
+	f.spare = nil
+	if f.retryAt > 0 {
 		f.drain(scanner, out, math.MaxInt32)
 	}
 	if f.Records == 0 && len(f.carry) == 0 && f.Dialect != "" {
@@ -193,7 +220,7 @@ func (f *Framer[T]) Finish(scanner flow.Scanner[T], out *Output[T]) {
 		f.emit(run, out)
 	}
 	if run.Records == 1 {
-		f.digest(f.carry) // Offset stays, so that a continuation is seen for what it is.
+		f.digest(f.carry) // Offset stays, so that a later continuation is not taken for a new record.
 	} else {
 		f.consume(len(f.carry), run.Lines)
 	}
@@ -221,7 +248,7 @@ func (f *Framer[T]) consume(size, lines int) {
 	f.carry = f.carry[size:]
 }
 
-// digest adds data, which starts at Offset, to the print.
+// digest adds data, which starts at Offset, to the fingerprint.
 func (f *Framer[T]) digest(data []byte) {
 	if f.Fingerprinting {
 		_, _ = f.Digest.Write(data[min(f.emittedEarly(), len(data)):])

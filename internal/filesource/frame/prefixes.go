@@ -6,20 +6,21 @@ import (
 )
 
 const (
-	// PrefixSize is how many of a file's first bytes a Ladder covers.
+	// PrefixSize is how many of a file's first bytes PrefixChecksums cover.
 	PrefixSize = 64 << 10
-	// prefixLines is how many lines have a rung of their own.
+	// prefixLines is how many lines end at a checksum of their own.
 	prefixLines = 16
 )
 
-// A PrefixChecksums recognises the prefixes of a file that are too short for its Print. Its
-// rungs are the checksums up to each of the first lines' ends, and each power of two.
+// PrefixChecksums recognise the prefixes of a file that are too short for its
+// Fingerprint. They cover the file up to the end of each of its first lines, and up to
+// each power of two.
 type PrefixChecksums string
 
-// NewPrefixChecksums returns the ladder of a file's first LadderSize bytes, or all that it has.
+// NewPrefixChecksums takes a file's first PrefixSize bytes, or all that it has.
 func NewPrefixChecksums(head []byte) PrefixChecksums {
 	var (
-		rungs       []byte
+		sums        []byte
 		sum         uint32
 		from, lines int
 	)
@@ -30,13 +31,13 @@ func NewPrefixChecksums(head []byte) PrefixChecksums {
 		}
 		if size := i + 1; lineEnd || size >= leadSize && size&i == 0 {
 			sum, from = crc32.Update(sum, table(), head[from:size]), size
-			rungs = binary.LittleEndian.AppendUint32(rungs, sum)
+			sums = binary.LittleEndian.AppendUint32(sums, sum)
 		}
 	}
-	return PrefixChecksums(rungs)
+	return PrefixChecksums(sums)
 }
 
-// Has reports whether a rung is the Sum of some bytes.
+// Has reports whether a checksum is among them.
 func (l PrefixChecksums) Has(sum uint32) bool {
 	for ; len(l) >= 4; l = l[4:] {
 		if binary.LittleEndian.Uint32([]byte(l[:4])) == sum {

@@ -27,17 +27,19 @@ type Entry struct {
 	frame.Position
 	Fingerprint frame.Fingerprint
 	Dialect     string
-	// Prefixes is kept for a file that changes in place, as a log does.
+	// Prefixes are kept only for a file that changes in place, as a log does.
 	Prefixes frame.PrefixChecksums
-	// Delivery is that of the file, while it is leaving.
+	// Delivery tells the file from a later one at its path. It is kept only with the flag Removing.
 	Delivery uint64
-	// Epoch and Order are those of the pass that started at the file's first byte.
+	// Epoch and Order identify the reading that started at the file's first byte.
 	Epoch, Order int64
 
 	Rejected int64
-	// Committed and Gone are in Unix milliseconds, or 0.
+	// Committed is when a checkpoint last read from the file, and Gone is when the file
+	// was found missing. Both are in Unix milliseconds, or 0.
 	Committed, Gone int64
-	Cause, MovedTo  string
+	// Cause is why the file failed, and MovedTo is where --after put it.
+	Cause, MovedTo string
 }
 
 // Status says how far a file has got.
@@ -46,7 +48,7 @@ type Status uint8
 // The statuses are stored by their numbers.
 const (
 	Reading Status = iota
-	Partial        // all is read but a last record without an end
+	Partial        // it is read up to an unfinished record or a hole
 	Done
 	Failed
 	Skipped
@@ -62,11 +64,12 @@ type Flags uint8
 const (
 	Transcoded     Flags = 1 << iota // offsets are not those of the stored bytes
 	Redoing                          // it is being read again on request
-	SkippedAtStart                   // its first size bytes are to be passed over
+	SkippedAtStart                   // its first Size bytes are skipped, for --start end
 	RejectedByStep                   // a step rejected it, so records up to the offset may be missing
-	Archived                         // it can be read once it is restored, which does not change it
+	Inaccessible                     // it is archived or denied, and may become readable without changing
 	Removing                         // --after was about to remove it, and may have
-	hasPrefixes                      // the stored form has a ladder
+	hasPrefixes                      // the stored form includes Prefixes
+	Unverified                       // it has grown, and its consumed bytes have yet to be compared in full
 )
 
 // Is reports whether any of some flags is set.
@@ -84,11 +87,16 @@ func PathOf(key string) string {
 // Retired reports whether another file may have the entry's path.
 func (e *Entry) Retired() bool { return e.Path() != e.Key }
 
+// Quarantined reports whether --after has renamed the file to MovedTo, where it is still watched.
+func (e *Entry) Quarantined() bool {
+	return e.Is(Removing) && e.ID != 0 && e.MovedTo != "" && e.Retired()
+}
+
 // Rewind forgets what has been read.
 func (e *Entry) Rewind() {
 	e.Position, e.Fingerprint, e.Dialect = frame.Position{}, frame.Fingerprint{}, ""
 	e.Status, e.Rejected, e.Cause = Reading, 0, ""
-	e.Flags &^= Transcoded | RejectedByStep
+	e.Flags &^= Transcoded | RejectedByStep | Unverified
 }
 
 // The stored form starts with the fields that are read without decoding the rest.
@@ -152,14 +160,16 @@ func decodeEntry(key string, data []byte) (e Entry, dialect uint64, err error) {
 	for _, number := range e.numbers() {
 		*number = int64(r.Uint())
 	}
-	if dialect = r.Uint(); e.Is(Removing) {
+	dialect = r.Uint()
+	if e.Is(Removing) {
 		e.Delivery = r.Uint()
 	}
 	if e.Is(hasPrefixes) {
 		e.Prefixes = frame.PrefixChecksums(r.Bytes())
 	}
 	e.Cause = string(r.Bytes())
-	if e.MovedTo = string(r.Rest); r.Damaged {
+	e.MovedTo = string(r.Rest)
+	if r.Damaged {
 		err = errDamagedEntry
 	}
 	return e, dialect, err

@@ -13,13 +13,13 @@ import (
 
 const treeDegree = 32
 
-// A slot holds an entry in its stored form. It is small, for there may be millions.
+// A slot holds an entry in its stored form. It is kept small, because there may be millions.
 type slot struct {
 	data    string // the key, then the stored entry
 	keySize uint16
-	// upToDate says that the file is dealt with, and has not been seen to change since.
+	// upToDate says that the file has nothing to read, and has not been seen to change.
 	upToDate bool
-	seen     uint32 // by this listing
+	seen     uint32 // the number of the last listing that found the file
 }
 
 func (s *slot) key() string   { return s.data[:s.keySize] }
@@ -37,7 +37,7 @@ func lastNames(key string, names int) string {
 	return path[start+1:]
 }
 
-// An idSlot slot has its file's ID beside it, which saves a trip to memory.
+// An idSlot keeps a slot's ID beside the pointer, which saves a cache miss in each comparison.
 type idSlot struct {
 	id uint64
 	*slot
@@ -57,7 +57,7 @@ type index struct {
 	byKey     *btree.BTreeG[*slot]
 	byID      *btree.BTreeG[idSlot]
 	byEnding  map[int]*btree.BTreeG[*slot] // by the number of names; each is made when it is needed
-	searchKey slot                         // what is searched for, kept here to spare an allocation
+	searchKey slot                         // reused by every search, to save an allocation
 }
 
 // newIndex is given slots in key order.
@@ -79,7 +79,7 @@ func newIndex(slots []*slot) index {
 	return x
 }
 
-// newTree takes two passes, for a tree that is filled in order has half-empty nodes.
+// newTree inserts in two passes, because a tree that is filled in order has half-empty nodes.
 func newTree[T any](items []T, less func(a, b T) bool) *btree.BTreeG[T] {
 	tree := btree.NewG(treeDegree, less)
 	for pass := range 2 {
@@ -102,7 +102,8 @@ func (x *index) find(key string) *slot {
 
 // add returns the slot that had the same key, if any.
 func (x *index) add(s *slot) (replaced *slot) {
-	if replaced, _ = x.byKey.ReplaceOrInsert(s); replaced != nil {
+	replaced, _ = x.byKey.ReplaceOrInsert(s)
+	if replaced != nil {
 		x.byID.Delete(idSlot{replaced.number(idAt), replaced})
 	}
 	if id := s.number(idAt); id != 0 {

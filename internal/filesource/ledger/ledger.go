@@ -17,19 +17,19 @@ import (
 type Ledger struct {
 	mu      sync.Mutex
 	slots   index
-	started bool   // a first listing has been booked
+	started bool   // the first listing has been recorded
 	listing uint32 // counts complete listings
 	serial  uint64 // the last number given to a retired entry
 
 	dialects    map[uint64]*dialect
-	numbers     map[string]uint64 // of dialects
+	numbers     map[string]uint64 // the number of each dialect
 	lastDialect uint64
-	bases       map[string]string // of local inputs, by the way there from the state
+	bases       map[string]string // each local input's path, by its path relative to the state
 	unsaved     map[string]string // by key; empty if it is deleted
 	scratch     []byte
 }
 
-// Start books the first listing, together with the entries that it gives. Later calls do nothing.
+// Start records the first listing, together with the entries that it gives. Later calls do nothing.
 func (l *Ledger) Start(entries iter.Seq[Entry]) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -42,22 +42,22 @@ func (l *Ledger) Start(entries iter.Seq[Entry]) {
 	l.started, l.unsaved[startedKey] = true, "1"
 }
 
-// NewListing makes every entry unseen.
+// NewListing starts a complete listing, which has seen no entry yet.
 func (l *Ledger) NewListing() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.listing++
 }
 
-// MarkSeen notes that a file exists. It returns its status, and whether that still stands.
-func (l *Ledger) MarkSeen(path string, stamp uint64) (_ Status, stands bool) {
+// MarkSeen notes that a file exists. It returns its status, and whether it has nothing to read.
+func (l *Ledger) MarkSeen(path string, version uint64) (_ Status, upToDate bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.slots.find(path)
 	if s == nil {
 		return Reading, false
 	}
-	s.seen, s.upToDate = l.listing, s.upToDate && s.number(versionAt) == stamp
+	s.seen, s.upToDate = l.listing, s.upToDate && s.number(versionAt) == version
 	return Status(s.value()[statusAt]), s.upToDate
 }
 
@@ -87,8 +87,9 @@ func (l *Ledger) EntriesAt(path string) []Entry {
 	return entries
 }
 
-// WithSameName returns the entries with a path's name, below the nearest folder on its
-// way that has any. Where those make a crowd, their folders' names must match too.
+// WithSameName returns the entries of the files that have the same name as a path. It
+// looks below the path's folder, then below that folder's parent, and so on, until it
+// finds some. If they are too many, the names of their folders must match too.
 func (l *Ledger) WithSameName(path string) []Entry {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -111,7 +112,8 @@ func tooManyPaths(slots iter.Seq[*slot]) bool {
 	paths, last := 0, ""
 	for s := range slots {
 		if path := PathOf(s.key()); path != last {
-			if paths, last = paths+1, path; paths > maxPaths {
+			paths, last = paths+1, path
+			if paths > maxPaths {
 				return true
 			}
 		}
@@ -122,7 +124,7 @@ func tooManyPaths(slots iter.Seq[*slot]) bool {
 // A Summary is what is known of an entry without decoding it.
 type Summary struct {
 	Key string
-	// Seen says that the current listing has found the file, and Intact that it
+	// Seen says that the current listing has found the file, and UpToDate that it
 	// also has nothing to read.
 	Seen, UpToDate bool
 }
@@ -135,7 +137,8 @@ func (l *Ledger) Collect(prefix string, first func(Summary) bool, second func(*E
 	var e Entry
 	for s := range l.slots.withPrefix(prefix) {
 		if seen := s.seen == l.listing; first == nil || first(Summary{s.key(), seen, seen && s.upToDate}) {
-			if e = l.decode(s); second == nil || second(&e) {
+			e = l.decode(s)
+			if second == nil || second(&e) {
 				entries = append(entries, e)
 			}
 		}
@@ -184,11 +187,12 @@ func (l *Ledger) storeRetired(e Entry) {
 	l.store(&e)
 }
 
-// Rebase notes where a way from the state's directory leads. It brings along the
-// entries from where it led before, unless that is still in use.
-func (l *Ledger) Rebase(way, base string, inUse func(path string) bool) {
+// Rebase records that an input lies at base, which is at a relative path from the
+// state's directory. If that relative path led elsewhere before, the input was moved
+// together with the state, and its entries follow, unless their old place is still in use.
+func (l *Ledger) Rebase(relative, base string, inUse func(path string) bool) {
 	l.mu.Lock()
-	old, known := l.bases[way]
+	old, known := l.bases[relative]
 	l.mu.Unlock()
 	if old == base {
 		return
@@ -202,8 +206,8 @@ func (l *Ledger) Rebase(way, base string, inUse func(path string) bool) {
 			}
 		}
 	}
-	// The note comes last, so that a crash has the rest done again.
+	// This is saved last, so that after a crash the entries are moved again.
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.bases[way], l.unsaved[basePrefix+way] = base, base
+	l.bases[relative], l.unsaved[basePrefix+relative] = base, base
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/localfs"
 )
 
 // A Selection chooses receipts. The zero value chooses all.
@@ -26,7 +26,7 @@ func (s Selection) matcher() (func(*Entry) bool, error) {
 	if !doublestar.ValidatePattern(glob) {
 		return nil, fmt.Errorf("--files %q is not a valid glob", s.Glob)
 	}
-	absolute, _ := new(filestore.Local).Resolve(glob)
+	absolute, _ := new(localfs.FS).Resolve(glob)
 	globs := []string{glob, glob + "/**", "**/" + glob, absolute, absolute + "/**"}
 	names := func(path string) bool {
 		return path != "" && slices.ContainsFunc(globs, func(glob string) bool {
@@ -50,7 +50,8 @@ func (l *Ledger) Redo(selection Selection) (int, error) {
 	entries := l.Collect("", nil, func(e *Entry) bool { return (e.Gone == 0 || e.MovedTo != "") && chosen(e) })
 	for _, e := range entries {
 		e.Rewind()
-		e.Flags = Redoing
+		e.Flags &= Removing // a file in quarantine stays there
+		e.Flags |= Redoing
 		l.Put(e)
 	}
 	return len(entries), nil

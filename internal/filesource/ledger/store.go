@@ -10,7 +10,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 )
 
-// Keys that are no path start with a NUL.
+// Keys other than paths start with a NUL.
 const (
 	startedKey    = "\x00started"
 	dialectPrefix = "\x00dialect "
@@ -36,8 +36,8 @@ func Load(ctx context.Context, store checkpoint.Store, table string) (*Ledger, e
 			l.lastDialect = max(l.lastDialect, number)
 			return nil
 		}
-		if way, ok := strings.CutPrefix(key, basePrefix); ok {
-			l.bases[way] = string(value)
+		if relative, ok := strings.CutPrefix(key, basePrefix); ok {
+			l.bases[relative] = string(value)
 			return nil
 		}
 		if key == startedKey {
@@ -66,7 +66,7 @@ func decodeDialect(key string, value []byte) (number uint64, text string, ok boo
 
 func dialectKey(number uint64) string { return dialectPrefix + strconv.FormatUint(number, 10) }
 
-// Save hands over what has changed.
+// Save passes each change since the last save to put or remove.
 func (l *Ledger) Save(put func(key string, value []byte), remove func(key string)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -127,7 +127,7 @@ func (l *Ledger) store(e *Entry) {
 }
 
 func (l *Ledger) newSlot(e *Entry, data string, number uint64) *slot {
-	s := &slot{data: data, keySize: uint16(len(e.Key)), upToDate: !e.Status.Unfinished() && e.Gone == 0 && !e.Is(Archived|Removing)}
+	s := &slot{data: data, keySize: uint16(len(e.Key)), upToDate: !e.Status.Unfinished() && e.Gone == 0 && !e.Is(Inaccessible|Removing|Unverified)}
 	if e.Gone == 0 {
 		s.seen = l.listing
 	}
@@ -147,7 +147,8 @@ func (l *Ledger) remove(key string) {
 func (l *Ledger) release(s *slot) {
 	_, number, _ := decodeEntry("", []byte(s.value()))
 	d := l.dialects[number]
-	if d.users--; d.users == 0 {
+	d.users--
+	if d.users == 0 {
 		delete(l.dialects, number)
 		delete(l.numbers, d.text)
 		l.unsaved[dialectKey(number)] = ""

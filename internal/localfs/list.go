@@ -1,4 +1,4 @@
-package filestore
+package localfs
 
 import (
 	"context"
@@ -10,43 +10,45 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/streamer/streamer/connectors/filestore"
 )
 
 const (
-	namesAtOnce    = 4096 // read from a folder
-	statsPerWorker = 256  // worth a goroutine
+	namesAtOnce    = 4096 // names read from a folder in one call
+	statsPerWorker = 256  // the fewest files that get a goroutine of their own
 )
 
 // List follows symbolic links, except those that lead back to a folder on the way.
-func (*Local) List(ctx context.Context, listing Listing, visit func(Info) error) error {
+func (*FS) List(ctx context.Context, listing filestore.Listing, visit func(filestore.Info) error) error {
 	root, err := stat(listing.Folder)
 	if err != nil {
 		return err
 	}
 	root.Linked = false
-	return walker{listing, visit}.walk(ctx, []Info{root})
+	return walker{listing, visit}.walk(ctx, []filestore.Info{root})
 }
 
 type walker struct {
-	Listing
-	visit func(Info) error
+	filestore.Listing
+	visit func(filestore.Info) error
 }
 
 // walk lists the last of a chain of folders.
-func (w walker) walk(ctx context.Context, chain []Info) error {
+func (w walker) walk(ctx context.Context, chain []filestore.Info) error {
 	folder := chain[len(chain)-1]
 	below, err := w.read(ctx, folder, len(chain) == 1)
 	if _, failed := errors.AsType[*fs.PathError](err); failed && len(chain) > 1 {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		return w.visit(Info{Path: folder.Path, Err: err})
+		return w.visit(filestore.Info{Path: folder.Path, Err: err})
 	}
 	if err != nil {
 		return err
 	}
 	for _, next := range below {
-		loops := slices.ContainsFunc(chain, func(up Info) bool { return up.ID != 0 && up.ID == next.ID && up.Device == next.Device })
+		loops := slices.ContainsFunc(chain, func(up filestore.Info) bool { return up.ID != 0 && up.ID == next.ID && up.Device == next.Device })
 		if loops || w.Enter != nil && !w.Enter(next.Path) {
 			continue
 		}
@@ -59,7 +61,7 @@ func (w walker) walk(ctx context.Context, chain []Info) error {
 
 // read visits a folder's files and returns its folders. Each batch of names is examined
 // while the previous one is visited and the next one is read.
-func (w walker) read(ctx context.Context, folder Info, top bool) (below []Info, err error) {
+func (w walker) read(ctx context.Context, folder filestore.Info, top bool) (below []filestore.Info, err error) {
 	dir, err := os.Open(folder.Path)
 	if err != nil {
 		return nil, err
@@ -67,10 +69,11 @@ func (w walker) read(ctx context.Context, folder Info, top bool) (below []Info, 
 	defer dir.Close()
 	var examining sync.WaitGroup
 	defer examining.Wait()
-	var ready, begun []Info
+	var ready, begun []filestore.Info
 	for more := true; more || len(begun) > 0; {
 		names, err := dir.Readdirnames(namesAtOnce)
-		if more = err == nil; !more && !errors.Is(err, io.EOF) {
+		more = err == nil
+		if !more && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
 		next := w.appendWanted(ready[:0], folder.Path, names, top)
@@ -79,7 +82,7 @@ func (w walker) read(ctx context.Context, folder Info, top bool) (below []Info, 
 		examine(&examining, dir, begun)
 		for _, info := range ready {
 			info.Linked = info.Linked || folder.Linked
-			if info.Kind == Folder {
+			if info.Kind == filestore.Folder {
 				below = append(below, info)
 			} else if !errors.Is(info.Err, fs.ErrNotExist) {
 				if err := w.visit(info); err != nil {
@@ -94,29 +97,29 @@ func (w walker) read(ctx context.Context, folder Info, top bool) (below []Info, 
 	return below, nil
 }
 
-func (w walker) appendWanted(infos []Info, folder string, names []string, top bool) []Info {
+func (w walker) appendWanted(infos []filestore.Info, folder string, names []string, top bool) []filestore.Info {
 	first, _, _ := strings.Cut(w.Prefix, "/")
 	infos = slices.Grow(infos, len(names))
 	for _, name := range names {
 		if strings.HasPrefix(name, asidePrefix) {
-			if _, busy := setAside.Load(Join(folder, name)); !busy {
-				_ = putBack(Join(folder, name)) // tried again by the next listing
+			if _, busy := setAside.Load(filestore.Join(folder, name)); !busy {
+				_ = putBack(filestore.Join(folder, name)) // tried again by the next listing
 			}
 		} else if !top || strings.HasPrefix(name, first) || name[0] == '_' {
-			infos = append(infos, Info{Path: Join(folder, name)})
+			infos = append(infos, filestore.Info{Path: filestore.Join(folder, name)})
 		}
 	}
 	return infos
 }
 
 // examine starts to describe some files of an open folder.
-func examine(group *sync.WaitGroup, dir *os.File, infos []Info) {
-	for share := range slices.Chunk(infos, max(statsPerWorker, len(infos)/runtime.GOMAXPROCS(0)+1)) {
+func examine(group *sync.WaitGroup, dir *os.File, infos []filestore.Info) {
+	for chunk := range slices.Chunk(infos, max(statsPerWorker, len(infos)/runtime.GOMAXPROCS(0)+1)) {
 		group.Go(func() {
-			for i, named := range share {
+			for i, named := range chunk {
 				info, err := statIn(dir, named.Path)
 				info.Path, info.Err = named.Path, err
-				share[i] = info
+				chunk[i] = info
 			}
 		})
 	}

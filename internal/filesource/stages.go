@@ -43,8 +43,10 @@ func (r *reader[T]) newScanStep() flow.Step[piece[T], piece[T]] {
 				next.err = next.load(ctx, free[:next.size])
 				free = free[next.size:]
 			}
-			if next.scanner = scanner; next.data != nil {
+			next.scanner = scanner
+			if next.data != nil {
 				next.known = min(next.known, len(next.data))
+				next.cutAtHole()
 				next.scanned = frame.Scan(scanner, next.framer.Dialect, next.data[next.known:], &seams, next.first, next.entry != nil)
 			}
 		}
@@ -68,20 +70,21 @@ func (p *piece[T]) load(ctx context.Context, space []byte) error {
 	if err := p.readAt(ctx, space, p.offset); err != nil {
 		return err
 	}
-	if p.data = space; p.first && !p.resumed {
+	p.data = space
+	if p.first && !p.resumed {
 		return p.inspectSmall(p)
 	}
 	return nil
 }
 
-// A span is records that are ready to be decoded: a run, or a section of a pass.
+// A span holds records that are ready to be decoded: a run of text, or a section of a whole file.
 type span[T any] struct {
 	frame.Span[T]
 	pass    *pass[T]
 	section func(*flow.Batch[T]) error
 }
 
-// frame is the serial step. It does no more than join pieces and keep count.
+// frame is the serial step. It only joins pieces and keeps count.
 func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow.Batch[span[T]]) error {
 	var records, size, files int64
 	for i := range in.Items {
@@ -106,63 +109,72 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 		if next.last {
 			next.upTo = max(next.upTo, p.Size)
 			p.release()
-			if p.status == ledger.Done && (p.entry == nil || p.entry.Status != ledger.Done) {
+			if p.outcome.status == ledger.Done && (p.entry == nil || p.entry.Status != ledger.Done) {
 				files++
 			}
 		}
 		if grown := next.upTo - p.reached; grown > 0 {
-			if size, p.reached = size+grown, next.upTo; p.Kind == filestore.Stream {
-				r.stats.Backlog.Add(grown) // it was never known in advance
+			size, p.reached = size+grown, next.upTo
+			if p.Kind == filestore.Stream {
+				r.stage.Stats.Backlog.Add(grown) // it was never known in advance
 			}
 		}
 		if p.entry != nil && !p.unrecorded {
 			p.unrecorded, r.touched = true, append(r.touched, p)
 		}
 	}
-	r.stats.Records.Add(records)
-	r.stats.Bytes.Add(size)
-	r.stats.Files.Add(files)
-	r.addBacklog(-size)
-	if in.Barrier == nil {
-		if r.framed++; len(r.touched) >= maxUnrecorded {
-			r.stage.CheckpointBy(time.Now())
-		}
+	r.stage.Stats.Records.Add(records)
+	r.stage.Stats.Bytes.Add(size)
+	r.stage.Stats.Files.Add(files)
+	r.backlog.add(-size)
+	if in.Barrier != nil {
+		r.record(in.Barrier)
 		return nil
 	}
+	r.framed++
+	if len(r.touched) >= maxUnrecorded {
+		r.stage.CheckpointBy(time.Now())
+	}
+	return nil
+}
+
+// record puts the progress of the passes since the last barrier in the ledger, and that in the checkpoint.
+func (r *reader[T]) record(barrier *flow.Barrier) {
 	now := time.Now()
 	var recent []ledger.Receipt
 	for i, p := range r.touched {
 		e := p.updatedEntry(now)
-		p.recorded = e.Status
-		if r.ledger.Put(e); len(r.touched)-i <= maxRecent {
+		r.ledger.Put(e)
+		p.unrecorded = false
+		if len(r.touched)-i <= maxRecent {
 			recent = append(recent, e.Receipt())
 		}
 	}
-	r.Control.remember(in.Barrier, recent)
+	r.Control.remember(barrier, recent)
 	r.touched = nil
 	r.recorded.Store(r.framed)
-	r.checkpoint(in.Barrier)
-	return nil
+	r.checkpoint(barrier)
 }
 
 // newDecodeStep turns spans into items, on one worker.
 func (r *reader[T]) newDecodeStep() flow.Step[span[T], T] {
-	tied := false
+	linked := false
 	return func(ctx context.Context, in *flow.Batch[span[T]], out *flow.Batch[T]) error {
 		for _, next := range in.Items {
 			if next.section == nil {
 				next.Decode(next.At, out)
 				continue
 			}
-			if !tied {
-				tied = true
+			if !linked { // a failed run must interrupt the reads of sections
+				linked = true
 				context.AfterFunc(ctx, r.endLife)
 			}
 			err := next.section(out)
 			out.Defer(next.pass.release)
 			if err != nil {
 				reject := flow.Reject{Origin: flow.Origin{File: &next.pass.origin}, Cause: err, WholeFile: true}
-				if errors.Is(err, filestore.ErrUnavailable) || ctx.Err() != nil {
+				// Other sections may have been output already, so only the next run can read this one once.
+				if errors.Is(err, filestore.ErrUnavailable) || isInaccessible(err) || ctx.Err() != nil {
 					return reject
 				}
 				out.Rejects = append(out.Rejects, reject)

@@ -1,4 +1,4 @@
-package filestore
+package localfs
 
 import (
 	"errors"
@@ -9,24 +9,26 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/streamer/streamer/connectors/filestore"
 )
 
 // A descriptor is an open file, without the system calls that an os.File adds.
 type descriptor int
 
-func open(path string) (descriptor, Info, error) {
+func open(path string) (descriptor, filestore.Info, error) {
 	// O_NONBLOCK is for a FIFO that has taken the file's place.
 	fd, err := uninterrupted(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0) })
 	// EAGAIN means that a file server holds a lease, and is giving it up.
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
-		err = fmt.Errorf("%w: %w", ErrUnavailable, err)
+		err = fmt.Errorf("%w: %w", filestore.ErrUnavailable, err)
 	}
 	if err != nil {
-		return 0, Info{}, &fs.PathError{Op: "open", Path: path, Err: err}
+		return 0, filestore.Info{}, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	info, err := statx(fd, "", path, unix.AT_EMPTY_PATH)
 	if err != nil {
-		return 0, Info{}, errors.Join(err, unix.Close(fd))
+		return 0, filestore.Info{}, errors.Join(err, unix.Close(fd))
 	}
 	return descriptor(fd), info, nil
 }
@@ -47,42 +49,24 @@ func (d descriptor) ReadAt(data []byte, offset int64) (done int, err error) {
 
 func (d descriptor) Close() error { return unix.Close(int(d)) }
 
-// hasWriter asks for a read lease, which is refused while the file is open for
-// writing. Only the file's owner and root get an answer. Closing ends the lease.
-func hasWriter(d descriptor) bool {
-	if _, err := unix.FcntlInt(uintptr(d), unix.F_SETLEASE, unix.F_RDLCK); !errors.Is(err, unix.EAGAIN) {
-		return false
-	}
-	// Network file systems refuse in the same way whenever they hold no delegation.
-	var system unix.Statfs_t
-	if unix.Fstatfs(int(d), &system) != nil {
-		return true
-	}
-	switch uint32(system.Type) {
-	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
-		return false
-	}
-	return true
-}
+func stat(path string) (filestore.Info, error) { return statAt(unix.AT_FDCWD, path, path) }
 
-func stat(path string) (Info, error) { return statAt(unix.AT_FDCWD, path, path) }
-
-// statIn spares the system the walk along the path to the folder.
-func statIn(dir *os.File, path string) (Info, error) {
-	_, name := Split(path)
+// statIn is stat for a file in an open folder, which saves walking its path.
+func statIn(dir *os.File, path string) (filestore.Info, error) {
+	_, name := filestore.Split(path)
 	return statAt(int(dir.Fd()), name, path)
 }
 
-func statAt(dir int, name, path string) (Info, error) {
+func statAt(dir int, name, path string) (filestore.Info, error) {
 	info, err := statx(dir, name, path, unix.AT_SYMLINK_NOFOLLOW)
 	if info.Linked {
 		info, err = statx(dir, name, path, 0)
-		info.Linked = true
+		info.Linked, info.Target = true, linkTarget(path)
 	}
 	return info, err
 }
 
-func statx(fd int, name, path string, flags int) (Info, error) {
+func statx(fd int, name, path string, flags int) (filestore.Info, error) {
 	var x unix.Statx_t
 	_, err := uninterrupted(func() (int, error) {
 		return 0, unix.Statx(fd, name, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &x)
@@ -91,22 +75,25 @@ func statx(fd int, name, path string, flags int) (Info, error) {
 		err = unix.ENOENT
 	}
 	if err != nil {
-		return Info{}, &fs.PathError{Op: "stat", Path: path, Err: err}
+		return filestore.Info{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
 	at := func(t unix.StatxTimestamp) time.Time { return time.Unix(t.Sec, int64(t.Nsec)) }
-	info := Info{
+	info := filestore.Info{
 		Path: path, Size: int64(x.Size), Modified: at(x.Mtime), Changed: at(x.Ctime).UnixNano(),
 		ID: identify(x.Ino, at(x.Btime).UnixNano()), Device: x.Dev_major<<20 | x.Dev_minor,
 		Unique: x.Mask&unix.STATX_BTIME != 0,
 	}
+	if info.Unique {
+		info.Born = at(x.Btime).UnixNano()
+	}
 	switch x.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
 	case unix.S_IFDIR:
-		info.Kind = Folder
+		info.Kind = filestore.Folder
 	case unix.S_IFLNK:
 		info.Linked = true
 	default:
-		info.Kind = Stream
+		info.Kind = filestore.Stream
 	}
 	return info, nil
 }

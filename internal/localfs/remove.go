@@ -1,9 +1,9 @@
-package filestore
+package localfs
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
+	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/base/disk"
 )
 
@@ -25,11 +25,16 @@ var system disk.OS
 // setAside has the paths of the removals under way, which listings must leave alone.
 var setAside sync.Map
 
-// Remove implements Volume.
-func (l *Local) Remove(_ context.Context, info Info) error { return l.removeBy(info, os.Remove) }
+// Remove implements filestore.Volume.
+func (l *FS) Remove(_ context.Context, info filestore.Info) error {
+	return l.removeBy(info, func(aside string) error {
+		l.events.watchDeleted(aside, info.Path)
+		return os.Remove(aside)
+	})
+}
 
-// Move implements Volume.
-func (l *Local) Move(_ context.Context, info Info, to string) error {
+// Move implements filestore.Volume.
+func (l *FS) Move(_ context.Context, info filestore.Info, to string) error {
 	if _, err := os.Lstat(to); err == nil {
 		return fs.ErrExist
 	}
@@ -48,14 +53,29 @@ func (l *Local) Move(_ context.Context, info Info, to string) error {
 	})
 }
 
-// Sync implements Living.
-func (*Local) Sync(folder string) error { return system.SyncDir(folder + "/") }
+// Rename implements filestore.Mutable.
+func (*FS) Rename(info filestore.Info, to string) error {
+	if now, err := stat(info.Path); err != nil || now.ID != info.ID {
+		return cmp.Or(err, filestore.ErrChanged)
+	}
+	if err := os.MkdirAll(path.Dir(to), 0o777); err != nil {
+		return err
+	}
+	err := system.Rename(info.Path, to)
+	if errors.Is(err, syscall.EXDEV) {
+		return errors.ErrUnsupported
+	}
+	return err
+}
+
+// Sync implements filestore.Mutable.
+func (*FS) Sync(folder string) error { return system.SyncDir(folder + "/") }
 
 // removeBy renames a file before it checks it for the last time, so that no writer
 // can open it between the check and the removal.
-func (l *Local) removeBy(info Info, remove func(aside string) error) error {
-	if !l.Idle(info) {
-		return ErrChanged
+func (l *FS) removeBy(info filestore.Info, remove func(aside string) error) error {
+	if l.inUse(info) {
+		return filestore.ErrChanged
 	}
 	folder, name := path.Split(info.Path)
 	aside := folder + asidePrefix + name
@@ -64,8 +84,8 @@ func (l *Local) removeBy(info Info, remove func(aside string) error) error {
 	if err := system.Rename(info.Path, aside); err != nil {
 		return err
 	}
-	err := ErrChanged
-	if now, _ := stat(aside); sameContent(now, info) && l.Idle(now) {
+	err := filestore.ErrChanged
+	if now, _ := stat(aside); sameContent(now, info) && !l.inUse(now) {
 		err = remove(aside)
 	}
 	if err != nil {
@@ -74,21 +94,20 @@ func (l *Local) removeBy(info Info, remove func(aside string) error) error {
 	return nil
 }
 
+// inUse reports whether a file has changed, or is known to have a writer.
+func (l *FS) inUse(info filestore.Info) bool {
+	activity, err := l.Activity(info, nil)
+	return err != nil || activity.Writer == filestore.WriterOpen
+}
+
 func putBack(aside string) error {
 	folder, name := path.Split(aside)
 	original := folder + strings.TrimPrefix(name, asidePrefix)
 	err := system.Rename(aside, original)
 	if errors.Is(err, fs.ErrExist) {
-		return system.Rename(aside, Alternative(original))
+		return system.Rename(aside, filestore.Alternative(original))
 	}
 	return err
-}
-
-// Alternative returns a path for a file whose own is taken. It keeps the extensions.
-func Alternative(taken string) string {
-	folder, name := path.Split(taken)
-	stem, _, _ := strings.Cut(name, ".")
-	return fmt.Sprintf("%s%s~%d%s", folder, stem, time.Now().UnixNano(), name[len(stem):])
 }
 
 // copyNew makes a durable copy that appears at once.

@@ -1,4 +1,4 @@
-package filestore
+package localfs
 
 import (
 	"errors"
@@ -8,9 +8,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+
+	"github.com/streamer/streamer/connectors/filestore"
 )
 
-func written(t *testing.T, path, content string) Info {
+func written(t *testing.T, path, content string) filestore.Info {
 	t.Helper()
 	if err := os.WriteFile(path, []byte(content), 0o666); err != nil {
 		t.Fatal(err)
@@ -30,13 +32,13 @@ func holds(t *testing.T, path, want string) {
 }
 
 func TestChangedFileIsNeitherOpenedNorRemoved(t *testing.T) {
-	local, path := new(Local), filepath.Join(t.TempDir(), "a")
+	local, path := new(FS), filepath.Join(t.TempDir(), "a")
 	listed := written(t, path, "long")
 	written(t, path, "cut")
-	if _, err := local.Open(t.Context(), listed); !errors.Is(err, ErrChanged) {
+	if _, err := local.Open(t.Context(), listed); !errors.Is(err, filestore.ErrChanged) {
 		t.Errorf("opening gave %v", err)
 	}
-	if err := local.Remove(t.Context(), listed); !errors.Is(err, ErrChanged) {
+	if err := local.Remove(t.Context(), listed); !errors.Is(err, filestore.ErrChanged) {
 		t.Errorf("removing gave %v", err)
 	}
 	holds(t, path, "cut")
@@ -45,12 +47,12 @@ func TestChangedFileIsNeitherOpenedNorRemoved(t *testing.T) {
 func TestFileThatIsPutBackOverwritesNothing(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "a.csv")
-	err := new(Local).removeBy(written(t, path, "old"), func(string) error {
+	err := new(FS).removeBy(written(t, path, "old"), func(string) error {
 		written(t, path, "new")
-		return ErrChanged
+		return filestore.ErrChanged
 	})
 	kept, _ := filepath.Glob(filepath.Join(dir, "a~*.csv"))
-	if !errors.Is(err, ErrChanged) || len(kept) != 1 {
+	if !errors.Is(err, filestore.ErrChanged) || len(kept) != 1 {
 		t.Fatalf("%v, and kept %v", err, kept)
 	}
 	holds(t, path, "new")
@@ -66,7 +68,7 @@ func TestMove(t *testing.T) {
 		}
 	}
 	for _, destination := range destinations {
-		local, from, to := new(Local), filepath.Join(t.TempDir(), "a"), filepath.ToSlash(destination)+"/sub/a"
+		local, from, to := new(FS), filepath.Join(t.TempDir(), "a"), filepath.ToSlash(destination)+"/sub/a"
 		if err := local.Move(t.Context(), written(t, from, "first"), to); err != nil {
 			t.Fatal(err)
 		}
@@ -90,7 +92,7 @@ func TestLongFolderIsListedOnce(t *testing.T) {
 		}
 	}
 	visits, seen := 0, map[string]bool{}
-	err := new(Local).List(t.Context(), Listing{Folder: dir}, func(info Info) error {
+	err := new(FS).List(t.Context(), filestore.Listing{Folder: dir}, func(info filestore.Info) error {
 		visits, seen[info.Path] = visits+1, true
 		return info.Err
 	})

@@ -1,0 +1,277 @@
+package localfs
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"os"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/streamer/streamer/connectors/filestore"
+)
+
+const (
+	// Events about a deleted file are left out, or they would pass for those of the next file of its name.
+	folderEvents = unix.IN_CREATE | unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CLOSE_WRITE | unix.IN_MOVE | unix.IN_DELETE |
+		unix.IN_MOVE_SELF | unix.IN_DELETE_SELF | unix.IN_ONLYDIR | unix.IN_EXCL_UNLINK
+	openEvents = unix.IN_OPEN | unix.IN_CLOSE_NOWRITE
+)
+
+// events reads inotify directly, because fsnotify does not report closes or pair renames.
+type events struct {
+	mu     sync.Mutex
+	queue  *os.File // nil until a folder is followed, and again once Notify has ended
+	fd     int
+	ended  bool
+	buffer []byte
+	// changed is Notify's callback. Until it is set, missed says that an event has come.
+	changed func(path string)
+	missed  bool
+
+	folders map[int]*followedFolder // by watch descriptor
+	watches map[string]int          // by the folder's path
+	history history
+
+	deleted    map[int]string // the paths of deleted files, by the watch that waits for a write
+	lostWrites []string
+}
+
+// A followedFolder may be known under several paths, through symbolic links.
+type followedFolder struct {
+	paths []string
+	links map[string][]string // the links that lead to each name
+	// renamedIn is when the folder was renamed into a followed one, in Unix nanoseconds, or 0.
+	renamedIn int64
+}
+
+// start opens the queue, if that has not been tried yet. It reports whether there is one.
+func (e *events) start() (bool, error) {
+	if e.queue != nil || e.ended {
+		return !e.ended, nil
+	}
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		e.ended = true
+		return false, os.NewSyscallError("inotify_init", err)
+	}
+	e.queue, e.fd, e.buffer = os.NewFile(uintptr(fd), "inotify"), fd, make([]byte, 64<<10)
+	e.folders, e.watches, e.deleted = map[int]*followedFolder{}, map[string]int{}, map[int]string{}
+	return true, nil
+}
+
+// Follow implements filestore.Mutable. A watch ends with its folder, so every listing renews it.
+func (l *FS) Follow(folder string) error {
+	l.events.mu.Lock()
+	defer l.events.mu.Unlock()
+	_, err := l.follow(folder)
+	return err
+}
+
+// FollowLink implements filestore.Mutable.
+func (l *FS) FollowLink(link filestore.Info) error {
+	l.events.mu.Lock()
+	defer l.events.mu.Unlock()
+	path, name := filestore.Split(link.Target)
+	folder, err := l.follow(path)
+	if folder != nil && !slices.Contains(folder.links[name], link.Path) {
+		folder.links[name] = append(folder.links[name], link.Path)
+	}
+	return err
+}
+
+// follow returns nil if there are no events.
+func (l *FS) follow(path string) (*followedFolder, error) {
+	e := &l.events
+	if l.NoEvents {
+		return nil, nil
+	}
+	if running, err := e.start(); !running {
+		return nil, err
+	}
+	mask := uint32(folderEvents)
+	if l.CountOpens {
+		mask |= openEvents
+	}
+	watch, err := unix.InotifyAddWatch(e.fd, path+"/", mask)
+	if err != nil {
+		return nil, &os.PathError{Op: "watch", Path: path, Err: err}
+	}
+	folder := e.folders[watch]
+	if folder == nil {
+		e.drain() // the folder's own arrival may still be in the queue
+		folder = &followedFolder{links: map[string][]string{}, renamedIn: e.renamedIn(path)}
+		e.folders[watch] = folder
+	}
+	if e.watches[path] != watch || !slices.Contains(folder.paths, path) {
+		if replaced := e.folders[e.watches[path]]; replaced != nil {
+			replaced.paths = slices.DeleteFunc(replaced.paths, func(other string) bool { return other == path })
+		}
+		e.watches[path], folder.paths = watch, append(folder.paths, path)
+	}
+	return folder, nil
+}
+
+// renamedIn returns when a folder, or one above it, was renamed into place, or 0.
+func (e *events) renamedIn(path string) int64 {
+	parentPath, name := filestore.Split(path)
+	watch := e.watches[parentPath]
+	if h := e.history.files[entryName{watch, name}]; h != nil && h.Renamed {
+		return h.updated.UnixNano()
+	}
+	if parent := e.folders[watch]; parent != nil {
+		return parent.renamedIn
+	}
+	return 0
+}
+
+// Notify implements filestore.Notifier, for the folders that are followed. Call it once.
+func (l *FS) Notify(ctx context.Context, changed func(path string)) error {
+	e := &l.events
+	e.mu.Lock()
+	running, err := e.start()
+	if e.missed {
+		changed("")
+	}
+	e.changed = changed
+	queue := e.queue
+	e.mu.Unlock()
+	if !running {
+		return err
+	}
+	defer e.stop()
+	defer context.AfterFunc(ctx, e.stop)()
+	raw, err := queue.SyscallConn()
+	if err != nil {
+		return err
+	}
+	// The callback never says that it is done, so Read returns only once the queue is closed.
+	_ = raw.Read(func(uintptr) bool {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.drain()
+		return false
+	})
+	return nil
+}
+
+func (e *events) stop() {
+	e.mu.Lock()
+	queue := e.queue
+	e.queue, e.ended = nil, true
+	e.mu.Unlock()
+	if queue != nil {
+		_ = queue.Close() // nothing was written
+	}
+}
+
+// drain handles every event in the queue.
+func (e *events) drain() {
+	for e.queue != nil {
+		n, err := uninterrupted(func() (int, error) { return unix.Read(e.fd, e.buffer) })
+		if err != nil {
+			return
+		}
+		for rest := e.buffer[:n]; len(rest) > 0; {
+			field := func(i int) uint32 { return binary.NativeEndian.Uint32(rest[4*i:]) }
+			end := unix.SizeofInotifyEvent + int(field(3))
+			name := string(bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00"))
+			e.handle(entryName{int(int32(field(0))), name}, field(1), field(2))
+			rest = rest[end:]
+		}
+	}
+}
+
+func (e *events) handle(at entryName, mask, cookie uint32) {
+	folder := e.folders[at.watch]
+	switch {
+	case mask&unix.IN_Q_OVERFLOW != 0:
+		e.history = history{}
+		e.report("")
+	case folder == nil:
+		if path, ok := e.deleted[at.watch]; ok && mask&unix.IN_MODIFY != 0 {
+			e.lostWrites = append(e.lostWrites, path)
+		}
+		delete(e.deleted, at.watch)
+	case mask&unix.IN_IGNORED != 0:
+		for _, path := range folder.paths {
+			delete(e.watches, path)
+		}
+		delete(e.folders, at.watch)
+	case at.name == "":
+		if mask&(unix.IN_MOVE_SELF|unix.IN_DELETE_SELF) != 0 {
+			e.reportAll(folder.paths)
+		}
+	case mask&openEvents != 0:
+		if mask&unix.IN_ISDIR == 0 {
+			e.history.record(at, "", mask, cookie)
+		}
+	default:
+		path := ""
+		for _, folderPath := range folder.paths {
+			path = filestore.Join(folderPath, at.name)
+			e.report(path)
+		}
+		e.reportAll(folder.links[at.name])
+		e.history.record(at, path, mask, cookie)
+	}
+}
+
+func (e *events) report(path string) {
+	if e.changed == nil {
+		e.missed = true
+		return
+	}
+	e.changed(path)
+}
+
+func (e *events) reportAll(paths []string) {
+	for _, path := range paths {
+		e.report(path)
+	}
+}
+
+// activity returns what the events so far say about a file. leased is what a lease has just said.
+func (e *events) activity(info filestore.Info, leased filestore.Writer) filestore.Activity {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.drain()
+	path, name := filestore.Split(contentPath(info))
+	watch := e.watches[path]
+	folder := e.folders[watch]
+	if folder == nil {
+		return filestore.Activity{}
+	}
+	if leased == filestore.WriterOpen {
+		e.history.noteHeld(entryName{watch, name})
+	}
+	activity := e.history.activity(entryName{watch, name}, info)
+	if activity.Sessions == 0 && info.Changed <= folder.renamedIn { // it arrived with its folder
+		activity.Renamed, activity.RenamedFrom = true, ""
+	}
+	return activity
+}
+
+// watchDeleted has a write to a file that is about to be deleted show in LostWrites,
+// under a path. The system ends the watch when the last holder closes the file.
+func (e *events) watchDeleted(file, path string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.queue == nil {
+		return
+	}
+	if watch, err := unix.InotifyAddWatch(e.fd, file, unix.IN_MODIFY|unix.IN_ONESHOT|unix.IN_DONT_FOLLOW); err == nil {
+		e.deleted[watch] = path
+	}
+}
+
+// LostWrites implements filestore.Mutable.
+func (l *FS) LostWrites() (paths []string) {
+	l.events.mu.Lock()
+	defer l.events.mu.Unlock()
+	l.events.drain()
+	paths, l.events.lostWrites = l.events.lostWrites, nil
+	return paths
+}
