@@ -33,13 +33,15 @@ func (r *round) findOutsideRotations(ctx context.Context) (found []discover.File
 			consider(f.Path)
 		}
 	}
-	// No listing shows the rotations that were found earlier, nor a log that has yet to be created again.
+	// No listing shows the rotations that were found earlier, nor the logs that have just gone or been replaced.
 	if len(r.listing.Complete) > 0 {
-		unseen := func(s ledger.Summary) bool { return !s.Seen && ledger.PathOf(s.Key) == s.Key }
-		recent := func(e *ledger.Entry) bool { return e.Gone == 0 || e.Gone >= r.lastComplete.UnixMilli() }
+		unseen := func(s ledger.Summary) bool { return !s.Seen }
+		recent := func(e *ledger.Entry) bool { 
+return !e.Is(ledger.Removing) && (e.Gone == 0 || e.Gone >= r.lastComplete.UnixMilli())
+}
 		for _, e := range r.ledger.Collect("", unseen, recent) {
-			consider(e.Key)
-			consider(discover.Original(e.Key))
+			consider(e.Path())
+			consider(discover.Original(e.Path()))
 		}
 	}
 	for path := range r.waiting.files {
@@ -67,7 +69,7 @@ func (r *round) outsideRotationsOf(ctx context.Context, root *discover.Root, ori
 	entries := r.rotationGroup(original)
 	displaced := slices.DeleteFunc(slices.Clone(entries), func(e ledger.Entry) bool {
 		renamed := slices.ContainsFunc(candidates, func(f discover.File) bool { return f.ID == e.ID })
-		return e.Retired() || e.Records == 0 || renamed || !r.vacated(ctx, root, &e)
+		return e.Is(ledger.Removing) || e.Records == 0 || renamed || !r.vacated(ctx, root, &e)
 	})
 	var (
 		continued, unknown []discover.File
@@ -80,7 +82,7 @@ func (r *round) outsideRotationsOf(ctx context.Context, root *discover.Root, ori
 			continue
 		}
 		continued = append(continued, f)
-		if e.Path() == original {
+		if e.Key == original {
 			successor = &f
 		}
 	}
