@@ -26,6 +26,9 @@ const DefaultSettle = 2 * time.Second
 type Input struct {
 	// Paths are files, folders, globs or comma lists of those. "-" is Stdin.
 	Paths []string
+	// Name ties the source to its saved progress, and names it in logs. Without one
+	// it is known by its Paths. It keeps its progress when it is first given a name.
+	Name string
 	// Watch keeps reading what is added, until the pipeline is stopped.
 	Watch bool
 

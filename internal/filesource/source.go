@@ -30,7 +30,7 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.St
 		input.Paths = others
 		return flow.Merge(From(p, decoder, input), From(p, decoder, piped))
 	}
-	stage := p.Stage(stageID)
+	stage := newStage[T](p, input)
 	finder := input.finder(stage.Log(), &stage.Stats)
 	s := &source{
 		Input: input.withDefaults(), stage: stage, log: stage.Log(), finder: finder, watcher: finder.NewWatcher(),

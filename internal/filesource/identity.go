@@ -1,0 +1,59 @@
+package filesource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/filesource/discover"
+	"github.com/streamer/streamer/internal/filesource/ledger"
+)
+
+// listItem matches one path of a comma list. A glob's braces and brackets may hold commas.
+var listItem = regexp.MustCompile(`(?:\{[^}]*\}|\[[^\]]*\]|[^,])+`)
+
+// newStage adds the stage of a file source. It finds its ledger by its name, else
+// by its paths as they were written, else by the files that a ledger records.
+func newStage[T any](p *flow.Pipeline, input Input) *flow.Stage {
+	var paths, globs []string
+	for _, list := range input.Paths {
+		for _, item := range listItem.FindAllString(filepath.ToSlash(list), -1) {
+			if item != discover.Stdin {
+				paths, globs = append(paths, path.Clean(item)), append(globs, globBelow(item))
+			}
+		}
+	}
+	recognize := func(ctx context.Context, saved flow.SavedState) (int, error) {
+		found := errors.New("found")
+		err := ledger.Scan(ctx, p.Store(), saved.Table, func(e *ledger.Entry) error {
+			if slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, path.Clean(e.Path())) }) {
+				return found
+			}
+			return nil
+		})
+		if errors.Is(err, found) {
+			return 1, nil
+		}
+		return 0, err
+	}
+	shape := fmt.Sprint(reflect.TypeFor[T](), input.Exclude)
+	return p.StageFor(flow.Identity{Kind: stageID, Name: input.Name, Locations: paths, Shape: shape, Recognize: recognize})
+}
+
+var hasScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+]+://`)
+
+// globBelow returns a glob for the cleaned ledger paths of the files that an input path names.
+func globBelow(typed string) string {
+	if absolute, err := filepath.Abs(typed); err == nil && !hasScheme.MatchString(typed) {
+		typed = filepath.ToSlash(absolute)
+	}
+	return path.Join(typed, "**")
+}
