@@ -13,13 +13,13 @@ import (
 	"github.com/streamer/streamer/internal/testutil/natstest"
 )
 
-// keptStates has a working directory of a killed daemon for each stored format that
-// has been released. Each must resume for ever, so add one and replace none.
+// keptStates holds, for each released format of the state, the working directory of a
+// daemon that was killed. Every later version must resume from each, so never replace one.
 const keptStates = "../testdata/states"
 
-var writeState = flag.String("write-state", "", "write the kept state of this name anew")
+var writeState = flag.String("write-state", "", "create the kept state with this name")
 
-// keptRows are those from one number up to another, as the input and the outputs have them.
+// keptRows returns the CSV rows with ids from "from" up to but not including "to".
 func keptRows(from, to int) (rows []string) {
 	for id := from; id < to; id++ {
 		rows = append(rows, fmt.Sprintf("%d,customer %d", id, id))
@@ -37,7 +37,7 @@ func keptPipeline(address string, more ...string) []string {
 // writeKeptState kills a daemon that has published row 0, has rows 1 to 39 in an open
 // part and waiting for room in NATS, and has seen half of row 40.
 func writeKeptState(t *testing.T, to string) {
-	// A state holds absolute paths, so it is made where those say nothing of this machine.
+	// A state holds absolute paths, so it is made in a directory whose path is the same on any machine.
 	w := &workdir{t: t, dir: "/tmp/kept-state", env: environment(t.TempDir())}
 	expect.NoError(t, os.Mkdir(w.dir, 0o777))
 	defer os.RemoveAll(w.dir)
@@ -83,7 +83,8 @@ func TestKeptStatesResume(t *testing.T) {
 		t.Run(filepath.Base(filepath.Dir(state)), func(t *testing.T) {
 			w, address := newWorkdir(t), natstest.FreeAddress(t)
 			expect.NoError(t, os.CopyFS(w.dir, os.DirFS(filepath.Dir(state))))
-			// Only the operator's state can drop row 7. Were the file read again, the rows would be counted again.
+			// The repeat of row 7 is dropped only if the state of --distinct was restored. The count
+			// of records in, checked below, shows that the file was not read again from its start.
 			w.write("in/orders.csv", strings.Join(w.lines("in/orders.csv"), "\n")+"omer 40\n7,again\n"+keptRows(41, 42)[0]+"\n")
 			daemon := w.start(keptPipeline(address)...)
 			daemon.logs("watching")

@@ -20,8 +20,9 @@ package nats
 //	output_sink.go      sink.Write appends the page to a spool, which Prepare seals;
 //	                    once the checkpoint is saved, Commit opens the spool again
 //	publisher.go        publisher.publish runs one delivery for the spool
-//	delivery.go         the delivery reads the messages and sends them in groups, through
-//	                    delivery_batch.go or delivery_singles.go
+//	delivery.go         the delivery goes through its phases, of which one is sending
+//	delivery_groups.go  sendGroup reads the messages from the spool, and passes a group
+//	                    of them to delivery_batch.go or delivery_singles.go
 //	delivery_sender.go  the sender adds the headers, and hands the message to the NATS client
 //
 // A message becomes records in these:

@@ -3,8 +3,10 @@ package nats_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap/zaptest/observer"
@@ -146,4 +148,49 @@ func TestOneSubjectOnTwoServersInEitherOrder(t *testing.T) {
 	}
 	wantSame(t, ours(t, first, "out"), numbered(first, 3))
 	wantSame(t, ours(t, second, "out"), numbered(second, 4))
+}
+
+// Every server is stopped and started in turn, while messages flow from one stream to
+// another with the state in NATS, and each of the three has one replica.
+func TestRollingRestart(t *testing.T) {
+	t.Parallel()
+	cluster := natstest.StartCluster(t)
+	natstest.CreateStream(t, cluster.URL, jetstream.StreamConfig{Name: "IN", Subjects: []string{"in"}})
+	lines := numbered("a", 3000*len(cluster.Servers))
+	store := openStore(t, cluster.URL+"/state", nats.StoreOptions{Replicas: 1})
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	ended := make(chan error, 1)
+	go func() {
+		ended <- run(ctx, flow.Options{Store: store}, func(p *flow.Pipeline) {
+			nats.To(nats.Subscribe(p, codec.Lines(), cluster.URL+"/in"), codec.Lines(), nats.Output{URL: cluster.URL + "/out", Replicas: 1})
+		})
+	}()
+	js := natstest.Connect(t, cluster.URL)
+	awaitOutput := func(count int) {
+		waitFor(t, "the output", func() bool {
+			if len(ended) > 0 {
+				t.Fatalf("the pipeline ended: %v", <-ended)
+			}
+			soon, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			s, err := js.Stream(soon, "OUT")
+			return err == nil && int(s.CachedInfo().State.Msgs) >= count
+		})
+	}
+	for i, server := range cluster.Servers {
+		// The test's own client may be in the middle of the restart too, so it repeats with an id.
+		for part := range slices.Chunk(lines[3000*i:3000*(i+1)], 1000) {
+			waitFor(t, "the input to be stored", func() bool {
+				_, err := js.Publish(ctx, "in", []byte(strings.Join(part, "\n")), jetstream.WithMsgID(part[0]))
+				return err == nil
+			})
+		}
+		awaitOutput(3000*i + 1)
+		server.Restart()
+	}
+	awaitOutput(len(lines))
+	stop()
+	expect.NoError(t, <-ended)
+	wantSame(t, ours(t, cluster.URL, "out"), lines)
 }

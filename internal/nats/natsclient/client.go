@@ -84,7 +84,7 @@ func (d Dialer) connect(ctx context.Context, c *Client) error {
 	}
 	c.Conn.SetDisconnectErrHandler(func(conn *nats.Conn, cause error) {
 		if !conn.IsClosed() {
-			c.outage.begin(cmp.Or(cause, nats.ErrDisconnected), true)
+			c.outage.disconnected(cmp.Or(cause, nats.ErrDisconnected))
 		}
 	})
 	c.Conn.SetReconnectHandler(func(*nats.Conn) { c.outage.end() })

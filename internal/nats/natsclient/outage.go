@@ -16,34 +16,42 @@ type outage struct {
 	down *atomic.Bool
 
 	mu      sync.Mutex
-	waiting bool
+	blocked int // the calls that have been failing for longer than the retry policy's grace
 	logged  bool
 	// A full stream keeps filling up again as it is read, so it is not logged again before quietUntil.
 	quietUntil time.Time
 }
 
 // Blocked implements retry.Observer.
-func (o *outage) Blocked(cause error) { o.begin(cause, isUnavailable(cause)) }
+func (o *outage) Blocked(cause error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.blocked++
+	o.report(cause, isUnavailable(cause))
+}
 
 // Unblocked implements retry.Observer.
 func (o *outage) Unblocked(recovered bool) {
+	o.mu.Lock()
+	o.blocked--
+	o.mu.Unlock()
 	if recovered {
 		o.end()
 	}
 }
 
-func (o *outage) begin(cause error, down bool) {
+// disconnected reports a lost connection, whether or not a call is waiting for it.
+func (o *outage) disconnected(cause error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.waiting = true
-	o.report(cause, down)
+	o.report(cause, true)
 }
 
-// update follows a wait whose cause changes, as when a server comes back with a full stream.
+// update follows a wait whose cause changes, as when a server is back but its stream is not.
 func (o *outage) update(cause error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.waiting {
+	if o.blocked > 0 {
 		o.report(cause, isUnavailable(cause))
 	}
 }
@@ -63,5 +71,5 @@ func (o *outage) end() {
 	if o.logged {
 		o.log.Info("no longer waiting for NATS")
 	}
-	o.waiting, o.logged = false, false
+	o.logged = false
 }
