@@ -1,7 +1,7 @@
 package s3_test
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +17,7 @@ import (
 	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
@@ -127,30 +128,41 @@ func unusedClaim(w *world) {
 
 func removeAndMove(w *world) {
 	ctx, store := w.Context(), w.client.Volume()
+	policy := retry.Policy{Temporary: func(err error) bool { return errors.Is(err, filestore.ErrUnavailable) }, FirstPause: time.Millisecond}
 	put := func(key, content string) filestore.Info {
 		w.Put(w.url(key), content)
-		info, err := store.Stat(ctx, w.url(key))
+		info, err := retry.Get(ctx, policy, func(ctx context.Context) (filestore.Info, error) { return store.Stat(ctx, w.url(key)) })
 		w.check(err)
 		return info
 	}
-	is := func(err, want error) {
-		if w.Helper(); !errors.Is(err, want) {
+	// take removes an object, or moves it to a key, and repeats that as the file source does.
+	take := func(info filestore.Info, key string, want error) {
+		w.Helper()
+		tries := 0
+		err := policy.Do(ctx, func(ctx context.Context) error {
+			tries++
+			if key == "" {
+				return store.Remove(ctx, info)
+			}
+			return store.Move(ctx, info, w.url(key))
+		})
+		if replyLost := tries > 1 && errors.Is(err, fs.ErrNotExist); !errors.Is(err, want) && !replyLost {
 			w.Fatalf("got %v, want %v", err, want)
 		}
 	}
 	stale, current, other := put("after/a b+", "1"), put("after/a b+", "2"), put("after/b", "3")
-	is(store.Remove(ctx, stale), filestore.ErrChanged)
-	is(store.Move(ctx, stale, w.url("after/done/a")), filestore.ErrChanged)
-	is(store.Move(ctx, current, w.url("after/b")), fs.ErrExist)
-	w.check(cmp.Or(store.Move(ctx, current, w.url("after/done/a")), store.Remove(ctx, other)))
+	take(stale, "", filestore.ErrChanged)
+	take(stale, "after/done/a", filestore.ErrChanged)
+	take(current, "after/b", fs.ErrExist)
+	take(current, "after/done/a", nil)
+	take(other, "", nil)
 	w.equal("keys", w.Keys(w.url("after/")), []string{"done/a"})
 	w.reads(w.url("after/"), "2")
 }
 
 func TestMoveOfHugeObjectCopiesInPieces(t *testing.T) {
 	w := newWorld(t, s3test.MinIO(t))
-	defer func(limit int64) { *s3.CopyLimit = limit }(*s3.CopyLimit)
-	*s3.CopyLimit = 5 << 20
+	set(t, s3.CopyLimit, 5<<20)
 	w.Put(w.url("in/a"), text(large()))
 	_, err := w.read(s3.Input{Paths: []string{w.url("in/")}, After: after{MoveTo: w.url("done/")}})
 	w.check(err)

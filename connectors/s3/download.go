@@ -78,7 +78,7 @@ func (v *version) get(offset, end int64) (io.ReadCloser, error) {
 func (v *version) deferDenial(err error) error {
 	err = v.session.bucket(v.at.bucket).denials.excuse(err)
 	if errors.Is(err, errDenied) {
-		return fail(errArchived, "%v", err)
+		return fail(filestore.ErrInaccessible, "%v", err)
 	}
 	return err
 }

@@ -23,7 +23,6 @@ import (
 var (
 	errDenied     = errors.New("access denied")
 	errUploadLost = errors.New("the server dropped the upload")
-	errArchived   = errors.New("it is archived")
 )
 
 // A failure is a classified error, with a message of one line. It leaves out the
@@ -38,9 +37,6 @@ type failure struct {
 
 func (f *failure) Error() string { return f.text }
 func (f *failure) Unwrap() error { return f.kind }
-
-// Archived reports whether the object may become readable without changing.
-func (f *failure) Archived() bool { return errors.Is(f.kind, errArchived) }
 
 func fail(kind error, format string, args ...any) *failure {
 	return &failure{text: fmt.Sprintf(format, args...), kind: kind}
@@ -144,7 +140,7 @@ func (s *session) describeRefusal(operation string, refusal smithy.APIError, sta
 	case is("NoSuchUpload", "InvalidPart"), status == http.StatusConflict && operation == "CompleteMultipartUpload":
 		return fail(errUploadLost, "%v (%s)", errUploadLost, code)
 	case is("InvalidObjectState"):
-		return fail(errArchived, "%v: restore it with `aws s3api restore-object`", errArchived)
+		return fail(filestore.ErrInaccessible, "it is archived: restore it with `aws s3api restore-object`")
 	case is("PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion"),
 		status == http.StatusMovedPermanently:
 		return fail(errDenied, "the bucket is in another region: set --s3-region or AWS_REGION to %s", cmp.Or(region, "that region"))

@@ -21,6 +21,8 @@ type listing struct {
 	// shallow lists each folder right below the prefix as one key, which ends in a slash.
 	shallow  bool
 	pageSize *int32
+	// after, if set, is a key up to which the listing is not wanted.
+	after string
 	// skip, if set, is asked after each page for a folder whose rest is not wanted.
 	skip func() (folder string)
 }
@@ -34,7 +36,10 @@ var errEnough = errors.New("enough has been listed")
 func (s *session) list(ctx context.Context, l listing, visit func(key string, listed *object) error) error {
 	input := &s3.ListObjectsV2Input{Bucket: &l.prefix.bucket, Prefix: l.prefix.listable(), EncodingType: types.EncodingTypeUrl, MaxKeys: l.pageSize}
 	if l.prefix.isDirectoryBucket() {
-		l.skip = nil // it lists in no order
+		l.after, l.skip = "", nil // it lists in no order
+	}
+	if l.after != "" {
+		input.StartAfter = &l.after
 	}
 	if l.shallow {
 		input.Delimiter = aws.String("/")

@@ -51,25 +51,22 @@ func (c *Client) CheckNotify(ctx context.Context) error {
 	return nil
 }
 
-// notifiedBuckets is the store of a client with a feed. Notifications are only hints, and
-// listings still decide what exists, so one may be lost, repeated or late.
-type notifiedBuckets struct{ buckets }
-
-func (b notifiedBuckets) Traits() filestore.Traits {
-	traits := b.buckets.Traits()
-	traits.Poll = notifiedPoll
-	return traits
+// A notifier passes on a feed's notifications. They are only hints, and listings still
+// decide what exists, so one may be lost, repeated or late.
+type notifier struct {
+	client *Client
+	feed   Feed
 }
 
 // Notify restarts the feed after any error, since even a missing queue or permission can be put right.
-func (b notifiedBuckets) Notify(ctx context.Context, changed func(path string)) error {
-	if _, err := b.client.connect(); err != nil {
+func (n notifier) Notify(ctx context.Context, changed func(path string)) error {
+	if _, err := n.client.connect(); err != nil {
 		return err
 	}
-	l := &listener{log: b.client.config.Log, changed: changed}
+	l := &listener{log: n.client.config.Log, changed: changed}
 	forEver := retry.Policy{FirstPause: 100 * time.Millisecond, MaxPause: 5 * time.Second}
 	_ = forEver.Do(ctx, func(ctx context.Context) error { // it ends only with ctx
-		err := b.client.feed().Follow(ctx, l.connected, l.take)
+		err := n.feed.Follow(ctx, l.connected, l.take)
 		if ctx.Err() != nil {
 			return nil
 		}

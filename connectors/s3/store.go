@@ -22,12 +22,7 @@ const (
 
 // Volume returns S3 as a store of files, to be put among the Volumes of an fs.Input.
 // From does that by itself.
-func (c *Client) Volume() filestore.Volume {
-	if c.feed() != nil {
-		return notifiedBuckets{buckets{c}}
-	}
-	return buckets{c}
-}
+func (c *Client) Volume() filestore.Volume { return buckets{c} }
 
 // buckets is all of S3 as one store of files. Each of its calls makes one try, and wraps
 // filestore.ErrUnavailable in an error that is worth another.
@@ -41,8 +36,12 @@ func (buckets) Resolve(path string) (string, bool) {
 	return scheme + strings.TrimSuffix(rest, "/"), ok
 }
 
-func (buckets) Traits() filestore.Traits {
-	return filestore.Traits{Ahead: objectsAhead, Range: rangeSize, Poll: poll}
+func (b buckets) Traits() filestore.Traits {
+	traits := filestore.Traits{Ahead: objectsAhead, Range: rangeSize, Poll: poll, Streamer: b}
+	if feed := b.client.feed(); feed != nil {
+		traits.Poll, traits.Notifier = notifiedPoll, notifier{b.client, feed}
+	}
+	return traits
 }
 
 func (b buckets) Stat(ctx context.Context, path string) (filestore.Info, error) {
@@ -85,8 +84,9 @@ func (b buckets) List(ctx context.Context, wanted filestore.Listing, visit func(
 	if root.key != "" {
 		root.key += "/"
 	}
-	entered, unwanted, found := root.key, "", false
-	err = s.hasty().list(ctx, listing{prefix: root.plus(wanted.Prefix), skip: func() string { return unwanted }}, func(key string, listed *object) error {
+	entered, unwanted, found := root.key, "", wanted.After != ""
+	request := listing{prefix: root.plus(wanted.Prefix), after: strings.TrimPrefix(wanted.After, bucket), skip: func() string { return unwanted }}
+	err = s.list(ctx, request, func(key string, listed *object) error {
 		found = true
 		if unwanted != "" && strings.HasPrefix(key, unwanted) {
 			return nil
