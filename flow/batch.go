@@ -24,7 +24,7 @@ type Batch[T any] struct {
 }
 
 // Defer has f called when the steps that are fused after this one are done with
-// the batch, which frees what its items point to. It is for the out of a Step.
+// the batch. A Step calls it on its out batch, to free memory that the items point to.
 func (b *Batch[T]) Defer(f func()) { b.deferred = append(b.deferred, f) }
 
 // Origin returns where item i came from, or the zero Origin if that is unknown.
@@ -34,6 +34,10 @@ func (b *Batch[T]) Origin(i int) Origin {
 	}
 	return b.Origins[i]
 }
+
+// Sequence returns the batch's place in its stream in this run, from 0. It lets
+// a step that runs on all workers at once put their results back in order.
+func (b *Batch[T]) Sequence() uint64 { return b.ticket }
 
 // An Origin is the position of a record in its input.
 type Origin struct {
@@ -56,8 +60,8 @@ func (o Origin) Before(other Origin) bool {
 type File struct {
 	// Path is the path or URL, as a user would write it.
 	Path string
-	// ID, if set, is the same in every run for as long as this reading goes on,
-	// even if the file is renamed. A file read again from its start has a new one.
+	// ID, if set, stays the same across runs and renames. A file that is read
+	// again from its start gets a new one.
 	ID string
 	// Order comes from Pipeline.NextFileOrder: files are numbered as they are begun.
 	Order uint64
@@ -105,7 +109,7 @@ type Barrier struct {
 type hook = func(context.Context) error
 
 // AfterCommit has f called once every sink has committed this checkpoint.
-// A crash may come in between, so f must be something that can be made up for.
+// A crash may come in between, so a later run must be able to do without the call.
 func (b *Barrier) AfterCommit(f func(context.Context) error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -13,8 +13,8 @@ import (
 // intentsTable holds, by sink, the intents that are saved and not yet committed.
 const intentsTable = "intents"
 
-// checkpoints sends barriers and commits them until the last one is done. One
-// commit at a time runs, through start, beside the processing of later batches.
+// checkpoints sends barriers and commits them until the last one is done. One commit
+// at a time runs in a goroutine from start, while later batches are processed.
 func (p *Pipeline) checkpoints(ctx context.Context, start func(context.Context, hook)) error {
 	committed := make(chan none)
 	close(committed)
@@ -77,7 +77,8 @@ func (p *Pipeline) commit(ctx context.Context, barrier *Barrier) error {
 	start := time.Now()
 	err := inParallel(ctx, barrier.prepared, func(ctx context.Context, sink *prepared) error {
 		return sink.stage.timed(func() (err error) {
-			if sink.intent, err = sink.flush(ctx); sink.intent != nil {
+			sink.intent, err = sink.flush(ctx)
+			if sink.intent != nil {
 				p.change(func(delta checkpoint.Delta) { delta.Put(intentsTable, sink.stage.stateID, sink.intent) })
 			}
 			return err
@@ -99,8 +100,8 @@ func (p *Pipeline) commit(ctx context.Context, barrier *Barrier) error {
 	return callEach(ctx, barrier.afterCommit)
 }
 
-// commitIntents also records that it did, because consumers may soon remove the
-// evidence by which a repeated Commit would tell.
+// commitIntents has each sink commit, and then saves that it has. Consumers may soon
+// remove the output, after which a repeated Commit could not tell that it was done.
 func (p *Pipeline) commitIntents(ctx context.Context, sinks []prepared) error {
 	err := inParallel(ctx, sinks, func(ctx context.Context, sink *prepared) error {
 		if sink.intent == nil {

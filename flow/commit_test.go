@@ -84,7 +84,8 @@ func TestExactlyOnceThroughAFailureInAnyPhaseOfASink(t *testing.T) {
 					if here != phase {
 						return nil
 					}
-					if visits++; visits == nth {
+					visits++
+					if visits == nth {
 						return errBoom
 					}
 					return nil
@@ -97,13 +98,13 @@ func TestExactlyOnceThroughAFailureInAnyPhaseOfASink(t *testing.T) {
 	}
 }
 
-// loudStore tells of each save.
-type loudStore struct {
+// reportingStore reports each save to a probe.
+type reportingStore struct {
 	checkpoint.Store
 	tell probe
 }
 
-func (s loudStore) Save(ctx context.Context, delta checkpoint.Delta) error {
+func (s reportingStore) Save(ctx context.Context, delta checkpoint.Delta) error {
 	return errors.Join(s.Store.Save(ctx, delta), s.tell(ctx, "save"))
 }
 
@@ -111,12 +112,13 @@ func TestThePhasesComeInOrder(t *testing.T) {
 	store := openStore(t)
 	run := func(failIn string) (phases []string) {
 		tell := probe(func(_ context.Context, phase string) error {
-			if phases = append(phases, phase); phase == failIn {
+			phases = append(phases, phase)
+			if phase == failIn {
 				return errBoom
 			}
 			return nil
 		})
-		p := flow.New(flow.Options{Store: loudStore{store, tell}})
+		p := flow.New(flow.Options{Store: reportingStore{store, tell}})
 		p.Stage("hooks").OnRecovered(func(ctx context.Context) error { return tell(ctx, "recovered") })
 		tell.attach(flow.Serial(finite(p, func(context.Context, []byte, *emitter) error { return nil }), passing(func(b *batch) error {
 			b.Barrier.AfterCommit(func(ctx context.Context) error { return tell(ctx, "after") })

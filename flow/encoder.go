@@ -21,7 +21,8 @@ type Target struct {
 	// Parts, which are left out of the data, or the subject tokens of Messages.
 	Keys []string
 	// CheckKeys, unless nil, refuses values of Keys that the destination cannot
-	// take. An encoder rejects the records that have them, or else their chunk is rejected whole.
+	// take. An encoder should reject the records that have them. If it does not,
+	// their whole chunk is rejected.
 	CheckKeys func(values []string) error
 	// Compression is gzip, zstd or empty. An encoder heeds it only in a format
 	// that has a Sealer; the destination compresses the others.

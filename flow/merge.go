@@ -38,7 +38,8 @@ func mergeInto[T any](merged Stream[T], inputs []Stream[T]) {
 		batch.ticket = ticket
 		ticket++
 		if batch.Barrier != nil {
-			if barriers++; barriers%len(inputs) != 0 {
+			barriers++
+			if barriers%len(inputs) != 0 {
 				batch.Barrier = nil // only the last to arrive goes on
 			}
 		}

@@ -68,7 +68,7 @@ type Pipeline struct {
 	firstUnlogged  atomic.Pointer[Reject]
 
 	schedule  *schedule
-	inFlight  tally
+	inFlight  batchCounter
 	held      atomic.Int64
 	fileOrder atomic.Uint64
 

@@ -15,7 +15,7 @@ import (
 	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
-// Every test here runs in a bubble, which fails if a goroutine is left behind.
+// Most tests here run under synctest, which fails if a goroutine is left behind.
 
 func TestAFailureAnywhereEndsTheRun(t *testing.T) {
 	failures := map[string]func() error{

@@ -84,7 +84,8 @@ func sortRejects(rejects []Reject) {
 	})
 }
 
-// countRejects books rejects to their files and appends those to keep to kept.
+// countRejects counts rejects, for the pipeline and for their files, and appends
+// them to kept. It leaves out repeats: from another branch, or of a file's failure.
 func (p *Pipeline) countRejects(kept, rejects []Reject) []Reject {
 	for _, reject := range rejects {
 		if reject.taken != nil && reject.taken.Swap(true) {

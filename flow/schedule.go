@@ -59,27 +59,28 @@ func (s *schedule) advance(deadline time.Time) {
 func (s *schedule) emitted(in *inlet) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	in.resting, in.unsettled, s.unsettled = false, true, true
+	in.caughtUp, in.unsettled, s.unsettled = false, true, true
 	if !s.fresh {
 		s.fresh = true
 		s.advance(time.Now().Add(s.interval))
 	}
 }
 
-// rested returns what the source must wait for before its next scan, if anything.
-func (s *schedule) rested(in *inlet) <-chan none {
+// sourceCaughtUp notes that a source has read all that it found. It returns what
+// the source must wait for before its next scan, or nil.
+func (s *schedule) sourceCaughtUp(in *inlet) <-chan none {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.rest(in)
+	s.markCaughtUp(in)
 	if s.eventTime && in.unsettled && !s.atomic {
 		return s.settled
 	}
 	return nil
 }
 
-func (s *schedule) rest(in *inlet) {
-	in.resting = true
-	if s.fresh && in.unsettled || s.unsettled && s.allResting() {
+func (s *schedule) markCaughtUp(in *inlet) {
+	in.caughtUp = true
+	if s.fresh && in.unsettled || s.unsettled && s.allCaughtUp() {
 		s.eager = true
 		s.wake()
 	}
@@ -90,15 +91,15 @@ func (s *schedule) ended(in *inlet, drained bool) {
 	defer s.mu.Unlock()
 	s.reading--
 	if drained {
-		s.rest(in)
+		s.markCaughtUp(in)
 	} else {
 		s.interrupted = true
 	}
 	s.wake()
 }
 
-func (s *schedule) allResting() bool {
-	return !slices.ContainsFunc(s.inlets, func(in *inlet) bool { return !in.resting })
+func (s *schedule) allCaughtUp() bool {
+	return !slices.ContainsFunc(s.inlets, func(in *inlet) bool { return !in.caughtUp })
 }
 
 // wait returns when a barrier should be sent. committed is closed once the
@@ -135,7 +136,7 @@ func (s *schedule) wait(ctx context.Context, committed <-chan none) error {
 func (s *schedule) newBarrier() *Barrier {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	barrier := &Barrier{CaughtUp: s.allResting(), Last: s.reading == 0}
+	barrier := &Barrier{CaughtUp: s.allCaughtUp(), Last: s.reading == 0}
 	barrier.Drained = barrier.Last && !s.interrupted
 	s.due, s.fresh, s.eager = time.Time{}, false, false
 	if barrier.CaughtUp {

@@ -17,7 +17,8 @@ import (
 func barriersOf(t *testing.T, in stream, runFor time.Duration) (barriers []string) {
 	began, items := time.Now(), 0
 	record(flow.Serial(in, passing(func(b *batch) error {
-		if items += len(b.Items); b.Barrier == nil {
+		items += len(b.Items)
+		if b.Barrier == nil {
 			return nil
 		}
 		words := []string{fmt.Sprint(time.Since(began), " ", items)}

@@ -34,14 +34,15 @@ type Flush func(ctx context.Context) (intent []byte, err error)
 
 type committer = func(ctx context.Context, intent []byte) error
 
-// prepared is one sink's share of a checkpoint.
+// prepared is what one sink adds to a checkpoint.
 type prepared struct {
 	stage  *Stage
 	flush  Flush
 	intent []byte
 }
 
-// To ends a stream in a sink. The stage's id should name the destination.
+// To ends a stream in a sink. The stage's id should name the destination, so that
+// a later run gives an unfinished commit to the right sink.
 func To[T any](in Stream[T], stage *Stage, sink Sink[T]) {
 	p := in.pipeline
 	stage.commit = sink.Commit

@@ -45,7 +45,7 @@ func From[T any](stage *Stage, source Source[T]) Stream[T] {
 	return stream
 }
 
-// An inlet is the checkpointer's handle on a source.
+// An inlet is a source as the checkpoint loop sees it, without its item type.
 type inlet struct {
 	stage       *Stage
 	read        hook
@@ -54,7 +54,7 @@ type inlet struct {
 	position    []byte    // emitted since the last barrier; guarded by gate
 
 	// Guarded by the schedule's lock.
-	resting   bool // it has read all that it found
+	caughtUp  bool // it has read all that it found
 	unsettled bool // it has emitted since event time could last advance
 }
 
@@ -101,7 +101,7 @@ func (e *Emitter[T]) Emit(batch Batch[T], position []byte) error {
 // brings the next checkpoint forward and lets event time advance. An endless
 // source calls it after each scan, the first one too.
 func (e *Emitter[T]) CaughtUp() error {
-	if settled := e.queue.pipeline.schedule.rested(e.inlet); settled != nil {
+	if settled := e.queue.pipeline.schedule.sourceCaughtUp(e.inlet); settled != nil {
 		return await(e.ctx, settled)
 	}
 	return e.ctx.Err()

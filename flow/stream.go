@@ -48,8 +48,8 @@ func (s Stream[T]) Enough() {
 // Wanted reports whether any of the stream's consumers still needs items.
 func (s Stream[T]) Wanted() bool { return s.wanted.Load() > 0 }
 
-// Branch returns the same items as a stream for one consumer, which may then
-// call Enough any number of times without speaking for the others.
+// Branch returns a stream of the same items for one consumer. That consumer may
+// then call Enough any number of times, with no effect on the others.
 func (s Stream[T]) Branch() Stream[T] {
 	branch := newStream[T](s.pipeline, s.ofRejects, s.feeders, s.Enough)
 	s.consume(branch.newHandler)
@@ -167,6 +167,7 @@ func BufferedPipe[A, B any](in Stream[A], batches int, step PipeStep[A, B]) Stre
 
 type none = struct{}
 
+// end gives a stream a consumer that discards its batches.
 func end[T any](s Stream[T]) {
 	s.consume(func() handler[T] { return func(context.Context, *Batch[T]) error { return nil } })
 }

@@ -122,7 +122,8 @@ func TestRandomGraphs(t *testing.T) {
 			for i, n := range nodes {
 				seen := 0
 				outputs[i] = record(flow.Serial(n.stream, passing(func(b *batch) error {
-					if seen += len(b.Items); b.Barrier != nil {
+					seen += len(b.Items)
+					if b.Barrier != nil {
 						atBarriers[i] = append(atBarriers[i], seen/n.paths)
 					}
 					return nil

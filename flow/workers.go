@@ -54,7 +54,7 @@ func (q *queue[T]) send(ctx context.Context, batch Batch[T]) error {
 	}
 }
 
-// maxSpins keeps a worker awake for about as long as another takes over a batch.
+// maxSpins keeps a waiting worker awake for about the time that one batch takes.
 const maxSpins = 1000
 
 // A turnstile admits the holders of tickets 0, 1, 2… one at a time.
@@ -101,29 +101,30 @@ func (t *turnstile) leave() {
 	}
 }
 
-// A tally counts the batches that are queued or being worked on.
-type tally struct {
+// A batchCounter counts the batches that are queued or being worked on.
+type batchCounter struct {
 	mu    sync.Mutex
 	count int
 	empty chan none // set while someone waits
 }
 
-func (t *tally) add() {
+func (t *batchCounter) add() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.count++
 }
 
-func (t *tally) done() {
+func (t *batchCounter) done() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.count--; t.count == 0 && t.empty != nil {
+	t.count--
+	if t.count == 0 && t.empty != nil {
 		close(t.empty)
 		t.empty = nil
 	}
 }
 
-func (t *tally) wait(ctx context.Context) error {
+func (t *batchCounter) wait(ctx context.Context) error {
 	t.mu.Lock()
 	if t.count == 0 {
 		t.mu.Unlock()

@@ -83,7 +83,8 @@ func (f fold[T, K, S]) apply(in flow.Stream[T], options []Option) flow.Stream[Ke
 
 func (f fold[T, K, S]) addItems(items []T) {
 	addEach(&f.states.index, items, hashed(f.key), func(i int, id uint32, e *entry[K, S], isNew bool) {
-		if f.states.touch(id, e, 1); isNew {
+		f.states.touch(id, e, 1)
+		if isNew {
 			e.value = f.first(items[i])
 		} else {
 			e.value = f.add(e.value, items[i])
@@ -117,7 +118,8 @@ func (f fold[T, K, S]) mergePartials(partials []entry[K, partial[S]]) {
 	key := func(p *entry[K, partial[S]]) (K, uint32) { return p.key, p.hash }
 	addEach(&f.states.index, partials, key, func(i int, id uint32, e *entry[K, S], isNew bool) {
 		p := &partials[i].value
-		if f.states.touch(id, e, p.items); isNew {
+		f.states.touch(id, e, p.items)
+		if isNew {
 			e.value = p.state
 		} else {
 			e.value = f.merge(e.value, p.state)
@@ -128,18 +130,18 @@ func (f fold[T, K, S]) mergePartials(partials []entry[K, partial[S]]) {
 // resultsPerBatch lets all workers share the steps that follow a large table.
 const resultsPerBatch = 4096
 
-// emitChanges gives all items to absorb, and emits the changed states at each barrier.
-func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K, S], absorb func([]T)) flow.Stream[Keyed[K, S]] {
+// emitChanges gives all items to add, and emits the changed states at each barrier.
+func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K, S], add func([]T)) flow.Stream[Keyed[K, S]] {
 	// A state that will go on changing is emitted as a deep copy.
 	mutable := exact.Mutable[S]()
 	states.stage.OnOpen(func(context.Context) error {
 		if _, err := exact.Describe[S](); err != nil && mutable && !in.Pipeline().Atomic() {
-			return blame(states.stage, fmt.Errorf("its results cannot be copied: %w", err))
+			return inStep(states.stage, fmt.Errorf("its results cannot be copied: %w", err))
 		}
 		return nil
 	})
 	return flow.Pipe(in, func(_ context.Context, in *flow.Batch[T], emit func(flow.Batch[Keyed[K, S]]) error) error {
-		absorb(in.Items)
+		add(in.Items)
 		if len(in.Items) > 0 {
 			states.chain.noteChange()
 		}
@@ -156,7 +158,7 @@ func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K,
 		for ids := range slices.Chunk(due, resultsPerBatch) {
 			results, err := states.results(ids, mutable && !in.Barrier.Last)
 			if err != nil {
-				return blame(states.stage, err)
+				return inStep(states.stage, err)
 			}
 			states.stage.Stats.Records.Add(int64(len(results)))
 			if err := emit(flow.Batch[Keyed[K, S]]{Items: results}); err != nil {
@@ -180,7 +182,8 @@ func (t *table[K, V]) results(ids []uint32, copied bool) (results []Keyed[K, V],
 	results = make([]Keyed[K, V], len(ids))
 	for i, id := range ids {
 		e := t.entries.at(id)
-		if results[i] = (Keyed[K, V]{e.key, e.value}); copied {
+		results[i] = (Keyed[K, V]{e.key, e.value})
+		if copied {
 			if results[i].Value, err = exact.Clone(&e.value); err != nil {
 				return nil, err
 			}

@@ -73,7 +73,7 @@ func (l *chainLink) takesTotals() bool {
 func (l *chainLink) refuseTotals() {
 	l.stage.OnOpen(func(context.Context) error {
 		if l.takesTotals() && !l.stage.Pipeline().Atomic() {
-			return blame(l.stage, errWindowOfTotals)
+			return inStep(l.stage, errWindowOfTotals)
 		}
 		return nil
 	})
@@ -87,9 +87,9 @@ func (l *chainLink) becomeFold() {
 	l.stage.OnOpen(func(ctx context.Context) error {
 		switch {
 		case l.takesTotals() && p.Endless():
-			return blame(l.stage, errEndlessChain)
+			return inStep(l.stage, errEndlessChain)
 		case !onlyTotals:
-			return blame(l.stage, errMixedChain)
+			return inStep(l.stage, errMixedChain)
 		}
 		unreported, err := l.stage.Get(ctx, unreportedKey)
 		if unreported != nil {

@@ -96,7 +96,7 @@ func (c *cursor[T]) start(read func(ctx context.Context, emit func([]T) error) e
 			old := min(max(resume.count-seen, 0), len(batch))
 			seen += len(batch)
 			if verify && seen >= min(resume.count, fingerprinted) && c.fingerprint(resume.count) != resume.fingerprint {
-				return blame(stage, fmt.Errorf("its items are not those that were read before: restore the order of the sources, or use Named: "+
+				return inStep(stage, fmt.Errorf("its items are not those that were read before: restore the order of the sources, or use Named: "+
 					"the name %q resumes after %d items, and a new name starts afresh", stage.StateID(), resume.count))
 			}
 			if old == len(batch) {

@@ -49,7 +49,8 @@ func ExampleProcess() {
 	})
 	alerts := operators.Process(logins, func(l login) string { return l.User },
 		func(failures *int, l login, emit func(string)) error {
-			if *failures++; l.OK {
+			*failures++
+			if l.OK {
 				*failures = 0
 			} else if *failures == 2 {
 				emit(l.User + " failed twice in a row")

@@ -12,7 +12,7 @@ import (
 )
 
 // gather turns single items into batches without ever waiting to fill one: a
-// batch is what has come while send was busy with the previous one.
+// batch is what has arrived while send was busy with the previous one.
 func gather[T any](ctx context.Context, items func(context.Context) iter.Seq[T], send func(batch []T) error) error {
 	var (
 		mu      sync.Mutex

@@ -5,16 +5,18 @@ import (
 	"math"
 )
 
-// An index finds entries by key, and numbers them. Unlike a map, it allocates
-// nothing for a key, grows without hashing again, and can look ahead.
+// An index is an open-addressing hash table that gives each key a numeric id. Unlike
+// a map, it allocates nothing for a key, grows without hashing its keys again, and can
+// look up many keys at once.
 type index[K comparable, V any] struct {
 	entries slab[entry[K, V]]
 	made    uint32   // how many ids have been given out
 	free    []uint32 // ids to give out again
 	len     int
-	// A slot is 0, or a hash above an id plus 1. Slots are nearly in order of hash.
+	// A slot is 0 if it is empty. Otherwise its upper 32 bits are a hash, and its
+	// lower 32 an id plus 1. Slots are nearly in order of hash.
 	slots []uint64
-	// detachKey, unless nil, is given each new key.
+	// detachKey, unless nil, copies the strings of each new key, so that it keeps no input alive.
 	detachKey func(*K)
 }
 
@@ -23,10 +25,12 @@ type entry[K comparable, V any] struct {
 	value V
 	hash  uint32
 
-	touched, changed, removed bool // for a table
+	// These are used by table: changed in this batch, changed since the last
+	// barrier, and waiting to be deleted from the store.
+	touched, changed, removed bool
 }
 
-// A random seed keeps input from choosing its collisions. No result depends on it.
+// A random seed keeps crafted input from making all keys collide. No result depends on it.
 var seed = maphash.MakeSeed()
 
 func hashOf[K comparable](key K) uint32 { return uint32(maphash.Comparable(seed, key)) }
@@ -46,7 +50,8 @@ func (x *index[K, V]) add(key K, hash uint32) (id uint32, e *entry[K, V], isNew 
 	for ; slots[at] != 0; at = (at + 1) & (len(slots) - 1) {
 		if uint32(slots[at]>>32) == hash {
 			id = uint32(slots[at]) - 1
-			if e = x.entries.at(id); e.key == key {
+			e = x.entries.at(id)
+			if e.key == key {
 				return id, e, false
 			}
 		}
@@ -59,7 +64,7 @@ func (x *index[K, V]) add(key K, hash uint32) (id uint32, e *entry[K, V], isNew 
 	}
 	x.len++
 	slots[at] = slotOf(hash, id)
-	e = x.entries.reach(id)
+	e = x.entries.grownAt(id)
 	e.key, e.hash = key, hash
 	if x.detachKey != nil {
 		x.detachKey(&e.key)
@@ -84,16 +89,16 @@ func (x *index[K, V]) grow() {
 	x.slots = slots
 }
 
-// stride is how many keys are looked up together.
-const stride = 64
+// lookupGroup is how many keys are looked up together.
+const lookupGroup = 64
 
 // addEach adds the key of each item and calls visit, which must not unlink any.
 // It is faster than add on an index that is larger than the cache.
 func addEach[T any, K comparable, V any](x *index[K, V], items []T, key func(*T) (K, uint32), visit func(i int, id uint32, e *entry[K, V], isNew bool)) {
-	var keys [stride]K
-	var hashes, guesses [stride]uint32
-	for from := 0; from < len(items); from += stride {
-		some := items[from:min(from+stride, len(items))]
+	var keys [lookupGroup]K
+	var hashes, guesses [lookupGroup]uint32
+	for from := 0; from < len(items); from += lookupGroup {
+		some := items[from:min(from+lookupGroup, len(items))]
 		for i := range some {
 			keys[i], hashes[i] = key(&some[i])
 		}
@@ -117,19 +122,21 @@ func hashed[T any, K comparable](key func(T) K) func(*T) (K, uint32) {
 	}
 }
 
-// guess sets guesses to the id plus 1 of nearly each key that is there, or to 0.
+// guess sets each of guesses to its key's id plus 1, or to 0 if it did not find
+// the key. It may miss a key that shares its hash with another.
 // It reads all slots, then all entries, then all keys, in loops whose branches can
 // be predicted, so that their cache misses overlap.
-func (x *index[K, V]) guess(keys []K, hashes, guesses *[stride]uint32) {
-	if clear(guesses[:]); x.len == 0 {
+func (x *index[K, V]) guess(keys []K, hashes, guesses *[lookupGroup]uint32) {
+	clear(guesses[:])
+	if x.len == 0 {
 		return
 	}
 	slots := x.slots
-	var first [stride]uint64
+	var first [lookupGroup]uint64
 	for i := range keys {
 		first[i] = slots[home(hashes[i], slots)]
 	}
-	likely := make([]int, 0, stride)
+	likely := make([]int, 0, lookupGroup)
 	for i := range keys {
 		slot, at := first[i], home(hashes[i], slots)
 		for slot != 0 && uint32(slot>>32) != hashes[i] {
@@ -140,7 +147,7 @@ func (x *index[K, V]) guess(keys []K, hashes, guesses *[stride]uint32) {
 			guesses[i], likely = uint32(slot), append(likely, i)
 		}
 	}
-	var found [stride]K
+	var found [lookupGroup]K
 	for _, i := range likely {
 		found[i] = x.entries.at(guesses[i] - 1).key
 	}
@@ -158,7 +165,7 @@ func (x *index[K, V]) unlink(id uint32) {
 	for slots[gap] != slotOf(hash, id) {
 		gap = (gap + 1) & mask
 	}
-	// A search stops at a gap, so the slots that lie past it from their home move up.
+	// A search stops at an empty slot, so any later slot whose search passes the gap moves into it.
 	for at := (gap + 1) & mask; slots[at] != 0; at = (at + 1) & mask {
 		if (at-home(uint32(slots[at]>>32), slots))&mask >= (at-gap)&mask {
 			slots[gap], gap = slots[at], at
@@ -194,8 +201,8 @@ const chunkLen = 512
 
 func (s slab[T]) at(i uint32) *T { return &s[i/chunkLen][i%chunkLen] }
 
-// reach is at for an element that may lie past the end.
-func (s *slab[T]) reach(i uint32) *T {
+// grownAt is like at, but first grows the slab if i lies past its end.
+func (s *slab[T]) grownAt(i uint32) *T {
 	for int(i/chunkLen) >= len(*s) {
 		*s = append(*s, make([]T, chunkLen))
 	}

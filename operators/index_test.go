@@ -23,7 +23,8 @@ func TestIndexEqualsAMap(t *testing.T) {
 				want, known := ids[key]
 				id, e, isNew := x.add(key, hash(key))
 				expect.Equal(t, isNew, !known)
-				if ids[key] = id; isNew {
+				ids[key] = id
+				if isNew {
 					expect.Equal(t, e.value, 0)
 					e.value = -key
 				} else {
@@ -44,7 +45,7 @@ func TestIndexEqualsAMap(t *testing.T) {
 
 func TestLookingAheadTellsKeysOfOneHashApart(t *testing.T) {
 	var x index[int, int]
-	items, counts := make([]int, 10*stride+1), map[int]int{}
+	items, counts := make([]int, 10*lookupGroup+1), map[int]int{}
 	for i := range items {
 		items[i] = i * i % 101
 	}

@@ -50,7 +50,7 @@ func FlatMap[A, B any](in flow.Stream[A], f func(A) []B) flow.Stream[B] {
 	return stateless(in, func(in *flow.Batch[A], out *flow.Batch[B]) {
 		for i, item := range in.Items {
 			out.Items = append(out.Items, f(item)...)
-			inherit(in, i, out)
+			inheritOrigin(in, i, out)
 		}
 	})
 }

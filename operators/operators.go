@@ -47,10 +47,11 @@ func newStage(p *flow.Pipeline, identity flow.Identity, options []Option) *flow.
 
 // refuse has Run fail with err before anything is read.
 func refuse(stage *flow.Stage, err error) {
-	stage.OnOpen(func(context.Context) error { return blame(stage, err) })
+	stage.OnOpen(func(context.Context) error { return inStep(stage, err) })
 }
 
-func blame(stage *flow.Stage, err error) error {
+// inStep adds the name of a step to its error, which may be nil.
+func inStep(stage *flow.Stage, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -67,8 +68,8 @@ func stateless[A, B any](in flow.Stream[A], step func(in *flow.Batch[A], out *fl
 	})
 }
 
-// inherit gives the items that have been added to out the origin of in's item i.
-func inherit[A, B any](in *flow.Batch[A], i int, out *flow.Batch[B]) {
+// inheritOrigin gives the items that have been added to out the origin of in's item i.
+func inheritOrigin[A, B any](in *flow.Batch[A], i int, out *flow.Batch[B]) {
 	for len(in.Origins) > 0 && len(out.Origins) < len(out.Items) {
 		out.Origins = append(out.Origins, in.Origins[i])
 	}
@@ -78,7 +79,7 @@ func inherit[A, B any](in *flow.Batch[A], i int, out *flow.Batch[B]) {
 // taken back and the item is rejected.
 func tryEach[A, B any](in *flow.Batch[A], out *flow.Batch[B], add func(i int) error) {
 	for i := range in.Items {
-		// Without an origin, the index still tells Take on which side a reject lies.
+		// Without an origin, the index still tells Take whether a reject came before its last item.
 		origin := flow.Origin{Offset: int64(i)}
 		if len(in.Origins) > 0 {
 			origin = in.Origins[i]

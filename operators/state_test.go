@@ -112,7 +112,8 @@ func TestStateSurvivesEveryCrash(t *testing.T) {
 	}
 	rounds := slices.Collect(slices.Chunk(items, 30))
 	everyThird := func(count *int, n int, emit func(int)) error {
-		if *count = (*count + 1) % 3; *count == 0 {
+		*count = (*count + 1) % 3
+		if *count == 0 {
 			emit(n)
 		}
 		return nil
@@ -231,7 +232,8 @@ func TestStateCountsAgainstMaxMemory(t *testing.T) {
 
 	// Each key is opened by one item and closed by a later one, often in another batch.
 	count, err := op.Count(t.Context(), op.Process(limited(), func(n int) int { return n/6000*3000 + n%3000 }, func(open *bool, n int, emit func(int)) error {
-		if *open = !*open; !*open {
+		*open = !*open
+		if !*open {
 			emit(n)
 		}
 		return nil

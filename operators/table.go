@@ -18,24 +18,26 @@ type table[K comparable, V any] struct {
 	stage   *flow.Stage
 	chain   *chainLink
 	kind    string   // state saved by another kind of step is refused
-	recent  uint32   // spares the lookup in a run of equal keys: an id plus 1, or 0
+	recent  uint32   // the last id used plus 1, or 0; it saves the lookup when a key repeats
 	touched []uint32 // by this batch
 	changed []uint32 // since the last barrier, in the order of their first change
 
-	// What only some pipelines need is kept apart from the entries, by their ids.
+	// Only pipelines with a memory limit or a store need these, so they are kept
+	// outside the entries, indexed by id.
 	limited    bool
 	weights    slab[weight]
-	numbers    slab[uint64] // under which they are saved, or 0
+	numbers    slab[uint64] // the number that an entry is saved under, or 0
 	lastNumber uint64
 
 	detachValue func(*V)
 
-	// Both may be nil. loaded is told of each entry restored; an entry that is
-	// spent at the end of a batch is removed.
-	loaded func(id uint32)
-	spent  func(*V) bool
+	// Both may be nil. loaded is called for each restored entry. An entry for which
+	// isEmpty is true at the end of a batch is removed.
+	loaded  func(id uint32)
+	isEmpty func(*V) bool
 }
 
+// A weight is the estimated memory of one entry.
 type weight struct {
 	size int64 // as last measured
 	// updates counts the items that went into the value. It is measured again at measureAt.
@@ -54,7 +56,7 @@ func newTable[K comparable, V, T any](in flow.Stream[T], kind, setting string, o
 	in = in.Through(t.stage)
 	t.chain = newChainLink(t.stage)
 	if p.Durable() {
-		t.stage.OnOpen(func(ctx context.Context) error { return blame(t.stage, t.load(ctx)) })
+		t.stage.OnOpen(func(ctx context.Context) error { return inStep(t.stage, t.load(ctx)) })
 	}
 	return t, in
 }
@@ -66,7 +68,7 @@ func (t *table[K, V]) durable() bool { return t.stage.Pipeline().Durable() && !t
 func withState[K comparable, V, A, B any](in flow.Stream[A], t *table[K, V], step func(in *flow.Batch[A], out *flow.Batch[B]) error) flow.Stream[B] {
 	return flow.Serial(in, func(_ context.Context, in *flow.Batch[A], out *flow.Batch[B]) error {
 		if err := step(in, out); err != nil {
-			return blame(t.stage, err)
+			return inStep(t.stage, err)
 		}
 		t.stage.Stats.Records.Add(int64(len(out.Items)))
 		return t.endBatch(in.Barrier)
@@ -74,16 +76,16 @@ func withState[K comparable, V, A, B any](in flow.Stream[A], t *table[K, V], ste
 }
 
 func (t *table[K, V]) endBatch(barrier *flow.Barrier) error {
-	if err := t.stage.Hold(t.settle()); err != nil || barrier == nil {
+	if err := t.stage.Hold(t.measureTouched()); err != nil || barrier == nil {
 		return err
 	}
-	return blame(t.stage, t.save())
+	return inStep(t.stage, t.save())
 }
 
-// update returns the entry of key, which the caller is about to change on account
-// of one item.
+// update returns the entry of key, to which the caller is about to add one item.
 func (t *table[K, V]) update(key K) (id uint32, e *entry[K, V], isNew bool) {
-	if id = t.recent - 1; t.recent != 0 {
+	id = t.recent - 1
+	if t.recent != 0 {
 		e = t.entries.at(id)
 	}
 	if e == nil || e.key != key {
@@ -94,10 +96,10 @@ func (t *table[K, V]) update(key K) (id uint32, e *entry[K, V], isNew bool) {
 	return id, e, isNew
 }
 
-// touch notes that an entry changes on account of a number of items.
+// touch marks an entry as changed by a number of items.
 func (t *table[K, V]) touch(id uint32, e *entry[K, V], items int) {
 	if t.limited {
-		t.weights.reach(id).updates += int64(items)
+		t.weights.grownAt(id).updates += int64(items)
 	}
 	if !e.touched {
 		e.touched, t.touched = true, append(t.touched, id)
@@ -114,14 +116,16 @@ func (t *table[K, V]) remove(id uint32) {
 	t.touch(id, e, 0)
 }
 
-// settle ends a batch, and returns by how many bytes the table has grown.
-func (t *table[K, V]) settle() (grown int64) {
+// measureTouched removes the empty entries of a batch and measures the others. It
+// returns by how many bytes the table has grown.
+func (t *table[K, V]) measureTouched() (grown int64) {
 	for _, id := range t.touched {
 		e := t.entries.at(id)
-		if t.spent != nil && t.spent(&e.value) {
+		if t.isEmpty != nil && t.isEmpty(&e.value) {
 			t.remove(id)
 		}
-		if e.touched = false; !e.removed {
+		e.touched = false
+		if !e.removed {
 			t.detachValue(&e.value)
 		}
 		grown += t.measure(id)
@@ -131,8 +135,8 @@ func (t *table[K, V]) settle() (grown int64) {
 	return grown
 }
 
-// pruneChanged drops entries that came and went between two barriers, of which
-// an atomic pipeline could otherwise pile up any number.
+// pruneChanged frees the entries that were added and removed since the last barrier.
+// An atomic pipeline has only one barrier, so they could otherwise grow without limit.
 func (t *table[K, V]) pruneChanged() {
 	if !t.durable() && len(t.changed) > 2*t.len {
 		t.changed = slices.DeleteFunc(t.changed, t.releaseRemoved)
@@ -140,24 +144,25 @@ func (t *table[K, V]) pruneChanged() {
 }
 
 func (t *table[K, V]) releaseRemoved(id uint32) (removed bool) {
-	if removed = t.entries.at(id).removed; removed {
+	removed = t.entries.at(id).removed
+	if removed {
 		t.release(id)
 	}
 	return removed
 }
 
 // measure returns by how much an entry has grown. Walking a large value takes
-// long, so it is done again only after a matching number of updates.
+// long, so the larger it is, the more updates pass before it is measured again.
 func (t *table[K, V]) measure(id uint32) (grown int64) {
 	if !t.limited {
 		return 0
 	}
-	e, w := t.entries.at(id), t.weights.reach(id)
+	e, w := t.entries.at(id), t.weights.grownAt(id)
 	if e.removed {
 		grown, *w = -w.size, weight{}
 	} else if w.updates >= w.measureAt {
-		const lists = 32 // its share of the slots, numbers and ids
-		size := int64(unchecked.SizeOf[entry[K, V]]()+unchecked.SizeOf[weight]()+lists) + exact.Size(&e.key) + exact.Size(&e.value)
+		const overhead = 32 // its part of the slots, numbers and id lists
+		size := int64(unchecked.SizeOf[entry[K, V]]()+unchecked.SizeOf[weight]()+overhead) + exact.Size(&e.key) + exact.Size(&e.value)
 		grown, w.size = size-w.size, size
 		w.measureAt = w.updates + min(size/64, w.updates/4)
 	}

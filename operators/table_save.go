@@ -11,8 +11,8 @@ import (
 	"github.com/streamer/streamer/operators/internal/exact"
 )
 
-// In the checkpoint, an entry is its key and value under entryPrefix and its
-// number. So keys may have any length, and come back in their original order.
+// An entry's key and value are saved together, under entryPrefix and a serial number.
+// That lets keys have any length, and restores them in their original order.
 const (
 	shapeKey    = "shape"
 	entryPrefix = "#"
@@ -22,8 +22,9 @@ func (t *table[K, V]) save() error {
 	changed, durable := t.changed, t.durable()
 	t.changed = nil
 	for _, id := range changed {
-		if t.entries.at(id).changed = false; durable {
-			if err := t.saveEntry(t.entries.at(id), t.numbers.reach(id)); err != nil {
+		t.entries.at(id).changed = false
+		if durable {
+			if err := t.saveEntry(t.entries.at(id), t.numbers.grownAt(id)); err != nil {
 				return fmt.Errorf("saving its state: %w", err)
 			}
 		}
@@ -85,7 +86,8 @@ func (t *table[K, V]) load(ctx context.Context) error {
 			return err
 		}
 		t.lastNumber = binary.BigEndian.Uint64([]byte(number))
-		if *t.numbers.reach(id) = t.lastNumber; t.loaded != nil {
+		*t.numbers.grownAt(id) = t.lastNumber
+		if t.loaded != nil {
 			t.loaded(id)
 		}
 		return t.stage.Hold(t.measure(id))

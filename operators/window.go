@@ -81,17 +81,18 @@ func (w *windower[T, K, S]) register(id uint32) {
 func (w *windower[T, K, S]) step(in *flow.Batch[T], out *flow.Batch[Windowed[K, S]]) error {
 	w.times = w.times[:0]
 	for i, item := range in.Items {
-		if err := w.absorb(item); err != nil {
+		if err := w.addItem(item); err != nil {
 			out.Rejects = append(out.Rejects, flow.Reject{Origin: in.Origin(i), Cause: err})
 		}
 	}
-	if w.clock.Observe(w.times); in.Barrier != nil {
+	w.clock.Observe(w.times)
+	if in.Barrier != nil {
 		w.close(w.clock.Advance(in.Barrier), out)
 	}
 	return nil
 }
 
-func (w *windower[T, K, S]) absorb(item T) error {
+func (w *windower[T, K, S]) addItem(item T) error {
 	t := state.Nanos(w.at(item))
 	if err := w.clock.Admit(t); err != nil {
 		return err
@@ -100,7 +101,8 @@ func (w *windower[T, K, S]) absorb(item T) error {
 	key := w.key(item)
 	for start, last := w.clock.Starts(t); start <= last; start += int64(w.clock.Slide) {
 		id, e, isNew := w.states.update(windowKey[K]{start, key})
-		if e.value = w.add(e.value, item); isNew {
+		e.value = w.add(e.value, item)
+		if isNew {
 			w.register(id)
 		}
 	}

@@ -11,7 +11,10 @@ func Streak[T any, K comparable](in flow.Stream[T], n int, key func(T) K, holds 
 	return operators.Process(in, key, func(length *int, item T, emit func(T)) error {
 		if !holds(item) {
 			*length = 0 // a key whose state is zero takes no room
-		} else if *length++; *length == n {
+			return nil
+		}
+		*length++
+		if *length == n {
 			emit(item)
 		}
 		return nil

@@ -44,7 +44,8 @@ func (s *recording[T]) Write(_ context.Context, items []T) error {
 
 func (s *recording[T]) Prepare(context.Context, *flow.Barrier) (flow.Flush, error) {
 	r, items := s.recorder, s.written
-	if s.written = nil; items == nil {
+	s.written = nil
+	if items == nil {
 		return nil, nil
 	}
 	return func(context.Context) ([]byte, error) {

@@ -103,7 +103,8 @@ func (s Sink) survivesCrash(state *State) error {
 	if errors.Is(err, ErrCrash) {
 		// Recovery is crashed too, and has no input: that may be gone by then.
 		state.CrashAt(1)
-		if err = runOn(state, flow.Options{}, s.fedBy(Rounds[string]{})); errors.Is(err, ErrCrash) {
+		err = runOn(state, flow.Options{}, s.fedBy(Rounds[string]{}))
+		if errors.Is(err, ErrCrash) {
 			err = nil
 		}
 	}

@@ -64,8 +64,8 @@ func testReader(mode string, newReader func() reader) error {
 	return nil
 }
 
-// A reading is one input and what has been made of it, over any number of runs.
-type reading struct {
+// A scenario is one input and the output committed from it, over any number of runs.
+type scenario struct {
 	reader
 	state   *State
 	options flow.Options
@@ -73,14 +73,14 @@ type reading struct {
 	output  Recorder[string]
 }
 
-func (r *reading) add(records []string) error {
+func (r *scenario) add(records []string) error {
 	r.added = append(r.added, records...)
 	return r.Add(records)
 }
 
-// run reads what is there. An endless source also gets more while it runs, round
-// by round: those rounds are taken from the list as they are added.
-func (r *reading) run(more *[][]string) error {
+// run reads what is there. While an endless source runs, the rounds in more are
+// added to its input one by one, and removed from that list.
+func (r *scenario) run(more *[][]string) error {
 	var caughtUp atomic.Bool // at the last barrier
 	running := startOn(r.state, r.options, func(p *flow.Pipeline) {
 		in := r.open(p)
@@ -103,21 +103,22 @@ func (r *reading) run(more *[][]string) error {
 	for err == nil && more != nil && len(*more) > 0 {
 		round := (*more)[0]
 		*more = (*more)[1:]
-		if err = r.add(round); err == nil {
+		err = r.add(round)
+		if err == nil {
 			err = running.until(settled)
 		}
 	}
 	return cmp.Or(running.stop(), err, r.complete())
 }
 
-func (r *reading) complete() error { return compare(r.output.Items(), r.added, r.Unordered) }
+func (r *scenario) complete() error { return compare(r.output.Items(), r.added, r.Unordered) }
 
 func (r reader) readsWithoutState(*State) error {
 	if err := r.Add(slices.Concat(rounds()...)); err != nil {
 		return err
 	}
 	for _, workers := range []int{1, 4} {
-		all := reading{reader: r, options: flow.Options{Workers: workers}, added: slices.Concat(rounds()...)}
+		all := scenario{reader: r, options: flow.Options{Workers: workers}, added: slices.Concat(rounds()...)}
 		if err := all.run(nil); err != nil {
 			return fmt.Errorf("%d workers: %w", workers, err)
 		}
@@ -126,7 +127,7 @@ func (r reader) readsWithoutState(*State) error {
 }
 
 func (r reader) resumes(state *State) error {
-	all := reading{reader: r, state: state}
+	all := scenario{reader: r, state: state}
 	for _, round := range rounds() {
 		if err := cmp.Or(all.add(round), all.run(nil), all.run(nil)); err != nil {
 			return err
@@ -136,7 +137,7 @@ func (r reader) resumes(state *State) error {
 }
 
 func (r reader) stopsOnFailure(state *State) error {
-	all := reading{reader: r, state: state}
+	all := scenario{reader: r, state: state}
 	if err := all.add(slices.Concat(rounds()...)); err != nil {
 		return err
 	}
@@ -161,7 +162,7 @@ func (r reader) stopsWhenUnwanted(*State) error {
 
 func (r reader) survivesCrash(state *State) error {
 	// With no time between checkpoints, some fall in the middle of a round.
-	all := reading{reader: r, state: state, options: flow.Options{Workers: 1, Interval: time.Nanosecond}}
+	all := scenario{reader: r, state: state, options: flow.Options{Workers: 1, Interval: time.Nanosecond}}
 	for more := rounds(); len(more) > 0; {
 		if err := all.add(more[0]); err != nil {
 			return err

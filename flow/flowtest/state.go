@@ -16,22 +16,22 @@ import (
 // ErrCrash is the error of a pipeline that a State has crashed.
 var ErrCrash = errors.New("simulated crash")
 
-// maxCrashes ends EveryCrash for a pipeline whose number of saves has no bound.
-const maxCrashes = 40
+// maxCrashSteps ends EveryCrash for a pipeline whose number of saves has no bound.
+const maxCrashSteps = 40
 
 // A State is a state directory that can crash the pipelines that run on it.
 type State struct {
 	// Dir holds the checkpoints.
 	Dir string
 
-	fuse    atomic.Int64 // steps until the crash, if positive
-	crashes atomic.Int64
+	stepsToCrash atomic.Int64 // steps until the crash, if positive
+	crashes      atomic.Int64
 }
 
 // CrashAt arranges one crash, counting from now and across runs: step 1 is just
 // before the next save, 2 just after it, 3 before the one after that, and so on.
 // From then until its run ends, the store refuses every change. 0 disarms it.
-func (s *State) CrashAt(step int) { s.fuse.Store(int64(step)) }
+func (s *State) CrashAt(step int) { s.stepsToCrash.Store(int64(step)) }
 
 // Run opens the state, has build fill a pipeline on it, runs that, and closes
 // the state.
@@ -49,7 +49,7 @@ func (s *State) Run(ctx context.Context, options flow.Options, build func(*flow.
 // EveryCrash calls scenario with a new State that crashes at step 1, then with
 // one that crashes at step 2, and so on until the scenario ends without a crash.
 func EveryCrash(scenario func(*State) error) error {
-	for step, crashed := 1, true; crashed && step <= maxCrashes; step++ {
+	for step, crashed := 1, true; crashed && step <= maxCrashSteps; step++ {
 		err := withState(func(state *State) error {
 			state.CrashAt(step)
 			err := scenario(state)
@@ -78,9 +78,9 @@ type crashingStore struct {
 	crashed atomic.Bool
 }
 
-// step burns the fuse, and reports whether the run has crashed.
+// step counts down to the crash, and reports whether the run has crashed.
 func (c *crashingStore) step() bool {
-	if !c.crashed.Load() && c.state.fuse.Add(-1) == 0 {
+	if !c.crashed.Load() && c.state.stepsToCrash.Add(-1) == 0 {
 		c.crashed.Store(true)
 		c.state.crashes.Add(1)
 	}

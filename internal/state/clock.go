@@ -36,17 +36,19 @@ type Clock struct {
 	saved []byte
 
 	mu       sync.Mutex
-	state    state
-	lastSeen int64 // on the wall clock
+	state    clockState
+	lastSeen int64 // when the last record was observed, on the wall clock
 }
 
-type state struct {
+// clockState is what a Clock saves.
+type clockState struct {
 	Size, Slide time.Duration
 	// Watermark is event time: the windows that end at or before it are closed.
 	Watermark int64
 	// Newest is the newest record's time, leaving out those in the future.
 	Newest int64
-	// Ahead holds those, until the wall clock reaches them: the newest by slide.
+	// Ahead holds times in the future until the wall clock reaches them. It has the
+	// newest of each slide, by the slide's start.
 	Ahead map[int64]int64
 }
 
@@ -57,16 +59,17 @@ func NewClock(stage *flow.Stage, windows Windows) (*Clock, error) {
 		return nil, err
 	}
 	c := &Clock{Windows: windows, stage: stage}
-	c.state = state{Size: c.Size, Slide: c.Slide, Watermark: never, Newest: never, Ahead: map[int64]int64{}}
+	c.state = clockState{Size: c.Size, Slide: c.Slide, Watermark: never, Newest: never, Ahead: map[int64]int64{}}
 	stage.UseEventTime()
-	// Later than OnOpen, in which the stage may have cleared its state.
+	// It loads after OnOpen, in which the stage may have cleared its state.
 	stage.OnRecovered(c.load)
 	return c, nil
 }
 
 func (c *Clock) load(ctx context.Context) (err error) {
 	c.lastSeen = time.Now().UnixNano()
-	if c.saved, err = c.stage.Get(ctx, clockKey); c.saved == nil {
+	c.saved, err = c.stage.Get(ctx, clockKey)
+	if c.saved == nil {
 		return err
 	}
 	if err := json.Unmarshal(c.saved, &c.state); err != nil {

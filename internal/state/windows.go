@@ -1,5 +1,6 @@
-// Package state is the clock and the arithmetic of event-time windows, apart
-// from what is in them. Times are Unix nanoseconds.
+// Package state decides which event-time windows a record is in, and when they
+// close. Package operators and the command's steps share it, and each keeps the
+// windows' contents itself. Times are Unix nanoseconds.
 package state
 
 import (

@@ -15,7 +15,8 @@ var errDamaged = errors.New("the stored value is damaged")
 // Read fills a zero value from what Append wrote, and returns the rest of data.
 func Read[T any](data []byte, value *T) (rest []byte, err error) {
 	d := decoder{Reader: varint.Reader{Rest: data}}
-	if d.value(reflect.ValueOf(value).Elem()); d.Damaged {
+	d.value(reflect.ValueOf(value).Elem())
+	if d.Damaged {
 		return nil, errDamaged
 	}
 	return d.Rest, d.err

@@ -54,7 +54,8 @@ func (e *encoder) present(is bool) bool {
 
 // value writes v, which is addressable.
 func (e *encoder) value(v reflect.Value, depth int) {
-	if depth++; depth > maxDepth {
+	depth++
+	if depth > maxDepth {
 		e.err = errTooDeep
 	}
 	switch kind := v.Kind(); {

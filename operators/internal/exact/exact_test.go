@@ -85,7 +85,8 @@ func TestAwkwardValuesRoundTrip(t *testing.T) {
 }
 
 func refusal[T any](value T) (err error) {
-	if _, err = exact.Describe[T](); err == nil {
+	_, err = exact.Describe[T]()
+	if err == nil {
 		_, err = exact.Append(nil, &value)
 	}
 	return err

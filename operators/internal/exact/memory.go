@@ -7,8 +7,8 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-// Size estimates the bytes that a value of any type keeps alive beside its own.
-func Size[T any](value *T) int64 { return new(sizer).behind(reflect.ValueOf(value).Elem()) }
+// Size estimates the bytes that a value of any type points to, not counting the value itself.
+func Size[T any](value *T) int64 { return new(sizer).referenced(reflect.ValueOf(value).Elem()) }
 
 type sizer struct{ seen map[uintptr]bool }
 
@@ -22,7 +22,7 @@ func (s *sizer) revisits(v reflect.Value) bool {
 	return seen
 }
 
-func (s *sizer) behind(v reflect.Value) (size int64) {
+func (s *sizer) referenced(v reflect.Value) (size int64) {
 	switch v.Kind() {
 	case reflect.String:
 		return int64(v.Len())
@@ -30,13 +30,13 @@ func (s *sizer) behind(v reflect.Value) (size int64) {
 		if v.IsNil() || v.Kind() == reflect.Pointer && s.revisits(v) {
 			return 0
 		}
-		return int64(v.Elem().Type().Size()) + s.behind(v.Elem())
+		return int64(v.Elem().Type().Size()) + s.referenced(v.Elem())
 	case reflect.Struct:
 		if v.Type() == timeType {
 			return 0
 		}
 		for _, field := range v.Fields() {
-			size += s.behind(field)
+			size += s.referenced(field)
 		}
 	case reflect.Slice:
 		size = int64(v.Cap()) * int64(v.Type().Elem().Size())
@@ -46,7 +46,7 @@ func (s *sizer) behind(v reflect.Value) (size int64) {
 			return size
 		}
 		for i := range v.Len() {
-			size += s.behind(v.Index(i))
+			size += s.referenced(v.Index(i))
 		}
 	case reflect.Map:
 		if v.IsNil() || s.revisits(v) {
@@ -55,7 +55,7 @@ func (s *sizer) behind(v reflect.Value) (size int64) {
 		// A map has at least 8 slots, and is two thirds full on average.
 		size = int64(max(8, v.Len()*3/2)) * int64(v.Type().Key().Size()+v.Type().Elem().Size()+1)
 		for entries := v.MapRange(); entries.Next(); {
-			size += s.behind(entries.Key()) + s.behind(entries.Value())
+			size += s.referenced(entries.Key()) + s.referenced(entries.Value())
 		}
 	}
 	return size

@@ -38,8 +38,8 @@ func hasMarshaler(t reflect.Type) bool {
 	return t.Implements(reflect.TypeFor[binaryValue]()) || t.Implements(reflect.TypeFor[gobValue]())
 }
 
-// opaque reports whether a struct is stored by its own methods. Methods that may
-// be promoted do not count, for they would store the embedded field alone.
+// opaque reports whether a struct is stored by its own marshalling methods. Methods
+// that may come from an embedded field do not count, since they would store that field alone.
 func opaque(t reflect.Type) bool {
 	if known, ok := opaqueTypes.Load(t); ok {
 		return known.(bool)

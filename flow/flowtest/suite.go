@@ -1,10 +1,3 @@
-// Package flowtest checks that sources, sinks and steps keep the promise of
-// every record exactly once.
-//
-// TestSource and TestSink are the conformance suites. They build pipelines around
-// the thing under test, crash them at each step of the commit protocol, run them
-// again on the same state and compare. State and Recorder, which they are made
-// of, serve to test a whole pipeline in the same way.
 package flowtest
 
 import (
@@ -19,8 +12,8 @@ import (
 	"github.com/streamer/streamer/flow"
 )
 
-// patience is how long the suites wait for something that must happen.
-const patience = 90 * time.Second
+// waitLimit is how long the suites wait for something that must happen.
+const waitLimit = 90 * time.Second
 
 // rounds is the input of the suites, in the portions in which it arrives. The
 // second is large enough to span batches and to spill from memory.
@@ -101,7 +94,7 @@ func runOn(state *State, options flow.Options, build func(*flow.Pipeline)) error
 
 // until waits for condition to return nil. It fails if the pipeline ends first.
 func (b *background) until(condition func() error) error {
-	deadline := time.After(patience)
+	deadline := time.After(waitLimit)
 	for {
 		unmet := condition()
 		if unmet == nil {
@@ -114,7 +107,7 @@ func (b *background) until(condition func() error) error {
 			}
 			return condition()
 		case <-deadline:
-			return fmt.Errorf("after %v: %w", patience, unmet)
+			return fmt.Errorf("after %v: %w", waitLimit, unmet)
 		case <-time.After(2 * time.Millisecond):
 		}
 	}
@@ -126,8 +119,8 @@ func (b *background) wait() error {
 	select {
 	case <-b.done:
 		return b.err
-	case <-time.After(patience):
-		return fmt.Errorf("the pipeline is still running after %v", patience)
+	case <-time.After(waitLimit):
+		return fmt.Errorf("the pipeline is still running after %v", waitLimit)
 	}
 }
 

@@ -79,7 +79,8 @@ func TestToSeqYieldsItemsThenTheError(t *testing.T) {
 	var items []int
 	var last error
 	for item, err := range op.ToSeq(t.Context(), op.TryMap(numbers(9000), failOn(8192))) {
-		if last = err; err == nil {
+		last = err
+		if err == nil {
 			items = append(items, item)
 		}
 	}

@@ -39,8 +39,8 @@ func (c counter) add(n int) int {
 	return n
 }
 
-// part sets out to some of in's items, without copying them.
-func part[T any](in *flow.Batch[T], from, to int, out *flow.Batch[T]) {
+// sliceInto sets out to some of in's items, without copying them.
+func sliceInto[T any](in *flow.Batch[T], from, to int, out *flow.Batch[T]) {
 	out.Items, out.Origins = in.Items[from:to], nil
 	if len(in.Origins) > 0 {
 		out.Origins = in.Origins[from:to]
@@ -59,7 +59,8 @@ func Take[T any](in flow.Stream[T], n int, options ...Option) flow.Stream[T] {
 	})
 	return withState(in, taken.table, func(batch, out *flow.Batch[T]) error {
 		count := taken.add(len(batch.Items))
-		if part(batch, 0, count, out); !taken.full() {
+		sliceInto(batch, 0, count, out)
+		if !taken.full() {
 			return nil
 		}
 		in.Enough()
@@ -74,27 +75,7 @@ func Take[T any](in flow.Stream[T], n int, options ...Option) flow.Stream[T] {
 func Skip[T any](in flow.Stream[T], n int, options ...Option) flow.Stream[T] {
 	skipped, in := newCounter(in, "skip", n, options)
 	return withState(in, skipped.table, func(in, out *flow.Batch[T]) error {
-		part(in, skipped.add(len(in.Items)), len(in.Items), out)
-		return nil
-	})
-}
-
-// Distinct passes on each item the first time that it occurs.
-func Distinct[T comparable](in flow.Stream[T], options ...Option) flow.Stream[T] {
-	return DistinctBy(in, func(item T) T { return item }, options...)
-}
-
-// DistinctBy passes on the first item with each key.
-func DistinctBy[T any, K comparable](in flow.Stream[T], key func(T) K, options ...Option) flow.Stream[T] {
-	seen, in := newTable[K, struct{}](in, "distinct", "", options)
-	return withState(in, seen, func(in, out *flow.Batch[T]) error {
-		addEach(&seen.index, in.Items, hashed(key), func(i int, id uint32, e *entry[K, struct{}], isNew bool) {
-			if isNew {
-				seen.touch(id, e, 1)
-				out.Items = append(out.Items, in.Items[i])
-				inherit(in, i, out)
-			}
-		})
+		sliceInto(in, skipped.add(len(in.Items)), len(in.Items), out)
 		return nil
 	})
 }
