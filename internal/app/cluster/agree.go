@@ -7,13 +7,13 @@ import (
 	"maps"
 
 	"github.com/streamer/streamer/checkpoint"
-	"github.com/streamer/streamer/connectors/nats"
+	"github.com/streamer/streamer/internal/nats/natsstore"
 )
 
 // A laneStore is a lane's state, through which an encoder can also settle with
 // the other lanes what their parts must have in common.
 type laneStore struct {
-	*nats.Store
+	*natsstore.Store
 	cluster *cluster
 }
 
@@ -28,7 +28,7 @@ func (s laneStore) Capabilities() checkpoint.Capabilities {
 // proposed for it under this topic.
 func (s laneStore) Agree(ctx context.Context, topic string, proposals map[string][]byte) (agreed map[string][]byte, err error) {
 	key := fmt.Sprintf("%s%x", agreedPrefix, sha256.Sum256([]byte(topic)))
-	err = retryRequest(ctx, func(ctx context.Context) error {
+	err = s.cluster.retryThroughOutage(ctx, func(ctx context.Context) error {
 		earlier, revision, err := get[map[string][]byte](ctx, s.cluster.state, key)
 		agreed = maps.Clone(proposals)
 		if maps.Copy(agreed, earlier); err != nil || len(agreed) == len(earlier) {

@@ -12,16 +12,18 @@ package cluster
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
-	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/base/retry"
+	"github.com/streamer/streamer/internal/nats/natsclient"
+	"github.com/streamer/streamer/internal/nats/natsstore"
 )
 
 const (
@@ -58,22 +60,28 @@ func connect(s *spec.Spec, log *zap.Logger) (*cluster, error) {
 	if err := job.CheckCluster(s); err != nil {
 		return nil, job.Refuse(err)
 	}
-	conn, err := nats.Connect(s.Cluster, job.Connection(s))
+	connection := natsclient.Connection(job.Connection(s))
+	conn, err := connection.Connect(s.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	js, _ := jetstream.New(conn, jetstream.WithDefaultTimeout(answerTimeout)) // the option is valid
+	js, err := connection.JetStream(conn, jetstream.WithDefaultTimeout(answerTimeout))
+	if err != nil {
+		conn.Close()
+		return nil, job.Refuse(err)
+	}
 	return &cluster{spec: s, log: log, conn: conn, js: js}, nil
 }
 
 func (c *cluster) named(kind string) string   { return job.ClusterName(c.spec, kind) }
 func (c *cluster) subject(kind string) string { return "_STREAMER." + kind + "." + c.spec.Name }
 
-func (c *cluster) replicas() int {
-	if c.spec.NATS.Replicas == 0 && c.conn.ConnectedClusterName() != "" {
-		return 3
-	}
-	return max(c.spec.NATS.Replicas, 1)
+// untilDenied returns a context that ends, with that as its cause, when the server denies
+// this user a subject. A denied acknowledgement or report gives no other sign.
+func (c *cluster) untilDenied(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, end := context.WithCancelCause(ctx)
+	natsclient.OnDenied(c.conn, end)
+	return ctx, end
 }
 
 // openBuckets finds the buckets or, for a worker, creates them.
@@ -83,7 +91,9 @@ func (c *cluster) openBuckets(ctx context.Context, create bool) (err error) {
 		if !create || !errors.Is(err, jetstream.ErrBucketNotFound) {
 			return bucket, err
 		}
-		return c.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: c.named(kind), Description: description, TTL: ttl, Replicas: c.replicas()})
+		return natsclient.CreateReplicated(c.js, c.spec.NATS.Replicas, func(replicas int) (jetstream.KeyValue, error) {
+			return c.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: c.named(kind), Description: description, TTL: ttl, Replicas: replicas})
+		})
 	}
 	if c.state, err = open("state", "State of a streamer cluster", 0); err == nil {
 		c.presence, err = open("workers", "Workers of a streamer cluster", absence)
@@ -92,9 +102,9 @@ func (c *cluster) openBuckets(ctx context.Context, create bool) (err error) {
 }
 
 // openLane takes a lane over, unless it is only to be read.
-func (c *cluster) openLane(ctx context.Context, lane int, readOnly bool) (*nats.Store, error) {
-	return nats.OpenStore(ctx, job.StateOf(c.spec), nats.StoreOptions{
-		Connection: nats.Connection{Conn: c.conn}, Lane: lane, ReadOnly: readOnly, Wait: !readOnly, Log: c.log,
+func (c *cluster) openLane(ctx context.Context, lane int, readOnly bool) (*natsstore.Store, error) {
+	return natsstore.Open(ctx, job.StateOf(c.spec), natsstore.Options{
+		Connection: natsclient.Connection{Conn: c.conn, Domain: c.spec.NATS.Domain}, Lane: lane, ReadOnly: readOnly, Wait: !readOnly, Log: c.log,
 	})
 }
 
@@ -115,4 +125,14 @@ func retryRequest(ctx context.Context, try func(context.Context) error) error {
 		defer cancel()
 		return try(ctx)
 	})
+}
+
+// retryThroughOutage is retryRequest that also waits, for any time, while JetStream
+// is unavailable, as a stream with one replica is during a restart of its server.
+func (c *cluster) retryThroughOutage(ctx context.Context, try func(context.Context) error) error {
+	policy := retry.Policy{
+		Temporary: natsclient.IsTemporary, FirstPause: beat, MaxPause: beat,
+		Observer: &retry.Outage{Name: "JetStream", Log: c.log, Down: new(atomic.Bool)},
+	}
+	return policy.Do(ctx, func(ctx context.Context) error { return retryRequest(ctx, try) })
 }

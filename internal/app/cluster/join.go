@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,16 +12,17 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/nats/natsclient"
+	"github.com/streamer/streamer/internal/nats/natsstore"
 )
 
 // Join makes this process a worker, unless the cluster has another pipeline.
 func Join(ctx context.Context, s *spec.Spec, plan *job.Plan, mode job.Mode, log *zap.Logger) (*Worker, error) {
 	// This checks the server as for any state, and has run wait for one.
-	options := nats.StoreOptions{Connection: job.Connection(s), ReadOnly: true, Wait: mode == job.Run, Log: log}
-	if store, err := nats.OpenStore(ctx, plan.State, options); err == nil {
+	options := natsstore.Options{Connection: natsclient.Connection(job.Connection(s)), ReadOnly: true, Wait: mode == job.Run, Log: log}
+	if store, err := natsstore.Open(ctx, plan.State, options); err == nil {
 		_ = store.Close()
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -30,7 +32,13 @@ func Join(ctx context.Context, s *spec.Spec, plan *job.Plan, mode job.Mode, log 
 		return nil, err
 	}
 	w := &Worker{cluster: c, plan: plan, mode: mode, id: rand.Text()[:12], joined: time.Now()}
-	err = retryRequest(ctx, func(ctx context.Context) (err error) {
+	ctx, end := c.untilDenied(ctx)
+	defer end(nil)
+	repeat := retryRequest
+	if mode == job.Run {
+		repeat = c.retryThroughOutage
+	}
+	err = repeat(ctx, func(ctx context.Context) (err error) {
 		if err = c.openBuckets(ctx, true); err == nil {
 			err = w.define(ctx)
 		}
@@ -44,7 +52,7 @@ func Join(ctx context.Context, s *spec.Spec, plan *job.Plan, mode job.Mode, log 
 	})
 	if err != nil {
 		c.conn.Close()
-		return nil, fmt.Errorf("joining cluster %s at %s: %w", s.Name, job.Shown(s.Cluster), err)
+		return nil, fmt.Errorf("joining cluster %s at %s: %w", s.Name, job.Shown(s.Cluster), cmp.Or(context.Cause(ctx), err))
 	}
 	return w, nil
 }

@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/streamer/streamer/checkpoint"
-	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/nats/natsstore"
 )
 
 // lanesAtOnce is how many lanes are visited together, when all have to be.
@@ -46,7 +46,7 @@ func (w *Worker) lead(ctx context.Context) error {
 }
 
 // unlessFenced gives the true cause: what a successor does can make a run fail in any way.
-func unlessFenced(ctx context.Context, store *nats.Store, err error) error {
+func unlessFenced(ctx context.Context, store *natsstore.Store, err error) error {
 	if err != nil && ctx.Err() == nil && errors.Is(store.Confirm(ctx), checkpoint.ErrFenced) {
 		return checkpoint.ErrFenced
 	}

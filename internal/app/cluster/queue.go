@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
 // An item is some files of one lane. A lane has one item at a time.
@@ -32,10 +33,12 @@ func (c *cluster) openQueue(ctx context.Context) (jetstream.Consumer, error) {
 	const name = "workers"
 	consumer, err := c.js.Consumer(ctx, c.named("queue"), name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		_, err = c.js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: c.named("queue"), Description: "Work of a streamer cluster", Subjects: []string{c.subject("queue") + ".*"},
-			Retention: jetstream.WorkQueuePolicy, Replicas: c.replicas(),
-			MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+		_, err = natsclient.CreateReplicated(c.js, c.spec.NATS.Replicas, func(replicas int) (jetstream.Stream, error) {
+			return c.js.CreateStream(ctx, jetstream.StreamConfig{
+				Name: c.named("queue"), Description: "Work of a streamer cluster", Subjects: []string{c.subject("queue") + ".*"},
+				Retention: jetstream.WorkQueuePolicy, Replicas: replicas,
+				MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+			})
 		})
 		if err != nil {
 			return nil, err

@@ -49,7 +49,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	if !w.Completed.IsZero() {
 		return nil
 	}
-	ctx, end := context.WithCancelCause(ctx)
+	ctx, end := w.untilDenied(ctx)
 	defer end(nil)
 	if w.mode == job.Replay {
 		if _, err := w.conn.Subscribe(w.subject("complete"), func(*natsgo.Msg) { end(errComplete) }); err != nil {

@@ -18,6 +18,8 @@ import (
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/nats/natsclient"
+	"github.com/streamer/streamer/internal/nats/natsstore"
 )
 
 var errNobody = errors.New("no process answers for the state")
@@ -103,6 +105,9 @@ func (s State) askSubject(ctx context.Context, r request) (last reply, err error
 		return last, err
 	}
 	defer conn.Close()
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	natsclient.OnDenied(conn, end)
 	encoded, err := json.Marshal(r)
 	if err != nil {
 		return last, err
@@ -111,7 +116,7 @@ func (s State) askSubject(ctx context.Context, r request) (last reply, err error
 	if errors.Is(err, natsgo.ErrNoResponders) {
 		return last, errNobody
 	} else if err != nil {
-		return last, err
+		return last, cmp.Or(context.Cause(ctx), err)
 	}
 	err = json.Unmarshal(message.Data, &last)
 	return last, err
@@ -135,10 +140,10 @@ func (s State) open(ctx context.Context, readOnly bool) (checkpoint.Store, error
 		}
 		return checkpoint.Open(s.Place)
 	}
-	store, err := nats.OpenStore(ctx, s.Place, nats.StoreOptions{Connection: s.Connection, ReadOnly: true})
+	store, err := natsstore.Open(ctx, s.Place, natsstore.Options{Connection: natsclient.Connection(s.Connection), ReadOnly: true})
 	if err != nil || readOnly {
 		return store, err
 	}
 	_ = store.Close()
-	return nats.OpenStore(ctx, s.Place, nats.StoreOptions{Connection: s.Connection})
+	return natsstore.Open(ctx, s.Place, natsstore.Options{Connection: natsclient.Connection(s.Connection)})
 }

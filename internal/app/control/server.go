@@ -16,6 +16,7 @@ import (
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
+	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
@@ -23,6 +24,7 @@ import (
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
 const (
@@ -118,6 +120,9 @@ func (s State) serveSubject(j *job.Job) (stop func(), err error) {
 		cancel()
 		conn.Close()
 	}
+	natsclient.OnDenied(conn, func(err error) {
+		j.Pipeline.Options().Log.Warn("status and redo cannot reach this process", zap.Error(err))
+	})
 	_, err = conn.Subscribe(s.subject(), func(message *natsgo.Msg) {
 		go answer(ctx, j, bytes.NewReader(message.Data), message.Respond)
 	})

@@ -17,6 +17,7 @@ import (
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/app/terminal"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
 // checkPatience is short, as an outage is just what a check is to report.
@@ -135,7 +136,7 @@ func (c *checker) checkInputs(ctx context.Context) filesource.Input {
 	for i := range c.subjects {
 		subject := &c.subjects[i]
 		subject.Watch, subject.StartAtEnd = false, false
-		if description, err := subject.Check(ctx); c.passes(err) {
+		if description, err := natsclient.Connection(subject.Connection).CheckInput(ctx, subject.URL); c.passes(err) {
 			c.say("input", "%s: %s", Shown(subject.URL), description)
 		}
 	}

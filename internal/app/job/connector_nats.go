@@ -10,6 +10,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -20,12 +21,14 @@ func Connection(s *spec.Spec) nats.Connection {
 	n := s.NATS
 	return nats.Connection{
 		Credentials: n.Creds, NKey: n.NKey, Token: n.Token, User: n.User, Password: n.Password,
-		CA: n.CA, Cert: n.Cert, Key: n.Key,
+		CA: n.CA, Cert: n.Cert, Key: n.Key, Domain: n.Domain,
 	}
 }
 
 func openNATS(p *Plan) (driver, error) {
-	locate := func(url string) (location, error) { return location{shape: flow.Messages, key: nats.Redact(url)}, nil }
+	locate := func(url string) (location, error) {
+		return location{shape: flow.Messages, key: natsclient.Redact(url)}, nil
+	}
 	return driver{locate: locate, sink: p.subjectSink}, nil
 }
 
@@ -38,7 +41,7 @@ func (p *Plan) subjectSink(at location, o spec.Output) (sink, error) {
 		if p.servesItself(at.name) {
 			return "on the server of --serve-nats, which a check does not start", nil
 		}
-		return output.Check(ctx)
+		return natsclient.Connection(output.Connection).CheckOutput(ctx, output.URL)
 	}
 	// The identity leaves the servers out, because each worker may name other ones.
 	_, subject := path.Split(at.name)

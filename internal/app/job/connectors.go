@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/connectors/filestore"
-	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/nats/natsclient"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -128,5 +128,5 @@ func Shown(url string) string {
 	if i := connectorOf(url); i >= 0 && !connectors[i].credentials {
 		return url
 	}
-	return nats.Redact(url)
+	return natsclient.Redact(url)
 }

@@ -52,7 +52,7 @@ func (p *Plan) Open(ctx context.Context) (_ *Resources, err error) {
 	if s.ServeNATS != "" {
 		r.server, err = embedded.Start(embedded.Options{
 			Address: spec.Address(s.ServeNATS), Dir: filepath.Join(p.stateDir(), "nats"), MaxBytes: int64(s.ServeNATSMaxSize),
-			Token: s.NATS.Token, User: s.NATS.User, Password: s.NATS.Password, Log: p.log,
+			Token: s.NATS.Token, User: s.NATS.User, Password: s.NATS.Password, Domain: s.NATS.Domain, Log: p.log,
 		})
 		if err != nil {
 			return nil, err

@@ -143,6 +143,7 @@ type NATS struct {
 	CA       string `yaml:"ca" flag:"nats-ca" env:"NATS_CA" arg:"FILE" is:"path rare" help:"the certificates that vouch for the server"`
 	Cert     string `yaml:"cert" flag:"nats-cert" env:"NATS_CERT" arg:"FILE" is:"path rare" help:"the client's certificate"`
 	Key      string `yaml:"key" flag:"nats-key" env:"NATS_KEY" arg:"FILE" is:"path rare" help:"that certificate's key"`
+	Domain   string `yaml:"domain" flag:"nats-domain" env:"NATS_DOMAIN" arg:"NAME" is:"rare" help:"the JetStream domain, such as the hub behind a leaf node"`
 	Replicas int    `yaml:"replicas" flag:"nats-replicas" arg:"N" is:"rare" help:"copies of a new stream (3 on a cluster, else 1)"`
 }
 
