@@ -91,41 +91,30 @@ type download struct {
 	next int64         // the offset of the body's next byte
 }
 
-// ReadAt goes on by itself if a connection is cut after it has delivered something, so
-// that those bytes are not fetched twice. It fails once a request delivers nothing.
+// ReadAt goes on with the open request if offset is where the last read ended.
 func (d *download) ReadAt(p []byte, offset int64) (n int, err error) {
-	if offset != d.next {
+	if offset >= d.size {
+		return 0, io.EOF
+	}
+	if len(p) == 0 {
+		return 0, nil
+	}
+	if d.body == nil || offset != d.next {
 		_ = d.Close()
-		d.next = offset
-	}
-	wanted := p[:max(0, min(int64(len(p)), d.end-offset))]
-	for n < len(wanted) {
-		got, err := d.read(wanted[n:])
-		if got == 0 {
-			return n, err
-		}
-		n += got
-	}
-	if n < len(p) {
-		return n, io.EOF
-	}
-	return n, nil
-}
-
-// read fills p from the open request or a new one, or else says why it could not.
-func (d *download) read(p []byte) (n int, err error) {
-	if d.body == nil {
-		if d.body, err = d.get(d.next, d.end); err != nil {
+		if d.body, err = d.get(offset, d.end); err != nil {
 			return 0, err
 		}
 	}
-	n, err = io.ReadFull(d.body, p)
-	d.next += int64(n)
-	if err != nil {
+	n, err = io.ReadFull(d.body, p[:min(int64(len(p)), d.end-offset)])
+	d.next = offset + int64(n)
+	switch {
+	case err != nil:
 		_ = d.Close()
-		err = d.session.classify(d.ctx, brokeOff(err))
+		return n, d.session.classify(d.ctx, brokeOff(err))
+	case n < len(p):
+		return n, io.EOF
 	}
-	return n, err
+	return n, nil
 }
 
 func (d *download) Close() (err error) {

@@ -83,7 +83,12 @@ func TestVersionsAreNeverMixed(t *testing.T) {
 			}
 			return s3test.Fault{CutBody: r.Number == 1}
 		})
-		if _, err := content.ReadAt(make([]byte, info.Size), 0); !errors.Is(err, filestore.ErrChanged) {
+		data := make([]byte, info.Size)
+		n, err := content.ReadAt(data, 0)
+		if n == 0 || !errors.Is(err, filestore.ErrUnavailable) {
+			t.Fatalf("a cut connection gave %d bytes and %v", n, err)
+		}
+		if _, err := content.ReadAt(data[n:], int64(n)); !errors.Is(err, filestore.ErrChanged) {
 			t.Errorf("got %v, want ErrChanged", err)
 		}
 	}
