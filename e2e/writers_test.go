@@ -39,7 +39,7 @@ func (w *watch) awaitLines(count int) {
 	w.await(fmt.Sprint(count, " lines"), func() bool { return len(w.lines("out/part-*")) >= count })
 }
 
-// end stops the daemon, has a replay judge all that still waits, and returns the
+// end stops the daemon, has a replay classify all that still waits, and returns the
 // output in sorted order.
 func (w *watch) end() []string {
 	w.t.Helper()
@@ -79,7 +79,7 @@ func rotations(options string) string {
 
 // Each script finds lines 1 to 100 in app.log, and adds those up to 300. The pauses
 // give a daemon the chance to see what it should not read.
-var habits = map[string]struct{ needs, script string }{
+var tools = map[string]struct{ needs, script string }{
 	"create":         {"logrotate", rotations("create")},
 	"copytruncate":   {"logrotate", rotations("copytruncate")},
 	"compress":       {"logrotate", rotations("create compress")},
@@ -109,8 +109,8 @@ func TestEveryLineOnceWhateverToolsDoToAFile(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			w := newWatch(t)
 			var names []string
-			for name, habit := range habits {
-				if _, err := exec.LookPath(habit.needs); err != nil {
+			for name, tool := range tools {
+				if _, err := exec.LookPath(tool.needs); err != nil {
 					t.Logf("skipping %s: %v", name, err)
 					continue
 				}
@@ -122,7 +122,7 @@ func TestEveryLineOnceWhateverToolsDoToAFile(t *testing.T) {
 				w.kill()
 			}
 			for _, name := range names {
-				w.shell("in/"+name, habits[name].script)
+				w.shell("in/"+name, tools[name].script)
 			}
 			if mode == "down" {
 				w.begin()
@@ -142,7 +142,7 @@ func TestEveryLineOnceWhateverToolsDoToAFile(t *testing.T) {
 // outlastSettling returns once a file that is written now has had time to settle.
 func (w *watch) outlastSettling(name string) {
 	w.t.Helper()
-	w.write("in/"+name, name)
+	expect.NoError(w.t, os.WriteFile(w.path("in/"+name), []byte(name), 0o666))
 	w.await(name, func() bool { return slices.Contains(w.lines("out/part-*"), name) })
 }
 
