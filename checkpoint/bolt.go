@@ -119,9 +119,6 @@ func (s *boltStore) Blobs() Blobs { return s.blobs }
 
 func (s *boltStore) Capabilities() Capabilities { return Capabilities{Dir: filepath.Dir(s.blobs.dir)} }
 
-// Dir lets a source tell that its input has moved together with the state.
-func (s *boltStore) Dir() string { return filepath.Dir(s.blobs.dir) }
-
 func (s *boltStore) Close() error {
 	if s.db == nil || s.broken.Load() {
 		return s.file.Close()
