@@ -69,7 +69,9 @@ func (c config) run(t *testing.T) {
 // killRepeatedly starts and kills the daemon, and returns the state's size after each kill.
 // It stops at the first fault, while the files that caused it are still there.
 func (s *soak) killRepeatedly() gauge {
-	state := gauge{name: "state, KiB", slack: 1024}
+	// The state holds the records of S3's open part, which grows for up to a minute. Each third
+	// of the samples has to cover that.
+	state := gauge{name: "state, KiB", slack: 1024, minSpan: 3 * time.Minute}
 	random := rand.New(rand.NewPCG(s.seed, 0))
 	kills, afterPublishing := 0, 0
 	for kills < s.kills && !s.hasFaults() {
@@ -117,7 +119,9 @@ func (s *soak) awaitKillTime(random *rand.Rand, hasPublished func() bool) {
 
 // runUndisturbed starts the daemon, measures it for the calm period, and leaves it running.
 func (s *soak) runUndisturbed() (memory, descriptors gauge) {
-	memory, descriptors = gauge{name: "memory, KiB", slack: 16 << 10}, gauge{name: "descriptors", slack: 16}
+	// A new process's memory grows while it reads its backlog.
+	memory = gauge{name: "memory, KiB", slack: 16 << 10, minSpan: 20 * time.Second}
+	descriptors = gauge{name: "descriptors", slack: 16}
 	s.daemon.start("run")
 	s.daemon.awaitWatching()
 	for end := time.Now().Add(s.calm); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {

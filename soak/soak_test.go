@@ -13,10 +13,7 @@ func TestShortSoak(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows cannot rotate a file that is open")
 	}
-	config{
-		seed: 1, kills: 30, calm: time.Second, rotation: time.Second, pause: 3 * time.Second, events: true,
-		writers: `^(renamed|copied|compressed|dated|mixed|table|dropped)\b`,
-	}.run(t)
+	config{seed: 1, kills: 30, calm: 5 * time.Second, rotation: time.Second, pause: 3 * time.Second, stall: 10 * time.Second, events: true}.run(t)
 }
 
 func TestTallyNamesEachFault(t *testing.T) {
