@@ -45,15 +45,15 @@ func TestClusterIsExactlyOnceThroughKillsFreezesAndALostServer(t *testing.T) {
 
 	// One worker dies with some files of its item in a checkpoint, and one freezes in the middle of a commit.
 	deliver()
-	killed := f.set(s3test.GetObject, "in/1-5.csv", 2500*time.Millisecond, syscall.SIGKILL)
+	killed := f.setTrap(s3test.GetObject, "in/1-5.csv", 2500*time.Millisecond, syscall.SIGKILL)
 	for range 3 {
 		f.join()
 	}
-	<-f.victim(killed).ended
+	<-f.awaitTrapped(killed).ended
 	f.join()
-	stopped := f.set(s3test.PutObject, "out/part-", 0, syscall.SIGSTOP)
+	stopped := f.setTrap(s3test.PutObject, "out/part-", 0, syscall.SIGSTOP)
 	deliver()
-	frozen := f.victim(stopped)
+	frozen := f.awaitTrapped(stopped)
 	totals := f.start("run", "-c", clusterExample(t, "totals"), f.url+"/orders.COMPLETE", "-o", "totals/", "--output-format", "csv", "--roll-interval", "0")
 
 	deliver()
@@ -81,7 +81,7 @@ func TestClusterIsExactlyOnceThroughKillsFreezesAndALostServer(t *testing.T) {
 	want := withoutHeaders(f.run(filter...).stdout.lines())
 	f.await("every part", func() bool { return len(withoutHeaders(f.lines("out/part-*"))) >= len(want) })
 	natstest.Await(t, f.url, "orders.*", len(want))
-	for _, p := range f.living() {
+	for _, p := range f.running() {
 		p.stop()
 	}
 	equalLines(t, "the directory", withoutHeaders(f.lines("out/part-*")), want)
@@ -105,11 +105,11 @@ func ordersInFileOrder(t *testing.T, messages []string, perFile int64) (rows []s
 		}
 		expect.NoError(t, json.Unmarshal([]byte(message), &order))
 		id, err := order.ID.Int64()
-		if file := (id - 1) / perFile; err != nil || id <= last[file] {
+		file := (id - 1) / perFile
+		if err != nil || id <= last[file] {
 			t.Fatalf("order %s follows %d", order.ID, last[file])
-		} else {
-			last[file] = id
 		}
+		last[file] = id
 		rows = append(rows, fmt.Sprintf("%s,%s,%s,%s", order.ID, order.Status, order.Item, order.Qty))
 	}
 	return withoutHeaders(rows)
@@ -124,11 +124,11 @@ func TestClusterFailsAFileThatKillsEveryWorker(t *testing.T) {
 	f.s3.Put(f.bucket+"/in/b-harmless.csv", harmless)
 	var traps []<-chan *process
 	for range 4 {
-		traps = append(traps, f.set(s3test.GetObject, "deadly", 0, syscall.SIGKILL))
+		traps = append(traps, f.setTrap(s3test.GetObject, "deadly", 0, syscall.SIGKILL))
 	}
 	f.join()
 	for _, caught := range traps {
-		<-f.victim(caught).ended
+		<-f.awaitTrapped(caught).ended
 		f.join()
 	}
 	f.await("the verdict", func() bool { s := f.status(); return s.Counts["failed"] == 1 && s.Counts["done"] == 1 })
@@ -154,13 +154,13 @@ func TestClusterReplayAppearsOnlyWhenAllIsDone(t *testing.T) {
 	}
 	f.s3.Put(f.bucket+"/in/large.csv", f.nextOrders(900_000)) // for an upload in several pieces
 
-	stopped := f.set(s3test.GetObject, "in/258.csv", 0, syscall.SIGSTOP)
+	stopped := f.setTrap(s3test.GetObject, "in/258.csv", 0, syscall.SIGSTOP)
 	f.join()
-	frozen := f.victim(stopped)
+	frozen := f.awaitTrapped(stopped)
 	// After a second loss, the item's files are read one by one, and their lane holds a part for each.
-	killed := f.set(s3test.GetObject, "in/258.csv", 0, syscall.SIGKILL)
+	killed := f.setTrap(s3test.GetObject, "in/258.csv", 0, syscall.SIGKILL)
 	f.join()
-	<-f.victim(killed).ended
+	<-f.awaitTrapped(killed).ended
 	if s := f.status(); s.Counts["done"] == 0 || s.Cluster.Backlog.Files == 0 {
 		t.Fatalf("midway, the status is %+v, %+v", s.Counts, s.Cluster)
 	}
@@ -168,9 +168,9 @@ func TestClusterReplayAppearsOnlyWhenAllIsDone(t *testing.T) {
 	equalLines(t, "the bucket, midway", f.s3.Parts(f.bucket+"/out/"), nil)
 
 	// One dies while it shows the output, and the last completes that.
-	killed = f.set(s3test.PutObject, "out/part-", 0, syscall.SIGKILL)
+	killed = f.setTrap(s3test.PutObject, "out/part-", 0, syscall.SIGKILL)
 	f.join()
-	<-f.victim(killed).ended
+	<-f.awaitTrapped(killed).ended
 	equalLines(t, "the marker, midway", f.lines("out/_SUCCESS"), nil)
 	f.join().exits(0)
 	expect.NoError(t, frozen.cmd.Process.Signal(syscall.SIGCONT))

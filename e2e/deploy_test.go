@@ -114,7 +114,8 @@ func TestSystemdUnit(t *testing.T) {
 
 	r.write("streamer@orders.service", strings.Replace(unit, command[1], binary, 1))
 	verify := r.startProgram(installed(t, "systemd-analyze"), "verify", r.path("streamer@orders.service"))
-	if verify.exits(0); strings.Contains(verify.stderr.String(), "streamer@") {
+	verify.exits(0)
+	if strings.Contains(verify.stderr.String(), "streamer@") {
 		t.Error(&verify.stderr)
 	}
 }

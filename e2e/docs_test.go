@@ -12,7 +12,7 @@ import (
 
 func TestCommandsInTheDocsRun(t *testing.T) {
 	t.Parallel()
-	// What a page takes for granted, beyond the fixtures.
+	// These commands make what a page needs beyond the fixtures.
 	before := map[string][]string{
 		"docs/parquet.md": {"replay", "inbox/", "-o", "sales/", "--output-format", "parquet"},
 		"docs/steps.md":   {"replay", "shops/", "-o", "orders/"},

@@ -16,7 +16,8 @@ import (
 	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
-// A fleet is the workers of one cluster, and a bucket that can tell them apart.
+// A fleet is the workers of one cluster, and an S3 server that knows which of them
+// sent each request, by its session token.
 type fleet struct {
 	*workdir
 	s3          *s3test.FakeServer
@@ -29,7 +30,7 @@ type fleet struct {
 	orders  int
 }
 
-// A trap signals the worker that next makes some request.
+// A trap sends a signal to the next worker that makes a matching S3 request.
 type trap struct {
 	operation, key string
 	after          time.Duration
@@ -40,7 +41,7 @@ type trap struct {
 func newFleet(t *testing.T, url string) *fleet {
 	server := s3test.Fake(t)
 	f := &fleet{workdir: s3Workdir(t, server.Server), s3: server, bucket: server.Bucket(), url: url}
-	server.Inject(f.spring)
+	server.Inject(f.fireTraps)
 	return f
 }
 
@@ -55,14 +56,15 @@ func (f *fleet) join() *process {
 
 func (f *fleet) named() []string { return []string{"--cluster", f.url, "--name", "orders"} }
 
-func (f *fleet) set(operation, key string, after time.Duration, signal syscall.Signal) <-chan *process {
+// setTrap returns a channel that delivers the worker which the trap has signalled.
+func (f *fleet) setTrap(operation, key string, after time.Duration, signal syscall.Signal) <-chan *process {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.traps = append(f.traps, &trap{operation, key, after, signal, make(chan *process, 1)})
 	return f.traps[len(f.traps)-1].caught
 }
 
-func (f *fleet) spring(r s3test.Request) s3test.Fault {
+func (f *fleet) fireTraps(r s3test.Request) s3test.Fault {
 	f.mu.Lock()
 	at := slices.IndexFunc(f.traps, func(t *trap) bool { return t.operation == r.Operation && strings.Contains(r.Key, t.key) })
 	var worker int
@@ -79,17 +81,17 @@ func (f *fleet) spring(r s3test.Request) s3test.Fault {
 	return s3test.Fault{}
 }
 
-func (f *fleet) victim(caught <-chan *process) (p *process) {
+func (f *fleet) awaitTrapped(caught <-chan *process) (p *process) {
 	f.t.Helper()
 	f.await("a worker to make the request", func() bool { return len(caught) > 0 })
 	return <-caught
 }
 
-// await fails at once if a worker does.
+// await waits for a condition, and fails at once if a worker exits with an error.
 func (f *fleet) await(what string, holds func() bool) {
 	f.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(100 * time.Millisecond) {
-		failed := slices.ContainsFunc(f.workers, func(p *process) bool { return p.over() && p.cmd.ProcessState.ExitCode() > 0 })
+	for deadline := time.Now().Add(waitLimit); !holds(); time.Sleep(100 * time.Millisecond) {
+		failed := slices.ContainsFunc(f.workers, func(p *process) bool { return p.hasExited() && p.cmd.ProcessState.ExitCode() > 0 })
 		if failed || time.Now().After(deadline) {
 			for i, p := range f.workers {
 				f.t.Logf("worker %d:\n%s", i, &p.stderr)
@@ -99,7 +101,7 @@ func (f *fleet) await(what string, holds func() bool) {
 	}
 }
 
-func (p *process) over() bool {
+func (p *process) hasExited() bool {
 	select {
 	case <-p.ended:
 		return true
@@ -108,8 +110,8 @@ func (p *process) over() bool {
 	}
 }
 
-func (f *fleet) living() []*process {
-	return slices.DeleteFunc(slices.Clone(f.workers), (*process).over)
+func (f *fleet) running() []*process {
+	return slices.DeleteFunc(slices.Clone(f.workers), (*process).hasExited)
 }
 
 // nextOrders returns a CSV file in which every order is new, and two in three are wanted.
@@ -148,7 +150,7 @@ func (f *fleet) status() (s clusterStatus) {
 func (f *fleet) leader() (leader *process) {
 	f.await("a leader", func() bool {
 		for _, w := range f.status().Cluster.Workers {
-			for _, p := range f.living() {
+			for _, p := range f.running() {
 				if w.Leader && w.PID == p.cmd.Process.Pid {
 					leader = p
 				}

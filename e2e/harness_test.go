@@ -18,8 +18,8 @@ import (
 	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
-// patience bounds every wait. It is only ever used up by a test that fails.
-const patience = 2 * time.Minute
+// waitLimit bounds every wait. Only a failing test reaches it.
+const waitLimit = 2 * time.Minute
 
 // binary is the command, built once for all tests.
 var binary string
@@ -30,13 +30,15 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	if binary = filepath.Join(dir, "streamer"); runtime.GOOS == "windows" {
+	binary = filepath.Join(dir, "streamer")
+	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
 	if output, err := exec.Command("go", "build", "-o", binary, "../cmd/streamer").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("building the command: %v\n%s", err, output))
 	}
-	// Looking at the sources tells the test cache that the results depend on them.
+	// The sources are listed here and examined by touchSources, which tells the test
+	// cache that the results depend on them.
 	_ = filepath.WalkDir("..", func(path string, _ fs.DirEntry, _ error) error {
 		if ext := filepath.Ext(path); ext == ".go" || ext == ".s" || ext == ".mod" {
 			sources = append(sources, path)
@@ -150,7 +152,7 @@ func (p *process) exits(want int) {
 	p.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		p.t.Fatalf("%q has not ended:\n%s", p.cmd.Args[1:], &p.stderr)
 	}
 	if got := p.cmd.ProcessState.ExitCode(); got != want {
@@ -162,7 +164,8 @@ func (p *process) exits(want int) {
 func (p *process) kill() {
 	p.t.Helper()
 	_ = p.cmd.Process.Kill()
-	if <-p.ended; p.cmd.ProcessState.ExitCode() > 0 && runtime.GOOS != "windows" {
+	<-p.ended
+	if p.cmd.ProcessState.ExitCode() > 0 && runtime.GOOS != "windows" {
 		p.t.Fatalf("%q failed before it was killed:\n%s", p.cmd.Args[1:], &p.stderr)
 	}
 }
@@ -178,7 +181,7 @@ func (p *process) stop() {
 // await waits for a condition, and fails at once if the process ends without it.
 func (p *process) await(what string, holds func() bool) {
 	p.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); {
+	for deadline := time.Now().Add(waitLimit); !holds(); {
 		select {
 		case <-p.ended:
 			if !holds() {

@@ -54,7 +54,7 @@ func render(t *testing.T, chromium, url string) string {
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox") // it does not start as root otherwise
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	var log strings.Builder
 	browser := exec.CommandContext(ctx, chromium, args...)

@@ -29,7 +29,7 @@ func newFlagsTopic() *cobra.Command {
 	return topic
 }
 
-// printHelp leaves out the rare flags, so that it fits two screens.
+// printHelp prints a command's help. It leaves out the rare flags, to fit two screens.
 func printHelp(cmd *cobra.Command, _ []string) {
 	out, flags := cmd.OutOrStdout(), cmd.Flags()
 	fmt.Fprintf(out, "%s\n\nUsage: %s\n\n", strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short)), cmd.UseLine())

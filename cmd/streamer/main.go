@@ -21,9 +21,9 @@ import (
 
 // The exit codes.
 const (
-	done = iota
-	failed
-	refused
+	exitDone = iota
+	exitFailed
+	exitRefused
 )
 
 // slowStop is how long a stop may take before it needs explaining.
@@ -51,7 +51,8 @@ func execute(console *terminal.Console) error {
 	defer release()
 	context.AfterFunc(ctx, func() {
 		release() // a second signal ends the process at once
-		if time.Sleep(slowStop); console.IsTerminal() {
+		time.Sleep(slowStop)
+		if console.IsTerminal() {
 			console.Say("waiting for the outputs; Ctrl-C again exits at once")
 		}
 	})
@@ -60,16 +61,16 @@ func execute(console *terminal.Console) error {
 
 func exitCode(console *terminal.Console, err error) int {
 	if err == nil || readerGone(err) {
-		return done
+		return exitDone
 	}
 	console.Fail(err)
 	if _, ok := errors.AsType[job.Refusal](err); ok {
-		return refused
+		return exitRefused
 	}
-	return failed
+	return exitFailed
 }
 
-// readerGone reports whether standard output's reader has had enough, as head does.
+// readerGone reports whether the reader of standard output has closed it, as head does.
 func readerGone(err error) bool {
 	write, ok := errors.AsType[*os.PathError](err)
 	return ok && write.Path == os.Stdout.Name() && errors.Is(write, fs.ErrClosedPipe)

@@ -34,10 +34,10 @@ func newRun(console *terminal.Console) *cobra.Command {
 	}, console, everyOption, func(c invocation) error { return c.process(job.Run) })
 }
 
-// process runs the pipeline, with all that lasts as long as it does.
+// process runs the pipeline, together with its state, its HTTP server and its control socket.
 func (c invocation) process(mode job.Mode) (err error) {
 	ctx := c.Context()
-	plan, err := job.Compile(c.spec, mode, c.log)
+	program, err := job.Compile(c.spec, mode, c.log)
 	if err != nil {
 		return err
 	}
@@ -46,12 +46,12 @@ func (c invocation) process(mode job.Mode) (err error) {
 	}
 	var server *monitor.Server
 	if c.spec.HTTP != "" {
-		if server, err = monitor.Start(spec.Address(c.spec.HTTP), plan, c.log); err != nil {
+		if server, err = monitor.Start(spec.Address(c.spec.HTTP), program, c.log); err != nil {
 			return err
 		}
 		defer server.Close()
 	}
-	resources, err := plan.Open(ctx)
+	resources, err := program.Open(ctx)
 	if mode == job.Run && err != nil && ctx.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -59,22 +59,22 @@ func (c invocation) process(mode job.Mode) (err error) {
 	}
 	defer func() { err = cmp.Or(err, resources.Close()) }()
 	if c.spec.Cluster != "" {
-		return c.work(plan, mode, server)
+		return c.work(program, mode, server)
 	}
 
 	removeBar := func() {}
 	options := job.Options{Store: resources.Store}
 	if info, err := os.Stdout.Stat(); err == nil && !info.Mode().IsRegular() && c.console.IsTerminal() {
-		options.BeforeStdout = func() { removeBar() } // the records may be bound for the same screen
+		options.BeforeStdout = func() { removeBar() } // the records may go to the same screen
 	}
-	j, err := plan.Build(options)
+	j, err := program.Build(options)
 	if err != nil {
 		return err
 	}
 	if server != nil {
 		j.OnRecovered(func() { server.Started(func() []string { return j.Snapshot().Unreachable() }) })
 	}
-	if plan.State != "" {
+	if program.State != "" {
 		if stop, err := c.state().Serve(j); err != nil {
 			c.log.Warn("status and redo cannot reach this process", zap.Error(err))
 		} else {
@@ -82,7 +82,7 @@ func (c invocation) process(mode job.Mode) (err error) {
 		}
 	}
 	if mode == job.Run {
-		c.logStart(plan, resources)
+		c.logStart(program, resources)
 	} else {
 		removeBar = c.console.ShowProgress(func() (read, left int64) {
 			s := j.Snapshot()
@@ -92,7 +92,7 @@ func (c invocation) process(mode job.Mode) (err error) {
 	err = j.Run(ctx)
 	removeBar()
 	if err != nil {
-		return c.explain(err, plan)
+		return c.explain(err, program)
 	}
 	c.report(j.Snapshot().Summary, mode)
 	return nil
@@ -100,7 +100,8 @@ func (c invocation) process(mode job.Mode) (err error) {
 
 func isYAML(path string) bool { return filepath.Ext(path) == ".yaml" || filepath.Ext(path) == ".yml" }
 
-// report keeps a daemon's log all JSON, and a replay's summary readable unless JSON is asked for.
+// report prints the summary. It is JSON in a daemon whose log is JSON, and in a replay
+// only if --log-format asks for that.
 func (c invocation) report(summary job.Summary, mode job.Mode) {
 	if c.spec.LogFormat == "json" || mode == job.Run && c.logsJSON() {
 		c.log.Info(summary.String(), zap.Reflect("summary", summary))
@@ -112,10 +113,10 @@ func (c invocation) report(summary job.Summary, mode job.Mode) {
 	}
 }
 
-func (c invocation) logStart(plan *job.Plan, resources *job.Resources) {
+func (c invocation) logStart(program *job.Program, resources *job.Resources) {
 	message := "watching"
 	if resources.Store.Owner().Epoch > 1 {
 		message = "watching, from where the last run ended"
 	}
-	c.log.Info(message, zap.Strings("inputs", plan.Inputs()), zap.String("state", job.Shown(plan.State)))
+	c.log.Info(message, zap.Strings("inputs", program.Inputs()), zap.String("state", job.Shown(program.State)))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/streamer/streamer/internal/nats/natsstore"
 )
 
-// A laneStore is a lane's state, through which an encoder can also settle with
-// the other lanes what their parts must have in common.
+// A laneStore is a lane's state, through which an encoder can also agree with the
+// other lanes on what their parts share, such as column types.
 type laneStore struct {
 	*natsstore.Store
 	cluster *cluster
@@ -31,7 +31,8 @@ func (s laneStore) Agree(ctx context.Context, topic string, proposals map[string
 	err = s.cluster.retryThroughOutage(ctx, func(ctx context.Context) error {
 		earlier, revision, err := get[map[string][]byte](ctx, s.cluster.state, key)
 		agreed = maps.Clone(proposals)
-		if maps.Copy(agreed, earlier); err != nil || len(agreed) == len(earlier) {
+		maps.Copy(agreed, earlier)
+		if err != nil || len(agreed) == len(earlier) {
 			return err
 		}
 		return set(ctx, s.cluster.state, key, agreed, revision)

@@ -15,33 +15,37 @@ import (
 )
 
 const (
-	trialTable, trialKey = "cluster", "trial"
-	// After so many deaths in a row with nothing committed, an item's files are read
-	// one by one, and then the one that is being read is failed.
+	itemStateTable, itemStateKey = "cluster", "trial"
+	// After deathsToIsolate workers in a row have died on an item with nothing committed,
+	// its files are read one by one. After deathsToFail, the one being read is failed.
 	deathsToIsolate, deathsToFail = 2, 3
 )
 
-var errDeadly = errors.New("each worker that read this file died or hung: see why (memory?), then use streamer redo --failed")
+// errKillsWorkers is the cause with which a file is failed after deathsToFail.
+var errKillsWorkers = errors.New("each worker that read this file died or hung: see why (memory?), then use streamer redo --failed")
 
-// A trial is how a lane's latest item has fared. It is part of the lane's state.
-type trial struct {
+// An itemState is the progress of a lane's latest item. It is saved in the lane's
+// state with gob, so its fields must keep their names.
+type itemState struct {
 	Number uint64
-	// Runner is the worker that is running it. One that ends in order says so.
+	// Runner is the worker that is running it. It is cleared unless that worker dies.
 	Runner string
-	// Deaths counts the runners that did not, since the lane had made Progress.
+	// Deaths counts the runners that have died since Progress last changed. Progress
+	// grows with the files and bytes that the lane has committed.
 	Deaths   int
 	Progress int64
 	// Isolated has the files read one by one. Those before Next are done.
 	Isolated bool
 	Next     int
 	Done     bool
-	Again    map[string]time.Duration
+	// Again says after what time each unfinished file should be assigned again.
+	Again map[string]time.Duration
 }
 
-// An attempt is one worker's turn at an item.
+// An attempt is one worker's try at an item.
 type attempt struct {
 	*Worker
-	trial
+	itemState
 	item  *item
 	store checkpoint.Store
 }
@@ -57,7 +61,7 @@ func (a *attempt) run(ctx context.Context) error {
 		}
 		err := a.read(ctx)
 		a.Runner = ""
-		// Saving also tells whether an error only came from being taken over.
+		// If the save is fenced, any error came from another worker taking the lane over.
 		if saveErr := a.saveLast(ctx); err == nil || errors.Is(saveErr, checkpoint.ErrFenced) {
 			err = saveErr
 		}
@@ -75,21 +79,21 @@ func (a *attempt) open(ctx context.Context) error {
 		return err
 	}
 	a.store = laneStore{store, a.cluster}
-	saved, err := store.Get(ctx, trialTable, trialKey)
+	saved, err := store.Get(ctx, itemStateTable, itemStateKey)
 	if saved != nil {
-		a.trial, err = decode[trial](saved)
+		a.itemState, err = decode[itemState](saved)
 	}
 	if err != nil {
 		return err
 	}
 	if a.Number != a.item.Number {
-		a.trial = trial{Number: a.item.Number, Done: a.Number > a.item.Number}
+		a.itemState = itemState{Number: a.item.Number, Done: a.Number > a.item.Number}
 	}
-	return a.inquest(ctx)
+	return a.countCrashes(ctx)
 }
 
-// inquest counts the last runner's death against the item, unless it got somewhere.
-func (a *attempt) inquest(ctx context.Context) error {
+// countCrashes counts the death of the item's last runner, unless that committed something.
+func (a *attempt) countCrashes(ctx context.Context) error {
 	var progress int64
 	err := filesource.Receipts(ctx, a.store, func(r filesource.Receipt) error {
 		progress += r.Bytes + 1
@@ -102,7 +106,8 @@ func (a *attempt) inquest(ctx context.Context) error {
 	case a.absent(ctx, a.Runner):
 		a.Deaths++
 	}
-	if a.Progress = progress; a.Runner != "" {
+	a.Progress = progress
+	if a.Runner != "" {
 		a.log.Info("taking over from another worker", zap.Int("files", len(a.item.Files)))
 	}
 	if a.Deaths >= deathsToIsolate && !a.Isolated && len(a.item.Files) > 1 {
@@ -119,7 +124,7 @@ func (a *attempt) read(ctx context.Context) error {
 		share.Files = share.Files[a.Next : a.Next+1]
 	}
 	if a.Deaths >= deathsToFail {
-		share.Refusal = errDeadly
+		share.Refusal = errKillsWorkers
 	}
 	j, err := a.build(a.store, share, filesink.Joint{Phase: filesink.Hold})
 	if err != nil {
@@ -143,14 +148,15 @@ func (a *attempt) read(ctx context.Context) error {
 
 func (a *attempt) save(ctx context.Context) error {
 	delta := checkpoint.Delta{}
-	delta.Put(trialTable, trialKey, encode(a.trial))
+	delta.Put(itemStateTable, itemStateKey, encode(a.itemState))
 	if err := a.store.Save(ctx, delta); err != nil {
 		return fmt.Errorf("saving a checkpoint: %w", err)
 	}
 	return nil
 }
 
-// saveLast outlasts a request to stop, for a moment.
+// saveLast is save that goes on for answerTimeout after ctx has ended, so that a
+// worker that is stopped is not counted as dead.
 func (a *attempt) saveLast(ctx context.Context) error {
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()

@@ -1,12 +1,12 @@
 // Package cluster shares one pipeline among many processes, through JetStream.
 //
-// Every input file belongs to a lane: an ordinary state, with its own ledger and
-// commits, that whoever opens it takes over. One worker, the leader, finds files,
-// gives each a lane for good, and queues items that name a lane and some of its
-// files. A worker runs the plan's job on those, and reports.
+// Every input file belongs to a lane. A lane is an ordinary state, with its own ledger
+// and commits, and it is owned by the last worker that opened it. One worker, the
+// leader, finds files, assigns each to a lane permanently, and queues items that name
+// a lane and some of its files. A worker runs a job on those files, and reports back.
 //
-// The queue, the reports and the leader's lease only say who should act. What has
-// been done is in the states alone, which fence whoever acts too late.
+// The queue, the reports and the leader's lease are only hints about who should act.
+// The lanes alone record what has been done, and they refuse saves from a former owner.
 package cluster
 
 import (
@@ -27,12 +27,13 @@ import (
 )
 
 const (
-	// beat is how often a worker shows that it is alive.
-	beat = time.Second
-	// absence is the silence after which a worker is not listed, and does not lead.
-	absence = 5 * time.Second
-	// redelivery is the silence after which its item goes to another. By then it is absent.
-	redelivery = 8 * time.Second
+	// heartbeatPeriod is how often a worker shows that it is alive.
+	heartbeatPeriod = time.Second
+	// presenceTTL is how long a silent worker stays listed, and keeps the leader's lease.
+	presenceTTL = 5 * time.Second
+	// ackWait is how long a silent worker keeps its item. It is longer than presenceTTL,
+	// so that the next worker can tell that this one has died.
+	ackWait = 8 * time.Second
 	// answerTimeout bounds one request, and retryLimit the repeats of one that must succeed.
 	answerTimeout = 3 * time.Second
 	retryLimit    = 30 * time.Second
@@ -46,13 +47,13 @@ const (
 	agreedPrefix  = "agreed-"
 )
 
-// A cluster is a connection to what the workers of one pipeline have in common.
+// A cluster is a connection to the buckets and the queue that a pipeline's workers share.
 type cluster struct {
 	spec *spec.Spec
 	log  *zap.Logger
 	conn *natsgo.Conn
 	js   jetstream.JetStream
-	// state lasts, and what is in presence expires.
+	// The keys of state are permanent, and those of presence expire.
 	state, presence jetstream.KeyValue
 }
 
@@ -95,8 +96,9 @@ func (c *cluster) openBuckets(ctx context.Context, create bool) (err error) {
 			return c.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: c.named(kind), Description: description, TTL: ttl, Replicas: replicas})
 		})
 	}
-	if c.state, err = open("state", "State of a streamer cluster", 0); err == nil {
-		c.presence, err = open("workers", "Workers of a streamer cluster", absence)
+	c.state, err = open("state", "State of a streamer cluster", 0)
+	if err == nil {
+		c.presence, err = open("workers", "Workers of a streamer cluster", presenceTTL)
 	}
 	return err
 }
@@ -115,7 +117,7 @@ var requestPolicy = retry.Policy{
 		_, refused := errors.AsType[job.Refusal](err)
 		return !refused
 	},
-	FirstPause: 10 * time.Millisecond, MaxPause: beat, Limit: retryLimit,
+	FirstPause: 10 * time.Millisecond, MaxPause: heartbeatPeriod, Limit: retryLimit,
 }
 
 // retryRequest repeats a request that must succeed, each try with its own timeout.
@@ -131,7 +133,7 @@ func retryRequest(ctx context.Context, try func(context.Context) error) error {
 // is unavailable, as a stream with one replica is during a restart of its server.
 func (c *cluster) retryThroughOutage(ctx context.Context, try func(context.Context) error) error {
 	policy := retry.Policy{
-		Temporary: natsclient.IsTemporary, FirstPause: beat, MaxPause: beat,
+		Temporary: natsclient.IsTemporary, FirstPause: heartbeatPeriod, MaxPause: heartbeatPeriod,
 		Observer: &retry.Outage{Name: "JetStream", Log: c.log, Down: new(atomic.Bool)},
 	}
 	return policy.Do(ctx, func(ctx context.Context) error { return retryRequest(ctx, try) })

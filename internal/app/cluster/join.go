@@ -19,10 +19,10 @@ import (
 )
 
 // Join makes this process a worker, unless the cluster has another pipeline.
-func Join(ctx context.Context, s *spec.Spec, plan *job.Plan, mode job.Mode, log *zap.Logger) (*Worker, error) {
-	// This checks the server as for any state, and has run wait for one.
+func Join(ctx context.Context, s *spec.Spec, program *job.Program, mode job.Mode, log *zap.Logger) (*Worker, error) {
+	// Opening the state checks the server's version and, for run, waits until it is up.
 	options := natsstore.Options{Connection: natsclient.Connection(job.Connection(s)), ReadOnly: true, Wait: mode == job.Run, Log: log}
-	if store, err := natsstore.Open(ctx, plan.State, options); err == nil {
+	if store, err := natsstore.Open(ctx, program.State, options); err == nil {
 		_ = store.Close()
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -31,7 +31,7 @@ func Join(ctx context.Context, s *spec.Spec, plan *job.Plan, mode job.Mode, log 
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{cluster: c, plan: plan, mode: mode, id: rand.Text()[:12], joined: time.Now()}
+	w := &Worker{cluster: c, program: program, mode: mode, id: rand.Text()[:12], joined: time.Now()}
 	ctx, end := c.untilDenied(ctx)
 	defer end(nil)
 	repeat := retryRequest
@@ -39,7 +39,8 @@ func Join(ctx context.Context, s *spec.Spec, plan *job.Plan, mode job.Mode, log 
 		repeat = c.retryThroughOutage
 	}
 	err = repeat(ctx, func(ctx context.Context) (err error) {
-		if err = c.openBuckets(ctx, true); err == nil {
+		err = c.openBuckets(ctx, true)
+		if err == nil {
 			err = w.define(ctx)
 		}
 		if err == nil {
@@ -59,14 +60,14 @@ func Join(ctx context.Context, s *spec.Spec, plan *job.Plan, mode job.Mode, log 
 
 // define saves the pipeline's definition, if this is the first worker or may replace it.
 func (w *Worker) define(ctx context.Context) error {
-	own := w.plan.Definition()
+	own := w.program.Definition()
 	saved, revision, err := get[[]string](ctx, w.state, definitionKey)
 	if err != nil || slices.Equal(saved, own) {
 		return err
 	}
 	if revision != 0 {
 		if !w.spec.Redefine || saved[0] != own[0] {
-			return differing(saved, own)
+			return definitionMismatch(saved, own)
 		}
 		if workers, err := w.workers(ctx); err != nil {
 			return err
@@ -77,7 +78,8 @@ func (w *Worker) define(ctx context.Context) error {
 	return set(ctx, w.state, definitionKey, own, revision)
 }
 
-func differing(saved, own []string) error {
+// definitionMismatch returns the refusal that shows the first option that differs.
+func definitionMismatch(saved, own []string) error {
 	at := 0
 	for at < min(len(saved), len(own)) && saved[at] == own[at] {
 		at++

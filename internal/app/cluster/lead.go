@@ -39,7 +39,7 @@ func (w *Worker) lead(ctx context.Context) error {
 		return err
 	}
 	defer store.Close()
-	l := &leader{Worker: w, roster: newRoster(), store: store, lookout: w.plan.Lookout(), reports: make(chan *natsgo.Msg, 4*maxItems)}
+	l := &leader{Worker: w, roster: newRoster(), store: store, lookout: w.program.Lookout(), reports: make(chan *natsgo.Msg, 4*maxItems)}
 	w.found.Store(new(Backlog))
 	defer w.found.Store(nil)
 	return unlessFenced(ctx, store, flow.Guard(func() error { return l.run(ctx) }))
@@ -93,7 +93,7 @@ func (l *leader) handOut(ctx context.Context) error {
 }
 
 func (l *leader) follow(ctx context.Context, sighted <-chan struct{}) error {
-	ticks := time.NewTicker(beat)
+	ticks := time.NewTicker(heartbeatPeriod)
 	defer ticks.Stop()
 	for listed, caughtUp := false, false; ; {
 		select {
@@ -105,7 +105,7 @@ func (l *leader) follow(ctx context.Context, sighted <-chan struct{}) error {
 			for _, path := range l.takeDue(now) {
 				l.lookout.Hint(path)
 			}
-			l.trouble(ctx, cmp.Or(l.requeue(ctx), l.takeRedo(ctx)))
+			l.logTransient(ctx, cmp.Or(l.requeue(ctx), l.takeRedo(ctx)))
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -139,14 +139,14 @@ func (l *leader) takeReports() {
 // advance saves the roster, and queues the items that can be made.
 func (l *leader) advance(ctx context.Context) error {
 	l.takeReports()
-	items, unsaved := l.deal(l.plan.Settle())
+	items, unsaved := l.deal(l.program.Settle())
 	if len(unsaved) == 0 {
 		return nil
 	}
 	if err := l.store.Save(ctx, unsaved); err != nil {
 		return err
 	}
-	l.trouble(ctx, l.enqueue(ctx, items))
+	l.logTransient(ctx, l.enqueue(ctx, items))
 	return nil
 }
 

@@ -21,21 +21,22 @@ const (
 	workerPrefix = "worker."
 )
 
-// A Presence is what a worker last said of itself.
+// A Presence is a worker's description of itself, as of its last heartbeat.
 type Presence struct {
 	Host   string    `json:"host"`
 	PID    int       `json:"pid"`
 	Joined time.Time `json:"joined"`
 	Leader bool      `json:"leader"`
-	// Reading is its item, and Found what a leader has yet to hand out.
+	// Reading is the files of its item. Found is the files that a leader has not yet assigned.
 	Reading     Backlog     `json:"reading"`
 	Found       Backlog     `json:"-"`
 	Unreachable []string    `json:"unreachable,omitempty"`
 	Summary     job.Summary `json:"this_run"`
 }
 
-// attend shows that the worker is alive, and has it lead while it holds the lease.
-func (w *Worker) attend(ctx context.Context, end context.CancelCauseFunc) {
+// heartbeat shows that the worker is alive until ctx ends, and runs the leader while
+// the worker holds the lease.
+func (w *Worker) heartbeat(ctx context.Context, end context.CancelCauseFunc) {
 	var resign func() // nil unless it leads
 	deposed := make(chan struct{}, 1)
 	for {
@@ -48,13 +49,13 @@ func (w *Worker) attend(ctx context.Context, end context.CancelCauseFunc) {
 			resign = nil
 		}
 		_, putErr := w.presence.Put(ctx, workerPrefix+w.id, encode(w.describe()))
-		w.trouble(ctx, putErr)
+		w.logTransient(ctx, putErr)
 		if w.mode == job.Replay {
 			if _, revision, _ := get[time.Time](ctx, w.state, completeKey); revision != 0 {
 				end(errComplete)
 			}
 		}
-		if !retry.Sleep(ctx, beat) {
+		if !retry.Sleep(ctx, heartbeatPeriod) {
 			break
 		}
 	}
@@ -63,7 +64,8 @@ func (w *Worker) attend(ctx context.Context, end context.CancelCauseFunc) {
 	}
 }
 
-// startLeading signals deposed if another leader fences this one.
+// startLeading runs the leader until resign is called. It signals deposed if another
+// leader fences this one.
 func (w *Worker) startLeading(ctx context.Context, end context.CancelCauseFunc, deposed chan struct{}) (resign func()) {
 	w.log.Info("this worker now finds the input")
 	ctx, cancel := context.WithCancel(ctx)
@@ -79,7 +81,8 @@ func (w *Worker) startLeading(ctx context.Context, end context.CancelCauseFunc, 
 	}()
 	return func() {
 		cancel()
-		if <-ended; len(deposed) > 0 {
+		<-ended
+		if len(deposed) > 0 {
 			<-deposed
 		}
 	}
@@ -95,9 +98,9 @@ func (w *Worker) renewLease(ctx context.Context) (holds bool, err error) {
 	return err == nil, err
 }
 
-// leave spares the others the wait for what would expire anyway.
+// leave deletes the worker's lease and presence, so that the others need not wait for them to expire.
 func (w *Worker) leave(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, beat)
+	ctx, cancel := context.WithTimeout(ctx, heartbeatPeriod)
 	defer cancel()
 	if holder, revision, _ := get[string](ctx, w.presence, leaseKey); holder == w.id {
 		_ = w.presence.Delete(ctx, leaseKey, jetstream.LastRevision(revision))
@@ -105,7 +108,7 @@ func (w *Worker) leave(ctx context.Context) {
 	_ = w.presence.Delete(ctx, workerPrefix+w.id)
 }
 
-// absent reports whether a worker is known to have fallen silent.
+// absent reports whether a worker is known to have stopped its heartbeat.
 func (c *cluster) absent(ctx context.Context, id string) bool {
 	_, revision, err := get[Presence](ctx, c.presence, workerPrefix+id)
 	return revision == 0 && err == nil

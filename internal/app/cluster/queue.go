@@ -24,7 +24,7 @@ type item struct {
 type report struct {
 	Lane   int
 	Number uint64
-	// Again is that of the item's files.Share.
+	// Again says after what time each unfinished file should be assigned again.
 	Again map[string]time.Duration
 }
 
@@ -46,14 +46,14 @@ func (c *cluster) openQueue(ctx context.Context) (jetstream.Consumer, error) {
 	} else if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return consumer, err
 	}
-	return c.js.CreateConsumer(ctx, c.named("queue"), jetstream.ConsumerConfig{Durable: name, AckWait: redelivery, MaxAckPending: -1})
+	return c.js.CreateConsumer(ctx, c.named("queue"), jetstream.ConsumerConfig{Durable: name, AckWait: ackWait, MaxAckPending: -1})
 }
 
 func (c *cluster) subjectOf(it *item) string {
 	return c.subject("queue") + "." + strconv.FormatUint(it.Number, 10)
 }
 
-// enqueue stops at the first failure. What is left is found missing later.
+// enqueue stops at the first failure. The leader later queues the missing items again.
 func (c *cluster) enqueue(ctx context.Context, items []*item) error {
 	for _, it := range items {
 		if _, err := c.js.Publish(ctx, c.subjectOf(it), encode(it)); err != nil {

@@ -17,7 +17,7 @@ import (
 // Redo has a cluster read the chosen files again. It returns how many they are,
 // and whether a worker is running.
 func Redo(ctx context.Context, s *spec.Spec, selection filesource.Selection) (count int, running bool, err error) {
-	c, r, err := visitor(ctx, s)
+	c, r, err := connectAsClient(ctx, s)
 	if err != nil {
 		return 0, false, err
 	}
@@ -33,7 +33,8 @@ func Redo(ctx context.Context, s *spec.Spec, selection filesource.Selection) (co
 		chosen, err := c.redoIn(ctx, lane, selection)
 		mu.Lock()
 		defer mu.Unlock()
-		if count += chosen; chosen > 0 {
+		count += chosen
+		if chosen > 0 {
 			lanes = append(lanes, lane)
 		}
 		return err
@@ -42,7 +43,7 @@ func Redo(ctx context.Context, s *spec.Spec, selection filesource.Selection) (co
 		return 0, false, err
 	}
 	err = errors.Join(err, retryRequest(ctx, func(ctx context.Context) error {
-		workers, _ := c.workers(ctx) // it only words the answer
+		workers, _ := c.workers(ctx) // this only affects the message
 		running = len(workers) > 0
 		earlier, revision, err := get[[]int](ctx, c.state, redoKey)
 		if err != nil {
@@ -53,7 +54,8 @@ func Redo(ctx context.Context, s *spec.Spec, selection filesource.Selection) (co
 	return count, running, err
 }
 
-// redoIn takes a lane over only if it has chosen files, for that interrupts its worker.
+// redoIn marks the chosen files of one lane. It first looks whether there are any,
+// because taking the lane over interrupts its worker.
 func (c *cluster) redoIn(ctx context.Context, lane int, selection filesource.Selection) (count int, err error) {
 	err = c.withLane(ctx, lane, true, func(store checkpoint.Store) (err error) {
 		count, err = filesource.Redo(ctx, dryRun{store}, selection)
@@ -65,7 +67,7 @@ func (c *cluster) redoIn(ctx context.Context, lane int, selection filesource.Sel
 	// A worker may take the lane back before the change is saved.
 	whileFenced := retry.Policy{
 		Temporary:  func(err error) bool { return errors.Is(err, checkpoint.ErrFenced) },
-		FirstPause: time.Millisecond, MaxPause: beat,
+		FirstPause: time.Millisecond, MaxPause: heartbeatPeriod,
 	}
 	err = whileFenced.Do(ctx, func(ctx context.Context) error {
 		return c.withLane(ctx, lane, false, func(store checkpoint.Store) (err error) {

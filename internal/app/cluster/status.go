@@ -32,12 +32,12 @@ type Status struct {
 	Workers []Presence `json:"workers"`
 	// Backlog is what has been found and is not yet committed.
 	Backlog Backlog `json:"backlog"`
-	// Completed is when a replay was.
+	// Completed is when a replay finished, or zero.
 	Completed time.Time `json:"completed,omitzero"`
 }
 
-// visitor connects to a cluster without joining it, and reads the leader's items.
-func visitor(ctx context.Context, s *spec.Spec) (*cluster, *roster, error) {
+// connectAsClient connects to a cluster without joining it, and reads the leader's items.
+func connectAsClient(ctx context.Context, s *spec.Spec) (*cluster, *roster, error) {
 	c, err := connect(s, zap.NewNop())
 	if err != nil {
 		return nil, nil, err
@@ -56,7 +56,7 @@ func visitor(ctx context.Context, s *spec.Spec) (*cluster, *roster, error) {
 	return c, r, err
 }
 
-// withLane skips a lane that has never been opened, if it is only to be read.
+// withLane calls use with a lane's state. With readOnly it skips a lane that does not exist yet.
 func (c *cluster) withLane(ctx context.Context, lane int, readOnly bool, use func(checkpoint.Store) error) error {
 	store, err := c.openLane(ctx, lane, readOnly)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -70,14 +70,15 @@ func (c *cluster) withLane(ctx context.Context, lane int, readOnly bool, use fun
 
 // Inspect describes a cluster, and visits its receipts in no order. It changes nothing.
 func Inspect(ctx context.Context, s *spec.Spec, visit func(filesource.Receipt)) (*Status, error) {
-	c, r, err := visitor(ctx, s)
+	c, r, err := connectAsClient(ctx, s)
 	if err != nil {
 		return nil, err
 	}
 	defer c.conn.Close()
 	status := new(Status)
 	err = retryRequest(ctx, func(ctx context.Context) (err error) {
-		if status.Workers, err = c.workers(ctx); err == nil {
+		status.Workers, err = c.workers(ctx)
+		if err == nil {
 			status.Completed, _, err = get[time.Time](ctx, c.state, completeKey)
 		}
 		return err
@@ -109,7 +110,8 @@ func (c *cluster) receiptsOf(ctx context.Context, lane int, it *item) (receipts 
 	read := map[string]filesource.Receipt{}
 	err = c.withLane(ctx, lane, true, func(store checkpoint.Store) error {
 		return filesource.Receipts(ctx, store, func(receipt filesource.Receipt) error {
-			if receipts = append(receipts, receipt); !receipt.Gone {
+			receipts = append(receipts, receipt)
+			if !receipt.Gone {
 				read[receipt.Path] = receipt
 			}
 			return nil

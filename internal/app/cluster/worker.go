@@ -21,27 +21,28 @@ import (
 // errComplete ends the workers of a replay.
 var errComplete = errors.New("the replay is complete")
 
-// A Worker is this process's share of a cluster.
+// A Worker is this process as a member of a cluster.
 type Worker struct {
 	*cluster
-	// Completed is when the replay was, if that was before this worker joined.
+	// Completed is when the replay finished, if that was before this worker joined.
 	Completed time.Time
 
-	plan   *job.Plan
-	mode   job.Mode
-	id     string
-	joined time.Time
-	queue  jetstream.Consumer
-	// found is nil unless it leads. It is a copy, so that a long listing cannot delay a heartbeat.
+	program *job.Program
+	mode    job.Mode
+	id      string
+	joined  time.Time
+	queue   jetstream.Consumer
+	// found is the leader's unassigned files, and nil on other workers. It is a copy, so
+	// that a long listing cannot delay a heartbeat.
 	found atomic.Pointer[Backlog]
-	// troubled is when a failure to reach JetStream was last logged, in Unix seconds.
-	troubled atomic.Int64
+	// lastLogged is when a failure to reach JetStream was last logged, in Unix seconds.
+	lastLogged atomic.Int64
 
 	// current is the item that it is working on, or nil.
 	current atomic.Pointer[item]
 }
 
-// Close lets go of the connection.
+// Close closes the connection.
 func (w *Worker) Close() { w.conn.Close() }
 
 // Run works until ctx ends, when it returns ctx's cause, or until a replay is complete.
@@ -57,7 +58,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		}
 	}
 	var present sync.WaitGroup
-	present.Go(func() { w.attend(ctx, end) })
+	present.Go(func() { w.heartbeat(ctx, end) })
 	err := w.work(ctx)
 	end(err)
 	present.Wait()
@@ -73,24 +74,25 @@ func (w *Worker) Run(ctx context.Context) error {
 // build makes the job for one run of a lane.
 func (w *Worker) build(store checkpoint.Store, share *filesource.Share, joint filesink.Joint) (*job.Job, error) {
 	options := job.Options{Store: store, Share: share}
-	if share.Final = w.mode == job.Replay; share.Final {
+	share.Final = w.mode == job.Replay
+	if share.Final {
 		options.Joint = &joint
 	}
-	return w.plan.Build(options)
+	return w.program.Build(options)
 }
 
-// trouble logs, once in a while, an error that the next attempt may not have.
-func (w *Worker) trouble(ctx context.Context, err error) {
-	const quiet = 60
-	if now := time.Now().Unix(); err != nil && ctx.Err() == nil && now >= w.troubled.Load()+quiet {
-		w.troubled.Store(now)
+// logTransient logs an error that may go away by itself, at most once a minute. err may be nil.
+func (w *Worker) logTransient(ctx context.Context, err error) {
+	const intervalSeconds = 60
+	if now := time.Now().Unix(); err != nil && ctx.Err() == nil && now >= w.lastLogged.Load()+intervalSeconds {
+		w.lastLogged.Store(now)
 		w.log.Warn("waiting for JetStream; nothing is lost meanwhile", zap.String("cause", err.Error()))
 	}
 }
 
 // Summary accounts for what this worker has done so far.
 func (w *Worker) Summary() job.Summary {
-	summary := w.plan.Snapshot().Summary
+	summary := w.program.Snapshot().Summary
 	summary.Seconds = time.Since(w.joined).Round(time.Millisecond).Seconds()
 	return summary
 }
@@ -100,7 +102,7 @@ func (w *Worker) Unreachable() []string {
 	if !w.conn.IsConnected() {
 		return []string{"cluster"}
 	}
-	return w.plan.Snapshot().Unreachable()
+	return w.program.Snapshot().Unreachable()
 }
 
 func (w *Worker) describe() Presence {

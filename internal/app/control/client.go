@@ -22,7 +22,7 @@ import (
 	"github.com/streamer/streamer/internal/nats/natsstore"
 )
 
-var errNobody = errors.New("no process answers for the state")
+var errNoProcess = errors.New("no process answers for the state")
 
 // Status visits the receipts in path order, and describes the process that is
 // using the state, if there is one. visit must be quick: the state waits for it.
@@ -39,7 +39,7 @@ func (s State) Status(ctx context.Context, visit func(filesource.Receipt)) (*Liv
 		}
 		asking, cancel := context.WithTimeout(ctx, answerTimeout)
 		defer cancel()
-		last, _ := s.askSubject(asking, request{}) // the receipts are of use without it
+		last, _ := s.askSubject(asking, request{}) // the receipts are useful even if no process answers
 		return last.Live, nil
 	}
 	last, err := s.reach(ctx, request{Receipts: true}, visit, read)
@@ -70,7 +70,7 @@ func (s State) reach(ctx context.Context, r request, visit func(filesource.Recei
 			last, err = s.askSocket(ctx, r, visit)
 		}
 		switch {
-		case errors.Is(err, errNobody):
+		case errors.Is(err, errNoProcess):
 			return s.withStore(ctx, false, use)
 		case last.Error != "":
 			return errors.New(last.Error)
@@ -81,16 +81,17 @@ func (s State) reach(ctx context.Context, r request, visit func(filesource.Recei
 }
 
 func (s State) askSocket(ctx context.Context, r request, visit func(filesource.Receipt)) (reply, error) {
-	conn, err := byShortPath(s.Place, func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
+	conn, err := withSocketAddress(s.Place, func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
 	if err != nil {
-		return reply{}, errNobody
+		return reply{}, errNoProcess
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	err = json.NewEncoder(conn).Encode(r)
 	for replies := json.NewDecoder(conn); err == nil; {
 		var next reply
-		if err = replies.Decode(&next); err == nil && next.Receipt == nil {
+		err = replies.Decode(&next)
+		if err == nil && next.Receipt == nil {
 			return next, nil
 		} else if err == nil {
 			visit(*next.Receipt)
@@ -114,7 +115,7 @@ func (s State) askSubject(ctx context.Context, r request) (last reply, err error
 	}
 	message, err := conn.RequestWithContext(ctx, s.subject(), encoded)
 	if errors.Is(err, natsgo.ErrNoResponders) {
-		return last, errNobody
+		return last, errNoProcess
 	} else if err != nil {
 		return last, cmp.Or(context.Cause(ctx), err)
 	}
@@ -132,7 +133,7 @@ func (s State) withStore(ctx context.Context, readOnly bool, use func(checkpoint
 	return cmp.Or(use(store), store.Close())
 }
 
-// open never creates a state.
+// open fails with fs.ErrNotExist where there is no state, and never creates one.
 func (s State) open(ctx context.Context, readOnly bool) (checkpoint.Store, error) {
 	if !s.inNATS() {
 		if _, err := os.Stat(filepath.Join(s.Place, "state.db")); err != nil {

@@ -1,6 +1,6 @@
-// Package control lets status and redo reach a state. While a pipeline runs it
-// alone may use its state, so it answers for it: on a socket in the state's
-// directory, or on a NATS subject if the state is in JetStream.
+// Package control lets status and redo reach a state. A running pipeline has its
+// state locked, so they send it requests: on a socket in the state's directory, or on
+// a NATS subject if the state is in JetStream. If none runs, they open the state.
 package control
 
 import (
@@ -33,7 +33,7 @@ const (
 	retryPause    = 20 * time.Millisecond
 )
 
-// A State is a pipeline's state, and how to get there.
+// A State says where a pipeline's state is, and how to connect to it.
 type State struct {
 	// Place is a directory or a NATS URL.
 	Place      string
@@ -42,7 +42,7 @@ type State struct {
 
 func (s State) inNATS() bool { return spec.IsNATS(s.Place) }
 
-// subject is outside what a stream would cover with a wildcard of its own names.
+// subject starts with _STREAMER, so that no stream of the user's subjects captures the requests.
 func (s State) subject() string { return "_STREAMER.control." + filepath.Base(s.Place) }
 
 // Live describes the process that is using a state.
@@ -65,23 +65,23 @@ type reply struct {
 	Live    *Live               `json:",omitempty"`
 	Redone  int                 `json:",omitempty"`
 	Error   string              `json:",omitempty"`
-	// Later says that the job is starting or ending.
+	// Later says that the job is starting or ending, so the request should be repeated.
 	Later bool `json:",omitempty"`
 }
 
-// Serve answers for the job that holds the state, until stop is called.
+// Serve answers requests for the job that holds the state, until stop is called.
 func (s State) Serve(j *job.Job) (stop func(), err error) {
 	if s.inNATS() {
 		return s.serveSubject(j)
 	}
 	socket := filepath.Join(s.Place, socketName)
-	_ = os.Remove(socket) // the state's lock is held, so it can only be left over
-	listener, err := byShortPath(s.Place, func(address *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", address) })
+	_ = os.Remove(socket) // the state's lock is held, so any socket there is stale
+	listener, err := withSocketAddress(s.Place, func(address *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", address) })
 	if err != nil {
 		return nil, err
 	}
 	listener.SetUnlinkOnClose(false)
-	_ = os.Chmod(socket, 0o600) // for a state in a directory that was there before
+	_ = os.Chmod(socket, 0o600) // the directory may be open to other users
 	ctx, cancel := context.WithCancel(context.Background())
 	var all sync.WaitGroup
 	all.Go(func() {
@@ -143,13 +143,15 @@ func answer(ctx context.Context, j *job.Job, from io.Reader, write func([]byte) 
 	var last reply
 	err := flow.Guard(func() (err error) {
 		var asked request
-		switch err = json.NewDecoder(io.LimitReader(from, 1<<20)).Decode(&asked); {
+		err = json.NewDecoder(io.LimitReader(from, 1<<20)).Decode(&asked)
+		switch {
 		case err != nil || j.Files == nil:
 		case asked.Redo != nil:
 			last.Redone, err = j.Files.Redo(ctx, *asked.Redo)
 		case asked.Receipts:
 			visit := func(receipt filesource.Receipt) error { return send(reply{Receipt: &receipt}) }
-			if err = j.Files.Receipts(ctx, visit); errors.Is(err, filesource.ErrNotRunning) {
+			err = j.Files.Receipts(ctx, visit)
+			if errors.Is(err, filesource.ErrNotRunning) {
 				err = filesource.Receipts(ctx, j.Pipeline.Store(), visit) // the job still waits for an output
 			}
 		}
@@ -158,7 +160,7 @@ func answer(ctx context.Context, j *job.Job, from io.Reader, write func([]byte) 
 	if last.Live = liveOf(j); err != nil {
 		last.Error, last.Later = err.Error(), errors.Is(err, filesource.ErrNotRunning)
 	}
-	_ = send(last) // there is no one else to tell
+	_ = send(last) // a failure means that the client has gone
 }
 
 func liveOf(j *job.Job) *Live {
@@ -168,9 +170,9 @@ func liveOf(j *job.Job) *Live {
 
 const socketName = "control.sock"
 
-// byShortPath calls use with an address of the socket in dir. Addresses have
+// withSocketAddress calls use with an address of the socket in dir. Addresses have
 // about 100 bytes at most, so a deep directory is reached through a link.
-func byShortPath[T any](dir string, use func(*net.UnixAddr) (*T, error)) (*T, error) {
+func withSocketAddress[T any](dir string, use func(*net.UnixAddr) (*T, error)) (*T, error) {
 	if len(dir)+len(socketName) >= 100 || dir[0] == '@' { // which would name an abstract socket
 		absolute, err := filepath.Abs(dir)
 		if err != nil {

@@ -22,8 +22,8 @@ type Cause struct {
 	Line int64  `json:"line"`
 }
 
-// noteCauses passes rejects on, and keeps their last few different causes if the plan is observed.
-func (p *Plan) noteCauses(rejects flow.Stream[flow.Reject]) flow.Stream[flow.Reject] {
+// noteCauses passes rejects on, and keeps their last few different causes if the program is observed.
+func (p *Program) noteCauses(rejects flow.Stream[flow.Reject]) flow.Stream[flow.Reject] {
 	if !p.observed {
 		return rejects
 	}
@@ -51,9 +51,9 @@ func (s step) mainText() string {
 
 var textLiteral = regexp.MustCompile(quotedText)
 
-// newLiteralMask returns what hides the quoted text of the plan's expressions. That
+// newLiteralMask returns what hides the quoted text of the program's expressions. That
 // may be a key or a salt, and the status page has no authentication.
-func (p *Plan) newLiteralMask() *strings.Replacer {
+func (p *Program) newLiteralMask() *strings.Replacer {
 	var texts, pairs []string
 	for _, s := range p.steps {
 		texts = append(texts, s.mainText(), string(s.GroupBy), string(s.On), s.Time)

@@ -20,31 +20,31 @@ import (
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
-// checkPatience is short, as an outage is just what a check is to report.
-const checkPatience = 5 * time.Second
+// checkGiveUp is short, because a check should report an outage and not wait it out.
+const checkGiveUp = 5 * time.Second
 
-// A checker reports on a plan, a line for each finding.
+// A checker reports on a program, a line for each finding.
 type checker struct {
-	*Plan
+	*Program
 	out      io.Writer
 	problems int64
 }
 
-// Check reaches a spec's inputs and outputs, and prints the plan and its first
+// Check reaches a spec's inputs and outputs, and prints the pipeline and its first
 // records. It changes nothing. The spec passes if replay or run would take it.
 func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) error {
 	if s.GiveUp == (spec.Duration{}) {
-		s.GiveUp.Duration = checkPatience
+		s.GiveUp.Duration = checkGiveUp
 	}
 	replay, replayErr := Compile(s, Replay, log)
 	run, runErr := Compile(s, Run, log)
-	c := &checker{Plan: cmp.Or(replay, run), out: out}
-	if c.Plan == nil {
+	c := &checker{Program: cmp.Or(replay, run), out: out}
+	if c.Program == nil {
 		return replayErr
 	}
 	// A state that exists may own what is in the outputs, which replay would refuse.
 	if run != nil && run.runKind() == fs.LaterRun {
-		c.Plan = run
+		c.Program = run
 	} else if replay == nil && run.runKind() == fs.FirstRun {
 		return replayErr
 	}
@@ -66,7 +66,8 @@ func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) er
 	if s.Rejects != "" {
 		c.checkDestination(ctx, "rejects", *c.rejects)
 	}
-	if c.say("state", "%s", Shown(StateOf(s))); s.State == "" && s.Cluster == "" {
+	c.say("state", "%s", Shown(StateOf(s)))
+	if s.State == "" && s.Cluster == "" {
 		c.say("", "for run; replay keeps none")
 	}
 	if refusal := cmp.Or(replayErr, runErr); refusal != nil {
@@ -87,7 +88,7 @@ func (c *checker) say(label, format string, args ...any) {
 	fmt.Fprintf(c.out, "%-10s%s\n", label, terminal.Visible(fmt.Sprintf(format, args...)))
 }
 
-// passes reports an error as a problem.
+// passes reports whether err is nil, and otherwise prints it as a problem.
 func (c *checker) passes(err error) bool {
 	if err != nil {
 		c.problems++
@@ -96,8 +97,8 @@ func (c *checker) passes(err error) bool {
 	return err == nil
 }
 
-// runKind says how the plan would run now.
-func (p *Plan) runKind() fs.RunKind {
+// runKind says whether a run would be atomic, start a new state, or resume one.
+func (p *Program) runKind() fs.RunKind {
 	if p.atomic() {
 		return fs.AtomicRun
 	}
@@ -107,7 +108,8 @@ func (p *Plan) runKind() fs.RunKind {
 	return fs.LaterRun
 }
 
-// checkInputs returns the files to preview: all that are there now, left as they are.
+// checkInputs lists and describes the inputs. It returns the files to preview, with
+// options that read what is there now and change nothing.
 func (c *checker) checkInputs(ctx context.Context) filesource.Input {
 	input := c.files
 	input.Watch, input.StartAtEnd, input.After, input.Interleave = false, false, filesource.After{}, false

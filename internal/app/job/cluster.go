@@ -16,7 +16,8 @@ import (
 	"github.com/streamer/streamer/internal/filesource"
 )
 
-// forEver is how long the jobs of a cluster's run wait for a server. They end, but it does not.
+// forEver is how long a job of run --cluster waits for a server. Each such job has
+// finite input, and would otherwise give up like a replay.
 const forEver = time.Duration(math.MaxInt64)
 
 const chainAdvice = `workers run only stateless steps. Have them parse and filter into NATS subjects, and give each subject an ordinary pipeline:
@@ -39,8 +40,8 @@ func CheckCluster(s *spec.Spec) error {
 	return nil
 }
 
-// checkCluster refuses what workers cannot share.
-func (p *Plan) checkCluster() error {
+// checkCluster refuses the inputs and steps that workers cannot share.
+func (p *Program) checkCluster() error {
 	s := p.spec
 	if s.Cluster == "" {
 		if s.Redefine {
@@ -68,7 +69,7 @@ func (p *Plan) checkCluster() error {
 }
 
 // checkShared refuses a destination that the workers of a cluster cannot share.
-func (p *Plan) checkShared(at location, o spec.Output) error {
+func (p *Program) checkShared(at location, o spec.Output) error {
 	switch {
 	case p.spec.Cluster == "":
 	case at.shape == flow.Single:
@@ -80,18 +81,19 @@ func (p *Plan) checkShared(at location, o spec.Output) error {
 }
 
 // Lookout returns what finds the files for the jobs of a cluster.
-func (p *Plan) Lookout() *filesource.Lookout { return filesource.NewLookout(p.files, p.log) }
+func (p *Program) Lookout() *filesource.Lookout { return filesource.NewLookout(p.files, p.log) }
 
 // Settle returns the quiet time after which a file counts as finished.
-func (p *Plan) Settle() time.Duration { return cmp.Or(p.files.Settle, filesource.DefaultSettle) }
+func (p *Program) Settle() time.Duration { return cmp.Or(p.files.Settle, filesource.DefaultSettle) }
 
-// Definition returns what all workers of a cluster must agree on, as options. The first is the mode.
-func (p *Plan) Definition() []string {
+// Definition returns the options that all workers of a cluster must agree on. The
+// first is the mode. It is saved in the cluster's state, so its form must not change.
+func (p *Program) Definition() []string {
 	lines := []string{p.mode.String()}
 	for _, path := range p.files.Paths {
 		lines = append(lines, "input "+absolute(path))
 	}
-	lines = append(lines, spec.Given(&p.spec.Input, "paths", "poll", "stall", "events")...)
+	lines = append(lines, spec.AsFlags(&p.spec.Input, "paths", "poll", "stall", "events")...)
 	for _, s := range p.spec.Steps {
 		if s.Lookup != "" {
 			s.Lookup = absolute(s.Lookup)
@@ -99,7 +101,7 @@ func (p *Plan) Definition() []string {
 		lines = append(lines, s.String())
 	}
 	for i, output := range p.outputs {
-		lines = append(append(lines, "--output "+output.identity), spec.Given(&p.spec.Outputs[i], "to")...)
+		lines = append(append(lines, "--output "+output.identity), spec.AsFlags(&p.spec.Outputs[i], "to")...)
 	}
 	if p.rejects != nil {
 		lines = append(lines, "--rejects "+p.rejects.identity)

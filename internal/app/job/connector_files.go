@@ -16,7 +16,9 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-func openLocal(p *Plan) (driver, error) { return driver{locate: locateLocal, sink: p.localSink}, nil }
+func openLocal(p *Program) (driver, error) {
+	return driver{locate: locateLocal, sink: p.localSink}, nil
+}
 
 func locateLocal(url string) (location, error) {
 	path := spec.Local(url)
@@ -30,7 +32,7 @@ func locateLocal(url string) (location, error) {
 	return at, nil
 }
 
-func (p *Plan) localSink(at location, o spec.Output) (sink, error) {
+func (p *Program) localSink(at location, o spec.Output) (sink, error) {
 	options, kind := p.fileOptions(at, o), fs.LaterRun
 	if p.atomic() {
 		kind = fs.AtomicRun
@@ -51,7 +53,7 @@ func (p *Plan) localSink(at location, o spec.Output) (sink, error) {
 	}, err
 }
 
-func openS3(p *Plan) (driver, error) {
+func openS3(p *Program) (driver, error) {
 	s := p.spec.S3
 	config := s3.Config{
 		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous,
@@ -72,7 +74,7 @@ func openS3(p *Plan) (driver, error) {
 
 // remoteStore returns the driver of a store of files. validate checks the form of
 // one of its URLs, and check may be nil.
-func (p *Plan) remoteStore(title string, client *s3.Client, validate func(url string) error, check func(context.Context) error) driver {
+func (p *Program) remoteStore(title string, client *s3.Client, validate func(url string) error, check func(context.Context) error) driver {
 	locate := func(url string) (location, error) {
 		at := location{path: url, key: strings.TrimSuffix(url, "/"), shape: flow.Parts}
 		if strings.Count(url, "/") > 2 && filesink.NamesFile(url) { // a host or a bucket is no file
@@ -99,7 +101,7 @@ func toS3[T any](client *s3.Client) func(flow.Stream[T], flow.Encoder[T], filesi
 	}
 }
 
-func (p *Plan) fileOptions(at location, o spec.Output) filesink.Options {
+func (p *Program) fileOptions(at location, o spec.Output) filesink.Options {
 	return filesink.Options{
 		Path: at.path, Overwrite: o.Overwrite, Inputs: p.inputPaths(), PartitionBy: o.PartitionBy.Split(), OmitEmpty: o.OmitEmpty,
 		Compress: filesink.Compression(o.Compress), RollSize: int64(o.RollSize), RollInterval: o.RollInterval.ZeroAs(-1),
@@ -115,7 +117,7 @@ func toFiles[T any](options filesink.Options, to func(flow.Stream[T], flow.Encod
 }
 
 // giveUp returns how long a job waits for a remote store that is out of reach.
-func (p *Plan) giveUp() time.Duration {
+func (p *Program) giveUp() time.Duration {
 	if p.spec.Cluster != "" && p.mode == Run {
 		return forEver
 	}

@@ -25,14 +25,14 @@ func Connection(s *spec.Spec) nats.Connection {
 	}
 }
 
-func openNATS(p *Plan) (driver, error) {
+func openNATS(p *Program) (driver, error) {
 	locate := func(url string) (location, error) {
 		return location{shape: flow.Messages, key: natsclient.Redact(url)}, nil
 	}
 	return driver{locate: locate, sink: p.subjectSink}, nil
 }
 
-func (p *Plan) subjectSink(at location, o spec.Output) (sink, error) {
+func (p *Program) subjectSink(at location, o spec.Output) (sink, error) {
 	output := nats.Output{
 		URL: o.To, Connection: Connection(p.spec), Pack: o.Pack, AtLeastOnce: o.Delivery == "at-least-once",
 		OnGap: gapPolicies[o.OnGap], Replicas: p.spec.NATS.Replicas,
@@ -55,12 +55,12 @@ func toSubject[T any](output nats.Output) writer[T] {
 }
 
 // servesItself reports whether a NATS URL has the port of --serve-nats.
-func (p *Plan) servesItself(url string) bool {
+func (p *Program) servesItself(url string) bool {
 	own := spec.Address(p.spec.ServeNATS)
 	return p.spec.ServeNATS != "" && strings.Contains(url, own[strings.LastIndexByte(own, ':')+1:]+"/")
 }
 
-func (p *Plan) compileSubjects(urls []string) error {
+func (p *Program) compileSubjects(urls []string) error {
 	in := &p.spec.Input
 	for _, url := range urls {
 		subject := nats.Input{

@@ -31,11 +31,11 @@ type connector struct {
 	form string
 	// credentials says that its URLs may hold secrets, which are never shown.
 	credentials bool
-	// open sets the connector up from a plan's options, without using the network.
-	open func(*Plan) (driver, error)
+	// open sets the connector up from a program's options, without using the network.
+	open func(*Program) (driver, error)
 }
 
-// A driver is a connector that is set up for one plan.
+// A driver is a connector that is set up for one program.
 type driver struct {
 	// store is set for a remote store of files, which the file source then reads.
 	store filestore.Volume
@@ -72,7 +72,7 @@ func connectorOf(url string) int {
 	return slices.IndexFunc(connectors, func(c connector) bool { return slices.Contains(c.schemes, spec.Scheme(url)) })
 }
 
-func (p *Plan) openDrivers() error {
+func (p *Program) openDrivers() error {
 	for _, c := range connectors {
 		d, err := c.open(p)
 		if err != nil {
@@ -87,7 +87,7 @@ func (p *Plan) openDrivers() error {
 }
 
 // locate describes one path or URL. verb says what is to be done with it, for the error.
-func (p *Plan) locate(verb, url string) (location, error) {
+func (p *Program) locate(verb, url string) (location, error) {
 	i := connectorOf(url)
 	if i < 0 {
 		return location{}, fmt.Errorf("cannot %s %s: name a path, -, or a URL such as %s", verb, Shown(url), urlForms())
@@ -98,7 +98,7 @@ func (p *Plan) locate(verb, url string) (location, error) {
 }
 
 // locateFiles is locate for a comma list of what must be files or folders.
-func (p *Plan) locateFiles(verb, list string) error {
+func (p *Program) locateFiles(verb, list string) error {
 	for _, url := range spec.Items(list) {
 		url = strings.TrimSpace(url)
 		if spec.Scheme(url) == "file" {

@@ -18,7 +18,7 @@ import (
 	"github.com/streamer/streamer/operators"
 )
 
-func (p *Plan) compileInputs() error {
+func (p *Program) compileInputs() error {
 	in := &p.spec.Input
 	paths, subjects := in.Sources()
 	switch {
@@ -49,7 +49,7 @@ func (p *Plan) compileInputs() error {
 	return p.compileFiles(paths)
 }
 
-func (p *Plan) compileFiles(paths []string) error {
+func (p *Program) compileFiles(paths []string) error {
 	in := &p.spec.Input
 	p.files = filesource.Input{
 		Paths: paths, Watch: p.mode == Run, Exclude: in.Exclude, Since: in.Since.Time, Until: in.Until.Time,
@@ -86,9 +86,9 @@ func (p *Plan) compileFiles(paths []string) error {
 	return nil
 }
 
-// wantedFolders returns what applies the leading --where steps to the fields of
-// Hive-style folders, or nil if there are no such steps.
-func (p *Plan) wantedFolders() func([]flow.Field) bool {
+// wantedFolders returns a test that is false for a Hive-style folder whose name=value
+// fields fail one of the leading --where steps. It is nil if there are no such steps.
+func (p *Program) wantedFolders() func([]flow.Field) bool {
 	var converted []string
 	var conditions []*expr.Expr
 	// A field that --types converts may compare otherwise than its folder's text.
@@ -125,8 +125,8 @@ func (p *Plan) wantedFolders() func([]flow.Field) bool {
 	}
 }
 
-// read starts the stream of the records of some files, and of the plan's subjects.
-func (p *Plan) read(pipeline *flow.Pipeline, decoder flow.Decoder[record.Block], input filesource.Input) record.Stream {
+// read starts the stream of records from an input's files and from the program's subjects.
+func (p *Program) read(pipeline *flow.Pipeline, decoder flow.Decoder[record.Block], input filesource.Input) record.Stream {
 	var streams []record.Stream
 	if len(input.Paths) > 0 {
 		streams = append(streams, filesource.From(pipeline, decoder, input))

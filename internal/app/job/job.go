@@ -21,13 +21,13 @@ import (
 	"github.com/streamer/streamer/operators"
 )
 
-// Options are what may differ between the jobs of one plan.
+// Options are what may differ between the jobs of one program.
 type Options struct {
 	// Store is nil for a job without state. The caller closes it.
 	Store checkpoint.Store
 	// Share, unless nil, has the job read these files, and end.
 	Share *filesource.Share
-	// Joint, if set, is the job's part in outputs that appear together with those of others.
+	// Joint, if set, makes the job's output appear together with that of other jobs.
 	Joint *filesink.Joint
 	// BeforeStdout, if set, is called once, before records first go to standard output.
 	BeforeStdout func()
@@ -36,10 +36,10 @@ type Options struct {
 // A Job is a pipeline, built and ready to run once.
 type Job struct {
 	Pipeline *flow.Pipeline
-	// Files reaches the source of files. It is nil if there is none.
+	// Files gives status and redo access to the file source. It is nil if there is none.
 	Files *filesource.Control
 
-	plan    *Plan
+	program *Program
 	decoder *decode.Decoder
 	sources []*flow.Stage
 	stages  []*flow.Stage // one for each step
@@ -52,15 +52,15 @@ type Job struct {
 	started  time.Time
 }
 
-// Build makes a job. It touches nothing.
-func (p *Plan) Build(options Options) (*Job, error) {
+// Build makes a job. Nothing is read or written until that runs.
+func (p *Program) Build(options Options) (*Job, error) {
 	j, err := p.newJob(options.Store)
 	if err != nil {
 		return nil, err
 	}
 	input := p.files
 	if options.Share != nil {
-		// The files have been chosen, perhaps by another worker's idea of "two hours ago".
+		// The leader has already applied --since and --until, by its own clock.
 		input.Share, input.Watch, input.Since, input.Until = options.Share, false, time.Time{}, time.Time{}
 		if p.mode == Run {
 			input.GiveUp = forEver
@@ -94,18 +94,19 @@ func (p *Plan) Build(options Options) (*Job, error) {
 	return j, nil
 }
 
-func (p *Plan) newJob(store checkpoint.Store) (*Job, error) {
+func (p *Program) newJob(store checkpoint.Store) (*Job, error) {
 	decoder, err := decode.New(p.formats)
 	if err != nil {
 		return nil, err
 	}
 	decoder.Project(p.neededColumns(), p.rejects != nil)
-	return &Job{plan: p, decoder: decoder, started: time.Now(), labels: map[*flow.Stage]StageCounts{}, Pipeline: flow.New(flow.Options{
+	return &Job{program: p, decoder: decoder, started: time.Now(), labels: map[*flow.Stage]StageCounts{}, Pipeline: flow.New(flow.Options{
 		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, MaxMemory: p.maxMemory(), Log: p.log,
 	})}, nil
 }
 
-func (p *Plan) maxMemory() int64 {
+// maxMemory returns the limit on the steps' state: by default half of the memory.
+func (p *Program) maxMemory() int64 {
 	if p.spec.MaxMemory > 0 || !slices.ContainsFunc(p.steps, func(s step) bool { return s.stateful() || s.is("lookup") }) {
 		return int64(p.spec.MaxMemory)
 	}
@@ -120,10 +121,10 @@ func (p *Plan) maxMemory() int64 {
 
 func (j *Job) applySteps(records record.Stream) record.Stream {
 	records = j.measure(records)
-	for _, s := range j.plan.steps {
+	for _, s := range j.program.steps {
 		stage := j.Pipeline.Stage(s.Kind)
 		j.stages = append(j.stages, stage)
-		j.labels[stage] = StageCounts{Role: Step, Kind: s.Kind, Detail: j.plan.literalMask.Replace(s.mainText())}
+		j.labels[stage] = StageCounts{Role: Step, Kind: s.Kind, Detail: j.program.literalMask.Replace(s.mainText())}
 		records = j.measure(s.compiled.Apply(records, stage))
 	}
 	return j.countUnrouted(records)
@@ -149,9 +150,9 @@ func (j *Job) OnRecovered(f func()) {
 
 // Run checks that the state suits the steps, and runs the pipeline.
 func (j *Job) Run(ctx context.Context) error {
-	defer j.plan.totals.track(j)()
+	defer j.program.totals.track(j)()
 	if j.Pipeline.Durable() {
-		if err := j.bindSteps(ctx); err != nil {
+		if err := j.checkStepState(ctx); err != nil {
 			return err
 		}
 	}

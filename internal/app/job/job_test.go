@@ -13,7 +13,7 @@ import (
 	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
-func TestOnePlanBuildsAJobForEachListOfFiles(t *testing.T) {
+func TestOneProgramBuildsAJobForEachListOfFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
 	expect.NoError(t, os.Mkdir("in", 0o777))
 	expect.NoError(t, os.WriteFile("in/a.csv", []byte("k,n\nx,1\ny,2\n"), 0o666))
@@ -23,14 +23,14 @@ func TestOnePlanBuildsAJobForEachListOfFiles(t *testing.T) {
 		Steps: []spec.Step{{Kind: "distinct", Distinct: "k"}}, Outputs: []spec.Output{{To: "out/"}},
 	}
 	expect.NoError(t, s.Input.Settle.UnmarshalText([]byte("0")))
-	plan, err := Compile(s, Run, zap.NewNop())
+	program, err := Compile(s, Run, zap.NewNop())
 	expect.NoError(t, err)
-	found, err := filesource.Discover(t.Context(), plan.files)
+	found, err := filesource.Discover(t.Context(), program.files)
 	expect.NoError(t, err)
 	for i, want := range []Summary{{In: 2, Out: 2}, {In: 3, Out: 1, Filtered: 2}} {
-		store, err := checkpoint.Open(plan.State)
+		store, err := checkpoint.Open(program.State)
 		expect.NoError(t, err)
-		j, err := plan.Build(Options{Store: store, Share: &filesource.Share{Files: []filesource.Handed{{Path: found[i].Path}}}})
+		j, err := program.Build(Options{Store: store, Share: &filesource.Share{Files: []filesource.Handed{{Path: found[i].Path}}}})
 		expect.NoError(t, err)
 		expect.NoError(t, j.Run(t.Context()))
 		expect.NoError(t, store.Close())
@@ -54,7 +54,7 @@ func TestDefinitionsDifferInTextButNotInSpacing(t *testing.T) {
 		{`n = sum(x)`, `n = sum(y)`, false},
 	} {
 		a, b := spec.Step{Kind: "agg", Agg: c.a}, spec.Step{Kind: "agg", Agg: c.b}
-		if got := (definition{Flags: a.String()}).essence() == (definition{Flags: b.String()}).essence(); got != c.same {
+		if got := (definition{Flags: a.String()}).normalized() == (definition{Flags: b.String()}).normalized(); got != c.same {
 			t.Errorf("%s and %s: same is %v", c.a, c.b, got)
 		}
 	}

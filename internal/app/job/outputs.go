@@ -33,7 +33,7 @@ type output struct {
 	where   steps.Step // zero if it takes all records
 }
 
-func (p *Plan) compileOutputs() error {
+func (p *Program) compileOutputs() error {
 	for _, o := range p.spec.Outputs {
 		compiled, err := p.compileOutput(o)
 		if err != nil {
@@ -44,7 +44,7 @@ func (p *Plan) compileOutputs() error {
 	return nil
 }
 
-func (p *Plan) compileRejects() error {
+func (p *Program) compileRejects() error {
 	to, first := p.rejectsTo(), p.spec.Outputs[0]
 	if to == "" {
 		return nil
@@ -61,7 +61,7 @@ func (p *Plan) compileRejects() error {
 }
 
 // destinations returns those of the outputs, and then that of the rejects.
-func (p *Plan) destinations() (all []destination) {
+func (p *Program) destinations() (all []destination) {
 	for _, o := range p.outputs {
 		all = append(all, o.destination)
 	}
@@ -72,7 +72,7 @@ func (p *Plan) destinations() (all []destination) {
 }
 
 // rejectsTo returns where bad records go, or "" if the first one ends the run.
-func (p *Plan) rejectsTo() string {
+func (p *Program) rejectsTo() string {
 	switch {
 	case p.spec.Rejects != "" || p.mode != Run:
 		return p.spec.Rejects
@@ -85,7 +85,7 @@ func (p *Plan) rejectsTo() string {
 	return filepath.Join(p.State, "rejects") + "/"
 }
 
-func (p *Plan) compileOutput(o spec.Output) (compiled output, err error) {
+func (p *Program) compileOutput(o spec.Output) (compiled output, err error) {
 	if compiled.destination, err = p.compileDestination(o); err != nil {
 		return compiled, err
 	}
@@ -130,7 +130,7 @@ func brokenURL(path string) string {
 	return ""
 }
 
-func (p *Plan) compileDestination(o spec.Output) (d destination, err error) {
+func (p *Program) compileDestination(o spec.Output) (d destination, err error) {
 	if start := brokenURL(o.To); start != "" {
 		return d, fmt.Errorf("the output %s… would be a local path: write a URL such as %s, or put ./ before it", start, urlForms())
 	}

@@ -9,7 +9,7 @@ import (
 
 // checkOverlaps refuses destinations that lie in each other, in the state, or
 // around an input. It has the file source skip those that lie in an input.
-func (p *Plan) checkOverlaps() error {
+func (p *Program) checkOverlaps() error {
 	all := p.destinations()
 	for i, d := range all {
 		for _, other := range all[:i] {
@@ -34,7 +34,7 @@ func (p *Plan) checkOverlaps() error {
 }
 
 // inputWithin returns an input that would read what is written to a location, or "".
-func (p *Plan) inputWithin(output location) string {
+func (p *Program) inputWithin(output location) string {
 	if p.atomic() {
 		return "" // nothing appears before all is read, and --overwrite has its own guard
 	}
@@ -53,7 +53,7 @@ func (p *Plan) inputWithin(output location) string {
 
 // inputPaths returns everything that the pipeline reads files from. A comma list
 // is there both whole and item by item, since a file's name may have a comma.
-func (p *Plan) inputPaths() (paths []string) {
+func (p *Program) inputPaths() (paths []string) {
 	for _, list := range p.files.Paths {
 		for _, path := range append(spec.Items(list), list) {
 			paths = append(paths, spec.Local(path))

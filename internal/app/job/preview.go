@@ -39,7 +39,7 @@ type headsOnly struct {
 	decisions map[string]string // by path
 }
 
-var errSeenEnough = errors.New("only the head is wanted")
+var errHeadOnly = errors.New("only the head is wanted")
 
 func (h *headsOnly) note(file *flow.File, decision string) {
 	h.mu.Lock()
@@ -57,7 +57,7 @@ func (h *headsOnly) Inspect(file *flow.File, head []byte, end flow.End) (flow.He
 		decision += fmt.Sprintf(", records from line %d", decided.Lines+1)
 	}
 	h.note(file, decision)
-	return decided, errSeenEnough
+	return decided, errHeadOnly
 }
 
 func (h *headsOnly) Whole(file *flow.File) flow.WholeReader[record.Block] {
@@ -70,7 +70,7 @@ func (h *headsOnly) Whole(file *flow.File) flow.WholeReader[record.Block] {
 	}
 }
 
-// showHeads says how files are read, in one entry for all that are read alike.
+// showHeads prints the format and dialect of the files, in one line for all that share them.
 func (c *checker) showHeads(ctx context.Context, found []filesource.Found) error {
 	input := filesource.Input{Volumes: c.files.Volumes, MaxFile: c.files.MaxFile, GiveUp: c.files.GiveUp}
 	for _, file := range found[:min(len(found), headsRead)] {
@@ -105,16 +105,16 @@ func (c *checker) showHeads(ctx context.Context, found []filesource.Found) error
 		c.say("", "only the first %s were looked at", counted(headsRead, "file"))
 	}
 	for _, reject := range rejects {
-		if !errors.Is(reject, errSeenEnough) {
+		if !errors.Is(reject, errHeadOnly) {
 			c.passes(reject)
 		}
 	}
 	return nil
 }
 
-// preview prints what the steps make of the first records, and the bad ones among those.
+// preview prints the results of the first records, and the bad records among them.
 func (c *checker) preview(ctx context.Context, input filesource.Input) error {
-	quiet := *c.Plan
+	quiet := *c.Program
 	quiet.outputs, quiet.totals = nil, new(totals)
 	quiet.log = c.log.WithOptions(zap.IncreaseLevel(max(c.log.Level(), zap.WarnLevel)))
 	j, err := quiet.newJob(nil)
@@ -125,7 +125,7 @@ func (c *checker) preview(ctx context.Context, input filesource.Input) error {
 		return err
 	}
 	results := j.applySteps(sample.Apply(c.read(j.Pipeline, j.decoder, input), j.Pipeline.Stage("sample")))
-	// This keeps the whole sample flowing, and its rejects with it, when the table is full.
+	// Without this sink, reading would stop once the table is full, and later rejects go unseen.
 	operators.ToFunc(results, func(record.Block) error { return nil })
 	var text strings.Builder
 	chunks := terminal.Encoder[record.Block]{Encoder: table}.Encode(first.Apply(results, j.Pipeline.Stage("shown")), flow.Target{Name: "check", Shape: flow.Single})

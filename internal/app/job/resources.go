@@ -16,22 +16,22 @@ import (
 )
 
 // stateDir returns the directory for what is kept on this machine.
-func (p *Plan) stateDir() string {
+func (p *Program) stateDir() string {
 	if p.atomic() || spec.IsNATS(p.State) {
 		return defaultState(p.spec)
 	}
 	return p.State
 }
 
-// Resources are what a plan's jobs need for as long as they run.
+// Resources are what a program's jobs need for as long as they run.
 type Resources struct {
-	// Store is nil if the plan has no state, or a cluster has it.
+	// Store is nil if the program has no state, or if a cluster's lanes hold it.
 	Store  checkpoint.Store
 	server *embedded.Server
 }
 
-// Open takes the plan's state, and starts its NATS server if it has one.
-func (p *Plan) Open(ctx context.Context) (_ *Resources, err error) {
+// Open takes the program's state, and starts its NATS server if it has one.
+func (p *Program) Open(ctx context.Context) (_ *Resources, err error) {
 	r := new(Resources)
 	defer func() {
 		if err != nil {
@@ -41,7 +41,8 @@ func (p *Plan) Open(ctx context.Context) (_ *Resources, err error) {
 	s, inNATS := p.spec, spec.IsNATS(p.State)
 	// The lock comes first, so that a second process is refused for the right reason.
 	if !p.atomic() && !inNATS {
-		if r.Store, err = checkpoint.Open(p.State); errors.Is(err, checkpoint.ErrLocked) {
+		r.Store, err = checkpoint.Open(p.State)
+		if errors.Is(err, checkpoint.ErrLocked) {
 			return nil, fmt.Errorf("%w: stop that process, or give this pipeline its own --name or --state", err)
 		} else if _, ok := errors.AsType[*os.PathError](err); ok {
 			return nil, fmt.Errorf("%w: name a writable directory with --state", err)
@@ -69,7 +70,7 @@ func (p *Plan) Open(ctx context.Context) (_ *Resources, err error) {
 	return r, nil
 }
 
-// Close lets go of the state, and stops the server.
+// Close releases the state, and stops the server.
 func (r *Resources) Close() (err error) {
 	if r.Store != nil {
 		err = r.Store.Close()

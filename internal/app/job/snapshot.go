@@ -8,9 +8,9 @@ import (
 	"github.com/streamer/streamer/internal/filesource"
 )
 
-// A Snapshot is what one job, or all jobs of a plan, have done in this process.
+// A Snapshot is what one job, or all jobs of a program, have done in this process.
 // The summary, status, the metrics and the status page are all made from it. Its
-// size depends on the plan alone.
+// size depends on the program alone.
 type Snapshot struct {
 	Name string
 	Summary
@@ -22,7 +22,7 @@ type Snapshot struct {
 	CheckpointTook time.Duration
 	// Recent are the last few files that were committed, the newest first.
 	Recent []filesource.Receipt
-	// Causes are the last few reasons for rejects, the newest first. See Plan.Observe.
+	// Causes are the last few reasons for rejects, the newest first. See Program.Observe.
 	Causes []Cause
 }
 
@@ -62,7 +62,7 @@ type StageCounts struct {
 func (j *Job) Snapshot() Snapshot {
 	stats := &j.Pipeline.Stats
 	s := Snapshot{
-		Name: j.plan.spec.Name, Summary: j.summary(), Checkpoints: stats.Checkpoints.Load(),
+		Name: j.program.spec.Name, Summary: j.summary(), Checkpoints: stats.Checkpoints.Load(),
 		LastCheckpoint: moment(stats.LastCheckpoint.Load()), CheckpointTook: time.Duration(stats.CheckpointTook.Load()),
 	}
 	for _, stage := range j.Pipeline.Stages() {
@@ -90,14 +90,14 @@ func moment(nanos int64) time.Time {
 	return time.Unix(0, nanos)
 }
 
-// plus adds the snapshot of a later job of the same plan.
+// plus adds the snapshot of a later job of the same program.
 func (s Snapshot) plus(later Snapshot) Snapshot {
 	s.Summary, s.Checkpoints = s.Summary.plus(later.Summary), s.Checkpoints+later.Checkpoints
 	if later.LastCheckpoint.After(s.LastCheckpoint) {
 		s.LastCheckpoint, s.CheckpointTook = later.LastCheckpoint, later.CheckpointTook
 	}
 	s.Recent = filesource.Newest(later.Recent, s.Recent)
-	// All jobs of a plan have the same stages.
+	// All jobs of a program have the same stages.
 	earlier := s.Stages
 	s.Stages = slices.Clone(later.Stages)
 	for i := range min(len(earlier), len(s.Stages)) {

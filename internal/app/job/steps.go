@@ -18,8 +18,8 @@ import (
 	"github.com/streamer/streamer/internal/state"
 )
 
-// A step's stage is named after its kind, and numbered only among the steps of
-// that kind. So a stateful step keeps its state when other steps come and go.
+// A step is a compiled spec.Step. Its stage is named after its kind, and numbered only
+// among the steps of that kind. So a stateful step keeps its state when other steps come and go.
 type step struct {
 	spec.Step
 	compiled steps.Step
@@ -31,10 +31,11 @@ func (s step) stateful() bool          { return s.is("agg", "distinct", "sort", 
 // filters reports whether the records that the step does not pass on count as filtered.
 func (s step) filters() bool { return s.is("where", "distinct", "sort", "limit") }
 
-// reshapes reports whether the step's records are others than it was given.
+// reshapes reports whether the step combines or splits records, so that the numbers
+// of records in and out do not add up.
 func (s step) reshapes() bool { return s.is("agg", "explode") }
 
-func (p *Plan) compileSteps() error {
+func (p *Program) compileSteps() error {
 	for rest := p.spec.Steps; len(rest) > 0; rest = rest[1:] {
 		s := rest[0]
 		if s.Kind == "sort" && len(rest) > 1 && rest[1].Kind == "limit" && rest[1].Limit > 0 {
@@ -59,7 +60,7 @@ func (p *Plan) compileSteps() error {
 	return nil
 }
 
-// inStep adds to an error the step's flag, unless it names a flag already, and its place.
+// inStep puts a step's place in its YAML file, and its flag, before an error.
 func inStep(s spec.Step, err error) error {
 	if !strings.HasPrefix(err.Error(), "--") {
 		err = fmt.Errorf("--%s: %w", s.Kind, err)
@@ -70,7 +71,7 @@ func inStep(s spec.Step, err error) error {
 	return err
 }
 
-func (p *Plan) compileStep(s spec.Step) (steps.Step, error) {
+func (p *Program) compileStep(s spec.Step) (steps.Step, error) {
 	switch s.Kind {
 	case "where":
 		return steps.Where(s.Where, p.locale)
@@ -104,7 +105,7 @@ func (p *Plan) compileStep(s spec.Step) (steps.Step, error) {
 	return steps.Step{}, errors.New("there is no such step")
 }
 
-func (p *Plan) compileLookup(s spec.Step) (steps.Step, error) {
+func (p *Program) compileLookup(s spec.Step) (steps.Step, error) {
 	if s.Lookup == "" || s.On == "" {
 		return steps.Step{}, errors.New("give both --lookup FILE and --on KEY, next to each other")
 	}
@@ -121,7 +122,7 @@ func (p *Plan) compileLookup(s spec.Step) (steps.Step, error) {
 	return steps.Lookup(table, string(s.On), p.locale)
 }
 
-func (p *Plan) compileAggregate(s spec.Step) (steps.Step, error) {
+func (p *Program) compileAggregate(s spec.Step) (steps.Step, error) {
 	if s.Agg == "" && s.GroupBy == "" {
 		return steps.Step{}, errors.New("--window, --time, --lateness and --idle need an --agg next to them")
 	}
@@ -133,7 +134,8 @@ func (p *Plan) compileAggregate(s spec.Step) (steps.Step, error) {
 	if s.Window != "" {
 		size, slide, sliding := strings.Cut(s.Window, "/")
 		var sizeErr, slideErr error
-		if windows.Size, sizeErr = expr.ParseDuration(size); sliding {
+		windows.Size, sizeErr = expr.ParseDuration(size)
+		if sliding {
 			windows.Slide, slideErr = expr.ParseDuration(slide)
 		}
 		if sizeErr != nil || slideErr != nil || windows.Size <= 0 || sliding && windows.Slide <= 0 {
@@ -147,7 +149,7 @@ func (p *Plan) compileAggregate(s spec.Step) (steps.Step, error) {
 }
 
 // ignoresOrder reports whether the result is the same if the records of several files mix.
-func (p *Plan) ignoresOrder() bool {
+func (p *Program) ignoresOrder() bool {
 	first := slices.IndexFunc(p.steps, step.stateful)
 	if first < 0 {
 		return false
@@ -163,7 +165,7 @@ func (p *Plan) ignoresOrder() bool {
 // neededColumns returns a test that is true of the input columns that a step
 // reads. It returns nil, for all columns, unless a step drops those that it does
 // not name, because an output reads every field that reaches it.
-func (p *Plan) neededColumns() func(column string) bool {
+func (p *Program) neededColumns() func(column string) bool {
 	var fields []string
 	for _, s := range p.steps {
 		fields = append(fields, s.compiled.Reads.Fields...)

@@ -16,7 +16,7 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// A meter counts the records that pass a point, and the rejects that travel with them.
+// A meter counts the records that pass a point between steps, and the rejects so far.
 type meter struct{ records, rejects atomic.Int64 }
 
 func (m *meter) total() int64 { return m.records.Load() + m.rejects.Load() }
@@ -57,22 +57,22 @@ type Summary struct {
 	Reshaped    bool  `json:"reshaped,omitempty"`
 	FailedFiles int64 `json:"failed_files,omitempty"`
 	// Undelivered counts the files that were skipped because they were still being delivered.
-	Undelivered int64     `json:"undelivered,omitempty"`
-	ShortRows   int64     `json:"short_rows,omitempty"`
-	Seconds     float64   `json:"seconds"`
-	Outputs     []Written `json:"outputs"`
-	Rejects     string    `json:"rejects,omitempty"`
+	Undelivered int64         `json:"undelivered,omitempty"`
+	ShortRows   int64         `json:"short_rows,omitempty"`
+	Seconds     float64       `json:"seconds"`
+	Outputs     []OutputCount `json:"outputs"`
+	Rejects     string        `json:"rejects,omitempty"`
 }
 
-// Written says how many records an output was given.
-type Written struct {
+// An OutputCount says how many records an output was given.
+type OutputCount struct {
 	To      string `json:"to"`
 	Records int64  `json:"records"`
 }
 
 func (j *Job) summary() Summary {
 	stats, last := &j.Pipeline.Stats, j.meters[len(j.meters)-1]
-	s := j.plan.emptySummary()
+	s := j.program.emptySummary()
 	s.In, s.Rejected, s.FailedFiles = j.meters[0].total(), stats.Rejected.Load(), stats.FailedFiles.Load()
 	s.ShortRows, s.Seconds = j.decoder.ShortRows.Load(), time.Since(j.started).Round(time.Millisecond).Seconds()
 	// An output may still reject what the steps have passed.
@@ -83,7 +83,7 @@ func (j *Job) summary() Summary {
 		s.Bytes += source.Stats.Bytes.Load()
 		s.Undelivered += source.Stats.Skipped.Load()
 	}
-	for i, step := range j.plan.steps {
+	for i, step := range j.program.steps {
 		failed := j.stages[i].Stats.Skipped.Load()
 		s.InFailedFiles += failed
 		if step.filters() {
@@ -93,22 +93,22 @@ func (j *Job) summary() Summary {
 	for i := range s.Outputs {
 		s.Outputs[i].Records = j.sinks[i].Stats.Records.Load()
 	}
-	if s.Rejected+s.FailedFiles > 0 && j.plan.rejects != nil {
-		s.Rejects = j.plan.rejects.name
+	if s.Rejected+s.FailedFiles > 0 && j.program.rejects != nil {
+		s.Rejects = j.program.rejects.name
 	}
 	return s
 }
 
 // emptySummary returns the summary before any job has run.
-func (p *Plan) emptySummary() (s Summary) {
+func (p *Program) emptySummary() (s Summary) {
 	s.Reshaped = slices.ContainsFunc(p.steps, step.reshapes)
 	for _, output := range p.outputs {
-		s.Outputs = append(s.Outputs, Written{To: output.name})
+		s.Outputs = append(s.Outputs, OutputCount{To: output.name})
 	}
 	return s
 }
 
-// plus adds the summary of another job of the same plan.
+// plus adds the summary of another job of the same program.
 func (s Summary) plus(other Summary) Summary {
 	s.Files, s.Bytes, s.In, s.Out = s.Files+other.Files, s.Bytes+other.Bytes, s.In+other.In, s.Out+other.Out
 	s.Filtered, s.Rejected, s.ShortRows = s.Filtered+other.Filtered, s.Rejected+other.Rejected, s.ShortRows+other.ShortRows

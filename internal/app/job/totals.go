@@ -6,16 +6,16 @@ import (
 	"time"
 )
 
-// totals sum the snapshots of a plan's jobs: one job, or on a cluster's worker many.
+// totals sum the snapshots of a program's jobs: one job, or on a cluster's worker many.
 type totals struct {
 	mu      sync.Mutex
 	ended   Snapshot
 	running []*Job
 }
 
-// Observe prepares the plan for a status page or metrics: its snapshots then list
+// Observe prepares the program for a status page or metrics: its snapshots then list
 // every stage before the first job has started, and the causes of recent rejects.
-func (p *Plan) Observe() error {
+func (p *Program) Observe() error {
 	idle, err := p.Build(Options{})
 	if err != nil {
 		return err
@@ -24,8 +24,8 @@ func (p *Plan) Observe() error {
 	return nil
 }
 
-// Snapshot sums those of the plan's jobs that have started. It may be called at any time.
-func (p *Plan) Snapshot() Snapshot {
+// Snapshot sums those of the program's jobs that have started. It may be called at any time.
+func (p *Program) Snapshot() Snapshot {
 	t := p.totals
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -10,7 +10,7 @@ import (
 
 // compileRoutes keeps the outputs' conditions if every output has one, because a
 // record can then reach no output at all.
-func (p *Plan) compileRoutes() error {
+func (p *Program) compileRoutes() error {
 	var routes []*expr.Expr
 	for _, o := range p.spec.Outputs {
 		if o.Where == "" {
@@ -28,7 +28,7 @@ func (p *Plan) compileRoutes() error {
 
 // countUnrouted passes records on, and counts those that match no output's condition.
 func (j *Job) countUnrouted(records record.Stream) record.Stream {
-	if j.plan.routes == nil {
+	if j.program.routes == nil {
 		return records
 	}
 	return flow.Apply(records, func() flow.Step[record.Block, record.Block] {
@@ -36,7 +36,7 @@ func (j *Job) countUnrouted(records record.Stream) record.Stream {
 		return func(_ context.Context, in, out *flow.Batch[record.Block]) error {
 			for _, block := range in.Items {
 				arena.Reset()
-				j.unrouted.Add(int64(matchingNone(arena, block, j.plan.routes)))
+				j.unrouted.Add(int64(matchingNone(arena, block, j.program.routes)))
 			}
 			out.Items, out.Origins = in.Items, in.Origins
 			return nil

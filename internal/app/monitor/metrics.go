@@ -11,13 +11,13 @@ import (
 
 // A collector reads the jobs' own counters when it is scraped, so metrics cost
 // nothing on the data path.
-type collector struct{ plan *job.Plan }
+type collector struct{ program *job.Program }
 
 // Describe describes nothing, because the labels depend on the pipeline's stages.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	snapshot := c.plan.Snapshot()
+	snapshot := c.program.Snapshot()
 	labels := prometheus.Labels{"pipeline": snapshot.Name}
 	add := func(name, help string, value float64) {
 		kind := prometheus.GaugeValue
@@ -57,7 +57,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 }
 
-// age is 0 for what has not happened.
+// age returns the seconds since a moment, or 0 for the zero time.
 func age(moment time.Time) float64 {
 	if moment.IsZero() {
 		return 0

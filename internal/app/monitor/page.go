@@ -17,8 +17,8 @@ import (
 //go:embed page
 var assets embed.FS
 
-// policy lets the page use its own files and nothing else, and turn no text into markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+// contentSecurityPolicy lets the page load only its own files, and bars turning text into markup.
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 const (
@@ -37,12 +37,14 @@ type status struct {
 	History []point `json:"history"`
 }
 
+// A pace is a node's recent throughput.
 type pace struct {
 	// Rate is in records a second, and Busy is the share of time spent on an output.
 	Rate float64 `json:"rate"`
 	Busy float64 `json:"busy"`
 }
 
+// A point is one sample in the charts.
 type point struct {
 	At      int64   `json:"at"` // Unix milliseconds
 	Rate    float64 `json:"rate"`
@@ -52,12 +54,12 @@ type point struct {
 // A page serves the latest sample, so its readers never touch the pipeline.
 type page struct{ latest atomic.Pointer[status] }
 
-// newPage samples a plan until ctx ends.
-func newPage(ctx context.Context, plan *job.Plan, unready func() string) *page {
+// newPage samples a program until ctx ends.
+func newPage(ctx context.Context, program *job.Program, unready func() string) *page {
 	p := new(page)
 	var recent []*status
 	sample := func() {
-		next := newStatus(overviewOf(plan.Snapshot()), time.Now(), recent)
+		next := newStatus(overviewOf(program.Snapshot()), time.Now(), recent)
 		next.Unready = unready()
 		recent = append(recent[max(0, len(recent)+1-rateSamples):], next)
 		p.latest.Store(next)
@@ -75,7 +77,7 @@ func newPage(ctx context.Context, plan *job.Plan, unready func() string) *page {
 	return p
 }
 
-// newStatus takes its rates and history from the samples before it.
+// newStatus computes rates and history from the samples before it.
 func newStatus(view overview, now time.Time, before []*status) *status {
 	s := &status{overview: view, At: now, Paces: make([]pace, len(view.Nodes))}
 	if len(before) > 0 {
@@ -101,12 +103,12 @@ func (p *page) handler(local bool) http.Handler {
 		_ = json.NewEncoder(w).Encode(p.latest.Load()) // the reader may have gone
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Any web site can point its own name at loopback, and would then read the page as its own.
+		// This stops DNS rebinding: a web site could point its own name at loopback, and then read the page.
 		if host := (&url.URL{Host: r.Host}).Hostname(); local && host != "localhost" && net.ParseIP(host) == nil {
 			http.Error(w, "on loopback, the status page answers only to localhost or an IP address", http.StatusForbidden)
 			return
 		}
-		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		routes.ServeHTTP(w, r)

@@ -28,8 +28,8 @@ type Server struct {
 }
 
 // Start listens at a HOST:PORT.
-func Start(address string, plan *job.Plan, log *zap.Logger) (*Server, error) {
-	if err := plan.Observe(); err != nil {
+func Start(address string, program *job.Program, log *zap.Logger) (*Server, error) {
+	if err := program.Observe(); err != nil {
 		return nil, err
 	}
 	listener, err := net.Listen("tcp", address)
@@ -38,14 +38,14 @@ func Start(address string, plan *job.Plan, log *zap.Logger) (*Server, error) {
 	}
 	s := new(Server)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{plan}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{program}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", s.ready)
 	var ctx context.Context
 	ctx, s.stopPage = context.WithCancel(context.Background())
-	routes.Handle("GET /", newPage(ctx, plan, s.unready).handler(listener.Addr().(*net.TCPAddr).IP.IsLoopback()))
+	routes.Handle("GET /", newPage(ctx, program, s.unready).handler(listener.Addr().(*net.TCPAddr).IP.IsLoopback()))
 	s.http = http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: zap.NewStdLog(log)}
 	go func() { _ = s.http.Serve(listener) }()
 	url := "http://" + listener.Addr().String()
@@ -53,7 +53,8 @@ func Start(address string, plan *job.Plan, log *zap.Logger) (*Server, error) {
 	return s, nil
 }
 
-// Started makes the process ready, whenever unreachable names nothing.
+// Started says that recovery is done. From then on the process is ready whenever
+// unreachable returns nothing.
 func (s *Server) Started(unreachable func() []string) { s.unreachable.Store(&unreachable) }
 
 // Close stops the server at once.
@@ -70,7 +71,7 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-// unready says why the process is not ready, or nothing.
+// unready returns why the process is not ready, or "".
 func (s *Server) unready() string {
 	unreachable := s.unreachable.Load()
 	if unreachable == nil {

@@ -81,8 +81,8 @@ func (o Option) Shorthand() string {
 	return ""
 }
 
-// A flagValue only notes what it is given. Errors come later, from Spec, as
-// pflag's own would repeat a value that may be secret.
+// A flagValue only records what it is given. Spec checks it later, because pflag's
+// own errors would quote a value that may be secret.
 type flagValue struct {
 	flags  *Flags
 	option Option
@@ -139,7 +139,7 @@ func (f *Flags) SpecOf(file string, inputs []string) (*Spec, error) {
 		s.Input.Paths = nil
 	}
 	for _, list := range inputs {
-		s.Input.Paths = append(s.Input.Paths, inputWithin(".", list))
+		s.Input.Paths = append(s.Input.Paths, inputRelativeTo(".", list))
 	}
 	for _, o := range flagsOf[NATS]() {
 		if text := os.Getenv(o.Env()); text != "" && o.in(&s.NATS).IsZero() {
@@ -148,8 +148,9 @@ func (f *Flags) SpecOf(file string, inputs []string) (*Spec, error) {
 	}
 	err := cmp.Or(setAll(f, s), setAll(f, &s.Input), setAll(f, &s.NATS), setAll(f, &s.S3),
 		f.each(flagsOf[Step](), func(o Option, text string) error { return s.addToSteps(o, text, "") }), f.setOutputs(s))
-	s.Input.After = afterWithin(".", s.Input.After)
-	if s.Name = cmp.Or(s.Name, "default"); err == nil && !validName(s.Name) {
+	s.Input.After = afterRelativeTo(".", s.Input.After)
+	s.Name = cmp.Or(s.Name, "default")
+	if err == nil && !validName(s.Name) {
 		err = fmt.Errorf("the name %q must have only letters, digits, spaces and _ . -, and no dot first: choose another with --name", s.Name)
 	}
 	return s, err
@@ -160,7 +161,7 @@ func (f *Flags) each(options []Option, apply func(Option, string) error) error {
 	for _, given := range f.settings {
 		if i := slices.IndexFunc(options, func(o Option) bool { return o.Flag() == given.flag }); i >= 0 {
 			if options[i].is("path") {
-				given.text = within(".", given.text)
+				given.text = relativeTo(".", given.text)
 			}
 			if err := apply(options[i], given.text); err != nil {
 				return fmt.Errorf("--%s %w", given.flag, err)
@@ -170,6 +171,7 @@ func (f *Flags) each(options []Option, apply func(Option, string) error) error {
 	return nil
 }
 
+// setAll applies the flags of one part. A flag replaces what the YAML file gave, even a list.
 func setAll[Part any](f *Flags, part *Part) error {
 	replaced := map[string]bool{}
 	return f.each(flagsOf[Part](), func(o Option, text string) error {
@@ -207,7 +209,7 @@ func (f *Flags) setOutputs(s *Spec) error {
 				return err
 			}
 		}
-		if fitting == 0 && o.key() != "on-gap" { // which is an input's flag too
+		if fitting == 0 && o.key() != "on-gap" { // --on-gap may be meant for an input
 			return o.fits(s.Outputs[0])
 		}
 		return nil

@@ -40,7 +40,7 @@ func (o Option) Flag() string {
 	return cmp.Or(o.field.Tag.Get("flag"), o.key())
 }
 
-// Arg returns what stands for the option's value, or "" if it takes none.
+// Arg returns the placeholder for the option's value in the help, or "" if it takes none.
 func (o Option) Arg() string { return o.field.Tag.Get("arg") }
 
 // Help says what the option does.
@@ -105,7 +105,8 @@ func (o Option) set(owner any, text string) (err error) {
 			err = errors.New("is neither true nor false")
 		}
 	case *int:
-		if *target, err = strconv.Atoi(text); err != nil || *target < 0 {
+		*target, err = strconv.Atoi(text)
+		if err != nil || *target < 0 {
 			err = errors.New("is not a whole number from 0 up")
 		}
 	default:
@@ -125,8 +126,8 @@ func (o Option) fits(output Output) error {
 	return nil
 }
 
-// addToSteps sets an option of a step. It joins the last step if it is a part
-// of that which is still missing, and else starts a new one.
+// addToSteps sets an option of a step. It goes into the last step if that is of
+// the same kind and lacks it, and otherwise starts a new step.
 func (s *Spec) addToSteps(o Option, text, place string) error {
 	kind, last := cmp.Or(o.field.Tag.Get("of"), o.key()), len(s.Steps)-1
 	if last < 0 || s.Steps[last].Kind != kind || slices.Contains(s.Steps[last].given, o.key()) {
@@ -137,7 +138,7 @@ func (s *Spec) addToSteps(o Option, text, place string) error {
 	return o.set(step, text)
 }
 
-// String returns the step as flags.
+// String returns the step as flags. It is saved with a stateful step, so its form must not change.
 func (s Step) String() string {
 	var words []string
 	for _, o := range optionsOf(reflect.TypeFor[Step]()) {

@@ -71,7 +71,8 @@ func (in *Input) Sources() (files, subjects []string) {
 			subjects = append(subjects, match[1])
 		}
 		if natsURL.MatchString(list) {
-			if list = strings.TrimPrefix(natsURL.ReplaceAllString(list, ""), ","); list == "" {
+			list = strings.TrimPrefix(natsURL.ReplaceAllString(list, ""), ",")
+			if list == "" {
 				continue
 			}
 		}
@@ -80,9 +81,9 @@ func (in *Input) Sources() (files, subjects []string) {
 	return files, subjects
 }
 
-// within returns a path that a file in dir has given, as seen from the working directory.
-// It expands ~/, which no shell does in a file, in quotes or after an equals sign.
-func within(dir, path string) string {
+// relativeTo turns a path that is relative to dir into one that is relative to the working
+// directory. It also expands ~/, which a shell leaves alone in quotes or after an equals sign.
+func relativeTo(dir, path string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
 		return home + path[1:]
 	}
@@ -104,20 +105,20 @@ var (
 // Items splits a comma list of paths and globs.
 func Items(list string) []string { return listItem.FindAllString(list, -1) }
 
-// inputWithin is within for what may be a comma list of globs.
-func inputWithin(dir, list string) string {
-	if _, err := os.Stat(within(dir, list)); err == nil {
-		return within(dir, list)
+// inputRelativeTo is relativeTo for what may be a comma list of globs.
+func inputRelativeTo(dir, list string) string {
+	if _, err := os.Stat(relativeTo(dir, list)); err == nil {
+		return relativeTo(dir, list)
 	}
 	return listItem.ReplaceAllStringFunc(list, func(path string) string {
-		return within(globChars.ReplaceAllString(dir, "[$0]"), path)
+		return relativeTo(globChars.ReplaceAllString(dir, "[$0]"), path)
 	})
 }
 
-// afterWithin is within for the value of --after.
-func afterWithin(dir, action string) string {
+// afterRelativeTo is relativeTo for the value of --after.
+func afterRelativeTo(dir, action string) string {
 	if dest, ok := strings.CutPrefix(action, "move:"); ok {
-		return "move:" + within(dir, dest)
+		return "move:" + relativeTo(dir, dest)
 	}
 	return action
 }

@@ -43,7 +43,8 @@ func (s *Size) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// A Duration tells a zero that was asked for from one that was left out.
+// A Duration is a time.Duration that also knows whether it was given, so that an
+// explicit 0 differs from the default.
 type Duration struct {
 	time.Duration
 	given bool
@@ -59,8 +60,8 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// ZeroAs returns the duration, or substitute in place of a zero that was asked for.
-// It is for options to which a zero means their default.
+// ZeroAs returns the duration, or substitute for an explicit 0. It is for library
+// options in which 0 means the default.
 func (d Duration) ZeroAs(substitute time.Duration) time.Duration {
 	if d.given && d.Duration == 0 {
 		return substitute

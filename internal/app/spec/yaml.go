@@ -44,7 +44,7 @@ func (s *Spec) load(file string) error {
 	}
 	err = l.fill(s, documents[0].Body)
 	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
-	s.Input.After = afterWithin(filepath.Dir(file), s.Input.After)
+	s.Input.After = afterRelativeTo(filepath.Dir(file), s.Input.After)
 	return err
 }
 
@@ -62,7 +62,7 @@ func (l *loader) resolve(node ast.Node) ast.Node {
 	case *ast.AnchorNode:
 		value := l.resolve(node.Value)
 		if _, scalar := value.(ast.ScalarNode); scalar || len(ast.Filter(ast.AliasType, value)) == 0 {
-			l.anchors[node.Name.GetToken().Value] = value // free of aliases, so of cycles
+			l.anchors[node.Name.GetToken().Value] = value // it has no aliases, so it cannot contain itself
 		}
 		return value
 	case *ast.AliasNode:
@@ -148,9 +148,9 @@ func (l *loader) setValue(owner any, o Option, node ast.Node) error {
 	text, err := l.text(node, o.field.Type)
 	if err == nil {
 		if dir := filepath.Dir(l.file); o.key() == "paths" {
-			text = inputWithin(dir, text)
+			text = inputRelativeTo(dir, text)
 		} else if o.is("path") {
-			text = within(dir, text)
+			text = relativeTo(dir, text)
 		}
 		if output, ok := owner.(*Output); ok && o.key() == "where" {
 			output.WherePlace = l.place(node.GetToken())
@@ -169,14 +169,14 @@ func (l *loader) setValue(owner any, o Option, node ast.Node) error {
 
 // text returns a value as its flag would have it.
 func (l *loader) text(node ast.Node, of reflect.Type) (string, error) {
-	joint := map[reflect.Type]string{reflect.TypeFor[List](): " = ", reflect.TypeFor[Types](): ":"}[of]
-	if _, many := node.(*ast.SequenceNode); joint == "" && many {
+	separator := map[reflect.Type]string{reflect.TypeFor[List](): " = ", reflect.TypeFor[Types](): ":"}[of]
+	if _, many := node.(*ast.SequenceNode); separator == "" && many {
 		return "", errors.New("takes one value, not a list: put it in quotes")
 	}
 	var texts []string
 	for _, item := range l.items(node) {
 		mapping, ok := item.(*ast.MappingNode)
-		if !ok || joint == "" {
+		if !ok || separator == "" {
 			text, err := scalar(item)
 			if err != nil {
 				return "", err
@@ -189,7 +189,7 @@ func (l *loader) text(node ast.Node, of reflect.Type) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			texts = append(texts, entry.Key.GetToken().Value+joint+text)
+			texts = append(texts, entry.Key.GetToken().Value+separator+text)
 		}
 	}
 	return strings.Join(texts, ", "), nil

@@ -40,7 +40,7 @@ func (c *Console) Write(text []byte) (int, error) {
 // Say writes one line.
 func (c *Console) Say(line string) { fmt.Fprintln(c, c.lineStart()+Visible(line)) }
 
-// lineStart goes back over the ^C that a terminal may have echoed.
+// lineStart returns what overwrites a ^C that the terminal may have echoed.
 func (c *Console) lineStart() string {
 	if c.terminal {
 		return "\r"
@@ -73,7 +73,7 @@ func (c *Console) Logger(level string, asJSON bool) *zap.Logger {
 	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(config), zapcore.AddSync(textLines{c}), least))
 }
 
-// textLines is given one log entry at a time.
+// textLines colours and escapes log entries. Each Write is one entry.
 type textLines struct{ *Console }
 
 func (t textLines) Write(entry []byte) (int, error) {

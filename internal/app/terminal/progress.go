@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// barDelay spares quick work a bar that only flickers.
+	// barDelay keeps the bar from flashing up when the work is quick.
 	barDelay   = 500 * time.Millisecond
 	barRefresh = 150 * time.Millisecond
 )

@@ -1,5 +1,6 @@
-// Package terminal is what the command shows on standard error: logs, errors
-// and a progress bar. Text from users and their files stays text there.
+// Package terminal writes what the command shows on standard error: logs, errors
+// and a progress bar. It escapes control characters, so that text from a file cannot
+// send commands to the terminal.
 package terminal
 
 import (

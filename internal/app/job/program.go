@@ -1,5 +1,6 @@
 // Package job turns a spec into a pipeline. Compile finds the mistakes in a spec
-// and touches nothing; its Plan can then build any number of Jobs.
+// without changing anything, and returns a Program. That can build any number of
+// Jobs, each of which runs once and reports what it has done as a Snapshot.
 package job
 
 import (
@@ -23,7 +24,7 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// maxWorkers bounds the memory that their buffers take.
+// maxWorkers limits --workers, since each worker has buffers of its own.
 const maxWorkers = 1024
 
 // A Mode is a way to run a spec.
@@ -39,7 +40,7 @@ const (
 // String returns the command that has the mode.
 func (m Mode) String() string { return [...]string{Replay: "replay", Run: "run"}[m] }
 
-// A Refusal is an error that only other flags or configuration can mend.
+// A Refusal is a mistake in the flags or the YAML file. The command exits with code 2.
 type Refusal struct{ error }
 
 // Refuse marks an error as a Refusal.
@@ -48,8 +49,8 @@ func Refuse(err error) error { return Refusal{err} }
 // Unwrap returns the error that was marked.
 func (r Refusal) Unwrap() error { return r.error }
 
-// A Plan is a spec that has been checked and compiled.
-type Plan struct {
+// A Program is a spec that has been checked and compiled.
+type Program struct {
 	// State is a directory or a NATS URL, or "" if no progress is kept.
 	State string
 
@@ -74,8 +75,8 @@ type Plan struct {
 }
 
 // Compile checks a spec. Its error is a Refusal.
-func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Plan, error) {
-	p := &Plan{spec: s, mode: mode, log: log}
+func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Program, error) {
+	p := &Program{spec: s, mode: mode, log: log}
 	if s.State != "" || s.Cluster != "" || mode == Run {
 		p.State = StateOf(s)
 	}
@@ -104,9 +105,10 @@ func StateOf(s *spec.Spec) string {
 
 func defaultState(s *spec.Spec) string { return filepath.Join(".streamer", s.Name) }
 
-func (p *Plan) atomic() bool { return p.State == "" }
+// atomic reports whether a job commits only once, at its end, as it keeps no state.
+func (p *Program) atomic() bool { return p.State == "" }
 
-func (p *Plan) checkOperation() error {
+func (p *Program) checkOperation() error {
 	if p.spec.Workers > maxWorkers {
 		return fmt.Errorf("--workers must be at most %d", maxWorkers)
 	}
@@ -122,22 +124,23 @@ func (p *Plan) checkOperation() error {
 	return nil
 }
 
-func (p *Plan) compileLocale() (err error) {
+func (p *Program) compileLocale() (err error) {
 	in := &p.spec.Input
 	spellings := map[string]record.Traits{".": record.DecimalPoint, ",": record.DecimalComma, "dmy": record.DayFirst, "mdy": record.MonthFirst}
 	p.locale.Spelling = spellings[in.DecimalMark] | spellings[in.DateOrder]
 	if in.Timezone == "" {
 		return nil
 	}
-	// Results must not depend on the machine, so its own zone is not on offer.
-	if p.locale.Zone, err = time.LoadLocation(in.Timezone); err != nil || in.Timezone == "Local" {
+	// Results must not depend on the machine, so its local zone is refused.
+	p.locale.Zone, err = time.LoadLocation(in.Timezone)
+	if err != nil || in.Timezone == "Local" {
 		return fmt.Errorf("--timezone %q is unknown: use an IANA name such as Europe/Berlin", in.Timezone)
 	}
 	return nil
 }
 
 // Inputs returns the inputs as the user named them, without credentials.
-func (p *Plan) Inputs() []string {
+func (p *Program) Inputs() []string {
 	inputs := slices.Clone(p.files.Paths)
 	for _, subject := range p.subjects {
 		inputs = append(inputs, Shown(subject.URL))

@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// Given returns the options of an Input or Output that are set, as flags, except
-// for those with some keys.
-func Given[Part Input | Output](part *Part, except ...string) (flags []string) {
+// AsFlags returns the options of an Input or Output that are set, written as flags.
+// It leaves out those whose keys are in except.
+func AsFlags[Part Input | Output](part *Part, except ...string) (flags []string) {
 	for _, o := range optionsOf(reflect.TypeFor[Part]()) {
 		value := o.in(part)
 		if value.IsZero() || slices.Contains(except, o.key()) {
@@ -16,7 +16,7 @@ func Given[Part Input | Output](part *Part, except ...string) (flags []string) {
 		}
 		text := fmt.Sprint(value)
 		if t, ok := reflect.TypeAssert[Time](value); ok {
-			text = t.text // "2h" is another moment each time
+			text = t.text // as it was written, since "2h" means a different moment in each run
 		}
 		name := o.Flag()
 		if name == "-" {

@@ -11,9 +11,9 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// Meant returns the name that typed is the start or a misspelling of, or "" if
-// it is like none of them.
-func Meant(typed string, names []string) string {
+// Suggest returns the name that the user probably meant: one that typed is a prefix
+// or a misspelling of. It returns "" if there is none.
+func Suggest(typed string, names []string) string {
 	typed = strings.ToLower(typed)
 	if nearest := record.Nearest(typed, names); levenshtein.ComputeDistance(typed, nearest) <= min(2, (len(typed)-1)/2) {
 		return nearest
@@ -36,7 +36,7 @@ func adviseOnKey(typed string, keys []string) string {
 	}
 	if homes != nil {
 		return "it belongs under " + strings.Join(homes, " or ")
-	} else if meant := Meant(typed, keys); meant != "" {
+	} else if meant := Suggest(typed, keys); meant != "" {
 		return fmt.Sprintf("did you mean %q?", meant)
 	}
 	return fmt.Sprintf("the nearest is %q, of %s", record.Nearest(typed, keys), strings.Join(keys, ", "))

@@ -19,7 +19,7 @@ import (
 // stepsTable holds a definition for each stateful step, by its id.
 const stepsTable = "steps"
 
-// A definition says which step a table's state belongs to.
+// A definition is a stateful step as flags, with the table that holds its state.
 type definition struct{ Flags, Table string }
 
 // quotedText matches a text literal of an expression.
@@ -30,19 +30,20 @@ var (
 	textOrSpace  = regexp.MustCompile(`(` + quotedText + `)|\s+`)
 )
 
-// essence leaves out the spaces that are not in a quoted text.
-func (d definition) essence() string {
+// normalized returns the flags without the spaces outside quoted text, so that
+// a change of spacing does not count as a change of the step.
+func (d definition) normalized() string {
 	return textOrSpace.ReplaceAllString(unquoteShell.Replace(d.Flags), "$1")
 }
 
-// bindSteps refuses state that a step with another definition has made, unless
-// that step is to be reset. It then notes the present definitions.
-func (j *Job) bindSteps(ctx context.Context) error {
-	store, log := j.Pipeline.Store(), j.plan.log
+// checkStepState refuses state that was saved by a step with another definition,
+// unless --reset-step names that step. It then saves the present definitions.
+func (j *Job) checkStepState(ctx context.Context) error {
+	store, log := j.Pipeline.Store(), j.program.log
 	present, saved := map[string]definition{}, map[string]definition{}
-	for i, s := range j.plan.steps {
+	for i, s := range j.program.steps {
 		if s.stateful() {
-			s.Idle = spec.Duration{} // it has no bearing on what is kept
+			s.Idle = spec.Duration{} // --idle does not affect the state
 			present[j.stages[i].ID()] = definition{s.String(), j.stages[i].Table()}
 		}
 	}
@@ -55,10 +56,10 @@ func (j *Job) bindSteps(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	delta, resets := checkpoint.Delta{}, j.plan.spec.ResetSteps
+	delta, resets := checkpoint.Delta{}, j.program.spec.ResetSteps
 	for _, id := range slices.Sorted(maps.Keys(saved)) {
 		was, now := saved[id], present[id]
-		if was.essence() == now.essence() {
+		if was.normalized() == now.normalized() {
 			delete(present, id)
 			continue
 		}
@@ -66,7 +67,7 @@ func (j *Job) bindSteps(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case slices.Contains(j.plan.spec.ResetSteps, id):
+		case slices.Contains(j.program.spec.ResetSteps, id):
 			resets = slices.DeleteFunc(slices.Clone(resets), func(reset string) bool { return reset == id })
 			log.Info("reset a step's state", zap.String("step", id))
 		case used:

@@ -22,16 +22,20 @@ func (w *Worker) work(ctx context.Context) error {
 			if err := w.take(ctx, message); err != nil {
 				return err
 			}
-		} else if w.trouble(ctx, err); err != nil && retry.Sleep(ctx, beat/10) {
-			_, _ = w.openQueue(ctx) // in case it was lost, which loses no work
+			continue
+		}
+		w.logTransient(ctx, err)
+		if err != nil && retry.Sleep(ctx, heartbeatPeriod/10) {
+			_, _ = w.openQueue(ctx) // creates the queue again if it was lost; the leader refills it
 		}
 	}
 	return ctx.Err()
 }
 
-// fetch returns nil if nothing comes for a while, since a server that fails takes the request with it.
+// fetch waits briefly for an item, and returns nil if none comes. The wait is short
+// because a request is lost without notice when its server fails.
 func (w *Worker) fetch(ctx context.Context) (jetstream.Msg, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*beat)
+	ctx, cancel := context.WithTimeout(ctx, 2*heartbeatPeriod)
 	defer cancel()
 	message, err := w.queue.Next(jetstream.FetchContext(ctx))
 	if errors.Is(err, natsgo.ErrTimeout) || errors.Is(err, context.DeadlineExceeded) {
@@ -40,12 +44,13 @@ func (w *Worker) fetch(ctx context.Context) (jetstream.Msg, error) {
 	return message, err
 }
 
-// take does an item. No answer to the queue needs to arrive: at worst the item
-// comes again, and is found done.
+// take runs an item and reports the result. The report and the acknowledgement may be
+// lost: the item then comes again, and its lane shows that it is done.
 func (w *Worker) take(ctx context.Context, message jetstream.Msg) error {
-	stop := keep(message)
-	done, err := w.do(ctx, message.Data())
-	switch stop(); {
+	stop := keepInProgress(message)
+	done, err := w.runItem(ctx, message.Data())
+	stop()
+	switch {
 	case err == nil:
 		_, _ = w.conn.Publish(w.subject("report"), encode(done)), message.Ack()
 	case errors.Is(err, checkpoint.ErrFenced):
@@ -57,13 +62,13 @@ func (w *Worker) take(ctx context.Context, message jetstream.Msg) error {
 	return err
 }
 
-// keep holds a message back from other workers, until stop is called.
-func keep(message jetstream.Msg) (stop func()) {
+// keepInProgress stops a message from going to another worker, until stop is called.
+func keepInProgress(message jetstream.Msg) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		for retry.Sleep(ctx, beat) {
+		for retry.Sleep(ctx, heartbeatPeriod) {
 			_ = message.InProgress()
 		}
 	}()
@@ -73,15 +78,15 @@ func keep(message jetstream.Msg) (stop func()) {
 	}
 }
 
-func (w *Worker) do(ctx context.Context, encoded []byte) (report, error) {
+func (w *Worker) runItem(ctx context.Context, encoded []byte) (report, error) {
 	received := time.Now()
 	it, err := decode[item](encoded)
 	if err != nil {
 		return report{}, err
 	}
-	// A worker that was frozen may have slept through a --redefine.
-	if saved, revision, err := get[[]string](ctx, w.state, definitionKey); err == nil && revision != 0 && !slices.Equal(saved, w.plan.Definition()) {
-		return report{}, differing(saved, w.plan.Definition())
+	// A worker that was frozen may have missed a --redefine.
+	if saved, revision, err := get[[]string](ctx, w.state, definitionKey); err == nil && revision != 0 && !slices.Equal(saved, w.program.Definition()) {
+		return report{}, definitionMismatch(saved, w.program.Definition())
 	}
 	a := &attempt{Worker: w, item: &it}
 	defer a.close()

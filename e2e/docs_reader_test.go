@@ -22,7 +22,7 @@ import (
 
 var (
 	codeBlock = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```")
-	// A command of ours starts a line. The docs of other programs' commands are not run.
+	// Only streamer's own commands are run. Those of other programs are skipped.
 	ourCommand   = regexp.MustCompile(`^\s*(?:streamer|go run \./cmd/streamer) (.*)`)
 	otherCommand = regexp.MustCompile(`^\s*(?:$|#|(?:go|git|nats|nats-server|docker|sudo|goreleaser|cp|\.ci/[\w-]+)(?: |$))`)
 	shellWord    = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|[^\s'"])+`)
@@ -33,8 +33,8 @@ var (
 	listenFlag  = regexp.MustCompile(`\b(serve-nats|http)(: |[ =])[\w.:]+`)
 )
 
-// A reader follows a page as a user would, among sample files and with servers of
-// its own in place of each that the page names.
+// A reader runs the commands of a documentation page as a user would. It has sample
+// files, and test servers in place of those that the page names.
 type reader struct {
 	*workdir
 	s3      *s3test.FakeServer
@@ -115,7 +115,7 @@ func (r *reader) follow(page string) (last *process) {
 			for line := range strings.Lines(strings.ReplaceAll(block[2], "\\\n", "")) {
 				if command := ourCommand.FindStringSubmatch(line); command != nil {
 					last = r.enter(words(r.t, r.redirect(command[1])))
-				} else if line = strings.TrimSpace(line); !otherCommand.MatchString(line) {
+				} else if !otherCommand.MatchString(strings.TrimSpace(line)) {
 					r.t.Fatalf("this test cannot run %q", line)
 				}
 			}

@@ -18,7 +18,7 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// onlyCommands refuses the arguments of a command that has nothing but other commands.
+// onlyCommands refuses any argument of a command that only groups subcommands, and suggests one.
 func onlyCommands(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
@@ -29,7 +29,7 @@ func onlyCommands(cmd *cobra.Command, args []string) error {
 			names = append(names, command.Name())
 		}
 	}
-	if meant := spec.Meant(args[0], names); meant != "" {
+	if meant := spec.Suggest(args[0], names); meant != "" {
 		return job.Refuse(fmt.Errorf("unknown command %q: did you mean %q? See %s --help", args[0], meant, cmd.CommandPath()))
 	}
 	return job.Refuse(fmt.Errorf("unknown command %q: put one of these first: %s", job.Shown(args[0]), strings.Join(names, ", ")))
@@ -55,7 +55,7 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	if meant := spec.Meant(strings.TrimLeft(typed, "-"), names); meant != "" {
+	if meant := spec.Suggest(strings.TrimLeft(typed, "-"), names); meant != "" {
 		return job.Refuse(fmt.Errorf("unknown flag %s: did you mean --%s? See %s --help", typed, meant, cmd.CommandPath()))
 	}
 	return job.Refuse(fmt.Errorf("unknown flag %s: see %s --help", typed, cmd.CommandPath()))
@@ -71,8 +71,8 @@ func (c invocation) guarded(run func(invocation) error) error {
 	return err
 }
 
-// explain adds what a user needs to know of a run's error.
-func (c invocation) explain(err error, plan *job.Plan) error {
+// explain adds advice to the error of a run.
+func (c invocation) explain(err error, program *job.Program) error {
 	reject, rejected := errors.AsType[flow.Reject](err)
 	_, fieldMissing := errors.AsType[*record.MissingField](err)
 	_, panicked := errors.AsType[*flow.PanicError](err)
@@ -81,7 +81,7 @@ func (c invocation) explain(err error, plan *job.Plan) error {
 		return err
 	case readerGone(err) && len(c.spec.Outputs) > 1:
 		return errors.New("standard output was closed, so the other outputs are unfinished: let its reader take everything, or use --limit")
-	case stopped && plan.State == "":
+	case stopped && program.State == "":
 		return errors.New("interrupted before the output was committed")
 	case stopped:
 		return errors.New("interrupted: the same command goes on from here")

@@ -12,9 +12,9 @@ import (
 )
 
 // work runs the pipeline as one worker of a cluster. server may be nil.
-func (c invocation) work(plan *job.Plan, mode job.Mode, server *monitor.Server) error {
+func (c invocation) work(program *job.Program, mode job.Mode, server *monitor.Server) error {
 	ctx := c.Context()
-	worker, err := cluster.Join(ctx, c.spec, plan, mode, c.log)
+	worker, err := cluster.Join(ctx, c.spec, program, mode, c.log)
 	if mode == job.Run && err != nil && ctx.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -29,10 +29,10 @@ func (c invocation) work(plan *job.Plan, mode job.Mode, server *monitor.Server) 
 		server.Started(worker.Unreachable)
 	}
 	if mode == job.Run {
-		c.log.Info("watching, as a worker", zap.Strings("inputs", plan.Inputs()), zap.String("state", job.Shown(plan.State)))
+		c.log.Info("watching, as a worker", zap.Strings("inputs", program.Inputs()), zap.String("state", job.Shown(program.State)))
 	}
 	if err := worker.Run(ctx); err != nil && (mode == job.Replay || !errors.Is(err, context.Cause(ctx))) {
-		return c.explain(err, plan)
+		return c.explain(err, program)
 	}
 	c.report(worker.Summary(), mode)
 	return nil
