@@ -92,7 +92,7 @@ func (r *round) accessible(ctx context.Context, f *discover.File, e ledger.Entry
 	if !r.listing.First && now.Sub(time.UnixMilli(e.Committed)) < pause {
 		return false
 	}
-	if _, err := r.observer.head(ctx, f); !isInaccessible(err) {
+	if _, err := r.observer.head(ctx, f); !errors.Is(err, filestore.ErrInaccessible) {
 		return true
 	}
 	e.Committed = now.UnixMilli()

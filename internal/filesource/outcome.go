@@ -140,7 +140,7 @@ func (p *pass[T]) updatedEntry(now time.Time) ledger.Entry {
 		e.Flags |= ledger.Transcoded
 	}
 	e.Flags &^= ledger.Inaccessible
-	if isInaccessible(failure) {
+	if errors.Is(failure, filestore.ErrInaccessible) {
 		e.Flags |= ledger.Inaccessible
 	}
 	if fileMoved(failure) {
@@ -166,12 +166,4 @@ func (p *pass[T]) updatedEntry(now time.Time) ledger.Entry {
 	}
 	e.Flags &^= ledger.SkippedAtStart | ledger.Redoing
 	return e
-}
-
-func isInaccessible(err error) bool { // TEMPORARY
-	archive, ok := errors.AsType[interface {
-		error
-		Archived() bool
-	}](err)
-	return ok && archive.Archived() || errors.Is(err, filestore.ErrInaccessible)
 }

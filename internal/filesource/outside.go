@@ -1,7 +1,6 @@
 package filesource
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -19,8 +18,10 @@ func (r *round) findOutsideRotations(ctx context.Context) (found []discover.File
 	}
 	originals := map[string]*discover.Root{}
 	consider := func(path string) {
-		if root := discover.RootOf(r.finder.Roots, path); root != nil && root.MayRotateOutside(path) {
-			originals[path] = root
+		for _, root := range r.finder.Roots {
+			if originals[path] == nil && r.finder.Covers(root, path) && root.MayRotateOutside(path) {
+				originals[path] = root
+			}
 		}
 	}
 	for i := range r.listing.Files {
@@ -36,9 +37,9 @@ func (r *round) findOutsideRotations(ctx context.Context) (found []discover.File
 	// No listing shows the rotations that were found earlier, nor the logs that have just gone or been replaced.
 	if len(r.listing.Complete) > 0 {
 		unseen := func(s ledger.Summary) bool { return !s.Seen }
-		recent := func(e *ledger.Entry) bool { 
-return !e.Is(ledger.Removing) && (e.Gone == 0 || e.Gone >= r.lastComplete.UnixMilli())
-}
+		recent := func(e *ledger.Entry) bool {
+			return !e.Is(ledger.Removing) && (e.Gone == 0 || e.Gone >= r.lastComplete.UnixMilli())
+		}
 		for _, e := range r.ledger.Collect("", unseen, recent) {
 			consider(e.Path())
 			consider(discover.Original(e.Path()))
@@ -71,22 +72,15 @@ func (r *round) outsideRotationsOf(ctx context.Context, root *discover.Root, ori
 		renamed := slices.ContainsFunc(candidates, func(f discover.File) bool { return f.ID == e.ID })
 		return e.Is(ledger.Removing) || e.Records == 0 || renamed || !r.vacated(ctx, root, &e)
 	})
-	var (
-		continued, unknown []discover.File
-		successor          *discover.File // what the original itself has just become
-	)
+	var continued, unknown []discover.File
 	for _, f := range candidates {
-		e := r.entryContinuedBy(ctx, &f, entries, displaced)
-		if e == nil {
+		if r.continuesAny(ctx, &f, entries, displaced) {
+			continued = append(continued, f)
+		} else {
 			unknown = append(unknown, f)
-			continue
-		}
-		continued = append(continued, f)
-		if e.Key == original {
-			successor = &f
 		}
 	}
-	missed := r.missedRotations(ctx, root, original, successor, continued, unknown)
+	missed := r.missedRotations(ctx, root, original, entries, continued, unknown)
 	// These get their entries first: once the original's has moved, a restart could not find them again.
 	for _, f := range missed {
 		r.ledger.Move("", ledger.Entry{Key: f.Path, ID: f.ID, Committed: f.Modified.UnixMilli()})
@@ -94,69 +88,99 @@ func (r *round) outsideRotationsOf(ctx context.Context, root *discover.Root, ori
 	return append(continued, missed...)
 }
 
-// entryContinuedBy returns the entry that a file was renamed or copied from, or nil.
-func (r *round) entryContinuedBy(ctx context.Context, f *discover.File, entries, displaced []ledger.Entry) *ledger.Entry {
-	if i := slices.IndexFunc(entries, func(e ledger.Entry) bool { return f.ID != 0 && e.ID == f.ID }); i >= 0 {
-		return &entries[i]
+// continuesAny reports whether a file is that of an entry, or a copy of a displaced entry's file.
+func (r *round) continuesAny(ctx context.Context, f *discover.File, entries, displaced []ledger.Entry) bool {
+	if slices.ContainsFunc(entries, func(e ledger.Entry) bool { return f.ID != 0 && e.ID == f.ID }) {
+		return true
 	}
 	if len(displaced) == 0 {
-		return nil
+		return false
 	}
 	head, err := r.observer.head(ctx, f)
-	for i := 0; i < len(displaced) && err == nil; i++ {
-		e := &displaced[i]
-		if same, _ := e.Fingerprint.MatchesHead(head); same {
-			if content, _ := r.observer.content(ctx, f, e.Fingerprint.Size); content.Fingerprint == e.Fingerprint {
-				return e
-			}
+	return err == nil && slices.ContainsFunc(displaced, func(e ledger.Entry) bool {
+		if same, _ := e.Fingerprint.MatchesHead(head); !same {
+			return false
 		}
-	}
-	return nil
-}
-
-// missedRotations returns the unknown files that the original became between two looks
-// at it, as it does when it is rotated twice while streamer is down.
-func (r *round) missedRotations(ctx context.Context, root *discover.Root, original string, successor *discover.File, continued, unknown []discover.File) []discover.File {
-	e, known := r.ledger.Get(original)
-	info, err := root.Stat(ctx, original)
-	var since time.Time
-	switch isLog := e.Prefixes != "" || e.Size == 0 || info.Linked; {
-	case len(unknown) == 0:
-		return nil
-	case known && (successor != nil || isLog && (info.ID != e.ID || r.vacated(ctx, root, &e))):
-		since = time.UnixMilli(e.Committed)
-		if successor != nil && successor.Modified.Before(since) {
-			since = successor.Modified
-		}
-	case !known && len(continued) > 0:
-		newest := slices.MaxFunc(continued, func(a, b discover.File) int { return a.Modified.Compare(b.Modified) })
-		since, successor = newest.Modified, &newest
-	default:
-		return nil
-	}
-	var currentHead []byte
-	if err == nil {
-		currentHead, _ = r.observer.head(ctx, &discover.File{Info: info, Root: root})
-	}
-	return slices.DeleteFunc(unknown, func(f discover.File) bool {
-		name := discover.Uncompressed(f.Path)
-		if !discover.Rotated(name) || !rotatedLater(&f, original, successor, since) {
-			return true
-		}
-		// A rotation that is being compressed exists twice, and a copy of the current file is none.
-		_, plainErr := root.Stat(ctx, name)
-		head, _ := r.observer.head(ctx, &f)
-		return name != f.Path && plainErr == nil || f.Size == info.Size && bytes.Equal(head, currentHead)
+		content, _ := r.observer.content(ctx, f, e.Fingerprint.Size)
+		return content.Fingerprint == e.Fingerprint
 	})
 }
 
-// rotatedLater reports whether a rotation is newer than the successor, if there is one,
-// or else than a time. Dates in names come first, because compressing may renew a file's time.
-func rotatedLater(f *discover.File, original string, successor *discover.File, since time.Time) bool {
-	name := discover.Uncompressed(f.Path)
-	if successor == nil || discover.Counted(name, original) {
-		return !f.Modified.Before(since)
+// missedRotations returns the unknown files that a log became without any of their
+// records being read, as when it is rotated twice while streamer is down. Those are the
+// ones that are newer than the oldest file of the log that the ledger knows.
+func (r *round) missedRotations(ctx context.Context, root *discover.Root, original string, entries []ledger.Entry, continued, unknown []discover.File) []discover.File {
+	info, err := root.Stat(ctx, original)
+	// Dated files beside one that has never been seen to rotate may be anything.
+	isLog := info.Linked ||
+		slices.ContainsFunc(continued, func(f discover.File) bool { return discover.Rotated(discover.Uncompressed(f.Path)) }) ||
+		slices.ContainsFunc(entries, func(e ledger.Entry) bool { return e.Key == original && e.Size == 0 && e.ID != info.ID })
+	if len(entries) == 0 || !isLog {
+		return nil
 	}
-	earlier := discover.Uncompressed(successor.Path)
-	return len(name) > len(earlier) || len(name) == len(earlier) && name > earlier
+	oldest := oldestKnown(original, entries, continued)
+	return slices.DeleteFunc(unknown, func(f discover.File) bool {
+		name := discover.Uncompressed(f.Path)
+		if !discover.Rotated(name) || !oldest.precedes(original, &f) {
+			return true
+		}
+		if _, plainErr := root.Stat(ctx, name); name != f.Path && plainErr == nil {
+			return true // it is being compressed, and exists twice
+		}
+		return err == nil && r.startsWith(ctx, &discover.File{Info: info, Root: root}, &f)
+	})
+}
+
+// startsWith reports whether a file starts with all of another, which is then a mere copy of it.
+func (r *round) startsWith(ctx context.Context, f, other *discover.File) bool {
+	whole, err := r.observer.content(ctx, other, f.Size)
+	if err != nil || whole.More {
+		return false
+	}
+	start, _ := r.observer.content(ctx, f, whole.Size)
+	return start.Fingerprint == whole.Fingerprint
+}
+
+// A generation places a rotation among the others of its log.
+type generation struct {
+	// datedName is its path, without a compression suffix, if that has a date.
+	datedName string
+	modified  time.Time
+}
+
+func oldestKnown(original string, entries []ledger.Entry, continued []discover.File) generation {
+	oldest := generation{modified: time.Now()}
+	add := func(path string, modified time.Time) {
+		if name := datedName(original, path); name != "" && (oldest.datedName == "" || name < oldest.datedName) {
+			oldest.datedName = name
+		}
+		if modified.Before(oldest.modified) {
+			oldest.modified = modified
+		}
+	}
+	for _, e := range entries {
+		if e.Committed != 0 {
+			add(e.Path(), time.UnixMilli(e.Committed))
+		}
+	}
+	for _, f := range continued {
+		add(f.Path, f.Modified)
+	}
+	return oldest
+}
+
+// precedes goes by the dates in names where it can, because compressing may renew a file's time.
+func (g generation) precedes(original string, f *discover.File) bool {
+	if name := datedName(original, f.Path); name != "" && g.datedName != "" {
+		return name >= g.datedName
+	}
+	return !f.Modified.Before(g.modified)
+}
+
+func datedName(original, path string) string {
+	name := discover.Uncompressed(path)
+	if name == original || !discover.Rotated(name) || discover.Counted(name, original) {
+		return ""
+	}
+	return name
 }

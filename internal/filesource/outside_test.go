@@ -1,6 +1,7 @@
 package filesource_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -67,6 +68,32 @@ func (in *inbox) rotated() string {
 	return in.path(entries[1].Name())
 }
 
+func TestUnreadRotationThatIsCompressed(t *testing.T) {
+	in := newInbox(t)
+	in.input.Paths = []string{in.TempDir()}
+	in.must(os.Symlink(in.path("0.log"), in.input.Paths[0]+"/app.log"))
+	rotate := func(name string) {
+		in.rename("0.log", name)
+		in.write("0.log", "")
+	}
+	in.write("0.log", "1\n")
+	in.replay()
+	rotate("0.log.20240101-000001")
+	in.replay()
+	rotate("0.log.20240101-000002")
+	in.replay()
+	in.append("0.log", "3\n")
+	rotate("0.log.20240101-000003")
+	for n := 1; n <= 3; n++ {
+		name := fmt.Sprint("0.log.20240101-00000", n)
+		in.drop(name+".gz", gzipped(fmt.Sprintln(n)))
+		in.must(os.Remove(in.path(name)))
+	}
+	in.watch()
+	in.expectFinally("1", "2", "3")
+	in.expectRejects()
+}
+
 func TestLinkThatMovesOnToTheNextDatedFile(t *testing.T) {
 	in := newInbox(t)
 	link := in.TempDir() + "/current.log"
@@ -105,4 +132,21 @@ func TestOtherFilesBesideANamedOneAreLeftAlone(t *testing.T) {
 	if !in.exists("orders.csv.bak") {
 		t.Error("a file outside the input was removed")
 	}
+}
+
+func TestDatedFilesThatAGlobLeavesOutAreLeftAlone(t *testing.T) {
+	in := newInbox(t)
+	in.input.Paths = []string{in.path("orders-2024-01-*.csv"), in.path("stock.csv")}
+	in.write("orders-2024-01-30.csv", "1\n")
+	in.write("orders-2024-01-31.csv", "2\n")
+	in.write("stock.csv", "3\n")
+	in.replay()
+	in.append("stock.csv", "4\n")
+	in.replay()
+	in.must(os.Remove(in.path("orders-2024-01-30.csv")))
+	in.write("orders-2024-02-01.csv", "not input\n")
+	in.write("stock-2024-02-01.csv", "not input\n")
+	in.write("stock.csv", "5\n")
+	in.replay()
+	in.expectFinally("1", "2", "3", "4", "5")
 }

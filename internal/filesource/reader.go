@@ -59,10 +59,7 @@ func newReader[T any](s *source, decoder flow.Decoder[T]) *reader[T] {
 	s.stage.OnOpen(func(ctx context.Context) error {
 		r.life, r.endLife = context.WithCancel(context.WithoutCancel(ctx))
 		s.stage.OnClose(r.close)
-		if checked, ok := decoder.(interface{ Validate() error }); ok {
-			return checked.Validate()
-		}
-		return nil
+		return decoder.Validate()
 	})
 	return r
 }

@@ -153,6 +153,9 @@ func (r *round) moveToCopy(ctx context.Context, f *discover.File, e ledger.Entry
 	e.Key, e.MovedTo, e.Prefixes = f.Path, "", ""
 	e.Flags &^= ledger.Removing | ledger.Unverified
 	r.describe(ctx, &e, f)
+	if unread, _ := r.ledger.Get(f.Path); unread.ID == f.ID && unread.Records == 0 {
+		r.ledger.Forget(f.Path) // or Move would retire it, with the same ID
+	}
 	r.ledger.Move(from, e)
 	if t := r.waiting.files[from]; t != nil { // whatever has that path now is new, and need not wait
 		r.waiting.add(from, t, r.listing.Time)

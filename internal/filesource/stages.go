@@ -174,7 +174,7 @@ func (r *reader[T]) newDecodeStep() flow.Step[span[T], T] {
 			if err != nil {
 				reject := flow.Reject{Origin: flow.Origin{File: &next.pass.origin}, Cause: err, WholeFile: true}
 				// Other sections may have been output already, so only the next run can read this one once.
-				if errors.Is(err, filestore.ErrUnavailable) || isInaccessible(err) || ctx.Err() != nil {
+				if errors.Is(err, filestore.ErrUnavailable) || errors.Is(err, filestore.ErrInaccessible) || ctx.Err() != nil {
 					return reject
 				}
 				out.Rejects = append(out.Rejects, reject)

@@ -72,7 +72,7 @@ func (l *Listing) QuietSince(f *File) time.Time {
 func (f *Finder) Activity(file *File, content []byte) (filestore.Activity, error) {
 	activity, err := file.Root.Mutable.Activity(file.Info, content)
 	from := activity.RenamedFrom
-	wasInput := from != "" && slices.ContainsFunc(f.Roots, func(r *Root) bool { return f.covers(r, from) })
+	wasInput := from != "" && slices.ContainsFunc(f.Roots, func(r *Root) bool { return f.Covers(r, from) })
 	if file.Outside || wasInput || from != "" && file.Target != "" && !isTemporary(from) {
 		activity.Renamed = false
 	}

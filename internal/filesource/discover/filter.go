@@ -74,8 +74,8 @@ func (f *filter) admits(path string) bool {
 		(f.matched || doublestar.MatchUnvalidated(f.root.pattern, rel))
 }
 
-// covers reports whether a path is input under a root.
-func (f *Finder) covers(r *Root, path string) bool {
+// Covers reports whether a path is input under a root.
+func (f *Finder) Covers(r *Root, path string) bool {
 	return path == r.Base && r.pattern == "" || !isTemporary(path) && (&filter{Rules: &f.Rules, root: r}).admits(path)
 }
 

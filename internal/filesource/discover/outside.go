@@ -134,7 +134,7 @@ func (l *Listing) isOutside(r *Root, path string) bool {
 		}
 		base := FollowLinks(other.Base)
 		rel, below := filestore.Below(base, direct)
-		return base == direct || below && l.covers(other, filestore.Join(other.Base, rel))
+		return base == direct || below && l.Covers(other, filestore.Join(other.Base, rel))
 	})
 }
 

@@ -28,12 +28,7 @@ func newStore(store filestore.Volume, rules *Rules, outage *retry.Outage) *Store
 	if !rules.Watch {
 		policy.Limit = rules.GiveUp
 	}
-	traits := store.Traits()
-	if traits.Mutable == nil && traits.Streamer == nil { // TEMPORARY
-		traits.Streamer, _ = store.(filestore.Streamer)
-		traits.Notifier, _ = store.(filestore.Notifier)
-	}
-	return &Store{Volume: store, Traits: traits, policy: policy}
+	return &Store{Volume: store, Traits: store.Traits(), policy: policy}
 }
 
 // Remote reports whether each call is a request to a server.
