@@ -66,19 +66,28 @@ func (s Stream[T]) Through(stage *Stage) Stream[T] {
 // called Stream.Through. The caller must not change the slice.
 func (s *Stage) Upstream() []*Stage { return s.upstream }
 
+// sources returns the sources that feed the stage, directly or through other steps.
+func (s *Stage) sources() (sources []*Stage) {
+	seen := map[*Stage]bool{}
+	for pending := slices.Clone(s.upstream); len(pending) > 0; pending = pending[1:] {
+		feeder := pending[0]
+		if seen[feeder] {
+			continue
+		}
+		seen[feeder] = true
+		pending = append(pending, feeder.upstream...)
+		if feeder.upstream == nil {
+			sources = append(sources, feeder)
+		}
+	}
+	return sources
+}
+
 // locations returns the stage's own Locations, or the state ids of its sources, sorted.
 func (s *Stage) locations() []string {
 	locations := slices.Clone(s.identity.Locations)
-	seen := map[*Stage]bool{}
-	for pending := slices.Clone(s.upstream); len(pending) > 0; pending = pending[1:] {
-		switch feeder := pending[0]; {
-		case seen[feeder]:
-		case feeder.upstream == nil:
-			locations = append(locations, feeder.stateID)
-		default:
-			seen[feeder] = true
-			pending = append(pending, feeder.upstream...)
-		}
+	for _, source := range s.sources() {
+		locations = append(locations, source.stateID)
 	}
 	slices.Sort(locations)
 	return slices.Compact(locations)

@@ -28,7 +28,7 @@ type savedIdentity struct {
 	// Former are the locations that it had before, the most recent first.
 	Former []string `json:"former,omitempty"`
 	// Place is the stage's place among those of its kind, from 1. It is 0 if the
-	// last run had no stage for this state.
+	// last run with stages of this kind had none for this state.
 	Place int `json:"place,omitempty"`
 
 	stateID string
@@ -70,12 +70,13 @@ func (p *Pipeline) bindStages(ctx context.Context) error {
 		return err
 	}
 	// Steps are known by their sources, so those come first.
-	for _, stages := range [][]*Stage{ends, steps} {
-		if err := b.bind(ctx, stages); err != nil {
-			return err
-		}
+	if err := b.bind(ctx, ends); err != nil {
+		return err
 	}
-	if err := b.checkHandovers(ends); err != nil {
+	if err := cmp.Or(b.checkHandovers(ends), b.checkStepsWithoutIdentity(steps)); err != nil {
+		return err
+	}
+	if err := b.bind(ctx, steps); err != nil {
 		return err
 	}
 	b.record()
@@ -308,14 +309,33 @@ func (b *binder) checkHandovers(stages []*Stage) error {
 	return nil
 }
 
+// checkStepsWithoutIdentity refuses to go by place among several steps of a kind
+// whose states have no identity, if their sources have been seen to change places.
+func (b *binder) checkStepsWithoutIdentity(steps []*Stage) error {
+	moved := func(source *Stage) bool {
+		return source.identity != nil && source.stateID != numbered(source.identity.Kind, source.place)
+	}
+	for _, step := range steps {
+		unknown := 0
+		for _, state := range b.states {
+			unknown += oneIf(state.Kind == step.identity.Kind && state.stored == nil && b.free(step, state))
+		}
+		if unknown > 0 && max(unknown, b.stageIDs[step.identity.Kind]) > 1 && slices.ContainsFunc(step.sources(), moved) {
+			return fmt.Errorf("the sources have changed places, and the saved state of step %q does not say which of them fed it: "+
+				"run once with the sources in their earlier order", step.id)
+		}
+	}
+	return nil
+}
+
 // record adds the identities that have changed to the next save.
 func (b *binder) record() {
 	for _, state := range b.states {
 		switch stage := b.stageOf[state.stateID]; {
 		case stage != nil && stage.identity != nil:
 			state.describe(stage)
-		case state.stored == nil:
-			continue // its place is all that can lead a stage back to it
+		case state.stored == nil || b.stageIDs[state.Kind] == 0:
+			continue // it keeps its place, which may be all that leads a stage back to it
 		default:
 			state.Place = 0
 		}

@@ -17,6 +17,7 @@ import (
 func runSources(t *testing.T, store checkpoint.Store, run int, program string) (string, error) {
 	p, words := flow.New(flow.Options{Store: store}), strings.Fields(program)
 	origins := make([]string, len(words))
+	record(flow.From(p.Stage("another kind"), script{read: counting(0, 0)}))
 	for i, word := range words {
 		name, locations, named := strings.Cut(word, "=")
 		if !named {
@@ -46,6 +47,7 @@ func TestStagesFindTheirStateAfterEdits(t *testing.T) {
 		{name: "a list is edited", programs: "a,x b | b a,y", want: "1.2 1.1"},
 		{name: "all moved", programs: "a b | c d", want: "1.1 1.2"},
 		{name: "moved back", programs: "a | b | a", want: "1.1"},
+		{name: "moved after a run without that kind", programs: "a | | b", want: "1.1"},
 		{name: "named later", programs: "a b | y=b x=a", want: "1.2 1.1"},
 		{name: "a name outweighs locations", programs: "x=a y=b | y=a x=b", want: "1.2 1.1"},
 		{name: "a name is dropped", programs: "x=a y=b | b a", want: "1.2 1.1"},

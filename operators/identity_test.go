@@ -34,6 +34,24 @@ func TestSlicesAndTheirOperatorsKeepTheirStateInAnyOrder(t *testing.T) {
 	}
 }
 
+func TestSwappedSourcesAreRefusedWhileTheirStepsHaveNoIdentity(t *testing.T) {
+	store, a, b := openStore(t), []int{1, 2}, []int{3}
+	distinct := func(p *flow.Pipeline, items []int) flow.Stream[int] { return op.Distinct(op.FromSlice(p, items)) }
+	_, err := runEach(t, store, distinct, a, b)
+	expect.NoError(t, err)
+	withoutIdentities := checkpoint.Delta{}
+	withoutIdentities.Clear("identities")
+	expect.NoError(t, store.Save(t.Context(), withoutIdentities))
+
+	_, err = runEach(t, store, distinct, b, a)
+	expect.Error(t, err, "run once with the sources in their earlier order")
+	_, err = runEach(t, store, distinct, a, b)
+	expect.NoError(t, err)
+	got, err := runEach(t, store, distinct, append(b, 3, 1), append(a, 1, 3))
+	expect.NoError(t, err)
+	expect.Equal(t, got, [][]int{{1}, {3}})
+}
+
 func TestIteratorsThatChangePlacesAreRefusedUnlessNamed(t *testing.T) {
 	store, a, b := openStore(t), []int{1, 2, 3}, []int{7, 8, 9, 10}
 	unnamed := func(p *flow.Pipeline, items []int) flow.Stream[int] { return op.FromSeq(p, slices.Values(items)) }
