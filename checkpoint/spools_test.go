@@ -97,7 +97,8 @@ func testSpools(t *testing.T, output remoteOutput) {
 		{output: output, fault: disktest.ErrCrash, loss: disktest.Everything},
 	} {
 		var err error
-		if syncs, err = c.everyStep(t); err != nil {
+		syncs, err = c.everyStep(t)
+		if err != nil {
 			t.Fatalf("%v, losing %s: %v", c.fault, c.loss, err)
 		}
 	}

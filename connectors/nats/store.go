@@ -13,8 +13,6 @@ import (
 // StoreOptions configure OpenStore. The zero value works.
 type StoreOptions struct {
 	Connection Connection
-	Lane       int
-	ReadOnly   bool
 	// Wait waits for a server that is absent from the start. An open store always waits.
 	Wait bool
 	// Replicas is for a bucket that has to be created. The default is 3 on a
@@ -33,7 +31,6 @@ type Store struct{ checkpoint.Store }
 // from its next save, and can publish nothing that this one does not see.
 func OpenStore(ctx context.Context, url string, options StoreOptions) (*Store, error) {
 	store, err := natsstore.Open(ctx, url, natsstore.Options{
-		Lane: options.Lane, ReadOnly: options.ReadOnly,
 		Connection: natsclient.Connection(options.Connection), Wait: options.Wait, Replicas: options.Replicas, Log: options.Log,
 	})
 	if err != nil {

@@ -96,7 +96,8 @@ func TestFullServerHoldsThePublisherBack(t *testing.T) {
 	if err == nil {
 		err = <-done
 	}
-	if got = append(got, natstest.Bodies(t, url, "out")...); err != nil || !slices.Equal(got, lines) {
+	got = append(got, natstest.Bodies(t, url, "out")...)
+	if err != nil || !slices.Equal(got, lines) {
 		t.Errorf("got %d of %d lines, and the error %v", len(got), len(lines), err)
 	}
 }

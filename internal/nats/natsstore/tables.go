@@ -60,7 +60,8 @@ func (t *tables) apply(delta []byte) error {
 		switch op := in.Uint(); {
 		case op == opTable:
 			name := string(in.Bytes())
-			if table = t.values[name]; table == nil {
+			table = t.values[name]
+			if table == nil {
 				table = map[string][]byte{}
 				t.values[name] = table
 			}
