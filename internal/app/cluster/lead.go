@@ -23,12 +23,11 @@ import (
 // lanesAtOnce is how many lanes are visited together, when all have to be.
 const lanesAtOnce = 16
 
-// A leader finds files and hands them out, for as long as its worker has the lease.
+// A leader finds files and queues them in items, for as long as its worker has the lease.
 type leader struct {
 	*Worker
 	*roster
 	store   checkpoint.Store
-	lookout *filesource.Lookout
 	reports chan *natsgo.Msg
 }
 
@@ -39,13 +38,14 @@ func (w *Worker) lead(ctx context.Context) error {
 		return err
 	}
 	defer store.Close()
-	l := &leader{Worker: w, roster: newRoster(), store: store, lookout: w.program.Lookout(), reports: make(chan *natsgo.Msg, 4*maxItems)}
+	l := &leader{Worker: w, roster: newRoster(w.program.Lookout()), store: store, reports: make(chan *natsgo.Msg, 4*maxItems)}
 	w.found.Store(new(Backlog))
 	defer w.found.Store(nil)
 	return unlessFenced(ctx, store, flow.Guard(func() error { return l.run(ctx) }))
 }
 
-// unlessFenced gives the true cause: what a successor does can make a run fail in any way.
+// unlessFenced replaces an error by ErrFenced if another worker has taken the lane over,
+// because that can make a run fail in any way.
 func unlessFenced(ctx context.Context, store *natsstore.Store, err error) error {
 	if err != nil && ctx.Err() == nil && errors.Is(store.Confirm(ctx), checkpoint.ErrFenced) {
 		return checkpoint.ErrFenced
@@ -60,7 +60,7 @@ func (l *leader) run(ctx context.Context) error {
 		err = l.runEmptyLane(ctx, 0, filesink.Joint{Phase: filesink.Hold})
 	}
 	if err == nil && !l.Sealed {
-		err = l.handOut(ctx)
+		err = l.distribute(ctx)
 	}
 	if err != nil {
 		return err
@@ -68,43 +68,41 @@ func (l *leader) run(ctx context.Context) error {
 	return l.complete(ctx)
 }
 
-// handOut returns nil once a replay's items are all done.
-func (l *leader) handOut(ctx context.Context) error {
+// distribute returns nil once a replay's items are all done.
+func (l *leader) distribute(ctx context.Context) error {
 	subscription, err := l.conn.ChanSubscribe(l.subject("report"), l.reports)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = subscription.Unsubscribe() }() // it fails only with the connection
 	group, ctx := errgroup.WithContext(ctx)
-	sighted := make(chan struct{}, 1)
+	listed := make(chan struct{}, 1)
 	group.Go(func() error {
 		return flow.Guard(func() error {
-			return l.lookout.Run(ctx, l.wants, func(sighting filesource.Sighting) {
-				l.see(sighting)
+			return l.assigner.Run(ctx, func(changes []filesource.Change) {
+				l.add(changes)
 				select {
-				case sighted <- struct{}{}:
+				case listed <- struct{}{}:
 				default:
 				}
 			})
 		})
 	})
-	group.Go(func() error { return flow.Guard(func() error { return l.follow(ctx, sighted) }) })
+	group.Go(func() error { return flow.Guard(func() error { return l.follow(ctx, listed) }) })
 	return group.Wait()
 }
 
-func (l *leader) follow(ctx context.Context, sighted <-chan struct{}) error {
+// follow reacts to listings, reports and time. It returns nil once a replay has nothing left to do.
+func (l *leader) follow(ctx context.Context, listed <-chan struct{}) error {
 	ticks := time.NewTicker(heartbeatPeriod)
 	defer ticks.Stop()
-	for listed, caughtUp := false, false; ; {
+	for anyListing, caughtUp := false, false; ; {
 		select {
-		case <-sighted:
-			listed = true
+		case <-listed:
+			anyListing = true
 		case message := <-l.reports:
 			l.takeReport(message)
-		case now := <-ticks.C:
-			for _, path := range l.takeDue(now) {
-				l.lookout.Hint(path)
-			}
+		case <-ticks.C:
 			l.logTransient(ctx, cmp.Or(l.requeue(ctx), l.takeRedo(ctx)))
 		case <-ctx.Done():
 			return ctx.Err()
@@ -113,10 +111,12 @@ func (l *leader) follow(ctx context.Context, sighted <-chan struct{}) error {
 			return err
 		}
 		items, waiting := l.outstanding()
-		if l.found.Store(&waiting); !listed || caughtUp || len(items) > 0 || waiting != (Backlog{}) {
+		l.found.Store(&waiting)
+		if !anyListing || caughtUp || len(items) > 0 || waiting != (Backlog{}) {
 			continue
 		}
-		if caughtUp = true; l.mode == job.Replay {
+		caughtUp = true
+		if l.mode == job.Replay {
 			return nil
 		}
 		l.log.Info("caught up")
@@ -124,7 +124,7 @@ func (l *leader) follow(ctx context.Context, sighted <-chan struct{}) error {
 }
 
 func (l *leader) takeReport(message *natsgo.Msg) {
-	// One that cannot be read is as one that was lost.
+	// A report that cannot be read counts as lost, and requeue makes up for it.
 	if done, err := decode[report](message.Data); err == nil {
 		l.finish(done)
 	}
@@ -139,7 +139,7 @@ func (l *leader) takeReports() {
 // advance saves the roster, and queues the items that can be made.
 func (l *leader) advance(ctx context.Context) error {
 	l.takeReports()
-	items, unsaved := l.deal(l.program.Settle())
+	items, unsaved := l.newItems()
 	if len(unsaved) == 0 {
 		return nil
 	}
@@ -180,7 +180,7 @@ func (l *leader) takeRedo(ctx context.Context) error {
 	return l.state.Delete(ctx, redoKey, jetstream.LastRevision(revision))
 }
 
-// complete shows a replay's output. Each step may be repeated by the next leader.
+// complete makes a replay's output visible. Each step may be repeated by the next leader.
 func (l *leader) complete(ctx context.Context) error {
 	l.Sealed = true
 	delta := checkpoint.Delta{}

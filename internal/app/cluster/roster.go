@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/filesource"
@@ -22,22 +21,23 @@ const (
 	totalsKey   = "totals"
 )
 
-// A roster is what the leader knows: each file's lane, and what has been handed out.
+// A roster is what the leader knows: each file's lane, and which items are out.
 // It is saved before an item is queued, so that no two leaders give a file different lanes.
 type roster struct {
+	assigner *filesource.Lookout
+
 	mu sync.Mutex
 	totals
 	files map[string]*member
-	ties  map[tie]tied
-	lanes map[int]*lane
-	items map[int]*item // by lane
+	// relations has the lane of each file ID and rotation group.
+	relations map[relation]relatives
+	lanes     map[int]*lane
+	items     map[int]*item // by lane
 	// unplaced are the files without a lane, oldest first, and weight is their sum.
 	unplaced []string
 	weight   int64
-	// waiting counts the files that are yet to be handed out.
+	// waiting counts the files that are in no item yet.
 	waiting Backlog
-	due     map[string]time.Time
-	listing uint32
 	unsaved checkpoint.Delta
 }
 
@@ -52,38 +52,34 @@ type lane struct {
 	members int
 	// waiting are the members that go into the next item.
 	waiting []string
-	// redo asks for an item even if none is.
+	// redo asks for an item even if no member waits.
 	redo bool
 }
 
 // A member is a path at which there is a file, or lately was.
 type member struct {
 	lane int // 0 until it has one
-	// id is that of the file, and former that of the one before, which may yet turn up renamed.
-	id, former uint64
-	// version is the last that was seen, or 0 if the file has gone.
-	version uint64
-	listing uint32 // the last that showed it
-	// stale has it handed out even if it has not changed.
-	stale bool
-	// since is when it last changed, and left since when workers have left it for later.
-	since, left time.Time
-	next        *filesource.Handed // nil unless it waits to be handed out
+	// id is the ID of the file. formerID is that of the one before it, which may yet turn up renamed.
+	id, formerID uint64
+	// next is the version that waits for an item, if any.
+	next *filesource.Handed
 }
 
-// A tie is what a new path may share with a member, so that it needs the same
-// lane: the file itself, or the name from which both were rotated.
-type tie struct {
+// A relation is what a new path may share with a member, so that it needs the same
+// lane: the file's ID, or the name from which both were rotated.
+type relation struct {
 	id   uint64
 	name string
 }
 
-type tied struct{ lane, members int }
+// relatives counts the members that have a relation, and holds their lane.
+type relatives struct{ lane, members int }
 
-func newRoster() *roster {
+// newRoster returns an empty roster. Only loadItems works without an assigner.
+func newRoster(assigner *filesource.Lookout) *roster {
 	return &roster{
-		totals: totals{LastLane: rosterLane}, files: map[string]*member{}, ties: map[tie]tied{}, lanes: map[int]*lane{},
-		items: map[int]*item{}, due: map[string]time.Time{}, listing: 1, unsaved: checkpoint.Delta{},
+		assigner: assigner, totals: totals{LastLane: rosterLane}, files: map[string]*member{}, relations: map[relation]relatives{},
+		lanes: map[int]*lane{}, items: map[int]*item{}, unsaved: checkpoint.Delta{},
 	}
 }
 
@@ -105,16 +101,17 @@ func (r *roster) load(ctx context.Context, store checkpoint.Store) error {
 		if _, err := binary.Decode(value, binary.LittleEndian, fields[:]); err != nil {
 			return fmt.Errorf("the cluster's state: %w", checkpoint.ErrDamaged)
 		}
-		m := &member{lane: int(fields[0]), id: fields[1], former: fields[2], version: fields[3], stale: fields[3] == 0}
+		m := &member{lane: int(fields[0]), id: fields[1], formerID: fields[2]}
+		r.assigner.Restore(path, fields[3])
 		r.files[path] = m
 		r.count(path, m, 1)
 		return nil
 	}))
 }
 
-// note saves a member. version is the one that needs no further item, or 0.
-func (r *roster) note(path string, m *member, version uint64) {
-	value, _ := binary.Append(nil, binary.LittleEndian, []uint64{uint64(m.lane), m.id, m.former, version}) // numbers cannot fail
+// saveMember adds a member to the next save. version is the one that needs no further item, or 0.
+func (r *roster) saveMember(path string, m *member, version uint64) {
+	value, _ := binary.Append(nil, binary.LittleEndian, []uint64{uint64(m.lane), m.id, m.formerID, version}) // numbers cannot fail
 	r.unsaved.Put(filesTable, path, value)
 }
 
@@ -125,32 +122,38 @@ func (r *roster) lane(number int) *lane {
 	return r.lanes[number]
 }
 
-// count adds a member to its lane and its ties, or takes it away.
+// count adds a member to the counts of its lane and its relations, or takes it away.
 func (r *roster) count(path string, m *member, change int) {
 	if m.lane == 0 {
 		return
 	}
 	r.lane(m.lane).members += change
-	own, _ := discover.Kin(path)
-	for _, t := range []tie{{id: m.id}, {id: m.former}, {name: own}} {
-		if t == (tie{}) || t.name == path {
+	own, _ := discover.RotationGroups(path)
+	for _, key := range []relation{{id: m.id}, {id: m.formerID}, {name: own}} {
+		if key == (relation{}) || key.name == path {
 			continue
 		}
-		was := r.ties[t]
-		if r.ties[t] = (tied{cmp.Or(was.lane, m.lane), was.members + change}); r.ties[t].members == 0 {
-			delete(r.ties, t)
+		was := r.relations[key]
+		r.relations[key] = relatives{cmp.Or(was.lane, m.lane), was.members + change}
+		if was.members+change == 0 {
+			delete(r.relations, key)
 		}
 	}
 }
 
-// tiedLane returns the lane that a new path needs, or 0 if any will do.
-func (r *roster) tiedLane(path string, m *member) int {
+// placeWithRelatives gives a new file the lane of the files that it may be a rotation
+// or a new name of. It reports whether there are any.
+func (r *roster) placeWithRelatives(path string, m *member) bool {
 	named := func(name string) int {
 		if relative := r.files[name]; relative != nil && relative.lane != 0 {
 			return relative.lane
 		}
-		return r.ties[tie{name: name}].lane
+		return r.relations[relation{name: name}].lane
 	}
-	own, first := discover.Kin(path)
-	return cmp.Or(r.ties[tie{id: m.id}].lane, named(own), named(first))
+	own, first := discover.RotationGroups(path)
+	number := cmp.Or(r.relations[relation{id: m.id}].lane, named(own), named(first))
+	if number != 0 {
+		r.place(path, m, number)
+	}
+	return number != 0
 }

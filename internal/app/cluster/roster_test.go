@@ -1,49 +1,53 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
-// A desk is a roster with its store.
-type desk struct {
+// A fixture is a roster with its store and its input.
+type fixture struct {
 	*roster
 	t     *testing.T
 	store checkpoint.Store
+	dir   string
 }
 
-func newDesk(t *testing.T) *desk {
+func newFixture(t *testing.T) *fixture {
 	store, err := checkpoint.Open(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = store.Close() })
-	return &desk{newRoster(), t, store}
+	f := &fixture{t: t, store: store, dir: filepath.ToSlash(t.TempDir())}
+	f.changeLeader()
+	return f
 }
 
-func (d *desk) show(path string, id, version uint64, size int64) {
-	if d.wants(path, version) {
-		d.see(filesource.Sighting{Files: []filesource.Sighted{{Handed: filesource.Handed{Path: path, Version: version, Size: size}, ID: id, Since: time.Now()}}})
-	}
+// show adds a file that exists only for the roster.
+func (d *fixture) show(path string, id, version uint64, size int64) {
+	d.add([]filesource.Change{{Handed: filesource.Handed{Path: path, Version: version, Size: size}, ID: id}})
 }
 
-func (d *desk) hand() []*item {
-	items, unsaved := d.deal(time.Second)
-	if err := d.store.Save(d.t.Context(), unsaved); err != nil {
-		d.t.Fatal(err)
-	}
+func (d *fixture) saveNewItems() []*item {
+	items, unsaved := d.newItems()
+	expect.NoError(d.t, d.store.Save(d.t.Context(), unsaved))
 	return items
 }
 
 // drain finishes items until there are none, and returns the lanes of their files.
-func (d *desk) drain() map[string]int {
+func (d *fixture) drain() map[string]int {
 	lanes := map[string]int{}
-	for d.hand(); len(d.items) > 0; d.hand() {
+	for d.saveNewItems(); len(d.items) > 0; d.saveNewItems() {
 		items, _ := d.outstanding()
 		for _, it := range items {
 			for _, f := range it.Files {
@@ -55,11 +59,10 @@ func (d *desk) drain() map[string]int {
 	return lanes
 }
 
-func (d *desk) changeLeader() {
-	d.roster = newRoster()
-	if err := d.load(d.t.Context(), d.store); err != nil {
-		d.t.Fatal(err)
-	}
+func (d *fixture) changeLeader() {
+	// With so short a Poll, every Run makes a complete listing.
+	d.roster = newRoster(filesource.NewLookout(filesource.Input{Paths: []string{d.dir}, Poll: time.Nanosecond}, zap.NewNop()))
+	expect.NoError(d.t, d.load(d.t.Context(), d.store))
 }
 
 const large = 64 << 20
@@ -75,21 +78,21 @@ func TestLargeFilesSpreadAndSmallOnesGather(t *testing.T) {
 		"small":    {"/in/%d.csv", 1500, 2, 100},
 		"too many": {"/in/%d.csv", 2 * maxItems, maxItems, 1 << 30},
 	} {
-		d := newDesk(t)
+		d := newFixture(t)
 		for i := range c.count {
 			d.show(fmt.Sprintf(c.pattern, i), uint64(i+1), 1, c.size)
 		}
-		if items := d.hand(); len(items) != c.items {
+		if items := d.saveNewItems(); len(items) != c.items {
 			t.Errorf("%s: %d items, want %d", name, len(items), c.items)
 		}
 		if lanes := d.drain(); len(lanes) != c.count || d.waiting != (Backlog{}) || d.weight != 0 {
-			t.Errorf("%s: %d files were handed out, and %v wait", name, len(lanes), d.waiting)
+			t.Errorf("%s: %d files were assigned, and %v wait", name, len(lanes), d.waiting)
 		}
 	}
 }
 
 func TestRelativesFollowALogThroughAChangeOfLeader(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.show("/in/a.log", 1, 1, large)
 	d.show("/in/app.log", 2, 1, large)
 	lane := d.drain()["/in/app.log"]
@@ -108,15 +111,10 @@ func TestRelativesFollowALogThroughAChangeOfLeader(t *testing.T) {
 	}
 }
 
-func TestEveryVersionIsHandedOutInOneLaneWhateverHappens(t *testing.T) {
-	random, d := rand.New(rand.NewPCG(1, 2)), newDesk(t)
-	versions, committed, lanes := map[string]uint64{}, map[string]uint64{}, map[string]int{}
-	list := func() {
-		for path, version := range versions {
-			d.show(path, 0, version, 6<<20)
-		}
-		d.see(filesource.Sighting{Listed: func(string) bool { return true }})
-	}
+func TestEveryVersionIsAssignedInOneLaneWhateverHappens(t *testing.T) {
+	random, d := rand.New(rand.NewPCG(1, 2)), newFixture(t)
+	sizes, committed, lanes := map[string]int64{}, map[string]int64{}, map[string]int{}
+	list := func() { expect.NoError(t, d.assigner.Run(t.Context(), d.add)) }
 	work := func(leave bool) {
 		items, _ := d.outstanding()
 		for _, it := range items[:min(len(items), 2)] {
@@ -125,23 +123,29 @@ func TestEveryVersionIsHandedOutInOneLaneWhateverHappens(t *testing.T) {
 				if lane := lanes[f.Path]; lane != 0 && lane != it.Lane {
 					t.Fatalf("%s went from lane %d to %d", f.Path, lane, it.Lane)
 				}
-				if lanes[f.Path] = it.Lane; leave && random.IntN(3) == 0 {
+				lanes[f.Path] = it.Lane
+				if leave && random.IntN(3) == 0 {
 					done.Again[f.Path] = 0
-				} else if committed[f.Path] = f.Version; f.Version == 0 {
+					continue
+				}
+				committed[f.Path] = f.Size
+				if f.Version == 0 {
 					delete(lanes, f.Path)
 				}
 			}
 			d.finish(done)
 		}
-		d.takeDue(time.Now())
-		d.hand()
+		d.saveNewItems()
 	}
-	for step := range uint64(600) {
-		switch path := fmt.Sprint("/in/f", random.IntN(20)); random.IntN(8) {
+	for step := range int64(600) {
+		switch path := fmt.Sprint(d.dir, "/f", random.IntN(20)); random.IntN(8) {
 		case 0, 1, 2:
-			versions[path] = step + 1
+			// Each version has a size of its own.
+			sizes[path] = 6<<20 + step
+			expect.NoError(t, errors.Join(os.WriteFile(d.dir+"/.new", nil, 0o666), os.Truncate(d.dir+"/.new", sizes[path]), os.Rename(d.dir+"/.new", path)))
 		case 3:
-			delete(versions, path)
+			delete(sizes, path)
+			expect.NoError(t, os.RemoveAll(path))
 		case 4, 5:
 			list()
 		case 6:
@@ -155,11 +159,12 @@ func TestEveryVersionIsHandedOutInOneLaneWhateverHappens(t *testing.T) {
 		work(false)
 	}
 	for path := range committed {
-		if committed[path] != versions[path] {
-			t.Errorf("%s is at version %d, and %d was committed", path, versions[path], committed[path])
+		if committed[path] != sizes[path] {
+			t.Errorf("%s has %d bytes, and %d was committed", path, sizes[path], committed[path])
 		}
 	}
-	if d.changeLeader(); len(d.files) != len(versions) || len(d.items) > 0 {
-		t.Errorf("the roster has %d files of %d, and %d items", len(d.files), len(versions), len(d.items))
+	d.changeLeader()
+	if len(d.files) != len(sizes) || len(d.items) > 0 {
+		t.Errorf("the roster has %d files of %d, and %d items", len(d.files), len(sizes), len(d.items))
 	}
 }

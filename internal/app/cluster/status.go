@@ -42,7 +42,7 @@ func connectAsClient(ctx context.Context, s *spec.Spec) (*cluster, *roster, erro
 	if err != nil {
 		return nil, nil, err
 	}
-	r := newRoster()
+	r := newRoster(nil)
 	err = c.withLane(ctx, rosterLane, true, func(store checkpoint.Store) error { return r.loadItems(ctx, store) })
 	if err == nil {
 		err = c.openBuckets(ctx, false)

@@ -35,6 +35,7 @@ type Root struct {
 
 // Resolve turns the input's paths into roots.
 func (f *Finder) Resolve(ctx context.Context) error {
+	f.Roots = nil
 	if len(f.Paths) == 0 {
 		return errors.New("no input: name a file, a folder, a glob or - for stdin")
 	}

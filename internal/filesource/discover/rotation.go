@@ -74,10 +74,10 @@ func mayHaveCountOrDate(name string) bool {
 	return false
 }
 
-// Kin returns the groups of files that one ledger must hold together, so
+// RotationGroups returns the groups of files that one ledger must hold together, so
 // that it can recognise rotated copies. A file always belongs to the group own. A file
 // with a date in its name also belongs to the group first, if a file of that name exists.
-func Kin(path string) (own, first string) {
+func RotationGroups(path string) (own, first string) {
 	own, first = Uncompressed(path), Original(path)
 	if Counted(own, first) {
 		return first, first

@@ -4,21 +4,20 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/filesource"
 )
 
 const (
-	// maxItems is how many items are out before new files wait, and so how many
-	// workers can be busy.
+	// maxItems is how many items may be out before new files wait. It is also the most
+	// workers that can be busy.
 	maxItems = 256
-	// An item's new files weigh this much together: more if there are many.
+	// An item's new files weigh between these two together, and more the more files wait.
 	minWeight, maxWeight = 16 << 20, 256 << 20
-	// Beyond its size a file weighs what opening it costs.
+	// A file's weight is its size, plus this much for the cost of opening it.
 	fileWeight, objectWeight = 16 << 10, 64 << 10
-	// laneMembers is when a lane takes no more files but relatives. An item loads
+	// laneMembers is the size from which a lane takes only relatives of its files. An item loads
 	// its lane's state, so this keeps its cost from growing with history.
 	laneMembers = 2000
 	// itemBytes keeps an item within one message. A file takes its path and entryBytes.
@@ -32,13 +31,13 @@ func weightOf(f *filesource.Handed) int64 {
 	return f.Size + fileWeight
 }
 
-// deal makes items of the files that wait. They may be queued once unsaved is saved.
-func (r *roster) deal(settle time.Duration) (items []*item, unsaved checkpoint.Delta) {
+// newItems makes items of the files that wait. They may be queued once unsaved is saved.
+func (r *roster) newItems() (items []*item, unsaved checkpoint.Delta) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	offer := func(number int) {
 		if l := r.lane(number); r.items[number] == nil && (len(l.waiting) > 0 || l.redo) {
-			items = append(items, r.newItem(number, settle))
+			items = append(items, r.newItem(number))
 		}
 	}
 	for number := range r.lanes {
@@ -63,44 +62,39 @@ func (r *roster) fill(number int) {
 	for l := r.lane(number); len(r.unplaced) > 0 && l.members < laneMembers; r.unplaced = r.unplaced[1:] {
 		path := r.unplaced[0]
 		m := r.files[path]
-		if r.place(path, m, r.tiedLane(path, m)) {
+		if r.placeWithRelatives(path, m) {
 			continue
 		}
-		if room -= weightOf(m.next); room < 0 && len(l.waiting) > 0 {
+		room -= weightOf(m.next)
+		if room < 0 && len(l.waiting) > 0 {
 			return
 		}
 		r.place(path, m, number)
 	}
 }
 
-// place gives a new file its lane, and reports whether that is one.
-func (r *roster) place(path string, m *member, number int) bool {
-	if number == 0 {
-		return false
-	}
+// place gives a new file its lane, for good.
+func (r *roster) place(path string, m *member, number int) {
 	m.lane, r.weight, r.LastLane = number, r.weight-weightOf(m.next), max(r.LastLane, number)
 	r.count(path, m, 1)
 	r.lane(number).waiting = append(r.lane(number).waiting, path)
-	return true
 }
 
-func (r *roster) newItem(number int, settle time.Duration) *item {
+func (r *roster) newItem(number int) *item {
 	r.Items++
 	l, it := r.lane(number), &item{Lane: number, Number: r.Items}
 	for size := 0; len(l.waiting) > 0 && size < itemBytes; l.waiting = l.waiting[1:] {
 		m := r.files[l.waiting[0]]
-		f := *r.takeNext(m)
-		f.Quiet, f.Overdue = time.Since(m.since), !m.left.IsZero() && time.Since(m.left) >= settle
+		f := r.assigner.Assign(*r.takeNext(m))
 		it.Files, size = append(it.Files, f), size+len(f.Path)+entryBytes
-		r.note(f.Path, m, f.Version)
-		delete(r.due, f.Path)
+		r.saveMember(f.Path, m, f.Version)
 	}
 	l.redo, r.items[number] = false, it
 	r.unsaved.Put(itemsTable, strconv.Itoa(number), encode(it))
 	return it
 }
 
-// redo has lanes run again, except for those that are busy, which it returns.
+// redo has lanes run again. It returns those that cannot, because they are busy.
 func (r *roster) redo(lanes []int) (busy []int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

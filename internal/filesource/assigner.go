@@ -1,0 +1,208 @@
+package filesource
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/retry"
+	"github.com/streamer/streamer/internal/filesource/discover"
+)
+
+// minListingGap is the least time between two listings of a Lookout, so that files that
+// arrive together are assigned together.
+const minListingGap = 100 * time.Millisecond
+
+// A Lookout watches an input on behalf of runs that each read a Share of it. It says which
+// files are new, changed, gone or due for another look. Its user decides which run gets them.
+type Lookout struct {
+	finder  *discover.Finder
+	watcher *discover.Watcher
+	settle  time.Duration
+
+	mu    sync.Mutex
+	files map[string]*watchedFile
+	// listing counts the complete listings.
+	listing uint32
+}
+
+// A watchedFile is a path at which there is a file, or lately was.
+type watchedFile struct {
+	// version is the last that was reported, or 0 if the file has gone.
+	version uint64
+	// listing is the last complete listing that showed it.
+	listing uint32
+	// due has it reported again even if it has not changed.
+	due bool
+	// changed is when it last changed, and postponed is since when runs have left it for later.
+	changed, postponed time.Time
+}
+
+// A Change is a file that needs to be assigned.
+type Change struct {
+	Handed
+	// ID stays with the file when it is renamed. It is 0 if there is no such thing.
+	ID uint64
+}
+
+// NewLookout returns a Lookout that knows no file yet.
+func NewLookout(input Input, log *zap.Logger) *Lookout {
+	finder := input.finder(log, new(flow.StageStats))
+	return &Lookout{finder: finder, watcher: finder.NewWatcher(), settle: input.withDefaults().Settle, files: map[string]*watchedFile{}, listing: 1}
+}
+
+// Restore says that a version of a file has been dealt with. Version 0 asks for another look.
+func (a *Lookout) Restore(path string, version uint64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.files[path] = &watchedFile{version: version, due: version == 0}
+}
+
+// Run lists the input and, under Watch, goes on until ctx ends. It calls report after each listing.
+func (a *Lookout) Run(ctx context.Context, report func([]Change)) error {
+	if err := a.finder.Resolve(ctx); err != nil {
+		return err
+	}
+	if a.finder.Watch {
+		defer a.watcher.Listen(ctx)()
+	}
+	for {
+		changes, err := a.list(ctx, a.watcher.NextScope())
+		if err != nil {
+			return err
+		}
+		report(changes)
+		if !a.finder.Watch {
+			return nil
+		}
+		retry.Sleep(ctx, minListingGap)
+		if err := a.watcher.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *Lookout) list(ctx context.Context, scope discover.Scope) (changes []Change, _ error) {
+	a.markDue(scope.Due)
+	listing, err := a.watcher.List(ctx, scope, a.wanted)
+	if err != nil {
+		return nil, err
+	}
+	for i := range listing.Files {
+		switch f := &listing.Files[i]; {
+		case f.Kind == filestore.Stream:
+			listing.Warn("skipped a pipe, which several processes cannot share", f.Path)
+		case !f.AwaitsMarker:
+			changes = append(changes, a.found(listing, f))
+		}
+	}
+	return append(changes, a.gone(listing, scope.Complete)...), nil
+}
+
+func (a *Lookout) markDue(paths []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, path := range paths {
+		if w := a.files[path]; w != nil {
+			w.due = true
+		}
+	}
+}
+
+func (a *Lookout) wanted(info filestore.Info) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	w := a.files[info.Path]
+	if w == nil {
+		return true
+	}
+	w.listing = a.listing
+	return w.due || w.version != discover.VersionOf(info)
+}
+
+func (a *Lookout) found(listing *discover.Listing, f *discover.File) Change {
+	change := Change{Handed{Path: f.Path, Version: f.Version(), Size: f.Size, Tag: f.Tag, Modified: f.Modified}, f.ID}
+	if f.Root.Mutable != nil && !listing.First {
+		change.Activity, _ = listing.Activity(f, nil) // without it the writers are unknown, which is safe
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	w := a.files[f.Path]
+	if w == nil {
+		w = &watchedFile{listing: a.listing}
+		a.files[f.Path] = w
+	}
+	if w.version != change.Version || w.changed.IsZero() {
+		w.changed = listing.QuietSince(f)
+	}
+	w.version, w.due = change.Version, false
+	return change
+}
+
+// gone returns the known files that a listing shows to have gone. A run has to be told,
+// so that its ledger starts to forget them.
+func (a *Lookout) gone(listing *discover.Listing, complete bool) (changes []Change) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	add := func(path string) {
+		if w := a.files[path]; w != nil && (w.version != 0 || w.due) {
+			w.version, w.due = 0, false
+			changes = append(changes, Change{Handed: Handed{Path: path}})
+		}
+	}
+	for _, path := range listing.Absent {
+		add(path)
+	}
+	if !complete {
+		return changes
+	}
+	for path, w := range a.files {
+		if w.listing != a.listing && discover.RootOf(listing.Complete, path) != nil {
+			add(path)
+		}
+	}
+	a.listing++
+	return changes
+}
+
+// Assign returns a file with its times as of now, ready to be put in a Share.
+func (a *Lookout) Assign(f Handed) Handed {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if w := a.files[f.Path]; w != nil {
+		f.Quiet, f.Overdue = time.Since(w.changed), !w.postponed.IsZero() && time.Since(w.postponed) >= a.settle
+	}
+	a.watcher.Revisit(f.Path, time.Time{})
+	return f
+}
+
+// Postpone has a file reported again after a pause, as a Share's Again asks.
+func (a *Lookout) Postpone(path string, pause time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if w := a.files[path]; w != nil {
+		if w.postponed.IsZero() {
+			w.postponed = time.Now()
+		}
+		a.watcher.Revisit(path, time.Now().Add(pause))
+		a.watcher.Wake()
+	}
+}
+
+// Done says that a run has dealt with a file, and wants no further look at it. It reports
+// whether the path is forgotten, because its file has gone and no other has come.
+func (a *Lookout) Done(f Handed) (forgotten bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	w := a.files[f.Path]
+	if w != nil && (w.version != 0 || f.Version != 0) {
+		w.postponed = time.Time{}
+		return false
+	}
+	delete(a.files, f.Path)
+	return f.Version == 0
+}
