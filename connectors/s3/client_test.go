@@ -8,8 +8,8 @@ import (
 
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/connectors/s3"
+	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
@@ -38,7 +38,7 @@ func TestCredentialsInURLAreRefusedAndNotQuoted(t *testing.T) {
 	w := fakeWorld(t)
 	for _, url := range []string{"s3://key:hunter2@b/in/", "S3A://key:hun/ter2@b/in/", "s3://hunter2@b", "s3://key:hun,ter2@b"} {
 		_, readErr := w.read(s3.Input{Paths: []string{w.url("in") + "," + url}})
-		for _, err := range []error{readErr, w.write(s3.Output{Path: url}), w.client.CheckOutput(t.Context(), s3.Output{Path: url}, fs.AtomicRun)} {
+		for _, err := range []error{readErr, w.write(s3.Output{Path: url}), w.checkOutput(url, filesink.AtomicRun)} {
 			w.fails(err, "no credentials")
 			if strings.Contains(err.Error(), "ter2") || strings.Contains(err.Error(), "hun") {
 				t.Errorf("the secret is in %q", err)

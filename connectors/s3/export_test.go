@@ -2,7 +2,7 @@ package s3
 
 // The limits that tests lower.
 var (
-	CopyLimit, KeepLimit    = &copyLimit, &keepLimit
+	CopyLimit               = &copyLimit
 	DenialGrace, StallAfter = &denialGrace, &stallAfter
 )
 

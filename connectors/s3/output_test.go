@@ -20,6 +20,7 @@ import (
 	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/testutil/s3test"
 	"github.com/streamer/streamer/operators"
 )
@@ -45,8 +46,8 @@ func TestUploadsSurviveFaults(t *testing.T) {
 
 func TestReplayBeyondItsSpoolLimit(t *testing.T) {
 	w := fakeWorld(t)
-	defer func(limit int64) { *s3.KeepLimit = limit }(*s3.KeepLimit)
-	*s3.KeepLimit = 0
+	defer func(limit int64) { filesink.AtomicSpoolLimit = limit }(filesink.AtomicSpoolLimit)
+	filesink.AtomicSpoolLimit = 0
 	w.fake.Inject(when(s3test.CompleteUpload, first, s3test.Fault{Status: 409}))
 	w.fails(w.write(s3.Output{Path: w.url("out/")}, large()...), "run again")
 	w.holds("out/", nil)
@@ -242,6 +243,10 @@ func TestSealedAndPartitionedParts(t *testing.T) {
 	}
 }
 
+func (w *world) checkOutput(url string, kind filesink.RunKind) error {
+	return filesink.Check(w.Context(), filesink.Options{Path: url, Store: w.client.Store()}, kind)
+}
+
 func TestStateAndOutputAreBound(t *testing.T) {
 	w := fakeWorld(t)
 	output, state, old := s3.Output{Path: w.url("out/")}, w.newState(), w.newState()
@@ -253,10 +258,10 @@ func TestStateAndOutputAreBound(t *testing.T) {
 	w.fails(w.resume(w.newState(), output, rounds...), "another state")
 
 	writes := w.fake.Count(s3test.PutObject)
-	w.fails(w.client.CheckOutput(t.Context(), output, fs.FirstRun), "another state")
-	w.fails(w.client.CheckOutput(t.Context(), output, fs.AtomicRun), "not empty")
-	w.check(w.client.CheckOutput(t.Context(), output, fs.LaterRun))
-	w.check(w.client.CheckOutput(t.Context(), s3.Output{Path: w.url("new/")}, fs.FirstRun))
+	w.fails(w.checkOutput(output.Path, filesink.FirstRun), "another state")
+	w.fails(w.checkOutput(output.Path, filesink.AtomicRun), "not empty")
+	w.check(w.checkOutput(output.Path, filesink.LaterRun))
+	w.check(w.checkOutput(w.url("new/"), filesink.FirstRun))
 	if w.fake.Count(s3test.PutObject) != writes {
 		t.Error("a check has written")
 	}
@@ -304,11 +309,11 @@ func TestEndlessPipelineWaitsOutAnOutageAndSaysSo(t *testing.T) {
 		in := flowtest.Rounds[string]{Items: [][]string{{"a"}, {"b"}}, Endless: true}.Read(p)
 		s3.To(in, codec.Lines(), s3.NewClient(s3.Config{GiveUp: time.Nanosecond}), s3.Output{Path: w.url("out/"), RollInterval: -1})
 	})
-	w.await("a warning", func() bool { return logs.FilterMessageSnippet("S3 is unavailable").Len() == 1 })
+	w.await("a warning", func() bool { return logs.FilterMessageSnippet("the output is unavailable").Len() == 1 })
 	w.fake.Inject(nil)
 	w.await("both parts", func() bool { return len(w.Parts(w.url("out/"))) == 2 })
 	stop()
-	if w.holds("out/", []string{"a", "b"}); logs.FilterMessage("S3 is available again").Len() != 1 {
+	if w.holds("out/", []string{"a", "b"}); logs.FilterMessage("the output is available again").Len() != 1 {
 		t.Errorf("logged %v", logs.All())
 	}
 }

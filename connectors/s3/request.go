@@ -10,16 +10,9 @@ import (
 // A sender makes one request to a bucket in a region.
 type sender func(ctx context.Context, region string) error
 
-func (s *session) request(ctx context.Context, bucket string, send sender) error {
-	if s.retry == nil {
-		return s.requestOnce(ctx, bucket, send)
-	}
-	return s.retry.Do(ctx, func(ctx context.Context) error { return s.requestOnce(ctx, bucket, send) })
-}
-
-// requestOnce makes a request and classifies its error. If the server answers that the
+// request makes a request and classifies its error. If the server answers that the
 // bucket is in another region, this request and all later ones go there.
-func (s *session) requestOnce(ctx context.Context, bucket string, send sender) error {
+func (s *session) request(ctx context.Context, bucket string, send sender) error {
 	known := s.bucket(bucket)
 	region := *known.region.Load()
 	err := s.classify(ctx, send(ctx, region))

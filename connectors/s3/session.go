@@ -15,8 +15,6 @@ import (
 	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-
-	"github.com/streamer/streamer/internal/base/retry"
 )
 
 // A session is the AWS SDK as configured for a Client, with what it has learnt of the server.
@@ -34,8 +32,6 @@ type session struct {
 	urls    *sync.Map // of url.URL, by bucketInRegion
 	// succeeded is set once any request has.
 	succeeded *atomic.Bool
-	// retry is nil unless the session repeats requests.
-	retry *retry.Policy
 }
 
 // A bucketState is what a session has learnt of one bucket.

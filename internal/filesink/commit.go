@@ -16,23 +16,23 @@ import (
 	"github.com/streamer/streamer/flow"
 )
 
-// The stage's table holds a Past, in which Pending stands for an intent, and a
-// savedPart for each open part.
+// The stage's table holds a history, and a savedPart for each open part.
 const (
-	pastKey    = "past"
+	historyKey = "past"
 	openPrefix = "open/"
 )
 
 func (s *sink[R]) Open(ctx context.Context) error {
 	if err := s.openDestination(ctx); err != nil {
-		return fmt.Errorf("%s: %w", s.stage.ID(), err)
+		return s.named(err)
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	return nil
 }
 
 func (s *sink[R]) openDestination(ctx context.Context) error {
-	if err := s.Validate(s.Single, s.stage.Pipeline().Atomic()); err != nil {
+	s.run = s.newRun()
+	if err := s.validate(s.atomic); err != nil {
 		return err
 	}
 	past, open, err := s.load(ctx)
@@ -41,56 +41,71 @@ func (s *sink[R]) openDestination(ctx context.Context) error {
 	}
 	s.begun = past.Begun
 	past.Pending = past.Pending || len(open) > 0
-	return s.Destination.Open(ctx, past)
+	s.destination = s.newDestination(s.run)
+	return s.destination.open(ctx, past)
 }
 
-func (s *sink[R]) load(ctx context.Context) (past Past, open []savedPart[R], err error) {
+func (s *sink[R]) load(ctx context.Context) (past history, open []savedPart[R], err error) {
 	err = s.stage.Scan(ctx, func(key string, value []byte) error {
 		switch {
-		case key == pastKey:
-			return decode(value, &past)
+		case key == historyKey:
+			return loadJSON(value, &past)
 		case strings.HasPrefix(key, openPrefix):
 			open = append(open, savedPart[R]{})
-			return decode(value, &open[len(open)-1])
+			return loadJSON(value, &open[len(open)-1])
 		}
 		return nil
 	})
 	return past, open, err
 }
 
-// adopt has the first checkpoint publish the parts that the last run left open.
-func (s *sink[R]) adopt(ctx context.Context) error {
-	_, open, err := s.load(ctx)
+// recover runs before anything is read. It takes over what the last run left, and frees the rest.
+func (s *sink[R]) recover(ctx context.Context) error {
+	open, err := s.adoptOpenParts(ctx)
 	if err != nil {
 		return err
 	}
+	held, err := s.runPhase(ctx)
+	if err != nil {
+		return err
+	}
+	keep := append(open, held...)
+	if err := s.destination.sweep(ctx, keep); err != nil || s.atomic {
+		return err
+	}
+	if len(keep) > 0 {
+		s.format.partitions.spellAs(keep[0].Name)
+		return nil
+	}
+	return s.format.partitions.spellAsOutput(ctx, s.run)
+}
+
+// adoptOpenParts has the first checkpoint end and publish the parts that the last run left open.
+func (s *sink[R]) adoptOpenParts(ctx context.Context) (refs []partRef[R], err error) {
+	_, open, err := s.load(ctx)
+	if err != nil {
+		return nil, err
+	}
 	saved := make(chan struct{})
 	close(saved)
-	keep := make([]Part[R], len(open))
-	for i, left := range open {
+	for _, left := range open {
 		seal, err := s.format.seal(left.Recipe, &s.stage.Stats)
 		if err != nil {
-			return fmt.Errorf("%s: %w", s.stage.ID(), err)
+			return nil, err
 		}
-		keep[i] = left.Part
-		s.ended = append(s.ended, &part[R]{
-			savedPart: left, sealed: seal != nil, saved: saved,
-			finish: func(ctx context.Context) (R, error) { return s.Destination.Resume(ctx, left.Part, seal) },
-		})
+		adopted := &part[R]{savedPart: left, sealed: seal != nil, saved: saved}
+		if seal == nil {
+			seal = copySpool
+		}
+		adopted.finish = func(ctx context.Context) (R, error) { return s.destination.resume(ctx, left.partRef, seal) }
+		s.ended, refs = append(s.ended, adopted), append(refs, left.partRef)
 		s.stage.CheckpointBy(time.Now())
 	}
-	held, err := s.rejoin(ctx)
-	if err == nil {
-		err = s.Destination.Sweep(ctx, append(keep, held...))
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", s.stage.ID(), err)
-	}
-	return nil
+	return refs, nil
 }
 
 func (s *sink[R]) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush, error) {
-	if s.Single && s.begun == 0 && !s.OmitEmpty {
+	if s.single() && s.begun == 0 && !s.OmitEmpty {
 		if _, err := s.begin(""); err != nil {
 			return nil, err
 		}
@@ -102,7 +117,7 @@ func (s *sink[R]) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush,
 	if err != nil {
 		return nil, err
 	}
-	ended, commit := s.ended, Commit[R]{Begun: s.begun, Held: s.Joint != nil}
+	ended, next := s.ended, commit[R]{Begun: s.begun, deferred: s.Deferred != nil}
 	s.ended = nil
 	for _, p := range ended {
 		if p.saved != nil {
@@ -110,7 +125,7 @@ func (s *sink[R]) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush,
 		}
 		tasks = append(tasks, func(ctx context.Context) error { return p.end(ctx, s.sealing) })
 	}
-	publish := len(ended) > 0 || s.stage.Pipeline().Atomic()
+	publish := len(ended) > 0 || s.atomic
 	if len(tasks) == 0 && !publish {
 		return nil, nil
 	}
@@ -119,26 +134,27 @@ func (s *sink[R]) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush,
 			return nil, err
 		}
 		for _, p := range ended {
-			commit.Parts = append(commit.Parts, p.Part)
+			next.Parts = append(next.Parts, p.partRef)
 		}
-		if err := s.Destination.Prepare(ctx, commit); err != nil {
+		if err := s.destination.prepare(ctx, next); err != nil {
 			return nil, err
 		}
-		if commit.Held {
-			return nil, s.hold(commit)
+		if next.deferred {
+			return nil, s.hold(next)
 		}
-		if err := put(s.stage, pastKey, Past{Begun: commit.Begun, Pending: publish}); err != nil || !publish {
+		if err := saveJSON(s.stage, historyKey, history{Begun: next.Begun, Pending: publish}); err != nil || !publish {
 			return nil, err
 		}
-		return json.Marshal(commit)
+		return json.Marshal(next)
 	}, nil
 }
 
+// retireAll ends the open parts, and sets the time at which the next ones will end.
 func (s *sink[R]) retireAll(now time.Time) {
 	interval := defaultRollInterval
 	for _, folder := range slices.Sorted(maps.Keys(s.open)) {
 		if s.open[folder].Recipe.Sealed {
-			interval = SlowRollInterval
+			interval = slowRollInterval
 		}
 		s.retire(s.open[folder])
 	}
@@ -152,34 +168,36 @@ func (s *sink[R]) saveOpen() (tasks []task, err error) {
 	if len(s.open) > 0 {
 		s.stage.CheckpointBy(s.due)
 	}
-	if !s.stage.Pipeline().Durable() {
+	if !s.durable {
 		return nil, nil
 	}
-	if err := s.spillAll(); err != nil {
+	if err := s.flushAll(); err != nil {
 		return nil, err
 	}
 	for _, p := range s.open {
 		if !p.changed {
 			continue
 		}
-		snapshot, save, done := p.savedPart, p.draft.Save(), make(chan struct{})
+		snapshot, save, done := p.savedPart, p.draft.save(), make(chan struct{})
 		p.changed, p.saved = false, done
 		tasks = append(tasks, func(ctx context.Context) (err error) {
-			if snapshot.Ref, err = save(ctx); err != nil {
+			snapshot.Ref, err = save(ctx)
+			if err != nil {
 				return err
 			}
 			close(done)
-			return put(s.stage, openKey(snapshot.Name), snapshot)
+			return saveJSON(s.stage, openKey(snapshot.Name), snapshot)
 		})
 	}
 	return tasks, nil
 }
 
-// runAll also stops the background work if it fails, for a task may wait for that.
+// runAll runs tasks in parallel. A failure also stops the background work, since
+// another task may be waiting for that.
 func (s *sink[R]) runAll(ctx context.Context, tasks []task) error {
-	defer context.AfterFunc(ctx, func() { s.cancel(context.Cause(ctx)) })()
+	defer s.cancelWith(ctx)()
 	var group errgroup.Group
-	group.SetLimit(parallel)
+	group.SetLimit(parallelParts)
 	for _, task := range tasks {
 		if s.ctx.Err() != nil {
 			break
@@ -195,24 +213,25 @@ func (s *sink[R]) runAll(ctx context.Context, tasks []task) error {
 }
 
 func (s *sink[R]) Commit(ctx context.Context, intent []byte) error {
-	var commit Commit[R]
-	if err := decode(intent, &commit); err != nil {
+	var saved commit[R]
+	if err := loadJSON(intent, &saved); err != nil {
 		return err
 	}
-	if err := s.Destination.Publish(ctx, commit); err != nil {
+	if err := s.destination.publish(ctx, saved); err != nil {
 		return err
 	}
-	s.stage.Stats.Files.Add(int64(len(commit.Parts)))
-	return put(s.stage, pastKey, Past{Begun: commit.Begun})
+	s.stage.Stats.Files.Add(int64(len(saved.Parts)))
+	return saveJSON(s.stage, historyKey, history{Begun: saved.Begun})
 }
 
-// openKey keeps users' text out of keys, which some stores restrict.
+// openKey returns the key of an open part. It hashes the name, because some
+// checkpoint stores restrict the characters of keys.
 func openKey(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return fmt.Sprintf("%s%x", openPrefix, sum[:12])
 }
 
-func put[V any](stage *flow.Stage, key string, value V) error {
+func saveJSON[V any](stage *flow.Stage, key string, value V) error {
 	encoded, err := json.Marshal(value)
 	if err == nil {
 		stage.Put(key, encoded)
@@ -220,7 +239,7 @@ func put[V any](stage *flow.Stage, key string, value V) error {
 	return err
 }
 
-func decode[V any](saved []byte, value *V) error {
+func loadJSON[V any](saved []byte, value *V) error {
 	if err := json.Unmarshal(saved, value); err != nil {
 		return fmt.Errorf("the state is damaged: %w", err)
 	}

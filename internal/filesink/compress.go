@@ -21,8 +21,8 @@ const (
 	Zstd Compression = "zstd"
 )
 
-// Extension returns what the compression adds to a file's name.
-func (c Compression) Extension() string { return compressions[c].extension }
+// extension returns what the compression adds to a file's name.
+func (c Compression) extension() string { return compressions[c].extension }
 
 type compressor interface {
 	io.WriteCloser
@@ -62,10 +62,10 @@ func (c Compression) frame(to io.Writer, fill func(io.Writer) error) error {
 
 // seal compresses a whole spool.
 func (c Compression) seal(file io.Writer, spool io.Reader) error {
-	return c.frame(file, func(w io.Writer) error { return Copy(w, spool) })
+	return c.frame(file, func(w io.Writer) error { return copySpool(w, spool) })
 }
 
-// text returns the bytes that stand for text in a file.
+// text returns a text as it goes into a file: in a frame of its own, if there is a compression.
 func (c Compression) text(text string) ([]byte, error) {
 	if c == "" {
 		return []byte(text), nil

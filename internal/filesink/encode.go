@@ -30,31 +30,35 @@ type recipe struct {
 	Whole Compression `json:",omitempty"`
 }
 
-// A format is the way from chunks to the files of one output.
+// A format holds what decides how the encoder's chunks become the files of one output.
 type format struct {
-	sealer   func(extension string) Seal
-	compress Compression
-	keys     []string
+	sealer     func(extension string) sealFunc
+	compress   Compression
+	partitions *partitions
 }
+
+func (f format) partitioned() bool { return len(f.partitions.fields) > 0 }
 
 func (f format) recipe(extension string) recipe {
 	switch {
 	case f.sealer(extension) != nil:
 		return recipe{Extension: extension, Sealed: true}
-	case len(f.keys) > 0:
+	case f.partitioned():
 		return recipe{Extension: extension, Whole: f.compress}
 	}
 	return recipe{Extension: extension, Frames: f.compress}
 }
 
-// seal returns nil if r needs none. It adds the size of the file to stats.
-func (f format) seal(r recipe, stats *flow.StageStats) (Seal, error) {
-	var seal Seal
+// seal returns the recipe's sealFunc, or nil if it needs none. The function adds the
+// size of the file to stats.
+func (f format) seal(r recipe, stats *flow.StageStats) (sealFunc, error) {
+	var seal sealFunc
 	switch {
 	case r.Whole != "":
 		seal = r.Whole.seal
 	case r.Sealed:
-		if seal = f.sealer(r.Extension); seal == nil {
+		seal = f.sealer(r.Extension)
+		if seal == nil {
 			return nil, fmt.Errorf("the last run left a %s part open: run once with that --output-format", r.Extension)
 		}
 	default:
@@ -65,6 +69,7 @@ func (f format) seal(r recipe, stats *flow.StageStats) (Seal, error) {
 	}, nil
 }
 
+// counted adds what is written to a stage's count of bytes.
 type counted struct {
 	io.Writer
 	stats *flow.StageStats
@@ -78,48 +83,50 @@ func (c counted) Write(p []byte) (int, error) {
 
 // encode adds the steps that run on all workers: encoding, naming each chunk's
 // folder, and compressing.
-func encode[T any](in flow.Stream[T], encoder flow.Encoder[T], target flow.Target, compress Compression) (flow.Stream[piece], format) {
+func encode[T any](in flow.Stream[T], encoder flow.Encoder[T], target flow.Target, compress Compression, partitions *partitions) (flow.Stream[piece], format) {
 	target.Compression = string(compress)
-	f := format{sealer: encoder.Sealer, compress: compress, keys: target.Keys}
+	f := format{sealer: encoder.Sealer, compress: compress, partitions: partitions}
 	return flow.Apply(encoder.Encode(in, target), func() flow.Step[flow.Chunk, piece] {
-		return (&cutter{format: f}).step
+		return (&pieceMaker{format: f}).step
 	}), f
 }
 
-// A cutter is one worker's means of turning chunks into pieces.
-type cutter struct {
+// A pieceMaker turns chunks into pieces on one worker, and reuses its buffers.
+type pieceMaker struct {
 	format
 	folders []byte
 	frames  bytes.Buffer
 }
 
-func (c *cutter) step(_ context.Context, in *flow.Batch[flow.Chunk], out *flow.Batch[piece]) error {
+func (c *pieceMaker) step(_ context.Context, in *flow.Batch[flow.Chunk], out *flow.Batch[piece]) error {
 	c.folders = c.folders[:0]
 	for _, chunk := range in.Items {
-		if chunk.Records == 0 && len(c.keys) > 0 {
+		if chunk.Records == 0 && c.partitioned() {
 			continue
 		}
 		start := len(c.folders)
 		var err error
-		if c.folders, err = appendFolder(c.folders, c.keys, chunk.Keys); err != nil {
+		c.folders, err = c.partitions.appendFolder(c.folders, chunk.Keys)
+		if err != nil {
 			out.Rejects = append(out.Rejects, c.reject(chunk, err))
 			continue
 		}
 		out.Items = append(out.Items, piece{chunk.Layout, c.folders[start:], chunk.Data, chunk.Records})
 	}
-	if c.compress == "" || len(c.keys) > 0 {
+	if c.compress == "" || c.partitioned() {
 		return nil
 	}
 	return c.compressRuns(out.Items)
 }
 
-// reject keeps a chunk's records, after the partition values that they lack.
-func (c *cutter) reject(chunk flow.Chunk, cause error) flow.Reject {
+// reject makes one bad record of a chunk. It starts with the partition values, which
+// the encoder has left out of the data.
+func (c *pieceMaker) reject(chunk flow.Chunk, cause error) flow.Reject {
 	if chunk.Records > 1 {
 		cause = fmt.Errorf("%d records from here on: %w", chunk.Records, cause)
 	}
 	var record []byte
-	for i, key := range c.keys {
+	for i, key := range c.partitions.fields {
 		record = fmt.Appendf(record, "%s=%q ", key, chunk.Keys[i])
 	}
 	return flow.Reject{Origin: chunk.Origin, Cause: cause, Record: append(record, chunk.Data...)}
@@ -127,7 +134,7 @@ func (c *cutter) reject(chunk flow.Chunk, cause error) flow.Reject {
 
 // compressRuns makes one frame of each run of pieces with the same layout. The
 // run's first piece takes over the frame and the records.
-func (c *cutter) compressRuns(pieces []piece) error {
+func (c *pieceMaker) compressRuns(pieces []piece) error {
 	c.frames.Reset()
 	for len(pieces) > 0 {
 		n, records := 0, 0

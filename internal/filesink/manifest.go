@@ -49,13 +49,19 @@ func (m Manifest) sort() {
 	slices.SortFunc(m.Parts, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// Manifest returns the content of the Success file for the commit's parts.
-func (c Commit[R]) Manifest() []byte {
-	manifest := Manifest{Version: manifestVersion, Parts: make([]Entry, len(c.Parts))}
-	for i, part := range c.Parts {
-		manifest.Parts[i] = part.Entry
-	}
+// encodeManifest returns the content of the Success file that lists parts.
+func encodeManifest(parts []Entry) []byte {
+	manifest := Manifest{Version: manifestVersion, Parts: append([]Entry{}, parts...)}
 	manifest.sort()
 	content, _ := json.MarshalIndent(manifest, "", "  ") // numbers and strings cannot fail
 	return append(content, '\n')
+}
+
+// manifest returns the content of the Success file for the commit's parts.
+func (c commit[R]) manifest() []byte {
+	entries := make([]Entry, len(c.Parts))
+	for i, part := range c.Parts {
+		entries[i] = part.Entry
+	}
+	return encodeManifest(entries)
 }

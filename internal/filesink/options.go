@@ -1,6 +1,3 @@
-// Package filesink is what outputs to directories and to S3 have in common: it
-// routes encoded records to open parts, compresses, rolls and names the parts,
-// and checkpoints them. A Destination only keeps bytes and makes them visible.
 package filesink
 
 import (
@@ -12,46 +9,50 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/streamer/streamer/connectors/filestore"
 )
 
 const (
 	defaultRollSize     = 128 << 20
 	defaultRollInterval = 10 * time.Second
-	// SlowRollInterval is the default where a part is costly: on S3, or if it is sealed.
-	SlowRollInterval = time.Minute
+	// slowRollInterval is the default where a part is costly: in a remote store, or if it is sealed.
+	slowRollInterval = time.Minute
+	defaultGiveUp    = 2 * time.Minute
 )
 
-// Options describe an output. Only Path is needed.
+// Options describe an output. They are those of fs.Output, which documents them,
+// and what only the command needs.
 type Options struct {
-	// Path is a directory of parts, or one file if it has an extension.
-	Path string
-	// Overwrite lets an atomic pipeline replace earlier output, once the new
-	// output is complete.
-	Overwrite bool
-	// Inputs are the pipeline's input paths, which Overwrite never removes.
-	Inputs []string
-	// PartitionBy names the fields whose values become name=value folders.
-	PartitionBy []string
-	// Compress defaults to what a file's extension says. Parquet applies it to
-	// its pages, in place of snappy.
-	Compress Compression
-	// RollSize ends a part once it has this many bytes. The default is 128 MiB.
-	RollSize int64
-	// RollInterval ends the open parts this long after it last did. The default
-	// is 10 s, or 60 s for S3 or Parquet. If negative, each checkpoint ends them.
+	Path, Name   string
+	Store        filestore.WritableStore
+	Overwrite    bool
+	Inputs       []string
+	PartitionBy  []string
+	Compress     Compression
+	RollSize     int64
 	RollInterval time.Duration
-	// OmitEmpty creates nothing until there is a record, as suits bad records.
-	OmitEmpty bool
-	// Joint, if set, makes the run one of several whose output appears together.
-	Joint *Joint
+	OmitEmpty    bool
+	GiveUp       time.Duration
+
+	// Deferred, if set, makes the run one of several whose parts appear together.
+	Deferred *DeferredPublish
 }
 
 // NamesFile reports whether a path looks like a file's: it ends in an extension
-// made of letters, and not in a slash.
+// made of letters, and not in a slash. The host or bucket of a URL is never a file.
 func NamesFile(name string) bool {
-	_, base := path.Split(filepath.ToSlash(name))
+	_, base := path.Split(withoutHost(filepath.ToSlash(name)))
 	extension := path.Ext(strings.TrimLeft(base, "."))
 	return len(extension) > 1 && strings.TrimFunc(extension[1:], unicode.IsLetter) == ""
+}
+
+// withoutHost returns what follows scheme://host/ in a URL, and any other path as it is.
+func withoutHost(url string) string {
+	if _, rest, isURL := strings.Cut(url, "://"); isURL {
+		_, url, _ = strings.Cut(rest, "/")
+	}
+	return url
 }
 
 // Validate checks the options of an output that is a single file or a folder of
@@ -66,16 +67,16 @@ func (o Options) Validate(single, atomic bool) error {
 		return errors.New("--overwrite is only for a replay without --state: leave it out, or name another output")
 	case o.RollSize < 0:
 		return errors.New("--roll-size must be positive")
-	case single && o.Compress != "" && o.Compress.Extension() != "" && o.Compress != compressionOf(o.Path) &&
+	case single && o.Compress != "" && o.Compress.extension() != "" && o.Compress != compressionOf(o.Path) &&
 		!strings.EqualFold(path.Ext(o.Path), ".parquet"):
-		return fmt.Errorf("with --compress %s, end the file's name in %s", o.Compress, o.Compress.Extension())
+		return fmt.Errorf("with --compress %s, end the file's name in %s", o.Compress, o.Compress.extension())
 	}
-	return o.ValidateEncoding(single)
+	return o.validateEncoding(single)
 }
 
-// ValidateEncoding is the part of Validate that also applies to a Stream.
-func (o Options) ValidateEncoding(single bool) error {
-	if o.Compress != "" && o.Compress.Extension() == "" {
+// validateEncoding is the part of Validate that also applies to a pipe or standard output.
+func (o Options) validateEncoding(single bool) error {
+	if o.Compress != "" && o.Compress.extension() == "" {
 		return fmt.Errorf("unknown --compress %q: use gzip or zstd", o.Compress)
 	}
 	if single && len(o.PartitionBy) > 0 {

@@ -12,7 +12,7 @@ var errLayoutChanged = errors.New("the records' fields changed, and one file has
 
 // savedPart is what the state holds of an open part.
 type savedPart[R any] struct {
-	Part[R]
+	partRef[R]
 	Recipe recipe
 }
 
@@ -21,9 +21,9 @@ type part[R any] struct {
 	savedPart[R]
 	folder string
 	layout flow.Layout
-	sealed bool
-	draft  Draft[R]
-	finish func(context.Context) (R, error)
+	sealed bool // it is made from a spool when it ends
+	draft  draft[R]
+	finish func(context.Context) (R, error) // ends the draft, or resumes an earlier run's
 
 	buffer  []byte // not yet given to the draft
 	size    int64
@@ -34,7 +34,8 @@ type part[R any] struct {
 	err    error
 }
 
-func (p *part[R]) spill() error {
+// flush gives the buffer to the draft.
+func (p *part[R]) flush() error {
 	if len(p.buffer) == 0 {
 		return nil
 	}
@@ -44,7 +45,7 @@ func (p *part[R]) spill() error {
 }
 
 // end makes the part ready to publish, or waits for the call that does.
-// sealing limits the work that needs a core and much memory.
+// sealing has a slot for each seal that may run, since one needs a core and much memory.
 func (p *part[R]) end(ctx context.Context, sealing chan struct{}) error {
 	p.ending.Do(func() {
 		if p.saved != nil {
@@ -60,7 +61,7 @@ func (p *part[R]) end(ctx context.Context, sealing chan struct{}) error {
 			defer func() { <-sealing }()
 		}
 		p.err = flow.Guard(func() (err error) {
-			if err = p.spill(); err == nil {
+			if err = p.flush(); err == nil {
 				p.Ref, err = p.finish(ctx)
 			}
 			return err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"runtime"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,43 +16,32 @@ const (
 	// Writes smaller than smallWrite are gathered, up to gatherLimit in all parts.
 	smallWrite  = 32 << 10
 	gatherLimit = 8 << 20
-	// parallel is how many parts are saved or ended at once.
-	parallel = 16
+	// parallelParts is how many parts are saved or ended at once.
+	parallelParts = 16
 )
 
-// An Output is Options together with what a connector has made of them.
-type Output[R any] struct {
-	Options
-	// Single says that Path is one file.
-	Single bool
-	// UniqueNames puts the run's identity into the names of an atomic run's
-	// parts too, for a destination where they are not all published in one step.
-	UniqueNames bool
-	Destination Destination[R]
-}
-
-// To ends a stream in an output. It validates the options when the pipeline runs.
-func To[T, R any](in flow.Stream[T], stage *flow.Stage, encoder flow.Encoder[T], output Output[R]) {
-	target := flow.Target{Name: stage.ID(), Shape: flow.Parts, Keys: output.PartitionBy}
-	target.CheckKeys = func(values []string) error { return checkFolder(output.PartitionBy, values) }
-	if output.Single {
+// toFiles ends a stream in a sink. newDestination is called when the pipeline runs.
+func toFiles[T, R any](in flow.Stream[T], encoder flow.Encoder[T], o *output, newDestination func(*run) destination[R]) {
+	partitions := newPartitions(o.PartitionBy)
+	target := flow.Target{Name: o.stage.ID(), Shape: flow.Parts, Keys: o.PartitionBy, CheckKeys: partitions.check}
+	if o.single() {
 		target.Shape = flow.Single
-		output.Compress = cmp.Or(output.Compress, compressionOf(output.Path))
 	}
-	output.RollSize = cmp.Or(output.RollSize, defaultRollSize)
-	pieces, format := encode(in, encoder, target, output.Compress)
+	pieces, format := encode(in, encoder, target, o.Compress, partitions)
 	s := &sink[R]{
-		Output: output, stage: stage, format: format, open: map[string]*part[R]{},
-		rolling: make(chan struct{}, parallel), sealing: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		run: &run{output: o}, newDestination: newDestination, format: format, open: map[string]*part[R]{},
+		rolling: make(chan struct{}, parallelParts), sealing: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
-	stage.OnRecovered(s.adopt)
-	flow.To(pieces, stage, s)
+	o.stage.OnRecovered(func(ctx context.Context) error { return o.named(s.recover(ctx)) })
+	flow.To(pieces, o.stage, s)
 }
 
+// A sink is the flow.Sink of a folder of parts, or of a single file, which is its only part.
 type sink[R any] struct {
-	Output[R]
-	stage  *flow.Stage
-	format format
+	*run           // it has only its output until the sink is opened
+	newDestination func(*run) destination[R]
+	destination    destination[R]
+	format         format
 
 	open     map[string]*part[R] // by folder
 	ended    []*part[R]          // since the last barrier
@@ -66,32 +54,46 @@ type sink[R any] struct {
 	ctx              context.Context
 	cancel           context.CancelCauseFunc
 	background       sync.WaitGroup
-	rolling, sealing chan struct{}
+	rolling, sealing chan struct{} // slots for parts that are ending, and for their seals
 }
 
-func (s *sink[R]) Write(_ context.Context, pieces []piece) error {
+func (s *sink[R]) Write(ctx context.Context, pieces []piece) error {
+	defer s.cancelWith(ctx)()
+	return s.route(pieces)
+}
+
+// cancelWith stops the background work if ctx ends before stop is called, so that a
+// call that waits for that work returns when the pipeline is aborted.
+func (s *sink[R]) cancelWith(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { s.cancel(context.Cause(ctx)) })
+}
+
+// route adds each piece to the open part of its folder.
+func (s *sink[R]) route(pieces []piece) error {
 	for i := range pieces {
 		if err := s.write(&pieces[i]); err != nil {
-			return fmt.Errorf("%s: %w", s.stage.ID(), cmp.Or(context.Cause(s.ctx), err))
+			return s.named(cmp.Or(context.Cause(s.ctx), err))
 		}
 	}
 	return nil
 }
 
 func (s *sink[R]) write(piece *piece) (err error) {
-	if s.layout = *piece.layout; piece.records == 0 {
+	s.layout = *piece.layout
+	if piece.records == 0 {
 		return nil
 	}
 	p := s.open[string(piece.folder)]
 	if p != nil && p.layout != s.layout {
-		if s.Single {
+		if s.single() {
 			return errLayoutChanged
 		}
 		s.roll(p)
 		p = nil
 	}
 	if p == nil {
-		if p, err = s.begin(string(piece.folder)); err != nil {
+		p, err = s.begin(string(piece.folder))
+		if err != nil {
 			return err
 		}
 	}
@@ -100,7 +102,7 @@ func (s *sink[R]) write(piece *piece) (err error) {
 	if err := s.add(p, piece.data); err != nil {
 		return err
 	}
-	if p.size >= s.RollSize && !s.Single {
+	if p.size >= s.RollSize && !s.single() {
 		s.roll(p)
 	}
 	return s.ctx.Err()
@@ -110,8 +112,8 @@ func (s *sink[R]) write(piece *piece) (err error) {
 func (s *sink[R]) begin(folder string) (*part[R], error) {
 	p := &part[R]{folder: folder, layout: s.layout}
 	p.Recipe = s.format.recipe(s.layout.Extension)
-	if !s.Single {
-		p.Name = folder + s.name(p.Recipe)
+	if !s.single() {
+		p.Name = folder + s.partName(s.begun, p.Recipe)
 	} else if p.Recipe.Sealed && compressionOf(s.Path) != "" {
 		return nil, fmt.Errorf("a %s file compresses itself: take %s off its name", p.Recipe.Extension, path.Ext(s.Path))
 	}
@@ -119,10 +121,11 @@ func (s *sink[R]) begin(folder string) (*part[R], error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.draft, err = s.Destination.Create(s.ctx, p.Name, seal); err != nil {
+	p.draft, err = s.destination.create(s.ctx, p.Name, seal)
+	if err != nil {
 		return nil, err
 	}
-	p.sealed, p.finish = seal != nil, p.draft.End
+	p.sealed, p.finish = seal != nil, p.draft.end
 	s.open[folder] = p
 	s.begun++
 	header, err := p.Recipe.Frames.text(s.layout.Header)
@@ -130,25 +133,6 @@ func (s *sink[R]) begin(folder string) (*part[R], error) {
 		return nil, err
 	}
 	return p, s.add(p, header)
-}
-
-// name numbers parts as they are begun. A folder has one open part at a time,
-// so its parts sort in the order of their records.
-func (s *sink[R]) name(r recipe) string {
-	pipeline := s.stage.Pipeline()
-	owner, digits := pipeline.Store().Owner(), 10
-	if pipeline.Atomic() {
-		digits = 5
-	}
-	var name strings.Builder
-	fmt.Fprintf(&name, "%s%0*d", Prefix, digits, s.begun)
-	if s.UniqueNames || !pipeline.Atomic() {
-		fmt.Fprintf(&name, "-%s", owner.ID)
-	}
-	if owner.Lane != 0 {
-		fmt.Fprintf(&name, "-%d", owner.Lane)
-	}
-	return name.String() + r.Extension + cmp.Or(r.Frames, r.Whole).Extension()
 }
 
 // add gathers small writes, so that thousands of partitions cost neither a
@@ -160,7 +144,7 @@ func (s *sink[R]) add(p *part[R], data []byte) error {
 		s.stage.Stats.Bytes.Add(int64(len(data)))
 	}
 	if len(data) >= smallWrite {
-		if err := p.spill(); err != nil {
+		if err := p.flush(); err != nil {
 			return err
 		}
 		_, err := p.draft.Write(data)
@@ -170,17 +154,17 @@ func (s *sink[R]) add(p *part[R], data []byte) error {
 	p.buffer = append(p.buffer, data...)
 	s.gathered += cap(p.buffer)
 	if s.gathered > gatherLimit {
-		return s.spillAll()
+		return s.flushAll()
 	}
 	if len(p.buffer) >= 2*smallWrite {
-		return p.spill()
+		return p.flush()
 	}
 	return nil
 }
 
-func (s *sink[R]) spillAll() error {
+func (s *sink[R]) flushAll() error {
 	for _, p := range s.open {
-		if err := p.spill(); err != nil {
+		if err := p.flush(); err != nil {
 			return err
 		}
 		p.buffer = nil
@@ -189,7 +173,7 @@ func (s *sink[R]) spillAll() error {
 	return nil
 }
 
-// retire takes a part out of the open ones.
+// retire moves a part from the open ones to those that the next checkpoint publishes.
 func (s *sink[R]) retire(p *part[R]) {
 	delete(s.open, p.folder)
 	s.gathered -= cap(p.buffer)
@@ -215,5 +199,5 @@ func (s *sink[R]) roll(p *part[R]) {
 func (s *sink[R]) Close() error {
 	s.cancel(nil)
 	s.background.Wait()
-	return s.Destination.Close()
+	return s.destination.close()
 }

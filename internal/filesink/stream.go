@@ -3,45 +3,52 @@ package filesink
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
+	"os"
 
 	"github.com/streamer/streamer/flow"
 )
 
-// Stream ends a stream in one file that is written as records come, and so is
-// outside the promise of exactly once. open is called when the pipeline runs.
-func Stream[T any](in flow.Stream[T], stage *flow.Stage, encoder flow.Encoder[T], options Options, open func() (io.WriteCloser, error)) {
-	pieces, format := encode(in, encoder, flow.Target{Name: stage.ID(), Shape: flow.Single}, options.Compress)
-	flow.To(pieces, stage, &stream{options: options, stage: stage, format: format, open: open})
+// toStream ends a stream in standard output, a pipe or a device. Those get records
+// as they come, and so are outside the promise of exactly once.
+func toStream[T any](in flow.Stream[T], encoder flow.Encoder[T], o *output) {
+	pieces, format := encode(in, encoder, flow.Target{Name: o.stage.ID(), Shape: flow.Single}, o.Compress, newPartitions(nil))
+	flow.To(pieces, o.stage, &stream{output: o, format: format})
+}
+
+// standardStream returns the file that a path names if that is standard output or error, or nil.
+func standardStream(path string) *os.File {
+	switch path {
+	case "-", "/dev/stdout":
+		return os.Stdout
+	case "/dev/stderr":
+		return os.Stderr
+	}
+	return nil
 }
 
 type stream struct {
-	options Options
-	stage   *flow.Stage
-	format  format
-	open    func() (io.WriteCloser, error)
+	*output
+	format format
 
-	file   io.WriteCloser
+	file   *os.File
 	layout flow.Layout
 	writer io.Writer // nil until the header is written
 	buffer []byte
-	// stop ends the sealer's input with an error or nil, and waits for its result.
+	// stop ends the input of a seal with an error or nil, and waits for its result.
+	// It is nil unless a seal is running.
 	stop func(error) error
 }
 
 func (s *stream) Open(context.Context) (err error) {
-	if err = s.options.ValidateEncoding(true); err == nil {
-		s.file, err = s.open()
+	if err := s.validateEncoding(true); err != nil {
+		return s.named(err)
+	}
+	s.file = standardStream(s.Path)
+	if s.file == nil {
+		s.file, err = os.OpenFile(s.Path, os.O_WRONLY, 0)
 	}
 	return s.named(err)
-}
-
-func (s *stream) named(err error) error {
-	if err != nil {
-		return fmt.Errorf("%s: %w", s.stage.ID(), err)
-	}
-	return nil
 }
 
 func (s *stream) Write(_ context.Context, pieces []piece) error {
@@ -50,7 +57,7 @@ func (s *stream) Write(_ context.Context, pieces []piece) error {
 			return s.named(err)
 		}
 	}
-	return s.named(s.spill())
+	return s.named(s.flush())
 }
 
 func (s *stream) write(piece piece) error {
@@ -71,14 +78,14 @@ func (s *stream) write(piece piece) error {
 		s.buffer = append(s.buffer, piece.data...)
 		return nil
 	}
-	if err := s.spill(); err != nil {
+	if err := s.flush(); err != nil {
 		return err
 	}
 	_, err := s.writer.Write(piece.data)
 	return err
 }
 
-func (s *stream) spill() (err error) {
+func (s *stream) flush() (err error) {
 	if len(s.buffer) > 0 {
 		_, err = s.writer.Write(s.buffer)
 		s.buffer = s.buffer[:0]
@@ -116,10 +123,10 @@ func (s *stream) begin() error {
 }
 
 func (s *stream) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush, error) {
-	if !barrier.Last || s.writer == nil && s.options.OmitEmpty {
+	if !barrier.Last || s.writer == nil && s.OmitEmpty {
 		return nil, nil
 	}
-	if err := cmp.Or(s.begin(), s.spill()); err != nil || s.stop == nil {
+	if err := cmp.Or(s.begin(), s.flush()); err != nil || s.stop == nil {
 		return nil, err
 	}
 	return nil, s.stop(nil)
@@ -130,6 +137,9 @@ func (*stream) Commit(context.Context, []byte) error { return nil }
 func (s *stream) Close() error {
 	if s.stop != nil {
 		_ = s.stop(context.Canceled) // the run has already failed
+	}
+	if standardStream(s.Path) != nil {
+		return nil
 	}
 	return s.file.Close()
 }

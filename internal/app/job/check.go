@@ -13,9 +13,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
-	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/app/terminal"
+	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
@@ -43,9 +43,9 @@ func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) er
 		return replayErr
 	}
 	// A state that exists may own what is in the outputs, which replay would refuse.
-	if run != nil && run.runKind() == fs.LaterRun {
+	if run != nil && run.runKind() == filesink.LaterRun {
 		c.Program = run
-	} else if replay == nil && run.runKind() == fs.FirstRun {
+	} else if replay == nil && run.runKind() == filesink.FirstRun {
 		return replayErr
 	}
 	c.say("pipeline", "%s", s.Name)
@@ -98,14 +98,14 @@ func (c *checker) passes(err error) bool {
 }
 
 // runKind says whether a run would be atomic, start a new state, or resume one.
-func (p *Program) runKind() fs.RunKind {
+func (p *Program) runKind() filesink.RunKind {
 	if p.atomic() {
-		return fs.AtomicRun
+		return filesink.AtomicRun
 	}
 	if _, err := os.Stat(p.State); err != nil && !spec.IsNATS(p.State) {
-		return fs.FirstRun
+		return filesink.FirstRun
 	}
-	return fs.LaterRun
+	return filesink.LaterRun
 }
 
 // checkInputs lists and describes the inputs. It returns the files to preview, with

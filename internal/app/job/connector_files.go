@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
@@ -33,22 +32,22 @@ func locateLocal(url string) (location, error) {
 }
 
 func (p *Program) localSink(at location, o spec.Output) (sink, error) {
-	options, kind := p.fileOptions(at, o), fs.LaterRun
+	options, kind := p.fileOptions(at, o), filesink.LaterRun
 	if p.atomic() {
-		kind = fs.AtomicRun
+		kind = filesink.AtomicRun
 	}
-	err := fs.CheckOutput(options, kind)
+	err := filesink.Check(context.Background(), options, kind)
 	if at.shape == flow.Parts && !p.atomic() {
 		// The path names the output in the state, so all its spellings must be one.
 		options.Path = canonical(options.Path) + "/"
 	}
 	return sink{
-		records: toFiles(options, fs.To[record.Block]), rejects: toFiles(options, fs.To[flow.Reject]), identity: options.Path,
-		check: func(context.Context) (string, error) {
+		records: toFiles[record.Block](options), rejects: toFiles[flow.Reject](options), identity: options.Path,
+		check: func(ctx context.Context) (string, error) {
 			if at.standard {
 				return "", nil
 			}
-			return string(spec.KindOf(at.path)), fs.CheckOutput(options, p.runKind())
+			return string(spec.KindOf(at.path)), filesink.Check(ctx, options, p.runKind())
 		},
 	}, err
 }
@@ -84,21 +83,16 @@ func (p *Program) remoteStore(title string, client *s3.Client, validate func(url
 	}
 	newSink := func(at location, o spec.Output) (sink, error) {
 		options := p.fileOptions(at, o)
+		options.Store, options.GiveUp = client.Store(), p.giveUp()
 		if err := options.Validate(at.shape == flow.Single, p.atomic()); err != nil {
 			return sink{}, fmt.Errorf("output %s: %w", at.name, err)
 		}
 		return sink{
-			records: toFiles(options, toS3[record.Block](client)), rejects: toFiles(options, toS3[flow.Reject](client)), identity: options.Path,
-			check: func(ctx context.Context) (string, error) { return title, client.CheckOutput(ctx, options, p.runKind()) },
+			records: toFiles[record.Block](options), rejects: toFiles[flow.Reject](options), identity: options.Path,
+			check: func(ctx context.Context) (string, error) { return title, filesink.Check(ctx, options, p.runKind()) },
 		}, nil
 	}
 	return driver{store: client.Volume(), locate: locate, sink: newSink, check: check}
-}
-
-func toS3[T any](client *s3.Client) func(flow.Stream[T], flow.Encoder[T], filesink.Options) {
-	return func(items flow.Stream[T], encoder flow.Encoder[T], options filesink.Options) {
-		s3.To(items, encoder, client, options)
-	}
 }
 
 func (p *Program) fileOptions(at location, o spec.Output) filesink.Options {
@@ -108,11 +102,11 @@ func (p *Program) fileOptions(at location, o spec.Output) filesink.Options {
 	}
 }
 
-func toFiles[T any](options filesink.Options, to func(flow.Stream[T], flow.Encoder[T], filesink.Options)) writer[T] {
+func toFiles[T any](options filesink.Options) writer[T] {
 	return func(items flow.Stream[T], encoder flow.Encoder[T], publish *filesink.Joint) {
 		own := options
-		own.Joint = publish
-		to(items, encoder, own)
+		own.Deferred = publish
+		filesink.To(items, encoder, own)
 	}
 }
 

@@ -172,24 +172,32 @@ func (f *FS) SyncDir(name string) error {
 	})
 }
 
-var numbers = regexp.MustCompile(`\d+`)
+// varying matches what differs between the paths of one kind: numbers, and the random name of a run's folder.
+var varying = regexp.MustCompile(`\.streamer/\w{12}|\d+`)
 
 // skips notes a sync, and reports whether to leave it out.
 func (f *FS) skips(name string) bool {
 	var site strings.Builder
-	site.WriteString(numbers.ReplaceAllString(strings.TrimPrefix(name, f.path), "N"))
+	site.WriteString(varying.ReplaceAllString(strings.TrimPrefix(name, f.path), "N"))
 	callers := make([]uintptr, 32)
 	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers)])
 	for n, more := 0, true; more && n < 3; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		if !strings.Contains(frame.Function, "disktest.") && !strings.HasSuffix(frame.File, "_test.go") && strings.Contains(frame.Function, "streamer/") {
+		if decidesToSync(frame) {
 			fmt.Fprintf(&site, " < %s:%d", filepath.Base(frame.File), frame.Line)
 			n++
 		}
 	}
 	f.syncs[site.String()] = true
 	return site.String() == f.SkipSync
+}
+
+// relays matches the files that only pass a sync on, and so do not tell one from another.
+var relays = regexp.MustCompile(`/(disktest|localdir|retry)/[^/]*$|/connection\.go$|_test\.go$`)
+
+func decidesToSync(frame runtime.Frame) bool {
+	return strings.Contains(frame.Function, "streamer/") && !relays.MatchString(frame.File)
 }
 
 type file struct {

@@ -1,4 +1,4 @@
-package fs
+package filesink
 
 import (
 	"context"
@@ -18,20 +18,20 @@ import (
 
 var errBadInput = errors.New("bad input")
 
-// newOutputJob makes a new directory the current one, and writes to out in it.
-func newOutputJob(t *testing.T, rounds ...[]string) outputJob {
+// newJob makes a new directory the current one, and writes to out in it.
+func newJob(t *testing.T, rounds ...[]string) testJob {
 	t.Chdir(t.TempDir())
-	return outputJob{Output: Output{Path: "out"}, rounds: rounds}
+	return testJob{Options: Options{Path: "out"}, rounds: rounds}
 }
 
-func outputHas(t *testing.T, root string, want ...string) {
+func expectTree(t *testing.T, root string, want ...string) {
 	t.Helper()
-	if got := outputTree(root); !slices.Equal(got, want) {
+	if got := listTree(root); !slices.Equal(got, want) {
 		t.Fatalf("%s holds %q, want %q", root, got, want)
 	}
 }
 
-func outputPut(t *testing.T, name string) {
+func putFile(t *testing.T, name string) {
 	t.Helper()
 	expect.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(name), 0o777), os.WriteFile(name, []byte("mine"), 0o666)))
 }
@@ -39,19 +39,19 @@ func outputPut(t *testing.T, name string) {
 // whenWritten calls f once a batch has passed the job's output.
 func whenWritten(f func()) func(flow.Stream[string]) {
 	return func(in flow.Stream[string]) {
-		Write(flow.Serial(in, func(_ context.Context, in, _ *flow.Batch[string]) error {
+		To(flow.Serial(in, func(_ context.Context, in, _ *flow.Batch[string]) error {
 			if len(in.Items) > 0 {
 				f()
 			}
 			return nil
-		}), partEncoder{}, os.DevNull)
+		}), partEncoder{}, Options{Path: os.DevNull})
 	}
 }
 
 func TestOutputConformance(t *testing.T) {
-	for name, job := range map[string]outputJob{
+	for name, job := range map[string]testJob{
 		"plain":      {},
-		"compressed": {Output: Output{Compress: Zstd, RollSize: 100}},
+		"compressed": {Options: Options{Compress: Zstd, RollSize: 100}},
 		"sealed":     {sealed: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -59,7 +59,7 @@ func TestOutputConformance(t *testing.T) {
 			expect.NoError(t, flowtest.TestSink(func() flowtest.Sink {
 				job.Path = filepath.Join(t.TempDir(), "out")
 				return flowtest.Sink{
-					Write: func(in flow.Stream[string]) { To(in, partEncoder{job.sealed}, job.Output) },
+					Write: func(in flow.Stream[string]) { To(in, partEncoder{job.sealed}, job.Options) },
 					Read:  func() ([]string, error) { return visibleRecords(job.Path) },
 				}
 			}))
@@ -68,9 +68,9 @@ func TestOutputConformance(t *testing.T) {
 }
 
 func TestOutputNamesPartsAndLeavesNothingElse(t *testing.T) {
-	job := newOutputJob(t, []string{"a", "b", "!c", "d"})
+	job := newJob(t, []string{"a", "b", "!c", "d"})
 	job.mustComplete(t)
-	outputHas(t, "out", "_SUCCESS", "part-00000.txt", "part-00001.txt", "part-00002.txt")
+	expectTree(t, "out", "_SUCCESS", "part-00000.txt", "part-00001.txt", "part-00002.txt")
 	expect.NoError(t, manifestIsTrue("out"))
 	if entries, _ := os.ReadDir("."); len(entries) != 1 {
 		t.Errorf("beside the output: %v", entries)
@@ -80,19 +80,19 @@ func TestOutputNamesPartsAndLeavesNothingElse(t *testing.T) {
 }
 
 func TestOutputWithoutRecords(t *testing.T) {
-	job := newOutputJob(t)
+	job := newJob(t)
 	job.PartitionBy = []string{"k"}
 	job.mustComplete(t)
-	outputHas(t, "out", "_SUCCESS")
+	expectTree(t, "out", "_SUCCESS")
 	for _, name := range []string{"a.txt", "a.txt.gz", "a.txt.zst", "a.sealed"} {
-		outputJob{Output: Output{Path: name}, sealed: name == "a.sealed"}.mustComplete(t)
+		testJob{Options: Options{Path: name}, sealed: name == "a.sealed"}.mustComplete(t)
 		_, err := partRecords(name) // it has its header
 		expect.NoError(t, err)
 	}
 }
 
 func TestOutputOfBadRecordsCostsNothingUntilThereIsOne(t *testing.T) {
-	job := newOutputJob(t)
+	job := newJob(t)
 	job.Path, job.OmitEmpty = "deep/out", true
 	state := newFakeState("state")
 	expect.NoError(t, errors.Join(job.run(), job.on(state).run()))
@@ -106,7 +106,7 @@ func TestOutputOfBadRecordsCostsNothingUntilThereIsOne(t *testing.T) {
 	expect.NoError(t, os.RemoveAll("deep"))
 	job.rounds = append(job.rounds, []string{"b"})
 	expect.NoError(t, job.on(state).run())
-	expect.NoError(t, outputJob{Output: job.Output, rounds: job.rounds[1:]}.complete())
+	expect.NoError(t, testJob{Options: job.Options, rounds: job.rounds[1:]}.complete())
 
 	// Those of an earlier replay do not outlive one without any.
 	job.Path, job.Overwrite = "out", true
@@ -116,7 +116,7 @@ func TestOutputOfBadRecordsCostsNothingUntilThereIsOne(t *testing.T) {
 }
 
 func TestOutputLargeWrites(t *testing.T) {
-	job := newOutputJob(t)
+	job := newJob(t)
 	for i := range 60 {
 		job.rounds = append(job.rounds, []string{fmt.Sprint(i), strings.Repeat(fmt.Sprint(i), 50_000), "small"})
 	}
@@ -130,68 +130,68 @@ func TestOutputLargeWrites(t *testing.T) {
 }
 
 func TestOutputRefusesBeforeReading(t *testing.T) {
-	newOutputJob(t)
+	newJob(t)
 	for _, name := range []string{"full/data", "full.txt", "spark/_SUCCESS"} {
-		outputPut(t, name)
+		putFile(t, name)
 	}
 	for _, test := range []struct {
-		Output
+		Options
 		run   RunKind
 		words string
 	}{
-		{Output{}, AtomicRun, "needs a path"},
-		{Output{Path: "full"}, AtomicRun, "--overwrite"},
-		{Output{Path: "full.txt"}, AtomicRun, "--overwrite"},
-		{Output{Path: "full.txt/"}, AtomicRun, "not a directory"},
-		{Output{Path: "full.txt/out"}, FirstRun, "not a directory"},
-		{Output{Path: "full", Overwrite: true}, AtomicRun, "which data is not"},
-		{Output{Path: "spark", Overwrite: true}, AtomicRun, "which _SUCCESS is not"},
-		{Output{Path: "full.txt", Overwrite: true, Inputs: []string{"./full.txt"}}, AtomicRun, "the input"},
-		{Output{Path: "full", Overwrite: true, Inputs: []string{"full/*"}}, AtomicRun, "the input"},
-		{Output{Path: ".", Overwrite: true}, AtomicRun, "current directory"},
-		{Output{Path: "spark"}, FirstRun, "earlier output"},
-		{Output{Path: "out.csv"}, FirstRun, "name a directory"},
-		{Output{Path: "out", Overwrite: true}, LaterRun, "without --state"},
-		{Output{Path: "out", Compress: "lz4"}, AtomicRun, "gzip or zstd"},
-		{Output{Path: "out.csv", Compress: Gzip}, AtomicRun, "in .gz"},
-		{Output{Path: "out.csv", PartitionBy: []string{"a"}}, AtomicRun, "name a directory"},
-		{Output{Path: "-", PartitionBy: []string{"a"}}, AtomicRun, "name a directory"},
-		{Output{Path: "out", PartitionBy: []string{"a", "a"}}, AtomicRun, "each field once"},
-		{Output{Path: "out", RollSize: -1}, AtomicRun, "--roll-size"},
+		{Options{}, AtomicRun, "needs a path"},
+		{Options{Path: "full"}, AtomicRun, "--overwrite"},
+		{Options{Path: "full.txt"}, AtomicRun, "--overwrite"},
+		{Options{Path: "full.txt/"}, AtomicRun, "not a directory"},
+		{Options{Path: "full.txt/out"}, FirstRun, "not a directory"},
+		{Options{Path: "full", Overwrite: true}, AtomicRun, "which data is not"},
+		{Options{Path: "spark", Overwrite: true}, AtomicRun, "which _SUCCESS is not"},
+		{Options{Path: "full.txt", Overwrite: true, Inputs: []string{"./full.txt"}}, AtomicRun, "the input"},
+		{Options{Path: "full", Overwrite: true, Inputs: []string{"full/*"}}, AtomicRun, "the input"},
+		{Options{Path: ".", Overwrite: true}, AtomicRun, "current directory"},
+		{Options{Path: "spark"}, FirstRun, "earlier output"},
+		{Options{Path: "out.csv"}, FirstRun, "name a directory"},
+		{Options{Path: "out", Overwrite: true}, LaterRun, "without --state"},
+		{Options{Path: "out", Compress: "lz4"}, AtomicRun, "gzip or zstd"},
+		{Options{Path: "out.csv", Compress: Gzip}, AtomicRun, "in .gz"},
+		{Options{Path: "out.csv", PartitionBy: []string{"a"}}, AtomicRun, "name a directory"},
+		{Options{Path: "-", PartitionBy: []string{"a"}}, AtomicRun, "name a directory"},
+		{Options{Path: "out", PartitionBy: []string{"a", "a"}}, AtomicRun, "each field once"},
+		{Options{Path: "out", RollSize: -1}, AtomicRun, "--roll-size"},
 	} {
-		before := outputTree(".")
-		expect.Error(t, CheckOutput(test.Output, test.run), test.words)
-		job := outputJob{Output: test.Output, fail: errBadInput}
+		before := listTree(".")
+		expect.Error(t, Check(t.Context(), test.Options, test.run), test.words)
+		job := testJob{Options: test.Options, fail: errBadInput}
 		if test.run != AtomicRun {
 			job = job.on(newFakeState("state"))
 		}
 		expect.Error(t, job.run(), test.words)
-		outputHas(t, ".", before...)
+		expectTree(t, ".", before...)
 	}
-	before := outputTree(".")
-	expect.NoError(t, errors.Join(CheckOutput(Output{Path: "a/b"}, AtomicRun), CheckOutput(Output{Path: "full"}, FirstRun)))
-	outputHas(t, ".", before...)
+	before := listTree(".")
+	expect.NoError(t, errors.Join(Check(t.Context(), Options{Path: "a/b"}, AtomicRun), Check(t.Context(), Options{Path: "full"}, FirstRun)))
+	expectTree(t, ".", before...)
 }
 
 func TestOutputCannotHoldAnother(t *testing.T) {
-	job := newOutputJob(t, []string{"a"})
-	job.beside = func(in flow.Stream[string]) { Write(in, partEncoder{}, "out/rejects") }
+	job := newJob(t, []string{"a"})
+	job.beside = func(in flow.Stream[string]) { To(in, partEncoder{}, Options{Path: "out/rejects"}) }
 	expect.Error(t, job.run(), "beside it")
 	expect.NoError(t, job.on(newFakeState("state")).run())
-	expect.NoError(t, outputJob{Output: Output{Path: "out/rejects"}, rounds: job.rounds}.complete())
+	expect.NoError(t, testJob{Options: Options{Path: "out/rejects"}, rounds: job.rounds}.complete())
 }
 
 func TestOverwriteSparesAFileAddedDuringTheRun(t *testing.T) {
-	job := newOutputJob(t, []string{"a"})
+	job := newJob(t, []string{"a"})
 	job.Overwrite = true
 	job.mustComplete(t)
 	job.beside = whenWritten(func() { _ = os.WriteFile("out/notes", nil, 0o666) })
 	expect.Error(t, job.run(), "notes")
-	outputHas(t, "out", "_SUCCESS", "notes", "part-00000.txt")
+	expectTree(t, "out", "_SUCCESS", "notes", "part-00000.txt")
 }
 
 func TestSecondReplayLeavesALiveOneAlone(t *testing.T) {
-	job := newOutputJob(t, []string{"a"})
+	job := newJob(t, []string{"a"})
 	second, err := job, error(nil)
 	job.beside = whenWritten(func() { err = second.run() })
 	job.mustComplete(t)
@@ -199,7 +199,7 @@ func TestSecondReplayLeavesALiveOneAlone(t *testing.T) {
 }
 
 func TestOutputFileCountDoesNotFollowCheckpoints(t *testing.T) {
-	job := newOutputJob(t)
+	job := newJob(t)
 	for i := range 100 {
 		job.rounds = append(job.rounds, []string{fmt.Sprint(i)}[:i%3%2])
 	}
@@ -212,9 +212,9 @@ func TestOutputFileCountDoesNotFollowCheckpoints(t *testing.T) {
 }
 
 func TestOutputEndsAPartOnTimeWithoutNewInput(t *testing.T) {
-	job := newOutputJob(t, []string{"a"}, []string{"b"}, []string{"c"})
+	job := newJob(t, []string{"a"}, []string{"b"}, []string{"c"})
 	p := flow.New(flow.Options{})
-	To(flowtest.Rounds[string]{Items: job.rounds, Endless: true}.Read(p), partEncoder{}, Output{Path: "out", RollInterval: 100 * time.Millisecond})
+	To(flowtest.Rounds[string]{Items: job.rounds, Endless: true}.Read(p), partEncoder{}, Options{Path: "out", RollInterval: 100 * time.Millisecond})
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	go func() {
 		for ctx.Err() == nil && job.complete() != nil {
@@ -227,7 +227,7 @@ func TestOutputEndsAPartOnTimeWithoutNewInput(t *testing.T) {
 		t.Fatal("the open part was not published")
 	}
 	stats, size := &p.Stages()[1].Stats, 0
-	names := outputTree("out") // which has nothing hidden, since there is no state
+	names := listTree("out") // which has nothing hidden, since there is no state
 	for _, name := range names {
 		content, err := os.ReadFile(filepath.Join("out", name))
 		expect.NoError(t, err)
@@ -239,7 +239,7 @@ func TestOutputEndsAPartOnTimeWithoutNewInput(t *testing.T) {
 }
 
 func TestOutputPartitionsStayInside(t *testing.T) {
-	job := newOutputJob(t, []string{"../../x,1", ",2", "..,3", "a b=%,4", "\x00\xff,5"})
+	job := newJob(t, []string{"../../x,1", ",2", "..,3", "a b=%,4", "\x00\xff,5"})
 	job.PartitionBy = []string{"k"}
 	job.mustComplete(t)
 	names, _ := filepath.Glob("out/*=*")

@@ -1,4 +1,4 @@
-package fs
+package filesink
 
 import (
 	"bytes"
@@ -19,10 +19,11 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
 	"github.com/streamer/streamer/internal/base/disk"
-	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/filesink/localdir"
 	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
@@ -64,7 +65,7 @@ func (e partEncoder) Sealer(extension string) func(io.Writer, io.Reader) error {
 		return nil
 	}
 	return func(file io.Writer, spool io.Reader) error {
-		return filesink.Copy(file, io.MultiReader(spool, strings.NewReader(partTrailer)))
+		return copySpool(file, io.MultiReader(spool, strings.NewReader(partTrailer)))
 	}
 }
 
@@ -102,7 +103,7 @@ func visibleFiles(root string) (names []string, err error) {
 			return disk.Ignore(err, os.ErrNotExist)
 		case strings.HasPrefix(entry.Name(), "."):
 			return filepath.SkipDir
-		case !entry.IsDir() && entry.Name() != filesink.Success:
+		case !entry.IsDir() && entry.Name() != Success:
 			names = append(names, name)
 		}
 		return nil
@@ -125,38 +126,50 @@ func visibleRecords(root string) (all []string, err error) {
 	return all, err
 }
 
-// An outputJob writes rounds of records, with a checkpoint after each.
-type outputJob struct {
-	Output
+// A testJob writes rounds of records, with a checkpoint after each.
+type testJob struct {
+	Options
 	sealed bool
 	rounds [][]string
 	fail   error // after the last round
 	store  checkpoint.Store
 	disk   disk.FS
+	// remote makes the directory a plain filestore.FileSystem, as HDFS would be.
+	remote bool
 	// beside adds more to the pipeline.
 	beside func(flow.Stream[string])
 }
 
-func (j outputJob) run() error {
+type withoutDisk struct{ filestore.WritableStore }
+
+func (s withoutDisk) WriteTraits() filestore.WriteTraits {
+	return filestore.WriteTraits{FileSystem: s.WritableStore.WriteTraits().FileSystem}
+}
+
+func (j testJob) run() error {
 	if j.disk == nil {
 		j.disk = disk.OS{}
 	}
 	p := flow.New(flow.Options{Store: j.store})
 	in := flowtest.Rounds[string]{Items: j.rounds, Err: j.fail}.Read(p)
-	outputOn(j.disk, in, partEncoder{j.sealed}, j.Output)
+	j.Store = localdir.New(j.disk)
+	if j.remote {
+		j.Store = withoutDisk{j.Store}
+	}
+	To(in, partEncoder{j.sealed}, j.Options)
 	if j.beside != nil {
 		j.beside(in)
 	}
 	return p.Run(context.Background())
 }
 
-func (j outputJob) on(state *fakeState) outputJob {
+func (j testJob) on(state *fakeState) testJob {
 	j.store = state.open()
 	return j
 }
 
 // matches compares records with the job's. Order holds within a partition.
-func (j outputJob) matches(got []string) error {
+func (j testJob) matches(got []string) error {
 	want := slices.Concat(j.rounds...)
 	folder := func(record string) []string { return strings.Split(record, ",")[:len(j.PartitionBy)] }
 	for _, records := range [][]string{got, want} {
@@ -168,19 +181,19 @@ func (j outputJob) matches(got []string) error {
 	return nil
 }
 
-func (j outputJob) complete() error {
+func (j testJob) complete() error {
 	got, err := visibleRecords(j.Path)
 	return cmp.Or(err, j.matches(got))
 }
 
-func (j outputJob) mustComplete(t *testing.T) {
+func (j testJob) mustComplete(t *testing.T) {
 	t.Helper()
 	expect.NoError(t, j.run())
 	expect.NoError(t, j.complete())
 }
 
-// outputTree lists everything below root, hidden or not.
-func outputTree(root string) (names []string) {
+// listTree lists everything below root, hidden or not.
+func listTree(root string) (names []string) {
 	_ = filepath.WalkDir(root, func(name string, _ os.DirEntry, err error) error {
 		if err == nil && name != root {
 			names = append(names, filepath.ToSlash(name[len(root)+1:]))
@@ -207,7 +220,7 @@ func (s *fakeState) open() checkpoint.Store {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.owner.Epoch++
-	return &fakeOpening{state: s, owner: s.owner}
+	return &fakeOpening{Store: checkpoint.Transient(), state: s, owner: s.owner}
 }
 
 func (s *fakeState) clone() *fakeState {
@@ -219,7 +232,7 @@ func (s *fakeState) clone() *fakeState {
 }
 
 type fakeOpening struct {
-	checkpoint.Store // outputs need no blobs
+	checkpoint.Store // for blobs, which these small parts never need
 	state            *fakeState
 	owner            checkpoint.Owner
 }

@@ -1,6 +1,6 @@
 //go:build unix
 
-package fs
+package filesink
 
 import (
 	"errors"
@@ -18,7 +18,7 @@ import (
 )
 
 func TestOutputHasMorePartitionsThanDescriptors(t *testing.T) {
-	job := outputJob{Output: Output{PartitionBy: []string{"k"}}, rounds: make([][]string, 3)}
+	job := testJob{Options: Options{PartitionBy: []string{"k"}}, rounds: make([][]string, 3)}
 	for i := range 6000 {
 		job.rounds[i/2000] = append(job.rounds[i/2000], fmt.Sprintf("%d,%d%s", i%2000, i, strings.Repeat(" ", i/2000*2500)))
 	}
@@ -43,18 +43,18 @@ func TestOutputAndStateOnDifferentMounts(t *testing.T) {
 	store, err := checkpoint.Open(t.TempDir())
 	expect.NoError(t, err)
 	defer store.Close()
-	outputJob{Output: Output{Path: crashRoot(t)}, rounds: crashRounds, store: store}.mustComplete(t)
-	expect.Error(t, CheckOutput(Output{Path: "/dev/shm"}, AtomicRun), "mount point")
+	testJob{Options: Options{Path: crashRoot(t)}, rounds: crashRounds, store: store}.mustComplete(t)
+	expect.Error(t, Check(t.Context(), Options{Path: "/dev/shm"}, AtomicRun), "mount point")
 }
 
 func TestOutputThatIsReadOnly(t *testing.T) {
-	job, state := newOutputJob(t, []string{"a"}), newFakeState("state")
+	job, state := newJob(t, []string{"a"}), newFakeState("state")
 	expect.NoError(t, os.Mkdir("locked", 0o555))
 	if disk.Writable("locked") == nil {
 		t.Skip("permissions do not bind this user")
 	}
 	job.Path = "locked/out"
-	for _, err := range []error{job.run(), job.on(state).run(), CheckOutput(job.Output, LaterRun)} {
+	for _, err := range []error{job.run(), job.on(state).run(), Check(t.Context(), job.Options, LaterRun)} {
 		expect.Error(t, err, "make it writable")
 	}
 	expect.NoError(t, os.Chmod("locked", 0o755))
@@ -62,7 +62,7 @@ func TestOutputThatIsReadOnly(t *testing.T) {
 }
 
 func TestOverwriteKeepsLinksAndPermissions(t *testing.T) {
-	job := newOutputJob(t, []string{"a"})
+	job := newJob(t, []string{"a"})
 	job.Overwrite = true
 	expect.NoError(t, errors.Join(os.Mkdir("real", 0o700), os.WriteFile("real.txt", []byte("old"), 0o600)))
 	for link, mode := range map[string]os.FileMode{"link": 0o700, "link.txt": 0o600} {
@@ -82,7 +82,7 @@ func TestOverwriteKeepsLinksAndPermissions(t *testing.T) {
 }
 
 func TestOutputToAPipe(t *testing.T) {
-	job := newOutputJob(t, []string{"a", strings.Repeat("b", 200_000)}, []string{"c"})
+	job := newJob(t, []string{"a", strings.Repeat("b", 200_000)}, []string{"c"})
 	expect.NoError(t, syscall.Mkfifo("pipe", 0o600))
 	through := func(read func(*os.File) error) error {
 		done := make(chan error)
@@ -98,7 +98,7 @@ func TestOutputToAPipe(t *testing.T) {
 		job.sealed = job.Path == "a.sealed"
 		if job.Path == "a.txt.gz" {
 			job.Compress = Gzip
-		} else if err := through(func(*os.File) error { return nil }); !errors.Is(err, ErrClosedPipe) {
+		} else if err := through(func(*os.File) error { return nil }); !errors.Is(err, syscall.EPIPE) {
 			t.Errorf("%s: a closed pipe gave %v", job.Path, err)
 		}
 		expect.NoError(t, through(func(pipe *os.File) error {

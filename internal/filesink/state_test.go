@@ -1,4 +1,4 @@
-package fs
+package filesink
 
 import (
 	"context"
@@ -18,8 +18,8 @@ import (
 )
 
 // interruptedJob has published a, holds b in an open part, and has lost c.
-func interruptedJob(t *testing.T, sealed bool) (outputJob, *fakeState) {
-	job, state := newOutputJob(t, []string{"a"}, []string{"b"}, []string{"c"}), newFakeState("state")
+func interruptedJob(t *testing.T, sealed bool) (testJob, *fakeState) {
+	job, state := newJob(t, []string{"a"}, []string{"b"}, []string{"c"}), newFakeState("state")
 	job.RollInterval, job.sealed = time.Hour, sealed
 	state.around = func(save func() error) error {
 		if err := save(); err != nil || string(state.tables["positions"]["rounds"]) != "2" {
@@ -35,14 +35,14 @@ func interruptedJob(t *testing.T, sealed bool) (outputJob, *fakeState) {
 func TestOpenPartNeedsNoInput(t *testing.T) {
 	job, state := interruptedJob(t, false)
 	// Nor does it mind new options.
-	expect.NoError(t, outputJob{Output: Output{Path: "./out/", Compress: Gzip}}.on(state).run())
+	expect.NoError(t, testJob{Options: Options{Path: "./out/", Compress: Gzip}}.on(state).run())
 	job.rounds = job.rounds[:2]
 	expect.NoError(t, job.complete())
 }
 
 func TestOpenPartNeedsItsSealer(t *testing.T) {
 	job, state := interruptedJob(t, true)
-	expect.Error(t, outputJob{Output: job.Output}.on(state).run(), "--output-format")
+	expect.Error(t, testJob{Options: job.Options}.on(state).run(), "--output-format")
 	job.on(state).mustComplete(t)
 }
 
@@ -77,12 +77,16 @@ func TestOutputThatVanished(t *testing.T) {
 }
 
 func TestOutputThatVanishesAtAnySave(t *testing.T) {
-	for at := 2; at <= 5; at++ {
-		job, state := newOutputJob(t, []string{"a"}, []string{"b"}, []string{"c"}), newFakeState("state")
+	for at := 1; at <= 4; at++ {
+		job, state := newJob(t, []string{"a"}, []string{"b"}, []string{"c"}), newFakeState("state")
 		job.RollInterval = -1
 		saves := 0
 		state.around = func(save func() error) error {
-			if saves++; saves == at {
+			if _, err := os.Stat("out"); err != nil && saves == 0 {
+				return save() // the output has yet to be claimed
+			}
+			saves++
+			if saves == at {
 				return errors.Join(os.Rename("out", "away"), save())
 			}
 			return save()
@@ -95,20 +99,20 @@ func TestOutputThatVanishesAtAnySave(t *testing.T) {
 }
 
 func TestOutputBelongsToOneState(t *testing.T) {
-	job, state := newOutputJob(t, []string{"a"}), newFakeState("state")
+	job, state := newJob(t, []string{"a"}), newFakeState("state")
 	job.on(state).mustComplete(t)
 	backup := state.clone()
 	job.rounds = append(job.rounds, []string{"b"})
 	job.on(state).mustComplete(t)
-	before := outputTree("out")
+	before := listTree("out")
 
 	for range 3 { // however often it tries
 		expect.Error(t, job.on(backup).run(), "old copy")
 	}
 	expect.Error(t, job.on(newFakeState("new")).run(), "another state")
 	expect.Error(t, job.run(), "not empty")
-	expect.Error(t, outputJob{Output: Output{Path: "out", Overwrite: true}}.run(), "only what a replay wrote")
-	outputHas(t, "out", before...)
+	expect.Error(t, testJob{Options: Options{Path: "out", Overwrite: true}}.run(), "only what a replay wrote")
+	expectTree(t, "out", before...)
 
 	expect.NoError(t, os.RemoveAll(filepath.Join("out", before[0])))
 	expect.Error(t, job.on(newFakeState("new")).run(), "earlier output")
@@ -122,12 +126,12 @@ func TestOutputMayMoveOrBeSpelledAnotherWay(t *testing.T) {
 	job.Path, job.rounds = "moved", append(job.rounds, []string{"d"})
 	job.on(state).mustComplete(t)
 
-	job.beside = func(in flow.Stream[string]) { Write(in, partEncoder{}, "moved") }
+	job.beside = func(in flow.Stream[string]) { To(in, partEncoder{}, Options{Path: "moved"}) }
 	expect.Error(t, job.on(state).run(), "only once")
 }
 
 func TestOutputOfBadRecordsMayBeClearedWhileRunning(t *testing.T) {
-	job, state := newOutputJob(t, []string{"a"}, []string{"b"}), newFakeState("state")
+	job, state := newJob(t, []string{"a"}, []string{"b"}), newFakeState("state")
 	job.OmitEmpty = true
 	cleared := make(chan error, 1)
 	state.around = func(save func() error) error {
@@ -143,14 +147,14 @@ func TestOutputOfBadRecordsMayBeClearedWhileRunning(t *testing.T) {
 		}
 		return nil
 	})
-	To(in, partEncoder{}, job.Output)
+	To(in, partEncoder{}, job.Options)
 	expect.NoError(t, p.Run(t.Context()))
-	expect.NoError(t, outputJob{Output: Output{Path: "away"}, rounds: job.rounds[:1]}.complete())
-	expect.NoError(t, outputJob{Output: job.Output, rounds: job.rounds[1:]}.complete())
+	expect.NoError(t, testJob{Options: Options{Path: "away"}, rounds: job.rounds[:1]}.complete())
+	expect.NoError(t, testJob{Options: job.Options, rounds: job.rounds[1:]}.complete())
 }
 
 func TestStateThatWroteNothingLetsGo(t *testing.T) {
-	job := newOutputJob(t)
+	job := newJob(t)
 	job.on(newFakeState("first")).mustComplete(t)
 	job.rounds = [][]string{{"a"}}
 	job.on(newFakeState("second")).mustComplete(t)
@@ -158,7 +162,7 @@ func TestStateThatWroteNothingLetsGo(t *testing.T) {
 
 func TestTwoPipelinesOnOneOutput(t *testing.T) {
 	for range 20 {
-		job := newOutputJob(t, []string{"a"})
+		job := newJob(t, []string{"a"})
 		var both sync.WaitGroup
 		var errs [2]error
 		for i := range errs {
@@ -171,13 +175,13 @@ func TestTwoPipelinesOnOneOutput(t *testing.T) {
 		expect.NoError(t, job.complete())
 		expect.Error(t, errors.Join(errs[:]...), "another state")
 	}
-	job := newOutputJob(t, []string{"a"})
-	job.beside = func(in flow.Stream[string]) { Write(in, partEncoder{}, "out/") }
+	job := newJob(t, []string{"a"})
+	job.beside = func(in flow.Stream[string]) { To(in, partEncoder{}, Options{Path: "out/"}) }
 	expect.Error(t, job.on(newFakeState("state")).run(), "only once")
 }
 
 func TestLanesShareAnOutput(t *testing.T) {
-	all := newOutputJob(t)
+	all := newJob(t)
 	all.PartitionBy, all.RollInterval = []string{"k"}, time.Hour
 	var lanes sync.WaitGroup
 	for lane := 1; lane <= 4; lane++ {
@@ -207,7 +211,7 @@ func TestLanesShareAnOutput(t *testing.T) {
 // The old owner is frozen before or after each save, while a new one does the whole job.
 func TestOvertakenOwnerPublishesNothingOfItsOwn(t *testing.T) {
 	for at, overtaken := 1, true; overtaken; at++ {
-		job, state := newOutputJob(t, []string{"a"}, []string{"b"}, []string{"c"}, []string{"d"}), newFakeState("state")
+		job, state := newJob(t, []string{"a"}, []string{"b"}, []string{"c"}, []string{"d"}), newFakeState("state")
 		job.RollInterval, overtaken = time.Hour, false
 		steps, newErr := 0, error(nil)
 		freeze := func() {

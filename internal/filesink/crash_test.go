@@ -1,4 +1,4 @@
-package fs
+package filesink
 
 import (
 	"cmp"
@@ -14,31 +14,35 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/internal/base/disk"
-	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/testutil/disktest"
 	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 type crashMode struct {
-	Output
-	sealed, durable, consumed, noExchange bool
+	Options
+	sealed, durable, consumed, noExchange, remote bool
 }
 
 // With an interval of an hour, the first checkpoint publishes, and later ones leave parts open.
 var crashModes = map[string]crashMode{
-	"directory":              {Output: Output{Path: "out", RollSize: 30}},
-	"directory, partitioned": {Output: Output{Path: "new/out", PartitionBy: []string{"k", "l"}, Compress: Zstd}},
-	"directory, sealed":      {Output: Output{Path: "out"}, sealed: true},
-	"file":                   {Output: Output{Path: "out.txt.gz"}},
-	"overwrite":              {Output: Output{Path: "out", Overwrite: true}},
-	"overwrite in two steps": {Output: Output{Path: "out", Overwrite: true}, noExchange: true},
-	"overwrite a file":       {Output: Output{Path: "out.txt", Overwrite: true}},
-	"state":                  {Output: Output{Path: "out", RollInterval: time.Hour, RollSize: 30}, durable: true},
-	"state, consumed":        {Output: Output{Path: "out", RollInterval: -1}, durable: true, consumed: true},
-	"state, compressed":      {Output: Output{Path: "out", RollInterval: time.Hour, Compress: Gzip}, durable: true},
-	"state, sealed":          {Output: Output{Path: "out", RollInterval: time.Hour}, durable: true, sealed: true},
-	"state, partitioned":     {Output: Output{Path: "out", RollInterval: time.Hour, PartitionBy: []string{"k", "l"}}, durable: true},
-	"state, bad records":     {Output: Output{Path: "out", RollInterval: time.Hour, OmitEmpty: true}, durable: true},
+	"directory":              {Options: Options{Path: "out", RollSize: 30}},
+	"directory, partitioned": {Options: Options{Path: "new/out", PartitionBy: []string{"k", "l"}, Compress: Zstd}},
+	"directory, sealed":      {Options: Options{Path: "out"}, sealed: true},
+	"file":                   {Options: Options{Path: "out.txt.gz"}},
+	"overwrite":              {Options: Options{Path: "out", Overwrite: true}},
+	"overwrite in two steps": {Options: Options{Path: "out", Overwrite: true}, noExchange: true},
+	"overwrite a file":       {Options: Options{Path: "out.txt", Overwrite: true}},
+	"state":                  {Options: Options{Path: "out", RollInterval: time.Hour, RollSize: 30}, durable: true},
+	"state, consumed":        {Options: Options{Path: "out", RollInterval: -1}, durable: true, consumed: true},
+	"state, compressed":      {Options: Options{Path: "out", RollInterval: time.Hour, Compress: Gzip}, durable: true},
+	"state, sealed":          {Options: Options{Path: "out", RollInterval: time.Hour}, durable: true, sealed: true},
+	"state, partitioned":     {Options: Options{Path: "out", RollInterval: time.Hour, PartitionBy: []string{"k", "l"}}, durable: true},
+	"state, bad records":     {Options: Options{Path: "out", RollInterval: time.Hour, OmitEmpty: true}, durable: true},
+
+	"remote, overwrite":         {Options: Options{Path: "out", Overwrite: true, PartitionBy: []string{"k"}}, remote: true, noExchange: true},
+	"remote, overwrite a file":  {Options: Options{Path: "out.txt", Overwrite: true}, remote: true, noExchange: true},
+	"remote state, consumed":    {Options: Options{Path: "out", RollInterval: -1}, remote: true, durable: true, consumed: true},
+	"remote state, partitioned": {Options: Options{Path: "out", RollInterval: time.Hour, PartitionBy: []string{"k"}}, remote: true, durable: true, sealed: true},
 }
 
 var crashRounds = [][]string{{"a,x,1", "a,x,2"}, {"a,x,3", "b,y,4"}, {"b,y,5", "a,x,6", "a,x,7"}, {"a,x,8"}}
@@ -59,7 +63,7 @@ func (c crashTrial) run(root string) (fsys *disktest.FS, failed bool, err error)
 	}
 	fsys = disktest.New(root)
 	fsys.NoExchange = c.noExchange
-	job := outputJob{Output: c.Output, sealed: c.sealed, rounds: crashRounds, disk: fsys}
+	job := testJob{Options: c.Options, sealed: c.sealed, remote: c.remote, rounds: crashRounds, disk: fsys}
 	job.Path = filepath.Join(root, c.Path)
 	old := job
 	old.rounds = nil
@@ -98,7 +102,7 @@ func (c crashTrial) run(root string) (fsys *disktest.FS, failed bool, err error)
 	return fsys, failed, c.repeat(job, old)
 }
 
-func (c crashTrial) resume(fsys *disktest.FS, job outputJob, state *fakeState) error {
+func (c crashTrial) resume(fsys *disktest.FS, job testJob, state *fakeState) error {
 	// Whatever is visible must be whole.
 	taken, err := visibleRecords(job.Path)
 	if err != nil {
@@ -117,7 +121,7 @@ func (c crashTrial) resume(fsys *disktest.FS, job outputJob, state *fakeState) e
 	if err := job.on(state).run(); err != nil {
 		return fmt.Errorf("recovering: %w", err)
 	}
-	for _, name := range outputTree(job.Path) {
+	for _, name := range listTree(job.Path) {
 		if strings.HasPrefix(name, ".") && strings.Count(name, "/") == 2 && !strings.Contains(name, "begun") {
 			return fmt.Errorf("recovery left %s", name)
 		}
@@ -134,7 +138,7 @@ func (c crashTrial) resume(fsys *disktest.FS, job outputJob, state *fakeState) e
 	return cmp.Or(err, job.matches(append(taken, got...)))
 }
 
-func (c crashTrial) repeat(job, old outputJob) error {
+func (c crashTrial) repeat(job, old testJob) error {
 	oldOrNew := func() error {
 		if _, err := os.Stat(job.Path); err != nil {
 			return old.matches(nil)
@@ -168,8 +172,8 @@ func manifestIsTrue(dir string) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return err
 	}
-	content, err := os.ReadFile(filepath.Join(dir, filesink.Success))
-	manifest, ours := filesink.ParseManifest(content)
+	content, err := os.ReadFile(filepath.Join(dir, Success))
+	manifest, ours := ParseManifest(content)
 	names, _ := visibleFiles(dir)
 	if !ours || len(manifest.Parts) != len(names) {
 		return cmp.Or(err, fmt.Errorf("the manifest of %d parts is %q", len(names), content))

@@ -23,7 +23,7 @@ func TestAnyValueIsOneFolderAndComesBack(t *testing.T) {
 	}
 	for range 5000 {
 		name, value := text(), text()
-		path, err := appendFolder(nil, []string{name}, []string{value})
+		path, err := newPartitions([]string{name}).appendFolder(nil, []string{value})
 		folder := strings.TrimSuffix(string(path), "/")
 		left, right, _ := strings.Cut(folder, "=")
 		gotName, _ := url.PathUnescape(left)
@@ -52,7 +52,7 @@ func TestFoldersAreEscapedAsHiveDoes(t *testing.T) {
 		{"k", Null, "k=%5F" + Null[1:] + "/"},
 		{"k", "a._COPYING_", "k=a._COPYING%5F/"},
 	} {
-		if got, err := appendFolder(nil, []string{test.name}, []string{test.value}); string(got) != test.want || err != nil {
+		if got, err := newPartitions([]string{test.name}).appendFolder(nil, []string{test.value}); string(got) != test.want || err != nil {
 			t.Errorf("%q=%q gives %q, %v, want %q", test.name, test.value, got, err, test.want)
 		}
 	}
@@ -61,7 +61,7 @@ func TestFoldersAreEscapedAsHiveDoes(t *testing.T) {
 func TestNamesFile(t *testing.T) {
 	for name, want := range map[string]bool{
 		"out.csv": true, "a/out.JSONL.gz": true, "s3://b/out.parquet": true, ".hidden.csv": true,
-		"out": false, "out.csv/": false, "a.b/out": false, "run.2024": false, "out.v2": false, ".out": false, ".": false, "..": false, "": false,
+		"s3://my.bucket": false, "out": false, "out.csv/": false, "a.b/out": false, "run.2024": false, "out.v2": false, ".out": false, ".": false, "..": false, "": false,
 	} {
 		if NamesFile(name) != want {
 			t.Errorf("NamesFile(%q) = %v", name, !want)
@@ -70,8 +70,8 @@ func TestNamesFile(t *testing.T) {
 }
 
 func TestManifest(t *testing.T) {
-	commit := Commit[int]{Parts: []Part[int]{{Entry: Entry{"k=b/part-00000.csv", 1}}, {Entry: Entry{"k=a/part-00001.csv", 2}}}}
-	manifest, ours := ParseManifest(commit.Manifest())
+	commit := commit[int]{Parts: []partRef[int]{{Entry: Entry{"k=b/part-00000.csv", 1}}, {Entry: Entry{"k=a/part-00001.csv", 2}}}}
+	manifest, ours := ParseManifest(commit.manifest())
 	if !ours || !manifest.Lists("k=a/part-00001.csv") || !manifest.Lists("k=b/part-00000.csv") || manifest.Lists("part-00000.csv") {
 		t.Errorf("got %+v, %v", manifest, ours)
 	}
@@ -83,29 +83,29 @@ func TestManifest(t *testing.T) {
 }
 
 type nowhere struct {
-	Destination[int]
-	Draft[int]
+	destination[int]
+	draft[int]
 }
 
-func (n nowhere) Create(context.Context, string, Seal) (Draft[int], error) { return n, nil }
-func (nowhere) Write(p []byte) (int, error)                                { return io.Discard.Write(p) }
+func (n nowhere) create(context.Context, string, sealFunc) (draft[int], error) { return n, nil }
+func (nowhere) Write(p []byte) (int, error)                                    { return io.Discard.Write(p) }
 
 func TestRoutingDoesNotAllocate(t *testing.T) {
-	f := format{sealer: func(string) Seal { return nil }, keys: []string{"k"}}
+	f := format{sealer: func(string) sealFunc { return nil }, partitions: newPartitions([]string{"k"})}
 	s := &sink[int]{
-		Output: Output[int]{Options: Options{RollSize: 1 << 40}, Destination: nowhere{}},
-		stage:  flow.New(flow.Options{}).Stage("out"), format: f, open: map[string]*part[int]{}, ctx: t.Context(),
+		run:         &run{output: &output{Options: Options{RollSize: 1 << 40}, stage: flow.New(flow.Options{}).Stage("out")}},
+		destination: nowhere{}, format: f, open: map[string]*part[int]{}, ctx: t.Context(),
 	}
 	var chunks flow.Batch[flow.Chunk]
 	for i := range 1000 {
 		key := []string{"a/b", "é", "", "d"}[i%4]
 		chunks.Items = append(chunks.Items, flow.Chunk{Layout: &flow.Layout{}, Keys: []string{key}, Data: make([]byte, 300), Records: 1})
 	}
-	cut := cutter{format: f}
+	cut := pieceMaker{format: f}
 	var pieces flow.Batch[piece]
 	allocations := testing.AllocsPerRun(10, func() {
 		pieces.Items = pieces.Items[:0]
-		if cut.step(t.Context(), &chunks, &pieces) != nil || s.Write(t.Context(), pieces.Items) != nil {
+		if cut.step(t.Context(), &chunks, &pieces) != nil || s.route(pieces.Items) != nil {
 			t.Fatal("writing failed")
 		}
 	})
