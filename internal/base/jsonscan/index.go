@@ -37,7 +37,7 @@ type view struct {
 }
 
 func (x *index) view() view {
-	return view{unchecked.TextOf(unchecked.String(x.padded)), unchecked.Uint32sOf(x.stops)}
+	return view{unchecked.TextOfBytes(x.padded), unchecked.Uint32sOf(x.stops)}
 }
 
 func (v view) stop(i int) int { return int(v.stops.At(i)) }

@@ -38,7 +38,7 @@ others:
 		if int(m.NameEnd-m.NameStart) != len(name) {
 			continue
 		}
-		// Names are short, and mostly differ at once: a call would take longer.
+		// Names are short and usually differ in the first byte, so this loop beats ==.
 		for k, char := range []byte(text[m.NameStart:m.NameEnd]) {
 			if char != name[k] {
 				continue others

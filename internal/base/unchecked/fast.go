@@ -14,6 +14,9 @@ type Text struct{ first unsafe.Pointer }
 // TextOf returns a reader of text.
 func TextOf(text string) Text { return Text{unsafe.Pointer(unsafe.StringData(text))} }
 
+// TextOfBytes returns a reader of bytes. It is cheaper than TextOf(String(bytes)).
+func TextOfBytes(bytes []byte) Text { return Text{unsafe.Pointer(unsafe.SliceData(bytes))} }
+
 // Byte returns the byte at a position.
 func (t Text) Byte(at int) byte { return *(*byte)(unsafe.Add(t.first, at)) }
 
@@ -44,10 +47,12 @@ func (u Uint32s) At(i int) uint32 { return *(*uint32)(unsafe.Add(u.first, 4*i)) 
 // Set changes element i.
 func (u Uint32s) Set(i int, value uint32) { *(*uint32)(unsafe.Add(u.first, 4*i)) = value }
 
-// The processor cannot predict a branch on the length of a short text, so the
-// next three functions read a fixed number of bytes, which may go past its end.
+// The processor cannot predict a branch on the length of a short text, so Peek8,
+// Peek16 and Append read a fixed number of bytes, which may go past its end.
 // Like the runtime's own hash function, they do so only within the text's page
 // of memory, where a read cannot fault.
+
+// page is the smallest size of a page of memory.
 const page = 4096
 
 // Peek8 returns the first eight bytes of a text, in little-endian order. Those

@@ -17,6 +17,9 @@ type Text struct{ text string }
 // TextOf returns a reader of text.
 func TextOf(text string) Text { return Text{text} }
 
+// TextOfBytes returns a reader of bytes.
+func TextOfBytes(bytes []byte) Text { return Text{String(bytes)} }
+
 // Byte returns the byte at a position.
 func (t Text) Byte(at int) byte { return t.text[at] }
 

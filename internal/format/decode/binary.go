@@ -149,7 +149,7 @@ func isHadoopBlock(head string) bool {
 }
 
 // hasBinaryHeader reports whether a sample starts with several small binary
-// numbers. That gives away a file which is mostly text after its header.
+// numbers. That identifies a binary file which is mostly text after its header.
 func hasBinaryHeader(sample string) bool {
 	header := sample[:min(len(sample), 64)]
 	return strings.Count(header, "\x00") >= 16 && countBinary(header).nulRuns >= 4

@@ -123,7 +123,8 @@ func (d *Decoder) Transcoder(head []byte) func(io.Reader) io.Reader {
 // Inspect implements flow.Decoder.
 func (d *Decoder) Inspect(file *flow.File, head []byte, end flow.End) (flow.Head, error) {
 	text, marked := strings.CutPrefix(unchecked.String(head), format.ByteOrderMark)
-	if end != flow.AtEOF && !marked && strings.HasPrefix(format.ByteOrderMark, text) {
+	mayBecomeMark := len(text) < len(format.ByteOrderMark) && text == format.ByteOrderMark[:len(text)]
+	if end != flow.AtEOF && !marked && mayBecomeMark {
 		return flow.Head{}, flow.ErrShortHead
 	}
 	// The inspector's memory holds the column names until they have been encoded.
