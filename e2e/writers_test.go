@@ -118,7 +118,8 @@ func TestEveryLineOnceWhateverToolsDoToAFile(t *testing.T) {
 				w.shell("in/"+name, "log 1 100 >app.log")
 			}
 			w.begin()
-			if w.awaitLines(100 * len(names)); mode == "down" {
+			w.awaitLines(100 * len(names))
+			if mode == "down" {
 				w.kill()
 			}
 			for _, name := range names {

@@ -318,7 +318,8 @@ func TestEventTimeWaitsForTheBacklogToSettle(t *testing.T) {
 	in.source = func(p *flow.Pipeline, input filesource.Input) flow.Stream[string] {
 		count := 0
 		return flow.Serial(filesource.From(p, in.decoder, input), func(_ context.Context, in, out *flow.Batch[string]) error {
-			if count += len(in.Items); in.Barrier != nil && in.Barrier.CaughtUp {
+			count += len(in.Items)
+			if in.Barrier != nil && in.Barrier.CaughtUp {
 				before.CompareAndSwap(0, int64(count))
 			}
 			out.Items = append(out.Items, in.Items...)

@@ -8,23 +8,23 @@ import (
 	"github.com/streamer/streamer/internal/localfs"
 )
 
-// deaf is the local file system without change events.
-type deaf struct {
+// eventless is the local file system without change events.
+type eventless struct {
 	*localfs.FS
 	refusal error
 }
 
-func (d deaf) Traits() filestore.Traits {
+func (d eventless) Traits() filestore.Traits {
 	return filestore.Traits{Mutable: d, Notifier: d}
 }
 
-func (d deaf) Follow(string) error { return d.refusal }
+func (d eventless) Follow(string) error { return d.refusal }
 
 func TestFilesAreFoundWithoutEvents(t *testing.T) {
 	for name, refusal := range map[string]error{"silent mount": nil, "watch limit": syscall.ENOSPC} {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
-			in.input.Volumes = []filestore.Volume{deaf{new(localfs.FS), refusal}}
+			in.input.Volumes = []filestore.Volume{eventless{new(localfs.FS), refusal}}
 			in.write("a", "1\n")
 			in.watch()
 			in.expect("1")

@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	settle   = 150 * time.Millisecond
-	patience = 30 * time.Second
+	settle    = 150 * time.Millisecond
+	waitLimit = 30 * time.Second
 )
 
 func TestMain(m *testing.M) {
@@ -152,7 +152,7 @@ func (in *inbox) watch() {
 
 func (in *inbox) until(what string, holds func() bool) {
 	in.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !holds(); time.Sleep(2 * time.Millisecond) {
 		select {
 		case <-in.ended:
 			deadline = time.Time{}
@@ -202,7 +202,7 @@ func (in *inbox) expect(want ...string) {
 	equal(in.T, slices.Sorted(slices.Values(in.lines.Items())), slices.Sorted(slices.Values(want)))
 }
 
-// expectFinally is expect once nothing more can come: a run that ends judges every file.
+// expectFinally is expect once nothing more can come: a run that ends classifies every file.
 func (in *inbox) expectFinally(want ...string) {
 	in.Helper()
 	in.expect(want...)

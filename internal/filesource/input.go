@@ -64,7 +64,7 @@ type Input struct {
 	After After
 	// KeepReceipts is how long a file that has gone is remembered. The default is a day.
 	KeepReceipts time.Duration
-	// GiveUp is how long a run that does not Watch waits for a volume that is
+	// GiveUp is how long a run that does not Watch waits for a store that is
 	// unavailable. The default is 2 minutes.
 	GiveUp time.Duration
 
@@ -99,7 +99,7 @@ const (
 // leaves it in place.
 type After struct {
 	Delete bool
-	// MoveTo is a folder on the file's volume. The path below the input is kept.
+	// MoveTo is a folder in the file's store. The path below the input is kept.
 	MoveTo string
 	// Delay is how long the file must have been unchanged. Under Watch the default
 	// is a minute. A negative Delay is none.

@@ -33,7 +33,8 @@ func TestConformance(t *testing.T) {
 					}
 				}
 				return flowtest.Source{Read: open(false), Watch: open(true), Add: func(records []string) error {
-					switch count++; kind {
+					count++
+					switch kind {
 					case "appended":
 						in.append("log", text(records))
 					case "dropped":
@@ -173,7 +174,8 @@ func TestOriginsAndOrder(t *testing.T) {
 		got.Record(flow.Serial(lines, func(_ context.Context, in, out *flow.Batch[string]) error {
 			for i, line := range in.Items {
 				at := in.Origin(i)
-				if line = fmt.Sprintf("%s %v %d %s", at.File.Path, at.File.Fields, at.Line, line); !strings.Contains(line, "utf16") {
+				line = fmt.Sprintf("%s %v %d %s", at.File.Path, at.File.Fields, at.Line, line)
+				if !strings.Contains(line, "utf16") {
 					line += fmt.Sprint(" at ", at.Offset)
 				}
 				out.Items = append(out.Items, line)

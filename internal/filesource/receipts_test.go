@@ -120,7 +120,7 @@ func TestMoveJustBeforeACrashIsBooked(t *testing.T) {
 	in.must(os.Rename(in.path("a"), filepath.Join(in.input.After.MoveTo, "a")))
 	in.replay()
 	if in.exists("a.ok") {
-		t.Error("the marker would vouch for the next file")
+		t.Error("the marker would release the next file")
 	}
 	in.withStore(func(store checkpoint.Store) {
 		_, err := filesource.Redo(in.Context(), store, filesource.Selection{})
@@ -130,21 +130,21 @@ func TestMoveJustBeforeACrashIsBooked(t *testing.T) {
 	in.expect("a", "a")
 }
 
-// doomed is the local file system of a process that dies as it removes a file.
-type doomed struct {
+// dying is the local file system of a process that dies as it removes a file.
+type dying struct {
 	*localfs.FS
 	removes bool
 	dead    *atomic.Bool
 }
 
-func (d doomed) Stat(ctx context.Context, path string) (filestore.Info, error) {
+func (d dying) Stat(ctx context.Context, path string) (filestore.Info, error) {
 	if d.dead.Load() {
 		return filestore.Info{}, errors.New("died")
 	}
 	return d.FS.Stat(ctx, path)
 }
 
-func (d doomed) Remove(ctx context.Context, info filestore.Info) error {
+func (d dying) Remove(ctx context.Context, info filestore.Info) error {
 	if d.removes {
 		_ = d.FS.Remove(ctx, info)
 	}
@@ -166,7 +166,7 @@ func TestRemovalThatWasNeverBooked(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
 			in.input.After.Delete = true
-			in.input.Volumes = []filestore.Volume{doomed{new(localfs.FS), c.removes, new(atomic.Bool)}}
+			in.input.Volumes = []filestore.Volume{dying{new(localfs.FS), c.removes, new(atomic.Bool)}}
 			in.write("a", "1\n")
 			if in.state.Run(t.Context(), flow.Options{}, in.build(in.input)) == nil {
 				t.Fatal("the run survived")
@@ -174,7 +174,8 @@ func TestRemovalThatWasNeverBooked(t *testing.T) {
 			in.input.Volumes = nil
 			in.append("a", c.then)
 			in.replay()
-			if equal(t, in.lines.Items(), c.want); in.exists("a") {
+			equal(t, in.lines.Items(), c.want)
+			if in.exists("a") {
 				t.Error("the file was not removed")
 			}
 		})
@@ -226,7 +227,8 @@ func TestRemovalIsBookedOnlyOnceItIsDurable(t *testing.T) {
 	in.rename(".on-disk", "a")
 	in.input.Volumes = nil
 	in.replay()
-	if in.expect("1"); in.exists("a") {
+	in.expect("1")
+	if in.exists("a") {
 		t.Error("the file was not removed")
 	}
 }
@@ -238,7 +240,8 @@ func TestBacklogGrowsWhileTheOutputIsBlocked(t *testing.T) {
 	defer unblock()
 	in.source = func(p *flow.Pipeline, input filesource.Input) flow.Stream[string] {
 		return flow.Serial(filesource.From(p, in.decoder, input), func(_ context.Context, in, out *flow.Batch[string]) error {
-			if out.Items = append(out.Items, in.Items...); slices.Contains(in.Items, "block") {
+			out.Items = append(out.Items, in.Items...)
+			if slices.Contains(in.Items, "block") {
 				stats <- &p.Stages()[0].Stats
 				<-blocked
 			}

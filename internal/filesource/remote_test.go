@@ -14,7 +14,7 @@ import (
 	"github.com/streamer/streamer/connectors/filestore"
 )
 
-// A bucket is a remote volume in memory, on which every third request fails.
+// A bucket is a remote store in memory, on which every third request fails.
 type bucket struct {
 	filestore.Volume // what it cannot do
 
@@ -46,7 +46,8 @@ func (b *bucket) put(key string, o object) {
 func (b *bucket) request() (map[string]object, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.requests++; b.down || b.requests%3 == 0 {
+	b.requests++
+	if b.down || b.requests%3 == 0 {
 		return nil, filestore.ErrUnavailable
 	}
 	return maps.Clone(b.objects), nil

@@ -98,7 +98,8 @@ func TestCopytruncateUnderAWriter(t *testing.T) {
 	in.replay()
 	read := map[string]int{}
 	for _, line := range in.lines.Items() {
-		if read[line]++; read[line] > 1 {
+		read[line]++
+		if read[line] > 1 {
 			t.Fatalf("%q was read twice", line)
 		}
 	}
@@ -228,7 +229,8 @@ func TestEqualFileThatCannotBeACopyIsRead(t *testing.T) {
 			in.replay()
 			in.must(os.RemoveAll(in.path("a.log")))
 			in.replay()
-			if in.write("old/a.log.1", "1\n"); !after {
+			in.write("old/a.log.1", "1\n")
+			if !after {
 				in.must(os.Chtimes(in.path("old/a.log.1"), time.Time{}, time.Now().Add(time.Hour)))
 			}
 			in.replay()

@@ -65,7 +65,8 @@ func TestRotationThroughCrashes(t *testing.T) {
 					in.write("app.log.1", content("app.log"))
 					in.must(os.Truncate(in.path("app.log"), 0))
 				}
-				if log(); random.IntN(2) == 0 {
+				log()
+				if random.IntN(2) == 0 {
 					in.write("app.log.1.gz", gzipped(content("app.log.1")))
 					in.must(os.Remove(in.path("app.log.1")))
 				}

@@ -74,7 +74,8 @@ func (f *Finder) addRoots(ctx context.Context, typed string) error {
 			}
 		}
 	}
-	if r.Store, r.Base = f.Locate(r.typedBase); r.Store == nil || typed == "" {
+	r.Store, r.Base = f.Locate(r.typedBase)
+	if r.Store == nil || typed == "" {
 		return fmt.Errorf("input %q is not a file, a folder, a glob or a known kind of URL", typed)
 	}
 	if typed == Stdin {

@@ -28,7 +28,8 @@ func (q quoted) Scan(_ string, data []byte, end flow.End) flow.Run[string] {
 	var ends []int
 	size, inside := 0, false
 	for i, c := range data {
-		if inside = inside != (c == '"'); c == '\n' && !inside || end == flow.AtEOF && i == len(data)-1 {
+		inside = inside != (c == '"')
+		if c == '\n' && !inside || end == flow.AtEOF && i == len(data)-1 {
 			size, ends = i+1, append(ends, i+1)
 		}
 	}
@@ -56,7 +57,8 @@ func read(t *testing.T, f *Framer[string], content []byte, finished bool, size f
 		f.Add(Scan(scanner, "", bytes.Clone(rest[:n]), new([]byte), first, true), &out)
 		rest = rest[n:]
 	}
-	if f.Flush(scanner, &out); finished && f.Pending() {
+	f.Flush(scanner, &out)
+	if finished && f.Pending() {
 		f.Finish(scanner, &out)
 	}
 	var batch flow.Batch[string]
@@ -66,7 +68,7 @@ func read(t *testing.T, f *Framer[string], content []byte, finished bool, size f
 	return batch.Items, out.Rejects, scanned
 }
 
-func printOf(data []byte) Fingerprint {
+func fingerprintOf(data []byte) Fingerprint {
 	var digest Digest
 	_, _ = digest.Write(data)
 	return digest.Fingerprint
@@ -92,8 +94,8 @@ func TestPiecesAndRestartsChangeNothing(t *testing.T) {
 		if !slices.Equal(got, want.Items) || f.Records != int64(len(got)) {
 			t.Fatalf("%q\n got %q\nwant %q", content, got, want.Items)
 		}
-		if f.Digest.Fingerprint != printOf(content) || f.Digest.All != Checksum(content) {
-			t.Fatalf("print %+v, want %+v", f.Digest.Fingerprint, printOf(content))
+		if f.Digest.Fingerprint != fingerprintOf(content) || f.Digest.All != Checksum(content) {
+			t.Fatalf("fingerprint %+v, want %+v", f.Digest.Fingerprint, fingerprintOf(content))
 		}
 	}
 }
@@ -115,11 +117,13 @@ func TestRowsBehindAnUnclosedQuoteComeLittleByLittle(t *testing.T) {
 		f, scanner, out := &Framer[string]{MaxRecord: limit}, quoted{new(int)}, new(Output[string])
 		for data := range slices.Chunk(content, eagerCarry) {
 			before := f.Offset
-			if f.Add(Scan(scanner, "", data, new([]byte), false, false), out); f.Offset-before > limit*3/4 {
+			f.Add(Scan(scanner, "", data, new([]byte), false, false), out)
+			if f.Offset-before > limit*3/4 {
 				t.Fatalf("%d bytes at once", f.Offset-before)
 			}
 		}
-		if f.Flush(scanner, out); len(out.Rejects) != 1 || f.Records != int64(rows+1) || f.Offset != int64(len(content)) {
+		f.Flush(scanner, out)
+		if len(out.Rejects) != 1 || f.Records != int64(rows+1) || f.Offset != int64(len(content)) {
 			t.Fatalf("%d rejects, up to %+v", len(out.Rejects), f.Position)
 		}
 	}
@@ -172,11 +176,11 @@ func TestRemainderNeverPassesAsARecord(t *testing.T) {
 func TestExtends(t *testing.T) {
 	content := []byte(strings.Repeat("0123456789", 500))
 	for size, want := range map[int]bool{0: false, 2047: false, 2048: true, 4096: true, 4999: true, 5000: false} {
-		if got := printOf(content).Extends(printOf(content[:size])); got != want {
+		if got := fingerprintOf(content).Extends(fingerprintOf(content[:size])); got != want {
 			t.Errorf("a prefix of %d bytes: %v", size, got)
 		}
 	}
-	if printOf(content).Extends(printOf(content[1:])) {
+	if fingerprintOf(content).Extends(fingerprintOf(content[1:])) {
 		t.Error("other bytes pass for a prefix")
 	}
 }
