@@ -21,6 +21,9 @@ type StageStats struct {
 	Files, Skipped atomic.Int64
 	// Missed counts the messages that a source's server removed before they were read.
 	Missed atomic.Int64
+	// Suspected counts the losses and repeats that a file source suspects and cannot
+	// prevent. Each is in the rejects too.
+	Suspected atomic.Int64
 	// Backlog is the number of bytes that a source has found and not yet read.
 	// BacklogSince is when it found the oldest, in Unix nanoseconds, or 0.
 	Backlog, BacklogSince atomic.Int64

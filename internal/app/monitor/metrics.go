@@ -39,6 +39,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		isInput, isOutput := stage.Role == job.Input, stage.Role == job.Output || stage.Role == job.Rejects
 		if isInput {
 			add("missed_messages_total", "Messages that a stream removed before they were read.", float64(stage.Missed))
+			add("suspected_faults_total", "Losses and repeats of input that are suspected and cannot be prevented.", float64(stage.Suspected))
 			add("backlog_bytes", "Bytes found and not yet read.", float64(stage.Backlog))
 			add("backlog_age_seconds", "Time since the oldest unread input was found.", age(stage.BacklogSince))
 		}
