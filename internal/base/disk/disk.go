@@ -64,7 +64,8 @@ func MkdirAll(fsys FS, dir string, perm fs.FileMode) error {
 	if err != nil && !existed {
 		return err
 	}
-	// One that exists may be the work of a process that was killed before this step.
+	// A directory that exists is synced too, since a process may have made it and been
+	// killed before this step. One in an unreadable parent cannot be ours.
 	if err := fsys.SyncDir(parent); !existed || !errors.Is(err, fs.ErrPermission) {
 		return err
 	}

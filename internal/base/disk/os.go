@@ -26,7 +26,8 @@ func (OS) Append(name string) (File, error) { return open(name, os.O_APPEND, 0) 
 // Mkdir implements FS.
 func (OS) Mkdir(name string, perm fs.FileMode) error { return Advise(os.Mkdir(name, perm)) }
 
-// Rename implements FS.
+// Rename implements FS. Where the system cannot refuse an existing target by itself,
+// it looks first, which leaves a short race.
 func (OS) Rename(from, to string) error {
 	if err := renameNew(from, to); !errors.Is(err, errors.ErrUnsupported) {
 		return Advise(err)
@@ -57,7 +58,7 @@ func (OS) RemoveAll(name string) error { return os.RemoveAll(name) }
 // SyncDir implements FS.
 func (OS) SyncDir(name string) error { return Advise(syncDir(name)) }
 
-// Advise adds what to do about the errors that a user can mend.
+// Advise adds advice to the errors that a user can put right.
 func Advise(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
@@ -88,13 +89,14 @@ func (f *osFile) Write(p []byte) (int, error) {
 	return n, Advise(err)
 }
 
-// StartSync really syncs. Merely starting writeback leaves the device's own cache
-// to the last Sync, and on a virtual disk that is most of the wait.
+// StartSync runs a full sync in the background, unless one is running. Only starting
+// the writeback would leave the device's own cache to the last Sync, and on a virtual
+// disk that is most of the wait.
 func (f *osFile) StartSync() {
 	if f.busy.TryLock() {
 		go func() {
 			defer f.busy.Unlock()
-			f.failed = cmp.Or(f.failed, syncFile(f.file))
+			f.failed = cmp.Or(f.failed, f.file.Sync())
 		}()
 	}
 }
@@ -102,7 +104,7 @@ func (f *osFile) StartSync() {
 func (f *osFile) Sync() error {
 	f.busy.Lock()
 	defer f.busy.Unlock()
-	f.failed = cmp.Or(f.failed, syncFile(f.file))
+	f.failed = cmp.Or(f.failed, f.file.Sync())
 	return Advise(f.failed)
 }
 

@@ -2,12 +2,7 @@
 
 package disk
 
-import (
-	"errors"
-	"os"
-)
-
-func syncFile(file *os.File) error { return file.Sync() }
+import "errors"
 
 func renameNew(string, string) error { return errors.ErrUnsupported }
 func exchange(string, string) error  { return errors.ErrUnsupported }

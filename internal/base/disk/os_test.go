@@ -20,14 +20,15 @@ func TestFailedBackgroundSyncIsKept(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	if file.file, err = os.Open(sound.Name()); err != nil {
+	file.file, err = os.Open(sound.Name())
+	if err != nil {
 		t.Fatal(err)
 	}
 	if err := file.file.Close(); err != nil {
 		t.Fatal(err)
 	}
 	file.StartSync()
-	file.busy.Lock() // by when that sync has failed
+	file.busy.Lock() // waits for the background sync, which fails
 	file.file = sound
 	file.busy.Unlock()
 

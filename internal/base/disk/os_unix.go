@@ -37,9 +37,9 @@ func Lock(name string) (unlock func(), err error) {
 	// Any other failure means a file system without locks, which is still usable.
 	taken := errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
 	// The last holder may have removed the file since it was opened here.
-	held, _ := file.Stat()
+	opened, _ := file.Stat()
 	named, _ := os.Stat(name)
-	if taken || !os.SameFile(held, named) {
+	if taken || !os.SameFile(opened, named) {
 		_ = file.Close()
 		return nil, ErrLocked
 	}

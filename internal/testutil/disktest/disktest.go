@@ -29,31 +29,31 @@ type FS struct {
 	// SkipSync names one of Syncs, which then does nothing.
 	SkipSync string
 
-	mu      sync.Mutex
-	path    string
-	root    *node
-	journal []*change
-	syncs   map[string]bool
-	fuse    int
-	fault   error
-	tripped bool
+	mu        sync.Mutex
+	path      string
+	root      *node
+	journal   []*change
+	syncs     map[string]bool
+	stepsLeft int // until the step that fails
+	fault     error
+	failed    bool
 }
 
 // New returns a file system on a directory, which must be empty.
 func New(dir string) *FS { return &FS{path: dir, root: newDir(), syncs: map[string]bool{}} }
 
-// FailAt has the step-th step from now fail with err. If that is ErrCrash, so do all later ones.
+// FailAt makes a step, counted from now and from 1, fail with err. If that is ErrCrash, so do all later ones.
 func (f *FS) FailAt(step int, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.fuse, f.fault, f.tripped = step, err, false
+	f.stepsLeft, f.fault, f.failed = step, err, false
 }
 
 // Failed reports whether the step given to FailAt has been reached.
 func (f *FS) Failed() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.tripped
+	return f.failed
 }
 
 // Syncs names the syncs made so far, each by its callers and the kind of its path.
@@ -69,15 +69,17 @@ func (f *FS) Step(do func() error) error {
 	return f.step(do, func() {})
 }
 
-func (f *FS) step(do func() error, botch func()) error {
+// step calls do or, at the step that is to fail, failPartly, which leaves what such a failure would.
+func (f *FS) step(do func() error, failPartly func()) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.tripped && errors.Is(f.fault, ErrCrash) {
+	if f.failed && errors.Is(f.fault, ErrCrash) {
 		return ErrCrash
 	}
-	if f.fuse--; f.fuse == 0 {
-		f.tripped = true
-		botch()
+	f.stepsLeft--
+	if f.stepsLeft == 0 {
+		f.failed = true
+		failPartly()
 		return f.fault
 	}
 	return do()
@@ -106,7 +108,8 @@ func (f *FS) Create(name string, perm fs.FileMode) (disk.File, error) {
 func (f *FS) Append(name string) (disk.File, error) {
 	opened := &file{fs: f, name: name}
 	return opened, f.Step(func() (err error) {
-		if opened.File, err = (disk.OS{}).Append(name); err == nil {
+		opened.File, err = disk.OS{}.Append(name)
+		if err == nil {
 			opened.node = f.find(name)
 		}
 		return err

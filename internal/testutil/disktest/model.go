@@ -47,7 +47,8 @@ func (f *FS) link(name string, to *node) link {
 func (f *FS) record(links []link) {
 	f.journal = append(f.journal, &change{links: links})
 	for _, l := range links {
-		if l.dir.entries[l.name] = l.node; l.node == nil {
+		l.dir.entries[l.name] = l.node
+		if l.node == nil {
 			delete(l.dir.entries, l.name)
 		}
 	}
@@ -67,11 +68,11 @@ const (
 // Losses lists every Loss.
 var Losses = []Loss{Nothing, Everything, Content, AllButLastOne}
 
-// Reboot ends a crash, and leaves in the directory what has survived it.
+// Reboot ends a crash, and rebuilds the directory from what survives the loss.
 func (f *FS) Reboot(loss Loss) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.fuse, f.tripped = 0, false
+	f.stepsLeft, f.failed = 0, false
 	if loss == Nothing {
 		return nil
 	}
