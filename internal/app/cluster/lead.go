@@ -209,18 +209,18 @@ func (l *leader) complete(ctx context.Context) error {
 	return nil
 }
 
-func (l *leader) runEmptyLane(ctx context.Context, lane int, joint filesink.Joint) error {
+func (l *leader) runEmptyLane(ctx context.Context, lane int, publish filesink.Joint) error {
 	store, err := l.openLane(ctx, lane, false)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	return unlessFenced(ctx, store, l.runEmpty(ctx, store, joint))
+	return unlessFenced(ctx, store, l.runEmpty(ctx, store, publish))
 }
 
 // runEmpty runs the job on no files, for what its outputs do as they open.
-func (l *leader) runEmpty(ctx context.Context, store checkpoint.Store, joint filesink.Joint) error {
-	j, err := l.build(store, new(filesource.Share), joint)
+func (l *leader) runEmpty(ctx context.Context, store checkpoint.Store, publish filesink.Joint) error {
+	j, err := l.build(store, new(filesource.Share), publish)
 	if err != nil {
 		return err
 	}

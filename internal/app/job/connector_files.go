@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
@@ -68,22 +69,22 @@ func openS3(p *Program) (driver, error) {
 		config.Notify = s.Notify
 	}
 	client := s3.NewClient(config)
-	return p.remoteStore("S3", client, s3.Validate, client.CheckNotify), config.Validate()
+	return p.remoteStore("S3", client.Store(), s3.Validate, client.CheckNotify), config.Validate()
 }
 
-// remoteStore returns the driver of a store of files. validate checks the form of
-// one of its URLs, and check may be nil.
-func (p *Program) remoteStore(title string, client *s3.Client, validate func(url string) error, check func(context.Context) error) driver {
+// remoteStore returns the driver of a store of files, which the check command names by its title.
+// validate checks the form of one of its URLs, and check may be nil.
+func (p *Program) remoteStore(title string, store filestore.WritableStore, validate func(url string) error, check func(context.Context) error) driver {
 	locate := func(url string) (location, error) {
 		at := location{path: url, key: strings.TrimSuffix(url, "/"), shape: flow.Parts}
-		if strings.Count(url, "/") > 2 && filesink.NamesFile(url) { // a host or a bucket is no file
+		if filesink.NamesFile(url) {
 			at.shape = flow.Single
 		}
 		return at, validate(url)
 	}
 	newSink := func(at location, o spec.Output) (sink, error) {
 		options := p.fileOptions(at, o)
-		options.Store, options.GiveUp = client.Store(), p.giveUp()
+		options.Store, options.GiveUp = store, p.giveUp()
 		if err := options.Validate(at.shape == flow.Single, p.atomic()); err != nil {
 			return sink{}, fmt.Errorf("output %s: %w", at.name, err)
 		}
@@ -92,7 +93,7 @@ func (p *Program) remoteStore(title string, client *s3.Client, validate func(url
 			check: func(ctx context.Context) (string, error) { return title, filesink.Check(ctx, options, p.runKind()) },
 		}, nil
 	}
-	return driver{store: client.Volume(), locate: locate, sink: newSink, check: check}
+	return driver{store: store, locate: locate, sink: newSink, check: check}
 }
 
 func (p *Program) fileOptions(at location, o spec.Output) filesink.Options {
