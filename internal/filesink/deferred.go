@@ -18,9 +18,6 @@ type DeferredPublish struct {
 	Released *Released
 }
 
-// Joint is the former name of DeferredPublish.
-type Joint = DeferredPublish
-
 // A Phase is what one run does for a DeferredPublish. Each may be repeated.
 type Phase uint8
 

@@ -126,7 +126,7 @@ func (a *attempt) read(ctx context.Context) error {
 	if a.Deaths >= deathsToFail {
 		share.Refusal = errKillsWorkers
 	}
-	j, err := a.build(a.store, share, filesink.Joint{Phase: filesink.Hold})
+	j, err := a.build(a.store, share, filesink.DeferredPublish{Phase: filesink.Hold})
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func (l *leader) run(ctx context.Context) error {
 	err := l.load(ctx, l.store)
 	if err == nil && l.Items == 0 && !l.Sealed {
 		// Outputs check most thoroughly for lane 0, so it runs once, before any other.
-		err = l.runEmptyLane(ctx, 0, filesink.Joint{Phase: filesink.Hold})
+		err = l.runEmptyLane(ctx, 0, filesink.DeferredPublish{Phase: filesink.Hold})
 	}
 	if err == nil && !l.Sealed {
 		err = l.distribute(ctx)
@@ -190,10 +190,10 @@ func (l *leader) complete(ctx context.Context) error {
 	}
 	released := new(filesink.Released)
 	err := eachLane(ctx, l.LastLane, func(ctx context.Context, lane int) error {
-		return l.runEmptyLane(ctx, lane, filesink.Joint{Phase: filesink.Release, Released: released})
+		return l.runEmptyLane(ctx, lane, filesink.DeferredPublish{Phase: filesink.Release, Released: released})
 	})
 	if err == nil {
-		err = l.runEmpty(ctx, l.store, filesink.Joint{Phase: filesink.Complete, Released: released})
+		err = l.runEmpty(ctx, l.store, filesink.DeferredPublish{Phase: filesink.Complete, Released: released})
 	}
 	if err != nil {
 		return err
@@ -209,7 +209,7 @@ func (l *leader) complete(ctx context.Context) error {
 	return nil
 }
 
-func (l *leader) runEmptyLane(ctx context.Context, lane int, publish filesink.Joint) error {
+func (l *leader) runEmptyLane(ctx context.Context, lane int, publish filesink.DeferredPublish) error {
 	store, err := l.openLane(ctx, lane, false)
 	if err != nil {
 		return err
@@ -219,7 +219,7 @@ func (l *leader) runEmptyLane(ctx context.Context, lane int, publish filesink.Jo
 }
 
 // runEmpty runs the job on no files, for what its outputs do as they open.
-func (l *leader) runEmpty(ctx context.Context, store checkpoint.Store, publish filesink.Joint) error {
+func (l *leader) runEmpty(ctx context.Context, store checkpoint.Store, publish filesink.DeferredPublish) error {
 	j, err := l.build(store, new(filesource.Share), publish)
 	if err != nil {
 		return err

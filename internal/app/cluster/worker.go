@@ -72,7 +72,7 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 // build makes the job for one run of a lane.
-func (w *Worker) build(store checkpoint.Store, share *filesource.Share, publish filesink.Joint) (*job.Job, error) {
+func (w *Worker) build(store checkpoint.Store, share *filesource.Share, publish filesink.DeferredPublish) (*job.Job, error) {
 	options := job.Options{Store: store, Share: share}
 	share.Final = w.mode == job.Replay
 	if share.Final {

@@ -104,10 +104,10 @@ func (p *Program) fileOptions(at location, o spec.Output) filesink.Options {
 }
 
 func toFiles[T any](options filesink.Options) writer[T] {
-	return func(items flow.Stream[T], encoder flow.Encoder[T], publish *filesink.Joint) {
+	return func(items flow.Stream[T], encoder flow.Encoder[T], publish *filesink.DeferredPublish) *flow.Stage {
 		own := options
 		own.Deferred = publish
-		filesink.To(items, encoder, own)
+		return filesink.To(items, encoder, own)
 	}
 }
 

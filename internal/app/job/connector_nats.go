@@ -49,8 +49,10 @@ func (p *Program) subjectSink(at location, o spec.Output) (sink, error) {
 }
 
 func toSubject[T any](output nats.Output) writer[T] {
-	return func(items flow.Stream[T], encoder flow.Encoder[T], _ *filesink.Joint) {
+	return func(items flow.Stream[T], encoder flow.Encoder[T], _ *filesink.DeferredPublish) *flow.Stage {
+		before := len(items.Pipeline().Stages())
 		nats.To(items, encoder, output)
+		return items.Pipeline().Stages()[before]
 	}
 }
 

@@ -57,15 +57,9 @@ type sink struct {
 	identity string
 }
 
-// A writer ends a stream in a destination. publish is nil outside a cluster's replay.
-type writer[T any] func(items flow.Stream[T], encoder flow.Encoder[T], publish *filesink.Joint)
-
-// attach calls the writer, and returns the stage that writes.
-func (w writer[T]) attach(items flow.Stream[T], encoder flow.Encoder[T], publish *filesink.Joint) *flow.Stage {
-	before := len(items.Pipeline().Stages())
-	w(items, encoder, publish)
-	return items.Pipeline().Stages()[before]
-}
+// A writer ends a stream in a destination, and returns the stage that writes.
+// publish is nil outside a cluster's replay.
+type writer[T any] func(items flow.Stream[T], encoder flow.Encoder[T], publish *filesink.DeferredPublish) *flow.Stage
 
 // connectorOf returns the index in connectors of the one for a path or URL, or -1.
 func connectorOf(url string) int {

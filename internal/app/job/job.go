@@ -28,7 +28,7 @@ type Options struct {
 	// Share, unless nil, has the job read these files, and end.
 	Share *filesource.Share
 	// Publish, if set, makes the job's output appear together with that of other jobs.
-	Publish *filesink.Joint
+	Publish *filesink.DeferredPublish
 	// BeforeStdout, if set, is called once, before records first go to standard output.
 	BeforeStdout func()
 }
@@ -84,11 +84,11 @@ func (p *Program) Build(options Options) (*Job, error) {
 		if output.standard && options.BeforeStdout != nil {
 			own = beforeFirstRow(own, options.BeforeStdout)
 		}
-		stage := output.records.attach(own, output.encoder, options.Publish)
+		stage := output.records(own, output.encoder, options.Publish)
 		j.sinks, j.labels[stage] = append(j.sinks, stage), StageCounts{Role: Output, Detail: output.name}
 	}
 	if p.rejects != nil {
-		stage := p.rejects.rejects.attach(p.noteCauses(j.Pipeline.Rejects()), codec.Rejects(), options.Publish)
+		stage := p.rejects.rejects(p.noteCauses(j.Pipeline.Rejects()), codec.Rejects(), options.Publish)
 		j.labels[stage] = StageCounts{Role: Rejects, Detail: p.rejects.name}
 	}
 	return j, nil
