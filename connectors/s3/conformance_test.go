@@ -127,7 +127,7 @@ func unusedClaim(w *world) {
 }
 
 func removeAndMove(w *world) {
-	ctx, store := w.Context(), w.client.Volume()
+	ctx, store := w.Context(), w.client.Store()
 	policy := retry.Policy{Temporary: func(err error) bool { return errors.Is(err, filestore.ErrUnavailable) }, FirstPause: time.Millisecond}
 	put := func(key, content string) filestore.Info {
 		w.Put(w.url(key), content)

@@ -82,7 +82,7 @@ func TestCredentialsAreRenewedBeforeTheyExpire(t *testing.T) {
 		return s3test.Fault{}
 	})
 	stat := func() {
-		_, err := w.client.Volume().Stat(t.Context(), w.url("a"))
+		_, err := w.client.Store().Stat(t.Context(), w.url("a"))
 		w.check(err)
 	}
 	stat()

@@ -2,6 +2,7 @@ package s3
 
 import (
 	"errors"
+	"io/fs"
 	"sync"
 	"time"
 
@@ -25,7 +26,7 @@ type denials struct {
 // excuse turns a denial into filestore.ErrUnavailable during the grace. It returns any
 // other error as it is.
 func (d *denials) excuse(err error) error {
-	if !errors.Is(err, errDenied) {
+	if !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	d.mu.Lock()
@@ -42,10 +43,26 @@ func (d *denials) excuse(err error) error {
 }
 
 // excuseOnceListed is excuse for a bucket that has been listed. Before that, a denial
-// is most likely a mistake in the options, and should be reported at once.
+// is most likely a mistake in the options, and is reported at once.
 func (b *bucketState) excuseOnceListed(err error) error {
 	if !b.listed.Load() {
 		return err
 	}
 	return b.denials.excuse(err)
+}
+
+// excuseOnceWritten is the same for an output's requests, once one of its writes has succeeded.
+func (b *bucketState) excuseOnceWritten(err error) error {
+	if !b.written.Load() {
+		return err
+	}
+	return b.denials.excuse(err)
+}
+
+// afterWrite notes the result of a write, and returns the error to report.
+func (b *bucketState) afterWrite(err error) error {
+	if err == nil {
+		b.written.Store(true)
+	}
+	return b.excuseOnceWritten(err)
 }

@@ -51,6 +51,22 @@ func TestBriefDenialStopsNoWatcher(t *testing.T) {
 	}
 }
 
+func TestBriefDenialStopsNoOutput(t *testing.T) {
+	for _, operation := range []string{s3test.PutObject, s3test.CreateUpload, s3test.UploadPart, s3test.CompleteUpload} {
+		w := fakeWorld(t)
+		set(t, s3.DenialGrace, time.Hour)
+		var tries atomic.Int64
+		w.fake.Inject(when(operation, func(r s3test.Request) bool { return isPart(r) && tries.Add(1) <= 2 }, denied))
+		state, output := w.newState(), s3.Output{Path: w.url("out/")}
+		w.check(w.resume(state, output, large()[:1]))
+		w.check(w.resume(state, output, large()[:1], large()[1:]))
+		w.holds("out/", large())
+		if tries.Load() <= 2 {
+			t.Errorf("%s was tried %d times", operation, tries.Load())
+		}
+	}
+}
+
 func TestLastingDenialLetsOthersPassAndIsResumedLater(t *testing.T) {
 	for _, fault := range refusals {
 		w := fakeWorld(t)

@@ -4,10 +4,16 @@
 // Read, Watch and From turn keys, prefixes and globs into a stream, as package fs
 // does with files. Write and To upload parts while processing goes on, and make
 // them visible by conditional write when a checkpoint commits.
+//
+// The package implements the contracts of package filestore. It makes each request once
+// and classifies its error. The shared file source and sink do all the rest.
 package s3
 
-// The files are in three groups:
+// A guide to the files:
 //
-//	input*   S3 as a volume of the file source, with notifications and --after
-//	output*  drafts spool and upload parts; a single, whole or rolling output shows them
-//	others   a session, which makes requests, repeats them and explains their failures
+//	client, input, output                    the public API
+//	store, list, download, move              the contract for reading
+//	object, multipart                        the contract for writing
+//	notify, sqs                              bucket notifications
+//	session, credentials, transport, request the AWS SDK, as configured and called
+//	errors, denials                          which failures are worth another try

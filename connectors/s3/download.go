@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -13,18 +14,18 @@ import (
 )
 
 // Open makes no request, since the listing has said all that a read needs.
-func (b buckets) Open(ctx context.Context, info filestore.Info) (filestore.Content, error) {
-	return b.version(ctx, info)
+func (st store) Open(ctx context.Context, info filestore.Info) (filestore.Content, error) {
+	return st.version(ctx, info)
 }
 
 // Stream implements filestore.Streamer.
-func (b buckets) Stream(ctx context.Context, info filestore.Info) (filestore.Content, error) {
-	v, err := b.version(ctx, info)
+func (st store) Stream(ctx context.Context, info filestore.Info) (filestore.Content, error) {
+	v, err := st.version(ctx, info)
 	return &download{version: v, end: info.Size}, err
 }
 
-func (b buckets) version(ctx context.Context, info filestore.Info) (*version, error) {
-	s, at, err := b.client.at(info.Path)
+func (st store) version(ctx context.Context, info filestore.Info) (*version, error) {
+	s, at, err := st.client.at(info.Path)
 	return &version{ctx: ctx, session: s, at: at, size: info.Size, tag: info.Tag}, err
 }
 
@@ -77,7 +78,7 @@ func (v *version) get(offset, end int64) (io.ReadCloser, error) {
 // objects and comes back to this one.
 func (v *version) deferDenial(err error) error {
 	err = v.session.bucket(v.at.bucket).denials.excuse(err)
-	if errors.Is(err, errDenied) {
+	if errors.Is(err, fs.ErrPermission) {
 		return fail(filestore.ErrInaccessible, "%v", err)
 	}
 	return err

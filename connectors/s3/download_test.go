@@ -70,9 +70,9 @@ func TestVersionsAreNeverMixed(t *testing.T) {
 	for _, serverChecks := range []bool{true, false} {
 		w := fakeWorld(t)
 		w.Put(w.url("a"), "old old")
-		info, err := w.client.Volume().Stat(t.Context(), w.url("a"))
+		info, err := w.client.Store().Stat(t.Context(), w.url("a"))
 		w.check(err)
-		content, err := w.client.Volume().Open(t.Context(), info)
+		content, err := w.client.Store().Open(t.Context(), info)
 		w.check(err)
 		w.fake.Inject(func(r s3test.Request) s3test.Fault {
 			if r.Number == 2 {

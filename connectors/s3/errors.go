@@ -20,11 +20,6 @@ import (
 	"github.com/streamer/streamer/connectors/filestore"
 )
 
-var (
-	errDenied     = errors.New("access denied")
-	errUploadLost = errors.New("the server dropped the upload")
-)
-
 // A failure is a classified error, with a message of one line. It leaves out the
 // server's own words about credentials, which may quote them.
 type failure struct {
@@ -138,14 +133,14 @@ func (s *session) describeRefusal(operation string, refusal smithy.APIError, sta
 	case is("NoSuchBucket"):
 		return fail(nil, "the bucket does not exist: check its name and --s3-endpoint, or create it")
 	case is("NoSuchUpload", "InvalidPart"), status == http.StatusConflict && operation == "CompleteMultipartUpload":
-		return fail(errUploadLost, "%v (%s)", errUploadLost, code)
+		return fail(filestore.ErrUploadLost, "%v (%s)", filestore.ErrUploadLost, code)
 	case is("InvalidObjectState"):
 		return fail(filestore.ErrInaccessible, "it is archived: restore it with `aws s3api restore-object`")
 	case is("PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion"),
 		status == http.StatusMovedPermanently:
-		return fail(errDenied, "the bucket is in another region: set --s3-region or AWS_REGION to %s", cmp.Or(region, "that region"))
+		return fail(fs.ErrPermission, "the bucket is in another region: set --s3-region or AWS_REGION to %s", cmp.Or(region, "that region"))
 	case is("InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId", "InvalidClientTokenId", "ExpiredToken", "TokenRefreshRequired"):
-		kind := cmp.Or(s.outageOnceWorking(), errDenied)
+		kind := cmp.Or(s.outageOnceWorking(), fs.ErrPermission)
 		if renewable := s.credentials.refused(); renewable && is("ExpiredToken", "TokenRefreshRequired") {
 			kind = filestore.ErrUnavailable
 		}
@@ -155,11 +150,11 @@ func (s *session) describeRefusal(operation string, refusal smithy.APIError, sta
 	case isBusy(status), status == http.StatusOK, status == http.StatusConflict, is(busyCodes...):
 		return fail(filestore.ErrUnavailable, "%s was answered with %d %s", operation, status, code)
 	case strings.HasPrefix(strings.ToUpper(code), "KMS"):
-		return fail(errDenied, "%s cannot use the KMS key (%s): check that it exists, is enabled, and grants kms:Decrypt and kms:GenerateDataKey", operation, code)
+		return fail(fs.ErrPermission, "%s cannot use the KMS key (%s): check that it exists, is enabled, and grants kms:Decrypt and kms:GenerateDataKey", operation, code)
 	case status == http.StatusForbidden && s.credentials == nil:
-		return fail(errDenied, "%s is denied without credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile", operation)
+		return fail(fs.ErrPermission, "%s is denied without credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile", operation)
 	case status == http.StatusForbidden, is("BadRequest"): // the answer to a HEAD has no code of its own
-		return fail(errDenied, "%s is denied (%s): check the credentials and their permissions%s", operation, code, s.payerAdvice())
+		return fail(fs.ErrPermission, "%s is denied (%s): check the credentials and their permissions%s", operation, code, s.payerAdvice())
 	case status == http.StatusNotFound:
 		return fail(fs.ErrNotExist, "there is no such object")
 	case status == http.StatusPreconditionFailed, status == http.StatusRequestedRangeNotSatisfiable:

@@ -17,9 +17,7 @@ import (
 
 // A listing is a request for the keys that start with a prefix.
 type listing struct {
-	prefix location
-	// shallow lists each folder right below the prefix as one key, which ends in a slash.
-	shallow  bool
+	prefix   location
 	pageSize *int32
 	// after, if set, is a key up to which the listing is not wanted.
 	after string
@@ -27,22 +25,17 @@ type listing struct {
 	skip func() (folder string)
 }
 
-type object = types.Object
-
 // errEnough is what a visitor returns to end a listing early.
 var errEnough = errors.New("enough has been listed")
 
 // list visits the keys of every page.
-func (s *session) list(ctx context.Context, l listing, visit func(key string, listed *object) error) error {
+func (s *session) list(ctx context.Context, l listing, visit func(key string, listed *types.Object) error) error {
 	input := &s3.ListObjectsV2Input{Bucket: &l.prefix.bucket, Prefix: l.prefix.listable(), EncodingType: types.EncodingTypeUrl, MaxKeys: l.pageSize}
 	if l.prefix.isDirectoryBucket() {
 		l.after, l.skip = "", nil // it lists in no order
 	}
 	if l.after != "" {
 		input.StartAfter = &l.after
-	}
-	if l.shallow {
-		input.Delimiter = aws.String("/")
 	}
 	for {
 		page, err := call(ctx, s, l.prefix.bucket, s.api.ListObjectsV2, input)
@@ -65,10 +58,7 @@ func (s *session) list(ctx context.Context, l listing, visit func(key string, li
 	}
 }
 
-func visitPage(page *s3.ListObjectsV2Output, prefix string, visit func(string, *object) error) error {
-	for _, folder := range page.CommonPrefixes {
-		page.Contents = append(page.Contents, types.Object{Key: folder.Prefix})
-	}
+func visitPage(page *s3.ListObjectsV2Output, prefix string, visit func(string, *types.Object) error) error {
 	for i := range page.Contents {
 		key := aws.ToString(page.Contents[i].Key)
 		if page.EncodingType == types.EncodingTypeUrl {
@@ -88,7 +78,7 @@ func visitPage(page *s3.ListObjectsV2Output, prefix string, visit func(string, *
 
 // hasKeys reports whether any key starts with a prefix.
 func (s *session) hasKeys(ctx context.Context, prefix location) (found bool, err error) {
-	err = s.list(ctx, listing{prefix: prefix, pageSize: aws.Int32(1)}, func(string, *object) error {
+	err = s.list(ctx, listing{prefix: prefix, pageSize: aws.Int32(1)}, func(string, *types.Object) error {
 		found = true
 		return errEnough
 	})

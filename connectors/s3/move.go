@@ -2,6 +2,7 @@ package s3
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,17 +16,20 @@ import (
 	"github.com/streamer/streamer/connectors/filestore"
 )
 
+// tokenField is the metadata by which a move recognises its own copy after a lost reply or a crash.
+const tokenField = "streamer-token"
+
 // copyLimit is the most that S3 copies in one request.
 var copyLimit int64 = 5 << 30
 
 // Remove checks the tag before it deletes, since some servers ignore the condition on a delete.
-func (b buckets) Remove(ctx context.Context, info filestore.Info) error {
-	s, at, err := b.client.at(info.Path)
+func (st store) Remove(ctx context.Context, info filestore.Info) error {
+	s, at, err := st.client.at(info.Path)
 	if err != nil {
 		return err
 	}
 	if _, err = s.headUnchanged(ctx, at, info); err == nil {
-		err = s.remove(ctx, at, info.Tag)
+		err = s.delete(ctx, at, info.Tag)
 	}
 	return about(at, s.bucket(at.bucket).excuseOnceListed(err))
 }
@@ -40,8 +44,8 @@ func (s *session) headUnchanged(ctx context.Context, at location, info filestore
 }
 
 // Move copies an object and then removes it.
-func (b buckets) Move(ctx context.Context, info filestore.Info, to string) error {
-	s, from, err := b.client.at(info.Path)
+func (st store) Move(ctx context.Context, info filestore.Info, to string) error {
+	s, from, err := st.client.at(info.Path)
 	if err != nil {
 		return err
 	}
@@ -49,22 +53,23 @@ func (b buckets) Move(ctx context.Context, info filestore.Info, to string) error
 	if err != nil {
 		return err
 	}
-	if err := s.copyOnce(ctx, info, from, target); err != nil {
+	if err := st.copyOnce(ctx, s, info, from, target); err != nil {
 		return s.bucket(from.bucket).excuseOnceListed(err)
 	}
-	return b.Remove(ctx, info)
+	return st.Remove(ctx, info)
 }
 
 // copyOnce makes a copy unless an earlier try has, which it can tell by a token in the
 // copy's metadata. If another object is there, it fails with fs.ErrExist.
-func (s *session) copyOnce(ctx context.Context, info filestore.Info, from, to location) error {
+func (st store) copyOnce(ctx context.Context, s *session, info filestore.Info, from, to location) error {
 	source, err := s.headUnchanged(ctx, from, info)
 	if err != nil {
 		return about(from, err)
 	}
-	token := digest(fmt.Sprint(info.Path, " ", info.Tag, " ", aws.ToTime(source.LastModified).Unix()))
-	switch copied, err := s.holds(ctx, to, token); {
-	case copied:
+	sum := sha256.Sum256(fmt.Append(nil, info.Path, " ", info.Tag, " ", aws.ToTime(source.LastModified).Unix()))
+	token := fmt.Sprintf("%x", sum[:12])
+	switch existing, err := s.head(ctx, to); {
+	case err == nil && existing.Metadata[tokenField] == token:
 		return nil
 	case err == nil:
 		return about(to, fs.ErrExist)
@@ -77,7 +82,7 @@ func (s *session) copyOnce(ctx context.Context, info filestore.Info, from, to lo
 	if aws.ToInt64(source.ContentLength) <= copyLimit {
 		return about(to, s.copyWhole(ctx, c))
 	}
-	return about(to, s.copyInChunks(ctx, c))
+	return about(to, st.copyInChunks(ctx, s, c))
 }
 
 // An objectCopy keeps an object's metadata and content headers. It names no encryption,
@@ -108,9 +113,8 @@ func (s *session) copyWhole(ctx context.Context, c objectCopy) error {
 	return err
 }
 
-func (s *session) copyInChunks(ctx context.Context, c objectCopy) error {
-	// This also aborts the uploads of a move that failed or was killed.
-	defer func() { _ = s.abortAll(ctx, c.to, only(c.to)) }()
+func (st store) copyInChunks(ctx context.Context, s *session, c objectCopy) error {
+	defer st.abortUploads(ctx, c.to.String())
 	begun, err := call(ctx, s, c.to.bucket, s.api.CreateMultipartUpload, &s3.CreateMultipartUploadInput{
 		Bucket: &c.to.bucket, Key: &c.to.key, Metadata: c.metadata,
 		ContentType: c.source.ContentType, ContentEncoding: c.source.ContentEncoding, ContentLanguage: c.source.ContentLanguage,
@@ -135,12 +139,24 @@ func (s *session) copyInChunks(ctx context.Context, c objectCopy) error {
 		}
 		etags = append(etags, *chunk.CopyPartResult.ETag)
 	}
-	return restartIfLost(s.completeUpload(ctx, c.to, aws.ToString(begun.UploadId), etags, ""))
+	upload := filestore.Upload{Path: c.to.String(), ID: aws.ToString(begun.UploadId)}
+	return restartIfLost(st.CompleteUpload(ctx, upload, etags, filestore.PutOptions{}))
+}
+
+// abortUploads frees what moves to a path have left when they failed or were killed. It
+// ignores errors, since the uploads that stay do no harm to the move.
+func (st store) abortUploads(ctx context.Context, path string) {
+	uploads, _ := st.ListUploads(ctx, path)
+	for _, upload := range uploads {
+		if upload.Path == path {
+			_ = st.AbortUpload(ctx, upload)
+		}
+	}
 }
 
 // restartIfLost has the move tried again if the server dropped its upload.
 func restartIfLost(err error) error {
-	if errors.Is(err, errUploadLost) {
+	if errors.Is(err, filestore.ErrUploadLost) {
 		return fail(filestore.ErrUnavailable, "%v", err)
 	}
 	return err

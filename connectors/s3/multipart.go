@@ -11,94 +11,99 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/base/disk"
 )
 
-// beginUpload starts a multipart upload of an output's object. If that took several
-// requests, it aborts the uploads whose replies were lost.
-func (s *session) beginUpload(ctx context.Context, input *s3.CreateMultipartUploadInput) (id string, err error) {
-	input.ServerSideEncryption, input.SSEKMSKeyId = s.encryption()
-	attempts := 0
-	err = s.request(ctx, *input.Bucket, func(ctx context.Context, region string) error {
-		attempts++
-		begun, err := s.api.CreateMultipartUpload(ctx, input, inRegion(region))
-		if err == nil {
-			id = aws.ToString(begun.UploadId)
-		}
-		return err
-	})
-	if at := (location{*input.Bucket, *input.Key}); err == nil && attempts > 1 {
-		_ = s.abortAll(ctx, at, func(key, other string) bool { return key == at.key && other != id }) // the next run aborts what this misses
-	}
-	return id, err
-}
+// This file implements filestore.Uploads. What S3 calls a part of an upload is a chunk
+// here, since a part is a file of an output.
 
-// uploadChunk sends what S3 calls a part of an upload. Here a part is a file of an output.
-func (s *session) uploadChunk(ctx context.Context, at location, id string, index int, content body) (etag string, err error) {
-	chunk, err := upload(ctx, s, at.bucket, s.api.UploadPart, content, func(reader io.Reader) *s3.UploadPartInput {
-		return &s3.UploadPartInput{
-			Bucket: &at.bucket, Key: &at.key, UploadId: &id, PartNumber: aws.Int32(int32(index + 1)),
-			Body: reader, ContentLength: &content.size,
-		}
-	})
+func (st store) BeginUpload(ctx context.Context, path string, metadata map[string]string) (id string, err error) {
+	s, at, err := st.client.at(path)
 	if err != nil {
 		return "", err
 	}
-	return aws.ToString(chunk.ETag), nil
+	input := &s3.CreateMultipartUploadInput{Bucket: &at.bucket, Key: &at.key, Metadata: metadata}
+	input.ServerSideEncryption, input.SSEKMSKeyId = s.encryption()
+	begun, err := call(ctx, s, at.bucket, s.api.CreateMultipartUpload, input)
+	if err == nil {
+		id = aws.ToString(begun.UploadId)
+	}
+	return id, s.bucket(at.bucket).afterWrite(err)
 }
 
-// completeUpload makes the object visible, on the conditions for replaces.
-func (s *session) completeUpload(ctx context.Context, at location, id string, etags []string, replaces string) error {
+func (st store) UploadChunk(ctx context.Context, upload filestore.Upload, index int, body filestore.Body) (etag string, err error) {
+	s, at, err := st.client.at(upload.Path)
+	if err != nil {
+		return "", err
+	}
+	chunk, err := callWithBody(ctx, s, at.bucket, s.api.UploadPart, body, func(reader io.Reader) *s3.UploadPartInput {
+		return &s3.UploadPartInput{
+			Bucket: &at.bucket, Key: &at.key, UploadId: &upload.ID, PartNumber: aws.Int32(int32(index + 1)),
+			Body: reader, ContentLength: &body.Size,
+		}
+	})
+	if err == nil {
+		etag = aws.ToString(chunk.ETag)
+	}
+	return etag, s.bucket(at.bucket).afterWrite(err)
+}
+
+func (st store) CompleteUpload(ctx context.Context, upload filestore.Upload, etags []string, options filestore.PutOptions) error {
+	s, at, err := st.client.at(upload.Path)
+	if err != nil {
+		return err
+	}
 	chunks := make([]types.CompletedPart, len(etags))
 	for i := range etags {
 		chunks[i] = types.CompletedPart{PartNumber: aws.Int32(int32(i + 1)), ETag: &etags[i]}
 	}
-	ifMatch, ifNoneMatch := conditions(replaces)
-	_, err := call(ctx, s, at.bucket, s.api.CompleteMultipartUpload, &s3.CompleteMultipartUploadInput{
-		Bucket: &at.bucket, Key: &at.key, UploadId: &id, IfMatch: ifMatch, IfNoneMatch: ifNoneMatch,
+	ifMatch, ifNoneMatch := conditions(options.Replaces)
+	_, err = call(ctx, s, at.bucket, s.api.CompleteMultipartUpload, &s3.CompleteMultipartUploadInput{
+		Bucket: &at.bucket, Key: &at.key, UploadId: &upload.ID, IfMatch: ifMatch, IfNoneMatch: ifNoneMatch,
 		MultipartUpload: &types.CompletedMultipartUpload{Parts: chunks},
 	})
-	return err
+	return s.bucket(at.bucket).afterWrite(err)
 }
 
-// abort ends an upload. One that is already gone is no error.
-func (s *session) abort(ctx context.Context, at location, id string) error {
-	_, err := call(ctx, s, at.bucket, s.api.AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: &at.bucket, Key: &at.key, UploadId: &id})
-	return disk.Ignore(disk.Ignore(err, errUploadLost), fs.ErrNotExist)
+func (st store) AbortUpload(ctx context.Context, upload filestore.Upload) error {
+	s, at, err := st.client.at(upload.Path)
+	if err != nil {
+		return err
+	}
+	_, err = call(ctx, s, at.bucket, s.api.AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: &at.bucket, Key: &at.key, UploadId: &upload.ID})
+	return disk.Ignore(disk.Ignore(err, filestore.ErrUploadLost), fs.ErrNotExist)
 }
 
-// abortAll aborts the chosen uploads below a prefix. MinIO finds them only by their
-// whole key, or with no prefix at all.
-func (s *session) abortAll(ctx context.Context, prefix location, chosen func(key, id string) bool) error {
-	uploads, err := s.listUploads(ctx, prefix)
-	if err == nil && len(uploads) == 0 && s.customEndpoint && strings.HasSuffix(prefix.key, "/") {
-		uploads, err = s.listUploads(ctx, location{bucket: prefix.bucket})
-		if errors.Is(err, errDenied) {
-			return nil
+func (st store) ListUploads(ctx context.Context, prefix string) ([]filestore.Upload, error) {
+	s, at, err := st.client.at(prefix)
+	if err != nil {
+		return nil, err
+	}
+	uploads, err := s.listUploads(ctx, at, at.listable())
+	// MinIO finds uploads only by their whole key, or with no prefix at all.
+	if err == nil && len(uploads) == 0 && s.customEndpoint && strings.HasSuffix(at.key, "/") {
+		uploads, err = s.listUploads(ctx, at, aws.String(""))
+		if errors.Is(err, fs.ErrPermission) { // a policy may allow only the prefix
+			return nil, nil
 		}
 	}
-	for _, found := range uploads {
-		key, id := aws.ToString(found.Key), aws.ToString(found.UploadId)
-		if err == nil && strings.HasPrefix(key, prefix.key) && chosen(key, id) {
-			err = s.abort(ctx, location{prefix.bucket, key}, id)
-		}
-	}
-	return err
+	return uploads, err
 }
 
-// only chooses every upload of one key.
-func only(at location) func(key, id string) bool {
-	return func(key, _ string) bool { return key == at.key }
-}
-
-func (s *session) listUploads(ctx context.Context, prefix location) (uploads []types.MultipartUpload, err error) {
-	input := &s3.ListMultipartUploadsInput{Bucket: &prefix.bucket, Prefix: prefix.listable()}
+// listUploads asks for the uploads with a prefix, and returns those whose keys start with wanted's.
+func (s *session) listUploads(ctx context.Context, wanted location, prefix *string) (uploads []filestore.Upload, err error) {
+	input := &s3.ListMultipartUploadsInput{Bucket: &wanted.bucket, Prefix: prefix}
 	for {
-		page, err := call(ctx, s, prefix.bucket, s.api.ListMultipartUploads, input)
+		page, err := call(ctx, s, wanted.bucket, s.api.ListMultipartUploads, input)
 		if err != nil {
-			return uploads, disk.Ignore(err, errUploadLost) // how some servers say that there is none
+			return uploads, disk.Ignore(err, filestore.ErrUploadLost) // how some servers say that there is none
 		}
-		uploads = append(uploads, page.Uploads...)
+		for _, found := range page.Uploads {
+			if key := aws.ToString(found.Key); strings.HasPrefix(key, wanted.key) {
+				uploads = append(uploads, filestore.Upload{Path: scheme + wanted.bucket + "/" + key, ID: aws.ToString(found.UploadId)})
+			}
+		}
 		if !aws.ToBool(page.IsTruncated) || aws.ToString(page.NextKeyMarker) == "" {
 			return uploads, nil
 		}

@@ -3,8 +3,12 @@ package s3
 import (
 	"context"
 	"errors"
+	"io"
 
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/streamer/streamer/connectors/filestore"
 )
 
 // A sender makes one request to a bucket in a region.
@@ -37,4 +41,40 @@ func call[In, Out any](ctx context.Context, s *session, bucket string, do operat
 
 func inRegion(region string) func(*s3.Options) {
 	return func(o *s3.Options) { o.Region = region }
+}
+
+// callWithBody is call for an operation that sends content. input makes the operation's
+// input from a new reader, since a request may be sent again to another region.
+func callWithBody[In, Out any](ctx context.Context, s *session, bucket string, do operation[In, Out], body filestore.Body, input func(io.Reader) *In) (output *Out, err error) {
+	err = s.request(ctx, bucket, func(ctx context.Context, region string) (err error) {
+		var reader io.Reader
+		if body.Size > 0 {
+			opened := body.Open()
+			defer opened.Close()
+			reader = localReader{opened}
+		}
+		output, err = do(ctx, input(reader), inRegion(region), s.unsignedPayload)
+		return err
+	})
+	return output, err
+}
+
+// unsignedPayload saves reading a body twice in order to hash it. Over TLS the SDK
+// does this by itself, but a compatible server may speak plain HTTP.
+func (s *session) unsignedPayload(o *s3.Options) {
+	if s.customEndpoint {
+		o.APIOptions = append(o.APIOptions, v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
+	}
+}
+
+// A localReader marks its errors as classified. Otherwise a failure to read the content
+// from disk would look like a network fault, and be repeated for ever.
+type localReader struct{ io.Reader }
+
+func (r localReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && err != io.EOF {
+		err = fail(err, "%v", err)
+	}
+	return n, err
 }

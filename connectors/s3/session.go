@@ -28,18 +28,18 @@ type session struct {
 	// customEndpoint is set if the server is named by its URL, and so may not be AWS.
 	customEndpoint bool
 
-	buckets *sync.Map // of *bucketState, by name
-	urls    *sync.Map // of url.URL, by bucketInRegion
+	buckets sync.Map // of *bucketState, by name
+	urls    sync.Map // of url.URL, by bucketInRegion
 	// succeeded is set once any request has.
-	succeeded *atomic.Bool
+	succeeded atomic.Bool
 }
 
 // A bucketState is what a session has learnt of one bucket.
 type bucketState struct {
 	region atomic.Pointer[string]
-	// listed is set once an input's listing has succeeded.
-	listed  atomic.Bool
-	denials denials
+	// listed and written are set once a listing, or a write, has succeeded.
+	listed, written atomic.Bool
+	denials         denials
 }
 
 func (s *session) bucket(name string) *bucketState {
@@ -63,7 +63,7 @@ func newSession(c Config) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
-	s := &session{config: c, aws: loaded, signer: v4.NewSigner(), buckets: new(sync.Map), urls: new(sync.Map), succeeded: new(atomic.Bool)}
+	s := &session{config: c, aws: loaded, signer: v4.NewSigner()}
 	if !c.Anonymous {
 		if s.credentials, err = findCredentials(ctx, loaded.Credentials); err != nil {
 			return nil, err

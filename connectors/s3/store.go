@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/streamer/streamer/connectors/filestore"
 )
@@ -20,15 +21,17 @@ const (
 	notifiedPoll = 5 * time.Minute
 )
 
-// Volume returns S3 as a store of files, to be put among the Volumes of an fs.Input.
-// From does that by itself.
-func (c *Client) Volume() filestore.Volume { return buckets{c} }
+// Store returns all of S3 as a store of files, for an fs.Input or an fs.Output. From and
+// To use it by themselves.
+func (c *Client) Store() filestore.WritableStore { return store{c} }
 
-// buckets is all of S3 as one store of files. Each of its calls makes one try, and wraps
-// filestore.ErrUnavailable in an error that is worth another.
-type buckets struct{ client *Client }
+// Volume is Store, for reading only.
+func (c *Client) Volume() filestore.Volume { return store{c} }
 
-func (buckets) Resolve(path string) (string, bool) {
+// A store is all the buckets that a client can reach.
+type store struct{ client *Client }
+
+func (store) Resolve(path string) (string, bool) {
 	rest, ok := cutScheme(path)
 	if _, err := locate(path); ok && errors.Is(err, errCredentials) {
 		rest = "…@…" // still refused when it is used, but safe to show
@@ -36,16 +39,20 @@ func (buckets) Resolve(path string) (string, bool) {
 	return scheme + strings.TrimSuffix(rest, "/"), ok
 }
 
-func (b buckets) Traits() filestore.Traits {
-	traits := filestore.Traits{Ahead: objectsAhead, Range: rangeSize, Poll: poll, Streamer: b}
-	if feed := b.client.feed(); feed != nil {
-		traits.Poll, traits.Notifier = notifiedPoll, notifier{b.client, feed}
+func (st store) Traits() filestore.Traits {
+	traits := filestore.Traits{Ahead: objectsAhead, Range: rangeSize, Poll: poll, Streamer: st}
+	if feed := st.client.feed(); feed != nil {
+		traits.Poll, traits.Notifier = notifiedPoll, notifier{st.client, feed}
 	}
 	return traits
 }
 
-func (b buckets) Stat(ctx context.Context, path string) (filestore.Info, error) {
-	s, at, err := b.client.at(path)
+func (st store) WriteTraits() filestore.WriteTraits {
+	return filestore.WriteTraits{Objects: st, Uploads: st}
+}
+
+func (st store) Stat(ctx context.Context, path string) (filestore.Info, error) {
+	s, at, err := st.client.at(path)
 	if err != nil {
 		return filestore.Info{}, err
 	}
@@ -55,7 +62,7 @@ func (b buckets) Stat(ctx context.Context, path string) (filestore.Info, error) 
 	head, err := s.head(ctx, at)
 	// The path may name a folder although the key is denied or exists: a policy for in/*
 	// denies the key "in", and some programs mark a folder with an empty object of its name.
-	if errors.Is(err, errDenied) || err == nil && aws.ToInt64(head.ContentLength) == 0 {
+	if errors.Is(err, fs.ErrPermission) || err == nil && aws.ToInt64(head.ContentLength) == 0 {
 		if filled, listErr := s.hasKeys(ctx, at.folder()); filled {
 			err = fs.ErrNotExist
 		} else if errors.Is(listErr, filestore.ErrUnavailable) {
@@ -75,8 +82,8 @@ func describe(path string, size *int64, modified *time.Time, etag *string) files
 
 // List asks for all keys below a folder in one flat listing, which takes the
 // fewest requests. If a page ends within an unwanted folder, the next starts after it.
-func (b buckets) List(ctx context.Context, wanted filestore.Listing, visit func(filestore.Info) error) error {
-	s, at, err := b.client.at(wanted.Folder)
+func (st store) List(ctx context.Context, wanted filestore.Listing, visit func(filestore.Info) error) error {
+	s, at, err := st.client.at(wanted.Folder)
 	if err != nil {
 		return err
 	}
@@ -86,7 +93,7 @@ func (b buckets) List(ctx context.Context, wanted filestore.Listing, visit func(
 	}
 	entered, unwanted, found := root.key, "", wanted.After != ""
 	request := listing{prefix: root.plus(wanted.Prefix), after: strings.TrimPrefix(wanted.After, bucket), skip: func() string { return unwanted }}
-	err = s.list(ctx, request, func(key string, listed *object) error {
+	err = s.list(ctx, request, func(key string, listed *types.Object) error {
 		found = true
 		if unwanted != "" && strings.HasPrefix(key, unwanted) {
 			return nil

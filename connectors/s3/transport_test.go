@@ -20,7 +20,7 @@ func TestSilentServerIsReportedBeforeTheTimeout(t *testing.T) {
 			set(t, s3.StallAfter, 50*time.Millisecond)
 			w.client = s3.NewClient(s3.Config{Timeout: time.Hour})
 			w.Put(w.url("a"), "some content")
-			info, err := w.client.Volume().Stat(t.Context(), w.url("a"))
+			info, err := w.client.Store().Stat(t.Context(), w.url("a"))
 			w.check(err)
 			w.fake.Inject(when(s3test.GetObject, always, fault))
 
@@ -30,7 +30,7 @@ func TestSilentServerIsReportedBeforeTheTimeout(t *testing.T) {
 			done := make(chan error, 1)
 			go func() {
 				done <- policy.Do(ctx, func(ctx context.Context) error {
-					content, err := w.client.Volume().Open(ctx, info)
+					content, err := w.client.Store().Open(ctx, info)
 					if err == nil {
 						_, err = content.ReadAt(make([]byte, info.Size), 0)
 					}
