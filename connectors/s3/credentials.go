@@ -30,7 +30,7 @@ type credentials struct {
 
 	mu      sync.Mutex
 	current aws.Credentials
-	asked   time.Time // when source last was
+	asked   time.Time // when source was last asked
 }
 
 // findCredentials returns nil if the SDK's source has none.

@@ -102,7 +102,8 @@ func (d *download) ReadAt(p []byte, offset int64) (n int, err error) {
 	}
 	if d.body == nil || offset != d.next {
 		_ = d.Close()
-		if d.body, err = d.get(offset, d.end); err != nil {
+		d.body, err = d.get(offset, d.end)
+		if err != nil {
 			return 0, err
 		}
 	}

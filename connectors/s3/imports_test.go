@@ -11,7 +11,7 @@ func TestPackageLinksNeitherNATSNorClusters(t *testing.T) {
 	if err != nil || !strings.Contains(string(listing), "/connectors/filestore\n") {
 		t.Fatalf("go list gave %v:\n%s", err, listing)
 	}
-	for _, path := range strings.Fields(string(listing)) {
+	for path := range strings.FieldsSeq(string(listing)) {
 		if strings.Contains(path, "nats") || strings.Contains(path, "/internal/app/") {
 			t.Errorf("it links %s", path)
 		}

@@ -4,12 +4,12 @@ import (
 	"context"
 	"slices"
 
+	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/filesource"
 )
 
 // Input says which objects to read, and how. It is the same type as fs.Input.
-type Input = filesource.Input
+type Input = fs.Input
 
 // Read returns the records of the objects that urls name now, in key order. A URL
 // is a key, a folder, a glob or a comma list of those. Local paths may be among them.
@@ -34,5 +34,5 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], client *Client, inpu
 		input.GiveUp = client.config.GiveUp
 	}
 	input.Volumes = append(slices.Clip(input.Volumes), client.Store())
-	return filesource.From(p, decoder, input)
+	return fs.From(p, decoder, input)
 }

@@ -76,11 +76,11 @@ func visitPage(page *s3.ListObjectsV2Output, prefix string, visit func(string, *
 	return nil
 }
 
-// hasKeys reports whether any key starts with a prefix.
-func (s *session) hasKeys(ctx context.Context, prefix location) (found bool, err error) {
-	err = s.list(ctx, listing{prefix: prefix, pageSize: aws.Int32(1)}, func(string, *types.Object) error {
-		found = true
+// firstKey returns the first key that starts with a prefix, or "" if there is none.
+func (s *session) firstKey(ctx context.Context, prefix location) (first string, err error) {
+	err = s.list(ctx, listing{prefix: prefix, pageSize: aws.Int32(1)}, func(key string, _ *types.Object) error {
+		first = key
 		return errEnough
 	})
-	return found, err
+	return first, err
 }

@@ -60,7 +60,8 @@ var errARN = errors.New("an S3 URL is s3://BUCKET/KEY, and cannot hold an ARN: i
 // ignores other paths. Its error never repeats credentials.
 func Validate(paths string) error {
 	for path := range strings.SplitSeq(paths, ",") {
-		if path = strings.TrimSpace(path); IsURL(path) {
+		path = strings.TrimSpace(path)
+		if IsURL(path) {
 			if _, err := locate(path); err != nil {
 				return err
 			}

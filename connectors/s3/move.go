@@ -28,7 +28,8 @@ func (st store) Remove(ctx context.Context, info filestore.Info) error {
 	if err != nil {
 		return err
 	}
-	if _, err = s.headUnchanged(ctx, at, info); err == nil {
+	_, err = s.headUnchanged(ctx, at, info)
+	if err == nil {
 		err = s.delete(ctx, at, info.Tag)
 	}
 	return about(at, s.bucket(at.bucket).excuseOnceListed(err))

@@ -1,6 +1,8 @@
 package s3_test
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"regexp"
 	"slices"
@@ -59,6 +61,14 @@ func TestDocumentedPermissionsSuffice(t *testing.T) {
 	_, err = w.read(deleting)
 	w.check(err)
 	w.equal("after delete", w.Keys(in), nil)
+	// The policy denies the key "in", and the folder is now empty. A watcher must go on.
+	if _, err := w.client.Store().Stat(t.Context(), w.url("in")); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the emptied folder gave %v", err)
+	}
+	w.Put(w.url("secret"), "s")
+	_, err = w.read(s3.Input{Paths: []string{w.url("secret")}})
+	w.fails(err, "denied")
+	w.Delete(w.url("secret"))
 
 	deliver()
 	w.beginUploadIn(archive, "done/b")

@@ -73,7 +73,7 @@ type localReader struct{ io.Reader }
 
 func (r localReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = fail(err, "%v", err)
 	}
 	return n, err

@@ -65,7 +65,8 @@ func newSession(c Config) (*session, error) {
 	}
 	s := &session{config: c, aws: loaded, signer: v4.NewSigner()}
 	if !c.Anonymous {
-		if s.credentials, err = findCredentials(ctx, loaded.Credentials); err != nil {
+		s.credentials, err = findCredentials(ctx, loaded.Credentials)
+		if err != nil {
 			return nil, err
 		}
 	}

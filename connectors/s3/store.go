@@ -60,10 +60,8 @@ func (st store) Stat(ctx context.Context, path string) (filestore.Info, error) {
 		return filestore.Info{}, fs.ErrNotExist
 	}
 	head, err := s.head(ctx, at)
-	// The path may name a folder although the key is denied or exists: a policy for in/*
-	// denies the key "in", and some programs mark a folder with an empty object of its name.
-	if errors.Is(err, fs.ErrPermission) || err == nil && aws.ToInt64(head.ContentLength) == 0 {
-		if filled, listErr := s.hasKeys(ctx, at.folder()); filled {
+	if denied := errors.Is(err, fs.ErrPermission); denied || err == nil && aws.ToInt64(head.ContentLength) == 0 {
+		if isFolder, listErr := s.namesFolder(ctx, at, denied); isFolder {
 			err = fs.ErrNotExist
 		} else if errors.Is(listErr, filestore.ErrUnavailable) {
 			err = listErr
@@ -73,6 +71,19 @@ func (st store) Stat(ctx context.Context, path string) (filestore.Info, error) {
 		return filestore.Info{}, s.bucket(at.bucket).excuseOnceListed(err)
 	}
 	return describe(path, head.ContentLength, head.LastModified, head.ETag), nil
+}
+
+// namesFolder reports whether a key that is denied or empty stands for the folder of that
+// name. A policy for in/* denies the key "in", and some programs mark a folder with an
+// empty object of its name.
+func (s *session) namesFolder(ctx context.Context, at location, denied bool) (bool, error) {
+	first, err := s.firstKey(ctx, at.folder())
+	if err != nil || first != "" || !denied {
+		return first != "", err
+	}
+	// The folder is empty, as --after leaves it. It is still meant unless the key exists.
+	first, err = s.firstKey(ctx, at)
+	return first != at.key && !errors.Is(err, filestore.ErrUnavailable), err
 }
 
 // describe cuts the time to seconds, as a HEAD gives it, so that a listing yields the same Info.
@@ -91,22 +102,12 @@ func (st store) List(ctx context.Context, wanted filestore.Listing, visit func(f
 	if root.key != "" {
 		root.key += "/"
 	}
-	entered, unwanted, found := root.key, "", wanted.After != ""
-	request := listing{prefix: root.plus(wanted.Prefix), after: strings.TrimPrefix(wanted.After, bucket), skip: func() string { return unwanted }}
+	filter := &folderFilter{enter: wanted.Enter, bucket: bucket, root: root.key}
+	request := listing{prefix: root.plus(wanted.Prefix), after: strings.TrimPrefix(wanted.After, bucket), skip: func() string { return filter.unwanted }}
+	found := wanted.After != ""
 	err = s.list(ctx, request, func(key string, listed *types.Object) error {
 		found = true
-		if unwanted != "" && strings.HasPrefix(key, unwanted) {
-			return nil
-		}
-		unwanted = ""
-		for i := len(root.key); i < len(key) && wanted.Enter != nil; i++ {
-			if key[i] == '/' && !strings.HasPrefix(entered, key[:i+1]) && !wanted.Enter(bucket+key[:i]) {
-				unwanted = key[:i+1]
-				return nil
-			}
-		}
-		entered = key
-		if isFolderMarker(key) {
+		if !filter.admits(key) || isFolderMarker(key) {
 			return nil
 		}
 		return visit(describe(bucket+key, listed.Size, listed.LastModified, listed.ETag))
@@ -119,6 +120,31 @@ func (st store) List(ctx context.Context, wanted filestore.Listing, visit func(f
 		return fail(fs.ErrNotExist, "no object has this key or lies below it")
 	}
 	return nil
+}
+
+// A folderFilter applies a listing's Enter to a flat list of keys. While keys come in
+// order, it asks only once about each folder.
+type folderFilter struct {
+	enter  func(folder string) bool // nil admits all
+	bucket string                   // what turns a key into a path
+	root   string                   // the folder that is listed
+	// admitted is the last key that passed. If the latest key did not, unwanted is the folder that stopped it.
+	admitted, unwanted string
+}
+
+func (f *folderFilter) admits(key string) bool {
+	if f.unwanted != "" && strings.HasPrefix(key, f.unwanted) {
+		return false
+	}
+	f.unwanted = ""
+	for i := len(f.root); i < len(key) && f.enter != nil; i++ {
+		if key[i] == '/' && !strings.HasPrefix(f.admitted, key[:i+1]) && !f.enter(f.bucket+key[:i]) {
+			f.unwanted = key[:i+1]
+			return false
+		}
+	}
+	f.admitted = key
+	return true
 }
 
 // isFolderMarker reports whether a key is of the kind with which consoles and Hadoop mark a folder.
