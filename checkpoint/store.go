@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"io"
+
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // Version is the format of stored state. A store refuses a higher one.
@@ -17,7 +19,7 @@ var (
 	// ErrFenced reports that a later owner has taken the state over.
 	ErrFenced = errors.New("another process has taken this state over")
 	// ErrDamaged reports that the state is not what was saved.
-	ErrDamaged = errors.New("it is damaged: restore it from a backup, or start again with a new --state and output")
+	ErrDamaged = option.Error("it is damaged: restore it from a backup, or start again with a new --state and output")
 )
 
 // A Store is a set of named key-value tables, plus blobs for pending output.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/format/decode"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // Options control how a codec reads. They have no effect on writing. The zero value
@@ -41,6 +42,9 @@ type Options struct {
 	RecordStart string
 	// Records names the member of each JSON document whose elements are the records.
 	Records string
+	// DecimalMark, "." or ",", decides numbers such as 1,234. DateOrder, "dmy" or "mdy", decides
+	// dates such as 03/04/2024. Without them, the file's other values decide.
+	DecimalMark, DateOrder string
 
 	// MaxRecord is the size of the largest record in bytes. The default is 64 MiB.
 	MaxRecord int
@@ -61,6 +65,9 @@ func newDecoder(name string, options []Options) (*decode.Decoder, error) {
 	case 0:
 		return decode.New(format.Options{Format: name})
 	case 1:
+		if _, err := record.ParseSpelling(options[0].DecimalMark, options[0].DateOrder); err != nil {
+			return nil, err
+		}
 		return decode.New(options[0].forFormat(name))
 	}
 	return nil, errors.New("a codec takes at most one Options")
@@ -73,4 +80,12 @@ func (o Options) forFormat(name string) format.Options {
 		KeepSpaces: o.KeepSpaces, KeepEmptyRows: o.KeepEmptyRows, RecordStart: o.RecordStart, Records: o.Records,
 		MaxRecord: o.MaxRecord, MaxFile: o.MaxFile, MaxColumns: o.MaxColumns, MaxDepth: o.MaxDepth, Log: o.Log,
 	}
+}
+
+// localeOf returns how a codec reads numbers and dates. newDecoder reports invalid options.
+func localeOf(options []Options) (locale record.Locale) {
+	if len(options) > 0 {
+		locale.Spelling, _ = record.ParseSpelling(options[0].DecimalMark, options[0].DateOrder)
+	}
+	return locale
 }

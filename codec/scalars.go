@@ -10,9 +10,6 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// locale is empty, so each file's own spelling of numbers and dates applies.
-var locale record.Locale
-
 var texts = converter{
 	stored: parquet.Type{Kind: parquet.String},
 	fill:   fillTexts,
@@ -63,7 +60,7 @@ var bools = converter{
 	stored: parquet.Type{Kind: parquet.Bool},
 	fill: func(c *conversion, values []record.Value, to slots) {
 		for i, v := range values {
-			v = locale.Bool(v)
+			v = c.locale.Bool(v)
 			if v.Kind() == record.Bool {
 				*unchecked.As[bool](to.at(i)) = v.IsTrue()
 			} else {
@@ -95,7 +92,7 @@ func integers[N integer]() converter {
 }
 
 func fillIntegers[N integer](c *conversion, values []record.Value, to slots) {
-	signed, numbers := ^N(0) < 0, locale.Numbers(&c.arena, values)
+	signed, numbers := ^N(0) < 0, c.locale.Numbers(&c.arena, values)
 	for i := range numbers {
 		v := &numbers[i]
 		n, whole := v.Digits(), v.Kind() == record.Decimal && v.Scale() == 0
@@ -123,7 +120,7 @@ func floats[F float32 | float64]() converter {
 }
 
 func fillFloats[F float32 | float64](c *conversion, values []record.Value, to slots) {
-	numbers := locale.Numbers(&c.arena, values)
+	numbers := c.locale.Numbers(&c.arena, values)
 	for i := range numbers {
 		if numbers[i].IsNumber() {
 			if f := F(numbers[i].Float()); math.Abs(float64(f)) <= math.MaxFloat64 {
@@ -156,7 +153,7 @@ func times(tag tag) converter {
 						continue
 					}
 				}
-				v = locale.Time(v)
+				v = c.locale.Time(v)
 				if v.Kind() == record.Time {
 					*unchecked.As[time.Time](to.at(i)) = v.Time()
 				} else {

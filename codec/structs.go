@@ -44,7 +44,9 @@ func newStructCodec[T any](name, tag string, options []Options) Codec[T] {
 	}
 	schema := record.NewSchema(names...)
 	c := newCodec(name, options,
-		func() blockReader[T] { return (&structConverter[T]{fields: fields}).read },
+		func() blockReader[T] {
+			return (&structConverter[T]{fields: fields, conversion: conversion{locale: localeOf(options)}}).read
+		},
 		func() flow.Step[T, record.Block] {
 			return (&structConverter[T]{fields: fields, schema: schema, sparse: name == format.JSONLines}).write
 		})
@@ -177,6 +179,7 @@ func emptyObjects(a *record.Arena, n int) []jsonscan.Node {
 // A conversion is the state that the converters of all fields use for one block.
 type conversion struct {
 	arena    record.Arena
+	locale   record.Locale
 	field    *field
 	nullable bool           // a null leaves the field zero
 	faults   map[int]string // by row: the cause of its first failure

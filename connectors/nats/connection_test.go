@@ -100,7 +100,7 @@ func TestAuthentication(t *testing.T) {
 			// A run that would wait for an absent server still stops when it is refused.
 			_, live, _ := strings.Cut(hosts, ",")
 			err := newState(t).Run(t.Context(), flow.Options{Log: log}, publishing(nats.Output{URL: "nats://bob:hush2@" + live + "/out"}))
-			expect.Error(t, err, "--nats-")
+			expect.Error(t, err, "redentials")
 			if said := fmt.Sprint(err, logs.All()); strings.Contains(said, "hush") {
 				t.Errorf("a secret got out: %s", said)
 			}

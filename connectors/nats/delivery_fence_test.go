@@ -135,7 +135,7 @@ func TestSharedStateNeedsAtomicBatches(t *testing.T) {
 	// The wrapper must not hide that the state can be taken over.
 	wrapped := struct{ checkpoint.Store }{openStore(t, url+"/state", nats.StoreOptions{})}
 	options, lines := flow.Options{Store: wrapped}, numbered("a", 3)
-	expect.Error(t, run(t.Context(), options, publishing(nats.Output{URL: url + "/out"}, lines)), "nats stream edit OUT", "--delivery at-least-once")
+	expect.Error(t, run(t.Context(), options, publishing(nats.Output{URL: url + "/out"}, lines)), "nats stream edit OUT", "nats.Output.AtLeastOnce")
 	expect.NoError(t, run(t.Context(), options, publishing(nats.Output{URL: url + "/out", AtLeastOnce: true}, lines)))
 	wantSame(t, ours(t, url, "out"), lines)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
@@ -165,13 +166,13 @@ func (d *delivery) applyGapPolicy(removed seqRange) error {
 		d.tracker.firstMissing+1, d.tracker.sentEnd, p.stream.Config.Name, removed.first, removed.last)
 	switch p.options.OnGap {
 	case Resend:
-		p.stage.Log().Warn("sending again, as --on-gap resend says", zap.String("after", what))
+		p.stage.Log().Warn(option.Text("sending again, as --on-gap resend says"), zap.String("after", what))
 		d.tracker.resendUnconfirmed()
 	case Skip:
-		p.stage.Log().Warn("going on, as --on-gap skip says", zap.String("after", what))
+		p.stage.Log().Warn(option.Text("going on, as --on-gap skip says"), zap.String("after", what))
 		d.tracker.skipUnconfirmed()
 	default:
-		return fmt.Errorf("%s; run with --on-gap resend, which may repeat them, or --on-gap skip, which may lose them", what)
+		return option.Errorf("%s; run with --on-gap resend, which may repeat them, or --on-gap skip, which may lose them", what)
 	}
 	return nil
 }

@@ -171,7 +171,7 @@ func TestStateAndSubjectAreBound(t *testing.T) {
 	expect.Error(t, backup.Run(t.Context(), flow.Options{}, publishing(output, first, second)), "newer than this state")
 
 	expect.NoError(t, newState(t).Run(t.Context(), flow.Options{Name: "third"}, publishing(output, first)))
-	expect.Error(t, newState(t).Run(t.Context(), flow.Options{}, publishing(output, first)), `named "default"`, "--name")
+	expect.Error(t, newState(t).Run(t.Context(), flow.Options{}, publishing(output, first)), `named "default"`, "flow.Options.Name")
 	if got := len(ours(t, url, "out")); got != 130 {
 		t.Errorf("the stream has %d messages, want 130", got)
 	}
@@ -220,7 +220,7 @@ func TestAbsentServer(t *testing.T) {
 	server.Kill()
 	lines := numbered("a", 10)
 	build := publishing(nats.Output{URL: server.URL + "/out"}, lines)
-	expect.Error(t, run(t.Context(), flow.Options{}, build), "cannot reach", "--serve-nats")
+	expect.Error(t, run(t.Context(), flow.Options{}, build), "cannot reach", "embedded.Options")
 
 	log, logs := newLog()
 	ctx, cancel := context.WithCancel(t.Context())

@@ -3,11 +3,11 @@ package nats
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"slices"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // A messageDecoder decodes one worker's messages. It detects each message's dialect anew,
@@ -70,7 +70,7 @@ func (d *messageDecoder[T]) decode(message inputMessage, out *flow.Batch[T]) (er
 	}
 	run := d.scanner.Scan(head.Dialect, data[head.Bytes:], flow.AtEOF)
 	if run.Records == 0 && head.Lines > 0 && len(bytes.TrimSpace(data)) > 0 {
-		return errors.New("the message has only a header: if it is a bare row, name its columns with --columns")
+		return option.Error("the message has only a header: if it is a bare row, name its columns with --columns")
 	}
 	if run.Records > 0 {
 		d.stats.Records.Add(int64(run.Records))

@@ -3,11 +3,11 @@ package nats
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
@@ -197,10 +197,10 @@ func (r *reader) checkBookmark(ctx context.Context) error {
 	}
 	switch start := r.streamStart(); {
 	case !same && r.OnGap != Skip:
-		return fmt.Errorf("stream %s was read up to sequence %d, and has since been replaced or has lost messages: restore it, or read the present one from its start with --on-gap skip",
+		return option.Errorf("stream %s was read up to sequence %d, and has since been replaced or has lost messages: restore it, or read the present one from its start with --on-gap skip",
 			r.bookmark.Stream, r.bookmark.passed())
 	case !same:
-		r.client.Log.Warn("reading a replaced stream from its start, as --on-gap skip says", zap.String("stream", start.Stream))
+		r.client.Log.Warn(option.Text("reading a replaced stream from its start, as --on-gap skip says"), zap.String("stream", start.Stream))
 		r.bookmark = start
 	case start.Seq > r.bookmark.passed():
 		r.missTo(start.Seq)

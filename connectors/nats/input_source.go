@@ -3,11 +3,11 @@ package nats
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
@@ -84,7 +84,7 @@ func (s *source) rejectMissed(stream string, missed seqRange) {
 	}
 	s.batch.Rejects = append(s.batch.Rejects, flow.Reject{
 		Origin: flow.Origin{File: s.newFile(missed.first)},
-		Cause: fmt.Errorf("stream %s removed sequences %d to %d before they were read, so any that had this subject are lost: raise its limits, or accept that with --on-gap skip",
+		Cause: option.Errorf("stream %s removed sequences %d to %d before they were read, so any that had this subject are lost: raise its limits, or accept that with --on-gap skip",
 			stream, missed.first, missed.last),
 	})
 }

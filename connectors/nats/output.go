@@ -2,9 +2,9 @@ package nats
 
 import (
 	"context"
-	"errors"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
@@ -103,7 +103,7 @@ func (o Output) parse() (address natsclient.Address, subject natsclient.Template
 	}
 	subject, err = natsclient.ParseTemplate(address.Path)
 	if err == nil && o.Pack < 0 {
-		err = errors.New("--pack must be a number of records")
+		err = option.Error("--pack must be a number of records")
 	}
 	return address, subject, address.Wrap(err)
 }

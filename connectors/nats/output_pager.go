@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
@@ -93,7 +94,7 @@ func (p *pager) checkSize(chunk *flow.Chunk, maxSize int) error {
 		return fmt.Errorf("the record's subject has %d bytes, and NATS takes %d: fill it from a shorter field", len(p.nextSubject), maxSubject)
 	}
 	if room := maxSize - len(p.path) - 1; len(chunk.Data) > room {
-		return fmt.Errorf("the record has %d bytes, and a NATS message has room for %d: raise the server's max_payload or the stream's limit, or --select less",
+		return option.Errorf("the record has %d bytes, and a NATS message has room for %d: raise the server's max_payload or the stream's limit, or --select less",
 			len(chunk.Data), max(room, 0))
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesink/spool"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
@@ -154,7 +155,7 @@ func (p *publisher) attach(ctx context.Context) error {
 			return err
 		}
 		if !stream.Batches() {
-			return fmt.Errorf("%s needs atomic batches, to fence a process that has lost the state: allow them (%s), or choose --delivery at-least-once",
+			return option.Errorf("%s needs atomic batches, to fence a process that has lost the state: allow them (%s), or choose --delivery at-least-once",
 				purpose, stream.ToAllowBatches)
 		}
 	}
@@ -210,9 +211,9 @@ func (p *publisher) recordAck(seq, position uint64) {
 func (p *publisher) handleLoss(symptom string) error {
 	what := fmt.Sprintf("the server has lost messages: stream %s acknowledged sequence %d and %s", p.progress.Stream, p.progress.Seq, symptom)
 	if p.options.OnGap != Skip {
-		return fmt.Errorf("%s; restore the stream, or go on with --on-gap skip and send files again with `streamer redo`", what)
+		return option.Errorf("%s; restore the stream, or go on with --on-gap skip and send files again with `streamer redo`", what)
 	}
-	p.stage.Log().Warn("going on, as --on-gap skip says", zap.String("after", what))
+	p.stage.Log().Warn(option.Text("going on, as --on-gap skip says"), zap.String("after", what))
 	p.progress.Seq = 0
 	return nil
 }

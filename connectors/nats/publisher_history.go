@@ -2,8 +2,8 @@ package nats
 
 import (
 	"context"
-	"fmt"
 
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
@@ -28,12 +28,12 @@ func (p *publisher) searchHistory(ctx context.Context, filter string) error {
 	cursor.Visit = func(message *natsclient.Message, _ uint64) error {
 		switch id := parseMessageID(message.Header); {
 		case id.producer == p.producer && id.position >= p.progress.Next:
-			return fmt.Errorf("stream %s has output at sequence %d that is newer than this state, which would repeat it: use the current --state",
+			return option.Errorf("stream %s has output at sequence %d that is newer than this state, which would repeat it: use the current --state",
 				p.stream.Config.Name, message.Seq)
 		case p.producer.sameState(id.producer):
 			cursor.End = 0 // this state searched the rest before it wrote that message
 		case p.producer.sameName(id.producer) && fresh:
-			return fmt.Errorf("stream %s already holds output of a pipeline named %q (sequence %d), which fresh state would repeat: use that pipeline's --state, another --name, or purge the subject",
+			return option.Errorf("stream %s already holds output of a pipeline named %q (sequence %d), which fresh state would repeat: use that pipeline's --state, another --name, or purge the subject",
 				p.stream.Config.Name, p.stage.Pipeline().Options().Name, message.Seq)
 		}
 		return nil

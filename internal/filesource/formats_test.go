@@ -111,7 +111,7 @@ func TestInflatedWholeFileHasALimit(t *testing.T) {
 	decodeAs(in, codec.Files(), showFile)
 	in.input.MaxFile = 1 << 20
 	in.write("bomb.gz", gzipped(strings.Repeat("0", 1<<20+1)))
-	if _, err := in.read(); err == nil || !strings.Contains(err.Error(), "--max-file") {
+	if _, err := in.read(); err == nil || !strings.Contains(err.Error(), "MaxFile") {
 		t.Fatal(err)
 	}
 }

@@ -3,10 +3,10 @@ package filesource
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesource/classify"
 )
 
@@ -45,7 +45,7 @@ func (p *pass[T]) inspect(first *piece[T], rest io.Reader, end error) (_, err er
 		case all && end != nil:
 			return end, end
 		case len(shown) > decoder.MaxRecord():
-			return end, fmt.Errorf("the first record does not end within %d bytes: check --format, or raise --max-record", decoder.MaxRecord())
+			return end, option.Errorf("the first record does not end within %d bytes: check --format, or raise --max-record", decoder.MaxRecord())
 		}
 		size = max(size, 2*len(shown))
 		if all {

@@ -83,7 +83,9 @@ func (p *pass[T]) end(err error, scanner flow.Scanner[T], out *frame.Output[T]) 
 	return nil
 }
 
+// reportSuspicion only logs it in a run that ends, because a reject could stop that run.
 func (p *pass[T]) reportSuspicion(cause suspicion, out *frame.Output[T]) {
+	p.reader.stage.Stats.Suspected.Add(1)
 	if !p.reader.waits() {
 		p.reader.finder.Warn(cause.Error(), p.origin.Path)
 		return

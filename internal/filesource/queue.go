@@ -11,12 +11,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/ledger"
 )
 
-var errRewritten = errors.New("the file was rewritten with other bytes after it had been read: see --on-change")
+var errRewritten = option.Error("the file was rewritten with other bytes after it had been read: see --on-change")
 
 // queueJobs turns the round's listing into jobs.
 func (r *round) queueJobs(ctx context.Context) error {

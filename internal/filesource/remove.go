@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
@@ -47,7 +47,7 @@ func (m *remover) validate() error {
 	destination, _ := m.finder.Locate(m.After.MoveTo)
 	for _, root := range m.finder.Roots {
 		if root.Store != destination {
-			return fmt.Errorf("--after cannot move files from %s to %s: name a folder of the same kind", root.Typed, m.After.MoveTo)
+			return option.Errorf("--after cannot move files from %s to %s: name a folder of the same kind", root.Typed, m.After.MoveTo)
 		}
 	}
 	return nil
@@ -69,7 +69,7 @@ func (m *remover) consider(f *discover.File, t *trackedFile, now time.Time) {
 	case m.waits():
 		m.waiting.add(f.Path, t, now.Add(after))
 	case t.Activity.Writer == filestore.WriterOpen:
-		m.finder.Warn("--after leaves a file that is open for writing, or has changed", f.Root.Name(f.Path))
+		m.finder.Warn(option.Text("--after leaves a file that is open for writing, or has changed"), f.Root.Name(f.Path))
 	}
 }
 
@@ -107,8 +107,8 @@ func (m *remover) outlastUnseenWriters(ctx context.Context) {
 		}
 	}
 	if pause := time.Until(until); pause > 0 {
-		m.log.Warn("the output is committed, and --after waits, because it cannot see whether the files are still being written: "+
-			"--stall 0 or --ready skips this wait", zap.Duration("wait", pause.Round(time.Second)))
+		m.log.Warn(option.Text("the output is committed, and --after waits, because it cannot see whether the files are still being written: "+
+			"--stall 0 or --ready skips this wait"), zap.Duration("wait", pause.Round(time.Second)))
 		retry.Sleep(ctx, pause)
 	}
 }
@@ -215,8 +215,8 @@ func (r *removal) stillThere(ctx context.Context) bool {
 }
 
 func (m *remover) cannotRemove(name string, err error) error {
-	m.finder.Warn("--after cannot remove a file", name, zap.Error(err))
-	return fmt.Errorf("the output is committed, but --after could not remove %s: %w", name, err)
+	m.finder.Warn(option.Text("--after cannot remove a file"), name, zap.Error(err))
+	return option.Errorf("the output is committed, but --after could not remove %s: %w", name, err)
 }
 
 // destination returns where the file at a path is to be moved, or "" if it is to be deleted.

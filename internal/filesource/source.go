@@ -2,7 +2,6 @@ package filesource
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/ledger"
@@ -86,7 +86,7 @@ type source struct {
 func (s *source) open(ctx context.Context) (err error) {
 	p := s.stage.Pipeline()
 	if s.After.active() && !p.Durable() && !p.Atomic() {
-		return errors.New("--after needs --state: without it a crash could lose what was read from a removed file")
+		return option.Error("--after needs --state: without it a crash could lose what was read from a removed file")
 	}
 	s.policy = classify.Policy{Mode: s.mode(), Settle: s.Settle, Stall: s.Stall, OnChange: s.OnChange, RemovalDelay: s.After.Delay}
 	if !p.Atomic() || s.After.active() {

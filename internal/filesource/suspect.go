@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesource/discover"
 )
 
@@ -16,18 +17,14 @@ var (
 	errSuspectCopy = suspicion{errors.New("the file may be a rotated copy whose records were read already, " +
 		"but too little of it can be compared: it is read in full, so look for repeats")}
 	errVanishedUnread = suspicion{errors.New("the file vanished while it waited to be finished, and none of it was read")}
-	errLostWrite      = suspicion{errors.New("a program wrote to the file after --after had deleted it, " +
+	errLostWrite      = suspicion{option.Error("a program wrote to the file after --after had deleted it, " +
 		"and those records are lost: raise --stall or --after-delay")}
 	errPermanentHole = suspicion{errors.New("the file has a run of NUL bytes that was never filled in, " +
 		"as after a broken download or a power cut: records may be missing there")}
 )
 
-// suspect reports a suspicion about a file. A run that ends only logs it, because a reject could stop that run.
+// suspect queues the report of a suspicion about a file.
 func (r *round) suspect(root *discover.Root, path string, cause suspicion) {
-	if !r.waits() {
-		r.finder.Warn(cause.Error(), root.Name(path))
-		return
-	}
 	r.jobs = append(r.jobs, job{File: &discover.File{Info: filestore.Info{Path: path}, Root: root}, refusal: cause})
 }
 

@@ -3,12 +3,12 @@ package filesource
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"sync"
 	"time"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/ledger"
 )
@@ -83,7 +83,7 @@ func (r *round) originalsOfWaitingCopies() map[string]bool {
 }
 
 func (r *round) reportVanished(root *discover.Root, e ledger.Entry) {
-	err := fmt.Errorf("the file vanished or was replaced when only %d bytes of it had been read; with --rejects this is noted and the run goes on", e.Fingerprint.Size)
+	err := option.Errorf("the file vanished or was replaced when only %d bytes of it had been read; with --rejects this is noted and the run goes on", e.Fingerprint.Size)
 	e.Version = 0 // so that it is read on if it returns
 	r.jobs = append(r.jobs, job{File: &discover.File{Info: filestore.Info{Path: e.Path()}, Root: root}, entry: &e, refusal: err})
 }

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"slices"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/frame"
@@ -128,7 +128,7 @@ func (p *pass[T]) copyTo(ctx context.Context, to io.Writer, limit int64) (int64,
 	defer source.Close()
 	size, err := io.Copy(to, io.LimitReader(source, limit+1))
 	if size > limit {
-		return 0, fmt.Errorf("the file has more than %d bytes, the limit for one that is read whole: raise --max-file", limit)
+		return 0, option.Errorf("the file has more than %d bytes, the limit for one that is read whole: raise --max-file", limit)
 	}
 	return size, err
 }

@@ -171,6 +171,10 @@ func TestHoleThatStaysInAGrowingLogIsReported(t *testing.T) {
 		return slices.Contains(in.lines.Items(), "after")
 	})
 	in.expectRejects("NUL bytes")
+	in.stop()
+	if got := in.stats.Suspected.Load(); got != 1 {
+		t.Errorf("%d suspected faults were counted", got)
+	}
 }
 
 func TestCopytruncateUnderAWriterThatDoesNotAppend(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // None as Options.Quote or Options.Escape says that the file has no such character.
@@ -65,7 +66,7 @@ func (o Options) WithDefaults() Options {
 // Validate checks the result of WithDefaults.
 func (o Options) Validate() error {
 	if inputs := []string{Lines, Files, CSV, TSV, JSONLines, Parquet}; o.Format != "" && !slices.Contains(inputs, o.Format) {
-		return fmt.Errorf("--format %q is not one of %s", o.Format, strings.Join(inputs, ", "))
+		return option.Errorf("--format %q is not one of %s", o.Format, strings.Join(inputs, ", "))
 	}
 	for _, option := range [][2]string{{"delimiter", o.Delimiter}, {"quote", strings.TrimPrefix(o.Quote, None)}, {"comment", o.Comment}} {
 		if value := option[1]; len(value) > 1 || value != "" && (value[0] > '~' || strings.ContainsAny(value, "\r\n\x00")) {
@@ -74,15 +75,15 @@ func (o Options) Validate() error {
 	}
 	switch {
 	case o.Escape != "" && o.Escape != `\` && o.Escape != None && o.Escape != cmp.Or(o.Quote, `"`):
-		return fmt.Errorf(`--escape %q is neither \ nor none`, o.Escape)
+		return option.Errorf(`--escape %q is neither \ nor none`, o.Escape)
 	case o.Delimiter != "" && o.Delimiter == cmp.Or(o.Quote, `"`):
-		return fmt.Errorf("--delimiter and --quote are both %q", o.Delimiter)
+		return option.Errorf("--delimiter and --quote are both %q", o.Delimiter)
 	case o.HeaderRow < 0 || o.HeaderRow > 0 && o.NoHeader:
-		return fmt.Errorf("--header-row counts from 1, and cannot go with --no-header")
+		return option.Errorf("--header-row counts from 1, and cannot go with --no-header")
 	case o.MaxRecord < 0 || o.MaxRecord > 1<<30:
-		return fmt.Errorf("--max-record must be at most 1 GiB")
+		return option.Errorf("--max-record must be at most 1 GiB")
 	case o.MaxColumns < 0 || o.MaxDepth < 0 || o.MaxDepth > 100_000:
-		return fmt.Errorf("--max-columns must be positive, and --max-depth at most 100000")
+		return option.Errorf("--max-columns must be positive, and --max-depth at most 100000")
 	}
 	return nil
 }

@@ -1,17 +1,12 @@
 package format
 
 import (
-	"errors"
-
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
 // HeadSize is how many of a file's first bytes are usually inspected.
 const HeadSize = 64 << 10
-
-// ErrNotUTF8 is the cause for rejecting text that is not UTF-8.
-var ErrNotUTF8 = errors.New(record.NotUTF8)
 
 // An Inspection is the result of looking at a file's first bytes.
 type Inspection struct {

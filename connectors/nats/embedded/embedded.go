@@ -5,7 +5,6 @@ package embedded
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
@@ -67,7 +67,7 @@ func start(fsys disk.FS, options Options) (*Server, error) {
 	}
 	unlock, err := disk.Lock(filepath.Join(options.Dir, "lock"))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w: stop that process, or give this one its own --name or --state", options.Dir, err)
+		return nil, option.Errorf("%s: %w: stop that process, or give this one its own --name or --state", options.Dir, err)
 	}
 	running, err := server.NewServer(config)
 	if err != nil {
@@ -100,11 +100,11 @@ func (o Options) config() (*server.Options, error) {
 	address, err := net.ResolveTCPAddr("tcp", o.Address)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("%w: give --serve-nats a HOST:PORT such as 127.0.0.1:4222", err)
+		return nil, option.Errorf("%w: give --serve-nats a HOST:PORT such as 127.0.0.1:4222", err)
 	case (o.User == "") != (o.Password == "") || o.User != "" && o.Token != "":
-		return nil, errors.New("give either --nats-token, or both --nats-user and --nats-password")
+		return nil, option.Error("give either --nats-token, or both --nats-user and --nats-password")
 	case !address.IP.IsLoopback() && o.Token == "" && o.User == "":
-		return nil, errors.New("other machines could connect: listen on 127.0.0.1, or set --nats-token, or --nats-user and --nats-password")
+		return nil, option.Error("other machines could connect: listen on 127.0.0.1, or set --nats-token, or --nats-user and --nats-password")
 	}
 	host := "0.0.0.0"
 	if address.IP != nil {
@@ -150,10 +150,10 @@ func (l logger) Noticef(format string, args ...any) { l.Debugf(format, args...) 
 func (logger) Tracef(string, ...any)                {}
 
 func (l logger) Fatalf(format string, args ...any) {
-	failure := fmt.Errorf("%s; check --serve-nats and --state", fmt.Sprintf(format, args...))
+	failure := option.Errorf("%s; check --serve-nats and --state", fmt.Sprintf(format, args...))
 	for _, arg := range args {
 		if listening, ok := arg.(*net.OpError); ok {
-			failure = fmt.Errorf("%w: choose another address with --serve-nats", listening.Err)
+			failure = option.Errorf("%w: choose another address with --serve-nats", listening.Err)
 		}
 	}
 	select {

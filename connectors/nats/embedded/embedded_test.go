@@ -41,7 +41,7 @@ func TestRefusals(t *testing.T) {
 		{embedded.Options{Address: ":0"}, "other machines"},
 		{embedded.Options{Address: "0.0.0.0:0"}, "other machines"},
 		{embedded.Options{Address: "[::]:0"}, "other machines"},
-		{embedded.Options{Address: "0.0.0.0:0", User: "ann"}, "both --nats-user and --nats-password"},
+		{embedded.Options{Address: "0.0.0.0:0", User: "ann"}, "both User and Password"},
 		{embedded.Options{Address: "4222"}, "HOST:PORT"},
 		{embedded.Options{Address: taken}, "choose another address"},
 		{first, "another process"},
@@ -77,7 +77,7 @@ func TestFullServerHoldsThePublisherBack(t *testing.T) {
 	nats.Publish(flowtest.Rounds[string]{Items: [][]string{lines}}.Read(p), codec.Lines(), url+"/out")
 	done := make(chan error, 1)
 	go func() { done <- p.Run(t.Context()) }()
-	for deadline := time.Now().Add(time.Minute); !strings.Contains(fmt.Sprint(logs.All()), "--serve-nats-max-size"); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(fmt.Sprint(logs.All()), "embedded.Options.MaxBytes"); time.Sleep(10 * time.Millisecond) {
 		if len(done) > 0 || time.Now().After(deadline) {
 			t.Fatalf("the publisher was not held back: %v", logs.All())
 		}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"unicode/utf8"
+
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // DefaultMaxDepth is how deep arrays and objects may nest unless told otherwise.
@@ -99,6 +101,6 @@ func (p *Parser) fail(at int, want string) cursor {
 }
 
 func (p *Parser) tooDeep() cursor {
-	p.err = fmt.Errorf("JSON is nested more than %d deep: raise --max-depth", p.depth)
+	p.err = option.Errorf("JSON is nested more than %d deep: raise --max-depth", p.depth)
 	return cursor{at: -1}
 }

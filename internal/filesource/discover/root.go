@@ -14,6 +14,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesink"
 )
 
@@ -41,7 +42,7 @@ func (f *Finder) Resolve(ctx context.Context) error {
 	}
 	for _, glob := range f.Exclude {
 		if !doublestar.ValidatePattern(glob) {
-			return fmt.Errorf("--exclude %q is not a valid glob", glob)
+			return option.Errorf("--exclude %q is not a valid glob", glob)
 		}
 	}
 	for _, typed := range f.Paths {

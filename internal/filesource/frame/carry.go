@@ -2,10 +2,10 @@ package frame
 
 import (
 	"bytes"
-	"fmt"
 	"sort"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // extendCarry adds to the carry. A long carry gets all the room that it may need at
@@ -52,7 +52,7 @@ func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T], runs int) {
 			break
 		}
 		f.Records++
-		f.reject(0, f.carry[:min(maxQuoted, lineEnd(f.carry))], out, fmt.Errorf(
+		f.reject(0, f.carry[:min(maxQuoted, lineEnd(f.carry))], out, option.Errorf(
 			"no end of the record within %d bytes, so its first line is skipped: look for an unclosed quote, or raise --max-record", f.MaxRecord))
 		f.InRejectedLine, f.behind, window = true, true, eagerCarry
 	}

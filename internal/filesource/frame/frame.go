@@ -7,10 +7,10 @@ package frame
 
 import (
 	"bytes"
-	"errors"
 	"math"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 	maxQuoted = 64 << 10
 )
 
-var errContinued = errors.New("the file's last record was read as finished and has been continued since: " +
+var errContinued = option.Error("the file's last record was read as finished and has been continued since: " +
 	"this is its remainder; raise --settle and --stall if the writer pauses in the middle of records")
 
 // A Position is how far a file has been framed.

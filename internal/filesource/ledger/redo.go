@@ -1,13 +1,13 @@
 package ledger
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/localfs"
 )
 
@@ -24,7 +24,7 @@ type Selection struct {
 func (s Selection) matcher() (func(*Entry) bool, error) {
 	glob := strings.TrimSuffix(s.Glob, "/")
 	if !doublestar.ValidatePattern(glob) {
-		return nil, fmt.Errorf("--files %q is not a valid glob", s.Glob)
+		return nil, option.Errorf("--files %q is not a valid glob", s.Glob)
 	}
 	absolute, _ := new(localfs.FS).Resolve(glob)
 	globs := []string{glob, glob + "/**", "**/" + glob, absolute, absolute + "/**"}

@@ -42,7 +42,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 }
 
 func TestCSVHeaders(t *testing.T) {
-	noHeader := []string{"failed --columns, or use --no-header"}
+	noHeader := []string{"failed codec.Options.Columns, or use codec.Options.NoHeader"}
 	formattest.Check(t, "a.csv", map[string]formattest.Case{
 		"empty":                 {},
 		"only empty rows":       {Content: "\"\"\n\"\"\n\t\n"},
@@ -69,9 +69,9 @@ func TestCSVHeaders(t *testing.T) {
 		"one decimal column":    {Content: "price\n1,5\n2,5\n", Want: "{'price':'1,5'} {'price':'2,5'}"},
 		"decimal commas":        {Content: "1,5;2,5\n", Options: format.Options{NoHeader: true}, Want: "{'_1':'1,5','_2':'2,5'}"},
 		"broken header":         {Content: "\"a,b\nx,y\nv,w\n", Bad: []string{"failed may be the header"}},
-		"too many columns":      {Content: "a,b,c\n", Options: format.Options{MaxColumns: 2}, Bad: []string{"failed --max-columns"}},
+		"too many columns":      {Content: "a,b,c\n", Options: format.Options{MaxColumns: 2}, Bad: []string{"failed codec.Options.MaxColumns"}},
 		"a spreadsheet":         {Content: "PK\x03\x04a,b", Bad: []string{"failed spreadsheet"}},
-		"UTF-16 without mark":   {Content: "a\x00,\x00b\x00", Bad: []string{"failed --encoding"}},
+		"UTF-16 without mark":   {Content: "a\x00,\x00b\x00", Bad: []string{"failed codec.Options.Encoding"}},
 	})
 }
 
@@ -90,7 +90,7 @@ func TestCSVRows(t *testing.T) {
 		"no quotes":        {Content: "a,b\n1,\"x\n", Options: format.Options{Quote: format.None}, Want: `{'a':'1','b':'\'x'}`},
 		"comments":         {Content: "#x\na,b\n#1,\"\n2,3\n", Options: format.Options{Comment: "#"}, Want: "{'a':'2','b':'3'}"},
 		"kept spaces":      {Content: "a,b\n 1, x \n", Options: format.Options{KeepSpaces: true}, Want: "{'a':' 1','b':' x '}"},
-		"not UTF-8":        {Content: "a,b\n1,caf\xe9\n2,é\n", Want: "{'a':'2','b':'é'}", Bad: []string{"2 --encoding"}},
+		"not UTF-8":        {Content: "a,b\n1,caf\xe9\n2,é\n", Want: "{'a':'2','b':'é'}", Bad: []string{"2 codec.Options.Encoding"}},
 		"named encoding":   {Content: "a,b\n1,caf\xe9\n", Options: format.Options{Encoding: "windows-1252"}, Want: "{'a':'1','b':'café'}"},
 		"wrong encoding":   {Content: "a,b\n1,\xa0\n", Options: format.Options{Encoding: "shift_jis"}, Bad: []string{"2 mean nothing in shift_jis"}},
 	})
@@ -136,13 +136,13 @@ func TestTheRestOfAFileSettlesItsSpelling(t *testing.T) {
 	for content, want := range map[string]string{
 		"x;y\n1.234;12,5\n":                       "1234",
 		"x;y\n1.234;12.5\n":                       "1.234",
-		"x;y\n1.234;a\n":                          "--decimal-mark",
+		"x;y\n1.234;a\n":                          "codec.Options.DecimalMark",
 		"x,y\n1.234,a\n":                          "1.234",
-		"x,y\n\"1,234\",a\n":                      "--decimal-mark",
+		"x,y\n\"1,234\",a\n":                      "codec.Options.DecimalMark",
 		"x,y\n\"1,234\",a\n\"1,234,567\",b\n":     "1234",
 		"x,y\n03/04/2024,a\n31/01/2024,b\n":       "2024-04-03",
 		"x,y\n03/04/2024,01/31/2024\n":            "2024-03-04",
-		"x\n03/04/2024\n31/01/2024\n01/31/2024\n": "--date-order",
+		"x\n03/04/2024\n31/01/2024\n01/31/2024\n": "codec.Options.DateOrder",
 	} {
 		block := formattest.ReadEveryWay(t, format.Options{}, "a.csv", content).Blocks[0]
 		cell := block.Columns[0].Gather(new(record.Arena), block.Rows)[0]

@@ -3,10 +3,10 @@ package csv
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -102,9 +102,9 @@ func (d *dialect) skipQuoted(text string, open int) (int, error) {
 	case strings.ContainsAny(text[open:closed], "\r\n"):
 		return 0, errors.New("a quote is not closed on its line, nor properly on a later one")
 	case text[closed-2] == '\\':
-		return 0, errors.New(`text follows a closing quote: if \" is an escaped quote, say so with --escape '\'`)
+		return 0, option.Error(`text follows a closing quote: if \" is an escaped quote, say so with --escape '\'`)
 	}
-	return 0, fmt.Errorf("text follows a closing quote: double the quotes inside a cell, or use --quote %s", format.None)
+	return 0, option.Errorf("text follows a closing quote: double the quotes inside a cell, or use --quote %s", format.None)
 }
 
 // cell returns the value of a cell, without its padding, quotes and escapes.

@@ -1,7 +1,6 @@
 package csv
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -58,7 +58,7 @@ func (s *sample) checkAbove(header int, text string, log *zap.Logger, file *flow
 		for start := 0; start < s.rows[0].start; {
 			_, found := s.split(nil, text, start, flow.AtEOF)
 			if found.fault != nil {
-				return fmt.Errorf("in what may be the header, %w; if the header is further down, name its line with --header-row", found.fault)
+				return option.Errorf("in what may be the header, %w; if the header is further down, name its line with --header-row", found.fault)
 			}
 			start = found.next
 		}
@@ -77,7 +77,7 @@ func (s *sample) checkAbove(header int, text string, log *zap.Logger, file *flow
 func (s *sample) findHeader(linesBefore int, text string) (int, error) {
 	line := func(row int) int { return linesBefore + format.CountLineEnds(text[:s.rows[row].start]) + 1 }
 	ambiguous := func(one, other int) error {
-		return fmt.Errorf("line %d or line %d may be the header: choose with --header-row", line(one), line(other))
+		return option.Errorf("line %d or line %d may be the header: choose with --header-row", line(one), line(other))
 	}
 	width := usedWidth(s.rows, s.width)
 	full := slices.IndexFunc(s.rows, func(r sampleRow) bool { return countFilled(r.cells) >= width })
@@ -105,7 +105,7 @@ func (s *sample) findHeader(linesBefore int, text string) (int, error) {
 		return 0, ambiguous(header, wider)
 	}
 	if s.isData(header) {
-		return 0, fmt.Errorf("line %d is data, not a header: name the columns with --columns, or use --no-header; if it is a header, use --header-row %[1]d", line(header))
+		return 0, option.Errorf("line %d is data, not a header: name the columns with --columns, or use --no-header; if it is a header, use --header-row %[1]d", line(header))
 	}
 	return header, nil
 }

@@ -2,14 +2,14 @@ package csv
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // An Inspector detects the dialect of files. It holds only scratch memory, and must
@@ -59,16 +59,16 @@ func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.Fi
 	case len(s.rows) > 0:
 		found.Columns = make([]string, s.width)
 	case s.faults > 0 && o.Columns == nil:
-		return found, errors.New("no row can be read as a header: check its quotes, or set --delimiter, --quote or --escape")
+		return found, option.Error("no row can be read as a header: check its quotes, or set --delimiter, --quote or --escape")
 	}
 	if o.Columns != nil {
 		found.Columns = o.Columns
 	}
 	if len(found.Columns) > o.MaxColumns {
-		return found, fmt.Errorf("the file has %d columns, and the limit is %d: raise --max-columns", len(found.Columns), o.MaxColumns)
+		return found, option.Errorf("the file has %d columns, and the limit is %d: raise --max-columns", len(found.Columns), o.MaxColumns)
 	}
 	if slices.ContainsFunc(found.Columns, func(name string) bool { return !utf8.ValidString(name) }) {
-		return found, format.ErrNotUTF8
+		return found, record.ErrNotUTF8
 	}
 	found.Ragged = slices.ContainsFunc(data, func(r sampleRow) bool { return !r.maybeCut && len(r.cells) < len(found.Columns) })
 	found.Spellings = spellings(data, len(found.Columns), found.Delimiter)
@@ -95,7 +95,7 @@ func applyOptions(d *dialect, o *format.Options, head string, end flow.End) (str
 			return "", flow.ErrShortHead
 		}
 		if at == len(head) && end == flow.AtEOF && head != "" {
-			return "", fmt.Errorf("--header-row is %d, but the file ends with line %d", o.HeaderRow, line)
+			return "", option.Errorf("--header-row is %d, but the file ends with line %d", o.HeaderRow, line)
 		}
 		start = max(start, at)
 	}

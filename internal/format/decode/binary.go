@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // A signature is the magic bytes that identify a kind of binary file.
@@ -127,7 +128,7 @@ func checkText(head string, end flow.End) error {
 	}
 	switch {
 	case known != nil:
-		return fmt.Errorf("this is %s, not text: %s", known.kind, known.advice)
+		return fmt.Errorf("this is %s, not text: %s", known.kind, option.Text(known.advice))
 	case isWideText(head):
 		return errWideText
 	case isHadoopBlock(head):
@@ -136,7 +137,7 @@ func checkText(head string, end flow.End) error {
 	return errors.New("this is binary data, not text: " + leaveOut)
 }
 
-var errWideText = errors.New("this is not UTF-8 text: if it is UTF-16 without a byte order mark, say so with --encoding utf-16le or utf-16be")
+var errWideText = option.Error("this is not UTF-8 text: if it is UTF-16 without a byte order mark, say so with --encoding utf-16le or utf-16be")
 
 // isWideText reports whether every other one of the first bytes is NUL, as in UTF-16.
 func isWideText(head string) bool {

@@ -86,13 +86,13 @@ func binaryFiles(t *testing.T) map[string][]string {
 			archive := tar.NewWriter(w)
 			return fill(archive, archive.WriteHeader(&tar.Header{Name: "app.log", Size: int64(len(log))}))
 		})},
-		"PNG":         {made(func(w io.Writer) error { return png.Encode(w, picture) })},
-		"JPEG":        {made(func(w io.Writer) error { return jpeg.Encode(w, picture, nil) })},
-		"GIF":         {made(func(w io.Writer) error { return gif.Encode(w, picture, nil) })},
-		"executable":  {stored(executable)[:100_000]},
-		"--encoding":  {"a\x00b\x00c\x00\n\x00", "\x00" + strings.Join(strings.Split(log, ""), "\x00")},
-		"only NUL":    {strings.Repeat("\x00", 4096)},
-		"binary data": {made(func(w io.Writer) error { return fill(flate.NewWriter(w, 6)) }), strings.Repeat("\x00", 100) + randomBytes(0, 999)},
+		"PNG":                    {made(func(w io.Writer) error { return png.Encode(w, picture) })},
+		"JPEG":                   {made(func(w io.Writer) error { return jpeg.Encode(w, picture, nil) })},
+		"GIF":                    {made(func(w io.Writer) error { return gif.Encode(w, picture, nil) })},
+		"executable":             {stored(executable)[:100_000]},
+		"codec.Options.Encoding": {"a\x00b\x00c\x00\n\x00", "\x00" + strings.Join(strings.Split(log, ""), "\x00")},
+		"only NUL":               {strings.Repeat("\x00", 4096)},
+		"binary data":            {made(func(w io.Writer) error { return fill(flate.NewWriter(w, 6)) }), strings.Repeat("\x00", 100) + randomBytes(0, 999)},
 	}
 	files["binary data"] = append(files["binary data"], strings.Repeat("\x01\x00\x00\x00", 8)+log)
 	for seed := range uint64(100) {

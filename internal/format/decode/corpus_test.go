@@ -55,13 +55,13 @@ func TestCSVSpectrumGivesItsOwnAnswers(t *testing.T) {
 func TestPublicFilesAreReadOrRefused(t *testing.T) {
 	complaints := map[string]string{}
 	for cause, names := range map[string]string{
-		"--columns": "no_header_row.csv no_header_row2.csv no_header_row3.csv greek_utf8.csv lineitem_sample.csv web_page.csv " +
+		"codec.Options.Columns": "no_header_row.csv no_header_row2.csv no_header_row3.csv greek_utf8.csv lineitem_sample.csv web_page.csv " +
 			"NumberFormatTest.de.csv comments.csv disable_comments.csv",
-		"--encoding": "test_latin1.csv shift_jis.csv premiere.utf16be.csv premiere.utf32lebom.csv premiere.win1252.csv " +
+		"codec.Options.Encoding": "test_latin1.csv shift_jis.csv premiere.utf16be.csv premiere.utf32lebom.csv premiere.win1252.csv " +
 			"cars_iso-8859-1.csv",
-		"--header-row":  "begrotingsanalyse-2011.csv workforce-management-information-dft_201706.csv",
-		"cells":         "bad.csv bad_skip_lines.csv Resultsgk06.datInfos.csv cars-malformed.csv long-cols.csv",
-		"closing quote": "cars-unbalanced-quotes.csv escape.csv",
+		"codec.Options.HeaderRow": "begrotingsanalyse-2011.csv workforce-management-information-dft_201706.csv",
+		"cells":                   "bad.csv bad_skip_lines.csv Resultsgk06.datInfos.csv cars-malformed.csv long-cols.csv",
+		"closing quote":           "cars-unbalanced-quotes.csv escape.csv",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			complaints[name] = cause

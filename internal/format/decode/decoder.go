@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/format/csv"
@@ -54,7 +54,7 @@ func New(options format.Options) (*Decoder, error) {
 	if options.RecordStart != "" {
 		d.recordStart, err = regexp.Compile(options.RecordStart)
 		if err != nil {
-			return nil, fmt.Errorf("--record-start: %w", err)
+			return nil, option.Errorf("--record-start: %w", err)
 		}
 	}
 	return d, nil
@@ -66,7 +66,7 @@ func findEncoding(name string) (encoding.Encoding, error) {
 	}
 	found, err := ianaindex.IANA.Encoding(name)
 	if err != nil || found == nil {
-		return nil, fmt.Errorf("--encoding %q is unknown: use an IANA name such as windows-1252, latin1, utf-16le or shift_jis", name)
+		return nil, option.Errorf("--encoding %q is unknown: use an IANA name such as windows-1252, latin1, utf-16le or shift_jis", name)
 	}
 	if found == unicode.UTF8 {
 		return nil, nil
@@ -132,7 +132,7 @@ func (d *Decoder) Inspect(file *flow.File, head []byte, end flow.End) (flow.Head
 	defer csvInspectors.Put(inspector)
 	found, err := d.inspectText(inspector, file, text, end)
 	if errors.Is(err, flow.ErrShortHead) && len(head) > d.options.MaxRecord {
-		err = fmt.Errorf("the first record is longer than %d bytes: close its quote, or raise --max-record", d.options.MaxRecord)
+		err = option.Errorf("the first record is longer than %d bytes: close its quote, or raise --max-record", d.options.MaxRecord)
 	}
 	if err != nil {
 		return flow.Head{}, err

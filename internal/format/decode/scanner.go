@@ -1,12 +1,12 @@
 package decode
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
@@ -112,13 +112,13 @@ func (s *scanner) decode(r *format.Run, at flow.Origin, out *flow.Batch[record.B
 func (d *Decoder) checkRecord(text string, anyBytes bool) error {
 	switch {
 	case len(text) > d.options.MaxRecord:
-		return fmt.Errorf("the record is longer than %d bytes: raise --max-record", d.options.MaxRecord)
+		return option.Errorf("the record is longer than %d bytes: raise --max-record", d.options.MaxRecord)
 	case anyBytes:
 		return nil
 	case !simd.ValidUTF8(text):
-		return format.ErrNotUTF8
+		return record.ErrNotUTF8
 	case d.encoding != nil && strings.Contains(text, string(utf8.RuneError)):
-		return fmt.Errorf("the text has bytes that mean nothing in %s: check --encoding", d.options.Encoding)
+		return option.Errorf("the text has bytes that mean nothing in %s: check --encoding", d.options.Encoding)
 	}
 	return nil
 }

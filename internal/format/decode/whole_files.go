@@ -2,12 +2,12 @@ package decode
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"iter"
 	"strings"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/format/parquet"
@@ -26,7 +26,7 @@ func OneRecord[T any](limit int, decode func(content []byte, out *flow.Batch[T])
 			}
 			yield(flow.Section[T]{Records: 1, Decode: func(out *flow.Batch[T]) error {
 				if size > int64(limit) {
-					return fmt.Errorf("the file has %d bytes, and at most %d are read whole: raise --max-file", size, limit)
+					return option.Errorf("the file has %d bytes, and at most %d are read whole: raise --max-file", size, limit)
 				}
 				data := make([]byte, size)
 				if _, err := io.ReadFull(io.NewSectionReader(content, 0, size), data); err != nil {

@@ -6,12 +6,12 @@ package encode
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
@@ -26,7 +26,7 @@ type Encoder struct{ formatName string }
 func New(formatName string) (*Encoder, error) {
 	formatName = strings.ToLower(formatName)
 	if outputs := []string{format.Lines, format.CSV, format.TSV, format.JSONLines, format.Parquet, format.Table, format.Spreadsheet}; formatName != "" && !slices.Contains(outputs, formatName) {
-		return nil, fmt.Errorf("--output-format %q is not one of %s", formatName, strings.Join(outputs, ", "))
+		return nil, option.Errorf("--output-format %q is not one of %s", formatName, strings.Join(outputs, ", "))
 	}
 	return &Encoder{formatName}, nil
 }
@@ -108,7 +108,7 @@ func (c *chunker) newGroupWriter(b *outputBlock) groupWriter {
 		rejected := map[uint32]string{}
 		for _, i := range group {
 			if !simd.ValidUTF8(unchecked.String(writer.Append(dst[start:start], int(i)))) {
-				rejected[i] = record.NotUTF8
+				rejected[i] = record.ErrNotUTF8.Error()
 			}
 		}
 		return dst[:start], rejected

@@ -3,10 +3,10 @@ package encode
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -43,7 +43,7 @@ func (c *layoutChooser) newPreparer() flow.Step[record.Block, outputBlock] {
 	drop := record.Dropper{Names: c.target.Keys}
 	return func(_ context.Context, in *flow.Batch[record.Block], out *flow.Batch[outputBlock]) error {
 		if c.target.Shape == flow.Messages && (c.formatName == format.Parquet || c.formatName == format.Table) {
-			return fmt.Errorf("%s takes one record a message, which %s cannot give: use --output-format jsonl", c.target.Name, c.formatName)
+			return option.Errorf("%s takes one record a message, which %s cannot give: use --output-format jsonl", c.target.Name, c.formatName)
 		}
 		arena.Reset()
 		for _, block := range in.Items {
@@ -221,7 +221,7 @@ func (c *layoutChooser) widen(previous *outputLayout, blocks []outputBlock) (*ou
 	for i := range blocks {
 		prepared := &blocks[i]
 		if formatName == format.Lines && prepared.Objects == nil && len(prepared.Columns) != 1 {
-			return nil, fmt.Errorf("%s takes lines, but the records have the fields %q: choose one with --select, or another --output-format",
+			return nil, option.Errorf("%s takes lines, but the records have the fields %q: choose one with --select, or another --output-format",
 				c.target.Name, prepared.Schema.Names())
 		}
 		if !hasColumns(formatName) {
@@ -231,16 +231,16 @@ func (c *layoutChooser) widen(previous *outputLayout, blocks []outputBlock) (*ou
 		switch names := current.columns.Names(); {
 		case added == nil:
 		case previous != nil && c.target.Shape == flow.Single && formatName != format.Table:
-			return nil, prepared.Reject(prepared.firstWith(added[0]), fmt.Sprintf(
-				"the field %q is not among the columns already written to %s: list the columns with --select, or write to a directory", added[0], c.target.Name))
+			return nil, prepared.Reject(prepared.firstWith(added[0]), option.Errorf(
+				"the field %q is not among the columns already written to %s: list the columns with --select, or write to a directory", added[0], c.target.Name).Error())
 		case len(names)+len(added) > maxColumns:
-			return nil, fmt.Errorf("%s would have more than %d columns: choose some with --select, or use --output-format jsonl", c.target.Name, maxColumns)
+			return nil, option.Errorf("%s would have more than %d columns: choose some with --select, or use --output-format jsonl", c.target.Name, maxColumns)
 		default:
 			current = newLayout(formatName, slices.Concat(names, format.CloneNames(added)))
 		}
 	}
 	if hasColumns(formatName) && len(current.columns.Names()) == 0 {
-		return nil, fmt.Errorf("the records have no field to write to %s: choose some with --select, or use --output-format jsonl", c.target.Name)
+		return nil, option.Errorf("the records have no field to write to %s: choose some with --select, or use --output-format jsonl", c.target.Name)
 	}
 	return current, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/format"
 )
 
@@ -50,7 +51,7 @@ func (f *outputFormat) settle(ctx context.Context, proposed string) error {
 
 func (f *outputFormat) adopt(formatName string) error {
 	if f.asked != "" && f.asked != formatName {
-		return fmt.Errorf("%s is written as %s, and an output has one format: use --output-format %s, or name another output for %s",
+		return option.Errorf("%s is written as %s, and an output has one format: use --output-format %s, or name another output for %s",
 			f.stage.ID(), formatName, formatName, f.asked)
 	}
 	f.settled = formatName
@@ -90,7 +91,7 @@ func (c *layoutChooser) addToParts(ctx context.Context, prepared outputBlock, ou
 		return c.add(ctx, prepared, out)
 	}
 	if c.parts.settled == format.Lines && prepared.Objects == nil && len(prepared.Columns) != 1 {
-		out.Rejects = prepared.Fail(out.Rejects, fmt.Errorf(
+		out.Rejects = prepared.Fail(out.Rejects, option.Errorf(
 			"%s is written as lines, which cannot hold the fields %q: choose one with --select, or start a new output with --output-format jsonl",
 			c.target.Name, prepared.Schema.Names()))
 		return nil

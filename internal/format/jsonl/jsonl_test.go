@@ -46,14 +46,14 @@ func TestBadJSON(t *testing.T) {
 		"first line cut":  {Content: `{"a":` + "\n" + good + good, Want: "{'a':1} {'a':1}", Bad: []string{"1 line ends"}},
 		"file cut":        {Content: good + `{"a":[1`, Want: "{'a':1}", Bad: []string{"2 middle of a value"}},
 		"in an array":     {Content: "[\n  {\n    \"a\": [\n      {\"b\": 1}\n    ] x\n  },\n  {\"a\":1}\n]", Want: "{'a':1}", Bad: []string{"2 malformed"}},
-		"too deep":        {Content: `{"a":[[1]]}` + "\n" + `{"a":[[[1]]]}`, Options: format.Options{MaxDepth: 3}, Want: "{'a':[[1]]}", Bad: []string{"2 --max-depth"}},
+		"too deep":        {Content: `{"a":[[1]]}` + "\n" + `{"a":[[[1]]]}`, Options: format.Options{MaxDepth: 3}, Want: "{'a':[[1]]}", Bad: []string{"2 codec.Options.MaxDepth"}},
 		"far too deep":    {Content: `{"a":` + strings.Repeat("[", 300) + "\n", Bad: []string{"1 256 deep"}},
 		"records":         {Content: `{"R":[{"a":1},5,{"a":2}]}{"R":[]}` + "\n{}", Options: format.Options{Records: "R"}, Want: "{'a':1} {'a':2}", Bad: []string{"1 not a JSON object", "2 no array"}},
 		"indented record": {Content: "{\n \"R\": [\n  {\"a\": 1}\n ]\n}", Options: format.Options{Records: "R"}, Want: "{'a':1}"},
 	}
 	for line, cause := range map[string]string{
 		`{"a":1} x`: "text follows", `{"a":01}`: "malformed", `{a:1}`: "quoted name", `{"a":"\x"}`: "escape", `{"a":1,}`: "malformed",
-		`{"a":"` + "\t" + `"}`: "closing quote", `{"a":nul}`: "malformed", `[1]`: "not a JSON object", `5`: "an object", "{\"a\":\"\xe9\"}": "--encoding",
+		`{"a":"` + "\t" + `"}`: "closing quote", `{"a":nul}`: "malformed", `[1]`: "not a JSON object", `5`: "an object", "{\"a\":\"\xe9\"}": "codec.Options.Encoding",
 	} {
 		cases[line] = formattest.Case{Content: good + line + "\n" + good, Want: "{'a':1} {'a':1}", Bad: []string{"2 " + cause}}
 	}

@@ -7,12 +7,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -206,7 +206,7 @@ func (s *Scanner) unwrap(r *format.Run, block *record.Block) {
 		at := r.Spans[row]
 		array, err := s.json.Parse(document.Find(s.records))
 		if err != nil || array.Text[0] != '[' {
-			r.Bad = append(r.Bad, format.BadRecord{Span: at, Cause: fmt.Errorf("the document has no array %q: check --records", s.records)})
+			r.Bad = append(r.Bad, format.BadRecord{Span: at, Cause: option.Errorf("the document has no array %q: check --records", s.records)})
 			continue
 		}
 		// If the document was compacted, its elements get the position of the whole document.

@@ -220,7 +220,7 @@ func TestANewField(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "in/1.jsonl", numbered(0, 11_000))
 	write(t, "in/2.jsonl", `{"extra":1}`)
-	if _, err := convert(flow.Options{}, "in", fs.Output{Path: "one.parquet"}); err == nil || !strings.Contains(err.Error(), "--select") {
+	if _, err := convert(flow.Options{}, "in", fs.Output{Path: "one.parquet"}); err == nil || !strings.Contains(err.Error(), "operators.Map") {
 		t.Errorf("in one file: got %v", err)
 	}
 	mustConvert(t, "in", "out/")

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -78,9 +79,9 @@ func (s *Spooler) Append(dst []byte, columns [][]record.Value, rows []uint32) (_
 func (s *Spooler) explain(column int, v record.Value) string {
 	name, t := s.table.Names[column], s.table.Types[column]
 	if t.isText() {
-		return fmt.Sprintf("field %q: %s", name, record.NotUTF8)
+		return fmt.Sprintf("field %q: %s", name, record.ErrNotUTF8.Error())
 	}
-	return fmt.Sprintf("field %q: %s does not fit the Parquet column's type, %s: convert the field with --types or --set, for a new output if the type is to change",
+	return fmt.Sprintf(option.Text("field %q: %s does not fit the Parquet column's type, %s: convert the field with --types or --set, for a new output if the type is to change"),
 		name, v.Quoted(), t)
 }
 

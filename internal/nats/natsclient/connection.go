@@ -2,12 +2,13 @@ package natsclient
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // A Connection says how to reach the servers. It has the fields of the public
@@ -45,11 +46,11 @@ func (c Connection) connect(address Address) (*nats.Conn, error) {
 		options = append(options, nats.UserCredentials(c.Credentials))
 	}
 	if c.NKey != "" {
-		option, err := nats.NkeyOptionFromSeed(c.NKey)
+		nkey, err := nats.NkeyOptionFromSeed(c.NKey)
 		if err != nil {
-			return nil, fmt.Errorf("--nats-nkey: %w", err)
+			return nil, option.Errorf("--nats-nkey: %w", err)
 		}
-		options = append(options, option)
+		options = append(options, nkey)
 	}
 	if c.CA != "" {
 		options = append(options, nats.RootCAs(c.CA))
@@ -62,11 +63,11 @@ func (c Connection) connect(address Address) (*nats.Conn, error) {
 	case err == nil:
 		return conn, nil
 	case IsTemporary(err):
-		return nil, fmt.Errorf("cannot reach %s: %w; start a server there, or use --serve-nats", address.Hosts, err)
+		return nil, option.Errorf("cannot reach %s: %w; start a server there, or use --serve-nats", address.Hosts, err)
 	case errors.Is(err, nats.ErrAuthorization):
-		return nil, fmt.Errorf("%s: %w; check --nats-creds, --nats-nkey, --nats-token, or --nats-user and --nats-password", address.Hosts, err)
+		return nil, option.Errorf("%s: %w; check --nats-creds, --nats-nkey, --nats-token, or --nats-user and --nats-password", address.Hosts, err)
 	}
-	return nil, fmt.Errorf("connecting to %s: %w; check the --nats-… options for credentials and TLS", address.Hosts, err)
+	return nil, option.Errorf("connecting to %s: %w; check the options for NATS credentials and TLS", address.Hosts, err)
 }
 
 // JetStream returns the API of the connection's domain.
@@ -75,7 +76,7 @@ func (c Connection) JetStream(conn *nats.Conn, options ...jetstream.JetStreamOpt
 		return jetstream.New(conn, options...)
 	}
 	if !isLiteral(c.Domain) || strings.Contains(c.Domain, ".") {
-		return nil, fmt.Errorf("--nats-domain %q must be one word, without dots, spaces or wildcards", c.Domain)
+		return nil, option.Errorf("--nats-domain %q must be one word, without dots, spaces or wildcards", c.Domain)
 	}
 	return jetstream.NewWithDomain(conn, c.Domain, options...)
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // JetStream's error codes that the client library has no name for. The server lists
@@ -99,11 +101,11 @@ func isUnanswered(err error) bool {
 func explainTemporary(err error) error {
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
-		return fmt.Errorf("JetStream does not answer, so it is starting, electing a leader, not enabled (nats-server -js) or in another domain (--nats-domain): %w", err)
+		return option.Errorf("JetStream does not answer, so it is starting, electing a leader, not enabled (nats-server -js) or in another domain (--nats-domain): %w", err)
 	case HasCode(err, fullCodes...):
-		return fmt.Errorf("the stream is full: purge what has been read, or raise its limit (for --serve-nats, --serve-nats-max-size): %w", err)
+		return option.Errorf("the stream is full: purge what has been read, or raise its limit (for --serve-nats, --serve-nats-max-size): %w", err)
 	case HasCode(err, codeNoPeers):
-		return fmt.Errorf("too few servers are up: start them, or lower --nats-replicas: %w", err)
+		return option.Errorf("too few servers are up: start them, or lower --nats-replicas: %w", err)
 	}
 	return err
 }

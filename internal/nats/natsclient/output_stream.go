@@ -12,6 +12,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // An OutputStream is the stream that an output publishes to.
@@ -99,7 +101,7 @@ func (c *Client) CreateOutputStream(ctx context.Context, filter string, replicas
 		return nil, Temporary(err)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("creating stream %s for %s: %w; check --nats-replicas, or create the stream yourself", config.Name, filter, err)
+		return nil, option.Errorf("creating stream %s for %s: %w; check --nats-replicas, or create the stream yourself", config.Name, filter, err)
 	}
 	c.Log.Info("created a stream", zap.String("stream", config.Name), zap.String("subjects", filter), zap.Int("replicas", config.Replicas))
 	s, err := c.OpenStream(ctx, config.Name)

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
@@ -40,13 +41,13 @@ var bucketName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 var (
 	errNoState   = fmt.Errorf("no pipeline has run with it: %w", fs.ErrNotExist)
-	errStateLost = errors.New("the server has lost state that it had acknowledged: restore the bucket, or start with a new one and a new --name")
+	errStateLost = option.Error("the server has lost state that it had acknowledged: restore the bucket, or start with a new one and a new --name")
 	errConflict  = errors.New("another write came first")
 )
 
 func openBucket(ctx context.Context, address natsclient.Address, options Options) (*bucket, error) {
 	if !bucketName.MatchString(address.Path) {
-		return nil, errors.New("name a bucket of letters, digits, - and _, as in --state nats://HOST:PORT/orders")
+		return nil, errors.New("name a bucket of letters, digits, - and _, as in nats://HOST:PORT/orders")
 	}
 	b := &bucket{lane: options.Lane, root: "$KV." + address.Path + ".state."}
 	b.keys = b.root + strconv.Itoa(b.lane) + "."

@@ -114,7 +114,7 @@ func byteOffset(text string, n int) int {
 
 func fromJSON(s *scope, args []record.Value) record.Value {
 	if !args[0].ValidUTF8() {
-		return record.Badf(record.NotUTF8)
+		return record.Badf("%v", record.ErrNotUTF8)
 	}
 	// The parser reads only objects and arrays, so wrap the text in an array.
 	wrapped := append(append(append(s.Buffer(), '['), args[0].Text()...), ']')

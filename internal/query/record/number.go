@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // A Locale says how text is read as a number or time. What it does not specify is inferred
@@ -23,6 +25,19 @@ const (
 	DecimalMarks = DecimalPoint | DecimalComma
 	DateOrders   = DayFirst | MonthFirst
 )
+
+// ParseSpelling returns the Spelling for a decimal mark and a date order. Either may be empty.
+func ParseSpelling(decimalMark, dateOrder string) (Traits, error) {
+	mark, ok := map[string]Traits{"": 0, ".": DecimalPoint, ",": DecimalComma}[decimalMark]
+	if !ok {
+		return 0, option.Errorf(`--decimal-mark is %q, and must be "." or ","`, decimalMark)
+	}
+	order, ok := map[string]Traits{"": 0, "dmy": DayFirst, "mdy": MonthFirst}[dateOrder]
+	if !ok {
+		return 0, option.Errorf(`--date-order is %q, and must be "dmy" or "mdy"`, dateOrder)
+	}
+	return mark | order, nil
+}
 
 // choose returns which of a pair of traits applies to v: the locale's, or else the file's.
 func (l Locale) choose(v Value, among Traits) Traits {
@@ -89,7 +104,8 @@ func (l Locale) TryNumber(v Value) (Value, bool) {
 	case marks == 0 && !strings.Contains(text, ","):
 		marks = DecimalPoint
 	case marks == 0 || marks == DecimalMarks:
-		return Badf("%s can be read with a decimal mark or a thousands mark: choose with --decimal-mark . or --decimal-mark ,", v.Quoted()), true
+		return Badf("%s can be read with a decimal mark or a thousands mark: %s", v.Quoted(),
+			option.Text("choose with --decimal-mark . or --decimal-mark ,")), true
 	}
 	return spelledNumber(text, marks), true
 }

@@ -33,7 +33,7 @@ func check(t *testing.T, input string, got Value, want string) {
 }
 
 func TestNumbers(t *testing.T) {
-	const not, twoWays = "bad: not a number", "bad: --decimal-mark"
+	const not, twoWays = "bad: not a number", "bad: codec.Options.DecimalMark"
 	for traits, cases := range map[Traits]map[string]string{
 		0: {
 			"007": "7", "-0.50": "-0.50", "+5": "5", ".5": "0.5", "5.": "5", " 5 ": "5", "−3": "-3", "1.234": "1.234",
@@ -90,7 +90,7 @@ func TestTimes(t *testing.T) {
 		"1706711405.25": "2024-01-31T14:30:05.25Z", "2024-01-31 14:30:05,123": "2024-01-31T14:30:05.123Z",
 		"2024-01-31T14:30:05.123456789Z": "2024-01-31T14:30:05.123456789Z", "9999-12-31": "9999-12-31T00:00:00Z",
 		"03.04.2024": "2024-04-03T00:00:00Z", "04/04/2024": "2024-04-04T00:00:00Z", "2024-02-29": "2024-02-29T00:00:00Z",
-		"03/04/2024": "bad: --date-order", "45322": "bad: from_excel", "1e25": "bad: out of the range",
+		"03/04/2024": "bad: codec.Options.DateOrder", "45322": "bad: from_excel", "1e25": "bad: out of the range",
 		"2023-02-29": not, "2024-13-01": not, "13/13/2024": not, "2024-01-31 25:00": not, "2024-01-31 10:00 EST": not, "soon": not, "14:30": not,
 		"": "null", "n/a": "null",
 	} {

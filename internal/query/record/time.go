@@ -1,6 +1,10 @@
 package record
 
-import "time"
+import (
+	"time"
+
+	"github.com/streamer/streamer/internal/base/option"
+)
 
 // Time returns v as a time, a null, or Bad.
 func (l Locale) Time(v Value) Value {
@@ -34,7 +38,8 @@ func (l Locale) TryTime(v Value) (Value, bool) {
 	if order == DateOrders && parts.numbers[0].value != parts.numbers[1].value {
 		order = l.choose(v, DateOrders)
 		if order == 0 || order == DateOrders {
-			return Badf("%s can be read day first or month first: choose with --date-order dmy or --date-order mdy", v.Quoted()), true
+			return Badf("%s can be read day first or month first: %s", v.Quoted(),
+				option.Text("choose with --date-order dmy or --date-order mdy")), true
 		}
 	} else if parts.dotted && l.Spelling&MonthFirst != 0 && parts.numbers[0].value <= 12 {
 		order = MonthFirst

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
@@ -180,8 +181,8 @@ func (v Value) ValidUTF8() bool {
 	return true
 }
 
-// NotUTF8 is the cause for rejecting text that is not UTF-8.
-const NotUTF8 = "the text is not UTF-8: name its encoding with --encoding, such as windows-1252"
+// ErrNotUTF8 is the cause for rejecting text that is not UTF-8.
+var ErrNotUTF8 = option.Error("the text is not UTF-8: name its encoding with --encoding, such as windows-1252")
 
 // Quoted returns v for use in a message: in quotes, with control characters escaped, and
 // shortened if it is long.

@@ -43,7 +43,7 @@ func (p *cellParser) parse(w *workspace, l lines, out []record.Block) []record.B
 	p.names, block.Rows = append(p.names[:0], p.parser.Names...), w.Rows.Take(len(l.texts))[:0]
 	for i, text := range l.texts {
 		if variable && !text.ValidUTF8() {
-			l.reject(w, i, record.NotUTF8)
+			l.reject(w, i, record.ErrNotUTF8.Error())
 			continue
 		}
 		p.fields.Cells = p.cells[len(p.cells):] // parse into the spare capacity, which usually saves a copy

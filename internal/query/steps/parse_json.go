@@ -49,7 +49,7 @@ var noColumns = record.NewSchema()
 
 func (p *jsonParser) object(a *record.Arena, line record.Value) (jsonscan.Node, error) {
 	if !line.ValidUTF8() {
-		return jsonscan.Node{}, errors.New(record.NotUTF8)
+		return jsonscan.Node{}, record.ErrNotUTF8
 	}
 	if !strings.HasPrefix(strings.TrimSpace(line.Text()), "{") {
 		return jsonscan.Node{}, errors.New("the line is not a JSON object")
