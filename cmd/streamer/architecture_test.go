@@ -1,79 +1,99 @@
 package main
 
 import (
-	"cmp"
 	"os"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 const module = "github.com/streamer/streamer/"
 
-// A diagram has boxes, each with the names of some packages, and arrows between them.
+// The architecture page names these two rules beside its diagram, in place of many arrows.
+const commandBox = "command"
+
+var foundation = []string{"flow", "checkpoint", "base"} // from top to bottom
+
+// A diagram has boxes of packages, and arrows between the boxes.
 type diagram struct {
-	boxes  map[string]string // by a package's name
-	arrows map[string][]string
+	boxes  map[string]string // by the path of a package, which stands for those below it too
+	arrows map[[2]string]bool
 }
 
 func readDiagram(t *testing.T) diagram {
 	page, err := os.ReadFile("../../docs/architecture.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	d := diagram{map[string]string{}, map[string][]string{}}
-	labels := map[string]string{}
-	for _, chain := range regexp.MustCompile(`(?m)^ +(.* --> .*)$`).FindAllStringSubmatch(string(page), -1) {
-		from := ""
-		for node := range strings.SplitSeq(chain[1], " --> ") {
-			box, label, _ := strings.Cut(strings.TrimSuffix(node, "]"), "[")
-			if labels[box] = cmp.Or(label, labels[box], box); from != "" {
-				d.arrows[from] = append(d.arrows[from], box)
-			}
-			from = box
+	expect.NoError(t, err)
+	d := diagram{map[string]string{}, map[[2]string]bool{}}
+	for _, box := range regexp.MustCompile(`(\w+)\[([\w/, ]+)\]`).FindAllStringSubmatch(string(page), -1) {
+		for path := range strings.SplitSeq(box[2], ", ") {
+			d.boxes[path] = box[1]
 		}
 	}
-	for box, label := range labels {
-		for _, name := range regexp.MustCompile(`\w+`).FindAllString(label, -1) {
-			d.boxes[name] = box
+	for _, line := range regexp.MustCompile(`(?m)^ +(.* --> .*)$`).FindAllStringSubmatch(string(page), -1) {
+		chain := strings.Split(regexp.MustCompile(`\[.*?\]`).ReplaceAllString(line[1], ""), " --> ")
+		for i := 1; i < len(chain); i++ {
+			d.arrows[[2]string{chain[i-1], chain[i]}] = true
 		}
 	}
 	return d
 }
 
-// boxOf puts a package in the box of its top directory, not counting internal.
+// boxOf returns the box of a package, or "" if the diagram lacks it.
 func (d diagram) boxOf(path string) string {
-	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(path, module), "internal/"), "/")
-	return d.boxes[name]
+	path = strings.TrimPrefix(strings.TrimPrefix(path, module), "internal/")
+	for d.boxes[path] == "" && strings.Contains(path, "/") {
+		path = path[:strings.LastIndexByte(path, '/')]
+	}
+	return d.boxes[path]
 }
 
-func (d diagram) leads(from, to string) bool {
-	return from == to || slices.ContainsFunc(d.arrows[from], func(next string) bool { return d.leads(next, to) })
+func (d diagram) allows(from, to string) bool {
+	return to != "" && (from == to || from == commandBox || d.arrows[[2]string{from, to}] ||
+		slices.Index(foundation, to) > slices.Index(foundation, from))
+}
+
+// productImports returns the imports of every package but those that serve tests, benchmarks and examples.
+func productImports(t *testing.T) map[string][]string {
+	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...").Output()
+	expect.NoError(t, err)
+	notProduct := regexp.MustCompile(`/(bench|e2e|examples|soak|testutil)(/|$)|test$`)
+	imports := map[string][]string{}
+	for line := range strings.Lines(string(listing)) {
+		if paths := strings.Fields(line); !notProduct.MatchString(paths[0]) {
+			imports[paths[0]] = paths[1:]
+		}
+	}
+	return imports
 }
 
 func TestImportsAreThoseOfTheArchitecturePage(t *testing.T) {
-	d := readDiagram(t)
-	listing, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	used := map[[2]string]bool{}
-	for line := range strings.Lines(string(listing)) {
-		ours := slices.DeleteFunc(strings.Fields(line), func(path string) bool { return !strings.HasPrefix(path, module) })
-		for i := 1; i < len(ours); i++ {
-			from, to := d.boxOf(ours[0]), d.boxOf(ours[i])
-			if used[[2]string{from, to}] = true; to == "" || !d.leads(from, to) {
-				t.Errorf("%s imports %s, but no arrows lead there", ours[0], ours[i])
+	d, used := readDiagram(t), map[[2]string]bool{}
+	for importer, imports := range productImports(t) {
+		from := d.boxOf(importer)
+		if from == "" {
+			t.Errorf("%s is in no box", importer)
+		}
+		for _, path := range imports {
+			if path == "unsafe" && importer != module+"internal/base/unchecked" {
+				t.Errorf("%s imports unsafe", importer)
+			}
+			if !strings.HasPrefix(path, module) {
+				continue
+			}
+			to := d.boxOf(path)
+			used[[2]string{from, to}] = true
+			if !d.allows(from, to) {
+				t.Errorf("%s imports %s, but no arrow leads from %q to %q", importer, path, from, to)
 			}
 		}
 	}
-	for from, targets := range d.arrows {
-		for _, to := range targets {
-			if !used[[2]string{from, to}] {
-				t.Errorf("no import matches the arrow from %s to %s", from, to)
-			}
+	for arrow := range d.arrows {
+		if !used[arrow] {
+			t.Errorf("no import matches the arrow from %s to %s", arrow[0], arrow[1])
 		}
 	}
 }

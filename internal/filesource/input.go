@@ -22,67 +22,35 @@ import (
 // DefaultSettle is the Settle of an Input that has none.
 const DefaultSettle = 2 * time.Second
 
-// Input says which files to read, and how. Only Paths is required.
+// Input says which files to read, and how. The fields are those of fs.Input, which
+// documents them, and one more.
 type Input struct {
-	// Paths are files, folders, globs or comma lists of those. "-" is Stdin.
 	Paths []string
-	// Name ties the source to its saved progress, and names it in logs. Without one
-	// it is known by its Paths. It keeps its progress when it is first given a name.
-	Name string
-	// Watch keeps reading what is added, until the pipeline is stopped.
+	Name  string
 	Watch bool
 
-	// Exclude skips the files and folders that match one of these globs: by name,
-	// by their path below the input, or by their whole path.
-	Exclude []string
-	// Ignore names files and folders that are never input: the pipeline's own
-	// outputs, rejects and state.
-	Ignore []string
-	// Since and Until, unless zero, choose the files modified in [Since, Until).
-	Since, Until time.Time
-	// Partitions is given the name=value folders on the way to a folder, and
-	// returns false if nothing in that folder is wanted.
-	Partitions func(fields []flow.Field) bool
-	// ReadyMarker holds a file until one exists whose name has this suffix added.
-	ReadyMarker string
-	// ReadySuccess holds a folder until it has a _SUCCESS file.
-	ReadySuccess bool
-	// StartAtEnd makes the first run skip what is already there.
-	StartAtEnd bool
+	Exclude, Ignore []string
+	Since, Until    time.Time
+	Partitions      func(fields []flow.Field) bool
+	ReadyMarker     string
+	ReadySuccess    bool
+	StartAtEnd      bool
 
-	// Poll is the time between listings. The default grows with their length.
-	Poll time.Duration
-	// Settle is the quiet time after which a closed file counts as finished. The default is 2 s.
-	Settle time.Duration
-	// Stall is the longest pause of a writer that cannot be seen. The default is 5 minutes.
-	Stall time.Duration
-	// NoEvents trusts only listings, as on a network file system.
-	NoEvents bool
-	// OnChange is what happens to a file that is rewritten with other bytes.
-	OnChange OnChange
-	// After is what happens to a file once all of it is committed.
-	After After
-	// KeepReceipts is how long a file that has gone is remembered. The default is a day.
-	KeepReceipts time.Duration
-	// GiveUp is how long a run that does not Watch waits for a store that is
-	// unavailable. The default is 2 minutes.
-	GiveUp time.Duration
+	Poll, Settle, Stall  time.Duration
+	NoEvents             bool
+	OnChange             OnChange
+	After                After
+	KeepReceipts, GiveUp time.Duration
 
-	// MaxFile limits the decompressed size of a compressed file that is read
-	// whole, and so held in memory. The default is 1 GiB.
-	MaxFile int64
-	// Interleave lets the records of several compressed or remote files mix, so
-	// that they are decoded at once. Their origins still give the order.
+	MaxFile    int64
 	Interleave bool
+
+	Volumes []filestore.Volume
+	Stdin   io.Reader
+	Control *Control
 
 	// Share, unless nil, restricts a durable run that does not Watch to some files.
 	Share *Share
-	// Volumes are where paths may lie besides the local file system.
-	Volumes []filestore.Volume
-	// Stdin is what "-" reads. The default is os.Stdin.
-	Stdin io.Reader
-	// Control, if set, reaches the source while it runs.
-	Control *Control
 }
 
 // OnChange says what to do with a file that is rewritten with other bytes.
@@ -95,15 +63,11 @@ const (
 	FailOnChange = classify.FailOnChange
 )
 
-// After says what to do with a file once all of it is committed. The zero value
-// leaves it in place.
+// After is fs.After.
 type After struct {
 	Delete bool
-	// MoveTo is a folder in the file's store. The path below the input is kept.
 	MoveTo string
-	// Delay is how long the file must have been unchanged. Under Watch the default
-	// is a minute. A negative Delay is none.
-	Delay time.Duration
+	Delay  time.Duration
 }
 
 func (a After) active() bool { return a.Delete || a.MoveTo != "" }
