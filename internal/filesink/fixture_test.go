@@ -19,7 +19,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/streamer/streamer/checkpoint"
-	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
 	"github.com/streamer/streamer/internal/base/disk"
@@ -134,16 +133,10 @@ type testJob struct {
 	fail   error // after the last round
 	store  checkpoint.Store
 	disk   disk.FS
-	// remote makes the directory a plain filestore.FileSystem, as HDFS would be.
+	// remote writes through a remoteDir.
 	remote bool
 	// beside adds more to the pipeline.
 	beside func(flow.Stream[string])
-}
-
-type withoutDisk struct{ filestore.WritableStore }
-
-func (s withoutDisk) WriteTraits() filestore.WriteTraits {
-	return filestore.WriteTraits{FileSystem: s.WritableStore.WriteTraits().FileSystem}
 }
 
 func (j testJob) run() error {
@@ -152,9 +145,10 @@ func (j testJob) run() error {
 	}
 	p := flow.New(flow.Options{Store: j.store})
 	in := flowtest.Rounds[string]{Items: j.rounds, Err: j.fail}.Read(p)
-	j.Store = localdir.New(j.disk)
 	if j.remote {
-		j.Store = withoutDisk{j.Store}
+		j.Store = newRemoteDir(j.disk, nil)
+	} else if j.Store == nil {
+		j.Store = localdir.New(j.disk)
 	}
 	To(in, partEncoder{j.sealed}, j.Options)
 	if j.beside != nil {

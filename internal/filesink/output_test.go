@@ -48,9 +48,9 @@ func whenWritten(f func()) func(flow.Stream[string]) {
 	}
 }
 
-func TestOutputConformance(t *testing.T) {
+// The conformance suite for stores covers plain parts.
+func TestCompressedAndSealedPartsAreExactlyOnce(t *testing.T) {
 	for name, job := range map[string]testJob{
-		"plain":      {},
 		"compressed": {Options: Options{Compress: Zstd, RollSize: 100}},
 		"sealed":     {sealed: true},
 	} {
@@ -179,6 +179,20 @@ func TestOutputCannotHoldAnother(t *testing.T) {
 	expect.Error(t, job.run(), "beside it")
 	expect.NoError(t, job.on(newFakeState("state")).run())
 	expect.NoError(t, testJob{Options: Options{Path: "out/rejects"}, rounds: job.rounds}.complete())
+}
+
+func TestOutputMayBeNamedAsAnotherStageIs(t *testing.T) {
+	job := newJob(t, []string{"a"})
+	job.Path = "where"
+	job.beside = func(in flow.Stream[string]) { in.Pipeline().Stage("output where") }
+	job.mustComplete(t)
+}
+
+func TestOutputKeepsItsStateWhenItIsGivenAName(t *testing.T) {
+	job, state := interruptedJob(t, false)
+	job.Name = "orders"
+	job.on(state).mustComplete(t)
+	expect.Error(t, job.on(newFakeState("other")).run(), "orders: it belongs to another state")
 }
 
 func TestOverwriteSparesAFileAddedDuringTheRun(t *testing.T) {
