@@ -112,7 +112,8 @@ func TestReplayThatDiesAtAnyRequestEndsWithOneCopy(t *testing.T) {
 			complete := slices.Contains(w.Keys(output.Path), "_SUCCESS")
 			if complete {
 				got, err := w.read(s3.Input{Paths: []string{output.Path}})
-				if w.check(err); !overwrite || !slices.Equal(got, []string{`{"text":"old"}`}) {
+				w.check(err)
+				if !overwrite || !slices.Equal(got, []string{`{"text":"old"}`}) {
 					w.equal("what the manifest lists", got, want)
 				}
 			} else if overwrite {
@@ -124,7 +125,8 @@ func TestReplayThatDiesAtAnyRequestEndsWithOneCopy(t *testing.T) {
 				w.check(err)
 				w.equal("keys", w.Keys(output.Path), append([]string{"_SUCCESS"}, w.Parts(output.Path)...))
 			}
-			if w.holds(prefix, want); !died() {
+			w.holds(prefix, want)
+			if !died() {
 				break
 			}
 		}
@@ -171,7 +173,8 @@ func TestOfTwoReplaysAtMostOneSucceeds(t *testing.T) {
 		if w.write(s3.Output{Path: w.url(prefix)}, "first") == nil {
 			winners = append(winners, "first")
 		}
-		if met = len(second) > 0; met && <-second == nil {
+		met = len(second) > 0
+		if met && <-second == nil {
 			winners = append(winners, "second")
 		}
 		w.equal(fmt.Sprint("step ", step), w.Lines(w.url(prefix)), winners)
@@ -181,7 +184,7 @@ func TestOfTwoReplaysAtMostOneSucceeds(t *testing.T) {
 	}
 }
 
-// The token comes off the sign at the last moment, as if another replay took this one for dead.
+// The token comes off the run's marker at the last moment, as if another replay took this one for dead.
 func TestOvertakenReplayTakesItsManifestBack(t *testing.T) {
 	w := fakeWorld(t)
 	output := s3.Output{Path: w.url("out/"), Overwrite: true}
@@ -237,7 +240,8 @@ func TestSealedAndPartitionedParts(t *testing.T) {
 	}{"plain": {codec.JSON[row](), ""}, "zstd": {codec.JSON[row](), fs.Zstd}, "parquet": {codec.Parquet[row](), ""}} {
 		w.check(w.writeRows(s3.Output{Path: w.url(name), PartitionBy: []string{"day"}, Compress: c.compress}, c.codec, rows))
 		got, err := operators.Collect(t.Context(), s3.Read(flow.New(flow.Options{}), c.codec, w.url(name)))
-		if w.check(err); !slices.Equal(got, rows) {
+		w.check(err)
+		if !slices.Equal(got, rows) {
 			t.Errorf("%s: the %d rows read back differ from the %d written", name, len(got), len(rows))
 		}
 	}
@@ -313,7 +317,8 @@ func TestEndlessPipelineWaitsOutAnOutageAndSaysSo(t *testing.T) {
 	w.fake.Inject(nil)
 	w.await("both parts", func() bool { return len(w.Parts(w.url("out/"))) == 2 })
 	stop()
-	if w.holds("out/", []string{"a", "b"}); logs.FilterMessage("the output is available again").Len() != 1 {
+	w.holds("out/", []string{"a", "b"})
+	if logs.FilterMessage("the output is available again").Len() != 1 {
 		t.Errorf("logged %v", logs.All())
 	}
 }

@@ -35,11 +35,13 @@ type claimPhase int
 const (
 	// claimAbsent says that there is no record.
 	claimAbsent claimPhase = iota
-	// claimUnconfirmed says that there may be one, which a crash could still undo,
-	// or which another state may have raced.
+	// claimUnconfirmed says that there may be one, but that it may not be durable,
+	// and that no search for rivals has followed it.
 	claimUnconfirmed
 	// claimHeld says that this run made the record, or that a checkpoint followed it.
 	claimHeld
+	// claimContested says that this run made the record, and then found a rival's.
+	claimContested
 )
 
 // A progress is how far a lane had come when it last published.
@@ -60,8 +62,9 @@ type claimRecord interface {
 	update(ctx context.Context, from, to progress) error
 	// remove is for the end of a run, and waits out no outage.
 	remove(ctx context.Context) error
-	// missing explains to the user that the record is gone. It may return nil if
-	// pending parts do not need it and disposable is set.
+	// missing returns the error for a record that is gone although the state has
+	// written to the folder. That is nil for a disposable output, unless pending
+	// parts were lost with the record.
 	missing(pending, disposable bool) error
 	// siblings visits the names in the output's folder that start with prefix, until
 	// visit returns false. It may leave out the folders that are no partitions or claims.
@@ -151,11 +154,14 @@ func (c *claim) take(ctx context.Context) error {
 		return err
 	}
 	// Of two pipelines that start together, at least one sees the other here.
-	if _, err := c.checkRivals(ctx); err != nil {
-		return err
+	_, err := c.checkRivals(ctx)
+	switch {
+	case err == nil:
+		c.phase = claimHeld
+	case !isUnavailable(err) && ctx.Err() == nil:
+		c.phase = claimContested
 	}
-	c.phase = claimHeld
-	return nil
+	return err
 }
 
 // retake is take for a folder that may have been cleared away since it was claimed.

@@ -59,8 +59,8 @@ func (s *sink[R]) load(ctx context.Context) (past history, open []savedPart[R], 
 	return past, open, err
 }
 
-// recover runs before anything is read. It takes over what the last run left, and frees the rest.
-func (s *sink[R]) recover(ctx context.Context) error {
+// resume runs before anything is read. It takes over what the last run left, and frees the rest.
+func (s *sink[R]) resume(ctx context.Context) error {
 	open, err := s.adoptOpenParts(ctx)
 	if err != nil {
 		return err
@@ -104,6 +104,7 @@ func (s *sink[R]) adoptOpenParts(ctx context.Context) (refs []partRef[R], err er
 	return refs, nil
 }
 
+// Prepare ends the parts that are due and saves the others. The ended ones make up the intent.
 func (s *sink[R]) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush, error) {
 	if s.single() && s.begun == 0 && !s.OmitEmpty {
 		if _, err := s.begin(""); err != nil {
@@ -212,6 +213,7 @@ func (s *sink[R]) runAll(ctx context.Context, tasks []task) error {
 	return cmp.Or(group.Wait(), context.Cause(s.ctx))
 }
 
+// Commit publishes the parts of an intent.
 func (s *sink[R]) Commit(ctx context.Context, intent []byte) error {
 	var saved commit[R]
 	if err := loadJSON(intent, &saved); err != nil {

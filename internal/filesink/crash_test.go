@@ -68,7 +68,7 @@ func (c crashTrial) run(root string) (fsys *disktest.FS, failed bool, err error)
 	old := job
 	old.rounds = nil
 	if c.Overwrite {
-		old.rounds = [][]string{{"o,l,d"}}
+		old.rounds = [][]string{{"a,x,old"}}
 		if err := cmp.Or(old.run(), fsys.Reboot(disktest.Content)); err != nil {
 			return nil, false, err
 		}
@@ -186,14 +186,15 @@ func manifestIsTrue(dir string) error {
 	return nil
 }
 
-// everyStep has each step fail in turn, until a run ends before the failure.
+// everyStep makes each step fail in turn, until a run ends before the failure. It returns the syncs that were made.
 func (c crashTrial) everyStep(root string, losses ...disktest.Loss) (syncs map[string]bool, err error) {
 	syncs = map[string]bool{}
 	for _, c.loss = range losses {
 		for failed, step := true, 1; failed; step++ {
 			c.step = step
 			var fsys *disktest.FS
-			if fsys, failed, err = c.run(root); err != nil {
+			fsys, failed, err = c.run(root)
+			if err != nil {
 				return nil, fmt.Errorf("%w at step %d, losing %s: %w", c.fault, step, c.loss, err)
 			}
 			for _, name := range fsys.Syncs() {
@@ -226,7 +227,7 @@ func TestOutputSurvivesPowerCutsAndNeedsEverySync(t *testing.T) {
 				t.Fatalf("only these syncs were made: %v", syncs)
 			}
 			for _, trial.skipSync = range slices.Sorted(maps.Keys(syncs)) {
-				if !strings.Contains(trial.skipSync, ".go:") { // the consumer's
+				if !strings.Contains(trial.skipSync, ".go:") { // the test's own, as a consumer
 					continue
 				}
 				if _, err := trial.everyStep(root, disktest.Everything, disktest.AllButLastOne); err == nil {

@@ -3,7 +3,7 @@
 // with each checkpoint, and publishes them. A store only supplies the few operations
 // of filestore.WriteTraits.
 //
-// A record takes this way:
+// A record passes through these files:
 //
 //	output.go    To chooses a destination for the store and the kind of run
 //	encode.go    records become pieces of bytes, each for one partition folder

@@ -49,7 +49,8 @@ func (e partEncoder) Encode(in flow.Stream[string], to flow.Target) flow.Stream[
 			}
 			for _, record := range in.Items {
 				chunk := flow.Chunk{Layout: usual, Data: []byte(record + "\n"), Records: 1}
-				if chunk.Keys = strings.Split(record, ",")[:len(to.Keys)]; strings.HasPrefix(record, "!") {
+				chunk.Keys = strings.Split(record, ",")[:len(to.Keys)]
+				if strings.HasPrefix(record, "!") {
 					chunk.Layout = other
 				}
 				out.Items = append(out.Items, chunk)
@@ -202,7 +203,7 @@ type fakeState struct {
 	mu     sync.Mutex
 	owner  checkpoint.Owner
 	tables map[string]map[string][]byte
-	// around, if set, is given each save to make.
+	// around, if set, wraps each save, so that a test can act before or after it.
 	around func(save func() error) error
 }
 

@@ -59,7 +59,7 @@ func (l laneObject) remove(ctx context.Context) error {
 	return l.store.quick().deleteObject(ctx, l.object, "")
 }
 
-// missing has no worry about pending parts, which are in the state.
+// missing ignores pending parts, since those are kept in the state.
 func (l laneObject) missing(_, disposable bool) error {
 	if disposable {
 		return nil

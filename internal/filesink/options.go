@@ -49,7 +49,7 @@ func NamesFile(name string) bool {
 
 // withoutHost returns what follows scheme://host/ in a URL, and any other path as it is.
 func withoutHost(url string) string {
-	if _, rest, isURL := strings.Cut(url, "://"); isURL {
+	if scheme, rest, found := strings.Cut(url, "://"); found && !strings.Contains(scheme, "/") {
 		_, url, _ = strings.Cut(rest, "/")
 	}
 	return url

@@ -108,7 +108,7 @@ func TestOutputOfBadRecordsCostsNothingUntilThereIsOne(t *testing.T) {
 	expect.NoError(t, job.on(state).run())
 	expect.NoError(t, testJob{Options: job.Options, rounds: job.rounds[1:]}.complete())
 
-	// Those of an earlier replay do not outlive one without any.
+	// A replay without bad records removes those of the replay that it overwrites.
 	job.Path, job.Overwrite = "out", true
 	job.mustComplete(t)
 	job.rounds = nil
@@ -267,7 +267,7 @@ func TestOutputPartitionsStayInside(t *testing.T) {
 	if err := job.run(); !errors.As(err, new(flow.Reject)) {
 		t.Errorf("a value too long for a folder gave %v, want a bad record", err)
 	}
-	// This encoder knows nothing of CheckKeys, and yet the pipeline goes on.
+	// This encoder ignores CheckKeys, so the sink itself must reject the record and go on.
 	var rejects flowtest.Recorder[flow.Reject]
 	job.beside = func(in flow.Stream[string]) { rejects.Record(in.Pipeline().Rejects()) }
 	expect.NoError(t, job.run())

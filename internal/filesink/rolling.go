@@ -31,8 +31,9 @@ type publisher[R any] interface {
 	// show makes the parts visible, durably, and in order within each folder.
 	// repeated says that an earlier run may have shown some of them.
 	show(ctx context.Context, commit commit[R], repeated bool) error
-	// token returns what tells this writing of a part from any other, if the
-	// publisher could not otherwise tell that it has shown a part that is now gone.
+	// token identifies one writing of a part. The claim keeps the last one shown, so
+	// that a repeated commit is recognised even if consumers have taken its parts.
+	// It is empty if show can tell that by itself.
 	token(ref R) string
 	// release frees the spools of parts that are visible.
 	release(ctx context.Context, parts []partRef[R]) error
@@ -131,7 +132,7 @@ func (r *rolling[R]) publish(ctx context.Context, commit commit[R]) error {
 func (r *rolling[R]) close() error {
 	ctx, cancel := r.parts.close()
 	defer cancel()
-	unneeded := !r.durable || !r.used && (r.owner.Lane == 0 || r.claim.phase == claimUnconfirmed)
+	unneeded := !r.durable || !r.used && r.owner.Lane == 0 || r.claim.phase == claimContested
 	if unneeded && r.claim.phase != claimAbsent {
 		_ = r.claim.record.remove(ctx) // a record that stays is named by the run that meets it
 	}

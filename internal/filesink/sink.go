@@ -32,7 +32,7 @@ func toFiles[T, R any](in flow.Stream[T], encoder flow.Encoder[T], o *output, ne
 		run: &run{output: o}, newDestination: newDestination, format: format, open: map[string]*part[R]{},
 		rolling: make(chan struct{}, parallelParts), sealing: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
-	o.stage.OnRecovered(func(ctx context.Context) error { return o.named(s.recover(ctx)) })
+	o.stage.OnRecovered(func(ctx context.Context) error { return o.named(s.resume(ctx)) })
 	flow.To(pieces, o.stage, s)
 }
 

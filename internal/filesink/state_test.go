@@ -34,7 +34,7 @@ func interruptedJob(t *testing.T, sealed bool) (testJob, *fakeState) {
 
 func TestOpenPartNeedsNoInput(t *testing.T) {
 	job, state := interruptedJob(t, false)
-	// Nor does it mind new options.
+	// The path is spelled in another way and the options differ, which must not matter either.
 	expect.NoError(t, testJob{Options: Options{Path: "./out/", Compress: Gzip}}.on(state).run())
 	job.rounds = job.rounds[:2]
 	expect.NoError(t, job.complete())
@@ -60,7 +60,7 @@ func TestOpenPartThatWasDamaged(t *testing.T) {
 
 func TestOutputThatVanished(t *testing.T) {
 	job, state := interruptedJob(t, false)
-	// As an unmounted volume looks.
+	// This is how a volume looks when it is not mounted.
 	expect.NoError(t, errors.Join(os.Rename("out", "away"), os.Mkdir("out", 0o777)))
 	expect.Error(t, job.on(state).run(), "not yet published")
 	expect.NoError(t, errors.Join(os.Remove("out"), os.Rename("away", "out")))
@@ -142,7 +142,8 @@ func TestOutputOfBadRecordsMayBeClearedWhileRunning(t *testing.T) {
 	}
 	p := flow.New(flow.Options{Store: state.open()})
 	in := flow.Serial(flowtest.Rounds[string]{Items: job.rounds}.Read(p), func(_ context.Context, in, out *flow.Batch[string]) error {
-		if out.Items = append(out.Items, in.Items...); slices.Contains(in.Items, "b") {
+		out.Items = append(out.Items, in.Items...)
+		if slices.Contains(in.Items, "b") {
 			return <-cleared
 		}
 		return nil
@@ -215,7 +216,8 @@ func TestOvertakenOwnerPublishesNothingOfItsOwn(t *testing.T) {
 		job.RollInterval, overtaken = time.Hour, false
 		steps, newErr := 0, error(nil)
 		freeze := func() {
-			if steps++; steps == at {
+			steps++
+			if steps == at {
 				overtaken, newErr = true, job.on(state).run()
 			}
 		}

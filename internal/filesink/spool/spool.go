@@ -15,7 +15,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 )
 
-// inlineLimit is the most that rides in a checkpoint's own transaction.
+// inlineLimit is the largest segment that is saved inside a checkpoint. A larger one is a blob.
 const inlineLimit = 128 << 10
 
 // A Segment is spooled bytes. It is meant to be saved as JSON in an intent.
@@ -56,18 +56,19 @@ func (s *Spool) Open(ctx context.Context, segment Segment) (io.ReadCloser, error
 	if err != nil {
 		return nil, err
 	}
-	return &whole{ReadCloser: blob, missing: segment.Size}, nil
+	return &sizedBlob{ReadCloser: blob, missing: segment.Size}, nil
 }
 
-// whole keeps a blob that was cut short from passing for all of its segment.
-type whole struct {
+// A sizedBlob fails if the blob is shorter or longer than its segment.
+type sizedBlob struct {
 	io.ReadCloser
 	missing int64
 }
 
-func (w *whole) Read(p []byte) (int, error) {
-	n, err := w.ReadCloser.Read(p)
-	if w.missing -= int64(n); w.missing < 0 || w.missing > 0 && err == io.EOF {
+func (b *sizedBlob) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.missing -= int64(n)
+	if b.missing < 0 || b.missing > 0 && err == io.EOF {
 		return 0, fmt.Errorf("pending output in the state has the wrong size, so %w", checkpoint.ErrDamaged)
 	}
 	return n, err
@@ -86,8 +87,8 @@ func (s *Spool) Release(ctx context.Context, segments ...Segment) error {
 	return nil
 }
 
-// Sweep frees what earlier epochs left, except for keep. If this one has been
-// overtaken, a later epoch's blobs are in use.
+// Sweep frees what earlier epochs left, except for keep. It spares the blobs of later
+// epochs, which belong to a process that has taken over the state.
 func (s *Spool) Sweep(ctx context.Context, keep ...Segment) error {
 	names, err := s.store.Blobs().List(ctx)
 	if err != nil {
@@ -130,7 +131,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 
 func (w *Writer) spill() (err error) {
 	if w.blob == nil {
-		if w.blob, err = w.create(); err != nil {
+		w.blob, err = w.create()
+		if err != nil {
 			return err
 		}
 	}
