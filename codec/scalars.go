@@ -171,7 +171,7 @@ func times(tag tag) converter {
 			if err != nil {
 				return record.Badf("%v", err)
 			}
-			return v.Spelled(a.Keep(text))
+			return v.WithText(a.Keep(text))
 		},
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // A Stage is a named source, operator or sink: its table in the checkpoint,
@@ -120,7 +121,7 @@ func (s *Stage) UseEventTime() { s.pipeline.schedule.eventTime = true }
 func (s *Stage) Hold(bytes int64) error {
 	own, all := s.held.Add(bytes), s.pipeline.held.Add(bytes)
 	if limit := s.pipeline.options.MaxMemory; bytes > 0 && limit > 0 && all > limit {
-		return fmt.Errorf("step %q holds %d MiB of state, which passes the limit of %d MiB: raise --max-memory or keep fewer keys",
+		return option.Errorf("step %q holds %d MiB of state, which passes the limit of %d MiB: raise --max-memory or keep fewer keys",
 			s.id, own>>20, limit>>20)
 	}
 	return nil

@@ -13,13 +13,13 @@ import (
 	"github.com/streamer/streamer/internal/filesource/discover"
 )
 
-// minListingGap is the least time between two listings of a Lookout, so that files that
+// minListingGap is the least time between two listings of an Assigner, so that files that
 // arrive together are assigned together.
 const minListingGap = 100 * time.Millisecond
 
-// A Lookout watches an input on behalf of runs that each read a Share of it. It says which
+// An Assigner watches an input on behalf of runs that each read an Assignment of it. It says which
 // files are new, changed, gone or due for another look. Its user decides which run gets them.
-type Lookout struct {
+type Assigner struct {
 	finder  *discover.Finder
 	watcher *discover.Watcher
 	settle  time.Duration
@@ -44,26 +44,26 @@ type watchedFile struct {
 
 // A Change is a file that needs to be assigned.
 type Change struct {
-	Handed
+	AssignedFile
 	// ID stays with the file when it is renamed. It is 0 if there is no such thing.
 	ID uint64
 }
 
-// NewLookout returns a Lookout that knows no file yet.
-func NewLookout(input Input, log *zap.Logger) *Lookout {
+// NewAssigner returns an Assigner that knows no file yet.
+func NewAssigner(input Input, log *zap.Logger) *Assigner {
 	finder := input.finder(log, new(flow.StageStats))
-	return &Lookout{finder: finder, watcher: finder.NewWatcher(), settle: input.withDefaults().Settle, files: map[string]*watchedFile{}, listing: 1}
+	return &Assigner{finder: finder, watcher: finder.NewWatcher(), settle: input.withDefaults().Settle, files: map[string]*watchedFile{}, listing: 1}
 }
 
 // Restore says that a version of a file has been dealt with. Version 0 asks for another look.
-func (a *Lookout) Restore(path string, version uint64) {
+func (a *Assigner) Restore(path string, version uint64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.files[path] = &watchedFile{version: version, due: version == 0}
 }
 
 // Run lists the input and, under Watch, goes on until ctx ends. It calls report after each listing.
-func (a *Lookout) Run(ctx context.Context, report func([]Change)) error {
+func (a *Assigner) Run(ctx context.Context, report func([]Change)) error {
 	if err := a.finder.Resolve(ctx); err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (a *Lookout) Run(ctx context.Context, report func([]Change)) error {
 	}
 }
 
-func (a *Lookout) list(ctx context.Context, scope discover.Scope) (changes []Change, _ error) {
+func (a *Assigner) list(ctx context.Context, scope discover.Scope) (changes []Change, _ error) {
 	a.markDue(scope.Due)
 	listing, err := a.watcher.List(ctx, scope, a.wanted)
 	if err != nil {
@@ -103,7 +103,7 @@ func (a *Lookout) list(ctx context.Context, scope discover.Scope) (changes []Cha
 	return append(changes, a.gone(listing, scope.Complete)...), nil
 }
 
-func (a *Lookout) markDue(paths []string) {
+func (a *Assigner) markDue(paths []string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, path := range paths {
@@ -113,7 +113,7 @@ func (a *Lookout) markDue(paths []string) {
 	}
 }
 
-func (a *Lookout) wanted(info filestore.Info) bool {
+func (a *Assigner) wanted(info filestore.Info) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	w := a.files[info.Path]
@@ -124,8 +124,8 @@ func (a *Lookout) wanted(info filestore.Info) bool {
 	return w.due || w.version != discover.VersionOf(info)
 }
 
-func (a *Lookout) found(listing *discover.Listing, f *discover.File) Change {
-	change := Change{Handed{Path: f.Path, Version: f.Version(), Size: f.Size, Tag: f.Tag, Modified: f.Modified}, f.ID}
+func (a *Assigner) found(listing *discover.Listing, f *discover.File) Change {
+	change := Change{AssignedFile{Path: f.Path, Version: f.Version(), Size: f.Size, Tag: f.Tag, Modified: f.Modified}, f.ID}
 	if f.Root.Mutable != nil && !listing.First {
 		change.Activity, _ = listing.Activity(f, nil) // without it the writers are unknown, which is safe
 	}
@@ -145,13 +145,13 @@ func (a *Lookout) found(listing *discover.Listing, f *discover.File) Change {
 
 // gone returns the known files that a listing shows to have gone. A run has to be told,
 // so that its ledger starts to forget them.
-func (a *Lookout) gone(listing *discover.Listing, complete bool) (changes []Change) {
+func (a *Assigner) gone(listing *discover.Listing, complete bool) (changes []Change) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	add := func(path string) {
 		if w := a.files[path]; w != nil && (w.version != 0 || w.due) {
 			w.version, w.due = 0, false
-			changes = append(changes, Change{Handed: Handed{Path: path}})
+			changes = append(changes, Change{AssignedFile: AssignedFile{Path: path}})
 		}
 	}
 	for _, path := range listing.Absent {
@@ -169,8 +169,8 @@ func (a *Lookout) gone(listing *discover.Listing, complete bool) (changes []Chan
 	return changes
 }
 
-// Assign returns a file with its times as of now, ready to be put in a Share.
-func (a *Lookout) Assign(f Handed) Handed {
+// Assign returns a file with its times as of now, ready to be put in an Assignment.
+func (a *Assigner) Assign(f AssignedFile) AssignedFile {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if w := a.files[f.Path]; w != nil {
@@ -180,8 +180,8 @@ func (a *Lookout) Assign(f Handed) Handed {
 	return f
 }
 
-// Postpone has a file reported again after a pause, as a Share's Again asks.
-func (a *Lookout) Postpone(path string, pause time.Duration) {
+// Postpone has a file reported again after a pause, as an Assignment's Again asks.
+func (a *Assigner) Postpone(path string, pause time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if w := a.files[path]; w != nil {
@@ -195,7 +195,7 @@ func (a *Lookout) Postpone(path string, pause time.Duration) {
 
 // Done says that a run has dealt with a file, and wants no further look at it. It reports
 // whether the path is forgotten, because its file has gone and no other has come.
-func (a *Lookout) Done(f Handed) (forgotten bool) {
+func (a *Assigner) Done(f AssignedFile) (forgotten bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	w := a.files[f.Path]

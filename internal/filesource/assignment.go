@@ -13,12 +13,12 @@ import (
 // lookAgain is the pause before a file that was not as described is looked at anew.
 const lookAgain = time.Second
 
-var errAbsent = errors.New("the file was listed, and this worker does not find it: every worker needs the input at the same path")
+var errAbsent = errors.New("the file was listed, and this process does not find it: every process needs the input at the same path")
 
-// A Share is the files that one run reads, of an input that a Lookout watches. The
+// An Assignment is the files that one run reads, of an input that an Assigner watches. The
 // run lists nothing and waits for nothing: it says in Again what it has left.
-type Share struct {
-	Files []Handed
+type Assignment struct {
+	Files []AssignedFile
 	// Final takes the files as finished, as an atomic run does.
 	Final bool
 	// Refusal, if set, fails the files unread.
@@ -27,11 +27,11 @@ type Share struct {
 	// change, and after how long. A path that has gone and is not among them is forgotten.
 	Again map[string]time.Duration
 
-	byPath map[string]Handed
+	byPath map[string]AssignedFile
 }
 
-// A Handed file is described as a Lookout last saw it. If it had gone, Version is 0.
-type Handed struct {
+// An AssignedFile is described as an Assigner last saw it. If it had gone, Version is 0.
+type AssignedFile struct {
 	Path    string
 	Version uint64
 	Size    int64
@@ -39,20 +39,20 @@ type Handed struct {
 	Quiet time.Duration
 	// Overdue says that an earlier run left it for later, at least a settling time ago.
 	Overdue bool
-	// Activity is what the change events on the Lookout's machine say about its writers.
+	// Activity is what the change events on the Assigner's machine say about its writers.
 	Activity filestore.Activity
 	// Tag and Modified save a request for an object.
 	Tag      string
 	Modified time.Time
 }
 
-// assignedScope returns the paths that the only round of a Share looks at.
+// assignedScope returns the paths that the only round of an Assignment looks at.
 func (s *source) assignedScope() discover.Scope {
-	s.Share.Again, s.Share.byPath = map[string]time.Duration{}, map[string]Handed{}
+	s.Assignment.Again, s.Assignment.byPath = map[string]time.Duration{}, map[string]AssignedFile{}
 	s.finder.Known = map[string]filestore.Info{}
 	paths := slices.Clone(s.redos)
-	for _, f := range s.Share.Files {
-		paths, s.Share.byPath[f.Path] = append(paths, f.Path), f
+	for _, f := range s.Assignment.Files {
+		paths, s.Assignment.byPath[f.Path] = append(paths, f.Path), f
 		// What the ledger knows may be newer than the description, and After may have removed the file.
 		if _, known := s.ledger.Get(f.Path); !known && f.Tag != "" && !s.After.active() {
 			s.finder.Known[f.Path] = filestore.Info{Path: f.Path, Size: f.Size, Modified: f.Modified, Tag: f.Tag}
@@ -63,10 +63,10 @@ func (s *source) assignedScope() discover.Scope {
 
 // trackAssigned takes the times of an assigned file from the one that has watched it.
 func (r *round) trackAssigned(f *discover.File, t *trackedFile) {
-	if r.Share == nil || f.Outside {
+	if r.Assignment == nil || f.Outside {
 		return
 	}
-	assigned, ok := r.Share.byPath[f.Path]
+	assigned, ok := r.Assignment.byPath[f.Path]
 	if !ok {
 		return
 	}
@@ -81,10 +81,10 @@ func (r *round) trackAssigned(f *discover.File, t *trackedFile) {
 
 // withAssignedActivity adds what the events of an assigned file say, since this run has none.
 func (s *source) withAssignedActivity(f *discover.File, own filestore.Activity) filestore.Activity {
-	if s.Share == nil || s.Share.byPath[f.Path].Version != f.Version() {
+	if s.Assignment == nil || s.Assignment.byPath[f.Path].Version != f.Version() {
 		return own
 	}
-	activity := s.Share.byPath[f.Path].Activity
+	activity := s.Assignment.byPath[f.Path].Activity
 	if own.Certain {
 		activity.Writer, activity.Certain = own.Writer, true
 	}
@@ -94,41 +94,41 @@ func (s *source) withAssignedActivity(f *discover.File, own filestore.Activity) 
 // compareAssignment asks for another look at the files that are not as they were
 // described. It fails the missing ones for which there is no later look.
 func (r *round) compareAssignment() {
-	share := r.Share
-	if share == nil {
+	assignment := r.Assignment
+	if assignment == nil {
 		return
 	}
 	for i := range r.listing.Files {
-		if f := &r.listing.Files[i]; !f.Outside && f.Version() != share.byPath[f.Path].Version {
-			share.Again[f.Path] = lookAgain
+		if f := &r.listing.Files[i]; !f.Outside && f.Version() != assignment.byPath[f.Path].Version {
+			assignment.Again[f.Path] = lookAgain
 		}
 	}
 	for _, path := range r.listing.Absent {
-		if share.byPath[path].Version == 0 {
+		if assignment.byPath[path].Version == 0 {
 			continue
 		}
-		share.Again[path] = lookAgain
-		if e, known := r.ledger.Get(path); share.Final && (!known || e.Status.Unfinished()) {
+		assignment.Again[path] = lookAgain
+		if e, known := r.ledger.Get(path); assignment.Final && (!known || e.Status.Unfinished()) {
 			missing := &discover.File{Info: filestore.Info{Path: path}, Root: discover.RootOf(r.finder.Roots, path)}
 			r.jobs = append(r.jobs, job{File: missing, entry: &e, refusal: errAbsent})
 		}
 	}
 }
 
-// unseen reports whether a sweep may deal with an entry. In a Share those are the
+// unseen reports whether a sweep may deal with an entry. In an Assignment those are the
 // retired ones, and those of paths that are known to be empty.
 func (r *round) unseen(s ledger.Summary) bool {
-	if r.Share == nil {
+	if r.Assignment == nil {
 		return !s.Seen
 	}
-	f, assigned := r.Share.byPath[s.Key]
+	f, assigned := r.Assignment.byPath[s.Key]
 	return ledger.PathOf(s.Key) != s.Key || assigned && f.Version == 0 && !s.Seen
 }
 
 // endAssignment fills in Again, once everything is committed.
 func (s *source) endAssignment() {
-	again := s.Share.Again
-	for path, f := range s.Share.byPath {
+	again := s.Assignment.Again
+	for path, f := range s.Assignment.byPath {
 		switch e, known := s.ledger.Get(path); {
 		case f.Version != 0 && !known && s.After.active():
 			again[path] = 0 // it was removed, and a file with the same version may have come since

@@ -52,7 +52,7 @@ func (s *source) checkpoint(barrier *flow.Barrier) {
 	close(this.passed)
 	barrier.AfterCommit(func(ctx context.Context) error {
 		close(this.committed)
-		if barrier.Drained && s.Share != nil {
+		if barrier.Drained && s.Assignment != nil {
 			defer s.endAssignment()
 		}
 		if barrier.Drained && !s.Watch && s.After.active() {

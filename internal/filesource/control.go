@@ -132,14 +132,14 @@ func (c *Control) remember(barrier *flow.Barrier, receipts []Receipt) {
 	}
 	slices.Reverse(receipts)
 	barrier.AfterCommit(func(context.Context) error {
-		receipts = Newest(receipts, c.Recent())
+		receipts = MergeRecent(receipts, c.Recent())
 		c.recent.Store(&receipts)
 		return nil
 	})
 }
 
-// Newest joins two results of Recent.
-func Newest(newer, older []Receipt) (joined []Receipt) {
+// MergeRecent joins two results of Recent.
+func MergeRecent(newer, older []Receipt) (joined []Receipt) {
 	for _, receipt := range slices.Concat(newer, older) {
 		if len(joined) < maxRecent && !slices.ContainsFunc(joined, func(r Receipt) bool { return r.Path == receipt.Path }) {
 			joined = append(joined, receipt)

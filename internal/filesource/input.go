@@ -19,9 +19,6 @@ import (
 	"github.com/streamer/streamer/internal/filesource/discover"
 )
 
-// DefaultSettle is the Settle of an Input that has none.
-const DefaultSettle = 2 * time.Second
-
 // Input says which files to read, and how. The fields are those of fs.Input, which
 // documents them, and one more.
 type Input struct {
@@ -49,8 +46,8 @@ type Input struct {
 	Stdin   io.Reader
 	Control *Control
 
-	// Share, unless nil, restricts a durable run that does not Watch to some files.
-	Share *Share
+	// Assignment, unless nil, restricts a durable run that does not Watch to some files.
+	Assignment *Assignment
 }
 
 // OnChange says what to do with a file that is rewritten with other bytes.
@@ -73,7 +70,7 @@ type After struct {
 func (a After) active() bool { return a.Delete || a.MoveTo != "" }
 
 func (in Input) withDefaults() Input {
-	in.Settle = cmp.Or(in.Settle, DefaultSettle)
+	in.Settle = cmp.Or(in.Settle, 2*time.Second)
 	in.Stall = max(cmp.Or(in.Stall, 5*time.Minute), in.Settle)
 	in.KeepReceipts = cmp.Or(in.KeepReceipts, 24*time.Hour)
 	in.GiveUp = cmp.Or(in.GiveUp, 2*time.Minute)

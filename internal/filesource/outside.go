@@ -30,7 +30,7 @@ func (r *round) findOutsideRotations(ctx context.Context) (found []discover.File
 			continue
 		}
 		e, known := r.ledger.Get(f.Path)
-		if known && (r.Share != nil || e.ID != f.ID || e.Version != f.Version() && r.vacated(ctx, f.Root, &e)) {
+		if known && (r.Assignment != nil || e.ID != f.ID || e.Version != f.Version() && r.vacated(ctx, f.Root, &e)) {
 			consider(f.Path)
 		}
 	}

@@ -88,8 +88,8 @@ func (r *round) handle(ctx context.Context, f *discover.File) error {
 		e, _ = r.ledger.Get(f.Path)
 	}
 	t := r.track(f, &e)
-	if r.Share != nil && r.Share.Refusal != nil && (e.Version != t.Version || e.Status.Unfinished()) {
-		r.queue(ctx, f, e, t, r.Share.Refusal)
+	if r.Assignment != nil && r.Assignment.Refusal != nil && (e.Version != t.Version || e.Status.Unfinished()) {
+		r.queue(ctx, f, e, t, r.Assignment.Refusal)
 		return nil
 	}
 	changedInPlace := e.Committed != 0 && e.ID == f.ID && e.Version != t.Version

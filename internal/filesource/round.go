@@ -49,7 +49,7 @@ type jobReader interface {
 
 func (s *source) runRound(ctx context.Context, reader jobReader, scope discover.Scope) error {
 	// An assignment counts as a new listing too, so that no file passes for seen that was not looked at.
-	if s.ledger != nil && (scope.Complete || s.Share != nil) {
+	if s.ledger != nil && (scope.Complete || s.Assignment != nil) {
 		s.ledger.NewListing()
 	}
 	listing, err := s.watcher.List(ctx, scope, s.wanted)

@@ -97,9 +97,9 @@ func (s *source) open(ctx context.Context) (err error) {
 
 func (s *source) mode() classify.Mode {
 	switch {
-	case s.stage.Pipeline().Atomic() || s.Share != nil && s.Share.Final:
+	case s.stage.Pipeline().Atomic() || s.Assignment != nil && s.Assignment.Final:
 		return classify.OneShot
-	case s.Watch || s.Share != nil:
+	case s.Watch || s.Assignment != nil:
 		return classify.Watching
 	}
 	return classify.Resumable
@@ -123,7 +123,7 @@ func (s *source) run(ctx context.Context, reader jobReader) error {
 	if s.Watch && slices.ContainsFunc(s.finder.Roots, func(r *discover.Root) bool { return r.Base != discover.Stdin }) {
 		return s.watch(ctx, reader)
 	}
-	if s.Share != nil {
+	if s.Assignment != nil {
 		return s.runRound(ctx, reader, s.assignedScope())
 	}
 	if err := s.runRound(ctx, reader, discover.Scope{Complete: true}); err != nil {

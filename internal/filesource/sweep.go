@@ -17,7 +17,7 @@ import (
 // those that were not read to their end, and forgets the others in time.
 func (r *round) sweep(ctx context.Context) {
 	listed := r.listing.Complete
-	if r.Share != nil {
+	if r.Assignment != nil {
 		listed = r.finder.Roots
 	}
 	if len(listed) == 0 {

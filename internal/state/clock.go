@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // clockKey is where a Clock keeps its state in its stage's table.
@@ -92,7 +93,7 @@ func (c *Clock) Admit(t int64) error {
 		return nil
 	}
 	if first, _ := c.Starts(t); c.End(first) <= c.state.Watermark {
-		return fmt.Errorf("%w: its time is %s, and the window that ends at %s has closed; allow for it with --lateness",
+		return option.Errorf("%w: its time is %s, and the window that ends at %s has closed; allow for it with --lateness",
 			ErrLate, Time(t).Format(time.RFC3339Nano), Time(c.End(first)).Format(time.RFC3339Nano))
 	}
 	return nil

@@ -119,14 +119,14 @@ func (a *attempt) countCrashes(ctx context.Context) error {
 
 // read runs the job on the item's files, or on the next of them.
 func (a *attempt) read(ctx context.Context) error {
-	share := &filesource.Share{Files: a.item.Files}
+	assignment := &filesource.Assignment{Files: a.item.Files}
 	if a.Isolated {
-		share.Files = share.Files[a.Next : a.Next+1]
+		assignment.Files = assignment.Files[a.Next : a.Next+1]
 	}
 	if a.Deaths >= deathsToFail {
-		share.Refusal = errKillsWorkers
+		assignment.Refusal = errKillsWorkers
 	}
-	j, err := a.build(a.store, share, filesink.DeferredPublish{Phase: filesink.Hold})
+	j, err := a.build(a.store, assignment, filesink.DeferredPublish{Phase: filesink.Hold})
 	if err != nil {
 		return err
 	}
@@ -138,10 +138,10 @@ func (a *attempt) read(ctx context.Context) error {
 	if a.Again == nil {
 		a.Again = map[string]time.Duration{}
 	}
-	if !share.Final {
-		maps.Copy(a.Again, share.Again)
+	if !assignment.Final {
+		maps.Copy(a.Again, assignment.Again)
 	}
-	a.Next, a.Deaths = a.Next+len(share.Files), 1
+	a.Next, a.Deaths = a.Next+len(assignment.Files), 1
 	a.Done = a.Next == len(a.item.Files)
 	return nil
 }

@@ -38,7 +38,7 @@ func (w *Worker) lead(ctx context.Context) error {
 		return err
 	}
 	defer store.Close()
-	l := &leader{Worker: w, roster: newRoster(w.program.Lookout()), store: store, reports: make(chan *natsgo.Msg, 4*maxItems)}
+	l := &leader{Worker: w, roster: newRoster(w.program.Assigner()), store: store, reports: make(chan *natsgo.Msg, 4*maxItems)}
 	w.found.Store(new(Backlog))
 	defer w.found.Store(nil)
 	return unlessFenced(ctx, store, flow.Guard(func() error { return l.run(ctx) }))
@@ -220,7 +220,7 @@ func (l *leader) runEmptyLane(ctx context.Context, lane int, publish filesink.De
 
 // runEmpty runs the job on no files, for what its outputs do as they open.
 func (l *leader) runEmpty(ctx context.Context, store checkpoint.Store, publish filesink.DeferredPublish) error {
-	j, err := l.build(store, new(filesource.Share), publish)
+	j, err := l.build(store, new(filesource.Assignment), publish)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ type item struct {
 	Lane int
 	// Number grows from each item to the next.
 	Number uint64
-	Files  []filesource.Handed
+	Files  []filesource.AssignedFile
 }
 
 // A report says that an item is committed.

@@ -24,7 +24,7 @@ const (
 // A roster is what the leader knows: each file's lane, and which items are out.
 // It is saved before an item is queued, so that no two leaders give a file different lanes.
 type roster struct {
-	assigner *filesource.Lookout
+	assigner *filesource.Assigner
 
 	mu sync.Mutex
 	totals
@@ -62,7 +62,7 @@ type member struct {
 	// id is the ID of the file. formerID is that of the one before it, which may yet turn up renamed.
 	id, formerID uint64
 	// next is the version that waits for an item, if any.
-	next *filesource.Handed
+	next *filesource.AssignedFile
 }
 
 // A relation is what a new path may share with a member, so that it needs the same
@@ -76,7 +76,7 @@ type relation struct {
 type relatives struct{ lane, members int }
 
 // newRoster returns an empty roster. Only loadItems works without an assigner.
-func newRoster(assigner *filesource.Lookout) *roster {
+func newRoster(assigner *filesource.Assigner) *roster {
 	return &roster{
 		assigner: assigner, totals: totals{LastLane: rosterLane}, files: map[string]*member{}, relations: map[relation]relatives{},
 		lanes: map[int]*lane{}, items: map[int]*item{}, unsaved: checkpoint.Delta{},

@@ -13,7 +13,7 @@ func (r *roster) add(changes []filesource.Change) {
 	for _, change := range changes {
 		m := r.files[change.Path]
 		if m == nil && change.Version == 0 {
-			r.assigner.Done(change.Handed) // no lane knows it any more
+			r.assigner.Done(change.AssignedFile) // no lane knows it any more
 			continue
 		}
 		if m == nil {
@@ -25,11 +25,11 @@ func (r *roster) add(changes []filesource.Change) {
 			m.id, m.formerID = change.ID, m.id
 			r.count(change.Path, m, 1)
 		}
-		r.setNext(m, &change.Handed)
+		r.setNext(m, &change.AssignedFile)
 	}
 }
 
-func (r *roster) setNext(m *member, f *filesource.Handed) {
+func (r *roster) setNext(m *member, f *filesource.AssignedFile) {
 	earlier := r.takeNext(m)
 	m.next = f
 	r.waiting.add(*f, 1)
@@ -46,7 +46,7 @@ func (r *roster) setNext(m *member, f *filesource.Handed) {
 }
 
 // takeNext returns the version of a member that waits for an item, or nil, and ends its wait.
-func (r *roster) takeNext(m *member) *filesource.Handed {
+func (r *roster) takeNext(m *member) *filesource.AssignedFile {
 	f := m.next
 	if f == nil {
 		return nil

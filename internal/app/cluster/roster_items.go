@@ -24,7 +24,7 @@ const (
 	itemBytes, entryBytes = 256 << 10, 96
 )
 
-func weightOf(f *filesource.Handed) int64 {
+func weightOf(f *filesource.AssignedFile) int64 {
 	if f.Tag != "" {
 		return f.Size + objectWeight
 	}

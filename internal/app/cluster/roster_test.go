@@ -35,7 +35,7 @@ func newFixture(t *testing.T) *fixture {
 
 // show adds a file that exists only for the roster.
 func (d *fixture) show(path string, id, version uint64, size int64) {
-	d.add([]filesource.Change{{Handed: filesource.Handed{Path: path, Version: version, Size: size}, ID: id}})
+	d.add([]filesource.Change{{AssignedFile: filesource.AssignedFile{Path: path, Version: version, Size: size}, ID: id}})
 }
 
 func (d *fixture) saveNewItems() []*item {
@@ -61,7 +61,7 @@ func (d *fixture) drain() map[string]int {
 
 func (d *fixture) changeLeader() {
 	// With so short a Poll, every Run makes a complete listing.
-	d.roster = newRoster(filesource.NewLookout(filesource.Input{Paths: []string{d.dir}, Poll: time.Nanosecond}, zap.NewNop()))
+	d.roster = newRoster(filesource.NewAssigner(filesource.Input{Paths: []string{d.dir}, Poll: time.Nanosecond}, zap.NewNop()))
 	expect.NoError(d.t, d.load(d.t.Context(), d.store))
 }
 

@@ -23,7 +23,7 @@ type Backlog struct {
 	Bytes int64 `json:"bytes"`
 }
 
-func (b *Backlog) add(f filesource.Handed, times int64) {
+func (b *Backlog) add(f filesource.AssignedFile, times int64) {
 	b.Files, b.Bytes = b.Files+times, b.Bytes+times*f.Size
 }
 

@@ -72,8 +72,8 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 // build makes the job for one run of a lane.
-func (w *Worker) build(store checkpoint.Store, share *filesource.Share, publish filesink.DeferredPublish) (*job.Job, error) {
-	options := job.Options{Store: store, Share: share}
+func (w *Worker) build(store checkpoint.Store, share *filesource.Assignment, publish filesink.DeferredPublish) (*job.Job, error) {
+	options := job.Options{Store: store, Assignment: share}
 	share.Final = w.mode == job.Replay
 	if share.Final {
 		options.Publish = &publish

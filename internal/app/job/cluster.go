@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -80,11 +79,8 @@ func (p *Program) checkShared(at location, o spec.Output) error {
 	return nil
 }
 
-// Lookout returns what finds the files for the jobs of a cluster.
-func (p *Program) Lookout() *filesource.Lookout { return filesource.NewLookout(p.files, p.log) }
-
-// Settle returns the quiet time after which a file counts as finished.
-func (p *Program) Settle() time.Duration { return cmp.Or(p.files.Settle, filesource.DefaultSettle) }
+// Assigner returns what finds the files for the jobs of a cluster.
+func (p *Program) Assigner() *filesource.Assigner { return filesource.NewAssigner(p.files, p.log) }
 
 // Definition returns the options that all workers of a cluster must agree on. The
 // first is the mode. It is saved in the cluster's state, so its form must not change.

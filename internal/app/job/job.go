@@ -25,8 +25,8 @@ import (
 type Options struct {
 	// Store is nil for a job without state. The caller closes it.
 	Store checkpoint.Store
-	// Share, unless nil, has the job read these files, and end.
-	Share *filesource.Share
+	// Assignment, unless nil, has the job read these files, and end.
+	Assignment *filesource.Assignment
 	// Publish, if set, makes the job's output appear together with that of other jobs.
 	Publish *filesink.DeferredPublish
 	// BeforeStdout, if set, is called once, before records first go to standard output.
@@ -59,9 +59,9 @@ func (p *Program) Build(options Options) (*Job, error) {
 		return nil, err
 	}
 	input := p.files
-	if options.Share != nil {
+	if options.Assignment != nil {
 		// The leader has already applied --since and --until, by its own clock.
-		input.Share, input.Watch, input.Since, input.Until = options.Share, false, time.Time{}, time.Time{}
+		input.Assignment, input.Watch, input.Since, input.Until = options.Assignment, false, time.Time{}, time.Time{}
 		if p.mode == Run {
 			input.GiveUp = forEver
 		}

@@ -30,7 +30,7 @@ func TestOneProgramBuildsAJobForEachListOfFiles(t *testing.T) {
 	for i, want := range []Summary{{In: 2, Out: 2}, {In: 3, Out: 1, Filtered: 2}} {
 		store, err := checkpoint.Open(program.State)
 		expect.NoError(t, err)
-		j, err := program.Build(Options{Store: store, Share: &filesource.Share{Files: []filesource.Handed{{Path: found[i].Path}}}})
+		j, err := program.Build(Options{Store: store, Assignment: &filesource.Assignment{Files: []filesource.AssignedFile{{Path: found[i].Path}}}})
 		expect.NoError(t, err)
 		expect.NoError(t, j.Run(t.Context()))
 		expect.NoError(t, store.Close())

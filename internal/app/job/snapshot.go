@@ -97,7 +97,7 @@ func (s Snapshot) plus(later Snapshot) Snapshot {
 	if later.LastCheckpoint.After(s.LastCheckpoint) {
 		s.LastCheckpoint, s.CheckpointTook = later.LastCheckpoint, later.CheckpointTook
 	}
-	s.Recent = filesource.Newest(later.Recent, s.Recent)
+	s.Recent = filesource.MergeRecent(later.Recent, s.Recent)
 	// All jobs of a program have the same stages.
 	earlier := s.Stages
 	s.Stages = slices.Clone(later.Stages)

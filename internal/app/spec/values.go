@@ -85,6 +85,6 @@ func (t *Time) UnmarshalText(text []byte) error {
 	if !ok || value.Kind() != record.Time {
 		return errors.New("is not a time, such as 2024-05-07, 2024-05-07T12:00:00+02:00, or 2h for two hours ago")
 	}
-	t.Time, t.text = value.Time(), value.Spelled("").String()
+	t.Time, t.text = value.Time(), value.WithText("").String()
 	return nil
 }

@@ -44,7 +44,7 @@ func (h *sample) add(prepared outputBlock) {
 			if v.Kind() == record.List {
 				v = record.NewJSON(v.String())
 			}
-			values[i] = v.Spelled(h.copy(v.Text()))
+			values[i] = v.WithText(h.copy(v.Text()))
 		}
 		typed, _ := column.(parquet.Typed)
 		typed.Column = &record.Computed{Rows: rows, Values: values}

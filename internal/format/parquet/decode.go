@@ -175,7 +175,7 @@ func decodeDate(a *record.Arena, days int64) record.Value {
 	if day.Kind() != record.Time {
 		return day
 	}
-	return day.Spelled(a.Keep(day.Time().AppendFormat(a.Buffer(), time.DateOnly)))
+	return day.WithText(a.Keep(day.Time().AppendFormat(a.Buffer(), time.DateOnly)))
 }
 
 // timeValue returns a time. Values hold only microseconds, so a time with nanoseconds also
@@ -191,7 +191,7 @@ func timeValue(a *record.Arena, seconds, nanos int64) record.Value {
 		return record.NewTime(seconds*1e6 + nanos/1000)
 	}
 	exact := time.Unix(seconds, nanos).UTC()
-	return record.NewTime(exact.UnixMicro()).Spelled(a.Keep(exact.AppendFormat(a.Buffer(), time.RFC3339Nano)))
+	return record.NewTime(exact.UnixMicro()).WithText(a.Keep(exact.AppendFormat(a.Buffer(), time.RFC3339Nano)))
 }
 
 func decimalDecoder(kind pq.Kind, precision, scale int) (Type, decoder) {

@@ -36,7 +36,7 @@ func (a *Arena) FromJSON(text string) Value {
 	if number.kind == Bad {
 		return NewJSON(text) // too large to compute with, but not to pass on
 	}
-	return number.Spelled(text)
+	return number.WithText(text)
 }
 
 // ParseJSON parses an object or array. Its Members are valid until the arena parses

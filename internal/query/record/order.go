@@ -24,7 +24,7 @@ func (l Locale) SortValue(a *Arena, v Value) Value {
 			return Value{}
 		}
 	case Time:
-		return v.Spelled("")
+		return v.WithText("")
 	case List:
 		return NewJSON(a.Text(v))
 	}

@@ -148,9 +148,9 @@ func (v Value) List() []Value {
 	return unchecked.UnpackSlice[Value](v.text)
 }
 
-// Spelled returns a number or time that is written as the given text, which must be its
+// WithText returns a number or time that is written as the given text, which must be its
 // JSON or RFC 3339 form. With "" it is formatted when it is written.
-func (v Value) Spelled(text string) Value {
+func (v Value) WithText(text string) Value {
 	v.text = text
 	return v
 }

@@ -205,12 +205,12 @@ func TestMemoryIsLimited(t *testing.T) {
 	}
 	pieces := cut(map[string]string{"a.txt": text.String()}, 500)
 	for i, step := range []Step{agg("line", ""), agg("", "count_distinct(line)"), must(Distinct("line", 0, locale)), must(Sort("line", 0, locale))} {
-		if err := new(outcome).run(t, flow.Options{MaxMemory: 1 << 20}, pieces, step); err == nil || !strings.Contains(err.Error(), "--max-memory") {
+		if err := new(outcome).run(t, flow.Options{MaxMemory: 1 << 20}, pieces, step); err == nil || !strings.Contains(err.Error(), "MaxMemory") {
 			t.Errorf("step %d: got %v", i, err)
 		}
 	}
 	overlapping := []Step{must(Set("t = 1700000000", locale)), windowed(time.Hour, time.Second, "line", "")}
-	if err := new(outcome).run(t, flow.Options{MaxMemory: 1 << 20}, pieces[:1], overlapping...); err == nil || !strings.Contains(err.Error(), "--max-memory") {
+	if err := new(outcome).run(t, flow.Options{MaxMemory: 1 << 20}, pieces[:1], overlapping...); err == nil || !strings.Contains(err.Error(), "MaxMemory") {
 		t.Errorf("overlapping windows: got %v", err)
 	}
 	var o outcome

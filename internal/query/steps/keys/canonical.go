@@ -17,7 +17,7 @@ func Canonical(a *record.Arena, v record.Value) string {
 		return v.Text()
 	}
 	if v.Kind() == record.Time || v.Kind() == record.Decimal || v.Kind() == record.Float {
-		v = v.Spelled("")
+		v = v.WithText("")
 	}
 	text := a.Text(v)
 	if v.IsNumber() && strings.IndexByte(text, '.') >= 0 && strings.IndexByte(text, 'e') < 0 {
