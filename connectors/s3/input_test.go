@@ -104,15 +104,17 @@ func TestFailedListingIsNotEmpty(t *testing.T) {
 	w := fakeWorld(t)
 	w.Put(w.url("in/a"), "a")
 	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: often, KeepReceipts: time.Nanosecond})
-	expect("a")
-	for _, fault := range []s3test.Fault{{Status: 503}, {Status: 403, Code: "ExpiredToken"}} {
+	want := []string{"a"}
+	expect(want...)
+	for name, fault := range map[string]s3test.Fault{"busy": {Status: 503}, "expired": {Status: 403, Code: "ExpiredToken"}} {
 		before := w.fake.Count(s3test.ListObjects)
 		w.fake.Inject(when(s3test.ListObjects, always, fault))
-		w.await("failed listings", func() bool { return w.fake.Count(s3test.ListObjects) > before+7 })
+		w.await("failed listings", func() bool { return w.fake.Count(s3test.ListObjects) > before+5 })
+		w.fake.Inject(nil)
+		w.Put(w.url("in/"+name), name)
+		want = append(want, name)
+		expect(want...)
 	}
-	w.fake.Inject(nil)
-	w.Put(w.url("in/b"), "b")
-	expect("a", "b")
 }
 
 func TestBucketsWithTheSameKeysShareAState(t *testing.T) {
