@@ -162,7 +162,7 @@ func (p *pass[T]) resume() (from, upTo int64) {
 	return frame.ResumeFrom(p.entry.Position, p.entry.Fingerprint), p.entry.Fingerprint.Size
 }
 
-// open opens the content that the pass's pieces assignment. The last piece releases it.
+// open opens the content that the pass's pieces share. The last piece releases it.
 func (p *pass[T]) open(ctx context.Context) (err error) {
 	if p.content, err = p.Root.Open(ctx, p.Info); err == nil {
 		p.users.Store(1)
