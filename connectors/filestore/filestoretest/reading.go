@@ -160,13 +160,23 @@ func (r reading) open() {
 	}
 }
 
-// changed replaces a file by one of the same size, as soon as it can.
-func (r reading) changed() {
-	stale := r.put("a", "old")
-	current := r.put("a", "new")
-	if current.Tag == stale.Tag && current.ID == stale.ID && current.Modified.Equal(stale.Modified) {
-		r.Fatalf("two versions of a file have the same Tag, ID and time: %+v", current)
+// replace puts the file "a" and at once replaces it by one that holds "new". The two
+// have the same size, unless the store has only sizes and times to tell them apart.
+func (r reading) replace() (stale, current filestore.Info) {
+	r.Helper()
+	stale = r.put("a", "old")
+	if stale.Tag == "" && stale.ID == 0 {
+		stale = r.put("a", "longer")
 	}
+	current = r.put("a", "new")
+	if current.Tag == stale.Tag && current.ID == stale.ID && current.Size == stale.Size {
+		r.Fatalf("two versions of a file have the same Tag and ID: %+v", current)
+	}
+	return stale, current
+}
+
+func (r reading) changed() {
+	stale, current := r.replace()
 	for name, open := range r.openers() {
 		content, err := open(r.ctx, stale)
 		if err == nil {
@@ -183,8 +193,7 @@ func (r reading) changed() {
 }
 
 func (r reading) remove() {
-	stale := r.put("a", "old")
-	current := r.put("a", "new")
+	stale, current := r.replace()
 	r.put("b", "other")
 	r.fails("Remove of a replaced file", r.store.Remove(r.ctx, stale), filestore.ErrChanged)
 	r.holds("a", "new")
@@ -193,8 +202,7 @@ func (r reading) remove() {
 }
 
 func (r reading) move() {
-	stale := r.put("a", "old")
-	r.put("a", "new")
+	stale, _ := r.replace()
 	r.put("taken", "other")
 	r.fails("Move of a replaced file", r.store.Move(r.ctx, stale, r.path("done/d/a")), filestore.ErrChanged)
 	r.fails("Move to a path that is taken", r.store.Move(r.ctx, r.stat("a"), r.path("taken")), iofs.ErrExist)
