@@ -42,7 +42,7 @@ func (s *sink[R]) openDestination(ctx context.Context) error {
 	s.begun = past.Begun
 	past.Pending = past.Pending || len(open) > 0
 	s.destination = s.newDestination(s.run)
-	return s.destination.open(ctx, past)
+	return s.destination.Open(ctx, past)
 }
 
 func (s *sink[R]) load(ctx context.Context) (past history, open []savedPart[R], err error) {
@@ -70,7 +70,7 @@ func (s *sink[R]) resume(ctx context.Context) error {
 		return err
 	}
 	keep := append(open, held...)
-	if err := s.destination.sweep(ctx, keep); err != nil || s.atomic {
+	if err := s.destination.Sweep(ctx, keep); err != nil || s.atomic {
 		return err
 	}
 	if len(keep) > 0 {
@@ -97,7 +97,7 @@ func (s *sink[R]) adoptOpenParts(ctx context.Context) (refs []partRef[R], err er
 		if seal == nil {
 			seal = copySpool
 		}
-		adopted.finish = func(ctx context.Context) (R, error) { return s.destination.resume(ctx, left.partRef, seal) }
+		adopted.finish = func(ctx context.Context) (R, error) { return s.destination.Resume(ctx, left.partRef, seal) }
 		s.ended, refs = append(s.ended, adopted), append(refs, left.partRef)
 		s.stage.CheckpointBy(time.Now())
 	}
@@ -137,7 +137,7 @@ func (s *sink[R]) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush,
 		for _, p := range ended {
 			next.Parts = append(next.Parts, p.partRef)
 		}
-		if err := s.destination.prepare(ctx, next); err != nil {
+		if err := s.destination.Prepare(ctx, next); err != nil {
 			return nil, err
 		}
 		if next.deferred {
@@ -179,7 +179,7 @@ func (s *sink[R]) saveOpen() (tasks []task, err error) {
 		if !p.changed {
 			continue
 		}
-		snapshot, save, done := p.savedPart, p.draft.save(), make(chan struct{})
+		snapshot, save, done := p.savedPart, p.draft.Save(), make(chan struct{})
 		p.changed, p.saved = false, done
 		tasks = append(tasks, func(ctx context.Context) (err error) {
 			snapshot.Ref, err = save(ctx)
@@ -219,7 +219,7 @@ func (s *sink[R]) Commit(ctx context.Context, intent []byte) error {
 	if err := loadJSON(intent, &saved); err != nil {
 		return err
 	}
-	if err := s.destination.publish(ctx, saved); err != nil {
+	if err := s.destination.Publish(ctx, saved); err != nil {
 		return err
 	}
 	s.stage.Stats.Files.Add(int64(len(saved.Parts)))

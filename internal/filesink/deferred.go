@@ -72,7 +72,7 @@ func (s *sink[R]) runPhase(ctx context.Context) (held []partRef[R], err error) {
 		if released == nil && s.OmitEmpty {
 			return nil, nil
 		}
-		return nil, s.destination.publish(ctx, commit[R]{success: encodeManifest(released)})
+		return nil, s.destination.Publish(ctx, commit[R]{success: encodeManifest(released)})
 	}
 	err = s.stage.Scan(ctx, func(key string, value []byte) error {
 		if !strings.HasPrefix(key, heldPrefix) {
@@ -87,5 +87,5 @@ func (s *sink[R]) runPhase(ctx context.Context) (held []partRef[R], err error) {
 	for _, part := range held {
 		s.Deferred.Released.add(s.Path, part.Entry)
 	}
-	return nil, s.destination.publish(ctx, commit[R]{Parts: held, Begun: s.begun, deferred: true})
+	return nil, s.destination.Publish(ctx, commit[R]{Parts: held, Begun: s.begun, deferred: true})
 }

@@ -8,44 +8,44 @@ import (
 // A destination keeps the parts of one output out of sight, and publishes them.
 // R is its reference to a part's bytes, which checkpoints save as JSON.
 //
-// create overlaps with resume, prepare and publish, and drafts work in parallel.
+// Create overlaps with Resume, Prepare and Publish, and drafts work in parallel.
 type destination[R any] interface {
-	// open checks the destination against what the state knows of it. It writes nothing.
-	open(ctx context.Context, past history) error
-	// sweep is called once no commit is pending, and before any create. It frees
+	// Open checks the destination against what the state knows of it. It writes nothing.
+	Open(ctx context.Context, past history) error
+	// Sweep is called once no commit is pending, and before any Create. It frees
 	// what earlier epochs of this lane left, except for the parts to keep.
-	sweep(ctx context.Context, keep []partRef[R]) error
+	Sweep(ctx context.Context, keep []partRef[R]) error
 	drafter[R]
-	// prepare follows all the saves and ends of a checkpoint, which is saved next.
-	prepare(ctx context.Context, commit commit[R]) error
-	// publish makes the parts visible, in order, and frees their spools. After a
+	// Prepare follows all the saves and ends of a checkpoint, which is saved next.
+	Prepare(ctx context.Context, commit commit[R]) error
+	// Publish makes the parts visible, in order, and frees their spools. After a
 	// crash it is repeated. An atomic pipeline calls it once, even with no parts.
-	publish(ctx context.Context, commit commit[R]) error
-	// close is called if open succeeded, when no other call is running. It must
+	Publish(ctx context.Context, commit commit[R]) error
+	// Close is called if Open succeeded, when no other call is running. It must
 	// keep whatever a checkpoint may name.
-	close() error
+	Close() error
 }
 
 // A drafter starts the parts of a destination.
 type drafter[R any] interface {
-	// create starts a part. name is its Entry.Name, or empty for a single file.
+	// Create starts a part. name is its Entry.Name, or empty for a single file.
 	// If seal is not nil, what is written is only a spool for it. ctx lasts as
 	// long as the run.
-	create(ctx context.Context, name string, seal sealFunc) (draft[R], error)
-	// resume is draft.end for a part that an earlier epoch saved and left open.
+	Create(ctx context.Context, name string, seal sealFunc) (draft[R], error)
+	// Resume is draft.End for a part that an earlier epoch saved and left open.
 	// That epoch may have written more since, and may still be writing, so the
 	// saved bytes are always copied through seal.
-	resume(ctx context.Context, part partRef[R], seal sealFunc) (R, error)
+	Resume(ctx context.Context, part partRef[R], seal sealFunc) (R, error)
 }
 
 // A draft takes the bytes of an open part. Small writes have been gathered into larger ones.
 type draft[R any] interface {
 	io.Writer
-	// save marks what has been written. The function that it returns makes that
+	// Save marks what has been written. The function that it returns makes that
 	// much durable, and overlaps with later writes. Only a durable pipeline saves.
-	save() func(ctx context.Context) (R, error)
-	// end seals the part and makes it ready to publish. It follows all other calls.
-	end(ctx context.Context) (R, error)
+	Save() func(ctx context.Context) (R, error)
+	// End seals the part and makes it ready to publish. It follows all other calls.
+	End(ctx context.Context) (R, error)
 }
 
 // A sealFunc turns a whole spool into the file, as for Parquet, whose layout is
@@ -79,6 +79,6 @@ type commit[R any] struct {
 	Begun uint64
 	// deferred says that one run prepares the parts, and a later one publishes them.
 	deferred bool
-	// success, if set, has publish write this Success file, and nothing else.
+	// success, if set, has Publish write this Success file, and nothing else.
 	success []byte
 }

@@ -162,8 +162,8 @@ func (d *diskFile) reopen() error {
 	return err
 }
 
-// save syncs through a descriptor of its own, so that writes can go on meanwhile.
-func (d *diskFile) save() func(context.Context) (hiddenFile, error) {
+// Save syncs through a descriptor of its own, so that writes can go on meanwhile.
+func (d *diskFile) Save() func(context.Context) (hiddenFile, error) {
 	d.saved = true
 	ref := hiddenFile{Spool: baseName(d.path), Size: d.out.size.Load()}
 	return func(context.Context) (hiddenFile, error) {
@@ -175,7 +175,7 @@ func (d *diskFile) save() func(context.Context) (hiddenFile, error) {
 	}
 }
 
-func (d *diskFile) end(ctx context.Context) (hiddenFile, error) {
+func (d *diskFile) End(ctx context.Context) (hiddenFile, error) {
 	ref := hiddenFile{File: baseName(d.final)}
 	d.files.mu.Lock()
 	delete(d.files.open, d)

@@ -33,7 +33,7 @@ type atomicObjects struct {
 	}
 }
 
-func (a *atomicObjects) open(ctx context.Context, _ history) error {
+func (a *atomicObjects) Open(ctx context.Context, _ history) error {
 	if a.Overwrite {
 		if err := cmp.Or(a.checkInputs(a.root), a.readPrevious(ctx)); err != nil {
 			return err
@@ -66,7 +66,7 @@ func (a *atomicObjects) readPrevious(ctx context.Context) error {
 	return nil
 }
 
-func (a *atomicObjects) publish(ctx context.Context, commit commit[spooledObject]) error {
+func (a *atomicObjects) Publish(ctx context.Context, commit commit[spooledObject]) error {
 	replace := a.replace
 	if len(commit.Parts) == 0 && a.OmitEmpty {
 		replace = a.replaceWithNothing

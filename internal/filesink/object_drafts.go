@@ -71,11 +71,11 @@ type objects struct {
 	failed  atomic.Pointer[error] // the first failure of a chunk
 }
 
-func (o *objects) create(ctx context.Context, name string, seal sealFunc) (draft[spooledObject], error) {
+func (o *objects) Create(ctx context.Context, name string, seal sealFunc) (draft[spooledObject], error) {
 	return o.newDraft(ctx, name, seal), nil
 }
 
-func (o *objects) resume(ctx context.Context, part partRef[spooledObject], seal sealFunc) (spooledObject, error) {
+func (o *objects) Resume(ctx context.Context, part partRef[spooledObject], seal sealFunc) (spooledObject, error) {
 	return o.sealed(ctx, part.Name, part.Ref.Spool, seal)
 }
 
@@ -85,7 +85,7 @@ func (o *objects) sealed(ctx context.Context, name string, raw []spool.Segment, 
 	if err := o.spools.sealTo(ctx, file, seal, raw); err != nil {
 		return spooledObject{}, err
 	}
-	part, err := file.end(ctx)
+	part, err := file.End(ctx)
 	if err != nil {
 		return part, err
 	}
@@ -96,7 +96,7 @@ func (o *objects) sealed(ctx context.Context, name string, raw []spool.Segment, 
 	return part, nil
 }
 
-func (o *objects) prepare(context.Context, commit[spooledObject]) error {
+func (o *objects) Prepare(context.Context, commit[spooledObject]) error {
 	o.spools.endedMemory.Store(0)
 	return nil
 }
@@ -112,9 +112,9 @@ func (o *objects) cleanUp() (context.Context, context.CancelFunc) {
 // atomicBase completes objects for an atomic run, which leaves no state to sweep.
 type atomicBase struct{ *objects }
 
-func (atomicBase) sweep(context.Context, []partRef[spooledObject]) error { return nil }
+func (atomicBase) Sweep(context.Context, []partRef[spooledObject]) error { return nil }
 
-func (a atomicBase) close() error {
+func (a atomicBase) Close() error {
 	_, cancel := a.cleanUp()
 	cancel()
 	return nil
@@ -172,7 +172,7 @@ func (d *objectDraft) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
-func (d *objectDraft) save() func(context.Context) (spooledObject, error) {
+func (d *objectDraft) Save() func(context.Context) (spooledObject, error) {
 	save := d.spool.save()
 	return func(context.Context) (spooledObject, error) {
 		segments, err := save()
@@ -228,7 +228,7 @@ func (d *objectDraft) sendChunk(cuts []cut, index int, result *chunk) error {
 	return o.spools.Release(d.ctx, segments...)
 }
 
-func (d *objectDraft) end(ctx context.Context) (spooledObject, error) {
+func (d *objectDraft) End(ctx context.Context) (spooledObject, error) {
 	o := d.objects
 	early := o.atomic && (d.filled >= earlyUpload || o.spooled.Load() > AtomicSpoolLimit)
 	if d.filled > 0 && (len(d.chunks) > 0 || early) {

@@ -83,7 +83,7 @@ func (l laneObject) siblings(ctx context.Context, prefix string, visit func(stri
 // An objectPublisher keeps parts in the state, and shows each by writing it where no object is.
 type objectPublisher struct{ *objects }
 
-func (p objectPublisher) sweep(ctx context.Context, keep []partRef[spooledObject], untouched bool) error {
+func (p objectPublisher) Sweep(ctx context.Context, keep []partRef[spooledObject], untouched bool) error {
 	uploaded := map[string]bool{}
 	var segments []spool.Segment
 	for _, part := range keep {
@@ -100,17 +100,17 @@ func (p objectPublisher) sweep(ctx context.Context, keep []partRef[spooledObject
 	return p.spools.Sweep(ctx, segments...)
 }
 
-// prepare leaves the uploads of deferred parts to the run that will publish them.
-func (p objectPublisher) prepare(ctx context.Context, commit commit[spooledObject]) error {
+// Prepare leaves the uploads of deferred parts to the run that will publish them.
+func (p objectPublisher) Prepare(ctx context.Context, commit commit[spooledObject]) error {
 	if commit.deferred {
 		for _, part := range commit.Parts {
 			p.uploads.forget(p.path(part.Name))
 		}
 	}
-	return p.objects.prepare(ctx, commit)
+	return p.objects.Prepare(ctx, commit)
 }
 
-func (p objectPublisher) show(ctx context.Context, commit commit[spooledObject], repeated bool) error {
+func (p objectPublisher) Show(ctx context.Context, commit commit[spooledObject], repeated bool) error {
 	folders := map[string][]partRef[spooledObject]{}
 	for _, part := range commit.Parts {
 		folders[path.Dir(part.Name)] = append(folders[path.Dir(part.Name)], part)
@@ -138,16 +138,16 @@ func (p objectPublisher) showOnce(ctx context.Context, part partRef[spooledObjec
 	return err
 }
 
-func (objectPublisher) token(ref spooledObject) string { return ref.Token }
+func (objectPublisher) Token(ref spooledObject) string { return ref.Token }
 
-func (p objectPublisher) release(ctx context.Context, parts []partRef[spooledObject]) error {
+func (p objectPublisher) Release(ctx context.Context, parts []partRef[spooledObject]) error {
 	return forEach(ctx, parallelRequests, parts, func(ctx context.Context, part partRef[spooledObject]) error {
 		return p.spools.Release(ctx, slices.Concat(part.Ref.Spool, part.Ref.Spent)...)
 	})
 }
 
-func (p objectPublisher) writeSuccess(ctx context.Context, manifest []byte) error {
+func (p objectPublisher) WriteSuccess(ctx context.Context, manifest []byte) error {
 	return p.store.put(ctx, p.path(Success), bodyOf(manifest), filestore.PutOptions{Replaces: filestore.AnyTag, Metadata: withToken(p.owner.ID)})
 }
 
-func (p objectPublisher) close() (context.Context, context.CancelFunc) { return p.cleanUp() }
+func (p objectPublisher) Close() (context.Context, context.CancelFunc) { return p.cleanUp() }

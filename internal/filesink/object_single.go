@@ -16,7 +16,7 @@ type singleObject struct {
 	replaces string
 }
 
-func (s *singleObject) open(ctx context.Context, _ history) error {
+func (s *singleObject) Open(ctx context.Context, _ history) error {
 	object, err := s.store.head(ctx, s.root)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -32,7 +32,7 @@ func (s *singleObject) open(ctx context.Context, _ history) error {
 	return s.checkInputs(s.root)
 }
 
-func (s *singleObject) publish(ctx context.Context, commit commit[spooledObject]) (err error) {
+func (s *singleObject) Publish(ctx context.Context, commit commit[spooledObject]) (err error) {
 	if len(commit.Parts) > 0 {
 		err = s.showPart(ctx, commit.Parts[0], s.replaces)
 	} else if s.replaces != "" {

@@ -77,9 +77,9 @@ func (o *output) check(ctx context.Context, kind RunKind) error {
 	case kind == LaterRun:
 		return r.store.probe(ctx, o.root)
 	case o.writer.Objects != nil:
-		return objectDestination(r).open(ctx, history{})
+		return objectDestination(r).Open(ctx, history{})
 	}
-	return renameDestination(r).open(ctx, history{})
+	return renameDestination(r).Open(ctx, history{})
 }
 
 // A shape is what an output's path stands for.

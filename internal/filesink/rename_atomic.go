@@ -45,7 +45,7 @@ type atomicRename struct {
 	omitted bool // there is nothing to publish
 }
 
-func (a *atomicRename) open(ctx context.Context, _ history) (err error) {
+func (a *atomicRename) Open(ctx context.Context, _ history) (err error) {
 	a.target = a.root
 	if a.writer.Disk != nil {
 		a.target, err = a.writer.Disk.RealPath(a.root)
@@ -67,7 +67,7 @@ func (a *atomicRename) open(ctx context.Context, _ history) (err error) {
 	return a.writer.Disk.CheckWritable(parentOf(a.target))
 }
 
-func (a *atomicRename) sweep(ctx context.Context, _ []partRef[hiddenFile]) error {
+func (a *atomicRename) Sweep(ctx context.Context, _ []partRef[hiddenFile]) error {
 	if a.OmitEmpty {
 		if _, err := a.store.stat(ctx, a.hidden); err != nil {
 			return ignoreMissing(err)
@@ -155,7 +155,7 @@ func (a *atomicRename) clear(ctx context.Context, store connection, work string)
 	return cmp.Or(store.deleteAll(ctx, work+newEntry), store.deleteAll(ctx, work+oldEntry), store.deleteAll(ctx, work+spoolsEntry))
 }
 
-func (a *atomicRename) create(ctx context.Context, name string, seal sealFunc) (draft[hiddenFile], error) {
+func (a *atomicRename) Create(ctx context.Context, name string, seal sealFunc) (draft[hiddenFile], error) {
 	if err := a.enter(ctx); err != nil {
 		return nil, err
 	}
@@ -186,11 +186,11 @@ func (a *atomicRename) makeFolder(ctx context.Context, folder string) error {
 	return a.store.mkdir(ctx, a.work+newEntry+"/"+folder)
 }
 
-func (*atomicRename) resume(context.Context, partRef[hiddenFile], sealFunc) (hiddenFile, error) {
+func (*atomicRename) Resume(context.Context, partRef[hiddenFile], sealFunc) (hiddenFile, error) {
 	return hiddenFile{}, errors.ErrUnsupported // an atomic pipeline has no state
 }
 
-func (a *atomicRename) prepare(ctx context.Context, commit commit[hiddenFile]) error {
+func (a *atomicRename) Prepare(ctx context.Context, commit commit[hiddenFile]) error {
 	found, err := a.inspect(ctx)
 	// Without records, an earlier run's output must still not pass for this one's.
 	a.omitted = a.OmitEmpty && len(commit.Parts) == 0 && found != targetFilled
@@ -215,7 +215,7 @@ func (a *atomicRename) prepare(ctx context.Context, commit commit[hiddenFile]) e
 	return syncFolders(ctx, a.store, a.work+newEntry, slices.Collect(maps.Keys(a.folders)))
 }
 
-func (a *atomicRename) publish(ctx context.Context, _ commit[hiddenFile]) error {
+func (a *atomicRename) Publish(ctx context.Context, _ commit[hiddenFile]) error {
 	if a.omitted {
 		return nil
 	}
@@ -256,7 +256,7 @@ func (a *atomicRename) replace(ctx context.Context) error {
 	return a.store.rename(ctx, a.work+newEntry, a.target)
 }
 
-func (a *atomicRename) close() error {
+func (a *atomicRename) Close() error {
 	a.files.close()
 	if a.leave == nil {
 		return nil

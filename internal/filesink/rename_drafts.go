@@ -107,7 +107,7 @@ type spooledFile struct {
 
 func (f *spooledFile) Write(p []byte) (int, error) { return f.spool.Write(p) }
 
-func (f *spooledFile) save() func(context.Context) (hiddenFile, error) {
+func (f *spooledFile) Save() func(context.Context) (hiddenFile, error) {
 	f.saved = true
 	save := f.spool.save()
 	return func(context.Context) (hiddenFile, error) {
@@ -116,7 +116,7 @@ func (f *spooledFile) save() func(context.Context) (hiddenFile, error) {
 	}
 }
 
-func (f *spooledFile) end(ctx context.Context) (hiddenFile, error) {
+func (f *spooledFile) End(ctx context.Context) (hiddenFile, error) {
 	segments, err := f.spool.end()
 	if err != nil {
 		return hiddenFile{}, err

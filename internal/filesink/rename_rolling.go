@@ -119,7 +119,7 @@ func (p *renamePublisher) newFile() string {
 	return p.lane.file(fmt.Sprintf("%d-%d", p.owner.Epoch, p.named.Add(1)))
 }
 
-func (p *renamePublisher) sweep(ctx context.Context, keep []partRef[hiddenFile], _ bool) error {
+func (p *renamePublisher) Sweep(ctx context.Context, keep []partRef[hiddenFile], _ bool) error {
 	kept := map[string]bool{}
 	for _, part := range keep {
 		kept[part.Ref.Spool], kept[part.Ref.File] = true, true
@@ -141,24 +141,24 @@ func (p *renamePublisher) sweep(ctx context.Context, keep []partRef[hiddenFile],
 	return p.files.sweep(ctx, keep)
 }
 
-func (p *renamePublisher) create(ctx context.Context, name string, seal sealFunc) (draft[hiddenFile], error) {
+func (p *renamePublisher) Create(ctx context.Context, name string, seal sealFunc) (draft[hiddenFile], error) {
 	file := p.newFile()
 	draft, err := p.files.create(ctx, file, file+"-spool", seal, path.Dir(name) == ".")
 	return draft, p.lane.explain(err)
 }
 
-func (p *renamePublisher) resume(ctx context.Context, part partRef[hiddenFile], seal sealFunc) (hiddenFile, error) {
+func (p *renamePublisher) Resume(ctx context.Context, part partRef[hiddenFile], seal sealFunc) (hiddenFile, error) {
 	return p.files.resume(ctx, p.newFile(), part.Ref, seal)
 }
 
-func (p *renamePublisher) prepare(ctx context.Context, _ commit[hiddenFile]) error {
+func (p *renamePublisher) Prepare(ctx context.Context, _ commit[hiddenFile]) error {
 	if !p.durable {
 		return nil
 	}
 	return p.lane.explain(p.store.syncFolder(ctx, p.lane.folder))
 }
 
-func (p *renamePublisher) show(ctx context.Context, commit commit[hiddenFile], repeated bool) error {
+func (p *renamePublisher) Show(ctx context.Context, commit commit[hiddenFile], repeated bool) error {
 	folders, err := p.makeFolders(ctx, commit.Parts)
 	if err != nil {
 		return p.lane.explain(err)
@@ -190,7 +190,7 @@ func (p *renamePublisher) wasShown(ctx context.Context, part partRef[hiddenFile]
 	return gone
 }
 
-func (*renamePublisher) token(hiddenFile) string { return "" }
+func (*renamePublisher) Token(hiddenFile) string { return "" }
 
 // makeFolders makes the folders of parts durably, and returns their names. It
 // remembers none, because consumers remove them.
@@ -210,7 +210,7 @@ func (p *renamePublisher) makeFolders(ctx context.Context, parts []partRef[hidde
 	return slices.Collect(maps.Keys(folders)), syncFolders(ctx, p.store, p.root, slices.Collect(maps.Keys(parents)))
 }
 
-func (p *renamePublisher) release(ctx context.Context, parts []partRef[hiddenFile]) error {
+func (p *renamePublisher) Release(ctx context.Context, parts []partRef[hiddenFile]) error {
 	for _, part := range parts {
 		if err := p.files.release(ctx, p.lane.folder, part.Ref); err != nil {
 			return err
@@ -219,7 +219,7 @@ func (p *renamePublisher) release(ctx context.Context, parts []partRef[hiddenFil
 	return nil
 }
 
-func (p *renamePublisher) writeSuccess(ctx context.Context, manifest []byte) error {
+func (p *renamePublisher) WriteSuccess(ctx context.Context, manifest []byte) error {
 	hidden := p.newFile()
 	if err := p.store.writeFile(ctx, hidden, manifest); err != nil {
 		return err
@@ -230,7 +230,7 @@ func (p *renamePublisher) writeSuccess(ctx context.Context, manifest []byte) err
 	return p.store.syncFolder(ctx, p.root)
 }
 
-func (p *renamePublisher) close() (context.Context, context.CancelFunc) {
+func (p *renamePublisher) Close() (context.Context, context.CancelFunc) {
 	p.files.close()
 	return p.store.cleanupContext(context.Background(), 0)
 }

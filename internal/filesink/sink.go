@@ -121,11 +121,11 @@ func (s *sink[R]) begin(folder string) (*part[R], error) {
 	if err != nil {
 		return nil, err
 	}
-	p.draft, err = s.destination.create(s.ctx, p.Name, seal)
+	p.draft, err = s.destination.Create(s.ctx, p.Name, seal)
 	if err != nil {
 		return nil, err
 	}
-	p.sealed, p.finish = seal != nil, p.draft.end
+	p.sealed, p.finish = seal != nil, p.draft.End
 	s.open[folder] = p
 	s.begun++
 	header, err := p.Recipe.Frames.text(s.layout.Header)
@@ -199,5 +199,5 @@ func (s *sink[R]) roll(p *part[R]) {
 func (s *sink[R]) Close() error {
 	s.cancel(nil)
 	s.background.Wait()
-	return s.destination.close()
+	return s.destination.Close()
 }

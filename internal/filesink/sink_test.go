@@ -87,7 +87,7 @@ type nowhere struct {
 	draft[int]
 }
 
-func (n nowhere) create(context.Context, string, sealFunc) (draft[int], error) { return n, nil }
+func (n nowhere) Create(context.Context, string, sealFunc) (draft[int], error) { return n, nil }
 func (nowhere) Write(p []byte) (int, error)                                    { return io.Discard.Write(p) }
 
 func TestRoutingDoesNotAllocate(t *testing.T) {
