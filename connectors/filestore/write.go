@@ -68,7 +68,7 @@ type PutOptions struct {
 	Metadata map[string]string
 }
 
-// AnyTag, as PutOptions.Replaces, makes a write unconditional.
+// AnyTag makes a write unconditional when it is given as PutOptions.Replaces.
 const AnyTag = "*"
 
 // An Object is what Head reports.

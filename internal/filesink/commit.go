@@ -69,7 +69,7 @@ func (s *sink[R]) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	keep := append(open, held...)
+	keep := slices.Concat(open, held)
 	if err := s.destination.Sweep(ctx, keep); err != nil || s.atomic {
 		return err
 	}

@@ -146,7 +146,7 @@ type chunk struct {
 }
 
 func (o *objects) newDraft(ctx context.Context, name string, seal sealFunc) *objectDraft {
-	sum := sha256.Sum256([]byte(fmt.Sprint(o.owner, name)))
+	sum := sha256.Sum256(fmt.Append(nil, o.owner, name))
 	token := fmt.Sprintf("%x", sum[:12])
 	return &objectDraft{
 		objects: o, ctx: ctx, name: name, token: token, seal: seal, spool: o.spools.begin(ctx),

@@ -41,7 +41,7 @@ func newScenarios(t *testing.T, store filestore.Volume, folder, prefix string) *
 	if !ok {
 		t.Fatalf("the store does not resolve the folder %q", folder)
 	}
-	return &scenarios{store: store, root: root + "/" + prefix}
+	return &scenarios{store: retryingStore{store}, root: root + "/" + prefix}
 }
 
 func (s *scenarios) newFolder() string { return fmt.Sprint(s.root, s.count.Add(1)) }
@@ -116,7 +116,7 @@ func listFiles(ctx context.Context, store filestore.Volume, listing filestore.Li
 }
 
 func readFile(ctx context.Context, store filestore.Volume, info filestore.Info) (string, error) {
-	content, err := store.Open(ctx, info)
+	content, err := openRetrying(ctx, store.Open, info)
 	if err != nil {
 		return "", err
 	}

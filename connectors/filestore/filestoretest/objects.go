@@ -59,7 +59,6 @@ func (w writing) putReplacing() {
 	w.describes("a", nil) // the old metadata must be gone
 }
 
-// racingPuts allows a loser any error, since a store may report a race as temporary.
 func (w writing) racingPuts() {
 	errs := make([]error, 8)
 	var racers sync.WaitGroup

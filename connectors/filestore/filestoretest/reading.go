@@ -148,11 +148,11 @@ func (r reading) open() {
 	const text = "0123456789"
 	info := r.put("a", text)
 	for name, open := range r.openers() {
-		content, err := open(r.ctx, info)
+		content, err := openRetrying(r.ctx, open, info)
 		r.succeeds(name, err)
 		for _, part := range [][2]int{{0, 3}, {3, 6}, {8, 10}, {1, 2}, {0, 10}} {
 			got := make([]byte, part[1]-part[0])
-			if n, err := content.ReadAt(got, int64(part[0])); string(got[:n]) != text[part[0]:part[1]] || err != nil && err != io.EOF {
+			if n, err := content.ReadAt(got, int64(part[0])); string(got[:n]) != text[part[0]:part[1]] || err != nil && !errors.Is(err, io.EOF) {
 				r.Errorf("after %s, ReadAt of bytes %d to %d gives %q, %v", name, part[0], part[1], got[:n], err)
 			}
 		}
@@ -178,7 +178,7 @@ func (r reading) replace() (stale, current filestore.Info) {
 func (r reading) changed() {
 	stale, current := r.replace()
 	for name, open := range r.openers() {
-		content, err := open(r.ctx, stale)
+		content, err := openRetrying(r.ctx, open, stale)
 		if err == nil {
 			_, err = content.ReadAt(make([]byte, 3), 0)
 			r.succeeds("Close", content.Close())

@@ -21,7 +21,7 @@ import (
 // declare. It works below folder, which must be empty or missing, and reads back
 // through the store's Stat, List and Open.
 func TestWriting(t *testing.T, store filestore.WritableStore, folder string) {
-	all, traits := newScenarios(t, store, folder, "out"), store.WriteTraits()
+	all, traits := newScenarios(t, store, folder, "out"), withRetries(store.WriteTraits())
 	run := func(declared bool, name string, test func(writing)) {
 		if declared {
 			all.run(t, name, func(s scenario) { test(writing{s, store, traits}) })
@@ -48,7 +48,7 @@ func TestWriting(t *testing.T, store filestore.WritableStore, folder string) {
 				output := fs.Output{Path: all.newFolder() + "/", Store: store, RollInterval: interval}
 				return flowtest.Sink{
 					Write: func(in flow.Stream[string]) { fs.To(in, codec.Lines(), output) },
-					Read:  func() ([]string, error) { return visibleLines(w.ctx, store, output.Path) },
+					Read:  func() ([]string, error) { return visibleLines(w.ctx, w.store, output.Path) },
 				}
 			}))
 		})
