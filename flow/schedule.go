@@ -22,12 +22,12 @@ type schedule struct {
 	due         time.Time // zero if nothing waits for a barrier
 	fresh       bool      // there is data that no barrier has followed
 	eager       bool      // a barrier is welcome now
-	unsettled   bool      // there is data that no CaughtUp barrier has followed
-	settled     chan none // closed by the next CaughtUp barrier
+	hasNewData  bool      // there is data that no CaughtUp barrier has followed
+	caughtUp    chan none // closed by the next CaughtUp barrier
 }
 
 func newSchedule(interval time.Duration) *schedule {
-	return &schedule{interval: interval, changed: make(chan none, 1), unsettled: true, settled: make(chan none)}
+	return &schedule{interval: interval, changed: make(chan none, 1), hasNewData: true, caughtUp: make(chan none)}
 }
 
 func (s *schedule) start(inlets []*inlet, atomic bool) {
@@ -59,7 +59,7 @@ func (s *schedule) advance(deadline time.Time) {
 func (s *schedule) emitted(in *inlet) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	in.caughtUp, in.unsettled, s.unsettled = false, true, true
+	in.caughtUp, in.hasNewData, s.hasNewData = false, true, true
 	if !s.fresh {
 		s.fresh = true
 		s.advance(time.Now().Add(s.interval))
@@ -72,15 +72,15 @@ func (s *schedule) sourceCaughtUp(in *inlet) <-chan none {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.markCaughtUp(in)
-	if s.eventTime && in.unsettled && !s.atomic {
-		return s.settled
+	if s.eventTime && in.hasNewData && !s.atomic {
+		return s.caughtUp
 	}
 	return nil
 }
 
 func (s *schedule) markCaughtUp(in *inlet) {
 	in.caughtUp = true
-	if s.fresh && in.unsettled || s.unsettled && s.allCaughtUp() {
+	if s.fresh && in.hasNewData || s.hasNewData && s.allCaughtUp() {
 		s.eager = true
 		s.wake()
 	}
@@ -140,12 +140,12 @@ func (s *schedule) newBarrier() *Barrier {
 	barrier.Drained = barrier.Last && !s.interrupted
 	s.due, s.fresh, s.eager = time.Time{}, false, false
 	if barrier.CaughtUp {
-		s.unsettled = false
+		s.hasNewData = false
 		for _, in := range s.inlets {
-			in.unsettled = false
+			in.hasNewData = false
 		}
-		close(s.settled)
-		s.settled = make(chan none)
+		close(s.caughtUp)
+		s.caughtUp = make(chan none)
 	}
 	return barrier
 }

@@ -54,8 +54,8 @@ type inlet struct {
 	position    []byte    // emitted since the last barrier; guarded by gate
 
 	// Guarded by the schedule's lock.
-	caughtUp  bool // it has read all that it found
-	unsettled bool // it has emitted since event time could last advance
+	caughtUp   bool // it has read all that it found
+	hasNewData bool // it has emitted since event time could last advance
 }
 
 func (in *inlet) lock(ctx context.Context) error {
@@ -101,8 +101,8 @@ func (e *Emitter[T]) Emit(batch Batch[T], position []byte) error {
 // brings the next checkpoint forward and lets event time advance. An endless
 // source calls it after each scan, the first one too.
 func (e *Emitter[T]) CaughtUp() error {
-	if settled := e.queue.pipeline.schedule.sourceCaughtUp(e.inlet); settled != nil {
-		return await(e.ctx, settled)
+	if caughtUp := e.queue.pipeline.schedule.sourceCaughtUp(e.inlet); caughtUp != nil {
+		return await(e.ctx, caughtUp)
 	}
 	return e.ctx.Err()
 }

@@ -40,7 +40,7 @@ func (d *delivery) reconcile(ctx context.Context) error {
 		if err := d.abandonNextBatch(ctx, subject); err != nil {
 			return err
 		}
-		end, err := settledEnd(ctx, p.stream.Stream, subject)
+		end, err := stableEnd(ctx, p.stream.Stream, subject)
 		if err != nil {
 			return err
 		}
@@ -78,13 +78,13 @@ func (d *delivery) abandonNextBatch(ctx context.Context, subject []byte) error {
 	return nil
 }
 
-// settledEnd returns the stream's last sequence, once every message that the server has
+// stableEnd returns the stream's last sequence, once every message that the server has
 // received so far can be read.
 //
 // It publishes a message that expects an impossible sequence. That message queues behind
 // the earlier ones, and its refusal names the true last sequence, counting the messages
 // that are still being replicated.
-func settledEnd(ctx context.Context, s *natsclient.Stream, subject []byte) (end uint64, err error) {
+func stableEnd(ctx context.Context, s *natsclient.Stream, subject []byte) (end uint64, err error) {
 	impossible := nats.Header{jetstream.ExpectedLastSeqHeader: {"999999999999999999"}}
 	refusal, err := s.Request(ctx, &nats.Msg{Subject: string(subject), Header: impossible})
 	if !natsclient.HasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {

@@ -93,19 +93,19 @@ func (r *scenario) run(more *[][]string) error {
 	if !r.endless {
 		return cmp.Or(running.wait(), r.complete())
 	}
-	settled := func() error {
+	hasAll := func() error {
 		if len(r.output.Items()) >= len(r.added) && caughtUp.Load() {
 			return nil
 		}
 		return cmp.Or(r.complete(), errors.New("the source has not called CaughtUp"))
 	}
-	err := running.until(settled)
+	err := running.until(hasAll)
 	for err == nil && more != nil && len(*more) > 0 {
 		round := (*more)[0]
 		*more = (*more)[1:]
 		err = r.add(round)
 		if err == nil {
-			err = running.until(settled)
+			err = running.until(hasAll)
 		}
 	}
 	return cmp.Or(running.stop(), err, r.complete())

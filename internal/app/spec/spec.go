@@ -61,8 +61,8 @@ type Input struct {
 	Encoding      string `yaml:"encoding" arg:"NAME" is:"rare" help:"the text's encoding, such as windows-1252 (utf-8)"`
 	RecordStart   string `yaml:"record-start" arg:"REGEX" is:"rare" help:"join the lines up to the next match into one record"`
 	Records       string `yaml:"records" arg:"MEMBER" is:"rare" help:"read the elements of this member of each JSON document"`
-	DecimalMark   string `yaml:"decimal-mark" arg:"CHAR" enum:".|," is:"rare" help:"settles numbers such as 1,234"`
-	DateOrder     string `yaml:"date-order" arg:"ORDER" enum:"dmy|mdy" is:"rare" help:"settles dates such as 03/04/2024"`
+	DecimalMark   string `yaml:"decimal-mark" arg:"CHAR" enum:".|," is:"rare" help:"decides numbers such as 1,234"`
+	DateOrder     string `yaml:"date-order" arg:"ORDER" enum:"dmy|mdy" is:"rare" help:"decides dates such as 03/04/2024"`
 	Timezone      string `yaml:"timezone" arg:"ZONE" is:"rare" help:"the zone of times that name none (UTC)"`
 
 	Ready        string   `yaml:"ready" arg:"RULE" is:"rare" help:"hold files back: marker:SUFFIX, or success for _SUCCESS"`

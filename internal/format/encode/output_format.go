@@ -13,14 +13,14 @@ import (
 const formatKey = "format"
 
 // An outputFormat is the one format of all the parts of an output. The first
-// records settle it, for later runs and for the other workers of a cluster too.
+// records fix it, for later runs and for the other workers of a cluster too.
 type outputFormat struct {
 	stage          *flow.Stage
 	agreeWithLanes agreeFunc // nil outside a cluster
 	// asked is the format that the user named, or empty for that of the input.
 	asked string
-	// settled is empty until the output has had a record.
-	settled string
+	// fixed is empty until the output has had a record.
+	fixed   string
 	unsaved bool
 }
 
@@ -36,12 +36,12 @@ func newOutputFormat(stage *flow.Stage, agreeWithLanes agreeFunc, asked string) 
 	return f
 }
 
-// settle makes proposed the output's format, unless another worker was first.
-func (f *outputFormat) settle(ctx context.Context, proposed string) error {
+// fix makes proposed the output's format, unless another worker was first.
+func (f *outputFormat) fix(ctx context.Context, proposed string) error {
 	if f.agreeWithLanes != nil {
 		agreed, err := f.agreeWithLanes(ctx, formatKey+" "+f.stage.ID(), map[string][]byte{formatKey: []byte(proposed)})
 		if err != nil {
-			return fmt.Errorf("settling the format of %s with the cluster: %w", f.stage.ID(), err)
+			return fmt.Errorf("agreeing on the format of %s with the cluster: %w", f.stage.ID(), err)
 		}
 		proposed = string(agreed[formatKey])
 	}
@@ -54,14 +54,14 @@ func (f *outputFormat) adopt(formatName string) error {
 		return option.Errorf("%s is written as %s, and an output has one format: use --output-format %s, or name another output for %s",
 			f.stage.ID(), formatName, formatName, f.asked)
 	}
-	f.settled = formatName
+	f.fixed = formatName
 	return nil
 }
 
 // save is called at each barrier.
 func (f *outputFormat) save() {
 	if f.unsaved {
-		f.stage.Put(formatKey, []byte(f.settled))
+		f.stage.Put(formatKey, []byte(f.fixed))
 		f.unsaved = false
 	}
 }
@@ -74,35 +74,35 @@ func (c *layoutChooser) addToParts(ctx context.Context, prepared outputBlock, ou
 	switch {
 	case len(prepared.Rows) == 0:
 		return nil
-	case c.parts.settled != "":
+	case c.parts.fixed != "":
 	case c.formatName == "" && prepared.formatName == format.Lines:
 		prepared.names = prepared.Names()
 		c.firstLines.add(prepared)
 		if !c.firstLines.full() {
 			return nil
 		}
-		return c.settleFormat(ctx, format.Lines, out)
+		return c.fixFormat(ctx, format.Lines, out)
 	default:
-		if err := c.settleFormat(ctx, prepared.formatName, out); err != nil {
+		if err := c.fixFormat(ctx, prepared.formatName, out); err != nil {
 			return err
 		}
 	}
-	if prepared.formatName == c.parts.settled {
+	if prepared.formatName == c.parts.fixed {
 		return c.add(ctx, prepared, out)
 	}
-	if c.parts.settled == format.Lines && prepared.Objects == nil && len(prepared.Columns) != 1 {
+	if c.parts.fixed == format.Lines && prepared.Objects == nil && len(prepared.Columns) != 1 {
 		out.Rejects = prepared.Fail(out.Rejects, option.Errorf(
 			"%s is written as lines, which cannot hold the fields %q: choose one with --select, or start a new output with --output-format jsonl",
 			c.target.Name, prepared.Schema.Names()))
 		return nil
 	}
-	prepared.formatName, prepared.names = c.parts.settled, prepared.Names()
+	prepared.formatName, prepared.names = c.parts.fixed, prepared.Names()
 	return c.add(ctx, prepared, out)
 }
 
-// settleFormat settles the output's format, and passes on the lines that waited for it.
-func (c *layoutChooser) settleFormat(ctx context.Context, proposed string, out *flow.Batch[outputBlock]) error {
-	if err := c.parts.settle(ctx, proposed); err != nil {
+// fixFormat fixes the output's format, and passes on the lines that waited for it.
+func (c *layoutChooser) fixFormat(ctx context.Context, proposed string, out *flow.Batch[outputBlock]) error {
+	if err := c.parts.fix(ctx, proposed); err != nil {
 		return err
 	}
 	waiting := c.firstLines.blocks
@@ -123,7 +123,7 @@ func (c *layoutChooser) addAllToParts(ctx context.Context, in *flow.Batch[output
 		}
 	}
 	if len(c.firstLines.blocks) > 0 && (in.Barrier != nil || c.firstLines.interactive) {
-		if err := c.settleFormat(ctx, format.Lines, out); err != nil {
+		if err := c.fixFormat(ctx, format.Lines, out); err != nil {
 			return err
 		}
 	}

@@ -77,7 +77,7 @@ func (t *columnTypes) choose(ctx context.Context, names []string, blocks []outpu
 	}
 	if len(added) > 0 {
 		if err := t.agree(ctx, added); err != nil {
-			return nil, fmt.Errorf("settling the column types of %s with the cluster: %w", t.stage.ID(), err)
+			return nil, fmt.Errorf("agreeing on the column types of %s with the cluster: %w", t.stage.ID(), err)
 		}
 		maps.Copy(added, t.byName)
 		t.byName, t.changed = added, true
