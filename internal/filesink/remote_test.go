@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -121,7 +122,7 @@ func TestRemoteOutageEndsARunAfterGiveUp(t *testing.T) {
 
 // With no lock to keep it out, a second run goes from start to end just before each call of the first.
 func TestOfTwoRemoteRunsOneOutputIsLeftWhole(t *testing.T) {
-	root := crashRoot(t)
+	root, explained := crashRoot(t), false
 	for _, overwrite := range []bool{false, true} {
 		for step, met := 1, true; met; step++ {
 			options := Options{Path: fmt.Sprint(root, "/", overwrite, step), Overwrite: overwrite, PartitionBy: []string{"k"}}
@@ -149,7 +150,11 @@ func TestOfTwoRemoteRunsOneOutputIsLeftWhole(t *testing.T) {
 				t.Fatalf("overwrite %v, step %d: the runs gave %v and %v, and left %q", overwrite, step, firstErr, secondErr, listTree(options.Path))
 			}
 			expect.NoError(t, manifestIsTrue(options.Path))
+			explained = explained || strings.Contains(fmt.Sprint(firstErr), "another run has taken over")
 		}
+	}
+	if !explained {
+		t.Error("the run that lost was never told why")
 	}
 }
 

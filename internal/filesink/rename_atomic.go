@@ -161,7 +161,7 @@ func (a *atomicRename) Create(ctx context.Context, name string, seal sealFunc) (
 	}
 	folder := path.Dir(name)
 	if err := a.makeFolder(ctx, folder); err != nil {
-		return nil, err
+		return nil, explainRemoval(err)
 	}
 	if seal != nil && a.writer.Disk != nil {
 		a.spools++
@@ -210,7 +210,7 @@ func (a *atomicRename) Prepare(ctx context.Context, commit commit[hiddenFile]) e
 		err = a.writer.Disk.CopyMode(a.target, a.work+newEntry)
 	}
 	if err != nil {
-		return err
+		return explainRemoval(err)
 	}
 	return syncFolders(ctx, a.store, a.work+newEntry, slices.Collect(maps.Keys(a.folders)))
 }
@@ -224,7 +224,7 @@ func (a *atomicRename) Publish(ctx context.Context, _ commit[hiddenFile]) error 
 		err = a.replace(ctx)
 	}
 	if err != nil {
-		return err
+		return explainRemoval(err)
 	}
 	return a.store.syncFolder(ctx, parentOf(a.target))
 }

@@ -4,8 +4,12 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 
+	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/filesink/spool"
 )
@@ -79,7 +83,15 @@ func (s *spooledFiles) resume(ctx context.Context, path string, open hiddenFile,
 		buffer := bufio.NewWriterSize(file, sealBuffer)
 		return cmp.Or(s.spools.sealTo(ctx, buffer, seal, open.Segments), buffer.Flush())
 	})
-	return hiddenFile{File: baseName(path), Segments: blobsOf(open.Segments)}, err
+	return hiddenFile{File: baseName(path), Segments: blobsOf(open.Segments)}, explainRemoval(err)
+}
+
+// explainRemoval says why a hidden folder may have gone missing under a running pipeline.
+func explainRemoval(err error) error {
+	if errors.Is(err, fs.ErrNotExist) && !errors.Is(err, checkpoint.ErrDamaged) {
+		return fmt.Errorf("%w: another run has taken over the output, or its hidden folder was removed", err)
+	}
+	return err
 }
 
 func (s *spooledFiles) sweep(ctx context.Context, keep []partRef[hiddenFile]) error {
