@@ -83,7 +83,8 @@ func TestS3CredentialsInURLAreNotEchoed(t *testing.T) {
 	const secret = "s3://key:hunter2/x@bucket-1/in/"
 	for _, args := range [][]string{{secret}, {bucket + "," + secret}, {bucket, "-o", secret}, {bucket, "--rejects", secret}, {bucket, "--after", "move:" + secret}} {
 		p := w.start(append([]string{"replay"}, args...)...)
-		if p.exits(2); strings.Contains(p.stderr.String(), "hunter2") {
+		p.exits(2)
+		if strings.Contains(p.stderr.String(), "hunter2") {
 			t.Errorf("%q: %s", args, &p.stderr)
 		}
 	}

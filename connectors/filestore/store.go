@@ -9,13 +9,13 @@ import (
 	"time"
 )
 
-// A Volume is a place that holds files. Its paths are canonical: absolute,
+// A Store is a place that holds files. Its paths are canonical: absolute,
 // separated by slashes, and with their scheme, as in s3://bucket/key. Its methods
 // may be called concurrently.
 //
 // A method makes one try. Its error wraps fs.ErrNotExist, ErrChanged, ErrUnavailable
 // or ErrInaccessible where one of those applies. Any other error is permanent.
-type Volume interface {
+type Store interface {
 	// Resolve returns the canonical form of a path or glob as a user wrote it,
 	// with no slash at its end, and whether the path belongs to this store.
 	Resolve(path string) (canonical string, ok bool)
@@ -24,7 +24,7 @@ type Volume interface {
 	Stat(ctx context.Context, path string) (Info, error)
 	// List visits the files in and below a folder, one at a time, in any order.
 	// A folder that does not exist, or a prefix with no key, is fs.ErrNotExist.
-	List(ctx context.Context, options Listing, visit func(Info) error) error
+	List(ctx context.Context, options ListOptions, visit func(Info) error) error
 	// Open returns the content of the file that info describes. If another file has
 	// taken its place, Open or ReadAt fails with ErrChanged. ctx covers the reads.
 	Open(ctx context.Context, info Info) (Content, error)
@@ -71,8 +71,8 @@ type Traits struct {
 	Streamer Streamer
 }
 
-// Listing says which files are wanted. A store may list more.
-type Listing struct {
+// ListOptions says which files are wanted. A store may list more.
+type ListOptions struct {
 	Folder string
 	// Prefix is how the wanted paths start, after Folder and its slash.
 	Prefix string

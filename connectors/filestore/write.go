@@ -9,7 +9,7 @@ import (
 
 // A WritableStore is a store that can also be an output: see fs.Output.Store.
 type WritableStore interface {
-	Volume
+	Store
 	// WriteTraits declares how the store is written. It does no I/O.
 	WriteTraits() WriteTraits
 }

@@ -1,5 +1,5 @@
 // Package fs reads and writes files, exactly once: local ones, and those of any
-// filestore.Volume.
+// filestore.Store.
 //
 // Read, Watch and From turn files, folders and globs into a stream, through a
 // decoder from package codec. Files may be compressed, and may be appended to,
@@ -70,8 +70,8 @@ type Input struct {
 	// that they are decoded at once. Their origins still give the order.
 	Interleave bool
 
-	// Volumes are where paths may lie besides the local file system.
-	Volumes []filestore.Volume
+	// Stores are where paths may lie besides the local file system.
+	Stores []filestore.Store
 	// Stdin is what "-" reads. The default is os.Stdin.
 	Stdin io.Reader
 	// Control, if set, reaches the source while it runs.
@@ -122,6 +122,6 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], in Input) flow.Strea
 		Poll: in.Poll, Settle: in.Settle, Stall: in.Stall, NoEvents: in.NoEvents,
 		OnChange: filesource.OnChange(in.OnChange), After: filesource.After(in.After), KeepReceipts: in.KeepReceipts, GiveUp: in.GiveUp,
 		MaxFile: in.MaxFile, Interleave: in.Interleave,
-		Volumes: in.Volumes, Stdin: in.Stdin, Control: in.Control.inner(),
+		Stores: in.Stores, Stdin: in.Stdin, Control: in.Control.inner(),
 	})
 }

@@ -3,12 +3,13 @@ package s3
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/url"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 const (
@@ -52,7 +53,7 @@ type Config struct {
 func (c Config) Validate() error {
 	if c.Endpoint != "" {
 		if _, err := parseServer(c.Endpoint); err != nil {
-			return fmt.Errorf("--s3-endpoint %w", err)
+			return option.Errorf("--s3-endpoint %w", err)
 		}
 	}
 	if c.Notify == "" {
@@ -62,7 +63,7 @@ func (c Config) Validate() error {
 		return errors.New("notifications come from Config.Notify or from Config.Feed: set only one")
 	}
 	if _, err := parseQueue(c.Notify); err != nil {
-		return fmt.Errorf("--s3-notify %w", err)
+		return option.Errorf("--s3-notify %w", err)
 	}
 	return nil
 }

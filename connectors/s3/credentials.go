@@ -2,12 +2,13 @@ package s3
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 const (
@@ -41,7 +42,7 @@ func findCredentials(ctx context.Context, source aws.CredentialsProvider) (*cred
 		if aws.IsCredentialsProvider(source, (*ec2rolecreds.Provider)(nil)) {
 			return nil, nil
 		}
-		return nil, fmt.Errorf("getting AWS credentials: %w; check --s3-profile or the AWS_* variables", err)
+		return nil, option.Errorf("getting AWS credentials: %w; check --s3-profile or the AWS_* variables", err)
 	}
 	c := &credentials{source: source, temporary: first.CanExpire, current: first, asked: time.Now()}
 	c.cache = aws.NewCredentialsCache(aws.CredentialsProviderFunc(c.renew))

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -64,7 +65,7 @@ func (s *session) classify(ctx context.Context, err error) error {
 		return s.classifyNetworkError(err)
 	case answered && refused:
 		return s.classifyRefusal(operation.OperationName, refusal, response.Response.Response)
-	case answered && (response.HTTPStatusCode() < 300 || isBusy(response.HTTPStatusCode())):
+	case answered && (response.HTTPStatusCode() < 300 || isBusy(response.HTTPStatusCode()) || errors.Is(err, io.ErrUnexpectedEOF)):
 		return fail(filestore.ErrUnavailable, "the answer to %s was broken: %v", operation.OperationName, response.Err)
 	}
 	return fail(nil, "%s: %v", operation.OperationName, operation.Err)

@@ -33,6 +33,6 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], client *Client, inpu
 	if input.GiveUp == 0 {
 		input.GiveUp = client.config.GiveUp
 	}
-	input.Volumes = append(slices.Clip(input.Volumes), client.Store())
+	input.Stores = append(slices.Clip(input.Stores), client.Store())
 	return fs.From(p, decoder, input)
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 const scheme = "s3://"
@@ -50,7 +52,7 @@ func cutScheme(url string) (rest string, ok bool) {
 	return rest, found && (name == "s3" || name == "s3a" || name == "s3n")
 }
 
-var errCredentials = errors.New("an S3 URL is s3://BUCKET/KEY, with no credentials, host or port: " +
+var errCredentials = option.Error("an S3 URL is s3://BUCKET/KEY, with no credentials, host or port: " +
 	"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and name a server with --s3-endpoint")
 
 var errARN = errors.New("an S3 URL is s3://BUCKET/KEY, and cannot hold an ARN: in place of an access point's ARN " +

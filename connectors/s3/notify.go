@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/url"
 	"sync"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/retry"
 )
 
@@ -46,7 +46,7 @@ func (c *Client) CheckNotify(ctx context.Context) error {
 		FirstPause: 10 * time.Millisecond, MaxTries: 5,
 	}
 	if err := briefly.Do(ctx, feed.Check); err != nil {
-		return fmt.Errorf("--s3-notify %w", err)
+		return option.Errorf("--s3-notify %w", err)
 	}
 	return nil
 }
@@ -114,7 +114,7 @@ func (l *listener) take(message []byte) bool {
 	paths, ok := parseNotification(message)
 	if !ok {
 		l.foreign.Do(func() {
-			l.log.Warn("a message from --s3-notify is no bucket notification; such messages are left alone")
+			l.log.Warn(option.Text("a message from --s3-notify is no bucket notification; such messages are left alone"))
 		})
 	}
 	for _, path := range paths {

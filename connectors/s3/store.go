@@ -25,9 +25,6 @@ const (
 // To use it by themselves.
 func (c *Client) Store() filestore.WritableStore { return store{c} }
 
-// Volume is Store, for reading only.
-func (c *Client) Volume() filestore.Volume { return store{c} }
-
 // A store is all the buckets that a client can reach.
 type store struct{ client *Client }
 
@@ -93,7 +90,7 @@ func describe(path string, size *int64, modified *time.Time, etag *string) files
 
 // List asks for all keys below a folder in one flat listing, which takes the
 // fewest requests. If a page ends within an unwanted folder, the next starts after it.
-func (st store) List(ctx context.Context, wanted filestore.Listing, visit func(filestore.Info) error) error {
+func (st store) List(ctx context.Context, wanted filestore.ListOptions, visit func(filestore.Info) error) error {
 	s, at, err := st.client.at(wanted.Folder)
 	if err != nil {
 		return err

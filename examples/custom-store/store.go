@@ -67,7 +67,7 @@ func (s *Store) Stat(_ context.Context, path string) (filestore.Info, error) {
 }
 
 // List visits all objects below a folder. It may ignore the listing's other wishes.
-func (s *Store) List(_ context.Context, listing filestore.Listing, visit func(filestore.Info) error) error {
+func (s *Store) List(_ context.Context, listing filestore.ListOptions, visit func(filestore.Info) error) error {
 	s.mu.Lock()
 	objects := maps.Clone(s.objects)
 	s.mu.Unlock()

@@ -47,7 +47,7 @@ func Example() {
 		panic(err)
 	}
 
-	input := fs.Input{Paths: []string{"mem://demo/words/"}, Volumes: []filestore.Volume{store}}
+	input := fs.Input{Paths: []string{"mem://demo/words/"}, Stores: []filestore.Store{store}}
 	fmt.Println(operators.Collect(ctx, fs.From(flow.New(flow.Options{}), codec.Lines(), input)))
 	// Output: [one two] <nil>
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 const (
@@ -85,7 +86,7 @@ func (c *claim) check(ctx context.Context, past history) (err error) {
 	case err != nil:
 		return err
 	case c.published.begun > past.Begun:
-		return errors.New("it holds parts that this state does not know, as if the state were an old copy: use the current --state, or name another output")
+		return option.Error("it holds parts that this state does not know, as if the state were an old copy: use the current --state, or name another output")
 	case past.Begun > 0:
 		c.phase = claimHeld
 		return nil
@@ -121,7 +122,7 @@ func (c *claim) checkRivals(ctx context.Context) (claimed bool, err error) {
 	case strings.HasPrefix(rival, hiddenPrefix+c.owner.ID+"-"):
 		return false, errors.New("it is another of this pipeline's outputs, or a copy of one: give it only once")
 	}
-	return false, fmt.Errorf("it belongs to another state or run: use that --state, or name another output, or remove all that it holds, with its %q", rival)
+	return false, option.Errorf("it belongs to another state or run: use that --state, or name another output, or remove all that it holds, with its %q", rival)
 }
 
 // checkEarlierOutput refuses an unclaimed folder that holds what looks like output.
@@ -141,7 +142,7 @@ func (c *claim) checkEarlierOutput(ctx context.Context) error {
 	if claimed, err := c.checkRivals(ctx); err != nil || claimed {
 		return err
 	}
-	return fmt.Errorf("it holds earlier output (%q) that this state does not know: use the --state that wrote it, or name another output, or empty it", earlier)
+	return option.Errorf("it holds earlier output (%q) that this state does not know: use the --state that wrote it, or name another output, or empty it", earlier)
 }
 
 // take makes the lane's record, unless it is held.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/retry"
 )
 
@@ -87,7 +87,7 @@ func (c connection) cleanupContext(ctx context.Context, extra time.Duration) (co
 func (c connection) do(ctx context.Context, call func(context.Context) error) error {
 	err := c.policy.Do(ctx, call)
 	if errors.Is(err, retry.ErrGaveUp) {
-		return fmt.Errorf("%w; --give-up sets how long to wait", err)
+		return option.Errorf("%w; --give-up sets how long to wait", err)
 	}
 	return err
 }
@@ -126,7 +126,7 @@ var errStopListing = errors.New("the listing was stopped")
 
 // list gives visit each file and its name below the listing's folder, until visit
 // returns false. After a failure the listing may start again, so a file may come twice.
-func (c connection) list(ctx context.Context, listing filestore.Listing, visit func(name string, info filestore.Info) bool) error {
+func (c connection) list(ctx context.Context, listing filestore.ListOptions, visit func(name string, info filestore.Info) bool) error {
 	err := c.do(ctx, func(ctx context.Context) error {
 		return c.store.List(ctx, listing, func(info filestore.Info) error {
 			listing.After = info.Path
@@ -145,7 +145,7 @@ func (c connection) list(ctx context.Context, listing filestore.Listing, visit f
 
 // probe finds out whether a folder could be listed, which shows a missing bucket or wrong credentials.
 func (c connection) probe(ctx context.Context, folder string) error {
-	return c.list(ctx, filestore.Listing{Folder: folder}, func(string, filestore.Info) bool { return false })
+	return c.list(ctx, filestore.ListOptions{Folder: folder}, func(string, filestore.Info) bool { return false })
 }
 
 // readFile returns the content of a small file, and its tag.

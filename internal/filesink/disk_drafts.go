@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"sync"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 const (
@@ -246,7 +246,7 @@ func (s *spoolFile) Read(p []byte) (int, error) {
 
 func (s *spoolFile) explain(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s held records not yet published, and was cut short or removed: restore it, or start again with a new --state and output", s.path)
+		return option.Errorf("%s held records not yet published, and was cut short or removed: restore it, or start again with a new --state and output", s.path)
 	}
 	return err
 }

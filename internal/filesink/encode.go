@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // A piece is bytes for the open part of one folder.
@@ -59,7 +60,7 @@ func (f format) seal(r recipe, stats *flow.StageStats) (sealFunc, error) {
 	case r.Sealed:
 		seal = f.sealer(r.Extension)
 		if seal == nil {
-			return nil, fmt.Errorf("the last run left a %s part open: run once with that --output-format", r.Extension)
+			return nil, option.Errorf("the last run left a %s part open: run once with that --output-format", r.Extension)
 		}
 	default:
 		return nil, nil

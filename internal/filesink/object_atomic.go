@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // markerPrefix starts the name of the empty object that an atomic run keeps while it
@@ -44,11 +45,11 @@ func (a *atomicObjects) Open(ctx context.Context, _ history) error {
 	case err != nil:
 		return err
 	case found.foreign != "" && a.Overwrite:
-		return fmt.Errorf("--overwrite replaces only what a replay wrote, and it holds %q: remove that, or name another output", found.foreign)
+		return option.Errorf("--overwrite replaces only what a replay wrote, and it holds %q: remove that, or name another output", found.foreign)
 	case found.foreign != "":
 		return fmt.Errorf("it is not empty (%q): name another output, or empty it", found.foreign)
 	case !a.Overwrite && (found.success != nil || len(found.old) > 0):
-		return errors.New("it holds earlier output: use --overwrite, or name another output")
+		return option.Error("it holds earlier output: use --overwrite, or name another output")
 	}
 	return nil
 }
@@ -60,7 +61,7 @@ func (a *atomicObjects) readPrevious(ctx context.Context) error {
 	}
 	manifest, ours := ParseManifest(content)
 	if !ours {
-		return fmt.Errorf("--overwrite replaces only what a replay wrote, and its %s is another program's: empty it, or name another output", Success)
+		return option.Errorf("--overwrite replaces only what a replay wrote, and its %s is another program's: empty it, or name another output", Success)
 	}
 	a.previous.tag, a.previous.content, a.previous.manifest = tag, content, manifest
 	return nil

@@ -20,7 +20,7 @@ type inventory struct {
 
 func (a *atomicObjects) takeInventory(ctx context.Context) (found inventory, err error) {
 	markers, parts := map[string]bool{}, map[string]bool{}
-	err = a.store.list(ctx, filestore.Listing{Folder: a.root}, func(name string, info filestore.Info) bool {
+	err = a.store.list(ctx, filestore.ListOptions{Folder: a.root}, func(name string, info filestore.Info) bool {
 		switch part, isPart := parsePartName(name); {
 		case name == a.marker():
 		case strings.HasPrefix(name, markerPrefix):

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
@@ -83,7 +84,7 @@ func (o *objects) write(ctx context.Context, path string, ref *spooledObject, re
 
 func (o *objects) uploadAgain(ctx context.Context, path string, ref *spooledObject) error {
 	if ref.Freed {
-		return errors.New("the server dropped the upload of this part: run again, with --state if it takes longer than the server keeps uploads")
+		return option.Error("the server dropped the upload of this part: run again, with --state if it takes longer than the server keeps uploads")
 	}
 	upload, err := o.uploads.begin(ctx, path, ref.Token)
 	ref.Upload = upload.ID

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
@@ -64,13 +65,13 @@ func (l laneObject) missing(_, disposable bool) error {
 	if disposable {
 		return nil
 	}
-	return fmt.Errorf("this state has written to it, and %s is now missing: use a new --state to write everything again, "+
+	return option.Errorf("this state has written to it, and %s is now missing: use a new --state to write everything again, "+
 		"or put an empty object there to go on with new records only", l.object)
 }
 
 // siblings learns of a folder from the files in it.
 func (l laneObject) siblings(ctx context.Context, prefix string, visit func(string, bool) bool) error {
-	listing := filestore.Listing{Folder: l.root, Prefix: prefix, Enter: func(folder string) bool {
+	listing := filestore.ListOptions{Folder: l.root, Prefix: prefix, Enter: func(folder string) bool {
 		first, _, _ := strings.Cut(strings.TrimPrefix(folder, l.root+"/"), "/")
 		return isPartition(first) || strings.HasPrefix(first, hiddenPrefix)
 	}}

@@ -3,10 +3,10 @@ package filesink
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 
 	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // A singleObject is the destination of an atomic pipeline that writes one object.
@@ -26,7 +26,7 @@ func (s *singleObject) Open(ctx context.Context, _ history) error {
 	case err != nil:
 		return err
 	case !s.Overwrite:
-		return errors.New("it exists: use --overwrite, or name another output")
+		return option.Error("it exists: use --overwrite, or name another output")
 	}
 	s.replaces = object.Tag
 	return s.checkInputs(s.root)
@@ -39,7 +39,7 @@ func (s *singleObject) Publish(ctx context.Context, commit commit[spooledObject]
 		err = s.store.deleteObject(ctx, s.root, s.replaces)
 	}
 	if errors.Is(err, errTaken) {
-		return fmt.Errorf("%w since this run began: name another output, or run again with --overwrite", errTaken)
+		return option.Errorf("%w since this run began: name another output, or run again with --overwrite", errTaken)
 	}
 	if err == nil {
 		s.uploads.abortStrays(ctx, s.root, func(path string) bool { return path == s.root })

@@ -2,7 +2,6 @@ package filesink
 
 import (
 	"errors"
-	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 const (
@@ -64,12 +64,12 @@ func (o Options) Validate(single, atomic bool) error {
 	case single && !atomic:
 		return errors.New("one file cannot be committed piece by piece: name a directory, with a / at the end")
 	case o.Overwrite && !atomic:
-		return errors.New("--overwrite is only for a replay without --state: leave it out, or name another output")
+		return option.Error("--overwrite is only for a replay without --state: leave it out, or name another output")
 	case o.RollSize < 0:
-		return errors.New("--roll-size must be positive")
+		return option.Error("--roll-size must be positive")
 	case single && o.Compress != "" && o.Compress.extension() != "" && o.Compress != compressionOf(o.Path) &&
 		!strings.EqualFold(path.Ext(o.Path), ".parquet"):
-		return fmt.Errorf("with --compress %s, end the file's name in %s", o.Compress, o.Compress.extension())
+		return option.Errorf("with --compress %s, end the file's name in %s", o.Compress, o.Compress.extension())
 	}
 	return o.validateEncoding(single)
 }
@@ -77,14 +77,14 @@ func (o Options) Validate(single, atomic bool) error {
 // validateEncoding is the part of Validate that also applies to a pipe or standard output.
 func (o Options) validateEncoding(single bool) error {
 	if o.Compress != "" && o.Compress.extension() == "" {
-		return fmt.Errorf("unknown --compress %q: use gzip or zstd", o.Compress)
+		return option.Errorf("unknown --compress %q: use gzip or zstd", o.Compress)
 	}
 	if single && len(o.PartitionBy) > 0 {
-		return errors.New("--partition-by makes folders: name a directory, with a / at the end")
+		return option.Error("--partition-by makes folders: name a directory, with a / at the end")
 	}
 	for i, key := range o.PartitionBy {
 		if key == "" || slices.Contains(o.PartitionBy[:i], key) {
-			return fmt.Errorf("--partition-by %q: name each field once", strings.Join(o.PartitionBy, ","))
+			return option.Errorf("--partition-by %q: name each field once", strings.Join(o.PartitionBy, ","))
 		}
 	}
 	return nil

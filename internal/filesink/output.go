@@ -14,6 +14,7 @@ import (
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesink/localdir"
 )
 
@@ -227,7 +228,7 @@ func (r *run) checkInputs(replaced string) error {
 	for _, list := range r.Inputs {
 		for _, input := range append(strings.Split(list, ","), list) {
 			if r.holds(replaced, strings.TrimSpace(input)) {
-				return fmt.Errorf("--overwrite would remove the input %s: name another output", input)
+				return option.Errorf("--overwrite would remove the input %s: name another output", input)
 			}
 		}
 	}

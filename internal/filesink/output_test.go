@@ -76,7 +76,7 @@ func TestOutputNamesPartsAndLeavesNothingElse(t *testing.T) {
 		t.Errorf("beside the output: %v", entries)
 	}
 	job.Path = "one.txt"
-	expect.Error(t, job.run(), "--select")
+	expect.Error(t, job.run(), "operators.Map")
 }
 
 func TestOutputWithoutRecords(t *testing.T) {
@@ -140,8 +140,8 @@ func TestOutputRefusesBeforeReading(t *testing.T) {
 		words string
 	}{
 		{Options{}, AtomicRun, "needs a path"},
-		{Options{Path: "full"}, AtomicRun, "--overwrite"},
-		{Options{Path: "full.txt"}, AtomicRun, "--overwrite"},
+		{Options{Path: "full"}, AtomicRun, "Output.Overwrite"},
+		{Options{Path: "full.txt"}, AtomicRun, "Output.Overwrite"},
 		{Options{Path: "full.txt/"}, AtomicRun, "not a directory"},
 		{Options{Path: "full.txt/out"}, FirstRun, "not a directory"},
 		{Options{Path: "full", Overwrite: true}, AtomicRun, "which data is not"},
@@ -151,13 +151,13 @@ func TestOutputRefusesBeforeReading(t *testing.T) {
 		{Options{Path: ".", Overwrite: true}, AtomicRun, "current directory"},
 		{Options{Path: "spark"}, FirstRun, "earlier output"},
 		{Options{Path: "out.csv"}, FirstRun, "name a directory"},
-		{Options{Path: "out", Overwrite: true}, LaterRun, "without --state"},
+		{Options{Path: "out", Overwrite: true}, LaterRun, "without flow.Options.Store"},
 		{Options{Path: "out", Compress: "lz4"}, AtomicRun, "gzip or zstd"},
 		{Options{Path: "out.csv", Compress: Gzip}, AtomicRun, "in .gz"},
 		{Options{Path: "out.csv", PartitionBy: []string{"a"}}, AtomicRun, "name a directory"},
 		{Options{Path: "-", PartitionBy: []string{"a"}}, AtomicRun, "name a directory"},
 		{Options{Path: "out", PartitionBy: []string{"a", "a"}}, AtomicRun, "each field once"},
-		{Options{Path: "out", RollSize: -1}, AtomicRun, "--roll-size"},
+		{Options{Path: "out", RollSize: -1}, AtomicRun, "Output.RollSize"},
 	} {
 		before := listTree(".")
 		expect.Error(t, Check(t.Context(), test.Options, test.run), test.words)

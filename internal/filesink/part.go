@@ -2,13 +2,13 @@ package filesink
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
-var errLayoutChanged = errors.New("the records' fields changed, and one file has one header: fix them with --select, or name a directory")
+var errLayoutChanged = option.Error("the records' fields changed, and one file has one header: fix them with --select, or name a directory")
 
 // savedPart is what the state holds of an open part.
 type savedPart[R any] struct {

@@ -2,7 +2,6 @@ package filesink
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"regexp"
 	"runtime"
@@ -11,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // Null stands for an empty value in a partition folder's name, as it does in Hive.
@@ -52,7 +52,7 @@ func (p *partitions) appendFolder(path []byte, values []string) ([]byte, error) 
 			path = appendEscaped(path, value, value == Null, endsBadly(value))
 		}
 		if len(path)-start > maxFolderName || len(path)-root > maxFolderPath {
-			return path[:root], fmt.Errorf("%s is too long for a folder's name: --partition-by a shorter value than %.40q…", p.fields[i], value)
+			return path[:root], option.Errorf("%s is too long for a folder's name: --partition-by a shorter value than %.40q…", p.fields[i], value)
 		}
 		path = append(path, '/')
 	}
@@ -90,7 +90,7 @@ func (p *partitions) spellAsOutput(ctx context.Context, r *run) error {
 	if !slices.ContainsFunc(p.fields, func(field string) bool { return !plainName.MatchString(field) }) {
 		return nil
 	}
-	listing := filestore.Listing{Folder: r.root, Enter: func(folder string) bool { return isPartition(baseName(folder)) }}
+	listing := filestore.ListOptions{Folder: r.root, Enter: func(folder string) bool { return isPartition(baseName(folder)) }}
 	return r.store.list(ctx, listing, func(name string, _ filestore.Info) bool {
 		if !isPartition(name) || !strings.HasPrefix(baseName(name), Prefix) {
 			return true

@@ -117,7 +117,7 @@ func TestRemoteOutageEndsARunAfterGiveUp(t *testing.T) {
 	job := newJob(t, []string{"a"})
 	job.GiveUp = time.Millisecond
 	job.Store = newRemoteDir(disk.OS{}, func(func() error) error { return filestore.ErrUnavailable })
-	expect.Error(t, job.run(), "gave up after", "--give-up")
+	expect.Error(t, job.run(), "gave up after", "GiveUp")
 }
 
 // With no lock to keep it out, a second run goes from start to end just before each call of the first.

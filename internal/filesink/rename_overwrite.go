@@ -7,6 +7,7 @@ import (
 	"path"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // A targetState is what is at an atomic output's path before it is published.
@@ -42,7 +43,7 @@ func (a *atomicRename) inspect(ctx context.Context) (targetState, error) {
 	case !filled:
 		return targetEmpty, nil
 	case !a.Overwrite:
-		err = errors.New("it exists and is not empty: add --overwrite to replace it, or name another output")
+		err = option.Error("it exists and is not empty: add --overwrite to replace it, or name another output")
 	default:
 		err = a.checkOverwrite(ctx)
 	}
@@ -76,7 +77,7 @@ func (a *atomicRename) checkFiles(ctx context.Context, folder string, expendable
 				return err
 			}
 		} else if name := below[1:]; !expendable(name) {
-			return fmt.Errorf("--overwrite replaces only what a replay wrote, which %s is not: move that away, or name another output", name)
+			return option.Errorf("--overwrite replaces only what a replay wrote, which %s is not: move that away, or name another output", name)
 		}
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // progressFormat is the name of the empty file that holds a lane's progress.
@@ -81,11 +82,11 @@ func (l laneFolder) remove(ctx context.Context) error {
 func (l laneFolder) missing(pending, disposable bool) error {
 	switch {
 	case pending:
-		return fmt.Errorf("%s is missing, with records that were not yet published: put it back, or start again with a new --state and output", l.folder)
+		return option.Errorf("%s is missing, with records that were not yet published: put it back, or start again with a new --state and output", l.folder)
 	case disposable:
 		return nil
 	}
-	return fmt.Errorf("this state has written to it, and %s is now missing: put it back; or use a new --state to write everything again; "+
+	return option.Errorf("this state has written to it, and %s is now missing: put it back; or use a new --state to write everything again; "+
 		"or create that folder to go on with new records only", l.folder)
 }
 

@@ -42,7 +42,7 @@ func TestOpenPartNeedsNoInput(t *testing.T) {
 
 func TestOpenPartNeedsItsSealer(t *testing.T) {
 	job, state := interruptedJob(t, true)
-	expect.Error(t, testJob{Options: job.Options}.on(state).run(), "--output-format")
+	expect.Error(t, testJob{Options: job.Options}.on(state).run(), "codec")
 	job.on(state).mustComplete(t)
 }
 

@@ -24,7 +24,7 @@ func TestFilesAreFoundWithoutEvents(t *testing.T) {
 	for name, refusal := range map[string]error{"silent mount": nil, "watch limit": syscall.ENOSPC} {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
-			in.input.Volumes = []filestore.Volume{eventless{new(localfs.FS), refusal}}
+			in.input.Stores = []filestore.Store{eventless{new(localfs.FS), refusal}}
 			in.write("a", "1\n")
 			in.watch()
 			in.expect("1")

@@ -42,7 +42,7 @@ type Input struct {
 	MaxFile    int64
 	Interleave bool
 
-	Volumes []filestore.Volume
+	Stores  []filestore.Store
 	Stdin   io.Reader
 	Control *Control
 
@@ -90,6 +90,6 @@ func (in Input) finder(log *zap.Logger, stats *flow.StageStats) *discover.Finder
 		Paths: in.Paths, Exclude: in.Exclude, Ignore: in.Ignore, MoveTo: in.After.MoveTo, Since: in.Since, Until: in.Until,
 		Partitions: in.Partitions, ReadyMarker: in.ReadyMarker, ReadySuccess: in.ReadySuccess,
 		Watch: in.Watch, NoEvents: in.NoEvents, Removes: in.After.active(),
-		Poll: in.Poll, GiveUp: in.GiveUp, Volumes: in.Volumes, Stdin: in.Stdin,
+		Poll: in.Poll, GiveUp: in.GiveUp, Stores: in.Stores, Stdin: in.Stdin,
 	}, log, stats)
 }

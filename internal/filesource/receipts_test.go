@@ -166,12 +166,12 @@ func TestRemovalThatWasNeverBooked(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
 			in.input.After.Delete = true
-			in.input.Volumes = []filestore.Volume{dying{new(localfs.FS), c.removes, new(atomic.Bool)}}
+			in.input.Stores = []filestore.Store{dying{new(localfs.FS), c.removes, new(atomic.Bool)}}
 			in.write("a", "1\n")
 			if in.state.Run(t.Context(), flow.Options{}, in.build(in.input)) == nil {
 				t.Fatal("the run survived")
 			}
-			in.input.Volumes = nil
+			in.input.Stores = nil
 			in.append("a", c.then)
 			in.replay()
 			equal(t, in.lines.Items(), c.want)
@@ -193,13 +193,13 @@ func (r readOnly) Stat(ctx context.Context, path string) (filestore.Info, error)
 	return info, err
 }
 
-func (r readOnly) List(ctx context.Context, listing filestore.Listing, visit func(filestore.Info) error) error {
+func (r readOnly) List(ctx context.Context, listing filestore.ListOptions, visit func(filestore.Info) error) error {
 	return r.FS.List(ctx, listing, func(info filestore.Info) error { info.Unique = false; return visit(info) })
 }
 
 func TestFileThatCannotBeRemovedIsReadOn(t *testing.T) {
 	in := newInbox(t)
-	in.input.After.Delete, in.input.Volumes = true, []filestore.Volume{readOnly{new(localfs.FS)}}
+	in.input.After.Delete, in.input.Stores = true, []filestore.Store{readOnly{new(localfs.FS)}}
 	for _, line := range []string{"1\n", "2\n"} {
 		in.append("a", line)
 		if err := in.state.Run(t.Context(), flow.Options{}, in.build(in.input)); !errors.Is(err, os.ErrPermission) {
@@ -218,14 +218,14 @@ func (unsynced) Sync(string) error { return errors.New("power cut") }
 
 func TestRemovalIsBookedOnlyOnceItIsDurable(t *testing.T) {
 	in := newInbox(t)
-	in.input.After.Delete, in.input.Volumes = true, []filestore.Volume{unsynced{new(localfs.FS)}}
+	in.input.After.Delete, in.input.Stores = true, []filestore.Store{unsynced{new(localfs.FS)}}
 	in.write("a", "1\n")
 	in.must(os.Link(in.path("a"), in.path(".on-disk")))
 	if in.state.Run(t.Context(), flow.Options{}, in.build(in.input)) == nil {
 		t.Fatal("the run survived")
 	}
 	in.rename(".on-disk", "a")
-	in.input.Volumes = nil
+	in.input.Stores = nil
 	in.replay()
 	in.expect("1")
 	if in.exists("a") {

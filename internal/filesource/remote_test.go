@@ -16,7 +16,7 @@ import (
 
 // A bucket is a remote store in memory, on which every third request fails.
 type bucket struct {
-	filestore.Volume // what it cannot do
+	filestore.Store // what it cannot do
 
 	mu       sync.Mutex
 	objects  map[string]object
@@ -33,7 +33,7 @@ var errArchived = fmt.Errorf("archived: %w", filestore.ErrInaccessible)
 
 func newBucket(in *inbox) *bucket {
 	b := &bucket{objects: map[string]object{}}
-	in.input.Volumes, in.input.Paths = []filestore.Volume{b}, append(in.input.Paths, "mem://b/in")
+	in.input.Stores, in.input.Paths = []filestore.Store{b}, append(in.input.Paths, "mem://b/in")
 	return b
 }
 
@@ -59,7 +59,7 @@ func (*bucket) Stat(context.Context, string) (filestore.Info, error) {
 	return filestore.Info{}, fs.ErrNotExist
 }
 
-func (b *bucket) List(_ context.Context, listing filestore.Listing, visit func(filestore.Info) error) error {
+func (b *bucket) List(_ context.Context, listing filestore.ListOptions, visit func(filestore.Info) error) error {
 	objects, err := b.request()
 	for path, o := range objects {
 		if strings.HasPrefix(path, listing.Folder+"/") {

@@ -46,7 +46,7 @@ func (m *remover) validate() error {
 	}
 	destination, _ := m.finder.Locate(m.After.MoveTo)
 	for _, root := range m.finder.Roots {
-		if root.Store != destination {
+		if root.RetryingStore != destination {
 			return option.Errorf("--after cannot move files from %s to %s: name a folder of the same kind", root.Typed, m.After.MoveTo)
 		}
 	}

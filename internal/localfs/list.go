@@ -20,7 +20,7 @@ const (
 )
 
 // List follows symbolic links, except those that lead back to a folder on the way.
-func (*FS) List(ctx context.Context, listing filestore.Listing, visit func(filestore.Info) error) error {
+func (*FS) List(ctx context.Context, listing filestore.ListOptions, visit func(filestore.Info) error) error {
 	root, err := stat(listing.Folder)
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func (*FS) List(ctx context.Context, listing filestore.Listing, visit func(files
 }
 
 type walker struct {
-	filestore.Listing
+	filestore.ListOptions
 	visit func(filestore.Info) error
 }
 

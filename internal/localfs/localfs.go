@@ -16,7 +16,7 @@ import (
 	"github.com/streamer/streamer/connectors/filestore"
 )
 
-// FS implements filestore.Volume. The zero value is ready to use.
+// FS implements filestore.Store. The zero value is ready to use.
 type FS struct {
 	// NoEvents turns change events and leases off, which is how a network file system behaves.
 	NoEvents bool
@@ -37,7 +37,7 @@ func (*FS) Resolve(path string) (string, bool) {
 	return filepath.ToSlash(absolute), err == nil
 }
 
-// Traits implements filestore.Volume.
+// Traits implements filestore.Store.
 func (l *FS) Traits() filestore.Traits {
 	traits := filestore.Traits{Poll: time.Second, Mutable: l}
 	if !l.NoEvents {
@@ -49,7 +49,7 @@ func (l *FS) Traits() filestore.Traits {
 // Stat follows symbolic links.
 func (*FS) Stat(_ context.Context, path string) (filestore.Info, error) { return stat(path) }
 
-// Open implements filestore.Volume. The file may have grown since info was taken.
+// Open implements filestore.Store. The file may have grown since info was taken.
 func (*FS) Open(_ context.Context, info filestore.Info) (filestore.Content, error) {
 	file, now, err := open(contentPath(info))
 	if err != nil {

@@ -92,7 +92,7 @@ func TestLongFolderIsListedOnce(t *testing.T) {
 		}
 	}
 	visits, seen := 0, map[string]bool{}
-	err := new(FS).List(t.Context(), filestore.Listing{Folder: dir}, func(info filestore.Info) error {
+	err := new(FS).List(t.Context(), filestore.ListOptions{Folder: dir}, func(info filestore.Info) error {
 		visits, seen[info.Path] = visits+1, true
 		return info.Err
 	})

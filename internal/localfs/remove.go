@@ -25,7 +25,7 @@ var system disk.OS
 // setAside has the paths of the removals under way, which listings must leave alone.
 var setAside sync.Map
 
-// Remove implements filestore.Volume.
+// Remove implements filestore.Store.
 func (l *FS) Remove(_ context.Context, info filestore.Info) error {
 	return l.removeBy(info, func(aside string) error {
 		l.events.watchDeleted(aside, info.Path)
@@ -33,7 +33,7 @@ func (l *FS) Remove(_ context.Context, info filestore.Info) error {
 	})
 }
 
-// Move implements filestore.Volume.
+// Move implements filestore.Store.
 func (l *FS) Move(_ context.Context, info filestore.Info, to string) error {
 	if _, err := os.Lstat(to); err == nil {
 		return fs.ErrExist

@@ -15,7 +15,7 @@ func TestListingLeavesARemovalUnderWayAlone(t *testing.T) {
 	}
 	info, _ := stat(folder + "/a")
 	err := local.removeBy(info, func(aside string) error {
-		if err := local.List(t.Context(), filestore.Listing{Folder: folder}, func(filestore.Info) error { return nil }); err != nil {
+		if err := local.List(t.Context(), filestore.ListOptions{Folder: folder}, func(filestore.Info) error { return nil }); err != nil {
 			return err
 		}
 		return os.Remove(aside)

@@ -25,18 +25,18 @@ import (
 type scenario struct {
 	*testing.T
 	ctx    context.Context
-	store  filestore.Volume
+	store  filestore.Store
 	folder string
 }
 
 // scenarios gives each subtest of a suite its folder.
 type scenarios struct {
-	store filestore.Volume
+	store filestore.Store
 	root  string
 	count atomic.Int64
 }
 
-func newScenarios(t *testing.T, store filestore.Volume, folder, prefix string) *scenarios {
+func newScenarios(t *testing.T, store filestore.Store, folder, prefix string) *scenarios {
 	root, ok := store.Resolve(folder)
 	if !ok {
 		t.Fatalf("the store does not resolve the folder %q", folder)
@@ -93,7 +93,7 @@ func (s scenario) holds(name, want string) {
 // names returns, in order, the names of all files below the scenario's folder.
 func (s scenario) names() []string {
 	s.Helper()
-	files, err := listFiles(s.ctx, s.store, filestore.Listing{Folder: s.folder})
+	files, err := listFiles(s.ctx, s.store, filestore.ListOptions{Folder: s.folder})
 	s.succeeds("List", ignoreMissing(err))
 	return namesOf(s.folder, files)
 }
@@ -106,7 +106,7 @@ func namesOf(folder string, files []filestore.Info) (names []string) {
 }
 
 // listFiles returns the listed files in the order of their paths.
-func listFiles(ctx context.Context, store filestore.Volume, listing filestore.Listing) (files []filestore.Info, err error) {
+func listFiles(ctx context.Context, store filestore.Store, listing filestore.ListOptions) (files []filestore.Info, err error) {
 	err = store.List(ctx, listing, func(info filestore.Info) error {
 		files = append(files, info)
 		return info.Err
@@ -115,7 +115,7 @@ func listFiles(ctx context.Context, store filestore.Volume, listing filestore.Li
 	return files, err
 }
 
-func readFile(ctx context.Context, store filestore.Volume, info filestore.Info) (string, error) {
+func readFile(ctx context.Context, store filestore.Store, info filestore.Info) (string, error) {
 	content, err := openRetrying(ctx, store.Open, info)
 	if err != nil {
 		return "", err

@@ -24,7 +24,7 @@ type PutFunc func(path string, content []byte) error
 
 // TestReading checks a store as an input. It works below folder, which must be empty
 // or missing, and makes files there with put.
-func TestReading(t *testing.T, store filestore.Volume, folder string, put PutFunc) {
+func TestReading(t *testing.T, store filestore.Store, folder string, put PutFunc) {
 	all := newScenarios(t, store, folder, "in")
 	for _, test := range []struct {
 		name string
@@ -77,7 +77,7 @@ func (r reading) statFiles() {
 }
 
 func (r reading) list() {
-	_, err := listFiles(r.ctx, r.store, filestore.Listing{Folder: r.folder})
+	_, err := listFiles(r.ctx, r.store, filestore.ListOptions{Folder: r.folder})
 	r.fails("List of a missing folder", err, iofs.ErrNotExist)
 
 	want := []string{".hidden", "_SUCCESS", "a b+c%20", "d/e/f", "k=größe/x.csv"}
@@ -85,7 +85,7 @@ func (r reading) list() {
 		r.put("in/"+name, name)
 	}
 	r.put("in2/beside", "not below in")
-	files, err := listFiles(r.ctx, r.store, filestore.Listing{Folder: r.path("in")})
+	files, err := listFiles(r.ctx, r.store, filestore.ListOptions{Folder: r.path("in")})
 	r.succeeds("List", err)
 	r.equal("the listed files", namesOf(r.path("in"), files), want)
 	for i, listed := range files {
@@ -96,7 +96,7 @@ func (r reading) list() {
 	}
 
 	errEnough, visits := errors.New("enough"), 0
-	err = r.store.List(r.ctx, filestore.Listing{Folder: r.folder}, func(filestore.Info) error {
+	err = r.store.List(r.ctx, filestore.ListOptions{Folder: r.folder}, func(filestore.Info) error {
 		visits++
 		return errEnough
 	})
@@ -111,7 +111,7 @@ func (r reading) listPartly() {
 	for _, name := range []string{"a1", "a2/x", "b/x", "c/y/z"} {
 		r.put(name, name)
 	}
-	includes := func(listing filestore.Listing, visited []string, want ...string) {
+	includes := func(listing filestore.ListOptions, visited []string, want ...string) {
 		r.Helper()
 		listing.Folder = r.folder
 		files, err := listFiles(r.ctx, r.store, listing)
@@ -121,16 +121,16 @@ func (r reading) listPartly() {
 			r.Errorf("got %q, want at least %q", got, want)
 		}
 	}
-	includes(filestore.Listing{Prefix: "a"}, nil, "a1", "a2/x")
-	includes(filestore.Listing{Enter: func(folder string) bool { return folder != r.path("b") }}, nil, "a1", "a2/x", "c/y/z")
+	includes(filestore.ListOptions{Prefix: "a"}, nil, "a1", "a2/x")
+	includes(filestore.ListOptions{Enter: func(folder string) bool { return folder != r.path("b") }}, nil, "a1", "a2/x", "c/y/z")
 
 	var first string
 	errCut := errors.New("cut off")
-	r.fails("List", r.store.List(r.ctx, filestore.Listing{Folder: r.folder}, func(info filestore.Info) error {
+	r.fails("List", r.store.List(r.ctx, filestore.ListOptions{Folder: r.folder}, func(info filestore.Info) error {
 		first = info.Path
 		return errCut
 	}), errCut)
-	includes(filestore.Listing{After: first}, []string{strings.TrimPrefix(first, r.folder+"/")}, "a1", "a2/x", "b/x", "c/y/z")
+	includes(filestore.ListOptions{After: first}, []string{strings.TrimPrefix(first, r.folder+"/")}, "a1", "a2/x", "b/x", "c/y/z")
 }
 
 // openers returns the ways in which the store opens a file.
@@ -213,11 +213,11 @@ func (r reading) move() {
 }
 
 // newSource returns a folder as an input, to which each Add puts one more file.
-func newSource(store filestore.Volume, folder string, put PutFunc) flowtest.Source {
+func newSource(store filestore.Store, folder string, put PutFunc) flowtest.Source {
 	from := func(watch bool) func(*flow.Pipeline) flow.Stream[string] {
 		return func(p *flow.Pipeline) flow.Stream[string] {
 			return fs.From(p, codec.Lines(), fs.Input{
-				Paths: []string{folder + "/"}, Volumes: []filestore.Volume{store},
+				Paths: []string{folder + "/"}, Stores: []filestore.Store{store},
 				Watch: watch, Poll: 20 * time.Millisecond, Settle: 20 * time.Millisecond,
 			})
 		}

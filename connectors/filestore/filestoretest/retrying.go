@@ -17,19 +17,19 @@ var policy = retry.Policy{
 	FirstPause: 10 * time.Millisecond, MaxPause: time.Second, Limit: 30 * time.Second,
 }
 
-type retryingStore struct{ filestore.Volume }
+type retryingStore struct{ filestore.Store }
 
 func (r retryingStore) Stat(ctx context.Context, path string) (filestore.Info, error) {
-	return retry.Get(ctx, policy, func(ctx context.Context) (filestore.Info, error) { return r.Volume.Stat(ctx, path) })
+	return retry.Get(ctx, policy, func(ctx context.Context) (filestore.Info, error) { return r.Store.Stat(ctx, path) })
 }
 
 // List visits each file once, however many tries it takes.
-func (r retryingStore) List(ctx context.Context, listing filestore.Listing, visit func(filestore.Info) error) error {
+func (r retryingStore) List(ctx context.Context, listing filestore.ListOptions, visit func(filestore.Info) error) error {
 	earlier := map[string]bool{}
 	return policy.Do(ctx, func(ctx context.Context) error {
 		visited := map[string]bool{}
 		defer maps.Copy(earlier, visited)
-		return r.Volume.List(ctx, listing, func(info filestore.Info) error {
+		return r.Store.List(ctx, listing, func(info filestore.Info) error {
 			if earlier[info.Path] {
 				return nil
 			}
@@ -40,11 +40,11 @@ func (r retryingStore) List(ctx context.Context, listing filestore.Listing, visi
 }
 
 func (r retryingStore) Remove(ctx context.Context, info filestore.Info) error {
-	return policy.Do(ctx, func(ctx context.Context) error { return r.Volume.Remove(ctx, info) })
+	return policy.Do(ctx, func(ctx context.Context) error { return r.Store.Remove(ctx, info) })
 }
 
 func (r retryingStore) Move(ctx context.Context, info filestore.Info, to string) error {
-	return policy.Do(ctx, func(ctx context.Context) error { return r.Volume.Move(ctx, info, to) })
+	return policy.Do(ctx, func(ctx context.Context) error { return r.Store.Move(ctx, info, to) })
 }
 
 type retryingContent struct {

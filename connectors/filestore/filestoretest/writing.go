@@ -62,10 +62,10 @@ type writing struct {
 }
 
 // visibleLines returns the lines of the parts that a consumer of a folder sees.
-func visibleLines(ctx context.Context, store filestore.Volume, folder string) (lines []string, err error) {
+func visibleLines(ctx context.Context, store filestore.Store, folder string) (lines []string, err error) {
 	folder = strings.TrimSuffix(folder, "/")
 	visible := func(name string) bool { return !strings.Contains(name[len(folder):], "/.") }
-	files, err := listFiles(ctx, store, filestore.Listing{Folder: folder, Enter: visible})
+	files, err := listFiles(ctx, store, filestore.ListOptions{Folder: folder, Enter: visible})
 	if err != nil {
 		return nil, ignoreMissing(err)
 	}

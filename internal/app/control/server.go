@@ -157,7 +157,8 @@ func answer(ctx context.Context, j *job.Job, from io.Reader, write func([]byte) 
 		}
 		return err
 	})
-	if last.Live = liveOf(j); err != nil {
+	last.Live = liveOf(j)
+	if err != nil {
 		last.Error, last.Later = err.Error(), errors.Is(err, filesource.ErrNotRunning)
 	}
 	_ = send(last) // a failure means that the client has gone

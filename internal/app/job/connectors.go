@@ -38,7 +38,7 @@ type connector struct {
 // A driver is a connector that is set up for one program.
 type driver struct {
 	// store is set for a remote store of files, which the file source then reads.
-	store filestore.Volume
+	store filestore.Store
 	// locate checks the form of a path or URL, and describes it.
 	locate func(url string) (location, error)
 	// sink checks an output's options, and returns what writes to it.

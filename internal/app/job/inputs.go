@@ -58,7 +58,7 @@ func (p *Program) compileFiles(paths []string) error {
 		Stall: in.Stall.ZeroAs(time.Nanosecond), NoEvents: in.Events == "off",
 		OnChange:   map[string]filesource.OnChange{"ignore": filesource.IgnoreChange, "fail": filesource.FailOnChange}[in.OnChange],
 		After:      filesource.After{Delete: in.After == "delete", Delay: in.AfterDelay.ZeroAs(-1)},
-		Interleave: p.ignoresOrder(), Volumes: p.stores, GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond),
+		Interleave: p.ignoresOrder(), Stores: p.stores, GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond),
 	}
 	if in.AfterDelay == (spec.Duration{}) && p.mode == Run {
 		// A file should stay until the part that holds its records is visible.

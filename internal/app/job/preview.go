@@ -72,7 +72,7 @@ func (h *headsOnly) Whole(file *flow.File) flow.WholeReader[record.Block] {
 
 // showHeads prints the format and dialect of the files, in one line for all that share them.
 func (c *checker) showHeads(ctx context.Context, found []filesource.Found) error {
-	input := filesource.Input{Volumes: c.files.Volumes, MaxFile: c.files.MaxFile, GiveUp: c.files.GiveUp}
+	input := filesource.Input{Stores: c.files.Stores, MaxFile: c.files.MaxFile, GiveUp: c.files.GiveUp}
 	for _, file := range found[:min(len(found), headsRead)] {
 		if file.Size > 0 { // an empty file has no head, and a pipe can be read only once
 			input.Paths = append(input.Paths, file.Name)

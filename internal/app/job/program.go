@@ -60,7 +60,7 @@ type Program struct {
 	locale record.Locale
 
 	drivers  []driver // one for each of connectors
-	stores   []filestore.Volume
+	stores   []filestore.Store
 	formats  format.Options
 	files    filesource.Input
 	subjects []nats.Input

@@ -117,7 +117,7 @@ func (p *Program) compileLookup(s spec.Step) (steps.Step, error) {
 		return steps.Step{}, err
 	}
 	table := func(pipeline *flow.Pipeline) record.Stream {
-		return filesource.From(pipeline, decoder, filesource.Input{Paths: []string{s.Lookup}, Volumes: p.stores, GiveUp: p.files.GiveUp})
+		return filesource.From(pipeline, decoder, filesource.Input{Paths: []string{s.Lookup}, Stores: p.stores, GiveUp: p.files.GiveUp})
 	}
 	return steps.Lookup(table, string(s.On), p.locale)
 }

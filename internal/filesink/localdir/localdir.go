@@ -24,7 +24,7 @@ const lockName = "lock"
 func New(fsys disk.FS) filestore.WritableStore { return store{new(localfs.FS), writer{fsys}} }
 
 type store struct {
-	filestore.Volume
+	filestore.Store
 	writer writer
 }
 

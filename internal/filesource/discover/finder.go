@@ -38,7 +38,7 @@ type Rules struct {
 	// Removes says that files are removed once they have been read.
 	Removes      bool
 	Poll, GiveUp time.Duration
-	Volumes      []filestore.Volume
+	Stores       []filestore.Store
 	Stdin        io.Reader
 }
 
@@ -47,7 +47,7 @@ type Finder struct {
 	Rules
 	log    *zap.Logger
 	stats  *flow.StageStats
-	stores []*Store
+	stores []*RetryingStore
 	Roots  []*Root
 	// Known describes files in advance, which saves a request for each.
 	Known map[string]filestore.Info
@@ -63,8 +63,8 @@ func NewFinder(rules Rules, log *zap.Logger, stats *flow.StageStats) *Finder {
 	f := &Finder{Rules: rules, log: log, stats: stats}
 	outage := &retry.Outage{Name: "the input", Log: log, Down: &stats.Down}
 	local := &localfs.FS{NoEvents: rules.NoEvents, CountOpens: rules.Removes}
-	for _, store := range append(slices.Clone(rules.Volumes), local) {
-		f.stores = append(f.stores, newStore(store, &rules, outage))
+	for _, store := range append(slices.Clone(rules.Stores), local) {
+		f.stores = append(f.stores, newRetryingStore(store, &rules, outage))
 	}
 	return f
 }

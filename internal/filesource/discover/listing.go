@@ -133,7 +133,7 @@ func (l *Listing) listFolder(ctx context.Context, r *Root, folder string) (match
 			}
 		}
 	}
-	options := filestore.Listing{Folder: folder, Enter: func(folder string) bool {
+	options := filestore.ListOptions{Folder: folder, Enter: func(folder string) bool {
 		if !rules.enters(folder) {
 			refuseTable(folder)
 			return false

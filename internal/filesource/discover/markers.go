@@ -71,7 +71,7 @@ func (l *Listing) checkMarkers(ctx context.Context, f *File) (stray bool, err er
 	if err != nil || success == nil || !strings.HasPrefix(name, filesink.Prefix) || f.Path == f.Root.Base {
 		return false, err
 	}
-	if err := success.load(ctx, f.Root.Store); err != nil {
+	if err := success.load(ctx, f.Root.RetryingStore); err != nil {
 		return false, err
 	}
 	rel, _ := filestore.Below(folder, f.Path)
@@ -94,7 +94,7 @@ func (l *Listing) marker(ctx context.Context, r *Root, path string, ask bool) (*
 	return l.markers[path], nil
 }
 
-func (m *marker) load(ctx context.Context, p *Store) error {
+func (m *marker) load(ctx context.Context, p *RetryingStore) error {
 	if m.loaded || m.Size == 0 || m.Size > maxManifest {
 		return nil
 	}

@@ -45,8 +45,8 @@ func (o *outsidePaths) target(path string) (string, bool) {
 	return target, ok
 }
 
-func (s *Store) statOutside(ctx context.Context, path, target string) (filestore.Info, error) {
-	info, err := s.Volume.Stat(ctx, target)
+func (s *RetryingStore) statOutside(ctx context.Context, path, target string) (filestore.Info, error) {
+	info, err := s.Store.Stat(ctx, target)
 	info.Path, info.Target = path, target
 	return info, err
 }
@@ -129,7 +129,7 @@ func (l *Listing) isOutside(r *Root, path string) bool {
 	}
 	direct := FollowLinks(path)
 	return !slices.ContainsFunc(l.Roots, func(other *Root) bool {
-		if other.Store != r.Store {
+		if other.RetryingStore != r.RetryingStore {
 			return false
 		}
 		base := FollowLinks(other.Base)

@@ -26,7 +26,7 @@ const (
 
 // A Root is one file, folder or glob of an input.
 type Root struct {
-	*Store
+	*RetryingStore
 	Typed     string   // as the user wrote it
 	Base      string   // canonical, and free of glob marks
 	typedBase string   // base as the user wrote it
@@ -75,8 +75,8 @@ func (f *Finder) addRoots(ctx context.Context, typed string) error {
 			}
 		}
 	}
-	r.Store, r.Base = f.Locate(r.typedBase)
-	if r.Store == nil || typed == "" {
+	r.RetryingStore, r.Base = f.Locate(r.typedBase)
+	if r.RetryingStore == nil || typed == "" {
 		return fmt.Errorf("input %q is not a file, a folder, a glob or a known kind of URL", typed)
 	}
 	if typed == Stdin {
@@ -88,7 +88,7 @@ func (f *Finder) addRoots(ctx context.Context, typed string) error {
 
 // Locate returns the store of a path as a user wrote it, and its canonical form. The
 // store is nil if none takes the path.
-func (f *Finder) Locate(typed string) (*Store, string) {
+func (f *Finder) Locate(typed string) (*RetryingStore, string) {
 	for _, p := range f.stores {
 		if canonical, ok := p.Resolve(typed); ok {
 			return p, canonical
@@ -105,7 +105,7 @@ func (f *Finder) exists(ctx context.Context, typed string) (bool, error) {
 	_, err := p.Stat(ctx, canonical)
 	if err != nil && p.Remote() && !errors.Is(err, filestore.ErrUnavailable) {
 		errFound := errors.New("found")
-		err = p.list(ctx, filestore.Listing{Folder: canonical}, func(filestore.Info) error { return errFound })
+		err = p.list(ctx, filestore.ListOptions{Folder: canonical}, func(filestore.Info) error { return errFound })
 		if !errors.Is(err, filestore.ErrUnavailable) {
 			return errors.Is(err, errFound), nil
 		}
@@ -140,7 +140,7 @@ func splitCommas(list string) (items []string) {
 func (f *Finder) ignoreOwn(r *Root) error {
 	for _, own := range append(slices.Clone(f.Ignore), f.MoveTo) {
 		p, canonical := f.Locate(own)
-		if own == "" || own == Stdin || p != r.Store {
+		if own == "" || own == Stdin || p != r.RetryingStore {
 			continue
 		}
 		base := r.Base

@@ -10,9 +10,9 @@ import (
 	"github.com/streamer/streamer/internal/base/retry"
 )
 
-// A Store wraps a filestore.Volume, and repeats its calls while it is unavailable.
-type Store struct {
-	filestore.Volume
+// A RetryingStore wraps a filestore.Store, and repeats its calls while it is unavailable.
+type RetryingStore struct {
+	filestore.Store
 	filestore.Traits
 	policy  retry.Policy
 	latency latency
@@ -20,7 +20,7 @@ type Store struct {
 	outside outsidePaths
 }
 
-func newStore(store filestore.Volume, rules *Rules, outage *retry.Outage) *Store {
+func newRetryingStore(store filestore.Store, rules *Rules, outage *retry.Outage) *RetryingStore {
 	policy := retry.Policy{
 		Temporary:  func(err error) bool { return errors.Is(err, filestore.ErrUnavailable) },
 		FirstPause: 20 * time.Millisecond, MaxPause: 5 * time.Second, Grace: 500 * time.Millisecond, Observer: outage,
@@ -28,15 +28,15 @@ func newStore(store filestore.Volume, rules *Rules, outage *retry.Outage) *Store
 	if !rules.Watch {
 		policy.Limit = rules.GiveUp
 	}
-	return &Store{Volume: store, Traits: store.Traits(), policy: policy}
+	return &RetryingStore{Store: store, Traits: store.Traits(), policy: policy}
 }
 
 // Remote reports whether each call is a request to a server.
-func (s *Store) Remote() bool { return s.Ahead > 0 }
+func (s *RetryingStore) Remote() bool { return s.Ahead > 0 }
 
 // pausePerFile keeps listings to about a hundredth of a core, or to a request every
 // two seconds.
-func (s *Store) pausePerFile() time.Duration {
+func (s *RetryingStore) pausePerFile() time.Duration {
 	if s.Remote() {
 		return 2 * time.Millisecond
 	}
@@ -44,15 +44,15 @@ func (s *Store) pausePerFile() time.Duration {
 }
 
 // Stat describes a file.
-func (s *Store) Stat(ctx context.Context, path string) (filestore.Info, error) {
+func (s *RetryingStore) Stat(ctx context.Context, path string) (filestore.Info, error) {
 	if target, ok := s.outside.target(path); ok {
 		return s.statOutside(ctx, path, target)
 	}
-	return retry.Get(ctx, s.policy, func(ctx context.Context) (filestore.Info, error) { return s.Volume.Stat(ctx, path) })
+	return retry.Get(ctx, s.policy, func(ctx context.Context) (filestore.Info, error) { return s.Store.Stat(ctx, path) })
 }
 
 // list may visit a file more than once.
-func (s *Store) list(ctx context.Context, options filestore.Listing, visit func(filestore.Info) error) error {
+func (s *RetryingStore) list(ctx context.Context, options filestore.ListOptions, visit func(filestore.Info) error) error {
 	return s.retryFromProgress(ctx, func(ctx context.Context) (progress bool, err error) {
 		furthest := options.After
 		err = s.List(ctx, options, func(info filestore.Info) error {
@@ -65,7 +65,7 @@ func (s *Store) list(ctx context.Context, options filestore.Listing, visit func(
 
 // retryFromProgress repeats a call that can go on from where it broke off. A try that
 // makes progress starts the pauses and the time limit afresh.
-func (s *Store) retryFromProgress(ctx context.Context, call func(context.Context) (progress bool, err error)) error {
+func (s *RetryingStore) retryFromProgress(ctx context.Context, call func(context.Context) (progress bool, err error)) error {
 	for again := true; again; {
 		err := s.policy.Do(ctx, func(ctx context.Context) error {
 			progress, err := call(ctx)
@@ -83,14 +83,14 @@ func (s *Store) retryFromProgress(ctx context.Context, call func(context.Context
 }
 
 // Open returns a file's content. The reads of a remote file are repeated too.
-func (s *Store) Open(ctx context.Context, info filestore.Info) (filestore.Content, error) {
+func (s *RetryingStore) Open(ctx context.Context, info filestore.Info) (filestore.Content, error) {
 	if info.Err != nil {
 		return nil, info.Err
 	}
-	return s.openWith(ctx, info, s.Volume.Open)
+	return s.openWith(ctx, info, s.Store.Open)
 }
 
-func (s *Store) openWith(ctx context.Context, info filestore.Info, open func(context.Context, filestore.Info) (filestore.Content, error)) (filestore.Content, error) {
+func (s *RetryingStore) openWith(ctx context.Context, info filestore.Info, open func(context.Context, filestore.Info) (filestore.Content, error)) (filestore.Content, error) {
 	content, err := retry.Get(ctx, s.policy, func(ctx context.Context) (filestore.Content, error) { return open(ctx, info) })
 	if err == nil && s.Remote() {
 		content = retriedContent{content, s, ctx}
@@ -100,7 +100,7 @@ func (s *Store) openWith(ctx context.Context, info filestore.Info, open func(con
 
 type retriedContent struct {
 	filestore.Content
-	store *Store
+	store *RetryingStore
 	ctx   context.Context
 }
 
@@ -117,11 +117,11 @@ func (r retriedContent) ReadAt(data []byte, offset int64) (done int, err error) 
 }
 
 // Remove deletes a file or, if to is not empty, moves it there.
-func (s *Store) Remove(ctx context.Context, info filestore.Info, to string) error {
+func (s *RetryingStore) Remove(ctx context.Context, info filestore.Info, to string) error {
 	tried := false
 	return s.policy.Do(ctx, func(ctx context.Context) (err error) {
 		if to == "" {
-			err = s.Volume.Remove(ctx, info)
+			err = s.Store.Remove(ctx, info)
 		} else {
 			err = s.Move(ctx, info, to)
 		}

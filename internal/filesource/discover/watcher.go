@@ -174,7 +174,7 @@ func (w *Watcher) Listen(ctx context.Context) (stop func()) {
 	f := w.finder
 	f.listening = true
 	for _, store := range f.stores {
-		if !slices.ContainsFunc(f.Roots, func(r *Root) bool { return r.Store == store }) {
+		if !slices.ContainsFunc(f.Roots, func(r *Root) bool { return r.RetryingStore == store }) {
 			continue
 		}
 		w.poll = min(w.poll, max(store.Poll, minPoll))
