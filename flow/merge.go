@@ -45,7 +45,7 @@ func mergeInto[T any](merged Stream[T], inputs []Stream[T]) {
 		}
 	}
 	for _, input := range inputs {
-		turns := merged.pipeline.newTurnstile()
+		turns := new(turnstile)
 		input.consume(func() handler[T] {
 			next := merged.newHandler()
 			var out Batch[T]

@@ -119,7 +119,7 @@ func Apply[A, B any](in Stream[A], newStep func() Step[A, B]) Stream[B] {
 // Serial adds a step that sees one batch at a time, in order, and so may keep
 // state. Workers take turns at it and go on with the batch they brought.
 func Serial[A, B any](in Stream[A], step Step[A, B]) Stream[B] {
-	turns := in.pipeline.newTurnstile()
+	turns := new(turnstile)
 	inTurn := func(ctx context.Context, in *Batch[A], out *Batch[B]) error {
 		if err := turns.enter(ctx, in.ticket); err != nil {
 			return err

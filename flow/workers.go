@@ -2,9 +2,7 @@ package flow
 
 import (
 	"context"
-	"runtime"
 	"sync"
-	"sync/atomic"
 )
 
 // A queue is the bounded channel at the head of a run of fused steps. Each of
@@ -54,31 +52,16 @@ func (q *queue[T]) send(ctx context.Context, batch Batch[T]) error {
 	}
 }
 
-// maxSpins keeps a waiting worker awake for about the time that one batch takes.
-const maxSpins = 1000
-
 // A turnstile admits the holders of tickets 0, 1, 2… one at a time.
 type turnstile struct {
-	spins   int
 	mu      sync.Mutex
-	next    atomic.Uint64
+	next    uint64
 	waiting map[uint64]chan none
 }
 
-func (p *Pipeline) newTurnstile() *turnstile {
-	if p.options.Workers > runtime.GOMAXPROCS(0) { // a spinning worker would take another's core
-		return new(turnstile)
-	}
-	return &turnstile{spins: maxSpins}
-}
-
 func (t *turnstile) enter(ctx context.Context, ticket uint64) error {
-	// For the next in line, the turn mostly comes sooner than its thread would wake.
-	for spins := 0; spins < t.spins && t.next.Load()+1 == ticket; spins++ {
-		runtime.Gosched()
-	}
 	t.mu.Lock()
-	if t.next.Load() == ticket {
+	if t.next == ticket {
 		t.mu.Unlock()
 		return nil
 	}
@@ -94,9 +77,9 @@ func (t *turnstile) enter(ctx context.Context, ticket uint64) error {
 func (t *turnstile) leave() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	next := t.next.Add(1)
-	if turn, ok := t.waiting[next]; ok {
-		delete(t.waiting, next)
+	t.next++
+	if turn, ok := t.waiting[t.next]; ok {
+		delete(t.waiting, t.next)
 		close(turn)
 	}
 }

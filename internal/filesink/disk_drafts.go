@@ -20,7 +20,8 @@ const (
 	// file for each write, so that partitions may outnumber descriptors.
 	maxOpenFiles = 16
 	// syncStride is how many bytes are written between two starts of a background sync.
-	syncStride = 4 << 20
+	// Each takes a core from the workers until the runtime notices that it blocks.
+	syncStride = 16 << 20
 )
 
 // diskFiles lets parts grow in place on a filestore.Disk, so that a part that needs
