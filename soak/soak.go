@@ -47,7 +47,7 @@ func (c config) run(t *testing.T) {
 	defer running.Wait()
 	defer stopWriting()
 	writers := s.startWriters(writing, &running)
-	state := s.killRepeatedly()
+	tables, state := s.killRepeatedly()
 	memory, descriptors := s.runUndisturbed()
 	stopWriting()
 	running.Wait()
@@ -61,17 +61,18 @@ func (c config) run(t *testing.T) {
 	s.drain(written)
 	s.outputs.check(written)
 	s.checkRejects()
-	for _, g := range []gauge{state, memory, descriptors} {
+	for _, g := range []gauge{tables, state, memory, descriptors} {
 		g.check(t)
 	}
 }
 
 // killRepeatedly starts and kills the daemon, and returns the state's size after each kill.
 // It stops at the first fault, while the files that caused it are still there.
-func (s *soak) killRepeatedly() gauge {
+func (s *soak) killRepeatedly() (tables, state gauge) {
+	tables = gauge{name: "the state's tables, KiB", slack: 1024}
 	// The state holds the records of S3's open part, which grows for up to a minute. Each third
 	// of the samples has to cover that.
-	state := gauge{name: "state, KiB", slack: 1024, minSpan: 3 * time.Minute}
+	state = gauge{name: "the state with its spools, KiB", slack: 1024, minSpan: 3 * time.Minute}
 	random := rand.New(rand.NewPCG(s.seed, 0))
 	kills, afterPublishing := 0, 0
 	for kills < s.kills && !s.hasFaults() {
@@ -85,6 +86,7 @@ func (s *soak) killRepeatedly() gauge {
 			afterPublishing++
 		}
 		s.outputs.takeParts()
+		tables.note(sizeOf(filepath.Join(s.dir, "state", "state.db")) >> 10)
 		state.note(sizeOf(filepath.Join(s.dir, "state")) >> 10)
 		if kills%100 == 0 && kills < s.kills {
 			s.t.Logf("%d kills so far, and %d records", kills, s.outputs.published.total())
@@ -95,7 +97,7 @@ func (s *soak) killRepeatedly() gauge {
 		}
 	}
 	s.t.Logf("%d kills, of which %d hit a process that had published", kills, afterPublishing)
-	return state
+	return tables, state
 }
 
 // awaitKillTime returns when a daemon that was just started is to be killed.
