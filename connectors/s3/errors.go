@@ -19,6 +19,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/option"
 )
 
 // A failure is a classified error, with a message of one line. It leaves out the
@@ -96,11 +97,11 @@ func (s *session) classifyNetworkError(err error) error {
 		return fail(s.outageOnceWorking(), "%s: %v; name its authority in AWS_CA_BUNDLE", server, err)
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
-		return fail(nil, "%s speaks plain HTTP: start --s3-endpoint with http://", server)
+		return fail(nil, option.Text("%s speaks plain HTTP: start --s3-endpoint with http://"), server)
 	}
 	// A directory bucket's host exists only in its own region, so nothing can redirect to it.
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound && strings.Contains(server, ".s3express") {
-		return fail(s.outageOnceWorking(), "there is no host %s: set --s3-region to the region of this directory bucket", server)
+		return fail(s.outageOnceWorking(), option.Text("there is no host %s: set --s3-region to the region of this directory bucket"), server)
 	}
 	if dial, ok := errors.AsType[*net.OpError](err); ok {
 		err = dial.Err
@@ -132,20 +133,20 @@ func (s *session) describeRefusal(operation string, refusal smithy.APIError, sta
 	is := func(codes ...string) bool { return slices.Contains(codes, code) }
 	switch {
 	case is("NoSuchBucket"):
-		return fail(nil, "the bucket does not exist: check its name and --s3-endpoint, or create it")
+		return fail(nil, "%s", option.Text("the bucket does not exist: check its name and --s3-endpoint, or create it"))
 	case is("NoSuchUpload", "InvalidPart"), status == http.StatusConflict && operation == "CompleteMultipartUpload":
 		return fail(filestore.ErrUploadLost, "%v (%s)", filestore.ErrUploadLost, code)
 	case is("InvalidObjectState"):
 		return fail(filestore.ErrInaccessible, "it is archived: restore it with `aws s3api restore-object`")
 	case is("PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion"),
 		status == http.StatusMovedPermanently:
-		return fail(fs.ErrPermission, "the bucket is in another region: set --s3-region or AWS_REGION to %s", cmp.Or(region, "that region"))
+		return fail(fs.ErrPermission, option.Text("the bucket is in another region: set --s3-region or AWS_REGION to %s"), cmp.Or(region, "that region"))
 	case is("InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId", "InvalidClientTokenId", "ExpiredToken", "TokenRefreshRequired"):
 		kind := cmp.Or(s.outageOnceWorking(), fs.ErrPermission)
 		if renewable := s.credentials.refused(); renewable && is("ExpiredToken", "TokenRefreshRequired") {
 			kind = filestore.ErrUnavailable
 		}
-		return fail(kind, "the credentials were refused (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or --s3-profile", code)
+		return fail(kind, option.Text("the credentials were refused (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or --s3-profile"), code)
 	case is("RequestTimeTooSkewed"):
 		return fail(filestore.ErrUnavailable, "this machine's clock differs from the server's: set it")
 	case isBusy(status), status == http.StatusOK, status == http.StatusConflict, is(busyCodes...):
@@ -153,7 +154,7 @@ func (s *session) describeRefusal(operation string, refusal smithy.APIError, sta
 	case strings.HasPrefix(strings.ToUpper(code), "KMS"):
 		return fail(fs.ErrPermission, "%s cannot use the KMS key (%s): check that it exists, is enabled, and grants kms:Decrypt and kms:GenerateDataKey", operation, code)
 	case status == http.StatusForbidden && s.credentials == nil:
-		return fail(fs.ErrPermission, "%s is denied without credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile", operation)
+		return fail(fs.ErrPermission, option.Text("%s is denied without credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile"), operation)
 	case status == http.StatusForbidden, is("BadRequest"): // the answer to a HEAD has no code of its own
 		return fail(fs.ErrPermission, "%s is denied (%s): check the credentials and their permissions%s", operation, code, s.payerAdvice())
 	case status == http.StatusNotFound:
@@ -169,7 +170,7 @@ func (s *session) payerAdvice() string {
 	if s.config.RequesterPays || s.customEndpoint {
 		return ""
 	}
-	return "; a requester-pays bucket also needs --s3-requester-pays"
+	return option.Text("; a requester-pays bucket also needs --s3-requester-pays")
 }
 
 // about adds to an error the location at which it happened.
