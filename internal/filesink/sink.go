@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"runtime"
 	"sync"
 	"time"
 
@@ -30,7 +29,7 @@ func toFiles[T, R any](in flow.Stream[T], encoder flow.Encoder[T], o *output, ne
 	pieces, format := encode(in, encoder, target, o.Compress, partitions)
 	s := &sink[R]{
 		run: &run{output: o}, newDestination: newDestination, format: format, open: map[string]*part[R]{},
-		rolling: make(chan struct{}, parallelParts), sealing: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		rolling: make(chan struct{}, parallelParts), sealing: make(chan struct{}, in.Pipeline().Options().Workers),
 	}
 	o.stage.OnRecovered(func(ctx context.Context) error { return o.named(s.resume(ctx)) })
 	flow.To(pieces, o.stage, s)

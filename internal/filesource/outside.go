@@ -26,11 +26,8 @@ func (r *round) findOutsideRotations(ctx context.Context) (found []discover.File
 	}
 	for i := range r.listing.Files {
 		f := &r.listing.Files[i]
-		if !f.Linked && !f.Root.MayRotateOutside(f.Path) || f.Root.Mutable == nil {
-			continue
-		}
 		e, known := r.ledger.Get(f.Path)
-		if known && (r.Assignment != nil || e.ID != f.ID || e.Version != f.Version() && r.vacated(ctx, f.Root, &e)) {
+		if known && f.Root.MayRotateOutside(f.Path) && (r.Assignment != nil || e.ID != f.ID || e.Version != f.Version() && r.vacated(ctx, f.Root, &e)) {
 			consider(f.Path)
 		}
 	}

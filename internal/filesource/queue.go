@@ -22,7 +22,9 @@ var errRewritten = option.Error("the file was rewritten with other bytes after i
 // queueJobs turns the round's listing into jobs.
 func (r *round) queueJobs(ctx context.Context) error {
 	if r.ledger != nil {
-		r.listing.Files = r.finder.InOrder(append(r.listing.Files, r.findOutsideRotations(ctx)...))
+		if outside := r.findOutsideRotations(ctx); outside != nil {
+			r.listing.Files = r.finder.InOrder(append(r.listing.Files, outside...))
+		}
 	}
 	r.waiting.dropAbsent(r.listing)
 	r.compareAssignment()

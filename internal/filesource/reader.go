@@ -2,7 +2,6 @@ package filesource
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -94,11 +93,11 @@ func (r *reader[T]) read(ctx context.Context, jobs []job) error {
 		mixed = make(chan piece[T], piecesAhead)
 	}
 	for len(jobs) > 0 || len(ahead) > 0 {
-		for len(jobs) > 0 && len(ahead) < maxAhead && (len(ahead) == 0 || spent+jobs[0].cost() <= aheadBudget) {
+		for len(jobs) > 0 && len(ahead) < maxAhead && (len(ahead) == 0 || spent+r.cost(&jobs[0]) <= aheadBudget) {
 			p := r.begin(&jobs[0])
 			ahead, jobs = append(ahead, p), jobs[1:]
 			if !p.direct() {
-				spent += p.cost()
+				spent += r.cost(p.job)
 				r.startFeed(ctx, p, mixed)
 			}
 		}
@@ -114,20 +113,20 @@ func (r *reader[T]) read(ctx context.Context, jobs []job) error {
 		if err != nil {
 			return err
 		}
-		spent -= ended.cost()
+		spent -= r.cost(ended.job)
 	}
 	return r.flush()
 }
 
 // cost is how much of aheadBudget a file takes.
-func (j *job) cost() int64 {
-	switch cores := int64(runtime.GOMAXPROCS(0)); {
+func (r *reader[T]) cost(j *job) int64 {
+	switch workers := int64(r.stage.Pipeline().Options().Workers); {
 	case j.Root.Remote():
 		return max(min(j.Size, discover.RangeWindow), aheadBudget/int64(j.Root.Ahead))
 	case j.Size <= headSize: // enough of them to fill a batch while they are decoded
-		return aheadBudget / max(cores, 8)
+		return aheadBudget / max(workers, 8)
 	default:
-		return aheadBudget / cores
+		return aheadBudget / workers
 	}
 }
 

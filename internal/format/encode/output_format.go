@@ -12,6 +12,10 @@ import (
 // formatKey is where an output's stage saves its format.
 const formatKey = "format"
 
+// firstLinesBytes is how much of an output's first lines is held back. It is small,
+// because nearly every job on logs pays for copying them.
+const firstLinesBytes = 512 << 10
+
 // An outputFormat is the one format of all the parts of an output. The first
 // records fix it, for later runs and for the other workers of a cluster too.
 type outputFormat struct {
@@ -39,7 +43,7 @@ func newOutputFormat(stage *flow.Stage, agreeWithLanes agreeFunc, asked string) 
 // fix makes proposed the output's format, unless another worker was first.
 func (f *outputFormat) fix(ctx context.Context, proposed string) error {
 	if f.agreeWithLanes != nil {
-		agreed, err := f.agreeWithLanes(ctx, formatKey+" "+f.stage.ID(), map[string][]byte{formatKey: []byte(proposed)})
+		agreed, err := f.agreeWithLanes(ctx, formatKey+" "+f.stage.StateID(), map[string][]byte{formatKey: []byte(proposed)})
 		if err != nil {
 			return fmt.Errorf("agreeing on the format of %s with the cluster: %w", f.stage.ID(), err)
 		}
@@ -78,7 +82,7 @@ func (c *layoutChooser) addToParts(ctx context.Context, prepared outputBlock, ou
 	case c.formatName == "" && prepared.formatName == format.Lines:
 		prepared.names = prepared.Names()
 		c.firstLines.add(prepared)
-		if !c.firstLines.full() {
+		if c.firstLines.bytes < firstLinesBytes {
 			return nil
 		}
 		return c.fixFormat(ctx, format.Lines, out)

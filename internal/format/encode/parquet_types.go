@@ -98,7 +98,7 @@ func (t *columnTypes) agree(ctx context.Context, types map[string]parquet.Type) 
 	for name, proposed := range types {
 		proposals[name], _ = json.Marshal(proposed) // it has only strings and numbers
 	}
-	agreed, err := t.agreeWithLanes(ctx, typesKey+" "+t.stage.ID(), proposals)
+	agreed, err := t.agreeWithLanes(ctx, typesKey+" "+t.stage.StateID(), proposals)
 	for name := range types {
 		var first parquet.Type
 		err = cmp.Or(err, json.Unmarshal(agreed[name], &first))
