@@ -24,7 +24,7 @@ func TestOnlyTheMessageIsTranslated(t *testing.T) {
 var notLibrary = regexp.MustCompile(`_test\.go$|/(cmd|bench|soak|internal/(app|testutil|base/option|query/(expr|plan|steps)))/`)
 
 func TestNoMessageOfTheLibraryNamesAFlag(t *testing.T) {
-	anyFlag := regexp.MustCompile(`[ "(]--[a-z][a-z-]+`)
+	anyFlag := regexp.MustCompile(`[ "(]--[a-z][a-z0-9-]+`)
 	const root = "../../.."
 	err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || filepath.Ext(path) != ".go" || notLibrary.MatchString(filepath.ToSlash(path)) {
