@@ -90,10 +90,13 @@ func (c *Control) Redo(ctx context.Context, selection Selection) (int, error) {
 	}
 	var count int
 	result := make(chan error, 1)
-	request := func(ctx context.Context) {
+	request := func(running context.Context) {
+		if ctx.Err() != nil { // the caller has given up
+			return
+		}
 		var err error
 		if count, err = s.ledger.Redo(selection); err == nil {
-			s.redos, err = s.ledger.PendingRedos(), s.commit(ctx)
+			s.redos, err = s.ledger.PendingRedos(), s.commit(running)
 		}
 		result <- err
 	}
@@ -110,6 +113,8 @@ func (c *Control) Redo(ctx context.Context, selection Selection) (int, error) {
 		return count, err
 	case <-s.ended:
 		return 0, ErrNotRunning
+	case <-ctx.Done():
+		return 0, ctx.Err()
 	}
 }
 

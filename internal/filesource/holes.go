@@ -15,6 +15,8 @@ import (
 // A single NUL is data. A file's first bytes need a longer run, because UTF-32 starts with three.
 var holeStart, leadingHoleStart = make([]byte, 2), make([]byte, 4)
 
+const diskBlock = 512
+
 var (
 	errHole        = fmt.Errorf("%w: it has a hole", errUnfinished)
 	errLeadingHole = fmt.Errorf("%w at its start", errHole)
@@ -27,13 +29,14 @@ func (p *pass[T]) mayHaveHoles() bool {
 		return false
 	}
 	// Searching one piece costs less than asking for the file's writers.
-	return p.Size-p.alreadyRead() <= pieceSize || p.tracked.SizeAtHole > 0 || !p.holesAreData()
+	return p.Size-p.alreadyRead() <= pieceSize || p.tracked.SizeAtHole > 0 || !p.finished(classify.End{Hole: true})
 }
 
-// holesAreData reports whether the file's holes will never be filled. It asks only once.
-func (p *pass[T]) holesAreData() bool {
+// holesAreData reports whether the file's holes will never be filled, given the first that
+// is found. It asks only once.
+func (p *pass[T]) holesAreData(first classify.End) bool {
 	p.holes.once.Do(func() {
-		p.holes.permanent = p.reader.policy.HoleIsPermanent(&p.tracked.Observation) || p.finished(classify.End{Hole: true})
+		p.holes.permanent = p.reader.policy.HoleIsPermanent(&p.tracked.Observation) || p.finished(first)
 	})
 	return p.holes.permanent
 }
@@ -44,11 +47,16 @@ func (p *piece[T]) cutAtHole() {
 		return
 	}
 	at := bytes.Index(p.data[p.known:], holeStart)
+	if at < 0 {
+		return
+	}
+	from := p.data[p.known+at:]
+	after := bytes.TrimLeft(from, "\x00")
+	short := len(after) > 0 && len(from)-len(after) < diskBlock
 	switch {
-	case at < 0:
-	case !p.holesAreData():
+	case !p.holesAreData(classify.End{Hole: true, ShortHole: short}):
 		p.data, p.endsAtHole = p.data[:p.known+at], true
-	case p.tracked.SizeAtHole > 0:
+	case p.tracked.SizeAtHole > 0 && !short:
 		p.holes.passed.Store(true)
 	}
 }

@@ -162,7 +162,7 @@ func TestHoleThatStaysInAGrowingLogIsReported(t *testing.T) {
 	in := newInbox(t)
 	in.input.Stall = 2 * settle
 	writer := in.open("a")
-	_, err := writer.WriteString("before\n\x00\x00\x00\x00\n")
+	_, err := writer.WriteString(text(numbered("before", 0, 3000)) + strings.Repeat("\x00", 600) + "\n")
 	in.must(err)
 	in.watch()
 	in.until("a line after the hole", func() bool {
@@ -276,4 +276,13 @@ func TestWaitingFileThatVanishesIsReported(t *testing.T) {
 	in.expectRejects("a.gz: the file vanished")
 	in.outlastSettling()
 	in.expectRejects("a.gz: the file vanished")
+}
+
+func TestBinaryFileFailsWithoutWaitingForItsHoles(t *testing.T) {
+	needLinux(t)
+	in := newInbox(t)
+	in.start()
+	in.write("a.xz", "\xfd7zXZ\x00\x00\x04"+strings.Repeat("\xe6\xd6\xb4\x00\x00", 100_000))
+	in.await("a.xz", "failed")
+	in.expectRejects("not text")
 }

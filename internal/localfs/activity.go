@@ -19,13 +19,14 @@ func (l *FS) Activity(info filestore.Info, content []byte) (filestore.Activity, 
 	if err != nil {
 		return filestore.Activity{}, err
 	}
+	counted := l.counted(file)
 	_, err = file.ReadAt(content, 0)
 	leased := filestore.WriterUnknown
 	if !l.NoEvents {
 		leased = askForLease(file, now.Device)
 	}
 	seesAllWriters := isLocalDisk(file, now.Device)
-	_ = file.Close() // before the events are counted, or this would be one of the file's users
+	_ = counted.Close() // before the events are counted, or this would be one of the file's users
 	if errors.Is(err, io.EOF) || now.Changed != info.Changed || !sameContent(now, info) {
 		err = filestore.ErrChanged
 	}

@@ -26,6 +26,7 @@ type events struct {
 	queue  *os.File // nil until a folder is followed, and again once Notify has ended
 	fd     int
 	ended  bool
+	mask   uint32
 	buffer []byte
 	// changed is Notify's callback. Until it is set, missed says that an event has come.
 	changed func(path string)
@@ -91,11 +92,11 @@ func (l *FS) follow(path string) (*followedFolder, error) {
 	if running, err := e.start(); !running {
 		return nil, err
 	}
-	mask := uint32(folderEvents)
+	e.mask = folderEvents
 	if l.CountOpens {
-		mask |= openEvents
+		e.mask |= openEvents
 	}
-	watch, err := unix.InotifyAddWatch(e.fd, path+"/", mask)
+	watch, err := unix.InotifyAddWatch(e.fd, path+"/", e.mask)
 	if err != nil {
 		return nil, &os.PathError{Op: "watch", Path: path, Err: err}
 	}
@@ -167,6 +168,14 @@ func (e *events) stop() {
 	}
 }
 
+// takeAfter makes a call, and handles its events before any other call can cause more.
+func (e *events) takeAfter(call func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	call()
+	e.drain()
+}
+
 // drain handles every event in the queue.
 func (e *events) drain() {
 	for e.queue != nil {
@@ -215,7 +224,19 @@ func (e *events) handle(at entryName, mask, cookie uint32) {
 			e.report(path)
 		}
 		e.reportAll(folder.links[at.name])
+		if mask == unix.IN_CREATE|unix.IN_ISDIR && at.name[0] != '.' && len(folder.paths) > 0 {
+			e.watchNewFolder(folder.paths[len(folder.paths)-1], at.name)
+		}
 		e.history.record(at, path, mask, cookie)
+	}
+}
+
+// watchNewFolder starts a new folder's history at once, because a listing may get there
+// only after its first files are written. Its events are reported once it is followed.
+func (e *events) watchNewFolder(parent, name string) {
+	path := filestore.Join(parent, name)
+	if watch, err := unix.InotifyAddWatch(e.fd, path, e.mask); err == nil && e.folders[watch] == nil {
+		e.folders[watch] = &followedFolder{links: map[string][]string{}}
 	}
 }
 

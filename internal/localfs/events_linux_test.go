@@ -2,6 +2,7 @@ package localfs
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"testing"
@@ -69,6 +70,27 @@ func TestEventsShowWhatWritersDo(t *testing.T) {
 	expect.NoError(t, os.Link(dir+"/c", elsewhere+"/c"))
 	written(t, elsewhere+"/c", "changed without an event")
 	check("changed unseen", "c", filestore.Activity{Sessions: 2})
+}
+
+func TestNewFolderHasAHistoryBeforeItIsFollowed(t *testing.T) {
+	local, dir := followed(t)
+	expect.NoError(t, os.Mkdir(dir+"/new", 0o777))
+	local.LostWrites() // takes the events so far, as Notify would
+	info := written(t, dir+"/new/a", "1")
+	expect.NoError(t, local.Follow(dir+"/new"))
+	expect.Equal(t, local.events.activity(info, filestore.WriterUnknown), filestore.Activity{Writer: filestore.WriterClosed, Created: true, Sessions: 1})
+}
+
+func TestOurOwnReadsLeaveNoFileInUse(t *testing.T) {
+	local, dir := followed(t)
+	info := written(t, dir+"/a", "1")
+	first, err := local.Open(t.Context(), info)
+	expect.NoError(t, err)
+	expect.NoError(t, os.Chmod(info.Path, 0o600)) // an event between the two opens, and none between the closes
+	second, err := local.Open(t.Context(), info)
+	expect.NoError(t, err)
+	expect.NoError(t, errors.Join(first.Close(), second.Close()))
+	expect.Equal(t, local.events.activity(info, filestore.WriterUnknown).InUse, false)
 }
 
 func TestWriteToADeletedFileIsReported(t *testing.T) {

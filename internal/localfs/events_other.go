@@ -25,6 +25,7 @@ func (*events) activity(filestore.Info, filestore.Writer) filestore.Activity {
 	return filestore.Activity{}
 }
 func (*events) watchDeleted(_, _ string) {}
+func (*events) takeAfter(call func())    { call() }
 
 // LostWrites implements filestore.Mutable.
 func (*FS) LostWrites() []string { return nil }

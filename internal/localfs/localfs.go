@@ -50,15 +50,36 @@ func (l *FS) Traits() filestore.Traits {
 func (*FS) Stat(_ context.Context, path string) (filestore.Info, error) { return stat(path) }
 
 // Open implements filestore.Store. The file may have grown since info was taken.
-func (*FS) Open(_ context.Context, info filestore.Info) (filestore.Content, error) {
-	file, now, err := open(contentPath(info))
+func (l *FS) Open(_ context.Context, info filestore.Info) (filestore.Content, error) {
+	opened, now, err := open(contentPath(info))
 	if err != nil {
 		return nil, err
 	}
+	file := l.counted(opened)
 	if now.ID != info.ID || now.Size < info.Size {
 		return nil, errors.Join(filestore.ErrChanged, file.Close())
 	}
 	return file, nil
+}
+
+// counted keeps the count of a file's users right. The system merges an event with an
+// equal one just before it, so each of our own opens and closes is taken from the queue at once.
+func (l *FS) counted(file filestore.Content) filestore.Content {
+	if !l.CountOpens {
+		return file
+	}
+	l.events.takeAfter(func() {})
+	return countedFile{file, &l.events}
+}
+
+type countedFile struct {
+	filestore.Content
+	events *events
+}
+
+func (f countedFile) Close() (err error) {
+	f.events.takeAfter(func() { err = f.Content.Close() })
+	return err
 }
 
 func contentPath(info filestore.Info) string { return cmp.Or(info.Target, info.Path) }

@@ -55,6 +55,7 @@ func TestFinished(t *testing.T) {
 		"closed after a full buffer":         {Watching, Observation{Activity: copiedIn, End: midLine, Size: 4096, Quiet: settled}, false},
 		"closed within a quoted cell":        {Watching, Observation{Activity: copiedIn, End: End{Malformed: true}, Quiet: settled}, false},
 		"closed with a hole":                 {Watching, Observation{Activity: copiedIn, End: End{Hole: true}, Quiet: settled}, false},
+		"closed, with a few NUL bytes":       {Watching, Observation{Activity: copiedIn, End: End{Hole: true, ShortHole: true}, Quiet: settled}, true},
 		"older log with a leading hole":      {Watching, Observation{Activity: leased, End: End{Hole: true, LeadingHole: true}, Quiet: settled}, true},
 		"ranges with the first one missing":  {Watching, Observation{Activity: reopened, End: End{Hole: true, LeadingHole: true}, Quiet: settled}, false},
 		"reopened, mid-line":                 {Watching, Observation{Activity: reopened, End: midLine, Quiet: settled}, false},

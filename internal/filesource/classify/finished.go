@@ -23,7 +23,7 @@ func (p Policy) Finished(o *Observation) bool {
 		return true
 	case o.Activity.Renamed:
 		// A file can be renamed in from elsewhere while its writer still has it.
-		return writer == filestore.WriterClosed || !o.endsAtBuffer() && (!o.End.Hole || o.End.LeadingHole)
+		return writer == filestore.WriterClosed || !o.endsAtBuffer() && (!o.End.missesRange() || o.End.LeadingHole)
 	case p.Mode == Resumable:
 		return writer == filestore.WriterClosed || !p.looksPaused(o)
 	case !p.settled(o):
@@ -42,8 +42,10 @@ func (p Policy) looksPaused(o *Observation) bool {
 	if o.End.LeadingHole { // copytruncate leaves one for good, but a download's first range may also come last
 		return o.Activity.Created && p.writtenInBursts(o)
 	}
-	return o.End.Hole || o.End.Malformed || o.endsAtBuffer() || o.End.MidLine && p.writtenInBursts(o)
+	return o.End.missesRange() || o.End.Malformed || o.endsAtBuffer() || o.End.MidLine && p.writtenInBursts(o)
 }
+
+func (e End) missesRange() bool { return e.Hole && !e.ShortHole }
 
 func (o *Observation) endsAtBuffer() bool { return o.End.MidLine && o.Size%writeBuffer == 0 }
 

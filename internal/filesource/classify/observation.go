@@ -156,4 +156,7 @@ type End struct {
 	// Hole says that a run of NUL bytes comes next. LeadingHole says that this run is at
 	// the very start of the file, and that data follows it.
 	Hole, LeadingHole bool
+	// ShortHole says that the run is shorter than a disk block. That is more often binary
+	// data than a range that is missing.
+	ShortHole bool
 }

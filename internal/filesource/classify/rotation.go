@@ -27,7 +27,7 @@ func (p Policy) rotatedCopy(o *Observation) (action Action, decided bool) {
 	switch {
 	case !finished && first.Verb == Observe:
 		return first, true
-	case o.Layout != Text && !(finished && quiet), !quiet && !p.overdue(o):
+	case o.Layout != Text && (!finished || !quiet), !quiet && !p.overdue(o):
 		return p.wait(o), true
 	case o.lacks(Head):
 		return observe(Head), true
