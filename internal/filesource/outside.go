@@ -27,7 +27,7 @@ func (r *round) findOutsideRotations(ctx context.Context) (found []discover.File
 	for i := range r.listing.Files {
 		f := &r.listing.Files[i]
 		e, known := r.ledger.Get(f.Path)
-		if known && f.Root.MayRotateOutside(f.Path) && (r.Assignment != nil || e.ID != f.ID || e.Version != f.Version() && r.vacated(ctx, f.Root, &e)) {
+		if known && f.Root.MayRotateOutside(f.Path) && (r.Assignment != nil || e.ID != f.ID || e.Version != f.Version() && r.mayBeVacated(ctx, f.Root, &e)) {
 			consider(f.Path)
 		}
 	}
@@ -67,7 +67,7 @@ func (r *round) outsideRotationsOf(ctx context.Context, root *discover.Root, ori
 	entries := r.rotationGroup(original)
 	displaced := slices.DeleteFunc(slices.Clone(entries), func(e ledger.Entry) bool {
 		renamed := slices.ContainsFunc(candidates, func(f discover.File) bool { return f.ID == e.ID })
-		return e.Is(ledger.Removing) || e.Records == 0 || renamed || !r.vacated(ctx, root, &e)
+		return e.Is(ledger.Removing) || e.Records == 0 || renamed || !r.mayBeVacated(ctx, root, &e)
 	})
 	var continued, unknown []discover.File
 	for _, f := range candidates {

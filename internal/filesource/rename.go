@@ -41,6 +41,8 @@ func (r *round) followRename(ctx context.Context, f *discover.File) {
 		from := e.Key
 		e.Key, e.Gone = f.Path, 0
 		r.ledger.Move(from, e)
+		// The file may have been truncated before it was renamed, so a copy may yet need the entry.
+		r.ledger.MarkSeen(f.Path, f.Version())
 		return
 	}
 }

@@ -94,9 +94,9 @@ func (r *round) originalIsNew(ctx context.Context, f *discover.File) bool {
 
 // compareOriginal fills in how a file relates to an entry that it may be a copy of.
 func (r *round) compareOriginal(ctx context.Context, f *discover.File, original *classify.Original) (err error) {
-	original.Compared, original.Vacated = true, r.vacated(ctx, f.Root, &original.Entry)
-	if !original.Vacated {
-		return nil
+	original.Compared = true
+	if original.Vacated, err = r.vacated(ctx, f.Root, &original.Entry); err != nil || !original.Vacated {
+		return err
 	}
 	// A truncation leaves a file at the entry's path. A removal does not.
 	_, statErr := f.Root.Stat(ctx, original.Path())
@@ -106,30 +106,39 @@ func (r *round) compareOriginal(ctx context.Context, f *discover.File, original 
 	return err
 }
 
-// vacated reports whether an entry's file has gone, or has lost the bytes that were consumed.
-func (r *round) vacated(ctx context.Context, root *discover.Root, e *ledger.Entry) bool {
+// vacated reports whether an entry's file has gone, or has lost the bytes that were
+// consumed. It fails if the file changes meanwhile, so that the question is put again.
+func (r *round) vacated(ctx context.Context, root *discover.Root, e *ledger.Entry) (bool, error) {
 	if e.Retired() {
-		return true
+		return true, nil
 	}
 	if slices.ContainsFunc(r.jobs, func(j job) bool { return j.entry != nil && j.Path == e.Key }) {
-		return false
+		return false, nil
 	}
 	info, err := root.Stat(ctx, e.Key)
 	if err != nil || discover.VersionOf(info) == e.Version {
-		return errors.Is(err, fs.ErrNotExist)
+		return errors.Is(err, fs.ErrNotExist), nil
 	}
 	f := &discover.File{Info: info, Root: root}
 	head, err := r.observer.head(ctx, f)
-	if err != nil {
-		return false
+	if fileMoved(err) && r.waits() {
+		return true, err
+	} else if err != nil {
+		return false, nil
 	}
 	sameHead, _ := e.Fingerprint.MatchesHead(head)
 	if !sameHead || info.Size < e.Size {
-		return true
+		return true, nil
 	}
 	// The head stays alike behind a long header, or a hole that copytruncate has left.
 	plain := root.Mutable != nil && r.observer.layout(f) == classify.Text && !e.Is(ledger.Transcoded)
-	return plain && !r.observer.sameTail(ctx, f, e.Fingerprint)
+	return plain && !r.observer.sameTail(ctx, f, e.Fingerprint), nil
+}
+
+// mayBeVacated is vacated for a caller that only decides where to look.
+func (r *round) mayBeVacated(ctx context.Context, root *discover.Root, e *ledger.Entry) bool {
+	vacated, _ := r.vacated(ctx, root, e)
+	return vacated
 }
 
 // continueOriginal gives a rotated copy the entry of its original, so that only its rest is read.

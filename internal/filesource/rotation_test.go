@@ -275,3 +275,17 @@ func TestCopiesOfManyLogsOfOneName(t *testing.T) {
 	in.replay()
 	in.expect(append(lines, lines[0], lines[1])...)
 }
+
+// The entry follows its file to the second name, and must still be found by the copy.
+func TestCopytruncateAndThenARename(t *testing.T) {
+	in := newInbox(t)
+	lines := numbered("line", 0, 100)
+	in.write("app.log", text(lines))
+	in.replay()
+	in.write("app.log-20240101", text(lines))
+	in.write("app.log", "new\n")
+	in.rename("app.log", "app.log-20240102")
+	in.write("app.log", "")
+	in.replay()
+	in.expectFinally(append(lines, "new")...)
+}
