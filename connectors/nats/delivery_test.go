@@ -116,7 +116,7 @@ func TestUnconfirmedMessagesThatTheStreamHasRemoved(t *testing.T) {
 				state := crashAfterPublishing(t, strict)
 				outlastWindow(t, url, "out")
 				expect.NoError(t, stream.Purge(t.Context()))
-				expect.Error(t, state.Run(t.Context(), flow.Options{}, strict), "messages 1 to 30", "between 1 and 32", "--on-gap resend", "--on-gap skip")
+				expect.Error(t, state.Run(t.Context(), flow.Options{}, strict), "messages 1 to 30", "between 1 and 32", "OnGap: nats.Resend", "OnGap: nats.Skip")
 				c.output.URL = url + "/out"
 				expect.NoError(t, state.Run(t.Context(), flow.Options{}, publishing(c.output, lines)))
 				info, err := stream.Info(t.Context())
@@ -152,7 +152,7 @@ func TestServerLostAcknowledgedMessages(t *testing.T) {
 			if refill > 0 {
 				expect.NoError(t, run(t.Context(), flow.Options{Name: "other"}, publishing(output, slices.Repeat([]string{foreign}, refill))))
 			}
-			expect.Error(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)), "lost messages", "sequence 10", "--on-gap skip")
+			expect.Error(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)), "lost messages", "sequence 10", "OnGap: nats.Skip")
 			output.OnGap = nats.Skip
 			expect.NoError(t, state.Run(t.Context(), flow.Options{}, publishing(output, first, second)))
 			wantSame(t, ours(t, server.URL, "out"), second)

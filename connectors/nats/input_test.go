@@ -151,7 +151,7 @@ func TestInputStreamChanges(t *testing.T) {
 	expect.NoError(t, publish(js, "in.a", "purged", "3"))
 	expect.NoError(t, stream.Purge(t.Context(), jetstream.WithPurgeKeep(1)))
 	// This pipeline takes no rejects, so the loss stops it unless it is accepted.
-	expect.Error(t, read(), "removed sequences 2 to 2", "--on-gap skip")
+	expect.Error(t, read(), "removed sequences 2 to 2", "OnGap: nats.Skip")
 	input.OnGap = nats.Skip
 	expect.NoError(t, read())
 	input.OnGap = nats.Stop
@@ -171,7 +171,7 @@ func TestInputStreamChanges(t *testing.T) {
 	expect.Error(t, read(), "no stream stores")
 	natstest.CreateStream(t, server.URL, stream.CachedInfo().Config)
 	expect.NoError(t, publish(js, "in.a", "a", "b", "c", "d"))
-	expect.Error(t, read(), "replaced", "--on-gap skip")
+	expect.Error(t, read(), "replaced", "OnGap: nats.Skip")
 	input.OnGap = nats.Skip
 	expect.NoError(t, read())
 	wantSame(t, got.Items(), []string{"1", "3", "a", "b", "c", "d"})

@@ -42,10 +42,13 @@ func (r *round) queueJobs(ctx context.Context) error {
 		return nil
 	}
 	// Renames come first and rotated copies last, so that each file meets its own entry.
+	present := files[:0]
 	for i := range files {
-		r.followRename(ctx, &files[i])
+		if r.followRename(ctx, &files[i]) {
+			present = append(present, files[i])
+		}
 	}
-	files = r.finder.InOrder(files)
+	files = r.finder.InOrder(present)
 	for _, path := range r.listing.Absent {
 		if e, known := r.ledger.Get(path); known && e.Gone == 0 {
 			r.markGone(&e)

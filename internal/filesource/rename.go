@@ -10,9 +10,10 @@ import (
 
 // followRename brings a file together with the entry that it has under another name.
 // If that name still leads to the file, the file takes it. Otherwise the entry moves.
-func (r *round) followRename(ctx context.Context, f *discover.File) {
+// It reports false if the file has moved again meanwhile, and has to be listed anew.
+func (r *round) followRename(ctx context.Context, f *discover.File) bool {
 	if e, _ := r.ledger.Get(f.Path); f.ID == 0 || e.ID == f.ID {
-		return
+		return true
 	}
 	for _, e := range r.ledger.WithID(f.ID) {
 		if e.Quarantined() {
@@ -29,22 +30,26 @@ func (r *round) followRename(ctx context.Context, f *discover.File) {
 			if root := discover.RootOf(r.finder.Roots, e.Key); root != nil && !e.Retired() && (f.Linked || !there.Linked) {
 				f.Info, f.Root = there, root
 				r.ledger.MarkSeen(f.Path, f.Version())
-				return
+				return true
 			}
 		}
-		// Where births are not recorded, a new file may have a deleted one's ID.
-		if head, err := r.observer.head(ctx, f); err == nil && e.Records > 0 {
-			if same, enough := e.Fingerprint.MatchesHead(head); enough && !same {
-				continue
-			}
+		// The file may have been truncated before it was renamed, and then its entry belongs
+		// to a copy. Where births are not recorded, it may also just have a deleted file's ID.
+		head, err := r.observer.head(ctx, f)
+		if fileMoved(err) && r.waits() {
+			r.watcher.Changed(f.Path)
+			return false
+		}
+		if same, _ := e.Fingerprint.MatchesHead(head); err == nil && e.Records > 0 && !same {
+			continue
 		}
 		from := e.Key
 		e.Key, e.Gone = f.Path, 0
 		r.ledger.Move(from, e)
-		// The file may have been truncated before it was renamed, so a copy may yet need the entry.
-		r.ledger.MarkSeen(f.Path, f.Version())
-		return
+		r.ledger.MarkSeen(f.Path, f.Version()) // so that it is not up to date until it has been compared
+		return true
 	}
+	return true
 }
 
 func realPath(path, target string) string {

@@ -39,7 +39,7 @@ func (r *round) relatedByName(f *discover.File) []ledger.Entry {
 	}
 	var related []ledger.Entry
 	// Names with dates are common, so they count only beside a known original.
-	if discover.Counted(uncompressed, original) || len(atOriginal) > 0 {
+	if _, name := filestore.Split(original); discover.Counted(uncompressed, original) || len(atOriginal) > 0 || r.newNames[name] {
 		related = r.ledger.Collect(groupPrefix(original), func(s ledger.Summary) bool {
 			path := ledger.PathOf(s.Key)
 			return path == original || path != f.Path && (path == uncompressed || !s.UpToDate && discover.Original(path) == original)

@@ -276,16 +276,19 @@ func TestCopiesOfManyLogsOfOneName(t *testing.T) {
 	in.expect(append(lines, lines[0], lines[1])...)
 }
 
-// The entry follows its file to the second name, and must still be found by the copy.
 func TestCopytruncateAndThenARename(t *testing.T) {
-	in := newInbox(t)
-	lines := numbered("line", 0, 100)
-	in.write("app.log", text(lines))
-	in.replay()
-	in.write("app.log-20240101", text(lines))
-	in.write("app.log", "new\n")
-	in.rename("app.log", "app.log-20240102")
-	in.write("app.log", "")
-	in.replay()
-	in.expectFinally(append(lines, "new")...)
+	for name, header := range map[string][]string{"short": nil, "long header": numbered("header", 0, 50)} {
+		t.Run(name, func(t *testing.T) {
+			in := newInbox(t)
+			first, second := slices.Concat(header, numbered("line", 0, 100)), slices.Concat(header, []string{"new"})
+			in.write("app.log", text(first))
+			in.replay()
+			in.write("app.log-20240101", text(first))
+			in.write("app.log", text(second))
+			in.rename("app.log", "app.log-20240102")
+			in.write("app.log", "")
+			in.replay()
+			in.expectFinally(slices.Concat(first, second)...)
+		})
+	}
 }
