@@ -10,7 +10,6 @@ import (
 	"github.com/streamer/streamer/internal/base/jsonscan"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
-	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -153,7 +152,7 @@ func (s *structConverter[T]) write(_ context.Context, in *flow.Batch[T], out *fl
 				values[i] = record.Value{}
 			}
 		}
-		block.Columns[c] = parquet.Typed{Column: &record.Computed{Rows: rows, Values: values}, Type: s.field.stored}
+		block.Columns[c] = record.Typed{Column: &record.Computed{Rows: rows, Values: values}, Type: s.field.stored}
 	}
 	if len(s.faults) > 0 {
 		block.Rows = slices.DeleteFunc(slices.Clone(rows), func(row uint32) bool {

@@ -118,7 +118,7 @@ func typeOf(c int, blocks []outputBlock, complete bool) parquet.Type {
 			continue
 		}
 		column := blocks[i].column(c)
-		typed, _ := column.(parquet.Typed)
+		typed, _ := column.(record.Typed)
 		declared = append(declared, typed.Type)
 		for _, v := range column.Gather(&arena, blocks[i].Rows) {
 			if !v.IsEmpty() {
@@ -126,7 +126,7 @@ func typeOf(c int, blocks []outputBlock, complete bool) parquet.Type {
 			}
 		}
 	}
-	declared = slices.Compact(declared)
+	declared = slices.CompactFunc(declared, parquet.Type.Equal)
 	if len(declared) == 1 && declared[0].Kind != "" {
 		return declared[0]
 	}

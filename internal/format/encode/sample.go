@@ -3,7 +3,6 @@ package encode
 import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
-	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -46,7 +45,7 @@ func (h *sample) add(prepared outputBlock) {
 			}
 			values[i] = v.WithText(h.copy(v.Text()))
 		}
-		typed, _ := column.(parquet.Typed)
+		typed, _ := column.(record.Typed)
 		typed.Column = &record.Computed{Rows: rows, Values: values}
 		return typed
 	}

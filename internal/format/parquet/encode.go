@@ -24,12 +24,12 @@ const (
 // holds it exactly.
 type encoder func(dst []byte, v record.Value) ([]byte, bool)
 
-func (t Type) isText() bool { return t.Kind == String || t.Kind == JSON || t.Kind == Bytes }
+func isText(t Type) bool { return t.Kind == String || t.Kind == JSON || t.Kind == Bytes }
 
-// width returns the size of a value in a spool, or 0 if it varies and precedes each value.
-func (t Type) width() int {
+// spooledWidth returns the size of a value in a spool, or 0 if it varies and precedes each value.
+func spooledWidth(t Type) int {
 	switch {
-	case t.isText():
+	case isText(t):
 		return 0
 	case t.Precision > narrowDecimal:
 		return 16
@@ -37,10 +37,10 @@ func (t Type) width() int {
 	return 8
 }
 
-func (t Type) encoder() encoder {
+func encoderFor(t Type) encoder {
 	switch t.Kind {
 	case String, Bytes, JSON:
-		return t.Kind.encodeText
+		return func(dst []byte, v record.Value) ([]byte, bool) { return encodeText(t.Kind, dst, v) }
 	case Bool:
 		return word(func(v record.Value) (int64, bool) { return v.Digits(), v.Kind() == record.Bool })
 	case Int32, Int64:
@@ -84,7 +84,7 @@ func word(convert func(record.Value) (int64, bool)) encoder {
 	}
 }
 
-func (k Kind) encodeText(dst []byte, v record.Value) ([]byte, bool) {
+func encodeText(k Kind, dst []byte, v record.Value) ([]byte, bool) {
 	start := len(dst) + 4
 	dst = append(dst, 0, 0, 0, 0)
 	switch {
@@ -185,7 +185,7 @@ func decimalEncoder(t Type) encoder {
 			low, borrow = bits.Sub64(0, low, 0)
 			high = -high - borrow
 		}
-		if t.width() == 8 {
+		if spooledWidth(t) == 8 {
 			return binary.LittleEndian.AppendUint64(dst, low), fits
 		}
 		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, high), low), fits

@@ -35,7 +35,7 @@ func Infer(values []record.Value, complete bool) Type {
 		candidates = exactTypes(values, complete)
 	}
 	for _, candidate := range candidates {
-		encode, room := candidate.encoder(), make([]byte, 0, 16)
+		encode, room := encoderFor(candidate), make([]byte, 0, 16)
 		if !slices.ContainsFunc(values, func(v record.Value) bool { _, ok := encode(room, v); return !ok }) {
 			return candidate
 		}

@@ -91,7 +91,7 @@ func (n *node) allLeaves() []*node {
 // column builds a top-level field's column from the page slices of each of its leaves.
 func (n *node) column(leaves [][]pageSlice, rows []uint32) record.Column {
 	if n.form == scalar && !n.repeated {
-		return Typed{flatColumn(leaves[0]), n.stored}
+		return record.Typed{Column: flatColumn(leaves[0]), Type: n.stored}
 	}
-	return Typed{&record.Computed{Rows: rows, Values: assemble(n, leaves, len(rows))}, Type{Kind: JSON}}
+	return record.Typed{Column: &record.Computed{Rows: rows, Values: assemble(n, leaves, len(rows))}, Type: Type{Kind: JSON}}
 }

@@ -45,7 +45,7 @@ func Seal(file io.Writer, spool io.Reader) error {
 		var columns errgroup.Group
 		columns.SetLimit(runtime.GOMAXPROCS(0))
 		for c, column := range writer.ColumnWriters() {
-			columns.Go(func() error { return flow.Guard(func() error { return table.Types[c].write(column, round[c]) }) })
+			columns.Go(func() error { return flow.Guard(func() error { return writeValues(table.Types[c], column, round[c]) }) })
 		}
 		if err := columns.Wait(); err != nil {
 			return err

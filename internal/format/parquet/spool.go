@@ -33,7 +33,7 @@ type Spooler struct {
 func NewSpooler(table Table) *Spooler {
 	s := &Spooler{table: table}
 	for _, t := range table.Types {
-		s.encoders = append(s.encoders, t.encoder())
+		s.encoders = append(s.encoders, encoderFor(t))
 	}
 	return s
 }
@@ -51,10 +51,10 @@ func (s *Spooler) Append(dst []byte, columns [][]record.Value, rows []uint32) (_
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(rows)))
 	for c, values := range columns {
 		dst = append(dst, 0, 0, 0, 0)
-		first, encode, isText := len(dst), s.encoders[c], s.table.Types[c].isText()
+		first, encode, text := len(dst), s.encoders[c], isText(s.table.Types[c])
 		for _, row := range rows {
 			v := values[row]
-			if v.IsNull() || !isText && v.IsEmpty() {
+			if v.IsNull() || !text && v.IsEmpty() {
 				dst = append(dst, 0)
 				continue
 			}
@@ -78,7 +78,7 @@ func (s *Spooler) Append(dst []byte, columns [][]record.Value, rows []uint32) (_
 // explain returns the cause for rejecting a value that does not fit its column.
 func (s *Spooler) explain(column int, v record.Value) string {
 	name, t := s.table.Names[column], s.table.Types[column]
-	if t.isText() {
+	if isText(t) {
 		return fmt.Sprintf("field %q: %s", name, record.ErrNotUTF8.Error())
 	}
 	return fmt.Sprintf(option.Text("field %q: %s does not fit the Parquet column's type, %s: convert the field with --types or --set, for a new output if the type is to change"),

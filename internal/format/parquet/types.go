@@ -9,56 +9,37 @@
 package parquet
 
 import (
-	"fmt"
 	"math"
 	"math/big"
 	"strconv"
 
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
-// A Kind is a type of column that can be written. Spools and checkpoints store these
-// names, so they must not change.
-type Kind string
+// Type is types.Type.
+type Type = types.Type
 
-// The kinds.
+// Kind is types.Kind.
+type Kind = types.Kind
+
+// The scalar kinds.
 const (
-	String  Kind = "string"
-	JSON    Kind = "json"
-	Bytes   Kind = "binary"
-	Bool    Kind = "boolean"
-	Int32   Kind = "int32"
-	Int64   Kind = "int64"
-	Uint64  Kind = "uint64"
-	Float   Kind = "float"
-	Double  Kind = "double"
-	Decimal Kind = "decimal"
-	Date    Kind = "date"
-	Micros  Kind = "timestamp"
-	Nanos   Kind = "timestamp_ns"
+	String  = types.String
+	JSON    = types.JSON
+	Bytes   = types.Bytes
+	Bool    = types.Bool
+	Int32   = types.Int32
+	Int64   = types.Int64
+	Uint64  = types.Uint64
+	Float   = types.Float
+	Double  = types.Double
+	Decimal = types.Decimal
+	Date    = types.Date
+	Micros  = types.Micros
+	Nanos   = types.Nanos
 )
-
-// A Type is the type of a column. The zero Type means that it is not known yet.
-type Type struct {
-	Kind             Kind
-	Precision, Scale int  `json:",omitempty"` // of a Decimal
-	Zoneless         bool `json:",omitempty"` // a timestamp that is not adjusted to UTC
-}
-
-func (t Type) String() string {
-	if t.Kind == Decimal {
-		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
-	}
-	return string(t.Kind)
-}
-
-// Typed is a column with a declared type, which therefore need not be inferred from its
-// values.
-type Typed struct {
-	record.Column
-	Type Type
-}
 
 // Unsigned returns n as a value, also if it is too large for an int64.
 func Unsigned(n uint64) record.Value {

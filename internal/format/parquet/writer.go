@@ -14,7 +14,7 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-func (t Type) node() pq.Node {
+func leafNode(t Type) pq.Node {
 	switch t.Kind {
 	case String:
 		return pq.String()
@@ -65,8 +65,8 @@ func (o ordered) Fields() []pq.Field { return o.fields }
 func (t Table) newWriter(file io.Writer, first [][]byte) *pq.GenericWriter[any] {
 	root := ordered{Group: pq.Group{}}
 	for c, name := range t.Names {
-		node := t.Types[c].node()
-		if t.Types[c].suitsDictionary(first[c]) {
+		node := leafNode(t.Types[c])
+		if suitsDictionary(t.Types[c], first[c]) {
 			node = pq.Encoded(node, &pq.RLEDictionary)
 		}
 		root.Group[name] = pq.Optional(node)
@@ -87,7 +87,7 @@ func (quickSnappy) Encode(dst, src []byte) ([]byte, error) {
 }
 
 // suitsDictionary reports whether a column's first spooled values repeat.
-func (t Type) suitsDictionary(spooled []byte) bool {
+func suitsDictionary(t Type, spooled []byte) bool {
 	const sample = 2048
 	if !slices.Contains([]Kind{String, JSON, Bytes, Int32, Int64, Date, Micros, Nanos}, t.Kind) {
 		return false
@@ -95,7 +95,7 @@ func (t Type) suitsDictionary(spooled []byte) bool {
 	distinct, count := map[string]bool{}, 0
 	for len(spooled) > 0 && count < sample {
 		var value []byte
-		value, spooled = cutValue(spooled, t.width())
+		value, spooled = cutValue(spooled, spooledWidth(t))
 		if value != nil {
 			distinct[unchecked.String(value)] = true
 			count++
@@ -106,11 +106,11 @@ func (t Type) suitsDictionary(spooled []byte) bool {
 
 var valueBuffers = sync.Pool{New: func() any { return new([1024]pq.Value) }}
 
-// write passes a column's spooled values to parquet-go.
-func (t Type) write(to *pq.ColumnWriter, spooled []byte) error {
+// writeValues passes a column's spooled values to parquet-go.
+func writeValues(t Type, to *pq.ColumnWriter, spooled []byte) error {
 	values := valueBuffers.Get().(*[1024]pq.Value)
 	defer valueBuffers.Put(values)
-	width, kind := t.width(), t.node().Type().Kind()
+	width, kind := spooledWidth(t), leafNode(t).Type().Kind()
 	for len(spooled) > 0 {
 		n := 0
 		for ; len(spooled) > 0 && n < len(values); n++ {
