@@ -50,7 +50,7 @@ func decoderFor(t pq.Type) (Type, decoder) {
 			stored.Kind = Nanos
 		}
 		return stored, ofIntegers(t.Kind(), func(a *record.Arena, n int64) record.Value {
-			return timeValue(a, n/perSecond, n%perSecond*int64(unit))
+			return timeValue(a, n/perSecond, n%perSecond*int64(unit), stored.Zoneless)
 		})
 	case *format.TimeType:
 		unit := annotation.Unit.Value.Duration()
@@ -130,7 +130,7 @@ func decodeDoubles(data encoding.Values) array {
 // decodeInt96 reads Spark's and Impala's timestamp: nanoseconds and a Julian day.
 func decodeInt96(a *record.Arena, parts deprecated.Int96) record.Value {
 	const julian1970 = 2440588
-	return timeValue(a, (int64(parts[2])-julian1970)*secondsPerDay, int64(parts[1])<<32|int64(parts[0]))
+	return timeValue(a, (int64(parts[2])-julian1970)*secondsPerDay, int64(parts[1])<<32|int64(parts[0]), false)
 }
 
 func decodeText(_ *record.Arena, written []byte) record.Value {
@@ -171,26 +171,30 @@ func decodeInterval(a *record.Arena, written []byte) record.Value {
 }
 
 func decodeDate(a *record.Arena, days int64) record.Value {
-	day := timeValue(a, days*secondsPerDay, 0)
-	if day.Kind() != record.Time {
-		return day
+	if infinite := timeValue(a, days*secondsPerDay, 0, false); infinite.Kind() != record.Time {
+		return infinite
 	}
-	return day.WithText(a.Keep(day.Time().AppendFormat(a.Buffer(), time.DateOnly)))
+	return record.NewDate(days)
 }
 
-// timeValue returns a time. Values hold only microseconds, so a time with nanoseconds also
-// gets its exact text.
-func timeValue(a *record.Arena, seconds, nanos int64) record.Value {
+// timeValue returns an instant or a wall-clock time. Values hold only microseconds, so a
+// time with nanoseconds also gets its exact text.
+func timeValue(a *record.Arena, seconds, nanos int64, zoneless bool) record.Value {
 	const farthest = 9e12 // about the range of int64 microseconds; writers encode infinity beyond it
 	switch {
 	case seconds > farthest:
 		return record.NewText("infinity", record.Plain)
 	case seconds < -farthest:
 		return record.NewText("-infinity", record.Plain)
+	case nanos%1000 == 0 && zoneless:
+		return record.NewWallClock(seconds*1e6 + nanos/1000)
 	case nanos%1000 == 0:
 		return record.NewTime(seconds*1e6 + nanos/1000)
 	}
 	exact := time.Unix(seconds, nanos).UTC()
+	if zoneless {
+		return record.NewWallClock(exact.UnixMicro()).WithText(a.Keep(exact.AppendFormat(a.Buffer(), record.WallClockLayout)))
+	}
 	return record.NewTime(exact.UnixMicro()).WithText(a.Keep(exact.AppendFormat(a.Buffer(), time.RFC3339Nano)))
 }
 

@@ -24,7 +24,12 @@ func (l Locale) SortValue(a *Arena, v Value) Value {
 			return Value{}
 		}
 	case Time:
-		return v.WithText("")
+		if l.Zone == nil || v.Traits()&zoneless == 0 {
+			return v.WithText("")
+		}
+		// It sorts by its instant. For Original, the text holds what its clock shows.
+		v.bits, v.text = l.place(v.bits), a.Keep(strconv.AppendInt(a.Buffer(), v.bits, 10))
+		return v
 	case List:
 		return NewJSON(a.Text(v))
 	}
@@ -51,13 +56,17 @@ func mayBeTime(text string) bool {
 	return false
 }
 
-// Original returns the text from which SortValue made a time. It returns other values
-// unchanged.
+// Original returns the text, date or wall-clock time from which SortValue made an instant.
+// It returns other values unchanged.
 func (v Value) Original() Value {
-	if v.kind == Time && v.text != "" {
-		return NewCell(v.text, v.Traits())
+	switch {
+	case v.kind != Time || v.text == "":
+		return v
+	case v.Traits()&zoneless != 0:
+		v.bits, _ = strconv.ParseInt(v.text, 10, 64)
+		return v.WithText("")
 	}
-	return v
+	return NewCell(v.text, v.Traits())
 }
 
 // CompareSortValues compares two results of SortValue. It agrees with AppendOrderKey.

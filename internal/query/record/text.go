@@ -3,7 +3,6 @@ package record
 import (
 	"math"
 	"strconv"
-	"time"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
 	"github.com/streamer/streamer/internal/base/unchecked"
@@ -37,7 +36,7 @@ func (v Value) AppendText(dst []byte) []byte {
 	case Bool:
 		return strconv.AppendBool(dst, v.bits != 0)
 	case Time:
-		return v.Time().AppendFormat(dst, time.RFC3339Nano)
+		return v.Time().AppendFormat(dst, v.layout())
 	}
 	return dst
 }

@@ -6,9 +6,12 @@ import (
 	"github.com/streamer/streamer/internal/base/option"
 )
 
-// Time returns v as a time, a null, or Bad.
+// Time returns v as an instant, a null, or Bad. A date or a wall-clock time is placed in
+// the locale's zone.
 func (l Locale) Time(v Value) Value {
 	switch {
+	case v.kind == Time && v.Traits()&zoneless != 0:
+		return l.instant(v)
 	case v.kind == Time || v.kind == Bad || v.IsNull():
 		return v
 	case v.IsNumber():
@@ -71,7 +74,7 @@ func (l Locale) compose(year, month, day int, clock *timeParts) (Value, bool) {
 	}
 	seconds := daysSince1970(year, month, day)*86400 + int64(clock.hour*3600+clock.minute*60+clock.second-clock.offset)
 	if l.Zone != nil && !clock.hasZone {
-		seconds = time.Date(year, time.Month(month), day, clock.hour, clock.minute, clock.second, 0, l.Zone).Unix()
+		seconds = l.place(seconds*1e6) / 1e6
 	}
 	return NewTime(seconds*1e6 + int64(clock.micros)), true
 }

@@ -28,7 +28,7 @@ const (
 	Big          // an exact number that does not, held as its text
 	Float        // a finite floating-point number
 	Bool
-	Time // microseconds since 1970, in UTC
+	Time // microseconds since 1970: an instant, a date or a wall-clock time
 	JSON // an object, an array or an oversized number, held as valid JSON on one line
 	List // a list of values
 	Bad  // the reason why a record must be rejected, in place of a result
@@ -88,7 +88,7 @@ func NewBool(b bool) Value {
 	return Value{bits: bits, kind: Bool}
 }
 
-// NewTime returns a time, given in microseconds since 1970.
+// NewTime returns an instant, given in microseconds since 1970.
 func NewTime(micros int64) Value { return Value{bits: micros, kind: Time} }
 
 // NewJSON returns an object or array. text must be valid and on one line.
@@ -137,7 +137,7 @@ func (v Value) Digits() int64 { return v.bits }
 // Micros returns a Time's microseconds since 1970.
 func (v Value) Micros() int64 { return v.bits }
 
-// Time returns a Time, in UTC.
+// Time returns a Time, in UTC. Call Locale.Time first if it may have no zone.
 func (v Value) Time() time.Time { return time.UnixMicro(v.bits).UTC() }
 
 // List returns a List's elements.
