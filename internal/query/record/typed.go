@@ -7,15 +7,23 @@ import "github.com/streamer/streamer/internal/query/types"
 type Typed struct {
 	Column
 	Type types.Type
+	// Inferred says that Type is a guess from a sample. An output starts from it, but rescues
+	// a value that does not fit.
+	Inferred bool
 }
 
 // TypeOf returns a column's type, which is unknown unless the column is Typed.
-func TypeOf(column Column) types.Type {
+func TypeOf(column Column) types.Type { return AsTyped(column).Type }
+
+// AsTyped returns a column together with all that is known of its type.
+func AsTyped(column Column) Typed {
+	var typed Typed
 	switch column := column.(type) {
 	case Typed:
-		return column.Type
+		return column
 	case repeated:
-		return TypeOf(column.column)
+		typed = AsTyped(column.column)
 	}
-	return types.Type{}
+	typed.Column = column
+	return typed
 }
