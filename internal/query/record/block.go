@@ -86,7 +86,8 @@ func (b *Block) Index(name string) (int, bool) {
 // Column finds a field: a column, _file, _line, _offset, a JSON member, or a
 // dotted path into one of those. The error is a *MissingField.
 func (b *Block) Column(name string) (Column, error) {
-	if i, ok := b.Index(name); ok {
+	dotted := strings.Contains(name, ".")
+	if i, ok := b.Index(name); ok && (!dotted || b.Objects == nil) {
 		return b.Columns[i], nil
 	}
 	if b.Input != nil {
@@ -100,17 +101,15 @@ func (b *Block) Column(name string) (Column, error) {
 			return positionColumn{b.Input, name == "_offset"}, nil
 		}
 	}
-	flat := memberColumn{b.Objects, name}
-	if b.Objects != nil && slices.Contains(b.Dropped, name) {
-		return Constant{NewAbsent()}, nil
+	column := b.Field(name)
+	if dotted {
+		column = b.path(name)
 	}
-	if dot := strings.LastIndexByte(name, '.'); dot > 0 {
-		if parent, err := b.Column(name[:dot]); err == nil {
-			return pathColumn{parent, name[dot+1:], flat}, nil
-		}
+	if column != nil {
+		return column, nil
 	}
 	if b.Objects != nil {
-		return flat, nil
+		return Constant{NewAbsent()}, nil
 	}
 	return nil, &MissingField{Name: name, Have: b.Schema.names}
 }

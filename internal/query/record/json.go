@@ -100,22 +100,3 @@ func (c memberColumn) Gather(a *Arena, rows []uint32) []Value {
 	}
 	return values
 }
-
-// A pathColumn is a field with a dotted name, such as user.id. Its value is the member of
-// the parent field, or else a top-level member whose own name has the dots.
-type pathColumn struct {
-	parent Column
-	name   string
-	flat   memberColumn
-}
-
-func (c pathColumn) Gather(a *Arena, rows []uint32) []Value {
-	values := a.Values.Take(len(rows))
-	for i, parent := range c.parent.Gather(a, rows) {
-		values[i] = a.Member(parent, c.name)
-		if values[i].kind == Absent && c.flat.objects != nil {
-			values[i] = a.FromJSON(c.flat.objects[rows[i]].Find(c.flat.name))
-		}
-	}
-	return values
-}

@@ -9,9 +9,10 @@ type Dropper struct {
 
 	from, to *Schema
 	kept     []int
+	parents  parentSetters
 }
 
-// Apply returns the block without the fields.
+// Apply returns the block without the fields. A dot in a name has no meaning.
 func (d *Dropper) Apply(a *Arena, b Block) Block {
 	if d.from != b.Schema {
 		d.from, d.kept = b.Schema, nil
@@ -40,9 +41,10 @@ type Setter struct {
 	Name string
 
 	from, to *Schema
+	parents  parentSetters
 }
 
-// Apply returns the block with the field.
+// Apply returns the block with the field. A dot in its name has no meaning.
 func (s *Setter) Apply(a *Arena, b Block, column Column) Block {
 	i, exists := b.Index(s.Name)
 	if !exists {

@@ -54,7 +54,7 @@ func Aggregate(aggregation Aggregation, locale record.Locale) (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
-	project, err := selectEach(outputs)
+	project, err := selectEach(outputs, nil)
 	if err != nil {
 		return Step{}, err
 	}

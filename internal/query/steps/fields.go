@@ -32,11 +32,10 @@ func setEach(list []expr.Named, compute func(*workspace, *record.Block, expr.Nam
 		}
 		return func(w *workspace, block record.Block) (record.Block, error) {
 			for i, named := range list {
-				column, err := compute(w, &block, named)
+				err := w.assign(&block, &setters[i], func(b *record.Block) (record.Column, error) { return compute(w, b, named) })
 				if err != nil {
 					return block, err
 				}
-				block = setters[i].Apply(&w.Arena, block, column)
 			}
 			return block, nil
 		}
@@ -49,11 +48,26 @@ func Select(source string, locale record.Locale) (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
-	return selectEach(list)
+	// In 'user, user.email = EXPR' the second item changes the first, and adds no field.
+	isNested := func(item expr.Named) bool {
+		return item.Assigned && slices.ContainsFunc(list, func(parent expr.Named) bool {
+			return len(parent.Name) < len(item.Name) && record.Refers(item.Name, parent.Name)
+		})
+	}
+	var fields, nested []expr.Named
+	for _, item := range list {
+		if isNested(item) {
+			nested = append(nested, item)
+		} else {
+			fields = append(fields, item)
+		}
+	}
+	return selectEach(fields, nested)
 }
 
-// selectEach returns a step whose records have only the listed fields.
-func selectEach(list []expr.Named) (Step, error) {
+// selectEach returns a step whose records have only the listed fields, with the nested
+// members set in them. All expressions read the step's input.
+func selectEach(list, nested []expr.Named) (Step, error) {
 	schema, err := schemaOf(list)
 	if err != nil {
 		return Step{}, err
@@ -66,10 +80,22 @@ func selectEach(list []expr.Named) (Step, error) {
 				return block, err
 			}
 		}
-		block.Schema, block.Columns, block.Objects, block.Dropped = schema, columns, nil, nil
-		return block, nil
+		selected := record.Block{Schema: schema, Columns: columns, Rows: block.Rows, Input: block.Input, Format: block.Format}
+		for _, named := range nested {
+			if list := selected.ListOnPath(&w.Arena, named.Name); list != "" {
+				return block, fmt.Errorf("--select cannot set %s, as %s is a list: use --set before it", named.Name, list)
+			}
+			column, err := w.compute(&block, named)
+			if err != nil {
+				return block, err
+			}
+			selected.Rows = block.Rows
+			w.put(&selected, &record.Setter{Name: named.Name}, column)
+			block.Rows = selected.Rows
+		}
+		return selected, nil
 	}
-	step := stateless(expressionsOf(list), func() transform { return project })
+	step := stateless(expressionsOf(slices.Concat(list, nested)), func() transform { return project })
 	step.Reads.Others = DropsOthers
 	return step, nil
 }
@@ -103,7 +129,10 @@ func Drop(source string) (Step, error) {
 					return block, err
 				}
 			}
-			return dropper.Apply(&w.Arena, block), nil
+			dropped, failures := dropper.ApplyPaths(&w.Arena, block)
+			w.rejectBad(&block, failures, source)
+			dropped.Rows = block.Rows
+			return dropped, nil
 		}
 	}), nil
 }
