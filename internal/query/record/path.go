@@ -158,5 +158,5 @@ func WithType(column Column, t types.Type) Column {
 	if !t.Known() {
 		return column
 	}
-	return Typed{column, t}
+	return Typed{Column: column, Type: t}
 }
