@@ -50,13 +50,7 @@ func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) er
 	}
 	c.say("pipeline", "%s", s.Name)
 	input := c.checkInputs(ctx)
-	for _, step := range c.steps {
-		if step.is("types") {
-			c.say("step", "--types %s", s.Input.Types)
-		} else {
-			c.say("step", "%v", step.Step)
-		}
-	}
+	planned := c.showPlan()
 	for i, output := range c.outputs {
 		c.checkDestination(ctx, "output", output.destination)
 		if where := s.Outputs[i].Where; where != "" {
@@ -74,7 +68,7 @@ func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) er
 		c.say("note", "only for %s: %v", c.mode, refusal)
 	}
 	if c.problems == 0 {
-		if err := c.preview(ctx, input); err != nil {
+		if err := c.preview(ctx, input, planned); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format/decode"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/operators"
 )
@@ -99,7 +100,7 @@ func (p *Program) newJob(store checkpoint.Store) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	decoder.Project(p.neededColumns(), p.rejects != nil)
+	decoder.Project(p.plan().Columns(), p.rejects != nil)
 	return &Job{program: p, decoder: decoder, started: time.Now(), labels: map[*flow.Stage]StageCounts{}, Pipeline: flow.New(flow.Options{
 		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, MaxMemory: p.maxMemory(), Log: p.log,
 	})}, nil
@@ -107,7 +108,7 @@ func (p *Program) newJob(store checkpoint.Store) (*Job, error) {
 
 // maxMemory returns the limit on the steps' state: by default half of the memory.
 func (p *Program) maxMemory() int64 {
-	if p.spec.MaxMemory > 0 || !slices.ContainsFunc(p.steps, func(s step) bool { return s.stateful() || s.is("lookup") }) {
+	if p.spec.MaxMemory > 0 || !slices.ContainsFunc(p.steps, func(s step) bool { return s.compiled.State != plan.Stateless }) {
 		return int64(p.spec.MaxMemory)
 	}
 	allowed := uint64(math.MaxInt64)

@@ -20,6 +20,7 @@ import (
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/format/decode"
 	"github.com/streamer/streamer/internal/format/encode"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps"
 	"github.com/streamer/streamer/operators"
@@ -113,7 +114,7 @@ func (c *checker) showHeads(ctx context.Context, found []filesource.Found) error
 }
 
 // preview prints the results of the first records, and the bad records among them.
-func (c *checker) preview(ctx context.Context, input filesource.Input) error {
+func (c *checker) preview(ctx context.Context, input filesource.Input, planned plan.Schema) error {
 	quiet := *c.Program
 	quiet.outputs, quiet.totals = nil, new(totals)
 	quiet.log = c.log.WithOptions(zap.IncreaseLevel(max(c.log.Level(), zap.WarnLevel)))
@@ -125,8 +126,9 @@ func (c *checker) preview(ctx context.Context, input filesource.Input) error {
 		return err
 	}
 	results := j.applySteps(sample.Apply(c.read(j.Pipeline, j.decoder, input), j.Pipeline.Stage("sample")))
-	// Without this sink, reading would stop once the table is full, and later rejects go unseen.
-	operators.ToFunc(results, func(record.Block) error { return nil })
+	// This sink also keeps the reading going once the table is full, so that later rejects are seen.
+	var sampled sampledSchema
+	operators.ToFunc(results, sampled.add)
 	var text strings.Builder
 	chunks := terminal.Encoder[record.Block]{Encoder: table}.Encode(first.Apply(results, j.Pipeline.Stage("shown")), flow.Target{Name: "check", Shape: flow.Single})
 	operators.ToFunc(chunks, func(chunk flow.Chunk) error {
@@ -143,6 +145,7 @@ func (c *checker) preview(ctx context.Context, input filesource.Input) error {
 	}
 	s := j.summary()
 	c.say("sample", "%s in, %s out, %s rejected", counted(s.In, "record"), humanize.Comma(s.Out), humanize.Comma(s.Rejected))
+	c.showSchemas(planned, sampled)
 	for _, reject := range rejects[:min(len(rejects), rejectsShown)] {
 		if c.spec.Rejects == "" || reject.WholeFile {
 			c.passes(reject)

@@ -13,6 +13,7 @@ import (
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/format/decode"
 	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps"
 	"github.com/streamer/streamer/internal/state"
@@ -26,7 +27,7 @@ type step struct {
 }
 
 func (s step) is(kinds ...string) bool { return slices.Contains(kinds, s.Kind) }
-func (s step) stateful() bool          { return s.is("agg", "distinct", "sort", "limit") }
+func (s step) stateful() bool          { return s.compiled.State.Saved() }
 
 // filters reports whether the records that the step does not pass on count as filtered.
 func (s step) filters() bool { return s.is("where", "distinct", "sort", "limit") }
@@ -45,6 +46,9 @@ func (p *Program) compileSteps() error {
 		if err != nil {
 			return inStep(s, err)
 		}
+		if p.spec.Cluster != "" && compiled.State.Saved() {
+			return fmt.Errorf("--%[1]s cannot go with --cluster: "+chainAdvice, s.Kind)
+		}
 		p.steps = append(p.steps, step{s, compiled})
 	}
 	if p.spec.Input.Types == "" {
@@ -54,6 +58,7 @@ func (p *Program) compileSteps() error {
 	if err != nil {
 		return fmt.Errorf("--types: %w", err)
 	}
+	compiled.Converts = true
 	// The fields are those that the first --parse makes, if there is one.
 	at := slices.IndexFunc(p.steps, func(s step) bool { return s.is("parse") }) + 1
 	p.steps = slices.Insert(p.steps, at, step{spec.Step{Kind: "types"}, compiled})
@@ -126,7 +131,7 @@ func (p *Program) compileAggregate(s spec.Step) (steps.Step, error) {
 	if s.Agg == "" && s.GroupBy == "" {
 		return steps.Step{}, errors.New("--window, --time, --lateness and --idle need an --agg next to them")
 	}
-	if !p.atomic() && slices.ContainsFunc(p.steps, func(before step) bool { return before.is("agg") && before.Window == "" }) {
+	if p.plan().Updates() && !p.atomic() {
 		return steps.Step{}, errors.New("with state, the aggregate before this one gives a group again whenever it changes, so that would count twice: " +
 			"put both in one --agg, give the first a --window, or use replay without --state")
 	}
@@ -148,33 +153,28 @@ func (p *Program) compileAggregate(s spec.Step) (steps.Step, error) {
 	return steps.Aggregate(steps.Aggregation{GroupBy: string(s.GroupBy), Agg: string(s.Agg), Time: s.Time, Windows: windows}, p.locale)
 }
 
-// ignoresOrder reports whether the result is the same if the records of several files mix.
-func (p *Program) ignoresOrder() bool {
-	first := slices.IndexFunc(p.steps, step.stateful)
-	if first < 0 {
-		return false
+// plan returns what the steps declare.
+func (p *Program) plan() plan.Plan {
+	declared := make(plan.Plan, len(p.steps))
+	for i, s := range p.steps {
+		declared[i] = s.compiled.Step
 	}
-	s := p.steps[first]
-	if p.atomic() {
-		return s.is("agg", "sort")
-	}
-	// Between checkpoints the files cannot be put back in order.
-	return p.mode == Run && s.is("agg") && steps.Aggregation{Agg: string(s.Agg), Time: s.Time}.Commutes()
+	return declared
 }
 
-// neededColumns returns a test that is true of the input columns that a step
-// reads. It returns nil, for all columns, unless a step drops those that it does
-// not name, because an output reads every field that reaches it.
-func (p *Program) neededColumns() func(column string) bool {
-	var fields []string
-	for _, s := range p.steps {
-		fields = append(fields, s.compiled.Reads.Fields...)
-		switch s.compiled.Reads.Others {
-		case steps.DropsOthers:
-			return record.ReferredBy(fields...)
-		case steps.ReadsOthers:
-			return nil
-		}
-	}
+// planInput tells the file source what the plan lets it skip and mix.
+func (p *Program) planInput() error {
+	p.files.Partitions, p.files.Interleave = p.plan().Folders(), p.ignoresOrder()
 	return nil
+}
+
+// ignoresOrder reports whether the result is the same if the records of several files mix.
+func (p *Program) ignoresOrder() bool {
+	order := p.plan().Order()
+	if p.atomic() {
+		return order != plan.NeedsOrder
+	}
+	// Across checkpoints the files cannot be put back in order. In run, the order then decides
+	// only which commit a change falls in, and that depends on timing anyway.
+	return p.mode == Run && order == plan.IgnoresOrder
 }

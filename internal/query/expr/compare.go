@@ -7,6 +7,7 @@ import (
 
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // An outcome is the result of comparing two values. A comparison operator is represented
@@ -51,6 +52,13 @@ func (c *compiler) comparison(holds outcome, left, right node) node {
 	if left.constant != nil && right.constant == nil {
 		left, right, holds = right, left, holds.mirrored()
 	}
+	result := c.compare(holds, left, right)
+	result.typeOf, result.terms = always(types.Bool), c.term(holds, left, right)
+	return result
+}
+
+// compare compiles a comparison whose constant, if it has one, is on the right.
+func (c *compiler) compare(holds outcome, left, right node) node {
 	if right.constant == nil {
 		return node{isBool: true, eval: func(s *scope, rows []uint32) []record.Value {
 			lefts, rights, results := left.eval(s, rows), right.eval(s, rows), s.Values.Take(len(rows))
@@ -152,8 +160,7 @@ func compareToLiteral(locale record.Locale, literal record.Value, ordering bool)
 		return general, false
 	}
 	// If the literal is a date, compare as times, however the value is spelled.
-	moment, isDate := locale.TryTime(literal)
-	isDate = isDate && moment.Kind() == record.Time && (ordering || len(literal.Text()) >= len("2006-01-02"))
+	moment, isDate := dateLiteral(locale, literal, ordering)
 	return func(s *scope, v record.Value) (outcome, record.Value) {
 		got, bad := general(s, v)
 		if isDate {
@@ -169,6 +176,15 @@ func compareToLiteral(locale record.Locale, literal record.Value, ordering bool)
 		}
 		return got, bad
 	}, !isDate
+}
+
+// dateLiteral returns the time that a text literal stands for in a comparison, if any.
+func dateLiteral(locale record.Locale, literal record.Value, ordering bool) (record.Value, bool) {
+	if !literal.IsText() {
+		return literal, false
+	}
+	moment, ok := locale.TryTime(literal)
+	return moment, ok && moment.Kind() == record.Time && (ordering || len(literal.Text()) >= len("2006-01-02"))
 }
 
 // unlessBad returns got, or the outcome 0 if v is Bad.

@@ -7,6 +7,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // node compiles a syntax tree.
@@ -83,7 +84,8 @@ func constant(value record.Value) node {
 	column := record.Constant{Value: value}
 	return node{
 		constant: &value, isText: value.IsText(),
-		eval: func(s *scope, rows []uint32) []record.Value { return column.Gather(s.Arena, rows) },
+		typeOf: func([]types.Type) types.Type { return typeOfLiteral(value) },
+		eval:   func(s *scope, rows []uint32) []record.Value { return column.Gather(s.Arena, rows) },
 	}
 }
 
@@ -92,8 +94,10 @@ func (c *compiler) field(name string) node {
 	if i < 0 {
 		i, c.fields = len(c.fields), append(c.fields, &field{name: name})
 	}
+	c.fields[i].required = c.fields[i].required || !c.optional
 	return node{
 		field:  name,
+		typeOf: func(fields []types.Type) types.Type { return fields[i] },
 		column: func(s *scope) record.Column { return s.columns[i] },
 		eval:   func(s *scope, rows []uint32) []record.Value { return s.columns[i].Gather(s.Arena, rows) },
 	}
@@ -173,7 +177,7 @@ func (c *compiler) applyTo(at ast.Node, f function, arguments []node) (node, err
 			return node{}, c.errorf(at, "%v", err)
 		}
 	}
-	result := node{eval: f.vectorize(arguments), elements: f.elements, isText: f.givesText}
+	result := node{eval: f.vectorize(arguments), elements: f.elements, isText: f.givesText, typeOf: f.typeOfCall(arguments)}
 	if !allConstant {
 		return result, nil
 	}
@@ -181,7 +185,9 @@ func (c *compiler) applyTo(at ast.Node, f function, arguments []node) (node, err
 	if value.Kind() == record.Bad {
 		return node{}, c.errorf(at, "%s", value.Text())
 	}
-	return constant(value), nil
+	folded := constant(value)
+	folded.typeOf = result.typeOf
+	return folded, nil
 }
 
 func (c *compiler) binary(n *ast.BinaryNode) (node, error) {
@@ -192,7 +198,10 @@ func (c *compiler) binary(n *ast.BinaryNode) (node, error) {
 		}
 		return shortCircuit(c.comparison(greater|equal, parts[0], parts[1]), c.comparison(less|equal, parts[0], parts[2]), true), nil
 	}
+	outer := c.optional
+	c.optional = outer || n.Operator == "??"
 	sides, err := c.nodes(n.Left, n.Right)
+	c.optional = outer
 	if err != nil {
 		return node{}, err
 	}

@@ -20,6 +20,8 @@ type Expr struct {
 // A field is a record field that an expression reads.
 type field struct {
 	name string
+	// required is set if the field is used outside ??, so that a file must have it.
+	required bool
 	// evaluated is set once the expression has run on a record, and seen once a record has had
 	// the field. NeverSeen compares them.
 	seen, evaluated atomic.Bool
@@ -31,6 +33,9 @@ type evalFunc func(s *scope, rows []uint32) []record.Value
 // A node is a compiled subexpression, and what the compiler knows about it.
 type node struct {
 	eval evalFunc
+	// typeOf takes the types of Expr.fields.
+	typeOf typeRule
+	terms  leadingTerms
 	// elements, if set, is a faster eval for a node that gives lists. It returns all their
 	// elements in one slice, and the length of each list.
 	elements func(s *scope, rows []uint32) (flat []record.Value, lengths []uint32)
@@ -71,7 +76,10 @@ func (e *Expr) bind(a *record.Arena, block *record.Block) (*scope, error) {
 	for i, f := range e.fields {
 		column, err := block.Column(f.name)
 		if err != nil {
-			return nil, err
+			if f.required {
+				return nil, err
+			}
+			column = record.Constant{Value: record.NewAbsent()}
 		}
 		s.columns[i] = column
 		if !f.seen.Load() && len(block.Rows) > 0 {

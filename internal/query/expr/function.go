@@ -69,6 +69,8 @@ type function struct {
 	optional  int  // how many of the last params may be left out
 	variadic  bool // the last param may repeat
 	givesText bool
+	// gives, unless nil, returns the type of a result that is not text.
+	gives typeRule
 	// ifNull is the result when an argument that is not an anyParam is null.
 	ifNull record.Value
 	// call computes the result for one row. Its arguments are converted, and none is Bad.

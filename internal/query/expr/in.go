@@ -1,10 +1,13 @@
 package expr
 
-import "github.com/streamer/streamer/internal/query/record"
+import (
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
+)
 
 // isIn returns the operator `in`.
 func isIn(locale record.Locale) function {
-	return function{params: []param{anyParam, anyParam}, call: hasElement, prepare: func(f *function, arguments []node) error {
+	return function{params: []param{anyParam, anyParam}, gives: always(types.Bool), call: hasElement, prepare: func(f *function, arguments []node) error {
 		if list := arguments[1].constant; list != nil && list.Kind() == record.List {
 			f.call = amongLiterals(locale, list.List())
 		}

@@ -6,11 +6,12 @@ import (
 
 	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 var listFunctions = map[string]function{
-	"split": {params: []param{textParam, textParam, wholeParam}, optional: 1, call: split, prepare: prepareSplit},
-	"words": {params: []param{textParam}, call: func(s *scope, args []record.Value) record.Value {
+	"split": {params: []param{textParam, textParam, wholeParam}, optional: 1, gives: listOfTexts, call: split, prepare: prepareSplit},
+	"words": {params: []param{textParam}, gives: listOfTexts, call: func(s *scope, args []record.Value) record.Value {
 		words := s.Values.Take(len(args[0].Text())/2 + 1)[:0]
 		for word := range strings.FieldsSeq(args[0].Text()) {
 			words = append(words, record.NewText(word, 0))
@@ -28,9 +29,9 @@ var listFunctions = map[string]function{
 		}
 		return record.NewText(s.Keep(text), 0)
 	}},
-	"first": {params: []param{listParam}, call: func(_ *scope, args []record.Value) record.Value { return element(args[0].List(), 0) }},
-	"last":  {params: []param{listParam}, call: func(_ *scope, args []record.Value) record.Value { return element(args[0].List(), -1) }},
-	"len": {params: []param{anyParam}, call: func(s *scope, args []record.Value) record.Value {
+	"first": {params: []param{listParam}, gives: elementType, call: func(_ *scope, args []record.Value) record.Value { return element(args[0].List(), 0) }},
+	"last":  {params: []param{listParam}, gives: elementType, call: func(_ *scope, args []record.Value) record.Value { return element(args[0].List(), -1) }},
+	"len": {params: []param{anyParam}, gives: always(types.Int64), call: func(s *scope, args []record.Value) record.Value {
 		switch value := args[0]; value.Kind() {
 		case record.List:
 			return record.NewInt(int64(len(value.List())))
@@ -42,12 +43,12 @@ var listFunctions = map[string]function{
 	}},
 }
 
-var makeList = function{params: []param{anyParam}, variadic: true, call: func(s *scope, args []record.Value) record.Value {
+var makeList = function{params: []param{anyParam}, variadic: true, gives: listType, call: func(s *scope, args []record.Value) record.Value {
 	return record.NewList(s.clone(args))
 }}
 
 // index is value[key]: an element, counted from the end if negative, or a member.
-var index = function{params: []param{anyParam, anyParam}, call: func(s *scope, args []record.Value) record.Value {
+var index = function{params: []param{anyParam, anyParam}, gives: elementType, call: func(s *scope, args []record.Value) record.Value {
 	if args[0].IsEmpty() || args[0].Kind() == record.JSON && args[0].Text()[0] == '{' {
 		return s.Member(args[0], s.Text(args[1]))
 	}
@@ -72,7 +73,7 @@ func element(list []record.Value, i int) record.Value {
 }
 
 // slice is value[from:to], of a list or of the characters of a text.
-var slice = function{params: []param{anyParam, anyParam, anyParam}, call: func(s *scope, args []record.Value) record.Value {
+var slice = function{params: []param{anyParam, anyParam, anyParam}, gives: sliceType, call: func(s *scope, args []record.Value) record.Value {
 	bounds := [2]int{0, 1 << 30}
 	for i, argument := range args[1:] {
 		if bound := Whole(s.Locale, argument); bound.IsNumber() {

@@ -1,6 +1,9 @@
 package expr
 
-import "github.com/streamer/streamer/internal/query/record"
+import (
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
+)
 
 // This file implements and, or, ?: and ??. Each branch is evaluated only on the rows
 // that reach it, so `qty != 0 and price / qty > 2` never divides by zero.
@@ -78,19 +81,27 @@ func (s *scope) clone(values []record.Value) []record.Value {
 // shortCircuit compiles `and` or `or`. right is evaluated for the rows in which left
 // equals undecided, which is true for `and` and false for `or`.
 func shortCircuit(left, right node, undecided bool) node {
-	return node{isBool: true, eval: func(s *scope, rows []uint32) []record.Value {
+	var terms leadingTerms
+	if undecided {
+		terms = left.terms.and(right.terms)
+	}
+	return node{isBool: true, typeOf: always(types.Bool), terms: terms, eval: func(s *scope, rows []uint32) []record.Value {
 		results := left.evalBool(s, rows)
 		if !left.isBool {
 			results = s.clone(results) // the slice may belong to a column
 		}
+		// Nothing points into what the right side takes, so a long chain reuses that memory.
+		values, indexes := s.Values.Mark(), s.Rows.Mark()
 		evalAt(s, results, rows, indexesOf(s, results, undecided), right.evalBool)
+		s.Values.Release(values)
+		s.Rows.Release(indexes)
 		return results
 	}}
 }
 
 // conditional compiles the operator ?:.
 func conditional(condition, then, otherwise node) node {
-	return node{isText: then.isText && otherwise.isText, eval: func(s *scope, rows []uint32) []record.Value {
+	return node{isText: then.isText && otherwise.isText, typeOf: typeOfEither(then, otherwise), eval: func(s *scope, rows []uint32) []record.Value {
 		holds := condition.evalBool(s, rows)
 		results := s.clone(holds)
 		evalAt(s, results, rows, indexesOf(s, holds, true), then.eval)
@@ -102,7 +113,7 @@ func conditional(condition, then, otherwise node) node {
 // coalesce compiles the operator ??.
 func coalesce(left, fallback node) node {
 	numeric := fallback.constant != nil && fallback.constant.IsNumber()
-	return node{isText: fallback.isText, eval: func(s *scope, rows []uint32) []record.Value {
+	return node{isText: fallback.isText, typeOf: typeOfEither(left, fallback), eval: func(s *scope, rows []uint32) []record.Value {
 		results, missing := s.clone(left.eval(s, rows)), s.Rows.Take(len(rows))[:0]
 		for i, value := range results {
 			if value.IsEmpty() || numeric && value.IsText() && record.IsNullWord(value.Text()) {

@@ -4,16 +4,17 @@ import (
 	"math"
 
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 var numberFunctions = map[string]function{
 	"number": unaryOperators["+"],
 	"float":  ofFloat(func(x float64) float64 { return x }),
-	"int":    ofNumber(func(n record.Value) record.Value { return roundToward(n, -sign(n)) }),
-	"floor":  ofNumber(func(n record.Value) record.Value { return roundToward(n, -1) }),
-	"ceil":   ofNumber(func(n record.Value) record.Value { return roundToward(n, 1) }),
+	"int":    ofNumber(func(n record.Value) record.Value { return roundToward(n, -sign(n)) }).giving(always(types.Int64)),
+	"floor":  ofNumber(func(n record.Value) record.Value { return roundToward(n, -1) }).giving(always(types.Int64)),
+	"ceil":   ofNumber(func(n record.Value) record.Value { return roundToward(n, 1) }).giving(always(types.Int64)),
 	"abs":    ofNumber(func(n record.Value) record.Value { return record.Multiply(n, record.NewInt(int64(sign(n)))) }),
-	"round": {params: []param{numberParam, wholeParam}, optional: 1, call: func(_ *scope, args []record.Value) record.Value {
+	"round": {params: []param{numberParam, wholeParam}, optional: 1, prepare: prepareRound, call: func(_ *scope, args []record.Value) record.Value {
 		if len(args) == 1 {
 			return record.Round(args[0], 0)
 		}
@@ -24,8 +25,8 @@ var numberFunctions = map[string]function{
 	}},
 	"sqrt": ofFloat(math.Sqrt), "log": ofFloat(math.Log), "log10": ofFloat(math.Log10), "exp": ofFloat(math.Exp),
 	"min": extreme(less), "max": extreme(greater),
-	"bool": {params: []param{anyParam}, call: func(s *scope, args []record.Value) record.Value { return s.Bool(args[0]) }},
-	"is_number": {params: []param{anyParam}, call: func(s *scope, args []record.Value) record.Value {
+	"bool": {params: []param{anyParam}, gives: always(types.Bool), call: func(s *scope, args []record.Value) record.Value { return s.Bool(args[0]) }},
+	"is_number": {params: []param{anyParam}, gives: always(types.Bool), call: func(s *scope, args []record.Value) record.Value {
 		if args[0].IsText() {
 			_, ok := s.TryNumber(args[0])
 			return record.NewBool(ok)
@@ -35,7 +36,7 @@ var numberFunctions = map[string]function{
 }
 
 func ofFloat(f func(float64) float64) function {
-	return ofNumber(func(n record.Value) record.Value { return record.NewFloat(f(n.Float())) })
+	return ofNumber(func(n record.Value) record.Value { return record.NewFloat(f(n.Float())) }).giving(always(types.Double))
 }
 
 func sign(n record.Value) int { return record.CompareNumbers(n, record.NewInt(0)) }
@@ -52,7 +53,7 @@ func roundToward(n record.Value, direction int) record.Value {
 // extreme returns the function min or max. It skips nulls, as the aggregates of the same
 // names do.
 func extreme(better outcome) function {
-	return function{params: []param{anyParam, anyParam}, variadic: true, call: func(s *scope, args []record.Value) (best record.Value) {
+	return function{params: []param{anyParam, anyParam}, variadic: true, gives: extremeType, call: func(s *scope, args []record.Value) (best record.Value) {
 		for _, value := range args {
 			value = s.operand(value)
 			if value.IsNull() {

@@ -6,9 +6,10 @@ import (
 
 	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
-var not = function{params: []param{anyParam}, call: func(s *scope, args []record.Value) record.Value {
+var not = function{params: []param{anyParam}, gives: always(types.Bool), call: func(s *scope, args []record.Value) record.Value {
 	truth := s.Bool(args[0])
 	if truth.Kind() == record.Bad {
 		return truth
@@ -23,25 +24,27 @@ var unaryOperators = map[string]function{
 }
 
 var binaryOperators = map[string]function{
-	"+": {params: []param{anyParam, anyParam}, call: plus},
-	"-": {params: []param{anyParam, anyParam}, call: minus},
-	"*": ofNumbers(record.Multiply), "/": ofNumbers(record.Divide), "%": ofNumbers(record.Remainder),
-	"**": ofNumbers(power), "^": ofNumbers(power),
+	"+":  {params: []param{anyParam, anyParam}, gives: plusType, call: plus},
+	"-":  {params: []param{anyParam, anyParam}, gives: additionType, call: minus},
+	"*":  ofNumbers(record.Multiply).giving(productType),
+	"/":  ofNumbers(record.Divide).giving(always(types.Double)),
+	"%":  ofNumbers(record.Remainder),
+	"**": raise, "^": raise,
 	"contains": contains, "startsWith": textPredicate(strings.HasPrefix), "endsWith": textPredicate(strings.HasSuffix),
 	"matches": matches,
 }
 
 func ofNumber(f func(record.Value) record.Value) function {
-	return function{params: []param{numberParam}, call: func(_ *scope, args []record.Value) record.Value { return f(args[0]) }}
+	return function{params: []param{numberParam}, gives: widened, call: func(_ *scope, args []record.Value) record.Value { return f(args[0]) }}
 }
 
 func ofNumbers(f func(a, b record.Value) record.Value) function {
-	return function{params: []param{numberParam, numberParam}, call: func(_ *scope, args []record.Value) record.Value { return f(args[0], args[1]) }}
+	return function{params: []param{numberParam, numberParam}, gives: widened, call: func(_ *scope, args []record.Value) record.Value { return f(args[0], args[1]) }}
 }
 
 // textPredicate returns a function that tests two texts. It is false if either is null.
 func textPredicate(holds func(text, part string) bool) function {
-	return function{params: []param{textParam, textParam}, ifNull: record.NewBool(false), call: func(_ *scope, args []record.Value) record.Value {
+	return function{params: []param{textParam, textParam}, ifNull: record.NewBool(false), gives: always(types.Bool), call: func(_ *scope, args []record.Value) record.Value {
 		return record.NewBool(holds(args[0].Text(), args[1].Text()))
 	}}
 }
@@ -67,10 +70,18 @@ var contains = func() function {
 
 func negate(n record.Value) record.Value { return record.Multiply(n, record.NewInt(-1)) }
 
+const maxExactExponent = 64
+
+var raise = func() function {
+	f := ofNumbers(power)
+	f.prepare = preparePower
+	return f
+}()
+
 // power implements **. It is exact for small whole exponents.
 func power(base, exponent record.Value) record.Value {
 	times, whole := exponent.Int()
-	if !whole || times < 0 || times > 64 {
+	if !whole || times < 0 || times > maxExactExponent {
 		return record.NewFloat(math.Pow(base.Float(), exponent.Float()))
 	}
 	result := record.NewInt(1)
@@ -114,7 +125,7 @@ func (s *scope) isValue(v record.Value) bool {
 // operand returns v as a number or, failing that, a time.
 func (s *scope) operand(v record.Value) record.Value {
 	if v.Kind() == record.Time {
-		return v
+		return s.Time(v)
 	}
 	if !v.IsText() {
 		return s.Number(v)

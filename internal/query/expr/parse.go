@@ -24,6 +24,8 @@ type compiler struct {
 	text   []rune // the expression that is being compiled
 	offset int    // of text in source, in runes
 	fields []*field
+	// optional is set inside an operand of ??, where a missing field is null.
+	optional bool
 }
 
 // plainCalls disables expr-lang's built-in functions, so that its parser treats them as
@@ -59,9 +61,9 @@ func (c *compiler) compile(text string, offset int) (*Expr, error) {
 }
 
 func (c *compiler) expression(tree ast.Node) (*Expr, error) {
-	outer := c.fields
-	defer func() { c.fields = outer }()
-	c.fields = nil
+	outer, optional := c.fields, c.optional
+	defer func() { c.fields, c.optional = outer, optional }()
+	c.fields, c.optional = nil, false
 	root, err := c.node(tree)
 	return &Expr{root: root, fields: c.fields, locale: c.locale}, err
 }

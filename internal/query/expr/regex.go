@@ -5,6 +5,7 @@ import (
 
 	"github.com/streamer/streamer/internal/query/pattern"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // withPattern makes a function whose second argument is a regular expression.
@@ -24,7 +25,7 @@ func withPattern(f function, call func(s *scope, p *pattern.Pattern, args []reco
 	return f
 }
 
-var matches = withPattern(function{params: []param{textParam, textParam}, ifNull: record.NewBool(false)},
+var matches = withPattern(function{params: []param{textParam, textParam}, ifNull: record.NewBool(false), gives: always(types.Bool)},
 	func(_ *scope, p *pattern.Pattern, args []record.Value) record.Value {
 		return record.NewBool(p.Matches(args[0].Text()))
 	})

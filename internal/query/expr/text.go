@@ -11,6 +11,7 @@ import (
 	"github.com/streamer/streamer/internal/base/jsonscan"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 var textFunctions = map[string]function{
@@ -33,7 +34,7 @@ var textFunctions = map[string]function{
 	}),
 	"hasPrefix": textPredicate(strings.HasPrefix),
 	"hasSuffix": textPredicate(strings.HasSuffix),
-	"indexOf": {params: []param{textParam, textParam}, call: func(_ *scope, args []record.Value) record.Value {
+	"indexOf": {params: []param{textParam, textParam}, gives: always(types.Int64), call: func(_ *scope, args []record.Value) record.Value {
 		at := strings.Index(args[0].Text(), args[1].Text())
 		if at > 0 {
 			at = utf8.RuneCountInString(args[0].Text()[:at])

@@ -114,14 +114,21 @@ func withLayout(f function, newCall func(layout) (timeCall, error)) function {
 
 type timeCall func(s *scope, v record.Value, zone *time.Location) record.Value
 
-var formatTime = withLayout(function{params: []param{timeParam, textParam, textParam}, optional: 1, givesText: true},
+var formatTime = withLayout(function{params: []param{anyParam, textParam, textParam}, optional: 1, givesText: true},
 	func(l layout) (timeCall, error) {
 		return func(s *scope, v record.Value, zone *time.Location) record.Value {
+			if v.IsDate() { // it is the same day in the zone in which it is shown
+				v = record.Locale{Zone: zone}.Time(v)
+			}
+			v = s.Time(v)
+			if v.Kind() != record.Time {
+				return v
+			}
 			return record.NewText(s.Keep(l.append(s.Buffer(), v.Time().In(zone))), 0)
 		}, nil
 	})
 
-var parseTime = withLayout(function{params: []param{anyParam, textParam, textParam}, optional: 2},
+var parseTime = withLayout(function{params: []param{anyParam, textParam, textParam}, optional: 2, gives: timeType},
 	func(l layout) (timeCall, error) {
 		format, err := l.joined()
 		return func(s *scope, v record.Value, zone *time.Location) record.Value {

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 var timeFunctions = map[string]function{
 	"date": parseTime, "time": parseTime,
-	"now": {call: func(*scope, []record.Value) record.Value { return record.NewTime(time.Now().UnixMicro()) }},
-	"duration": {params: []param{textParam}, call: func(_ *scope, args []record.Value) record.Value {
+	"now": {gives: always(types.Micros), call: func(*scope, []record.Value) record.Value { return record.NewTime(time.Now().UnixMicro()) }},
+	"duration": {params: []param{textParam}, gives: always(types.Number), call: func(_ *scope, args []record.Value) record.Value {
 		duration, err := ParseDuration(args[0].Text())
 		if err != nil {
 			return record.Badf("%v", err)
@@ -23,15 +24,15 @@ var timeFunctions = map[string]function{
 	"hour": timePart(time.Time.Hour), "minute": timePart(time.Time.Minute), "second": timePart(time.Time.Second),
 	"month":     timePart(func(t time.Time) int { return int(t.Month()) }),
 	"weekday":   timePart(func(t time.Time) int { return (int(t.Weekday())+6)%7 + 1 }),
-	"unix":      {params: []param{timeParam}, call: func(_ *scope, args []record.Value) record.Value { return seconds(args[0]) }},
-	"from_unix": ofNumber(func(n record.Value) record.Value { return record.EpochTime(n, record.NewInt(1e6)) }),
+	"unix":      {params: []param{timeParam}, gives: always(types.Number), call: func(_ *scope, args []record.Value) record.Value { return seconds(args[0]) }},
+	"from_unix": ofNumber(func(n record.Value) record.Value { return record.EpochTime(n, record.NewInt(1e6)) }).giving(always(types.Micros)),
 	"from_excel": ofNumber(func(days record.Value) record.Value {
 		const daysTo1970 = 25569
 		whole := record.Round(record.Multiply(record.Subtract(days, record.NewInt(daysTo1970)), record.NewInt(86400)), 0)
 		return record.EpochTime(whole, record.NewInt(1e6))
-	}),
+	}).giving(always(types.Micros)),
 	"format_time": formatTime,
-	"trunc_time":  {params: []param{timeParam, textParam}, call: truncate},
+	"trunc_time":  {params: []param{timeParam, textParam}, gives: always(types.Micros), call: truncate},
 }
 
 // ParseDuration is time.ParseDuration with days, as in 7d or 1d12h.
@@ -61,7 +62,7 @@ func (s *scope) zone() *time.Location {
 }
 
 func timePart(part func(time.Time) int) function {
-	return function{params: []param{timeParam}, call: func(s *scope, args []record.Value) record.Value {
+	return function{params: []param{timeParam}, gives: always(types.Int64), call: func(s *scope, args []record.Value) record.Value {
 		return record.NewInt(int64(part(args[0].Time().In(s.zone()))))
 	}}
 }

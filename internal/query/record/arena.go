@@ -26,6 +26,20 @@ func (s *Slab[T]) Take(n int) []T {
 // Return gives back the last n elements that were taken.
 func (s *Slab[T]) Return(n int) { s.used = s.used[:len(s.used)-n] }
 
+// A Mark is how much of a Slab had been taken at some moment.
+type Mark struct{ length, capacity int }
+
+// Mark returns the present position, for Release.
+func (s *Slab[T]) Mark() Mark { return Mark{len(s.used), cap(s.used)} }
+
+// Release frees the slices that were taken since a mark.
+func (s *Slab[T]) Release(m Mark) {
+	if cap(s.used) != m.capacity {
+		m.length = 0 // the array is newer than the mark
+	}
+	s.used = s.used[:m.length]
+}
+
 // Reset frees all slices that were taken.
 func (s *Slab[T]) Reset() { s.used = Recycle(s.used) }
 

@@ -47,7 +47,7 @@ func (b *Block) path(name string) Column {
 	var known types.Type
 	add := func(column Column, rest string) {
 		if column != nil {
-			starts, known = append(starts, pathStart{column, rest}), firstKnown(known, typeAt(TypeOf(column), rest))
+			starts, known = append(starts, pathStart{column, rest}), firstKnown(known, typeAt(BindingType(column), rest))
 		}
 	}
 	_, isColumn := b.Index(name)
@@ -151,6 +151,14 @@ func firstKnown(a, b types.Type) types.Type {
 		return a
 	}
 	return b
+}
+
+// BindingType returns a column's type, unless that is only inferred.
+func BindingType(column Column) types.Type {
+	if typed := AsTyped(column); !typed.Inferred {
+		return typed.Type
+	}
+	return types.Type{}
 }
 
 // WithType returns a column that has a type, or the column itself if the type is unknown.

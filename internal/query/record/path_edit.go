@@ -25,7 +25,7 @@ func (s *Setter) ApplyPath(a *Arena, b Block, column Column) (_ Block, failures 
 			}
 		}
 		if _, isColumn := b.Index(s.Name); isColumn || slices.Contains(placed, true) {
-			b = s.Apply(a, b, WithType(&Computed{b.Rows, replaced}, TypeOf(column)))
+			b = s.Apply(a, b, WithType(&Computed{b.Rows, replaced}, BindingType(column)))
 		}
 	}
 	for k, parent := range parents {
@@ -37,9 +37,9 @@ func (s *Setter) ApplyPath(a *Arena, b Block, column Column) (_ Block, failures 
 			placed[i] = placed[i] || holds
 			failures = noteFailure(failures, edited, i)
 		}
-		t := TypeOf(parent.column)
+		t := BindingType(parent.column)
 		if t.Known() || slices.ContainsFunc(edited, isObject) {
-			t = typeWith(t, parent.rest, TypeOf(column))
+			t = typeWith(t, parent.rest, BindingType(column))
 		}
 		b = s.parents.replace(a, b, parent.name(s.Name), edited, t)
 	}
@@ -57,7 +57,7 @@ func (d *Dropper) ApplyPaths(a *Arena, b Block) (_ Block, failures []Value) {
 				edited[i] = e.apply(old, parent.rest, false)
 				failures = noteFailure(failures, edited, i)
 			}
-			b = d.parents.replace(a, b, parent.name(name), edited, typeWithout(TypeOf(parent.column), parent.rest))
+			b = d.parents.replace(a, b, parent.name(name), edited, typeWithout(BindingType(parent.column), parent.rest))
 		}
 	}
 	return b, failures

@@ -8,8 +8,10 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
+	"github.com/streamer/streamer/internal/query/types"
 	"github.com/streamer/streamer/internal/state"
 )
 
@@ -66,17 +68,46 @@ func Aggregate(aggregation Aggregation, locale record.Locale) (Step, error) {
 		a := newAggregator(p, stage)
 		// Pipe runs its step in stream order, so at a barrier every worker has finished adding.
 		finished := flow.Pipe(visitBlocks(in, stage, uses, a.newWorker), a.step)
-		return project.Apply(flow.Apply(finished, p.newBlockBuilder), stage)
+		return project.Apply(flow.Apply(finished, a.newBlockBuilder), stage)
 	}
-	return Step{apply, reads(uses, DropsOthers)}, nil
+	return Step{apply, p.declare(uses, outputs)}, nil
 }
 
-// Commutes reports whether the results are independent of the order of the records. If so,
-// the source may read several files at once, even in an endless pipeline. The order then
-// decides only which commit a change falls in, and that depends on timing anyway.
-func (a Aggregation) Commutes() bool {
-	_, calls, _ := expr.CompileAggregates(a.Agg, record.Locale{}, aggregate.Names())
-	return a.Time == "" && !slices.ContainsFunc(calls, func(c expr.Call) bool { return c.Function == "first" || c.Function == "last" })
+func (p *compiledAggregation) declare(uses []*expr.Expr, outputs []expr.Named) plan.Step {
+	step := plan.Step{Reads: plan.ReadsOf(uses, plan.DropsOthers), State: plan.Windows, Order: plan.RestoresOrder}
+	step.Makes = func(in plan.Schema) []types.Field {
+		var raw plan.Schema
+		for i, t := range p.rawTypes(func(input int) types.Type { return p.inputs[input].Type(in.TypeOf) }) {
+			raw.Fields = append(raw.Fields, types.Field{Name: p.raw.Names()[i], Type: t})
+		}
+		return fieldsOf(outputs, raw)
+	}
+	if p.windowed() {
+		return step
+	}
+	step.State, step.Updates, step.Key = plan.Groups, true, p.raw.Names()[:len(p.keys)]
+	if !slices.ContainsFunc(p.calls, func(c call) bool { return c.Ordered }) {
+		step.Order = plan.IgnoresOrder
+	}
+	return step
+}
+
+// rawTypes returns the types of the fields of p.raw, given those of p.inputs.
+func (p *compiledAggregation) rawTypes(typeOf func(input int) types.Type) (raw []types.Type) {
+	if p.windowed() {
+		raw = append(raw, types.Of(types.Micros), types.Of(types.Micros))
+	}
+	for i := range p.keys {
+		raw = append(raw, typeOf(i))
+	}
+	for _, c := range p.calls {
+		var argument types.Type
+		if c.argument >= 0 {
+			argument = typeOf(c.argument)
+		}
+		raw = append(raw, c.Type(argument))
+	}
+	return raw
 }
 
 func (p *compiledAggregation) windowed() bool { return p.Time != "" }

@@ -9,6 +9,7 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
 	"github.com/streamer/streamer/internal/query/steps/keys"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // blockRows is how many groups are merged or emitted at a time.
@@ -113,13 +114,17 @@ type resultRows struct {
 }
 
 // newBlockBuilder returns one worker's step for turning resultRows into blocks with the
-// fields of p.raw.
-func (p *compiledAggregation) newBlockBuilder() flow.Step[resultRows, record.Block] {
-	var a record.Arena
+// raw fields of the aggregation.
+func (a *aggregator) newBlockBuilder() flow.Step[resultRows, record.Block] {
+	var arena record.Arena
+	p := a.compiled
 	return func(_ context.Context, in *flow.Batch[resultRows], out *flow.Batch[record.Block]) error {
-		a.Reset()
+		arena.Reset()
+		rawTypes := p.rawTypes(func(input int) types.Type { return a.inputTypes.of(p.inputs, input) })
 		for _, r := range in.Items {
-			out.Items = append(out.Items, p.rawBlock(&a, r))
+			block := p.rawBlock(&arena, r)
+			bindTypes(&block, rawTypes)
+			out.Items = append(out.Items, block)
 		}
 		return nil
 	}

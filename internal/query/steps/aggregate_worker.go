@@ -52,6 +52,9 @@ func (a *aggregator) newWorker() visitor[none] {
 func (a *aggregator) admit(arena *record.Arena, locale record.Locale, values []record.Value) []record.Value {
 	times := arena.Values.Take(len(values))
 	for i, value := range values {
+		if value.IsDate() { // windows are aligned in UTC, and a date belongs in that of its own day
+			value = record.NewTime(value.Micros())
+		}
 		times[i] = locale.Time(value)
 		switch {
 		case times[i].IsNull():
@@ -72,8 +75,12 @@ func (s *aggregateWorker) add(w *workspace, block record.Block, _ []none) ([]non
 		s.format, s.formatPosition = block.Format, position
 	}
 	columns, err := w.evaluate(&block, s.inputs)
-	if err != nil || len(block.Rows) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	s.inputTypes.add(&block, s.inputs)
+	if len(block.Rows) == 0 {
+		return nil, nil
 	}
 	p := s.partialFor(position.File)
 	known := p.keys.Len()

@@ -27,13 +27,14 @@ type aggregator struct {
 	workers  []*aggregateWorker
 	round    uint64 // counts barriers, from 1
 
-	all     *groupTable // the merged groups
-	format  string      // the format of the input, which is the default for output
-	oldest  int64       // the start of the oldest window
-	changes changes
-	journal *journal
-	memory  memoryAccount
-	arena   record.Arena
+	all        *groupTable // the merged groups
+	format     string      // the format of the input, which is the default for output
+	oldest     int64       // the start of the oldest window
+	inputTypes commonTypes
+	changes    changes
+	journal    *journal
+	memory     memoryAccount
+	arena      record.Arena
 }
 
 func newAggregator(p *compiledAggregation, stage *flow.Stage) *aggregator {

@@ -55,7 +55,7 @@ func (w *workspace) assignInElements(block *record.Block, list string, setter *r
 	inner, _ := (&record.Dropper{Names: []string{list}}).ApplyPaths(&w.Arena, *block) // put reports the same failures
 	inner = inner.Repeat(&w.Arena, parents)
 	inner = (&record.Setter{Name: list}).Apply(&w.Arena, inner,
-		record.WithType(&record.Computed{Rows: inner.Rows, Values: elements}, record.TypeOf(column).Element()))
+		record.WithType(&record.Computed{Rows: inner.Rows, Values: elements}, record.BindingType(column).Element()))
 	rejected := len(w.rejects)
 	if err := w.assign(&inner, setter, compute); err != nil {
 		return err
@@ -82,9 +82,9 @@ func (w *workspace) assignInElements(block *record.Block, list string, setter *r
 	}
 	block.Rows = rows
 	var changed record.Column = &record.Computed{Rows: rows, Values: values}
-	if t := record.TypeOf(column); t.Kind == types.JSON {
+	if t := record.BindingType(column); t.Kind == types.JSON {
 		changed = record.WithType(changed, t)
-	} else if element := record.TypeOf(assigned); element.Known() {
+	} else if element := record.BindingType(assigned); element.Known() {
 		changed = record.WithType(changed, types.ListOf(element))
 	}
 	w.put(block, &record.Setter{Name: list}, changed)

@@ -11,6 +11,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/keys"
 )
@@ -46,10 +47,11 @@ func Distinct(source string, within time.Duration, locale record.Locale) (Step, 
 		s.journal = newJournal(stage, s.read, s.loaded)
 		return flow.Serial(visitBlocks(in, stage, expressionsOf(list), func() visitor[keyedBlock] { return addKeys }), s.step)
 	}
+	others := plan.PassesOthers
 	if list == nil {
-		return Step{apply, Reads{Others: ReadsOthers}}, nil
+		others = plan.ReadsOthers
 	}
-	return Step{apply, reads(expressionsOf(list), PassesOthers)}, nil
+	return Step{apply, plan.Step{Reads: plan.ReadsOf(expressionsOf(list), others), State: plan.Keys}}, nil
 }
 
 func wholeRecords(a *record.Arena, block *record.Block) []record.Value {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // rejectBad rejects the rows whose values are Bad, removes them from the block, and
@@ -37,7 +38,7 @@ func (w *workspace) compute(block *record.Block, named expr.Named) (record.Colum
 		return nil, err
 	}
 	values = w.rejectBad(block, values, named.Name)
-	return &record.Computed{Rows: block.Rows, Values: values}, nil
+	return expr.Bind(&record.Computed{Rows: block.Rows, Values: values}, named.TypeIn(block)), nil
 }
 
 func expressionsOf(list []expr.Named) (expressions []*expr.Expr) {
@@ -99,6 +100,13 @@ func newBlock(a *record.Arena, schema *record.Schema, format string, rows int) (
 		block.Columns[i] = &columns[i]
 	}
 	return block, values
+}
+
+// bindTypes gives types to the columns of a newBlock, once they have their values.
+func bindTypes(block *record.Block, columnTypes []types.Type) {
+	for i, t := range columnTypes {
+		block.Columns[i] = expr.Bind(block.Columns[i].(*record.Computed), t)
+	}
 }
 
 // An overlay is a column that has the values of over, and those of under in the rows where

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // Explode makes one record of each element of a list, given as 'word = EXPR' or
@@ -19,7 +21,7 @@ func Explode(source string, locale record.Locale) (Step, error) {
 		return Step{}, errors.New(`write one NAME = LIST, such as word = split(line, " ")`)
 	}
 	named := list[0]
-	return stateless(expressionsOf(list), func() transform {
+	step := stateless(expressionsOf(list), func() transform {
 		setter := record.Setter{Name: named.Name}
 		return func(w *workspace, block record.Block) (record.Block, error) {
 			elements, lengths, err := named.Elements(&w.Arena, &block)
@@ -35,11 +37,16 @@ func Explode(source string, locale record.Locale) (Step, error) {
 				}
 				done += len(own)
 			}
+			element := named.TypeIn(&block).Element()
 			block = block.Repeat(&w.Arena, parents)
 			if failed {
 				elements = w.rejectBad(&block, elements, named.Name)
 			}
-			return setter.Apply(&w.Arena, block, &record.Computed{Rows: block.Rows, Values: elements}), nil
+			return setter.Apply(&w.Arena, block, record.WithType(&record.Computed{Rows: block.Rows, Values: elements}, element)), nil
 		}
-	}), nil
+	})
+	step.Makes = func(in plan.Schema) []types.Field {
+		return []types.Field{{Name: named.Name, Type: named.Type(in.TypeOf).Element()}}
+	}
+	return step, nil
 }

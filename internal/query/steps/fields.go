@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // Set adds or replaces fields, given as 'a = EXPR, b = EXPR'. Each expression can use the
@@ -20,7 +22,15 @@ func Set(source string, locale record.Locale) (Step, error) {
 			return Step{}, fmt.Errorf("%q needs a name: write NAME = EXPRESSION", named.Name)
 		}
 	}
-	return setEach(list, (*workspace).compute), nil
+	step := setEach(list, (*workspace).compute)
+	step.Makes = func(in plan.Schema) (made []types.Field) {
+		for i := range list {
+			made = append(made, fieldsOf(list[i:i+1], in)...)
+			in = in.With(made[i])
+		}
+		return made
+	}
+	return step, nil
 }
 
 // setEach returns a step that sets each listed field to the column that compute returns.
@@ -96,7 +106,8 @@ func selectEach(list, nested []expr.Named) (Step, error) {
 		return selected, nil
 	}
 	step := stateless(expressionsOf(slices.Concat(list, nested)), func() transform { return project })
-	step.Reads.Others = DropsOthers
+	step.Reads.Others = plan.DropsOthers
+	step.Makes = func(in plan.Schema) []types.Field { return fieldsOf(list, in) }
 	return step, nil
 }
 
@@ -121,7 +132,7 @@ func Drop(source string) (Step, error) {
 	for _, name := range names {
 		fields = append(fields, expr.Field(name, record.Locale{}))
 	}
-	return stateless(fields, func() transform {
+	step := stateless(fields, func() transform {
 		dropper := record.Dropper{Names: names}
 		return func(w *workspace, block record.Block) (record.Block, error) {
 			for _, field := range fields {
@@ -134,5 +145,7 @@ func Drop(source string) (Step, error) {
 			dropped.Rows = block.Rows
 			return dropped, nil
 		}
-	}), nil
+	})
+	step.Removes = names
+	return step, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -28,7 +29,7 @@ func Limit(n int) (Step, error) {
 		})
 		return flow.Serial(l.in, l.step)
 	}
-	return Step{apply, Reads{Others: PassesOthers}}, nil
+	return Step{apply, plan.Step{Reads: plan.Reads{Others: plan.PassesOthers}, State: plan.Count}}, nil
 }
 
 // A limiter is the state of a Limit step.

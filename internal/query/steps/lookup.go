@@ -9,8 +9,10 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/keys"
+	"github.com/streamer/streamer/internal/query/types"
 	"github.com/streamer/streamer/operators"
 )
 
@@ -38,7 +40,7 @@ func Lookup(source func(*flow.Pipeline) record.Stream, on string, locale record.
 		})
 		return stateless(expressionsOf(list), func() transform { return t.newJoin(inputs) }).Apply(in, stage)
 	}
-	return Step{apply, reads(expressionsOf(list), PassesOthers)}, nil
+	return Step{apply, plan.Step{Reads: plan.ReadsOf(expressionsOf(list), plan.PassesOthers), MakesOthers: true, State: plan.Table}}, nil
 }
 
 // A lookupTable holds the rows that Lookup adds. A row's number is the id of its key.
@@ -53,7 +55,8 @@ type lookupTable struct {
 }
 
 type lookupColumn struct {
-	name string
+	name      string
+	valueType types.Type // holds the values of all the table's blocks
 	// starts has the offset in stored of each row's value. Offset 0 holds a null.
 	starts []int
 	stored []byte
@@ -98,17 +101,21 @@ func (t *lookupTable) addBlock(w *workspace, block record.Block) error {
 	}
 	block = dropper.Apply(&w.Arena, block)
 	for _, name := range block.Names() {
-		t.column(name).add(first, block.Field(name).Gather(&w.Arena, rows))
+		field := block.Field(name)
+		c := t.column(name, record.BindingType(field))
+		c.add(first, field.Gather(&w.Arena, rows))
 	}
 	return nil
 }
 
-func (t *lookupTable) column(name string) *lookupColumn {
+// column returns the named column, for adding values of the given type.
+func (t *lookupTable) column(name string, added types.Type) *lookupColumn {
 	c := t.byName[name]
 	if c == nil {
-		c = &lookupColumn{name: strings.Clone(name), stored: record.Value{}.AppendStored(nil)}
+		c = &lookupColumn{name: strings.Clone(name), valueType: added, stored: record.Value{}.AppendStored(nil)}
 		t.byName[c.name], t.columns = c, append(t.columns, c)
 	}
+	c.valueType = expr.CommonType(c.valueType, added)
 	return c
 }
 
@@ -137,10 +144,15 @@ func (t *lookupTable) newJoin(inputs []input) transform {
 			byRow[block.Rows[i]] = id
 		}
 		for i, c := range t.columns {
-			var column record.Column = joinedColumn{c, byRow, record.Value{}}
+			column := record.WithType(joinedColumn{c, byRow, record.Value{}}, c.valueType)
 			if own := block.Field(c.name); own != nil {
 				// A record without a match keeps its own value of the field.
 				column = overlay{joinedColumn{c, byRow, record.NewAbsent()}, overlay{own, record.Constant{}}}
+				if _, isColumn := block.Index(c.name); isColumn {
+					column = record.WithType(column, expr.CommonType(c.valueType, record.BindingType(own)))
+				} else if c.valueType.Known() && !slices.ContainsFunc(own.Gather(&w.Arena, block.Rows), func(v record.Value) bool { return !v.IsNull() }) {
+					column = record.WithType(column, c.valueType)
+				}
 			}
 			block = setters[i].Apply(&w.Arena, block, column)
 		}

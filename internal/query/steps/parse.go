@@ -6,8 +6,10 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/lineparse"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 const lineField = "line"
@@ -16,13 +18,13 @@ const lineField = "line"
 // name that lineparse.New accepts. A line that cannot be parsed is rejected.
 func Parse(how string) (Step, error) {
 	if strings.EqualFold(how, "json") || strings.EqualFold(how, format.JSONLines) {
-		return parseWith(true, func() parser { return new(jsonParser).parse }), nil
+		return parseWith(true, nil, func() parser { return new(jsonParser).parse }), nil
 	}
 	s, err := lineparse.New(how)
 	if err != nil {
 		return Step{}, err
 	}
-	return parseWith(s.SkipsBlankLines, func() parser { return (&cellParser{parser: s}).parse }), nil
+	return parseWith(s.SkipsBlankLines, s.Names, func() parser { return (&cellParser{parser: s}).parse }), nil
 }
 
 // A parser parses the lines of one block, and appends the resulting blocks to out.
@@ -39,7 +41,8 @@ func (l *lines) reject(w *workspace, i int, cause string) {
 	w.rejects = append(w.rejects, l.before.Reject(l.rest.Rows[i], cause))
 }
 
-func parseWith(skipBlank bool, newParser func() parser) Step {
+// parseWith returns a step that parses lines. names is nil if the fields differ from line to line.
+func parseWith(skipBlank bool, names []string, newParser func() parser) Step {
 	line := expr.Field(lineField, record.Locale{})
 	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
 		return visitBlocks(in, stage, []*expr.Expr{line}, func() visitor[record.Block] {
@@ -63,7 +66,16 @@ func parseWith(skipBlank bool, newParser func() parser) Step {
 			}
 		})
 	}
-	return Step{apply, Reads{[]string{lineField}, PassesOthers}}
+	makes := func(plan.Schema) (fields []types.Field) {
+		for _, name := range names {
+			fields = append(fields, types.Field{Name: name})
+		}
+		return fields
+	}
+	return Step{apply, plan.Step{
+		Reads: plan.Reads{Fields: []string{lineField}, Others: plan.PassesOthers},
+		Makes: makes, MakesOthers: names == nil, Removes: []string{lineField},
+	}}
 }
 
 func isBlank(line string) bool {

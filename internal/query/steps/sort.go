@@ -11,6 +11,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
 )
@@ -50,7 +51,7 @@ func Sort(source string, limit int, locale record.Locale) (Step, error) {
 		sorted := flow.Pipe(visitBlocks(in, stage, expressionsOf(list), s.newWorker), s.step)
 		return flow.Apply(sorted, newUnpacker)
 	}
-	return Step{apply, reads(expressionsOf(list), PassesOthers)}, nil
+	return Step{apply, plan.Step{Reads: plan.ReadsOf(expressionsOf(list), plan.PassesOthers), State: plan.Records, Order: plan.RestoresOrder}}, nil
 }
 
 var sqlOrder = regexp.MustCompile(`^\S+ (asc|desc|ASC|DESC)$`)

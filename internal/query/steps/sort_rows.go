@@ -3,7 +3,9 @@ package steps
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // A packedBlock is a copy of a block's rows that outlives the batch. Each row is its sort
@@ -61,6 +64,13 @@ type blockHeader struct {
 	hasObjects bool
 	schema     *record.Schema
 	dropped    []string
+	types      []storedType // of the columns, or nil if none has one
+}
+
+// A storedType is what a record.Typed says of its column.
+type storedType struct {
+	Type     types.Type
+	Inferred bool `json:",omitempty"`
 }
 
 // A headerSet interns blockHeaders, so that they can be compared by pointer. It may be
@@ -79,6 +89,15 @@ func (s *headerSet) of(block *record.Block) *blockHeader {
 			stored = varint.AppendSized(stored, name)
 		}
 	}
+	if slices.ContainsFunc(block.Columns, func(c record.Column) bool { return record.TypeOf(c).Known() }) {
+		columnTypes := make([]storedType, len(block.Columns))
+		for i, column := range block.Columns {
+			typed := record.AsTyped(column)
+			columnTypes[i] = storedType{typed.Type, typed.Inferred}
+		}
+		encoded, _ := json.Marshal(columnTypes) // types cannot fail
+		stored = append(stored, encoded...)
+	}
 	return s.intern(unchecked.String(stored))
 }
 
@@ -96,7 +115,10 @@ func (s *headerSet) intern(stored string) *blockHeader {
 		}
 		return names
 	}
-	made := &blockHeader{stored, r.Text(), r.Uint() == 1, record.NewSchema(names()...), names()}
+	made := &blockHeader{stored, r.Text(), r.Uint() == 1, record.NewSchema(names()...), names(), nil}
+	if json.Unmarshal(r.Rest, &made.types) != nil || len(made.types) != len(made.schema.Names()) {
+		made.types = nil
+	}
 	if s.known == nil {
 		s.known, s.first = map[string]*blockHeader{}, made
 	}
@@ -168,6 +190,9 @@ func (u *unpacker) unpack(s *blockHeader) record.Block {
 		if s.hasObjects {
 			block.Objects[i], _ = u.json.Parse(unchecked.String(r.Rest)) // it was valid when it was packed
 		}
+	}
+	for i, t := range s.types {
+		block.Columns[i] = record.Typed{Column: block.Columns[i], Type: t.Type, Inferred: t.Inferred}
 	}
 	u.rows = u.rows[:0]
 	return block

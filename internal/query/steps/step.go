@@ -6,6 +6,7 @@ package steps
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"sync"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
 )
@@ -22,8 +24,7 @@ type Step struct {
 	// Apply adds the step to a stream. It counts the records that it passes on in
 	// the stage, where a stateful step also keeps its state.
 	Apply func(in record.Stream, stage *flow.Stage) record.Stream
-	// Reads says which fields of its input the step needs.
-	Reads Reads
+	plan.Step
 }
 
 // A workspace is the memory that one worker uses for one step, and the rejects that the
@@ -55,7 +56,7 @@ func visitBlocks[T any](in record.Stream, stage *flow.Stage, uses []*expr.Expr, 
 				if items, err := visit(w, block, out.Items); err == nil {
 					out.Items = items
 				} else if _, missing := errors.AsType[*record.MissingField](err); missing {
-					w.rejects = block.Fail(w.rejects, err)
+					w.rejects = block.Fail(w.rejects, fmt.Errorf("%w; if only some files have it, give it a default with ??, or declare it with --schema", err))
 					stage.Stats.Skipped.Add(int64(len(block.Rows)))
 				} else {
 					return err
@@ -101,7 +102,7 @@ func stateless(uses []*expr.Expr, newTransform func() transform) Step {
 			}
 		})
 	}
-	return Step{apply, reads(uses, PassesOthers)}
+	return Step{apply, plan.Step{Reads: plan.ReadsOf(uses, plan.PassesOthers)}}
 }
 
 // warnOfUnseenFields returns a function to call with each batch's barrier. Once the

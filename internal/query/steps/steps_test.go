@@ -147,16 +147,6 @@ func TestAggregate(t *testing.T) {
 	})
 }
 
-func TestOnlySomeAggregationsCommute(t *testing.T) {
-	for aggregation, want := range map[Aggregation]bool{
-		{GroupBy: "k"}: true, {Agg: "last = max(x)"}: true, {Agg: "count(), 1 + last(x)"}: false, {Agg: "count()", Time: "t"}: false,
-	} {
-		if aggregation.Commutes() != want {
-			t.Errorf("%+v: want %v", aggregation, want)
-		}
-	}
-}
-
 func TestDistinctSortAndLimit(t *testing.T) {
 	check(t, []example{
 		{"distinct", "a.csv", "k,x\na,1\nb,2\na,3\n,4\n,5\n", []Step{must(Distinct("k", time.Nanosecond, locale))}, "{'k':'a','x':'1'}\n{'k':'b','x':'2'}\n{'k':'','x':'4'}", nil},

@@ -26,5 +26,7 @@ func Where(source string, locale record.Locale) (Step, error) {
 		block.Rows = rows[:kept]
 		return block, nil
 	}
-	return stateless([]*expr.Expr{condition}, func() transform { return filter }), nil
+	step := stateless([]*expr.Expr{condition}, func() transform { return filter })
+	step.Filter = condition
+	return step, nil
 }

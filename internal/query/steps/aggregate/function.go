@@ -9,7 +9,9 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // A Position says where a row comes in the input of a step. The zero Position comes before
@@ -51,6 +53,10 @@ type States interface {
 type Function struct {
 	// New returns states for no groups.
 	New func() States
+	// Type returns the type of the result, given that of the argument.
+	Type func(argument types.Type) types.Type
+	// Ordered says that the result depends on the order of the records.
+	Ordered bool
 	// Convert, unless nil, converts arguments to the type that Add needs. A value that cannot
 	// be converted becomes Bad.
 	Convert func(a *record.Arena, locale record.Locale, values []record.Value) []record.Value
@@ -58,15 +64,20 @@ type Function struct {
 
 // Functions has the functions by name. Only count can do without an argument.
 var Functions = map[string]Function{
-	"count":          {New: func() States { return new(counts) }},
-	"count_distinct": {New: func() States { return new(distinctCounts) }},
-	"sum":            {New: func() States { return new(sums) }, Convert: toNumbers},
-	"avg":            {New: func() States { return &sums{average: true} }, Convert: toNumbers},
-	"min":            {New: func() States { return &extremes{better: -1} }, Convert: SortValues},
-	"max":            {New: func() States { return &extremes{better: 1} }, Convert: SortValues},
-	"first":          {New: func() States { return &firstOrLast{better: -1} }},
-	"last":           {New: func() States { return &firstOrLast{better: 1} }},
+	"count":          {New: func() States { return new(counts) }, Type: countType},
+	"count_distinct": {New: func() States { return new(distinctCounts) }, Type: countType},
+	"sum":            {New: func() States { return new(sums) }, Type: sumType, Convert: toNumbers},
+	"avg":            {New: func() States { return &sums{average: true} }, Type: meanType, Convert: toNumbers},
+	"min":            {New: func() States { return &extremes{better: -1} }, Type: sameType, Convert: SortValues},
+	"max":            {New: func() States { return &extremes{better: 1} }, Type: sameType, Convert: SortValues},
+	"first":          {New: func() States { return &firstOrLast{better: -1} }, Type: sameType, Ordered: true},
+	"last":           {New: func() States { return &firstOrLast{better: 1} }, Type: sameType, Ordered: true},
 }
+
+func countType(types.Type) types.Type  { return types.Of(types.Int64) }
+func sumType(t types.Type) types.Type  { return expr.SumType(t, t) }
+func meanType(types.Type) types.Type   { return types.Of(types.Double) }
+func sameType(t types.Type) types.Type { return t }
 
 // Names returns the names of the functions.
 func Names() []string { return slices.Sorted(maps.Keys(Functions)) }

@@ -16,7 +16,10 @@ func Canonical(a *record.Arena, v record.Value) string {
 	if v.IsText() {
 		return v.Text()
 	}
-	if v.Kind() == record.Time || v.Kind() == record.Decimal || v.Kind() == record.Float {
+	switch v.Kind() {
+	case record.Time: // states hold dates and wall-clock times as if they were in UTC
+		v = record.NewTime(v.Micros())
+	case record.Decimal, record.Float:
 		v = v.WithText("")
 	}
 	text := a.Text(v)
@@ -47,7 +50,7 @@ func (t Type) Value(a *record.Arena, text string) record.Value {
 	case record.Text:
 		return record.NewText(text, record.Traits(t>>8))
 	case record.Time:
-		return record.Locale{}.Time(record.NewText(text, 0))
+		return record.Locale{}.Time(record.NewText(text, 0)).WithZoneOf(record.Traits(t >> 8))
 	}
 	return a.FromJSON(text)
 }
