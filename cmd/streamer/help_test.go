@@ -28,7 +28,7 @@ func helpOf(t *testing.T, topic ...string) string {
 }
 
 func TestHelpHasExamplesAndFitsTwoScreens(t *testing.T) {
-	for _, command := range []string{"", "replay", "run", "check", "status", "redo", "sub"} {
+	for _, command := range []string{"", "replay", "run", "check", "infer", "status", "redo", "sub"} {
 		help := helpOf(t, strings.Fields(command)...)
 		if lines := strings.Count(help, "\n"); lines > 2*24 || !strings.Contains(help, "\n  streamer "+command) {
 			t.Errorf("the help of %q has %d lines:\n%s", command, lines, help)

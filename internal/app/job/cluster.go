@@ -89,7 +89,11 @@ func (p *Program) Definition() []string {
 	for _, path := range p.files.Paths {
 		lines = append(lines, "input "+absolute(path))
 	}
-	lines = append(lines, spec.AsFlags(&p.spec.Input, "paths", "poll", "stall", "events")...)
+	lines = append(lines, spec.AsFlags(&p.spec.Input, "paths", "schema", "poll", "stall", "events")...)
+	// Workers must agree on what the schema says, wherever each has the file.
+	for _, field := range p.spec.Input.Fields {
+		lines = append(lines, fmt.Sprintf("--schema %q %s", append([]string{field.Name}, field.Aliases...), field.Type))
+	}
 	for _, s := range p.spec.Steps {
 		if s.Lookup != "" {
 			s.Lookup = absolute(s.Lookup)

@@ -20,6 +20,9 @@ import (
 
 func (p *Program) compileInputs() error {
 	in := &p.spec.Input
+	if err := p.compileTypes(); err != nil {
+		return err
+	}
 	paths, subjects := in.Sources()
 	switch {
 	case len(in.Paths) == 0:

@@ -13,6 +13,8 @@
 //	is    "path" if a YAML file gives it relative to itself; "rare" if only "help flags" has it
 package spec
 
+import "github.com/streamer/streamer/internal/query/steps/convert"
+
 // A Spec is everything that a user can say about a pipeline.
 type Spec struct {
 	Input   Input    `yaml:"input" help:"what is read"`
@@ -42,10 +44,14 @@ type Spec struct {
 
 // Input says what is read, and how.
 type Input struct {
+	// Fields are what the file that Schema names declares, once it has been loaded.
+	Fields []convert.Field
+
 	Paths   []string `yaml:"paths" flag:"-" is:"path" help:"files, directories, globs, s3:// and nats:// URLs, or - for standard input"`
 	Format  string   `yaml:"format" arg:"FORMAT" enum:"lines|files|csv|tsv|jsonl|parquet" help:"if not by extension"`
 	Columns List     `yaml:"columns" arg:"A,B" is:"rare" help:"name the columns of CSV files that have no header"`
-	Types   Types    `yaml:"types" arg:"A:TYPE,…" help:"convert fields to int, number, time, bool or text"`
+	Types   Types    `yaml:"types" arg:"A:TYPE,…" help:"auto, or int, number, time, text, list<T> and so on"`
+	Schema  string   `yaml:"schema" arg:"FILE" is:"path rare" help:"the fields and types of every record, as infer prints them"`
 	Exclude []string `yaml:"exclude" arg:"GLOB" help:"skip the files and folders that match"`
 	Since   Time     `yaml:"since" arg:"TIME" is:"rare" help:"read only what was modified or stored from this time on"`
 	Until   Time     `yaml:"until" arg:"TIME" is:"rare" help:"read only what was modified or stored before this time"`

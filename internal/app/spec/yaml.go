@@ -31,21 +31,30 @@ func (s *Spec) load(file string) error {
 		return fmt.Errorf("--config: %w", err)
 	}
 	l := &loader{spec: s, file: file, anchors: map[string]ast.Node{}}
-	tree, err := parser.ParseBytes([]byte(strings.TrimPrefix(string(content), "\ufeff")), 0)
-	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		// The error's own text quotes the lines around it, which may hold secrets.
-		return l.errorAt(syntax.GetToken(), "%s\n(indent with spaces, and put a value in single quotes if it has \": \" or starts with a quote or a bracket)", syntax.GetMessage())
-	} else if err != nil {
-		return fmt.Errorf("%s: %w", file, err)
+	body, err := l.document(string(content), "pipeline")
+	if err != nil {
+		return err
 	}
-	documents := slices.DeleteFunc(tree.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil })
-	if len(documents) != 1 {
-		return fmt.Errorf("%s has %d YAML documents: it must describe one pipeline", file, len(documents))
-	}
-	err = l.fill(s, documents[0].Body)
+	err = l.fill(s, body)
 	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
 	s.Input.After = afterRelativeTo(filepath.Dir(file), s.Input.After)
 	return err
+}
+
+// document parses the file's content, which must describe one subject.
+func (l *loader) document(content, subject string) (ast.Node, error) {
+	tree, err := parser.ParseBytes([]byte(strings.TrimPrefix(content, "\ufeff")), 0)
+	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
+		// The error's own text quotes the lines around it, which may hold secrets.
+		return nil, l.errorAt(syntax.GetToken(), "%s\n(indent with spaces, and put a value in single quotes if it has \": \" or starts with a quote or a bracket)", syntax.GetMessage())
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", l.file, err)
+	}
+	documents := slices.DeleteFunc(tree.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil })
+	if len(documents) != 1 {
+		return nil, fmt.Errorf("%s has %d YAML documents: it must describe one %s", l.file, len(documents), subject)
+	}
+	return documents[0].Body, nil
 }
 
 func (l *loader) place(at *token.Token) string {

@@ -1,65 +1,77 @@
 package steps
 
 import (
-	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps/convert"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
-type conversion = func(record.Locale, *record.Arena, []record.Value) []record.Value
-
-var conversions = map[string]conversion{
-	"number": record.Locale.Numbers, "time": each(record.Locale.Time), "bool": each(record.Locale.Bool),
-	"int": func(locale record.Locale, a *record.Arena, values []record.Value) []record.Value {
-		numbers := locale.Numbers(a, values)
-		for i := range numbers {
-			if numbers[i].Kind() != record.Decimal || numbers[i].Scale() != 0 {
-				numbers[i] = expr.Whole(locale, values[i])
-			}
-		}
-		return numbers
-	},
-	"text": each(func(_ record.Locale, v record.Value) record.Value {
-		if v.IsEmpty() {
-			return v
-		}
-		if v.IsText() {
-			return record.NewText(v.Text(), v.Traits())
-		}
-		return record.NewText(v.String(), 0)
-	}),
-}
-
-func each(convert func(record.Locale, record.Value) record.Value) conversion {
-	return func(locale record.Locale, a *record.Arena, values []record.Value) []record.Value {
-		converted := a.Values.Take(len(values))
-		for i, value := range values {
-			converted[i] = convert(locale, value)
-		}
-		return converted
-	}
-}
-
-// Types converts fields, given as 'id:int,price:number,ts:time,paid:bool,zip:text'.
+// Types converts fields, given as 'id:int, price:decimal(10,2), user.tags:list<text>'.
 func Types(source string, locale record.Locale) (Step, error) {
-	var list []expr.Named
-	types := map[string]string{}
-	for item := range strings.SplitSeq(source, ",") {
-		colon := strings.LastIndexByte(item, ':')
-		name, kind := strings.TrimSpace(item[:max(colon, 0)]), strings.ToLower(strings.TrimSpace(item[colon+1:]))
-		if name == "" || conversions[kind] == nil {
-			return Step{}, fmt.Errorf("%q is not NAME:TYPE, with a type of int, number, time, bool or text", item)
-		}
-		list, types[name] = append(list, expr.Named{Name: name, Expr: expr.Field(name, locale)}), kind
+	declared, err := convert.ParseDeclarations(source)
+	if err != nil {
+		return Step{}, err
 	}
-	return setEach(list, func(w *workspace, block *record.Block, named expr.Named) (record.Column, error) {
-		values, err := named.Eval(&w.Arena, block)
-		if err != nil {
-			return nil, err
+	return Declare(nil, declared.Fields, locale), nil
+}
+
+// Declare gives every record the fields of a schema, and converts those and the further
+// fields to their types. A further field that the schema has too overrides its type.
+func Declare(schema []convert.Field, further []types.Field, locale record.Locale) Step {
+	schema = slices.Clone(schema)
+	var list []expr.Named
+	var listed []types.Field
+	for _, field := range further {
+		if i := slices.IndexFunc(schema, func(f convert.Field) bool { return f.Name == field.Name }); i >= 0 {
+			schema[i].Type = field.Type
+		} else {
+			list, listed = append(list, expr.Named{Name: field.Name, Expr: expr.Field(field.Name, locale)}), append(listed, field)
 		}
-		converted := w.rejectBad(block, conversions[types[named.Name]](locale, &w.Arena, values), named.Name)
-		return &record.Computed{Rows: block.Rows, Values: converted}, nil
-	}), nil
+	}
+	step := stateless(expressionsOf(list), func() transform {
+		conformer := newConformer(schema, locale)
+		setters, converters := make([]record.Setter, len(list)), make([]*convert.Converter, len(list))
+		for i, named := range list {
+			setters[i].Name, converters[i] = named.Name, convert.NewConverter(listed[i].Type, locale)
+		}
+		return func(w *workspace, block record.Block) (record.Block, error) {
+			if schema != nil {
+				block = conformer.apply(w, block)
+			}
+			for i, named := range list {
+				err := w.assign(&block, &setters[i], func(b *record.Block) (record.Column, error) {
+					column, err := named.Lazy(&w.Arena, b)
+					if err != nil {
+						return nil, err
+					}
+					return w.convert(b, named.Name, column, converters[i]), nil
+				})
+				if err != nil {
+					return block, err
+				}
+			}
+			return block, nil
+		}
+	})
+	var made []types.Field
+	for _, field := range schema {
+		made, step.Removes = append(made, types.Field{Name: field.Name, Type: field.Type}), append(step.Removes, field.Aliases...)
+		step.Reads.Fields = append(append(step.Reads.Fields, field.Name), field.Aliases...)
+	}
+	step.Converts, step.Makes = true, func(plan.Schema) []types.Field { return slices.Concat(made, listed) }
+	return step
+}
+
+// convert returns a field's column as a declared type. It rejects the rows that break the
+// type, and removes them from the block.
+func (w *workspace) convert(block *record.Block, name string, column record.Column, to *convert.Converter) record.Column {
+	if record.BindingType(column).Equal(to.Type()) {
+		return column
+	}
+	values := w.rejectBad(block, to.Convert(&w.Arena, name, column.Gather(&w.Arena, block.Rows)), name)
+	return record.Typed{Column: &record.Computed{Rows: block.Rows, Values: values}, Type: to.Type()}
 }
