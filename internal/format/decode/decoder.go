@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/ianaindex"
@@ -32,12 +33,15 @@ import (
 type Decoder struct {
 	// ShortRows counts the CSV rows that had fewer cells than the header.
 	ShortRows atomic.Int64
+	// SkippedRows counts the rows that SkipUnless has filtered out, which are in no block.
+	SkippedRows atomic.Int64
 
 	options     format.Options
 	encoding    encoding.Encoding // nil for UTF-8
 	recordStart *regexp.Regexp
 	dialects    dialectCache
 	projection  parquet.Projection
+	filter      parquet.Filter
 }
 
 // New checks the options and returns their decoder.
@@ -173,4 +177,12 @@ func (*Decoder) Validate() error { return nil }
 // so that it is rejected whole. Call Project before any file is read.
 func (d *Decoder) Project(needed func(column string) bool, keepOthers bool) {
 	d.projection = parquet.Projection{Needed: needed, KeepOthers: keepOthers}
+}
+
+// SkipUnless lets a Parquet file's row groups be skipped if their statistics show that no
+// row meets all the conditions. The first step must still test those, in this order and
+// before anything else. zone is that of dates and wall-clock times. Call SkipUnless before
+// any file is read.
+func (d *Decoder) SkipUnless(conditions []format.Condition, zone *time.Location) {
+	d.filter = parquet.Filter{Conditions: conditions, Zone: zone, Skipped: func(rows int64) { d.SkippedRows.Add(rows) }}
 }

@@ -60,7 +60,7 @@ func (d *Decoder) wholeFile(file *flow.File) flow.WholeReader[record.Block] {
 
 func (d *Decoder) parquetFile(file *flow.File) flow.WholeReader[record.Block] {
 	return func(ctx context.Context, content io.ReaderAt, size, skip int64) iter.Seq2[flow.Section[record.Block], error] {
-		reader := parquet.Reader{File: file, Projection: d.projection, Emit: func(block record.Block, out *flow.Batch[record.Block]) {
+		reader := parquet.Reader{File: file, Projection: d.projection, Filter: d.filter, Emit: func(block record.Block, out *flow.Batch[record.Block]) {
 			block.Format = format.Parquet
 			new(folderFields).add(new(record.Arena), &block, file)
 			out.Items = append(out.Items, block)

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 )
 
 // smallDictionary is the size up to which a dictionary is converted to values at once. A
@@ -17,6 +18,8 @@ const smallDictionary = 4096
 // sections of step rows each.
 type rowGroup struct {
 	rows, skip, step int64
+	bytes            int       // about how much memory the values of a section take
+	excluded         bool      // no row passes the filter, so none is read
 	cursors          []*cursor // by leaf; nil for one that is never read
 	// finished holds the numbers of the sections whose batches have ended. Cursors can drop
 	// the values that those did not take.
@@ -29,13 +32,15 @@ func (g *rowGroup) size(section int) int64  { return min(g.step, g.rows-g.start(
 // A cursor reads a column chunk sequentially, a page at a time. Sections may ask for their
 // values in any order, so it keeps those of the sections that it has passed.
 type cursor struct {
-	rowGroup *rowGroup
-	chunk    pq.ColumnChunk
-	leaf     *node
+	rowGroup  *rowGroup
+	chunk     pq.ColumnChunk
+	described *format.ColumnMetaData
+	leaf      *node
 
 	mu         sync.Mutex
 	pages      pq.Pages
 	dictionary array
+	longest    int                 // the size of the longest entry of a dictionary of text
 	rest       pageSlice           // the unread part of the current page
 	next       int                 // the next section to read
 	waiting    map[int][]pageSlice // by section: values that were read but not taken yet
@@ -69,8 +74,8 @@ func (c *cursor) take(section int) ([]pageSlice, error) {
 
 // advance reads the next section's values into c.waiting.
 func (c *cursor) advance() error {
-	if c.pages == nil {
-		c.pages, c.waiting = c.chunk.Pages(), map[int][]pageSlice{}
+	if c.waiting == nil {
+		c.waiting = map[int][]pageSlice{}
 		for left := c.rowGroup.skip; left > 0; left -= c.rowGroup.step {
 			if _, err := c.readRows(int(min(left, c.rowGroup.step))); err != nil {
 				return err
@@ -114,6 +119,9 @@ func (c *cursor) readRows(rows int) (parts []pageSlice, err error) {
 }
 
 func (c *cursor) readPage() error {
+	if c.pages == nil {
+		c.pages = c.chunk.Pages()
+	}
 	page, err := c.pages.ReadPage()
 	if err != nil {
 		return err
@@ -124,10 +132,7 @@ func (c *cursor) readPage() error {
 		whole.values = c.leaf.decode(data)
 	} else {
 		if c.dictionary.gather == nil {
-			c.dictionary = c.leaf.decode(page.Dictionary().Page().Data())
-			if c.dictionary.length <= smallDictionary {
-				c.dictionary = c.dictionary.converted()
-			}
+			c.setDictionary(page.Dictionary())
 		}
 		whole.values = c.dictionary.lookUp(data.Uint32())
 	}
@@ -136,4 +141,17 @@ func (c *cursor) readPage() error {
 	}
 	c.rest = whole
 	return nil
+}
+
+func (c *cursor) setDictionary(dictionary pq.Dictionary) {
+	entries := dictionary.Page().Data()
+	c.dictionary = c.leaf.decode(entries)
+	if c.dictionary.length <= smallDictionary {
+		c.dictionary = c.dictionary.converted()
+	}
+	if c.hasTextDictionary() {
+		for i := range dictionary.Len() {
+			c.longest = max(c.longest, entrySize(&entries, i))
+		}
+	}
 }

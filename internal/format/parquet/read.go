@@ -14,13 +14,6 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// A section ends at whichever of these limits it reaches first.
-const (
-	sectionRows   = 8192
-	sectionValues = 64 << 10
-	sectionBytes  = 1 << 20
-)
-
 // A Projection says which columns are read. The zero Projection reads all.
 type Projection struct {
 	// Needed reports whether a column is read with each section.
@@ -34,6 +27,7 @@ type Projection struct {
 type Reader struct {
 	File *flow.File
 	Projection
+	Filter
 	// Emit appends a block to a batch.
 	Emit func(record.Block, *flow.Batch[record.Block])
 
@@ -134,21 +128,29 @@ func (r *Reader) openGroup(file *pq.File, index int, skip int64) (*rowGroup, err
 		return nil, fmt.Errorf("row group %d has a wrong count of rows", index+1)
 	}
 	g := &rowGroup{rows: rows, skip: skip, cursors: make([]*cursor, len(chunks))}
-	values, bytes := 1.0, 1.0
-	for _, field := range r.fields {
+	if rows > skip && r.excludes(file.Metadata(), index) {
+		g.step, g.excluded = rows, true
+		return g, nil
+	}
+	var needed []*cursor
+	for f, field := range r.fields {
 		for _, leaf := range field.allLeaves() {
 			described := &file.Metadata().RowGroups[index].Columns[leaf.index].MetaData
-			values, bytes = values+float64(described.NumValues), bytes+float64(described.TotalUncompressedSize)
-			g.cursors[leaf.index] = &cursor{rowGroup: g, chunk: chunks[leaf.index], leaf: leaf}
+			g.cursors[leaf.index] = &cursor{rowGroup: g, chunk: chunks[leaf.index], described: described, leaf: leaf}
+			if r.needed[f] {
+				needed = append(needed, g.cursors[leaf.index])
+			}
 		}
 	}
-	g.step = max(1, int64(min(sectionRows, float64(rows)*min(sectionValues/values, sectionBytes/bytes)+1)))
-	return g, nil
+	return g, g.divide(needed)
 }
 
 // section returns section number index of a row group. before is the number of the file's
 // rows before that group.
 func (r *Reader) section(g *rowGroup, index int, before int64) flow.Section[record.Block] {
 	s := &section{reader: r, rowGroup: g, index: index, first: before + g.start(index)}
+	if g.excluded {
+		return flow.Section[record.Block]{Records: g.size(index), Decode: s.skip}
+	}
 	return flow.Section[record.Block]{Records: g.size(index), Decode: s.decode}
 }

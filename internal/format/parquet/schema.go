@@ -7,6 +7,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // A node is a field in a file's schema tree. Its leaves are the columns that are stored.
@@ -17,9 +18,10 @@ type node struct {
 	form                   form
 	children, leaves       []*node
 
-	index  int // a leaf's index among the file's columns
-	stored Type
-	decode decoder
+	index    int // a leaf's index among the file's columns
+	physical pq.Type
+	stored   types.Type
+	decode   decoder
 }
 
 // A form says how a node is represented in JSON.
@@ -35,7 +37,7 @@ const (
 func newNode(column *pq.Column) *node {
 	n := &node{name: column.Name(), definition: column.MaxDefinitionLevel(), repetition: column.MaxRepetitionLevel(), repeated: column.Repeated()}
 	if column.Leaf() {
-		n.index, n.leaves = column.Index(), []*node{n}
+		n.index, n.physical, n.leaves = column.Index(), column.Type(), []*node{n}
 		n.stored, n.decode = decoderFor(column.Type())
 		return n
 	}
@@ -88,10 +90,20 @@ func (n *node) allLeaves() []*node {
 	return n.leaves
 }
 
+// flat reports whether n has one scalar in each row.
+func (n *node) flat() bool { return n.form == scalar && !n.repeated }
+
+func (n *node) fieldType() types.Type {
+	if n.flat() {
+		return n.stored
+	}
+	return types.Of(types.JSON)
+}
+
 // column builds a top-level field's column from the page slices of each of its leaves.
 func (n *node) column(leaves [][]pageSlice, rows []uint32) record.Column {
-	if n.form == scalar && !n.repeated {
+	if n.flat() {
 		return record.Typed{Column: flatColumn(leaves[0]), Type: n.stored}
 	}
-	return record.Typed{Column: &record.Computed{Rows: rows, Values: assemble(n, leaves, len(rows))}, Type: Type{Kind: JSON}}
+	return record.Typed{Column: &record.Computed{Rows: rows, Values: assemble(n, leaves, len(rows))}, Type: n.fieldType()}
 }

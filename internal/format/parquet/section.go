@@ -51,6 +51,21 @@ func (s *section) decode(out *flow.Batch[record.Block]) (err error) {
 	return nil
 }
 
+// skip emits the row of nulls that stands for an excluded row group.
+func (s *section) skip(out *flow.Batch[record.Block]) error {
+	r := s.reader
+	block := record.Block{Schema: r.schema, Columns: make([]record.Column, len(r.fields)), Rows: allRows()[:1:1], Input: s}
+	for i, field := range r.fields {
+		block.Columns[i] = record.Constant{}
+		if field != nil {
+			block.Columns[i] = record.Typed{Column: record.Constant{}, Type: field.fieldType()}
+		}
+	}
+	r.Skipped(s.rowGroup.size(s.index) - 1)
+	r.Emit(block, out)
+	return nil
+}
+
 func (s *section) read(field *node) (column record.Column, err error) {
 	err = s.reader.guard(func() (err error) {
 		leaves := make([][]pageSlice, len(field.leaves))

@@ -1,0 +1,110 @@
+package parquet_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	metadata "github.com/parquet-go/parquet-go/format"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/parquet"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// withFooter returns a file whose metadata has been changed.
+func withFooter(file []byte, change func(*metadata.FileMetaData)) []byte {
+	footer := must(pq.OpenFile(bytes.NewReader(file), int64(len(file)))).Metadata()
+	change(footer)
+	encoded := must(thrift.Marshal(new(thrift.CompactProtocol), footer))
+	pages := file[:len(file)-8-int(binary.LittleEndian.Uint32(file[len(file)-8:]))]
+	return slices.Concat(pages, encoded, binary.LittleEndian.AppendUint32(nil, uint32(len(encoded))), []byte("PAR1"))
+}
+
+func fileOf[T any](rows []T, options ...pq.WriterOption) []byte {
+	var file bytes.Buffer
+	must(0, pq.Write(&file, rows, options...))
+	return file.Bytes()
+}
+
+type repetitive struct {
+	Text string   `parquet:"text,dict"`
+	List []string `parquet:"list,dict"`
+}
+
+func TestSectionsOfADictionaryAreBoundedInBytes(t *testing.T) {
+	const rows = 2000
+	for name, c := range map[string]struct {
+		size, from, to int // the rows from..to have a text of this size
+		inList         bool
+		mostSections   int
+	}{
+		"every row":       {size: 40_000, to: rows, mostSections: 40},
+		"some rows":       {size: 100_000, from: 1000, to: 1300, mostSections: 100},
+		"some lists":      {size: 100_000, from: 1000, to: 1100, inList: true, mostSections: 300},
+		"shorter entries": {size: 7000, to: rows, mostSections: 8},
+		"one outlier":     {size: 5 << 20, to: 1, mostSections: 20},
+	} {
+		table, long := make([]repetitive, rows), strings.Repeat("x", c.size)
+		for i := c.from; i < c.to; i++ {
+			table[i] = repetitive{Text: long}
+			if c.inList {
+				table[i] = repetitive{List: []string{long, long, long}}
+			}
+		}
+		file := fileOf(table, pq.Compression(&pq.Snappy), pq.DictionaryMaxBytes(0))
+		var sections, largest, total int
+		reader := parquet.Reader{Emit: func(block record.Block, _ *flow.Batch[record.Block]) {
+			size := 0
+			for _, column := range block.Columns {
+				for _, v := range column.Gather(new(record.Arena), block.Rows) {
+					size += strings.Count(v.Text(), "x")
+				}
+			}
+			sections, largest, total = sections+1, max(largest, size), total+size
+		}}
+		for section, err := range reader.Sections(t.Context(), bytes.NewReader(file), int64(len(file)), 0) {
+			must(0, err)
+			must(0, section.Decode(new(flow.Batch[record.Block])))
+		}
+		if largest > 9<<20 || sections > c.mostSections || total < c.size*(c.to-c.from) {
+			t.Errorf("%s: %d bytes in %d sections of up to %d", name, total, sections, largest)
+		}
+	}
+}
+
+// FuzzRead checks that no file makes the reader panic or hang, or makes its values panic
+// later. Run it with -tags purego, which adds bounds checks.
+func FuzzRead(f *testing.F) {
+	for _, path := range must(filepath.Glob("testdata/*.parquet")) {
+		f.Add(must(os.ReadFile(path)))
+	}
+	f.Add(withFooter(measurements(f), func(footer *metadata.FileMetaData) { footer.RowGroups, footer.NumRows = footer.RowGroups[:1], 4 }))
+	for _, version := range []int{1, 2} {
+		f.Add(fileOf([]repetitive{{"a", []string{"b", "c"}}, {"a", nil}}, pq.DataPageVersion(version)))
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		reader := parquet.Reader{Emit: func(block record.Block, _ *flow.Batch[record.Block]) {
+			objects := block.NewJSONWriter(new(record.Arena), block.Rows)
+			for i := range block.Rows {
+				objects.Append(nil, i)
+			}
+		}}
+		reader.Conditions = []format.Condition{{Column: "price", Operator: format.Less, Constant: record.NewInt(0)}}
+		reader.Skipped = func(int64) {}
+		sections := 0
+		for section, err := range reader.Sections(t.Context(), bytes.NewReader(file), int64(len(file)), 0) {
+			sections++
+			if err != nil || section.Decode(new(flow.Batch[record.Block])) != nil || sections > 20 {
+				break
+			}
+		}
+	})
+}
