@@ -78,6 +78,8 @@ func (j *Job) summary() Summary {
 	// An output may still reject what the steps have passed.
 	s.Filtered = j.unrouted.Load()
 	s.Out = max(0, last.records.Load()-s.Filtered-max(0, s.Rejected-last.rejects.Load()))
+	skipped := j.decoder.SkippedRows.Load()
+	s.In, s.Filtered = s.In+skipped, s.Filtered+skipped
 	for _, source := range j.sources {
 		s.Files += source.Stats.Files.Load()
 		s.Bytes += source.Stats.Bytes.Load()
