@@ -101,6 +101,7 @@ func (p *Program) newJob(store checkpoint.Store) (*Job, error) {
 		return nil, err
 	}
 	decoder.Project(p.plan().Columns(), p.rejects != nil)
+	decoder.SkipUnless(p.conditions(), p.locale.Zone)
 	return &Job{program: p, decoder: decoder, started: time.Now(), labels: map[*flow.Stage]StageCounts{}, Pipeline: flow.New(flow.Options{
 		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, MaxMemory: p.maxMemory(), Log: p.log,
 	})}, nil

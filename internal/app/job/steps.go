@@ -168,6 +168,14 @@ func (p *Program) planInput() error {
 	return nil
 }
 
+// conditions returns what a reader may test against the statistics of a file.
+func (p *Program) conditions() (conditions []format.Condition) {
+	for _, c := range p.plan().Comparisons() {
+		conditions = append(conditions, format.Condition{Column: c.Field, Operator: format.Operator(c.Operator), Constant: c.Constant})
+	}
+	return conditions
+}
+
 // ignoresOrder reports whether the result is the same if the records of several files mix.
 func (p *Program) ignoresOrder() bool {
 	order := p.plan().Order()
