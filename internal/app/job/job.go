@@ -19,6 +19,7 @@ import (
 	"github.com/streamer/streamer/internal/format/decode"
 	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps"
 	"github.com/streamer/streamer/operators"
 )
 
@@ -123,11 +124,15 @@ func (p *Program) maxMemory() int64 {
 
 func (j *Job) applySteps(records record.Stream) record.Stream {
 	records = j.measure(records)
-	for _, s := range j.program.steps {
+	for i, s := range j.program.steps {
 		stage := j.Pipeline.Stage(s.Kind)
 		j.stages = append(j.stages, stage)
 		j.labels[stage] = StageCounts{Role: Step, Kind: s.Kind, Detail: j.program.literalMask.Replace(s.mainText())}
-		records = j.measure(s.compiled.Apply(records, stage))
+		records = s.compiled.Apply(records, stage)
+		if j.program.plan().Inflates(i) {
+			records = steps.Split(records)
+		}
+		records = j.measure(records)
 	}
 	return j.countUnrouted(records)
 }

@@ -100,6 +100,9 @@ func (p Plan) Order() Order {
 	return NeedsOrder
 }
 
+// Inflates reports whether step i repeats records that then reach an output whole.
+func (p Plan) Inflates(i int) bool { return p[i].Repeats && p[i+1:].Columns() == nil }
+
 // Keeps reports whether any step has a kind of state.
 func (p Plan) Keeps(state State) bool {
 	return slices.ContainsFunc(p, func(s Step) bool { return s.State == state })

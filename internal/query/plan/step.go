@@ -23,6 +23,8 @@ type Step struct {
 	Filter *expr.Expr
 	// Converts says that the step does nothing but convert the fields that it reads.
 	Converts bool
+	// Repeats says that it may make any number of records of one.
+	Repeats bool
 
 	State State
 	Order Order

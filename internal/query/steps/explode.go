@@ -45,6 +45,7 @@ func Explode(source string, locale record.Locale) (Step, error) {
 			return setter.Apply(&w.Arena, block, record.WithType(&record.Computed{Rows: block.Rows, Values: elements}, element)), nil
 		}
 	})
+	step.Repeats = true
 	step.Makes = func(in plan.Schema) []types.Field {
 		return []types.Field{{Name: named.Name, Type: named.Type(in.TypeOf).Element()}}
 	}
