@@ -13,7 +13,7 @@ import (
 func (c *checker) showPlan() (schema plan.Schema) {
 	for _, s := range c.steps {
 		if s.is("types") {
-			c.say("step", "--types %s", c.spec.Input.Types)
+			c.say("step", "%s", c.typesFlags())
 		} else {
 			c.say("step", "%v", s.Step)
 		}

@@ -13,16 +13,12 @@ import (
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/format/decode"
-	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/operators"
 )
 
 func (p *Program) compileInputs() error {
 	in := &p.spec.Input
-	if err := p.compileTypes(); err != nil {
-		return err
-	}
 	paths, subjects := in.Sources()
 	switch {
 	case len(in.Paths) == 0:
@@ -56,12 +52,12 @@ func (p *Program) compileFiles(paths []string) error {
 	in := &p.spec.Input
 	p.files = filesource.Input{
 		Paths: paths, Watch: p.mode == Run, Exclude: in.Exclude, Since: in.Since.Time, Until: in.Until.Time,
-		Partitions: p.wantedFolders(), StartAtEnd: in.Start == "end", ReadySuccess: in.Ready == "success",
+		StartAtEnd: in.Start == "end", ReadySuccess: in.Ready == "success",
 		Poll: in.Poll.Duration, Settle: in.Settle.ZeroAs(time.Nanosecond), KeepReceipts: in.KeepReceipts.ZeroAs(time.Nanosecond), MaxFile: int64(in.MaxFile),
 		Stall: in.Stall.ZeroAs(time.Nanosecond), NoEvents: in.Events == "off",
-		OnChange:   map[string]filesource.OnChange{"ignore": filesource.IgnoreChange, "fail": filesource.FailOnChange}[in.OnChange],
-		After:      filesource.After{Delete: in.After == "delete", Delay: in.AfterDelay.ZeroAs(-1)},
-		Interleave: p.ignoresOrder(), Stores: p.stores, GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond),
+		OnChange: map[string]filesource.OnChange{"ignore": filesource.IgnoreChange, "fail": filesource.FailOnChange}[in.OnChange],
+		After:    filesource.After{Delete: in.After == "delete", Delay: in.AfterDelay.ZeroAs(-1)},
+		Stores:   p.stores, GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond),
 	}
 	if in.AfterDelay == (spec.Duration{}) && p.mode == Run {
 		// A file should stay until the part that holds its records is visible.
@@ -87,45 +83,6 @@ func (p *Program) compileFiles(paths []string) error {
 		return errors.New("--after cannot go with --limit, which leaves records unread: drop one of them")
 	}
 	return nil
-}
-
-// wantedFolders returns a test that is false for a Hive-style folder whose name=value
-// fields fail one of the leading --where steps. It is nil if there are no such steps.
-func (p *Program) wantedFolders() func([]flow.Field) bool {
-	var converted []string
-	var conditions []*expr.Expr
-	// A field that --types converts may compare otherwise than its folder's text.
-	isConverted := func(field string) bool {
-		return slices.ContainsFunc(converted, func(name string) bool { return record.Refers(field, name) || record.Refers(name, field) })
-	}
-	for _, s := range p.steps {
-		if s.is("types") {
-			converted = s.compiled.Reads.Fields
-			continue
-		}
-		if !s.is("where") {
-			break
-		}
-		if condition, err := expr.Compile(s.Where, p.locale); err == nil && !slices.ContainsFunc(condition.Fields(), isConverted) {
-			conditions = append(conditions, condition)
-		}
-	}
-	if conditions == nil {
-		return nil
-	}
-	return func(fields []flow.Field) bool {
-		block := record.Block{Rows: []uint32{0}}
-		var names []string
-		for _, field := range fields {
-			names = append(names, field.Name)
-			block.Columns = append(block.Columns, record.Constant{Value: record.NewCell(field.Value, 0)})
-		}
-		block.Schema = record.NewSchema(names...)
-		return !slices.ContainsFunc(conditions, func(condition *expr.Expr) bool {
-			holds, err := condition.Holds(new(record.Arena), &block) // it fails if it needs other fields
-			return len(fields) > 0 && err == nil && holds[0].Kind() != record.Bad && !holds[0].IsTrue()
-		})
-	}
 }
 
 // read starts the stream of records from an input's files and from the program's subjects.

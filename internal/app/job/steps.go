@@ -51,18 +51,7 @@ func (p *Program) compileSteps() error {
 		}
 		p.steps = append(p.steps, step{s, compiled})
 	}
-	if p.spec.Input.Types == "" {
-		return nil
-	}
-	compiled, err := steps.Types(string(p.spec.Input.Types), p.locale)
-	if err != nil {
-		return fmt.Errorf("--types: %w", err)
-	}
-	compiled.Converts = true
-	// The fields are those that the first --parse makes, if there is one.
-	at := slices.IndexFunc(p.steps, func(s step) bool { return s.is("parse") }) + 1
-	p.steps = slices.Insert(p.steps, at, step{spec.Step{Kind: "types"}, compiled})
-	return nil
+	return p.compileTypes()
 }
 
 // inStep puts a step's place in its YAML file, and its flag, before an error.

@@ -34,7 +34,6 @@ func (p *Program) compileTypes() (err error) {
 	if declared.Auto {
 		compiled = steps.WithAutoTypes(compiled, p.sampleCells, p.locale)
 	}
-	p.steps = slices.DeleteFunc(p.steps, func(s step) bool { return s.is("types") })
 	at := slices.IndexFunc(p.steps, func(s step) bool { return s.is("parse") }) + 1
 	p.steps = slices.Insert(p.steps, at, step{Step: spec.Step{Kind: "types"}, compiled: compiled})
 	return nil
