@@ -103,10 +103,8 @@ func (p Plan) Order() Order {
 // Inflates reports whether step i repeats records that then reach an output whole.
 func (p Plan) Inflates(i int) bool { return p[i].Repeats && p[i+1:].Columns() == nil }
 
-// Keeps reports whether any step has a kind of state.
-func (p Plan) Keeps(state State) bool {
-	return slices.ContainsFunc(p, func(s Step) bool { return s.State == state })
-}
+// Limits reports whether a step passes on only so many records.
+func (p Plan) Limits() bool { return slices.ContainsFunc(p, func(s Step) bool { return s.Limits }) }
 
 // Updates reports whether, with state, results are given again when they change.
 func (p Plan) Updates() bool { return slices.ContainsFunc(p, func(s Step) bool { return s.Updates }) }

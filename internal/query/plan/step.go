@@ -25,6 +25,8 @@ type Step struct {
 	Converts bool
 	// Repeats says that it may make any number of records of one.
 	Repeats bool
+	// Limits says that it passes on only so many records.
+	Limits bool
 
 	State State
 	Order Order

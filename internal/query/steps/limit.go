@@ -29,7 +29,7 @@ func Limit(n int) (Step, error) {
 		})
 		return flow.Serial(l.in, l.step)
 	}
-	return Step{apply, plan.Step{Reads: plan.Reads{Others: plan.PassesOthers}, State: plan.Count}}, nil
+	return Step{apply, plan.Step{Reads: plan.Reads{Others: plan.PassesOthers}, Limits: true, State: plan.Count}}, nil
 }
 
 // A limiter is the state of a Limit step.

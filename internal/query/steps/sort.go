@@ -51,7 +51,7 @@ func Sort(source string, limit int, locale record.Locale) (Step, error) {
 		sorted := flow.Pipe(visitBlocks(in, stage, expressionsOf(list), s.newWorker), s.step)
 		return flow.Apply(sorted, newUnpacker)
 	}
-	return Step{apply, plan.Step{Reads: plan.ReadsOf(expressionsOf(list), plan.PassesOthers), State: plan.Records, Order: plan.RestoresOrder}}, nil
+	return Step{apply, plan.Step{Reads: plan.ReadsOf(expressionsOf(list), plan.PassesOthers), Limits: limit > 0, State: plan.Records, Order: plan.RestoresOrder}}, nil
 }
 
 var sqlOrder = regexp.MustCompile(`^\S+ (asc|desc|ASC|DESC)$`)
