@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/internal/base/unchecked"
-	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // A converter converts between record values and one Go type.
@@ -17,7 +17,7 @@ type converter struct {
 	fill fillFunc
 	// value reads the Go value at an address. It returns Bad if that cannot be written.
 	value  valueFunc
-	stored parquet.Type
+	stored types.Type
 }
 
 type fillFunc func(c *conversion, values []record.Value, to slots)
@@ -77,7 +77,7 @@ func converterFor(t reflect.Type, tag tag) (converter, bool) {
 // pointers returns the converter for a pointer type. A null becomes nil. The pointers of
 // one block all point into one allocation.
 func pointers(element reflect.Type, inner converter) converter {
-	slice, textual := reflect.SliceOf(element), inner.stored.Kind == parquet.String || inner.stored.Kind == parquet.Bytes
+	slice, textual := reflect.SliceOf(element), inner.stored.Kind == types.String || inner.stored.Kind == types.Bytes
 	size := element.Size()
 	return converter{
 		stored: inner.stored,
@@ -119,7 +119,7 @@ func marshaled(t reflect.Type, underlying converter) converter {
 		}
 	}
 	if underlying.fill == nil || implements[encoding.TextMarshaler](t) {
-		convert.stored = parquet.Type{Kind: parquet.String}
+		convert.stored = types.Of(types.String)
 		convert.value = func(_ *record.Arena, at unchecked.Address) record.Value {
 			source, ok := at.Reflect(t).Interface().(encoding.TextMarshaler)
 			if !ok {
@@ -135,12 +135,11 @@ func marshaled(t reflect.Type, underlying converter) converter {
 	return convert
 }
 
-// nested returns a converter that uses encoding/json. In CSV and Parquet, such a value is
-// JSON text.
+// nested returns a converter that uses encoding/json. In CSV, such a value is JSON text.
 func nested(t reflect.Type, tag tag) converter {
 	inTable := tag.key != "json"
 	return converter{
-		stored: parquet.Type{Kind: parquet.JSON},
+		stored: nestedType(t, nil),
 		fill: func(c *conversion, values []record.Value, to slots) {
 			for i, v := range values {
 				if v.IsEmpty() {

@@ -8,10 +8,11 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 var texts = converter{
-	stored: parquet.Type{Kind: parquet.String},
+	stored: types.Of(types.String),
 	fill:   fillTexts,
 	value: func(_ *record.Arena, at unchecked.Address) record.Value {
 		return record.NewText(*unchecked.As[string](at), 0)
@@ -40,7 +41,7 @@ func fillTexts(_ *conversion, values []record.Value, to slots) {
 }
 
 var byteSlices = converter{
-	stored: parquet.Type{Kind: parquet.Bytes},
+	stored: types.Of(types.Bytes),
 	fill: func(_ *conversion, values []record.Value, to slots) {
 		for i, v := range values {
 			if !v.IsEmpty() {
@@ -57,7 +58,7 @@ var byteSlices = converter{
 }
 
 var bools = converter{
-	stored: parquet.Type{Kind: parquet.Bool},
+	stored: types.Of(types.Bool),
 	fill: func(c *conversion, values []record.Value, to slots) {
 		for i, v := range values {
 			v = c.locale.Bool(v)
@@ -79,9 +80,9 @@ type integer interface {
 
 func integers[N integer]() converter {
 	signed := ^N(0) < 0
-	stored := parquet.Type{Kind: parquet.Int64}
+	stored := types.Of(types.Int64)
 	if !signed && unchecked.SizeOf[N]() == 8 {
-		stored.Kind = parquet.Uint64
+		stored.Kind = types.Uint64
 	}
 	return converter{stored: stored, fill: fillIntegers[N], value: func(_ *record.Arena, at unchecked.Address) record.Value {
 		if !signed {
@@ -110,9 +111,9 @@ func fillIntegers[N integer](c *conversion, values []record.Value, to slots) {
 }
 
 func floats[F float32 | float64]() converter {
-	bits, stored := unchecked.SizeOf[F]()*8, parquet.Type{Kind: parquet.Double}
+	bits, stored := unchecked.SizeOf[F]()*8, types.Of(types.Double)
 	if bits == 32 {
-		stored.Kind = parquet.Float
+		stored.Kind = types.Float
 	}
 	return converter{stored: stored, fill: fillFloats[F], value: func(_ *record.Arena, at unchecked.Address) record.Value {
 		return parquet.FloatValue(float64(*unchecked.As[F](at)), bits)
@@ -137,9 +138,9 @@ func fillFloats[F float32 | float64](c *conversion, values []record.Value, to sl
 }
 
 func times(tag tag) converter {
-	stored := parquet.Type{Kind: parquet.Micros}
+	stored := types.Of(types.Micros)
 	if tag.has("nanos") {
-		stored.Kind = parquet.Nanos
+		stored.Kind = types.Nanos
 	}
 	spelled := tag.key != "parquet" || tag.has("nanos")
 	return converter{
@@ -155,7 +156,7 @@ func times(tag tag) converter {
 				}
 				v = c.locale.Time(v)
 				if v.Kind() == record.Time {
-					*unchecked.As[time.Time](to.at(i)) = v.Time()
+					*unchecked.As[time.Time](to.at(i)) = v.ExactTime()
 				} else {
 					c.misfit(i, v)
 				}

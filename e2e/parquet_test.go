@@ -12,7 +12,7 @@ func TestAnOpenParquetPartOutlastsAKill(t *testing.T) {
 	var want []string
 	deliver := func(name, price string) {
 		w.write("inbox/"+name+".jsonl", fmt.Sprintf(`{"name":%q,"price":%s}`+"\n", name, price))
-		want = append(want, fmt.Sprintf("%s,%s%s", name, price, strings.Repeat("0", 11-len(price))))
+		want = append(want, name+","+price)
 	}
 	args := []string{"run", "inbox", "-o", "out/", "--output-format", "parquet", "--roll-interval", "1h", "--poll", "20ms"}
 	deliver("a", "1.5")

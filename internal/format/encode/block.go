@@ -23,7 +23,14 @@ type outputBlock struct {
 	sources []int
 	// preface is written before the rows. It is the new heading of a table that has grown.
 	preface string
+	// For Parquet, extra has the names that the layout lacks, and draft the written rows.
+	extra []string
+	draft *draft
 }
+
+// hasFixedColumns reports whether the fields come from a header or a schema, so that one with only
+// nulls is still a column.
+func (b *outputBlock) hasFixedColumns() bool { return !b.exact && b.Format != format.JSONLines }
 
 // reject returns the i-th row as a bad record. It restores the partition keys that were
 // removed from the row.

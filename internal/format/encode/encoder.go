@@ -1,10 +1,12 @@
 // Package encode writes blocks of records in any format. Its Encoder implements
 // flow.Encoder with three steps. The first separates each block's partition keys
 // from its data, on all workers. The second chooses the block's layout (format,
-// columns and types), in stream order. The third writes the rows, on all workers.
+// columns and types), in stream order. The third writes the rows, on all workers. Parquet's
+// rows are written in the first step instead: see draft.
 package encode
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -20,15 +22,22 @@ import (
 )
 
 // An Encoder writes blocks of records in one format, or in that of their input.
-type Encoder struct{ formatName string }
+type Encoder struct {
+	formatName string
+	options    Options
+}
 
 // New returns the encoder for a format. An empty name means the format of the input.
-func New(formatName string) (*Encoder, error) {
+func New(formatName string) (*Encoder, error) { return NewWith(formatName, Options{}) }
+
+// NewWith is New with options.
+func NewWith(formatName string, options Options) (*Encoder, error) {
+	options.MaxColumns = cmp.Or(options.MaxColumns, defaultMaxColumns)
 	formatName = strings.ToLower(formatName)
 	if outputs := []string{format.Lines, format.CSV, format.TSV, format.JSONLines, format.Parquet, format.Table, format.Spreadsheet}; formatName != "" && !slices.Contains(outputs, formatName) {
 		return nil, option.Errorf("--output-format %q is not one of %s", formatName, strings.Join(outputs, ", "))
 	}
-	return &Encoder{formatName}, nil
+	return &Encoder{formatName, options}, nil
 }
 
 // Sealer implements flow.Encoder.
@@ -41,44 +50,79 @@ func (*Encoder) Sealer(extension string) func(io.Writer, io.Reader) error {
 
 // Encode implements flow.Encoder.
 func (e *Encoder) Encode(blocks record.Stream, to flow.Target) flow.Stream[flow.Chunk] {
-	chooser := &layoutChooser{formatName: e.formatName, target: to, types: newColumnTypes(blocks.Pipeline(), to), layouts: map[string]*outputLayout{}}
+	chooser := &layoutChooser{formatName: e.formatName, options: e.options, target: to, types: newColumnTypes(blocks.Pipeline(), to), layouts: map[string]*outputLayout{}}
 	if to.Shape == flow.Parts {
 		chooser.parts = newOutputFormat(chooser.types.stage, chooser.types.agreeWithLanes, e.formatName)
 	}
 	prepared := flow.Serial(flow.Apply(blocks, chooser.newPreparer), chooser.step)
-	return flow.Apply(prepared, func() flow.Step[outputBlock, flow.Chunk] { return (&chunker{target: to}).encode })
+	return flow.Apply(prepared, func() flow.Step[outputBlock, flow.Chunk] { return chooser.newChunker().encode })
 }
+
+// A chunker writes at most maxValues values at a time, which bounds its memory if records have
+// thousands of columns and few values.
+const maxValues = 1 << 18
 
 // A chunker is one worker's state for writing blocks as chunks, one for each value of the
 // keys.
 type chunker struct {
 	target     flow.Target
-	arena      record.Arena
-	keys       record.Slab[string]
+	arena      record.Arena // for the rows that are being written
 	partitions partitioner
-	data       []byte
+	appender   parquet.Appender
+
+	// The chunks point into these.
+	keyText record.Arena
+	keys    record.Slab[string]
+	data    []byte
+}
+
+func (c *layoutChooser) newChunker() *chunker { return &chunker{target: c.target} }
+
+// reset frees the chunks that were written.
+func (c *chunker) reset() {
+	c.keyText.Reset()
+	c.keys.Reset()
+	c.data = record.Recycle(c.data)
 }
 
 func (c *chunker) encode(_ context.Context, in *flow.Batch[outputBlock], out *flow.Batch[flow.Chunk]) error {
-	c.arena.Reset()
-	c.keys.Reset()
-	c.data = record.Recycle(c.data)
+	c.reset()
 	for i := range in.Items {
-		b := &in.Items[i]
-		if len(b.Rows) == 0 {
+		switch b := &in.Items[i]; {
+		case len(b.Rows) == 0:
 			out.Items = append(out.Items, flow.Chunk{Layout: &b.layout.Layout})
-			continue
-		}
-		write := c.newGroupWriter(b)
-		keys := make([][]record.Value, len(b.keys))
-		for k, column := range b.keys {
-			keys[k] = column.Gather(&c.arena, b.Rows)
-		}
-		for group := range c.partitions.groups(&c.arena, len(b.Rows), keys, c.target.Shape == flow.Messages) {
-			c.addChunk(b, write, group, keys, out)
+		case b.draft != nil:
+			out.Items, out.Rejects = append(out.Items, b.draft.Items...), append(out.Rejects, b.draft.Rejects...)
+		default:
+			c.write(b, out)
 		}
 	}
 	return nil
+}
+
+func (c *chunker) write(b *outputBlock, out *flow.Batch[flow.Chunk]) {
+	some, size := *b, 0
+	for some.Rows = range slices.Chunk(b.Rows, max(maxValues/(len(b.sources)+len(b.extra)+1), 1)) {
+		// Growing the buffer would copy the earlier chunks, which still hold on to their old one.
+		if cap(c.data)-len(c.data) < size {
+			c.data = make([]byte, 0, 4*size)
+		}
+		start := len(c.data)
+		c.writeRows(&some, out)
+		some.preface, size = "", len(c.data)-start
+	}
+}
+
+func (c *chunker) writeRows(b *outputBlock, out *flow.Batch[flow.Chunk]) {
+	c.arena.Reset()
+	write := c.newGroupWriter(b)
+	keys := make([][]record.Value, len(b.keys))
+	for k, column := range b.keys {
+		keys[k] = column.Gather(&c.arena, b.Rows)
+	}
+	for group := range c.partitions.groups(&c.arena, len(b.Rows), keys, c.target.Shape == flow.Messages) {
+		c.addChunk(b, write, group, keys, out)
+	}
 }
 
 // A groupWriter appends some of a block's rows, given by their indexes. If any cannot be
@@ -87,10 +131,7 @@ type groupWriter func(dst []byte, group []uint32) (_ []byte, rejected map[uint32
 
 func (c *chunker) newGroupWriter(b *outputBlock) groupWriter {
 	if b.formatName == format.Parquet {
-		columns := b.gather(&c.arena)
-		return func(dst []byte, group []uint32) ([]byte, map[uint32]string) {
-			return b.layout.spooler.Append(dst, columns, group)
-		}
+		return c.newParquetWriter(b)
 	}
 	writer, endLines := b.newWriter(&c.arena), c.target.Shape != flow.Messages
 	return func(dst []byte, group []uint32) ([]byte, map[uint32]string) {
@@ -120,7 +161,7 @@ func (c *chunker) newGroupWriter(b *outputBlock) groupWriter {
 func (c *chunker) addChunk(b *outputBlock, write groupWriter, group []uint32, keys [][]record.Value, out *flow.Batch[flow.Chunk]) {
 	values := c.keys.Take(len(keys))
 	for k, column := range keys {
-		values[k] = c.arena.Text(column[group[0]])
+		values[k] = c.keyText.Keep(column[group[0]].AppendText(c.keyText.Buffer()))
 	}
 	if check := c.target.CheckKeys; check != nil {
 		if err := check(values); err != nil {

@@ -1,7 +1,6 @@
 package encode
 
 import (
-	"context"
 	"slices"
 
 	"github.com/streamer/streamer/flow"
@@ -9,6 +8,7 @@ import (
 	"github.com/streamer/streamer/internal/format/csv"
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 var extensions = map[string]string{
@@ -21,7 +21,7 @@ type outputLayout struct {
 	flow.Layout
 	formatName string
 	columns    *record.Schema
-	spooler    *parquet.Spooler
+	parquet    *parquetLayout
 	table      []tableColumn
 }
 
@@ -29,9 +29,8 @@ func newLayout(formatName string, names []string) *outputLayout {
 	return &outputLayout{Layout: flow.Layout{Extension: extensions[formatName]}, formatName: formatName, columns: record.NewSchema(names...)}
 }
 
-// finish completes a layout with its header, and for Parquet with its types. blocks are
-// its first records, and complete says that no others follow.
-func (c *layoutChooser) finish(ctx context.Context, s *outputLayout, blocks []outputBlock, complete bool) error {
+// finish completes the layout of a text format with its header.
+func (s *outputLayout) finish() {
 	switch names := s.columns.Names(); s.formatName {
 	case format.CSV, format.TSV:
 		s.Header = string(csv.NewWriter(s.formatName, headerRow(names)).Append(nil, 0)) + "\n"
@@ -39,27 +38,25 @@ func (c *layoutChooser) finish(ctx context.Context, s *outputLayout, blocks []ou
 		s.Header = format.ByteOrderMark + string(csv.NewWriter(s.formatName, headerRow(names)).Append(nil, 0)) + "\n"
 	case format.Table:
 		s.Header = s.heading()
-	case format.Parquet:
-		types, err := c.types.choose(ctx, names, blocks, complete)
-		if err != nil {
-			return err
-		}
-		s.spooler = parquet.NewSpooler(parquet.Table{Names: names, Types: types, Compression: c.target.Compression})
-		s.Header = s.spooler.Header()
 	}
-	return nil
 }
 
 // emptyLayout returns the layout for an output that has only a header.
 func (c *layoutChooser) emptyLayout(prepared outputBlock) *outputLayout {
 	s := newLayout(prepared.formatName, format.CloneNames(prepared.names))
-	prepared.sources, _ = s.match(prepared.names, true)
-	if s.formatName == format.Table {
+	switch s.formatName {
+	case format.Parquet:
+		table := parquet.Table{Compression: c.target.Compression}
+		for _, column := range sampleColumns(&columnRules{known: knownColumns{}.clone()}, nil, []outputBlock{prepared}) {
+			if t := parquet.Writable(column.extend(types.Type{}, parquet.Inference{Final: true})); t.Known() {
+				table.Names, table.Types = append(table.Names, column.name), append(table.Types, t)
+			}
+		}
+		return newParquetLayout(table, columnRules{})
+	case format.Table:
 		s = s.fitted(nil, false)
 	}
-	// Use a scratch chooser: types that are inferred from no values must not be saved.
-	scratch := layoutChooser{target: c.target, types: new(columnTypes)}
-	_ = scratch.finish(context.Background(), s, []outputBlock{prepared}, true) // only agreeing with a cluster can fail
+	s.finish()
 	return s
 }
 

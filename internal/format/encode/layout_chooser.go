@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/option"
@@ -11,14 +12,11 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// maxColumns limits the width of an output. Without it, JSON objects that use data as
-// member names would add columns without end.
-const maxColumns = 16384
-
 // A layoutChooser assigns each block a layout. It only ever adds columns, so a record that
 // lacks a field does not start a new part.
 type layoutChooser struct {
 	formatName string // the format that the user named, or ""
+	options    Options
 	target     flow.Target
 	types      *columnTypes
 
@@ -30,6 +28,9 @@ type layoutChooser struct {
 	headerOnly *outputLayout            // for the header of an output that never gets a record
 	sample     sample
 	recent     outputBlock // caches the last result of match
+
+	latestParquet atomic.Pointer[outputLayout] // the layout for which workers draft their blocks
+	rescued       rescueLog
 }
 
 func hasColumns(formatName string) bool {
@@ -40,17 +41,22 @@ func hasColumns(formatName string) bool {
 // does not depend on earlier blocks, so it runs in parallel.
 func (c *layoutChooser) newPreparer() flow.Step[record.Block, outputBlock] {
 	var arena record.Arena
+	drafter := c.newChunker()
 	drop := record.Dropper{Names: c.target.Keys}
 	return func(_ context.Context, in *flow.Batch[record.Block], out *flow.Batch[outputBlock]) error {
 		if c.target.Shape == flow.Messages && (c.formatName == format.Parquet || c.formatName == format.Table) {
 			return option.Errorf("%s takes one record a message, which %s cannot give: use --output-format jsonl", c.target.Name, c.formatName)
 		}
 		arena.Reset()
+		drafter.reset()
 		for _, block := range in.Items {
 			prepared, err := c.prepare(&arena, &drop, block)
 			if err != nil {
 				out.Rejects = block.Fail(out.Rejects, err)
 				continue
+			}
+			if latest := c.latestParquet.Load(); latest != nil && prepared.formatName == format.Parquet && len(prepared.Rows) > 0 {
+				drafter.draft(&prepared, latest)
 			}
 			out.Items = append(out.Items, prepared)
 		}
@@ -110,6 +116,9 @@ func (c *layoutChooser) step(ctx context.Context, in *flow.Batch[outputBlock], o
 			out.Items = append(out.Items, outputBlock{layout: c.headerOnly})
 		}
 	}
+	if in.Barrier.Last {
+		c.rescued.finish(c.types.stage)
+	}
 	return c.types.save()
 }
 
@@ -142,8 +151,17 @@ func (c *layoutChooser) add(ctx context.Context, prepared outputBlock, out *flow
 	if c.target.Shape == flow.Single && c.first != nil && prepared.formatName != c.first.formatName {
 		prepared.formatName, prepared.names = c.first.formatName, prepared.Names()
 	}
-	if !c.wantsSample(&prepared) {
+	switch {
+	case c.wantsSample(&prepared):
+	case prepared.formatName == format.Parquet:
+		c.emitDrafted(out, prepared)
+		return nil
+	default:
 		return c.emit(ctx, out, []outputBlock{prepared}, false)
+	}
+	if c.sample.filledBy(&prepared) { // it need not be copied, since it does not wait
+		c.sample.blocks = append(c.sample.blocks, prepared)
+		return c.release(ctx, out, false)
 	}
 	c.sample.add(prepared)
 	if c.sample.full() {
@@ -162,6 +180,8 @@ func (c *layoutChooser) wantsSample(prepared *outputBlock) bool {
 		return false
 	case current == nil:
 		return true
+	case prepared.formatName == format.Parquet:
+		return c.outgrows(current, prepared)
 	default:
 		_, added := c.match(current, prepared)
 		return added != nil
@@ -182,6 +202,9 @@ func (c *layoutChooser) release(ctx context.Context, out *flow.Batch[outputBlock
 // no other blocks follow.
 func (c *layoutChooser) emit(ctx context.Context, out *flow.Batch[outputBlock], blocks []outputBlock, complete bool) error {
 	formatName := blocks[0].formatName
+	if formatName == format.Parquet {
+		return c.emitParquet(ctx, out, blocks, complete)
+	}
 	previous := c.layouts[formatName]
 	current, err := c.widen(previous, blocks)
 	if err != nil {
@@ -196,16 +219,14 @@ func (c *layoutChooser) emit(ctx context.Context, out *flow.Batch[outputBlock], 
 		current = current.fitted(blocks, current == previous)
 	}
 	if current != previous {
-		if err := c.finish(ctx, current, blocks, complete); err != nil {
-			return err
-		}
+		current.finish()
 		if c.target.Shape == flow.Single && previous != nil { // only a table can continue in one file, under a new heading
 			blocks[0].preface, current.Layout = "\n"+current.Header, previous.Layout
 		}
-		c.layouts[formatName], c.first = current, cmp.Or(c.first, current)
+		c.use(current)
 	}
 	for _, prepared := range blocks {
-		prepared.layout = current
+		prepared.layout, prepared.draft = current, nil
 		out.Items = append(out.Items, prepared)
 	}
 	return nil
@@ -233,16 +254,29 @@ func (c *layoutChooser) widen(previous *outputLayout, blocks []outputBlock) (*ou
 		case previous != nil && c.target.Shape == flow.Single && formatName != format.Table:
 			return nil, prepared.Reject(prepared.firstWith(added[0]), option.Errorf(
 				"the field %q is not among the columns already written to %s: list the columns with --select, or write to a directory", added[0], c.target.Name).Error())
-		case len(names)+len(added) > maxColumns:
-			return nil, option.Errorf("%s would have more than %d columns: choose some with --select, or use --output-format jsonl", c.target.Name, maxColumns)
+		case len(names)+len(added) > c.options.MaxColumns:
+			return nil, c.tooWide()
 		default:
 			current = newLayout(formatName, slices.Concat(names, format.CloneNames(added)))
 		}
 	}
 	if hasColumns(formatName) && len(current.columns.Names()) == 0 {
-		return nil, option.Errorf("the records have no field to write to %s: choose some with --select, or use --output-format jsonl", c.target.Name)
+		return nil, c.noFields()
 	}
 	return current, nil
+}
+
+// use makes a finished layout the current one of its format.
+func (c *layoutChooser) use(layout *outputLayout) {
+	c.layouts[layout.formatName], c.first = layout, cmp.Or(c.first, layout)
+}
+
+func (c *layoutChooser) tooWide() error {
+	return option.Errorf("%s would have more than %d columns: choose some with --select, raise --max-columns, or use --output-format jsonl", c.target.Name, c.options.MaxColumns)
+}
+
+func (c *layoutChooser) noFields() error {
+	return option.Errorf("the records have no field to write to %s: choose some with --select, or use --output-format jsonl", c.target.Name)
 }
 
 // match is outputLayout.match with a cache, since consecutive blocks usually have the same

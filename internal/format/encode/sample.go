@@ -1,7 +1,11 @@
 package encode
 
 import (
+	"slices"
+
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -25,6 +29,20 @@ type sample struct {
 
 func (h *sample) full() bool { return h.rows >= sampleRows || h.bytes >= sampleBytes }
 
+// filledBy reports whether the sample would surely be full with another block.
+func (h *sample) filledBy(prepared *outputBlock) bool {
+	if h.rows+len(prepared.Rows) >= sampleRows {
+		return true
+	}
+	bytes := h.bytes
+	if prepared.Input != nil {
+		for _, row := range prepared.Rows {
+			bytes += len(prepared.Input.Raw(row))
+		}
+	}
+	return bytes >= sampleBytes
+}
+
 func (h *sample) copy(text string) string {
 	h.bytes += len(text)
 	return h.kept.Keep(append(h.kept.Buffer(), text...))
@@ -41,18 +59,28 @@ func (h *sample) add(prepared outputBlock) {
 		for i, v := range column.Gather(&arena, prepared.Rows) {
 			h.bytes += valueSize
 			if v.Kind() == record.List {
-				v = record.NewJSON(v.String())
+				values[i], h.bytes = v.Clone(), h.bytes+valueSize*len(v.List())
+			} else {
+				values[i] = v.WithText(h.copy(v.Text()))
 			}
-			values[i] = v.WithText(h.copy(v.Text()))
 		}
-		typed, _ := column.(record.Typed)
+		typed := record.AsTyped(column)
 		typed.Column = &record.Computed{Rows: rows, Values: values}
 		return typed
 	}
 	copied := outputBlock{formatName: prepared.formatName, names: format.CloneNames(prepared.names), exact: prepared.exact}
-	copied.Schema, copied.Rows = record.NewSchema(copied.names...), rows
-	for _, name := range prepared.names {
-		copied.Columns = append(copied.Columns, keep(prepared.Field(name)))
+	copied.Schema, copied.Rows = record.NewSchema(format.CloneNames(prepared.Schema.Names())...), rows
+	copied.Format, copied.Dropped = prepared.Format, format.CloneNames(prepared.Dropped)
+	for _, column := range prepared.Columns {
+		copied.Columns = append(copied.Columns, keep(column))
+	}
+	if prepared.Objects != nil { // they stay objects, since each may have only a few of the names
+		copied.Objects = make([]jsonscan.Node, len(rows))
+		for i, row := range prepared.Rows {
+			object := prepared.Objects[row]
+			object.Text, object.Members = h.copy(object.Text), slices.Clone(object.Members)
+			copied.Objects[i], h.bytes = object, h.bytes+len(object.Members)*unchecked.SizeOf[jsonscan.Member]()
+		}
 	}
 	for _, key := range prepared.keys {
 		copied.keys = append(copied.keys, keep(key))

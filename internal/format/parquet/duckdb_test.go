@@ -52,12 +52,15 @@ var everyType = [][3]string{
 	{`'b'::enum('a','b')`, `"b"`, "VARCHAR"},
 	{`interval '1 month 2 days 3 seconds'`, `{"months":1,"days":2,"milliseconds":3000}`, "JSON"},
 	{`'{"a": [1, 2]}'::json`, `{"a":[1,2]}`, "JSON"},
-	{`[1, null, 3]`, `[1,null,3]`, "JSON"},
-	{`[[], null, ['a', 'b'], ['c']]`, `[[],null,["a","b"],["c"]]`, "JSON"},
-	{`{'z': 1.5, 'a': {'day': date '2024-05-07', 'none': null::int}}`, `{"z":1.5,"a":{"day":"2024-05-07","none":null}}`, "JSON"},
-	{`[{'a': 1, 'b': [2, 3]}, null, {'a': 4, 'b': []}]`, `[{"a":1,"b":[2,3]},null,{"a":4,"b":[]}]`, "JSON"},
-	{`map {1: ['x'], 2: null}`, `{"1":["x"],"2":null}`, "JSON"},
-	{`map {}::map(varchar, int)`, `{}`, "JSON"},
+	{`[1, null, 3]`, `[1,null,3]`, "INTEGER[]"},
+	{`[[], null, ['a', 'b'], ['c']]`, `[[],null,["a","b"],["c"]]`, "VARCHAR[][]"},
+	{`{'z': 1.5, 'a': {'day': date '2024-05-07', 'none': null::int}}`, `{"z":1.5,"a":{"day":"2024-05-07","none":null}}`, `STRUCT(z DECIMAL(2,1), a STRUCT("day" DATE, "none" INTEGER))`},
+	{`[{'a': 1, 'b': [2, 3]}, null, {'a': 4, 'b': []}]`, `[{"a":1,"b":[2,3]},null,{"a":4,"b":[]}]`, "STRUCT(a INTEGER, b INTEGER[])[]"},
+	{`map {1: ['x'], 2: null}`, `{"1":["x"],"2":null}`, "MAP(INTEGER, VARCHAR[])"},
+	{`map {}::map(varchar, int)`, `{}`, "MAP(VARCHAR, INTEGER)"},
+	{`[timestamp_ns '2024-01-02 03:04:05.123456789']`, `["2024-01-02T03:04:05.123456789"]`, "TIMESTAMP_NS[]"},
+	{`map {date '2024-05-07': 'nan'::double}`, `{"2024-05-07":"NaN"}`, "MAP(DATE, DOUBLE)"},
+	{`map {true: 'abc'::blob}`, `{"true":"abc"}`, "MAP(BOOLEAN, BLOB)"},
 }
 
 func TestEveryTypeOfDuckDB(t *testing.T) {

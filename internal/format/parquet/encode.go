@@ -6,18 +6,17 @@ import (
 	"math/big"
 	"math/bits"
 	"strconv"
-	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // The precisions that 4, 8 and 16 bytes hold.
 const (
 	shortDecimal  = 9
 	narrowDecimal = 18
-	widestDecimal = 38
+	widestDecimal = types.MaxPrecision
 )
 
 // An encoder appends a non-null value to a spool, and reports whether the column's type
@@ -65,14 +64,14 @@ func encoderFor(t Type) encoder {
 		return decimalEncoder(t)
 	case Date:
 		return word(func(v record.Value) (int64, bool) {
-			return v.Micros() / (secondsPerDay * 1e6), v.Kind() == record.Time && v.Micros()%(secondsPerDay*1e6) == 0 && spareNanos(v) == 0
+			return v.Micros() / (secondsPerDay * 1e6), v.Kind() == record.Time && v.Micros()%(secondsPerDay*1e6) == 0 && v.SpareNanos() == 0
 		})
 	case Micros:
-		return word(func(v record.Value) (int64, bool) { return v.Micros(), v.Kind() == record.Time && spareNanos(v) == 0 })
+		return word(func(v record.Value) (int64, bool) { return v.Micros(), v.Kind() == record.Time && v.SpareNanos() == 0 })
 	}
 	return word(func(v record.Value) (int64, bool) {
 		const limit = math.MaxInt64 / 1000
-		return v.Micros()*1000 + spareNanos(v), v.Kind() == record.Time && -limit < v.Micros() && v.Micros() < limit
+		return v.Micros()*1000 + v.SpareNanos(), v.Kind() == record.Time && -limit < v.Micros() && v.Micros() < limit
 	})
 }
 
@@ -95,7 +94,7 @@ func encodeText(k Kind, dst []byte, v record.Value) ([]byte, bool) {
 	default:
 		dst = v.AppendText(dst)
 	}
-	binary.LittleEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
+	putSize(dst, start)
 	return dst, v.IsText() && v.Traits()&record.Plain != 0 || k == Bytes || utf8.Valid(dst[start:])
 }
 
@@ -136,16 +135,6 @@ func floatBits(v record.Value, size int) (int64, bool) {
 		ok = ok && narrow.IsNumber() && narrow.Float() == f
 	}
 	return int64(math.Float64bits(f)), ok
-}
-
-// spareNanos returns the nanoseconds that a time's text has beyond whole microseconds.
-func spareNanos(v record.Value) int64 {
-	if text := v.Text(); len(text) > len("2006-01-02T15:04:05.000000Z") && strings.IndexByte(text, '.') > 0 {
-		if exact, err := time.Parse(time.RFC3339, text); err == nil {
-			return int64(exact.Nanosecond() % 1000)
-		}
-	}
-	return 0
 }
 
 func decimalEncoder(t Type) encoder {

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
@@ -94,7 +93,7 @@ func sections(content io.ReaderAt, size, skip int64, needed func(string) bool) (
 func numbered(from, to int) string {
 	var text strings.Builder
 	for i := from; i < to; i++ {
-		fmt.Fprintf(&text, `{"id":%d,"name":"name %d","price":%d.%02d,"tags":[%d]}`+"\n", i, i*7919, i%1000, i%100, i%3)
+		fmt.Fprintf(&text, `{"id":%d,"name":"name %d","price":%d.%d5,"tags":[%d]}`+"\n", i, i*7919, i%1000, i%10, i%3)
 	}
 	return text.String()
 }
@@ -181,52 +180,6 @@ func damage(t *testing.T, file []byte) {
 	}
 }
 
-func TestTypesComeFromTheFirstValues(t *testing.T) {
-	for _, c := range []struct {
-		values   string
-		complete bool
-		want     string
-	}{
-		{`[]`, true, "string"}, {`[1,-2]`, false, "int64"}, {`[1,99999999999999999999]`, false, "decimal(38,0)"},
-		{`[1,2.50]`, true, "decimal(38,2)"}, {`[2.5]`, false, "decimal(38,9)"}, {"[" + strings.Repeat("1.25,", 100) + "2.50]", false, "decimal(38,2)"},
-		{`[0.30000000000000004,1]`, false, "double"}, {`[0.123456789012345678901,1]`, false, "decimal(38,21)"}, {`[1e300,1]`, false, "double"},
-		{`[true]`, false, "boolean"}, {`[true,1]`, false, "string"}, {`["1",1]`, false, "string"}, {`[{},"a"]`, false, "json"},
-	} {
-		values, _ := new(record.Arena).Elements(record.NewJSON(c.values))
-		if got := parquet.Infer(values, c.complete).String(); got != c.want {
-			t.Errorf("%.40s: got %s, want %s", c.values, got, c.want)
-		}
-	}
-}
-
-func TestTypesOutlastARestartAndMisfitsAreRejected(t *testing.T) {
-	t.Chdir(t.TempDir())
-	run := func() []flow.Reject {
-		store := must(checkpoint.Open("state"))
-		defer store.Close()
-		return must(convert(flow.Options{Store: store}, "in", fs.Output{Path: "out/"}))
-	}
-	write(t, "in/1.jsonl", `{"n":1,"price":1.5,"note":"a"}`+"\n")
-	run()
-	write(t, "in/2.jsonl", `{"n":2.5}`+"\n"+`{"n":"3"}`+"\n"+`{"price":0.0000000001}`+"\n"+`{"n":4.0,"price":2,"note":5,"more":true}`+"\n")
-	rejects := run()
-	if len(rejects) != 3 || string(rejects[0].Record) != `{"n":2.5}` || !strings.Contains(rejects[0].Error(), `2.jsonl:1: field "n": "2.5" does not fit the Parquet column's type, int64`) {
-		t.Errorf("got the rejects %v", rejects)
-	}
-	expect.Equal(t, asJSON(t, "out"), `{"n":1,"price":1.500000000,"note":"a"}`+"\n"+`{"n":4,"price":2.000000000,"note":"5","more":true}`+"\n")
-}
-
-func TestANewField(t *testing.T) {
-	t.Chdir(t.TempDir())
-	write(t, "in/1.jsonl", numbered(0, 11_000))
-	write(t, "in/2.jsonl", `{"extra":1}`)
-	if _, err := convert(flow.Options{}, "in", fs.Output{Path: "one.parquet"}); err == nil || !strings.Contains(err.Error(), "operators.Map") {
-		t.Errorf("in one file: got %v", err)
-	}
-	mustConvert(t, "in", "out/")
-	expect.Equal(t, asJSON(t, "out/part-00001.parquet"), `{"id":null,"name":null,"price":null,"tags":null,"extra":1}`+"\n")
-}
-
 func TestEmptyOutputsAreParquet(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "header.csv", "a,b\nrejected,\xff\n")
@@ -239,7 +192,7 @@ func TestEmptyOutputsAreParquet(t *testing.T) {
 }
 
 func TestASpoolOfAnotherVersionIsRefused(t *testing.T) {
-	if err := parquet.Seal(io.Discard, strings.NewReader("streamer parquet spool 2\n{}\n")); err == nil || !strings.Contains(err.Error(), "version") {
+	if err := parquet.Seal(io.Discard, strings.NewReader("streamer parquet spool 99\n{}\n")); err == nil || !strings.Contains(err.Error(), "version") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -293,7 +246,7 @@ func TestAColumnThatIsNotNeededMayBeDamagedButNotOutOfReach(t *testing.T) {
 	}
 	file[200] ^= 0xff // in the first page of id
 	bad, err := reject(bytes.NewReader(file))
-	if got := string(bad.Record); err != nil || !strings.HasPrefix(got, `{"id":"unreadable: `) || !strings.HasSuffix(got, `"name":"name 0","price":0.00,"tags":[0]}`) {
+	if got := string(bad.Record); err != nil || !strings.HasPrefix(got, `{"id":"unreadable: `) || !strings.HasSuffix(got, `"name":"name 0","price":0.05,"tags":[0]}`) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }

@@ -93,11 +93,40 @@ func (n *node) allLeaves() []*node {
 // flat reports whether n has one scalar in each row.
 func (n *node) flat() bool { return n.form == scalar && !n.repeated }
 
+// fieldType returns the type of what assembler.appendField writes.
 func (n *node) fieldType() types.Type {
-	if n.flat() {
-		return n.stored
+	switch {
+	case len(n.leaves) == 0:
+		return types.Type{}
+	case n.form == entry:
+		return types.KeyedMapOf(n.children[0].keyType(), n.children[1].fieldType())
+	case n.repeated:
+		return types.ListOf(n.valueType())
 	}
-	return types.Of(types.JSON)
+	return n.valueType()
+}
+
+// valueType returns the type of what assembler.appendValue writes.
+func (n *node) valueType() types.Type {
+	switch n.form {
+	case scalar:
+		return n.stored
+	case wrapper:
+		return n.children[0].fieldType()
+	}
+	fields := make([]types.Field, len(n.children))
+	for i, child := range n.children {
+		fields[i] = types.Field{Name: child.name, Type: child.fieldType()}
+	}
+	return types.StructOf(fields...)
+}
+
+// keyType returns the type of a map's keys, which is text if no other describes them.
+func (n *node) keyType() types.Type {
+	if !n.flat() || !n.stored.Known() || n.stored.Kind == types.JSON {
+		return types.Of(types.String)
+	}
+	return n.stored
 }
 
 // column builds a top-level field's column from the page slices of each of its leaves.

@@ -9,11 +9,13 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	pq "github.com/parquet-go/parquet-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // These sizes are measured in bytes of the spool.
@@ -29,25 +31,32 @@ func Seal(file io.Writer, spool io.Reader) error {
 	if err != nil {
 		return err
 	}
+	if table.Rescue != NoRescue {
+		table.Names, table.Types = append(table.Names, RescuedColumn), append(table.Types, types.Of(types.JSON))
+	}
+	columns, round := make([]*shredder, len(table.Types)), make([][]byte, len(table.Types))
+	for c, t := range table.Types {
+		columns[c] = newShredder(t)
+	}
 	var writer *pq.GenericWriter[any]
-	round := make([][]byte, len(table.Types))
+	end := &endHolder{file: file}
+	unused := table.Rescue == RescueIfUsed
 	for grouped := 0; ; {
 		size, err := readRound(from, round)
 		if err != nil {
 			return fmt.Errorf("reading the spool of a Parquet part: %w", err)
 		}
+		if err := inParallel(len(columns), func(c int) error { columns[c].load(round[c]); return nil }); err != nil {
+			return err
+		}
 		if writer == nil {
-			writer = table.newWriter(file, round)
+			writer = table.newWriter(end, columns)
 		}
 		if size == 0 {
-			return writer.Close()
+			break
 		}
-		var columns errgroup.Group
-		columns.SetLimit(runtime.GOMAXPROCS(0))
-		for c, column := range writer.ColumnWriters() {
-			columns.Go(func() error { return flow.Guard(func() error { return writeValues(table.Types[c], column, round[c]) }) })
-		}
-		if err := columns.Wait(); err != nil {
+		unused = unused && !slices.Contains(round[len(round)-1], 1)
+		if err := writeRound(writer, columns); err != nil {
 			return err
 		}
 		grouped += size
@@ -58,11 +67,41 @@ func Seal(file io.Writer, spool io.Reader) error {
 			grouped = 0
 		}
 	}
+	if unused {
+		return end.closeWithoutLastColumn(writer)
+	}
+	return writer.Close()
+}
+
+func writeRound(writer *pq.GenericWriter[any], columns []*shredder) error {
+	var leaves []*leaf
+	for _, column := range columns {
+		leaves = append(leaves, column.leaves...)
+	}
+	to := writer.ColumnWriters()
+	return inParallel(len(leaves), func(i int) error { return leaves[i].write(to[i]) })
+}
+
+// inParallel calls work for 0 to n-1.
+func inParallel(n int, work func(int) error) error {
+	var group errgroup.Group
+	var next atomic.Int64
+	for range min(n, runtime.GOMAXPROCS(0)) {
+		group.Go(func() error {
+			return flow.Guard(func() (err error) {
+				for i := next.Add(1); err == nil && i <= int64(n); i = next.Add(1) {
+					err = work(int(i - 1))
+				}
+				return err
+			})
+		})
+	}
+	return group.Wait()
 }
 
 func readTable(from *bufio.Reader) (table Table, err error) {
 	mark, err := from.ReadString('\n')
-	if err == nil && mark != spoolMark {
+	if err == nil && mark != spoolMark && mark != flatSpoolMark {
 		return table, errors.New("an open Parquet part is damaged, or was left by another version of streamer: finish it with that version")
 	}
 	var described []byte

@@ -59,21 +59,26 @@ type ordered struct {
 
 func (o ordered) Fields() []pq.Field { return o.fields }
 
-// newWriter returns a writer that uses only the page version and encodings that every
-// reader supports. first has each column's first spooled values, which decide whether it
-// gets a dictionary.
-func (t Table) newWriter(file io.Writer, first [][]byte) *pq.GenericWriter[any] {
-	root := ordered{Group: pq.Group{}}
-	for c, name := range t.Names {
-		node := leafNode(t.Types[c])
-		if suitsDictionary(t.Types[c], first[c]) {
-			node = pq.Encoded(node, &pq.RLEDictionary)
-		}
-		root.Group[name] = pq.Optional(node)
-		root.fields = append(root.fields, pq.Group{name: root.Group[name]}.Fields()...)
+// groupOf returns a group of optional fields, in the given order.
+func groupOf(names []string, nodes []pq.Node) pq.Node {
+	group := ordered{Group: pq.Group{}}
+	for i, name := range names {
+		group.Group[name] = pq.Optional(nodes[i])
+		group.fields = append(group.fields, pq.Group{name: group.Group[name]}.Fields()...)
 	}
+	return group
+}
+
+// newWriter returns a writer that uses only the page version and encodings that every
+// reader supports. The first values of the columns decide which get a dictionary.
+func (t Table) newWriter(file io.Writer, columns []*shredder) *pq.GenericWriter[any] {
+	nodes, leaves := make([]pq.Node, len(columns)), 0
+	for c, column := range columns {
+		nodes[c], leaves = column.node(), leaves+len(column.leaves)
+	}
+	root := groupOf(t.Names, nodes)
 	codec := map[string]compress.Codec{"": quickSnappy{&pq.Snappy}, "gzip": &pq.Gzip, "zstd": &pq.Zstd}[t.Compression]
-	pageSize := min(max(4<<20/(len(t.Names)+1), 8<<10), 256<<10)
+	pageSize := min(max(4<<20/(leaves+1), 8<<10), 256<<10)
 	return pq.NewGenericWriter[any](file, pq.NewSchema("schema", root), pq.Compression(codec), pq.DataPageVersion(1),
 		pq.DefaultEncodingFor(pq.ByteArray, &pq.Plain), pq.PageBufferSize(pageSize), pq.DictionaryMaxBytes(int64(pageSize)))
 }
@@ -104,37 +109,57 @@ func suitsDictionary(t Type, spooled []byte) bool {
 	return len(distinct) <= count*19/20
 }
 
-var valueBuffers = sync.Pool{New: func() any { return new([1024]pq.Value) }}
+const valuesAtOnce = 1024
 
-// writeValues passes a column's spooled values to parquet-go.
-func writeValues(t Type, to *pq.ColumnWriter, spooled []byte) error {
-	values := valueBuffers.Get().(*[1024]pq.Value)
-	defer valueBuffers.Put(values)
-	width, kind := spooledWidth(t), leafNode(t).Type().Kind()
+var valueBuffers = sync.Pool{New: func() any { return new(make([]pq.Value, valuesAtOnce)) }}
+
+// write passes a leaf's values to parquet-go, in whole rows, since a page may end after each call.
+func (l *leaf) write(to *pq.ColumnWriter) error {
+	buffer := valueBuffers.Get().(*[]pq.Value)
+	defer valueBuffers.Put(buffer)
+	spooled, levels := l.spooled, l.levels
 	for len(spooled) > 0 {
-		n := 0
-		for ; len(spooled) > 0 && n < len(values); n++ {
-			var value []byte
-			value, spooled = cutValue(spooled, width)
-			// A pq.Value is slow to copy, so the common kinds are built in place, not in a helper.
-			switch {
-			case value == nil:
-				values[n] = pq.Value{}
-			case kind == pq.ByteArray:
-				values[n] = pq.ByteArrayValue(value).Level(0, 1, 0)
-			case kind == pq.FixedLenByteArray:
-				values[n] = pq.FixedLenByteArrayValue(value).Level(0, 1, 0)
-			case kind == pq.Int64:
-				values[n] = pq.Int64Value(int64(binary.LittleEndian.Uint64(value))).Level(0, 1, 0)
-			default:
-				values[n] = narrowValue(kind, binary.LittleEndian.Uint64(value)).Level(0, 1, 0)
-			}
+		n := valuesAtOnce
+		for n < len(levels) && levels[n].repetition > 0 {
+			n++
 		}
-		if _, err := to.WriteRowValues(values[:n]); err != nil {
+		values := slices.Grow((*buffer)[:0], n)[:n]
+		values, spooled = l.convert(values, spooled)
+		if levels != nil {
+			for i := range values {
+				values[i] = values[i].Level(int(levels[i].repetition), int(levels[i].definition), 0)
+			}
+			levels = levels[len(values):]
+		}
+		_, err := to.WriteRowValues(values)
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// convert fills values from spooled, with the levels of a top-level column, until either ends.
+func (l *leaf) convert(values []pq.Value, spooled []byte) (filled []pq.Value, rest []byte) {
+	width, kind, n := l.width, l.kind, 0
+	for ; len(spooled) > 0 && n < len(values); n++ {
+		var value []byte
+		value, spooled = cutValue(spooled, width)
+		// A pq.Value is slow to copy, so the common kinds are built in place, not in a helper.
+		switch {
+		case value == nil:
+			values[n] = pq.Value{}
+		case kind == pq.ByteArray:
+			values[n] = pq.ByteArrayValue(value).Level(0, 1, 0)
+		case kind == pq.FixedLenByteArray:
+			values[n] = pq.FixedLenByteArrayValue(value).Level(0, 1, 0)
+		case kind == pq.Int64:
+			values[n] = pq.Int64Value(int64(binary.LittleEndian.Uint64(value))).Level(0, 1, 0)
+		default:
+			values[n] = narrowValue(kind, binary.LittleEndian.Uint64(value)).Level(0, 1, 0)
+		}
+	}
+	return values[:n], spooled
 }
 
 func narrowValue(kind pq.Kind, word uint64) pq.Value {

@@ -1,0 +1,170 @@
+package parquet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
+)
+
+// RescuedColumn holds, as a JSON object by path, the values of a record that fit no other column.
+const RescuedColumn = "_rescued"
+
+// Drift says how records differ from the table that they were written to.
+type Drift struct {
+	// Outgrown says that a table with more columns or members would have held more of them.
+	Outgrown bool
+	// NeedsColumn says that some have values for RescuedColumn, if only those that they came with.
+	NeedsColumn bool
+	// Rescued counts the values that were moved there, and Paths has the first few of their
+	// paths, without the positions in lists.
+	Rescued int
+	Paths   []string
+}
+
+// shownPaths limits Drift.Paths.
+const shownPaths = 8
+
+// A pathStep is the name of a member, or the index of an element.
+type pathStep struct {
+	name  string
+	index int
+}
+
+const noIndex = -1
+
+// A rescue is one or more members of a row's RescuedColumn.
+type rescue struct {
+	row     uint32
+	members string
+	path    string // for Drift.Paths, or empty if an earlier pipeline rescued them
+}
+
+// pathText returns the current path, as in items[2].price or headers["a.b"].
+func (a *Appender) pathText(positions bool) string {
+	text := a.arena.Buffer()
+	for i, step := range a.path {
+		switch {
+		case step.index != noIndex && !positions:
+			text = append(text, "[]"...)
+		case step.index != noIndex:
+			text = append(strconv.AppendInt(append(text, '['), int64(step.index), 10), ']')
+		case step.name == "" || strings.ContainsAny(step.name, ".["):
+			text = append(jsonscan.AppendQuoted(append(text, '['), step.name), ']')
+		case i > 0:
+			text = append(append(text, '.'), step.name...)
+		default:
+			text = append(text, step.name...)
+		}
+	}
+	return a.arena.Keep(text)
+}
+
+// reject makes the current row a bad record, because of the value at the current path.
+func (a *Appender) reject(cause string) {
+	if a.causes == nil {
+		a.causes = map[uint32]string{}
+	}
+	if a.causes[a.row] == "" {
+		a.causes[a.row] = fmt.Sprintf("field %q: %s", a.pathText(true), cause)
+	}
+}
+
+// rescue keeps the value at the current path in RescuedColumn.
+func (a *Appender) rescue(v record.Value) {
+	path := a.pathText(true)
+	member := a.arena.Keep(v.AppendJSON(append(jsonscan.AppendQuoted(a.arena.Buffer(), path), ':')))
+	if !record.NewText(member, 0).ValidUTF8() {
+		a.reject(record.ErrNotUTF8.Error())
+	}
+	a.rescues = append(a.rescues, rescue{a.row, member, a.pathText(false)})
+}
+
+// rescueNew handles a field or member that the table lacks.
+func (a *Appender) rescueNew(v record.Value, addable bool) {
+	a.Drift.Outgrown = a.Drift.Outgrown || addable && showsType(v)
+	if a.RejectNew {
+		a.reject(option.Text("the output has no such field, and --new-fields is fail"))
+		return
+	}
+	a.rescue(v)
+}
+
+func (a *Appender) rescueField(field Extra, v record.Value) {
+	if field.Name != RescuedColumn || !isObject(v) {
+		a.rescueNew(v, field.Addable)
+	} else if members := strings.TrimSpace(v.Text()[1 : len(v.Text())-1]); members != "" {
+		a.rescues = append(a.rescues, rescue{row: a.row, members: members})
+	}
+}
+
+// appendMisfit handles a value that its slot cannot hold exactly.
+func (a *Appender) appendMisfit(dst []byte, s *slot, declared *types.Type, v record.Value) []byte {
+	binds := s.Nested() && declared.Kind == s.Kind || !declared.Nested() && Declare(types.Type{}, *declared).Equal(s.Type)
+	switch {
+	case isText(s.Type):
+		a.reject(record.ErrNotUTF8.Error())
+	case s.Kind == types.Micros && v.Kind() == record.Time:
+		// Spark cannot read a column of nanoseconds, so only the rescued copy has them.
+		a.rescue(v)
+		dst, _ = s.encode(append(dst, 1), record.NewTime(v.Micros()))
+		return dst
+	case !binds:
+		a.rescue(v)
+	case s.Kind == types.Double && v.IsNumber() && record.NewFloat(v.Float()).IsNumber():
+		dst, _ = s.encode(append(dst, 1), record.NewFloat(v.Float()))
+		return dst
+	case declared.Kind == types.Number && v.IsNumber():
+		a.reject(fmt.Sprintf("%s does not fit the type number, which is %s in Parquet: declare the field as float, or as decimal(p,s) with enough digits", v.Quoted(), s.Type))
+	default:
+		a.reject(fmt.Sprintf("%s does not fit its type, %s", v.Quoted(), *declared))
+	}
+	return append(dst, 0)
+}
+
+// appendRescued counts the rescued values of rows, and writes them as a column if the table has one.
+func (a *Appender) appendRescued(dst []byte, column Rescue, rows []uint32) []byte {
+	a.countRescued()
+	if column == NoRescue {
+		return dst
+	}
+	slices.SortStableFunc(a.rescues, func(x, y rescue) int { return cmp.Compare(x.row, y.row) })
+	dst = append(dst, 0, 0, 0, 0)
+	first, rest := len(dst), a.rescues
+	for _, row := range rows {
+		if len(rest) == 0 || rest[0].row != row {
+			dst = append(dst, 0)
+			continue
+		}
+		dst = append(dst, 1, 0, 0, 0, 0)
+		object := len(dst)
+		for ; len(rest) > 0 && rest[0].row == row; rest = rest[1:] {
+			dst = append(append(dst, ','), rest[0].members...)
+		}
+		dst[object] = '{' // in place of the first comma
+		dst = append(dst, '}')
+		putSize(dst, object)
+	}
+	putSize(dst, first)
+	return dst
+}
+
+func (a *Appender) countRescued() {
+	d := &a.Drift
+	for _, r := range a.rescues {
+		d.NeedsColumn = true
+		if r.path == "" {
+			continue
+		}
+		d.Rescued++
+		if len(d.Paths) < shownPaths && !slices.Contains(d.Paths, r.path) {
+			d.Paths = append(d.Paths, strings.Clone(r.path))
+		}
+	}
+}
