@@ -2,6 +2,7 @@ package expr
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
@@ -41,21 +42,30 @@ func (e *Expr) TypeIn(block *record.Block) types.Type {
 // Bind returns a column of computed values with their type. A type that was presumed from
 // untyped operands is left out if a value contradicts it, so that it costs no record.
 func Bind(column *record.Computed, t types.Type) record.Column {
-	if t.Kind == untyped || t.Kind == types.Double {
-		for i := range column.Values {
-			v := &column.Values[i]
-			if v.IsEmpty() || v.Kind() == record.Decimal && v.Scale() <= numberScale {
-				continue
-			}
-			if t.Kind == untyped && (v.Kind() != record.Big || v.Scale() > numberScale) || v.Kind() == record.Time {
-				return column
-			}
-		}
-	}
-	if t.Kind == untyped {
+	switch {
+	case t.Kind == untyped && slices.ContainsFunc(column.Values, breaksNumber):
+		return column
+	case t.Kind == untyped:
 		return record.Typed{Column: column, Type: types.Of(types.Number), Inferred: true}
+	case t.Kind == types.Double && slices.ContainsFunc(column.Values, breaksFloat):
+		return column
 	}
 	return record.WithType(column, t)
+}
+
+func breaksNumber(v record.Value) bool {
+	if v.Kind() == record.Decimal || v.Kind() == record.Big {
+		return v.Scale() > numberScale
+	}
+	return !v.IsEmpty()
+}
+
+func breaksFloat(v record.Value) bool {
+	if v.IsNumber() || v.IsEmpty() {
+		return false
+	}
+	_, err := strconv.ParseFloat(v.Text(), 64) // NaN and the infinities are held as text
+	return err != nil
 }
 
 // settled returns a type for use inside another, where Bind cannot check it.

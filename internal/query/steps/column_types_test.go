@@ -38,7 +38,7 @@ func TestComputedTypes(t *testing.T) {
 		"i + i, i * d, d * d, d - 0.125, d ** 3, -d, i % 3":            "int decimal(38,2) decimal(38,4) decimal(38,3) decimal(38,6) decimal(38,2) int",
 		"i / i, (10 / 5), f + i, sqrt(i), f * c":                       "float float float float float",
 		"c, c + 1, c * c * 1.19, number(c), max(c, 1)":                 "? ~number ~number ~number ~number",
-		"long * 2, ts + 1, ts + c / 5":                                 "? ? ?",
+		"long * 2, ts + 1, ts + c / 5, fromJSON('\"x\"' + c[:0]) + f":  "? ? ? ?",
 		"upper(c), s + c + '!', s[:1], len(c), c > 1, not (c in [1])":  "text text text int bool bool",
 		"t + 1, t - t, year(t), trunc_time(t, 'day')":                  "time decimal(38,6) int time",
 		"words(s), first(words(s)), [i, d], [i, s]":                    "list<text> text list<decimal(38,2)> ?",
