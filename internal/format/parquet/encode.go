@@ -12,21 +12,22 @@ import (
 	"github.com/streamer/streamer/internal/query/types"
 )
 
-// The precisions that 4, 8 and 16 bytes hold.
+// The precisions that 4 and 8 bytes hold.
 const (
 	shortDecimal  = 9
 	narrowDecimal = 18
-	widestDecimal = types.MaxPrecision
 )
 
 // An encoder appends a non-null value to a spool, and reports whether the column's type
 // holds it exactly.
 type encoder func(dst []byte, v record.Value) ([]byte, bool)
 
-func isText(t Type) bool { return t.Kind == String || t.Kind == JSON || t.Kind == Bytes }
+func isText(t types.Type) bool {
+	return t.Kind == types.String || t.Kind == types.JSON || t.Kind == types.Bytes
+}
 
 // spooledWidth returns the size of a value in a spool, or 0 if it varies and precedes each value.
-func spooledWidth(t Type) int {
+func spooledWidth(t types.Type) int {
 	switch {
 	case isText(t):
 		return 0
@@ -36,19 +37,19 @@ func spooledWidth(t Type) int {
 	return 8
 }
 
-func encoderFor(t Type) encoder {
+func encoderFor(t types.Type) encoder {
 	switch t.Kind {
-	case String, Bytes, JSON:
+	case types.String, types.Bytes, types.JSON:
 		return func(dst []byte, v record.Value) ([]byte, bool) { return encodeText(t.Kind, dst, v) }
-	case Bool:
+	case types.Bool:
 		return word(func(v record.Value) (int64, bool) { return v.Digits(), v.Kind() == record.Bool })
-	case Int32, Int64:
-		narrow := t.Kind == Int32
+	case types.Int32, types.Int64:
+		narrow := t.Kind == types.Int32
 		return word(func(v record.Value) (int64, bool) {
 			n, whole := number(v).Int()
 			return n, whole && (!narrow || int64(int32(n)) == n)
 		})
-	case Uint64:
+	case types.Uint64:
 		return word(func(v record.Value) (int64, bool) {
 			if n, whole := number(v).Int(); whole {
 				return n, n >= 0
@@ -56,17 +57,17 @@ func encoderFor(t Type) encoder {
 			n, err := strconv.ParseUint(number(v).Text(), 10, 64)
 			return int64(n), err == nil
 		})
-	case Float:
+	case types.Float:
 		return word(func(v record.Value) (int64, bool) { return floatBits(v, 32) })
-	case Double:
+	case types.Double:
 		return word(func(v record.Value) (int64, bool) { return floatBits(v, 64) })
-	case Decimal:
+	case types.Decimal:
 		return decimalEncoder(t)
-	case Date:
+	case types.Date:
 		return word(func(v record.Value) (int64, bool) {
 			return v.Micros() / (secondsPerDay * 1e6), v.Kind() == record.Time && v.Micros()%(secondsPerDay*1e6) == 0 && v.SpareNanos() == 0
 		})
-	case Micros:
+	case types.Micros:
 		return word(func(v record.Value) (int64, bool) { return v.Micros(), v.Kind() == record.Time && v.SpareNanos() == 0 })
 	}
 	return word(func(v record.Value) (int64, bool) {
@@ -83,11 +84,11 @@ func word(convert func(record.Value) (int64, bool)) encoder {
 	}
 }
 
-func encodeText(k Kind, dst []byte, v record.Value) ([]byte, bool) {
+func encodeText(k types.Kind, dst []byte, v record.Value) ([]byte, bool) {
 	start := len(dst) + 4
 	dst = append(dst, 0, 0, 0, 0)
 	switch {
-	case k == JSON:
+	case k == types.JSON:
 		dst = v.AppendJSON(dst)
 	case v.IsText():
 		dst = append(dst, v.Text()...)
@@ -95,7 +96,7 @@ func encodeText(k Kind, dst []byte, v record.Value) ([]byte, bool) {
 		dst = v.AppendText(dst)
 	}
 	putSize(dst, start)
-	return dst, v.IsText() && v.Traits()&record.Plain != 0 || k == Bytes || utf8.Valid(dst[start:])
+	return dst, v.IsText() && v.Traits()&record.Plain != 0 || k == types.Bytes || utf8.Valid(dst[start:])
 }
 
 // number returns v if it is a number, or the number of a cell that is written exactly as
@@ -137,7 +138,7 @@ func floatBits(v record.Value, size int) (int64, bool) {
 	return int64(math.Float64bits(f)), ok
 }
 
-func decimalEncoder(t Type) encoder {
+func decimalEncoder(t types.Type) encoder {
 	unit, limit := new(big.Rat).SetInt(powerOfTen(t.Scale)), powerOfTen(t.Precision)
 	var room [16]byte
 	limit.FillBytes(room[:])

@@ -12,27 +12,28 @@ import (
 	"github.com/parquet-go/parquet-go/compress"
 
 	"github.com/streamer/streamer/internal/base/unchecked"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
-func leafNode(t Type) pq.Node {
+func leafNode(t types.Type) pq.Node {
 	switch t.Kind {
-	case String:
-		return pq.String()
-	case JSON:
-		return pq.JSON()
-	case Bytes:
-		return pq.Leaf(pq.ByteArrayType)
-	case Bool:
+	case types.String:
+		return withShortBounds(pq.String())
+	case types.JSON:
+		return withShortBounds(pq.JSON())
+	case types.Bytes:
+		return withShortBounds(pq.Leaf(pq.ByteArrayType))
+	case types.Bool:
 		return pq.Leaf(pq.BooleanType)
-	case Int32:
+	case types.Int32:
 		return pq.Int(32)
-	case Uint64:
+	case types.Uint64:
 		return pq.Uint(64)
-	case Float:
+	case types.Float:
 		return pq.Leaf(pq.FloatType)
-	case Double:
+	case types.Double:
 		return pq.Leaf(pq.DoubleType)
-	case Decimal:
+	case types.Decimal:
 		if t.Precision <= shortDecimal {
 			return pq.Decimal(t.Scale, t.Precision, pq.Int32Type)
 		}
@@ -40,11 +41,11 @@ func leafNode(t Type) pq.Node {
 			return pq.Decimal(t.Scale, t.Precision, pq.Int64Type)
 		}
 		return pq.Decimal(t.Scale, t.Precision, pq.FixedLenByteArrayType(16))
-	case Date:
+	case types.Date:
 		return pq.Date()
-	case Micros:
+	case types.Micros:
 		return pq.TimestampAdjusted(pq.Microsecond, !t.Zoneless)
-	case Nanos:
+	case types.Nanos:
 		return pq.TimestampAdjusted(pq.Nanosecond, !t.Zoneless)
 	}
 	return pq.Int(64)
@@ -92,15 +93,19 @@ func (quickSnappy) Encode(dst, src []byte) ([]byte, error) {
 }
 
 // suitsDictionary reports whether a column's first spooled values repeat.
-func suitsDictionary(t Type, spooled []byte) bool {
+func suitsDictionary(t types.Type, spooled []byte) bool {
 	const sample = 2048
-	if !slices.Contains([]Kind{String, JSON, Bytes, Int32, Int64, Date, Micros, Nanos}, t.Kind) {
+	const hugeValue = 64 << 10 // with a dictionary, the statistics would hold it whole
+	if !slices.Contains([]types.Kind{types.String, types.JSON, types.Bytes, types.Int32, types.Int64, types.Date, types.Micros, types.Nanos}, t.Kind) {
 		return false
 	}
 	distinct, count := map[string]bool{}, 0
 	for len(spooled) > 0 && count < sample {
 		var value []byte
 		value, spooled = cutValue(spooled, spooledWidth(t))
+		if len(value) > hugeValue {
+			return false
+		}
 		if value != nil {
 			distinct[unchecked.String(value)] = true
 			count++
