@@ -115,7 +115,7 @@ func TestOptimisationsChangeNoResult(t *testing.T) {
 		if results[0] != results[1] {
 			t.Errorf("%s %v: optimised\n%s\nunoptimised\n%s", format, steps, results[0], results[1])
 		}
-		skippedFolders = skippedFolders || !jobs[0].program.plan().Limits() && jobs[0].Snapshot().Summary.In < jobs[1].Snapshot().Summary.In
+		skippedFolders = skippedFolders || !jobs[0].program.plan().Limits() && jobs[0].Snapshot().In < jobs[1].Snapshot().In
 		skippedRowGroups = skippedRowGroups || jobs[0].decoder.SkippedRows.Load() > 0
 		pruned = pruned || format == "parquet" && jobs[0].program.plan().Columns() != nil
 		interleaved = interleaved || jobs[0].program.files.Interleave

@@ -18,7 +18,8 @@ func (s *Setter) ApplyPath(a *Arena, b Block, column Column) (_ Block, failures 
 	}
 	values, placed := column.Gather(a, b.Rows), make([]bool, len(b.Rows))
 	if flat := b.Field(s.Name); flat != nil {
-		replaced := append(a.Values.Take(len(values))[:0], flat.Gather(a, b.Rows)...)
+		replaced := a.Values.Take(len(values))
+		copy(replaced, flat.Gather(a, b.Rows))
 		for i := range replaced {
 			if replaced[i].kind != Absent {
 				replaced[i], placed[i] = values[i], true
