@@ -52,3 +52,15 @@ func TestClusterAgreesOnAutoTypes(t *testing.T) {
 		t.Errorf("the same cell is %d times a number and %d times text", numbers, texts)
 	}
 }
+
+func TestInferReadsS3AndNATS(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, natstest.Start(t).URL)
+	f.write("a.csv", "id,price\n1,2.50\n")
+	objects, subject := f.bucket+"/orders/", f.url+"/orders"
+	f.run("replay", "a.csv", "--types", "auto", "--output-format", "jsonl", "-o", objects, "-o", subject)
+	for _, input := range []string{objects, subject} {
+		printed := f.run("infer", input, "--format", "jsonl").stdout.lines()
+		equalLines(t, "the schema of "+input, printed, []string{"# Inferred from 1 record.", "fields:", "  id: int", "  price: float"})
+	}
+}

@@ -39,7 +39,7 @@ func CheckCluster(s *spec.Spec) error {
 	return nil
 }
 
-// checkCluster refuses the inputs and steps that workers cannot share.
+// checkCluster refuses the inputs that workers cannot share. compileSteps does so for steps.
 func (p *Program) checkCluster() error {
 	s := p.spec
 	if s.Cluster == "" {
@@ -50,11 +50,6 @@ func (p *Program) checkCluster() error {
 	}
 	if err := CheckCluster(s); err != nil {
 		return err
-	}
-	for _, given := range s.Steps {
-		if (step{Step: given}).stateful() {
-			return fmt.Errorf("--%[1]s cannot go with --cluster: "+chainAdvice, given.Kind)
-		}
 	}
 	switch paths, subjects := s.Input.Sources(); {
 	case len(subjects) > 0 || slices.Contains(paths, "-"):

@@ -79,7 +79,7 @@ func (p *Program) compileFiles(paths []string) error {
 	} else if in.After != "" && !p.files.After.Delete {
 		return fmt.Errorf("--after %q is neither delete nor move:DEST", in.After)
 	}
-	if in.After != "" && slices.ContainsFunc(p.spec.Steps, func(s spec.Step) bool { return s.Kind == "limit" }) {
+	if in.After != "" && p.plan().Limits() {
 		return errors.New("--after cannot go with --limit, which leaves records unread: drop one of them")
 	}
 	return nil

@@ -107,7 +107,11 @@ func (p *Program) compileOutput(o spec.Output) (compiled output, err error) {
 	if onTerminal && (o.Format == format.Parquet || o.Compress != "") {
 		return compiled, errors.New("binary output would garble the terminal: name a file with -o, or redirect it")
 	}
-	compiled.encoder, err = encode.New(o.Format)
+	options, err := p.encodeOptions(o)
+	if err != nil {
+		return compiled, fmt.Errorf("%s: %w", compiled.name, err)
+	}
+	compiled.encoder, err = encode.NewWith(o.Format, options)
 	if onTerminal {
 		compiled.encoder = terminal.Encoder[record.Block]{Encoder: compiled.encoder}
 	}

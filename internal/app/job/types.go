@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,8 +10,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/encode"
+	"github.com/streamer/streamer/internal/query/plan"
+	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps"
 	"github.com/streamer/streamer/internal/query/steps/convert"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // compileTypes adds the one step that --schema and --types make. Its fields are those that
@@ -49,6 +55,37 @@ func (p *Program) sampleCells(ctx context.Context) ([]convert.Field, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = s.readFiles(ctx, false)
-	return s.CellFields(), err
+	// A file that has just gone, or an input that is not there yet, must not stop a daemon.
+	if err := s.readFiles(ctx, false); err != nil && ctx.Err() == nil {
+		p.log.Warn("--types auto could sample only a part of the input", zap.Error(err))
+	}
+	return s.CellFields(), ctx.Err()
+}
+
+// encodeOptions says how the columns of an output, whose Format is settled, may change.
+func (p *Program) encodeOptions(o spec.Output) (encode.Options, error) {
+	in := &p.spec.Input
+	options := encode.Options{NewFields: encode.NewFields(o.NewFields), MaxColumns: in.MaxColumns}
+	if o.NewFields != "" && options.NewFields != encode.AddFields && cmp.Or(o.Format, in.Format) != format.Parquet {
+		return options, fmt.Errorf("--new-fields %s is only for Parquet: add --output-format parquet, or leave it out for this output", o.NewFields)
+	}
+	if in.Schema != "" {
+		options.NewFields, options.Declared = cmp.Or(options.NewFields, encode.RescueFields), p.declaredFields()
+	}
+	return options, nil
+}
+
+// declaredFields returns a test that is true of the fields that the schema declares or a step
+// makes. It is nil if a step makes fields whose names are not known yet.
+func (p *Program) declaredFields() func(name string) bool {
+	known := plan.Schema{Complete: true}
+	for _, s := range p.steps[slices.IndexFunc(p.steps, func(s step) bool { return s.is("types") }):] {
+		known = s.compiled.Output(known)
+	}
+	if !known.Complete {
+		return nil
+	}
+	return func(name string) bool {
+		return slices.ContainsFunc(known.Fields, func(f types.Field) bool { return record.Refers(f.Name, name) })
+	}
 }

@@ -131,6 +131,7 @@ type Output struct {
 	Format       string   `yaml:"format" flag:"output-format" arg:"FORMAT" enum:"lines|csv|tsv|jsonl|parquet|table|spreadsheet" help:"if not by extension or as the input"`
 	Overwrite    bool     `yaml:"overwrite" help:"replace earlier output once the new one is complete"`
 	PartitionBy  List     `yaml:"partition-by" for:"directory|remote store" arg:"A,B" help:"write a=…/b=…/ folders"`
+	NewFields    string   `yaml:"new-fields" for:"directory|file|remote store|standard output" arg:"ACTION" enum:"add|rescue|fail" is:"rare" help:"for a field that a Parquet output lacks (add; rescue under --schema)"`
 	Compress     string   `yaml:"compress" for:"directory|file|remote store|standard output" arg:"HOW" enum:"gzip|zstd" is:"rare" help:"compress the files"`
 	RollSize     Size     `yaml:"roll-size" arg:"SIZE" is:"rare" help:"end a part at this size (128MiB)"`
 	RollInterval Duration `yaml:"roll-interval" arg:"DURATION" is:"rare" help:"end a part after this long (10s; 60s for S3 or Parquet)"`

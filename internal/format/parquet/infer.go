@@ -36,11 +36,6 @@ type Inference struct {
 	Closed bool
 }
 
-// Infer returns the type for a column that starts with these values.
-func Infer(values []record.Value, complete bool) types.Type {
-	return Inference{Complete: complete, Final: true}.Extend("", types.Type{}, values)
-}
-
 // Extend returns the type for the values of a named field. It keeps what is known, and adds
 // the parts that are not.
 func (in Inference) Extend(name string, known types.Type, values []record.Value) types.Type {

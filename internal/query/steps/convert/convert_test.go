@@ -102,7 +102,9 @@ func TestASampleGivesTypesThatLoseNothing(t *testing.T) {
 		{"n", `"1"|"2"`, "text"},
 		{"n", `1|"x"`, "text"},
 		{"n", `1|[1]`, "json"},
-		{"n", `null`, "unknown"},
+		{"n", `null`, "text"},
+		{"n", `{"a":1,"b":[{"c":"2024-05-01"}]}|{"a":2.5,"d":null,"e":[]}`, "struct<a:float, b:list<struct<c:date>>, d:text, e:list<text>>"},
+		{"n", `[1]|["x"]|[null]`, "list<text>"},
 		{"n", `"2024-05-01"|null`, "date"},
 		{"n", `"2024-05-01"|"2024-05-01T10:00:00Z"`, "time"},
 	} {

@@ -54,7 +54,7 @@ func (c *Converter) Convert(a *record.Arena, name string, values []record.Value)
 	case types.Number, types.Int64:
 		numbers, whole := c.locale.Numbers(a, values), c.declared.Kind == types.Int64
 		for i := range numbers {
-			if numbers[i].Kind() != record.Decimal || whole && numbers[i].Scale() != 0 {
+			if n := &numbers[i]; n.Kind() == record.Bad || whole && !n.IsNull() && (n.Kind() != record.Decimal || n.Scale() != 0) {
 				numbers[i] = c.one(a, name, values[i])
 			}
 		}

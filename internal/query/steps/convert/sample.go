@@ -85,6 +85,11 @@ func (s *Sample) CellFields() (fields []Field) {
 	return fields
 }
 
+// infer returns the type that an output would choose if it had only these values.
+func infer(values []record.Value) types.Type {
+	return parquet.Inference{Complete: true, Final: true}.Extend("", types.Type{}, values)
+}
+
 func (s *Sample) typeOf(field *sampledField) types.Type {
 	s.unpacked.Reset()
 	switch {
@@ -93,7 +98,7 @@ func (s *Sample) typeOf(field *sampledField) types.Type {
 	case field.hasCells:
 		return s.typeOfCells(field)
 	}
-	return s.declarable(parquet.Infer(field.values, true), field.values)
+	return s.declarable(infer(field.values), field.values)
 }
 
 func (s *Sample) typeOfCells(field *sampledField) types.Type {
@@ -109,7 +114,7 @@ func (s *Sample) typeOfCells(field *sampledField) types.Type {
 		if !ok {
 			continue
 		}
-		inferred := parquet.Infer(typed, true)
+		inferred := infer(typed)
 		if inferred.Kind == types.Decimal && inferred.Scale <= numberScale {
 			return types.Of(types.Number) // exact, and with room for places that the sample lacks
 		}
@@ -137,14 +142,14 @@ func (s *Sample) readAll(values []record.Value, read reading) (typed []record.Va
 func (s *Sample) declarable(inferred types.Type, values []record.Value) types.Type {
 	values = slices.DeleteFunc(slices.Clone(values), record.Value.IsNull)
 	if len(values) == 0 {
-		return types.Type{}
+		return types.Of(types.String)
 	}
 	if !slices.ContainsFunc(values, func(v record.Value) bool { return !v.IsText() }) {
 		if _, ok := s.readAll(values, isoOnly(readDate)); ok {
 			return types.Of(types.Date)
 		}
 		if times, ok := s.readAll(values, isoOnly(readTime)); ok {
-			return parquet.Infer(times, true)
+			return infer(times)
 		}
 		return types.Of(types.String)
 	}
@@ -157,7 +162,7 @@ func (s *Sample) declarable(inferred types.Type, values []record.Value) types.Ty
 	case slices.ContainsFunc(values, record.Value.IsText):
 		return types.Of(types.String)
 	case inferred.Kind == types.Decimal && inferred.Scale > 0:
-		inferred = types.Of(types.Double) // later values may have any number of places
+		inferred = parquet.Inference{}.Extend("", types.Type{}, values) // later values may have more places
 	}
 	isBad := func(v record.Value) bool { return v.Kind() == record.Bad }
 	if slices.ContainsFunc(NewConverter(inferred, s.Locale).Convert(new(record.Arena), "", values), isBad) {
