@@ -108,3 +108,32 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestNestedColumnsCarryTheirTypes(t *testing.T) {
+	type stop struct {
+		Day    int32               `parquet:"day,date"`
+		Legacy []int64             `parquet:"legacy"` // repeated, without the wrappers of a list
+		Seats  map[int32][]float32 `parquet:"seats"`
+	}
+	type trip struct {
+		Stops []stop `parquet:"stops,list"`
+	}
+	for want, file := range map[string][]byte{
+		"int32; list<text>; struct<city:text>; map<int32>":                          must(os.ReadFile("testdata/nested.parquet")),
+		"list<struct<day:date, legacy:list<int>, seats:map<int32, list<float32>>>>": fileOf([]trip{}),
+	} {
+		var got []string
+		reader := parquet.Reader{Emit: func(block record.Block, _ *flow.Batch[record.Block]) {
+			for _, column := range block.Columns {
+				got = append(got, record.TypeOf(column).String())
+			}
+		}}
+		for section, err := range reader.Sections(t.Context(), bytes.NewReader(file), int64(len(file)), 0) {
+			must(0, err)
+			must(0, section.Decode(new(flow.Batch[record.Block])))
+		}
+		if strings.Join(got, "; ") != want {
+			t.Errorf("got %q, want %s", got, want)
+		}
+	}
+}

@@ -90,7 +90,7 @@ func (g *rowGroup) limitExpansion(cursors []*cursor) (float64, error) {
 func (c *cursor) hasTextDictionary() bool {
 	kind := c.leaf.physical.Kind()
 	return (kind == pq.ByteArray || kind == pq.FixedLenByteArray) &&
-		(slices.Contains(c.described.Encoding, format.RLEDictionary) || slices.Contains(c.described.Encoding, format.PlainDictionary))
+		(slices.Contains(c.described.Encoding, format.RLEDictionary) || slices.Contains(c.described.Encoding, format.PlainDictionary)) //nolint:staticcheck // files still use it
 }
 
 // fewestRowsWith reads a column chunk apart from its cursor, and cuts it into runs of rows
