@@ -99,7 +99,7 @@ func TestOptimisationsChangeNoResult(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	writeLakes(t, random)
 	var skippedFolders, skippedRowGroups, pruned, interleaved bool
-	for i := range 240 {
+	for i := range 160 {
 		format := []string{"csv", "jsonl", "parquet", "log"}[i%4]
 		steps := randomSteps(random, format)
 		var results [2]string

@@ -50,7 +50,7 @@ func Bind(column *record.Computed, t types.Type) record.Column {
 	case t.Kind == types.Double && slices.ContainsFunc(column.Values, breaksFloat):
 		return column
 	}
-	return record.WithType(column, t)
+	return record.Extracted(column, t)
 }
 
 func breaksNumber(v record.Value) bool {

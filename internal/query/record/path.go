@@ -63,7 +63,7 @@ func (b *Block) path(name string) Column {
 	if starts == nil {
 		return nil
 	}
-	return WithType(starts, known)
+	return Extracted(starts, known)
 }
 
 func (c pathColumn) Gather(a *Arena, rows []uint32) []Value {
@@ -167,4 +167,42 @@ func WithType(column Column, t types.Type) Column {
 		return column
 	}
 	return Typed{Column: column, Type: t}
+}
+
+// Extracted is WithType for values that may have been taken out of nested ones, where a time
+// can only be text.
+func Extracted(column Column, t types.Type) Column {
+	if t.Kind == types.Date || t.Kind == types.Micros || t.Kind == types.Nanos {
+		column = timesFromText{column, t.Kind == types.Date, t.Zoneless}
+	}
+	return WithType(column, t)
+}
+
+type timesFromText struct {
+	column            Column
+	dates, wallClocks bool
+}
+
+func (c timesFromText) Gather(a *Arena, rows []uint32) []Value {
+	values := c.column.Gather(a, rows)
+	if !slices.ContainsFunc(values, Value.IsText) {
+		return values
+	}
+	times := a.Values.Take(len(values))
+	for i, v := range values {
+		times[i] = v
+		if v.kind != Text {
+			continue
+		}
+		switch moment := (Locale{}).Time(v); {
+		case moment.kind != Time:
+		case c.dates:
+			times[i] = NewDate(moment.bits / microsPerDay)
+		case c.wallClocks:
+			times[i] = NewWallClock(moment.bits).WithText(v.text)
+		default:
+			times[i] = moment.WithText(v.text)
+		}
+	}
+	return times
 }

@@ -42,7 +42,7 @@ func Explode(source string, locale record.Locale) (Step, error) {
 			if failed {
 				elements = w.rejectBad(&block, elements, named.Name)
 			}
-			return setter.Apply(&w.Arena, block, record.WithType(&record.Computed{Rows: block.Rows, Values: elements}, element)), nil
+			return setter.Apply(&w.Arena, block, record.Extracted(&record.Computed{Rows: block.Rows, Values: elements}, element)), nil
 		}
 	})
 	step.Repeats = true
