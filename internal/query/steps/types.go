@@ -10,15 +10,6 @@ import (
 	"github.com/streamer/streamer/internal/query/types"
 )
 
-// Types converts fields, given as 'id:int, price:decimal(10,2), user.tags:list<text>'.
-func Types(source string, locale record.Locale) (Step, error) {
-	declared, err := convert.ParseDeclarations(source)
-	if err != nil {
-		return Step{}, err
-	}
-	return Declare(nil, declared.Fields, locale), nil
-}
-
 // Declare gives every record the fields of a schema, and converts those and the further
 // fields to their types. A further field that the schema has too overrides its type.
 func Declare(schema []convert.Field, further []types.Field, locale record.Locale) Step {
