@@ -16,6 +16,7 @@ import (
 
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 const secondsPerDay = 24 * 60 * 60
@@ -29,65 +30,65 @@ func logical(t pq.Type) format.LogicalTypeValue {
 
 // decoderFor returns the decoder for a column, and the type with which its values can be
 // written again unchanged.
-func decoderFor(t pq.Type) (Type, decoder) {
+func decoderFor(t pq.Type) (types.Type, decoder) {
 	switch annotation := logical(t).(type) {
 	case *format.StringType, *format.EnumType:
-		return Type{Kind: String}, ofBytes(decodeText)
+		return types.Of(types.String), ofBytes(decodeText)
 	case *format.JsonType:
-		return Type{Kind: JSON}, ofBytes(decodeJSON)
+		return types.Of(types.JSON), ofBytes(decodeJSON)
 	case *format.UUIDType:
-		return Type{Kind: String}, ofBytes(decodeUUID)
+		return types.Of(types.String), ofBytes(decodeUUID)
 	case *format.NullType:
-		return Type{}, decodeNulls
+		return types.Type{}, decodeNulls
 	case *format.DateType:
-		return Type{Kind: Date}, ofIntegers(t.Kind(), decodeDate)
+		return types.Of(types.Date), ofIntegers(t.Kind(), decodeDate)
 	case *format.DecimalType:
 		return decimalDecoder(t.Kind(), int(annotation.Precision), int(annotation.Scale))
 	case *format.TimestampType:
 		unit := annotation.Unit.Value.Duration()
-		stored, perSecond := Type{Kind: Micros, Zoneless: !annotation.IsAdjustedToUTC}, int64(time.Second/unit)
+		stored, perSecond := types.Type{Kind: types.Micros, Zoneless: !annotation.IsAdjustedToUTC}, int64(time.Second/unit)
 		if unit == time.Nanosecond {
-			stored.Kind = Nanos
+			stored.Kind = types.Nanos
 		}
 		return stored, ofIntegers(t.Kind(), func(a *record.Arena, n int64) record.Value {
 			return timeValue(a, n/perSecond, n%perSecond*int64(unit), stored.Zoneless)
 		})
 	case *format.TimeType:
 		unit := annotation.Unit.Value.Duration()
-		return Type{Kind: String}, ofIntegers(t.Kind(), func(a *record.Arena, n int64) record.Value {
+		return types.Of(types.String), ofIntegers(t.Kind(), func(a *record.Arena, n int64) record.Value {
 			clock := time.Unix(0, n*int64(unit)).UTC()
 			return record.NewText(a.Keep(clock.AppendFormat(a.Buffer(), "15:04:05.999999999")), record.Plain)
 		})
 	case *format.IntType:
 		if !annotation.IsSigned && t.Kind() == pq.Int64 {
-			return Type{Kind: Uint64}, ofEach((*encoding.Values).Uint64, func(_ *record.Arena, n uint64) record.Value { return Unsigned(n) })
+			return types.Of(types.Uint64), ofEach((*encoding.Values).Uint64, func(_ *record.Arena, n uint64) record.Value { return Unsigned(n) })
 		}
 		if !annotation.IsSigned {
-			return Type{Kind: Int64}, ofEach((*encoding.Values).Uint32, func(_ *record.Arena, n uint32) record.Value { return record.NewInt(int64(n)) })
+			return types.Of(types.Int64), ofEach((*encoding.Values).Uint32, func(_ *record.Arena, n uint32) record.Value { return record.NewInt(int64(n)) })
 		}
 	}
 	if t.String() == pq.IntervalNode().Type().String() {
-		return Type{Kind: JSON}, ofBytes(decodeInterval)
+		return types.Of(types.JSON), ofBytes(decodeInterval)
 	}
 	return physicalDecoder(t.Kind())
 }
 
-func physicalDecoder(kind pq.Kind) (Type, decoder) {
+func physicalDecoder(kind pq.Kind) (types.Type, decoder) {
 	switch kind {
 	case pq.Boolean:
-		return Type{Kind: Bool}, decodeBools
+		return types.Of(types.Bool), decodeBools
 	case pq.Int32:
-		return Type{Kind: Int32}, ofIntegers(kind, decodeInt)
+		return types.Of(types.Int32), ofIntegers(kind, decodeInt)
 	case pq.Int64:
-		return Type{Kind: Int64}, ofIntegers(kind, decodeInt)
+		return types.Of(types.Int64), ofIntegers(kind, decodeInt)
 	case pq.Int96:
-		return Type{Kind: Micros}, ofEach((*encoding.Values).Int96, decodeInt96)
+		return types.Of(types.Micros), ofEach((*encoding.Values).Int96, decodeInt96)
 	case pq.Float:
-		return Type{Kind: Float}, ofEach((*encoding.Values).Float, func(_ *record.Arena, f float32) record.Value { return FloatValue(float64(f), 32) })
+		return types.Of(types.Float), ofEach((*encoding.Values).Float, func(_ *record.Arena, f float32) record.Value { return FloatValue(float64(f), 32) })
 	case pq.Double:
-		return Type{Kind: Double}, decodeDoubles
+		return types.Of(types.Double), decodeDoubles
 	}
-	return Type{Kind: Bytes}, ofBytes(decodeText)
+	return types.Of(types.Bytes), ofBytes(decodeText)
 }
 
 func ofIntegers(kind pq.Kind, convert func(*record.Arena, int64) record.Value) decoder {
@@ -198,14 +199,14 @@ func timeValue(a *record.Arena, seconds, nanos int64, zoneless bool) record.Valu
 	return record.NewTime(exact.UnixMicro()).WithText(a.Keep(exact.AppendFormat(a.Buffer(), time.RFC3339Nano)))
 }
 
-func decimalDecoder(kind pq.Kind, precision, scale int) (Type, decoder) {
+func decimalDecoder(kind pq.Kind, precision, scale int) (types.Type, decoder) {
 	const mostDigits = 400
 	if scale < 0 || scale > precision || precision > mostDigits {
 		panic(fmt.Sprintf("a column is of type decimal(%d,%d)", precision, scale))
 	}
-	stored := Type{Kind: Decimal, Precision: precision, Scale: scale}
-	if precision > widestDecimal || precision == 0 {
-		stored = Type{Kind: String}
+	stored := types.DecimalOf(precision, scale)
+	if precision > types.MaxPrecision || precision == 0 {
+		stored = types.Of(types.String)
 	}
 	if kind == pq.Int32 || kind == pq.Int64 {
 		return stored, ofIntegers(kind, func(_ *record.Arena, digits int64) record.Value { return record.NewDecimal(digits, scale) })

@@ -77,7 +77,7 @@ func markFloat16(fields []*node, schema []format.SchemaElement) {
 	for _, field := range fields {
 		for _, leaf := range field.allLeaves() {
 			if halves[leaf.index] {
-				leaf.stored, leaf.decode = Type{Kind: Float}, ofBytes(decodeHalf)
+				leaf.stored, leaf.decode = types.Of(types.Float), ofBytes(decodeHalf)
 			}
 		}
 	}

@@ -15,31 +15,6 @@ import (
 
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/types"
-)
-
-// Type is types.Type.
-type Type = types.Type
-
-// Kind is types.Kind.
-type Kind = types.Kind
-
-// The scalar kinds.
-const (
-	widestDecimal = types.MaxPrecision
-	String        = types.String
-	JSON          = types.JSON
-	Bytes         = types.Bytes
-	Bool          = types.Bool
-	Int32         = types.Int32
-	Int64         = types.Int64
-	Uint64        = types.Uint64
-	Float         = types.Float
-	Double        = types.Double
-	Decimal       = types.Decimal
-	Date          = types.Date
-	Micros        = types.Micros
-	Nanos         = types.Nanos
 )
 
 // Unsigned returns n as a value, also if it is too large for an int64.
