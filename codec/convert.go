@@ -137,16 +137,18 @@ func marshaled(t reflect.Type, underlying converter) converter {
 
 // nested returns a converter that uses encoding/json. In CSV, such a value is JSON text.
 func nested(t reflect.Type, tag tag) converter {
-	inTable := tag.key != "json"
+	inTable, want := tag.key != "json", nestedType(t, types.Bytes, nil)
 	return converter{
-		stored: nestedType(t, nil),
+		stored: nestedType(t, types.String, nil),
 		fill: func(c *conversion, values []record.Value, to slots) {
 			for i, v := range values {
 				if v.IsEmpty() {
 					continue
 				}
 				text := v.AppendText(c.arena.Buffer())
-				if !inTable || !v.IsText() || !holdsJSON(v, text) {
+				if v.Kind() == record.JSON && needsRespelling(c.columnType) {
+					text = c.appendRespelled(nil, v.Text(), c.columnType, want)
+				} else if !inTable || !v.IsText() || !holdsJSON(v, text) {
 					text = v.AppendJSON(text[:0])
 				}
 				if err := json.Unmarshal(text, to.at(i).Reflect(t).Interface()); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/query/types"
 	"github.com/streamer/streamer/internal/testutil/expect"
 	"github.com/streamer/streamer/operators"
 )
@@ -31,9 +32,9 @@ type category struct {
 }
 
 func TestNestedTypesFollowEncodingJSON(t *testing.T) {
-	expect.Equal(t, nestedType(reflect.TypeFor[[]category](), nil).String(),
+	expect.Equal(t, nestedType(reflect.TypeFor[[]category](), types.String, nil).String(),
 		"list<struct<at:time, name:text, Rank:text, weight:float32, Host:text, Blob:text, Raw:json, Counts:map<list<uint64>>, Parent:json>>")
-	expect.Equal(t, nestedType(reflect.TypeFor[map[string]struct{ ID, Id int }](), nil).String(), "map<json>")
+	expect.Equal(t, nestedType(reflect.TypeFor[map[string]struct{ ID, Id int }](), types.String, nil).String(), "map<json>")
 }
 
 func TestNestedValuesComeBackFromParquet(t *testing.T) {

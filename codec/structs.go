@@ -11,6 +11,7 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
 // CSV reads and writes structs as rows under a header. A field's column is named
@@ -121,6 +122,7 @@ func (s *structConverter[T]) gather(block *record.Block) ([]record.Value, error)
 		}
 		column = record.Constant{}
 	}
+	s.columnType = record.TypeOf(column)
 	values := column.Gather(&s.arena, block.Rows)
 	if block.Objects == nil {
 		return values, nil
@@ -177,11 +179,12 @@ func emptyObjects(a *record.Arena, n int) []jsonscan.Node {
 
 // A conversion is the state that the converters of all fields use for one block.
 type conversion struct {
-	arena    record.Arena
-	locale   record.Locale
-	field    *field
-	nullable bool           // a null leaves the field zero
-	faults   map[int]string // by row: the cause of its first failure
+	arena      record.Arena
+	locale     record.Locale
+	field      *field
+	columnType types.Type     // of the column that is read into field
+	nullable   bool           // a null leaves the field zero
+	faults     map[int]string // by row: the cause of its first failure
 }
 
 func (c *conversion) fail(row int, cause string) {
