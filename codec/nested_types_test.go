@@ -34,7 +34,7 @@ type category struct {
 func TestNestedTypesFollowEncodingJSON(t *testing.T) {
 	expect.Equal(t, nestedType(reflect.TypeFor[[]category](), types.String, nil).String(),
 		"list<struct<at:time, name:text, Rank:text, weight:float32, Host:text, Blob:text, Raw:json, Counts:map<list<uint64>>, Parent:json>>")
-	expect.Equal(t, nestedType(reflect.TypeFor[map[string]struct{ ID, Id int }](), types.String, nil).String(), "map<json>")
+	expect.Equal(t, nestedType(reflect.TypeFor[map[string]struct{ Name, NAME int }](), types.String, nil).String(), "map<json>")
 }
 
 func TestNestedValuesComeBackFromParquet(t *testing.T) {
