@@ -90,6 +90,9 @@ type WholeReader[T any] func(ctx context.Context, content io.ReaderAt, size, ski
 // A Section is consecutive records of a file that is read whole.
 type Section[T any] struct {
 	Records int64
+	// Bytes, if known, is about how much memory they take once decoded. It keeps the
+	// sections of small files that expand greatly from sharing one batch.
+	Bytes int
 	// Decode appends their items and rejects to out. Sections may be decoded
 	// concurrently, on any worker. An error fails the file.
 	Decode func(out *Batch[T]) error

@@ -188,7 +188,7 @@ func (r *reader[T]) relay(ctx context.Context, p *pass[T]) (*pass[T], error) {
 
 func (r *reader[T]) add(next piece[T]) error {
 	r.batch = append(r.batch, next)
-	r.weight += max(next.size, len(next.data), minPiece)
+	r.weight += max(next.size, len(next.data), next.section.Bytes, minPiece)
 	if r.weight >= pieceSize {
 		return r.flush()
 	}

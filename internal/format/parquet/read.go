@@ -152,5 +152,5 @@ func (r *Reader) section(g *rowGroup, index int, before int64) flow.Section[reco
 	if g.excluded {
 		return flow.Section[record.Block]{Records: g.size(index), Decode: s.skip}
 	}
-	return flow.Section[record.Block]{Records: g.size(index), Decode: s.decode}
+	return flow.Section[record.Block]{Records: g.size(index), Bytes: g.bytes, Decode: s.decode}
 }
