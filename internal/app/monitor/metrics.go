@@ -45,6 +45,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		}
 		if isOutput {
 			add("output_blocked_seconds_total", "Time spent writing to and committing an output.", stage.Busy.Seconds())
+			add("rescued_values_total", "Values that fit no column of an output, and are kept in _rescued.", float64(stage.Rescued))
 		}
 		if isInput || isOutput {
 			add("stage_bytes_total", "Bytes that an input has read or an output has written.", float64(stage.Bytes))

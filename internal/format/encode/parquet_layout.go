@@ -264,7 +264,6 @@ func (c *sampledColumn) extend(known types.Type, in parquet.Inference) types.Typ
 
 // A rescueLog reports an output's rescued values.
 type rescueLog struct {
-	count  int
 	warned map[string]bool // by path
 }
 
@@ -272,7 +271,7 @@ type rescueLog struct {
 const maxWarnings = 20
 
 func (l *rescueLog) add(stage *flow.Stage, drift parquet.Drift) {
-	l.count += drift.Rescued
+	stage.Stats.Rescued.Add(int64(drift.Rescued))
 	for _, path := range drift.Paths {
 		if l.warned[path] || len(l.warned) == maxWarnings {
 			continue
@@ -287,7 +286,7 @@ func (l *rescueLog) add(stage *flow.Stage, drift parquet.Drift) {
 
 // finish is called when the run stops.
 func (l *rescueLog) finish(stage *flow.Stage) {
-	if l.count > 0 {
-		stage.Log().Warn("values were kept in "+parquet.RescuedColumn, zap.Int("count", l.count))
+	if count := stage.Stats.Rescued.Load(); count > 0 {
+		stage.Log().Warn("values were kept in "+parquet.RescuedColumn, zap.Int64("count", count))
 	}
 }
