@@ -75,7 +75,8 @@ func (s *slot) declaredPart(declared *types.Type, i int) *types.Type {
 	case i < len(declared.Fields) && declared.Fields[i].Name == s.Fields[i].Name:
 		return &declared.Fields[i].Type
 	}
-	if i = slices.IndexFunc(declared.Fields, func(f types.Field) bool { return f.Name == s.Fields[i].Name }); i >= 0 {
+	i = slices.IndexFunc(declared.Fields, func(f types.Field) bool { return f.Name == s.Fields[i].Name })
+	if i >= 0 {
 		return &declared.Fields[i].Type
 	}
 	return &undeclared
