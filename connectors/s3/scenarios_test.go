@@ -97,7 +97,7 @@ func largeObjects(w *world) {
 func overwrite(w *world) {
 	for _, path := range []string{w.url("twice/"), w.url("twice.txt")} {
 		w.check(w.write(s3.Output{Path: path}, "old"))
-		w.fails(w.write(s3.Output{Path: path}, "new"), "--overwrite")
+		w.fails(w.write(s3.Output{Path: path}, "new"), "Output.Overwrite")
 		w.fails(w.write(s3.Output{Path: path, Overwrite: true, Inputs: []string{"a.txt," + path}}, "new"), "would remove the input")
 		w.reads(path, "old")
 		w.check(w.write(s3.Output{Path: path, Overwrite: true}, "new"))

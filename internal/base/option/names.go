@@ -45,6 +45,7 @@ var goNames = map[string]string{
 	"--give-up":             "GiveUp",
 	"--output-format":       "codec",
 	"--output-format jsonl": "codec.JSON",
+	"--new-fields":          "the rule for new fields",
 	"--overwrite":           "Output.Overwrite",
 	"--partition-by":        "Output.PartitionBy",
 	"--set":                 "operators.Map",
