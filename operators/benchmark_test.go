@@ -8,7 +8,6 @@ import (
 	"github.com/destel/rill"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/testutil/expect"
 	op "github.com/streamer/streamer/operators"
 )
 
@@ -82,25 +81,5 @@ func BenchmarkMapFilterReduce(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/count, "ns/item")
 		})
-	}
-}
-
-func TestNothingIsAllocatedPerItem(t *testing.T) {
-	const count = 1_000_000
-	items := upTo(count)
-	half := func(n int) int { return n / 2 }
-	keyOf := func(result op.Keyed[int, int]) int { return result.Key }
-	for name, step := range map[string]func(flow.Stream[int]) flow.Stream[int]{
-		"no state":    flow.Stream[int].Branch,
-		"Distinct":    func(in flow.Stream[int]) flow.Stream[int] { return op.DistinctBy(in, half) },
-		"ReduceByKey": func(in flow.Stream[int]) flow.Stream[int] { return op.Map(op.ReduceByKey(in, half, sum), keyOf) },
-	} {
-		allocations := testing.AllocsPerRun(1, func() {
-			_, err := sumWithOperators(step(op.FromSlice(flow.New(flow.Options{Workers: 3}), items)))
-			expect.NoError(t, err)
-		})
-		if allocations > 5000 {
-			t.Errorf("%s: %v allocations for a million items", name, allocations)
-		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/fs"
@@ -91,7 +92,8 @@ func (l *lake) add(lines ...string) string {
 	write(l.T, fmt.Sprintf("in/%03d.jsonl", l.files), strings.Join(lines, "\n")+"\n")
 	store := must(checkpoint.Open("state"))
 	defer store.Close()
-	p := flow.New(flow.Options{Store: agreeingStore{store, l.agree}})
+	// A checkpoint on the way would end the part, so that a slow run gave two.
+	p := flow.New(flow.Options{Store: agreeingStore{store, l.agree}, Interval: time.Hour})
 	blocks := declare(fs.Read(p, must(decode.New(format.Options{})), "in"), must(types.Parse(l.declared)))
 	fs.To(blocks, must(encode.NewWith(format.Parquet, l.options)), fs.Output{Path: "out/"})
 	var rejects []flow.Reject
