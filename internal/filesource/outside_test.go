@@ -31,30 +31,7 @@ func TestRotationOutOfTheInput(t *testing.T) {
 					in.must(os.Chtimes(in.path("app.log"), time.Time{}, time.Now().Add(-time.Hour)))
 					rotate(0)
 					in.must(os.Chtimes(in.rotated(), time.Time{}, time.Now().Add(-time.Hour)))
-					var want []string
-					log := func(count int) {
-						lines := numbered("line", len(want), len(want)+count)
-						in.append("app.log", text(lines))
-						want = append(want, lines...)
-					}
-					in.watch()
-					for round := 1; round <= 4; round++ {
-						log(100 / round)
-						if mode != "down twice" || round%2 == 1 {
-							in.expect(want...)
-						}
-						if mode != "running" {
-							in.stop()
-						}
-						log(round)
-						rotate(round)
-						log(3)
-						if mode == "down" || mode == "down twice" && round%2 == 0 {
-							in.watch()
-						}
-					}
-					in.expectFinally(want...)
-					in.expectRejects()
+					in.expectEachLineOnce(rotate, mode)
 				})
 			}
 		}

@@ -31,6 +31,36 @@ func (in *inbox) logrotate(options string) func(round int) {
 	}
 }
 
+// expectEachLineOnce logs through four rotations. The source has caught up before each,
+// unless mode is "racing". It is stopped for each if mode is "down", and for two in a
+// row if mode is "down twice".
+func (in *inbox) expectEachLineOnce(rotate func(round int), mode string) {
+	var want []string
+	log := func(count int) {
+		lines := numbered("line", len(want), len(want)+count)
+		in.append("app.log", text(lines))
+		want = append(want, lines...)
+	}
+	in.watch()
+	for round := 1; round <= 4; round++ {
+		log(100 / round)
+		if mode != "racing" && (mode != "down twice" || round%2 == 1) {
+			in.expect(want...)
+		}
+		if strings.HasPrefix(mode, "down") {
+			in.stop()
+		}
+		log(round)
+		rotate(round)
+		log(3)
+		if mode == "down" || mode == "down twice" && round%2 == 0 {
+			in.watch()
+		}
+	}
+	in.expectFinally(want...)
+	in.expectRejects()
+}
+
 func TestLogrotate(t *testing.T) {
 	for _, options := range []string{
 		"create", "copytruncate", "create,compress", "copytruncate,compress", "create,compress,delaycompress",
@@ -42,30 +72,7 @@ func TestLogrotate(t *testing.T) {
 			t.Run(options+"/"+mode, func(t *testing.T) {
 				in := newInbox(t)
 				rotate := in.logrotate(options)
-				var want []string
-				log := func(count int) {
-					lines := numbered("line", len(want), len(want)+count)
-					in.append("app.log", text(lines))
-					want = append(want, lines...)
-				}
-				in.watch()
-				for round := 1; round <= 4; round++ {
-					log(100 / round)
-					if mode != "racing" && (mode != "down twice" || round%2 == 1) {
-						in.expect(want...)
-					}
-					if strings.HasPrefix(mode, "down") {
-						in.stop()
-					}
-					log(round)
-					rotate(round)
-					log(3)
-					if mode == "down" || mode == "down twice" && round%2 == 0 {
-						in.watch()
-					}
-				}
-				in.expectFinally(want...)
-				in.expectRejects()
+				in.expectEachLineOnce(rotate, mode)
 			})
 		}
 	}
