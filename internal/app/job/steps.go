@@ -5,18 +5,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/format/decode"
-	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps"
-	"github.com/streamer/streamer/internal/state"
 )
 
 // A step is a compiled spec.Step. Its stage is named after its kind, and numbered only
@@ -114,32 +111,6 @@ func (p *Program) compileLookup(s spec.Step) (steps.Step, error) {
 		return filesource.From(pipeline, decoder, filesource.Input{Paths: []string{s.Lookup}, Stores: p.stores, GiveUp: p.files.GiveUp})
 	}
 	return steps.Lookup(table, string(s.On), p.locale)
-}
-
-func (p *Program) compileAggregate(s spec.Step) (steps.Step, error) {
-	if s.Agg == "" && s.GroupBy == "" {
-		return steps.Step{}, errors.New("--window, --time, --lateness and --idle need an --agg next to them")
-	}
-	if p.plan().Updates() && !p.atomic() {
-		return steps.Step{}, errors.New("with state, the aggregate before this one gives a group again whenever it changes, so that would count twice: " +
-			"put both in one --agg, give the first a --window, or use replay without --state")
-	}
-	windows := state.Windows{Lateness: s.Lateness.Duration, Idle: s.Idle.ZeroAs(time.Nanosecond)}
-	if s.Window != "" {
-		size, slide, sliding := strings.Cut(s.Window, "/")
-		var sizeErr, slideErr error
-		windows.Size, sizeErr = expr.ParseDuration(size)
-		if sliding {
-			windows.Slide, slideErr = expr.ParseDuration(slide)
-		}
-		if sizeErr != nil || slideErr != nil || windows.Size <= 0 || sliding && windows.Slide <= 0 {
-			return steps.Step{}, fmt.Errorf("--window %q is neither a size such as 1m, nor a size and a slide such as 1m/10s", s.Window)
-		}
-	}
-	if (s.Window == "") != (s.Time == "") || s.Window == "" && windows != (state.Windows{}) {
-		return steps.Step{}, errors.New("windows need both --window SIZE and --time EXPR, next to their --agg")
-	}
-	return steps.Aggregate(steps.Aggregation{GroupBy: string(s.GroupBy), Agg: string(s.Agg), Time: s.Time, Windows: windows}, p.locale)
 }
 
 // plan returns what the steps declare.

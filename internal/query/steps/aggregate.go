@@ -4,13 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/aggregate"
 	"github.com/streamer/streamer/internal/query/types"
 	"github.com/streamer/streamer/internal/state"
 )
@@ -37,12 +35,6 @@ type compiledAggregation struct {
 	// raw has the fields of a group before the output expressions are applied: the window's
 	// start and end if there is one, the keys, and the result of each call.
 	raw *record.Schema
-}
-
-// A call is one use of an aggregate function.
-type call struct {
-	aggregate.Function
-	argument int // its index among the inputs, or -1
 }
 
 // Aggregate reduces each group of records to one. Groups come in the order of
@@ -100,14 +92,7 @@ func (p *compiledAggregation) rawTypes(typeOf func(input int) types.Type) (raw [
 	for i := range p.keys {
 		raw = append(raw, typeOf(i))
 	}
-	for _, c := range p.calls {
-		var argument types.Type
-		if c.argument >= 0 {
-			argument = typeOf(c.argument)
-		}
-		raw = append(raw, c.Type(argument))
-	}
-	return raw
+	return append(raw, p.resultTypes(typeOf)...)
 }
 
 func (p *compiledAggregation) windowed() bool { return p.Time != "" }
@@ -135,18 +120,12 @@ func (p *compiledAggregation) compile(locale record.Locale) (outputs []expr.Name
 	p.inputs = inputsOf(p.keys)
 	var results []expr.Named
 	if p.Agg != "" || p.GroupBy == "" {
-		var calls []expr.Call
-		results, calls, err = expr.CompileAggregates(p.Agg, locale, aggregate.Names())
+		var names []string
+		results, names, err = p.compileCalls(locale)
 		if err != nil {
 			return nil, fmt.Errorf("--agg: %w", err)
 		}
-		for _, c := range calls {
-			raw = append(raw, c.Result)
-			if c.Argument == nil && c.Function != "count" {
-				return nil, fmt.Errorf("--agg: %s needs an argument, as in %[1]s(price)", c.Function)
-			}
-			p.addCall(c)
-		}
+		raw = append(raw, names...)
 	}
 	if p.windowed() {
 		moment, err := expr.Compile(p.Time, locale)
@@ -171,27 +150,4 @@ func (p *compiledAggregation) checkWindows() ([]string, error) {
 		return nil, errors.New("--time needs a --window, such as 1m")
 	}
 	return []string{"window_start", "window_end"}, p.Windows.Check()
-}
-
-func (p *compiledAggregation) addCall(c expr.Call) {
-	added := call{aggregate.Functions[c.Function], -1}
-	if c.Argument != nil {
-		name := c.Function + " of " + strings.Join(c.Argument.Fields(), ", ")
-		added.argument = len(p.inputs)
-		p.inputs = append(p.inputs, input{expr.Named{Name: name, Expr: c.Argument}, added.Convert})
-	}
-	p.calls = append(p.calls, added)
-}
-
-// checkResults returns an error if a result uses a field that a group does not have.
-func (p *compiledAggregation) checkResults(results []expr.Named) error {
-	group := record.Block{Schema: p.raw, Columns: slices.Repeat([]record.Column{record.Constant{}}, len(p.raw.Names()))}
-	for _, result := range results {
-		for _, name := range result.Fields() {
-			if _, err := group.Column(name); err != nil {
-				return fmt.Errorf("--agg: %q is neither in --group-by nor inside one of %s()", name, strings.Join(aggregate.Names(), "(), "))
-			}
-		}
-	}
-	return nil
 }

@@ -68,46 +68,6 @@ func (a *aggregator) admit(arena *record.Arena, locale record.Locale, values []r
 	return times
 }
 
-func (s *aggregateWorker) add(w *workspace, block record.Block, _ []none) ([]none, error) {
-	position := w.position
-	position.Round = s.round
-	if s.format == "" || position.Compare(s.formatPosition) < 0 {
-		s.format, s.formatPosition = block.Format, position
-	}
-	columns, err := w.evaluate(&block, s.inputs)
-	if err != nil {
-		return nil, err
-	}
-	s.inputTypes.add(&block, s.inputs)
-	if len(block.Rows) == 0 {
-		return nil, nil
-	}
-	p := s.partialFor(position.File)
-	known := p.keys.Len()
-	ids, inserted := s.findGroups(&w.Arena, p, columns, len(block.Rows))
-	if len(inserted) > 0 {
-		p.grow()
-		for _, i := range inserted {
-			for c := range p.width {
-				p.typesOf(ids[i])[c] = keys.TypeOf(columns[c][i])
-			}
-		}
-		p.added = append(p.added, newGroups{position, p.groupTable, uint32(known), uint32(p.keys.Len())})
-	}
-	for i, c := range s.compiled.calls {
-		var arguments []record.Value
-		if c.argument >= 0 {
-			arguments = columns[c.argument]
-		}
-		p.states[i].Add(ids, arguments, position)
-	}
-	size := 0
-	for _, p := range s.partials {
-		size += p.size()
-	}
-	return nil, s.workerMemory.set(size)
-}
-
 // partialFor returns a table to which a block of the given file can be added in reading
 // order: one that has no rows of a later file. A worker needs more than one table only
 // while the source reads several files at once.
@@ -121,23 +81,12 @@ func (s *aggregateWorker) partialFor(file uint64) *partialTable {
 	return s.partials[i]
 }
 
-// findGroups returns the group id of each row, and the indexes of the rows that created a
-// group.
-func (s *aggregateWorker) findGroups(a *record.Arena, p *partialTable, columns [][]record.Value, rows int) (ids, inserted []uint32) {
-	if p.width == 0 && s.clock == nil {
-		_, inserted = p.keys.Add(a, keys.Join(a, nil, 1))
-		ids = a.Rows.Take(rows)
-		clear(ids)
-		return ids, inserted
-	}
-	values := keys.Join(a, columns[:p.width], rows)
-	if s.clock == nil {
-		return p.keys.Add(a, values)
-	}
-	timed := a.Values.Take(rows)
+// withPanes prefixes each key with the pane of its record.
+func (s *aggregateWorker) withPanes(a *record.Arena, values, moments []record.Value) []record.Value {
+	timed := a.Values.Take(len(values))
 	s.times = s.times[:0]
 	var from, to, number int64 // the previous record's pane, which the next record usually shares
-	for i, moment := range columns[len(columns)-1] {
+	for i, moment := range moments {
 		t := moment.Micros() * 1e3
 		s.times = append(s.times, t)
 		if t < from || t >= to {
@@ -147,7 +96,7 @@ func (s *aggregateWorker) findGroups(a *record.Arena, p *partialTable, columns [
 		timed[i] = keys.WithPrefix(a, number, values[i])
 	}
 	s.clock.Observe(s.times)
-	return p.keys.Add(a, timed)
+	return timed
 }
 
 // pane returns the range of times that belong to exactly the same windows as t. Workers
