@@ -46,7 +46,7 @@ func (p *Program) noteCauses(rejects flow.Stream[flow.Reject]) flow.Stream[flow.
 
 // mainText returns the main option of a step, as it was written.
 func (s step) mainText() string {
-	return cmp.Or(s.Where, s.Parse, s.Lookup, string(cmp.Or(s.Set, s.Select, s.Drop, s.Explode, s.Agg, s.GroupBy, s.Distinct, s.Sort)))
+	return cmp.Or(s.Where, s.Parse, s.Lookup, Shown(s.Join), string(cmp.Or(s.By, s.Set, s.Select, s.Drop, s.Explode, s.Agg, s.GroupBy, s.Distinct, s.Sort)))
 }
 
 var textLiteral = regexp.MustCompile(quotedText)
@@ -56,7 +56,7 @@ var textLiteral = regexp.MustCompile(quotedText)
 func (p *Program) newLiteralMask() *strings.Replacer {
 	var texts, pairs []string
 	for _, s := range p.steps {
-		texts = append(texts, s.mainText(), string(s.GroupBy), string(s.On), s.Time)
+		texts = append(texts, s.mainText(), string(s.GroupBy), string(s.Per), string(s.On), s.Time)
 	}
 	for _, o := range p.spec.Outputs {
 		texts = append(texts, o.Where)

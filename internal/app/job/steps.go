@@ -27,11 +27,11 @@ func (s step) is(kinds ...string) bool { return slices.Contains(kinds, s.Kind) }
 func (s step) stateful() bool          { return s.compiled.State.Saved() }
 
 // filters reports whether the records that the step does not pass on count as filtered.
-func (s step) filters() bool { return s.is("where", "distinct", "sort", "limit") }
+func (s step) filters() bool { return s.is("where", "distinct", "top", "sort", "limit") }
 
 // reshapes reports whether the step combines or splits records, so that the numbers
 // of records in and out do not add up.
-func (s step) reshapes() bool { return s.is("agg", "explode") }
+func (s step) reshapes() bool { return s.is("agg", "explode", "join") }
 
 func (p *Program) compileSteps() error {
 	for rest := p.spec.Steps; len(rest) > 0; rest = rest[1:] {
@@ -79,12 +79,16 @@ func (p *Program) compileStep(s spec.Step) (steps.Step, error) {
 	case "lookup":
 		return p.compileLookup(s)
 	case "agg":
+		if s.Session != (spec.Duration{}) || s.KeepWindows != (spec.Duration{}) || s.Late != "" {
+			return steps.Step{}, errors.New("--session, --late and --keep-windows are not supported yet")
+		}
 		return p.compileAggregate(s)
 	case "distinct":
-		if s.Distinct == "" {
-			return steps.Step{}, errors.New("--within needs a --distinct next to it")
-		}
-		return steps.Distinct(string(s.Distinct), s.Within.Duration, p.locale)
+		return p.compileDistinct(s)
+	case "join":
+		return p.compileJoin(s)
+	case "top":
+		return p.compileTop(s)
 	case "sort":
 		if p.mode == Run {
 			return steps.Step{}, errors.New("a sort needs the end of the input, which run never reaches: use replay")
@@ -94,6 +98,18 @@ func (p *Program) compileStep(s spec.Step) (steps.Step, error) {
 		return steps.Limit(s.Limit)
 	}
 	return steps.Step{}, errors.New("there is no such step")
+}
+
+func (p *Program) compileDistinct(s spec.Step) (steps.Step, error) {
+	switch {
+	case s.Distinct == "":
+		return steps.Step{}, errors.New("--within needs a --distinct or a --join next to it")
+	case s.Within.Ends:
+		return steps.Step{}, errors.New("--within of a --distinct is one duration, such as 7d")
+	case s.Time != "" || s.KeepWindows != spec.Duration{}:
+		return steps.Step{}, errors.New("--time is not supported yet")
+	}
+	return steps.Distinct(string(s.Distinct), s.Within.To, p.locale)
 }
 
 func (p *Program) compileLookup(s spec.Step) (steps.Step, error) {

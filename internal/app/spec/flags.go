@@ -147,7 +147,8 @@ func (f *Flags) SpecOf(file string, inputs []string) (*Spec, error) {
 		}
 	}
 	err := cmp.Or(setAll(f, s), setAll(f, &s.Input), setAll(f, &s.NATS), setAll(f, &s.S3),
-		f.each(flagsOf[Step](), func(o Option, text string) error { return s.addToSteps(o, text, "") }), f.setOutputs(s))
+		f.each(flagsOf[Step](), func(o Option, text string) error { return s.addToSteps(o, text, "", 0) }), f.setOutputs(s))
+	s.passTimesOn()
 	s.Input.After = afterRelativeTo(".", s.Input.After)
 	s.Name = cmp.Or(s.Name, "default")
 	if err == nil && !validName(s.Name) {
@@ -160,10 +161,7 @@ func (f *Flags) SpecOf(file string, inputs []string) (*Spec, error) {
 func (f *Flags) each(options []Option, apply func(Option, string) error) error {
 	for _, given := range f.settings {
 		if i := slices.IndexFunc(options, func(o Option) bool { return o.Flag() == given.flag }); i >= 0 {
-			if options[i].is("path") {
-				given.text = relativeTo(".", given.text)
-			}
-			if err := apply(options[i], given.text); err != nil {
+			if err := apply(options[i], options[i].relativeTo(".", given.text)); err != nil {
 				return fmt.Errorf("--%s %w", given.flag, err)
 			}
 		}

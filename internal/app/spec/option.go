@@ -66,6 +66,18 @@ func (o Option) list(tag string) []string {
 	return nil
 }
 
+// relativeTo returns the option's value with any paths in it, which are relative to dir,
+// made relative to the working directory.
+func (o Option) relativeTo(dir, text string) string {
+	switch {
+	case o.key() == "paths" || o.is("input"):
+		return inputRelativeTo(dir, text)
+	case o.is("path"):
+		return relativeTo(dir, text)
+	}
+	return text
+}
+
 // part returns the struct that the option holds one or several of, or nil for a plain value.
 func (o Option) part() reflect.Type {
 	t := o.field.Type
@@ -124,18 +136,6 @@ func (o Option) fits(output Output) error {
 		return fmt.Errorf("is only for these outputs: %s", strings.Join(kinds, ", "))
 	}
 	return nil
-}
-
-// addToSteps sets an option of a step. It goes into the last step if that is of
-// the same kind and lacks it, and otherwise starts a new step.
-func (s *Spec) addToSteps(o Option, text, place string) error {
-	kind, last := cmp.Or(o.field.Tag.Get("of"), o.key()), len(s.Steps)-1
-	if last < 0 || s.Steps[last].Kind != kind || slices.Contains(s.Steps[last].given, o.key()) {
-		s.Steps, last = append(s.Steps, Step{Kind: kind, Place: place}), last+1
-	}
-	step := &s.Steps[last]
-	step.given = append(step.given, o.key())
-	return o.set(step, text)
 }
 
 // String returns the step as flags. It is saved with a stateful step, so its form must not change.

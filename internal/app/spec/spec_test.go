@@ -102,6 +102,24 @@ func TestNeighbouringFlagsFormOneStep(t *testing.T) {
 	})
 }
 
+func TestSharedOptionsGoToTheStepBesideThem(t *testing.T) {
+	for _, c := range [][3]string{
+		{"", "--on k --within -5m..1h --time t --join o --as p --time u --agg n", "--join o --as p --on k --time t --within -5m0s..1h0m0s; --agg n --time u"},
+		{"", "--distinct k --within 1h --time t --window 1m --agg n", "--distinct k --within 1h0m0s; --agg n --window 1m --time t"},
+		{"", "--distinct k --within 1h --time t --window 1m --time u --agg n", "--time t --distinct k --within 1h0m0s; --agg n --window 1m --time u"},
+		{"", "--by -n --top 3 --per k", "--top 3 --by -n --per k"},
+		{"steps: [{agg: n}, {time: t, distinct: k, within: 1h}]", "", "--agg n; --time t --distinct k --within 1h0m0s"},
+	} {
+		s, err := parse(t, ".", c[0], strings.Fields(c[1])...)
+		expect.NoError(t, err)
+		var steps []string
+		for _, step := range s.Steps {
+			steps = append(steps, step.String())
+		}
+		expect.Equal(t, strings.Join(steps, "; "), c[2])
+	}
+}
+
 func TestFlagsOverrideTheFileAndTheFileTheEnvironment(t *testing.T) {
 	t.Setenv("NATS_TOKEN", "from-env")
 	t.Setenv("NATS_USER", "from-env")

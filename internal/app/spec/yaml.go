@@ -23,6 +23,8 @@ type loader struct {
 	spec    *Spec
 	file    string
 	anchors map[string]ast.Node
+	// closed is the number of steps that take no more options.
+	closed int
 }
 
 func (s *Spec) load(file string) error {
@@ -139,6 +141,7 @@ func (l *loader) set(owner any, o Option, node ast.Node) error {
 		var err error
 		switch field := field.(type) {
 		case *[]Step:
+			l.closeSteps(item)
 			err = l.fill(new(Step), item)
 		case *[]Output:
 			*field = append(*field, Output{})
@@ -153,19 +156,31 @@ func (l *loader) set(owner any, o Option, node ast.Node) error {
 	return nil
 }
 
+// closeSteps keeps the options of an item that has a main option from going to a whole step
+// before it, which may have options of the same names.
+func (l *loader) closeSteps(item ast.Node) {
+	mapping, ok := item.(*ast.MappingNode)
+	steps := l.spec.Steps
+	if !ok || len(steps) == 0 {
+		return
+	}
+	for _, o := range optionsOf(reflect.TypeFor[Step]()) {
+		given := slices.ContainsFunc(mapping.Values, func(entry *ast.MappingValueNode) bool { return entry.Key.GetToken().Value == o.key() })
+		if last := steps[len(steps)-1]; given && o.list("of") == nil && o.key() != last.Kind && slices.Contains(last.given, last.Kind) {
+			l.closed = len(steps)
+		}
+	}
+}
+
 func (l *loader) setValue(owner any, o Option, node ast.Node) error {
 	text, err := l.text(node, o.field.Type)
 	if err == nil {
-		if dir := filepath.Dir(l.file); o.key() == "paths" {
-			text = inputRelativeTo(dir, text)
-		} else if o.is("path") {
-			text = relativeTo(dir, text)
-		}
+		text = o.relativeTo(filepath.Dir(l.file), text)
 		if output, ok := owner.(*Output); ok && o.key() == "where" {
 			output.WherePlace = l.place(node.GetToken())
 		}
 		if _, ok := owner.(*Step); ok {
-			err = l.spec.addToSteps(o, text, l.place(node.GetToken()))
+			err = l.spec.addToSteps(o, text, l.place(node.GetToken()), l.closed)
 		} else {
 			err = o.set(owner, text)
 		}
