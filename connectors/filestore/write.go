@@ -35,6 +35,10 @@ type WriteTraits struct {
 	// Disk may be set beside FileSystem. Files then grow in place. Without it they
 	// are collected in the pipeline's state, and written when they are complete.
 	Disk Disk
+	// RacyRename says that FileSystem.Rename checks its target in a step of its own, so
+	// two writers may both take one name. Parts have unique names, and do not mind. A
+	// table's versions do, so such a store cannot hold a table.
+	RacyRename bool
 }
 
 // Objects writes whole files under keys, with no real folders.
