@@ -42,9 +42,11 @@ type connection struct {
 }
 
 func connect(store filestore.WritableStore) connection {
-	return connection{store: store, writer: store.WriteTraits(), policy: retry.Policy{
-		Temporary: isUnavailable, FirstPause: firstPause, MaxPause: maxPause,
-	}}
+	return connection{store: store, writer: store.WriteTraits(), policy: newPolicy()}
+}
+
+func newPolicy() retry.Policy {
+	return retry.Policy{Temporary: isUnavailable, FirstPause: firstPause, MaxPause: maxPause}
 }
 
 func isUnavailable(err error) bool { return errors.Is(err, filestore.ErrUnavailable) }

@@ -60,6 +60,11 @@ func (p *Program) compileRejects() error {
 	return fmt.Errorf("--rejects: %w", err)
 }
 
+// outputsUpdate reports whether every output can update and delete what it has written.
+func (p *Program) outputsUpdate() bool {
+	return !slices.ContainsFunc(p.spec.Outputs, func(o spec.Output) bool { return !o.IsTable() })
+}
+
 // destinations returns those of the outputs, and then that of the rejects.
 func (p *Program) destinations() (all []destination) {
 	for _, o := range p.outputs {

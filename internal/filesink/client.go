@@ -1,0 +1,206 @@
+package filesink
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/filesink/localdir"
+	"github.com/streamer/streamer/internal/filesink/spool"
+)
+
+// DraftPrefix starts the names of the hidden files that Client.Create may leave if it is killed.
+const DraftPrefix = hiddenPrefix + "draft-"
+
+// A Retrier repeats the calls that fail with filestore.ErrUnavailable.
+type Retrier struct{ waits connection }
+
+// NewRetrier returns a retrier that reports outages on a stage. It waits for ever in an
+// endless pipeline, and otherwise for giveUp, whose default is that of Options.GiveUp.
+// Call it once the pipeline runs.
+func NewRetrier(stage *flow.Stage, giveUp time.Duration) Retrier {
+	limit := cmp.Or(giveUp, defaultGiveUp)
+	if stage.Pipeline().Endless() {
+		limit = 0
+	}
+	return Retrier{connection{policy: newPolicy()}.waiting(stage, limit)}
+}
+
+// QuickRetrier returns a retrier that tries only a few times.
+func QuickRetrier() Retrier { return Retrier{connection{policy: newPolicy()}.quick()} }
+
+// Do makes a call, and repeats it.
+func (r Retrier) Do(ctx context.Context, call func(context.Context) error) error {
+	return r.waits.do(ctx, call)
+}
+
+// Connect returns the client of a store. Nil stands for the local file system.
+func (r Retrier) Connect(store filestore.WritableStore) *Client {
+	if store == nil {
+		store = localdir.New(disk.OS{})
+	}
+	c := r.waits
+	c.store, c.writer = store, store.WriteTraits()
+	return &Client{Store: store, c: c}
+}
+
+// A Client reads and writes whole files that never change, in any kind of store.
+// It repeats the calls that fail for a while. Paths are canonical.
+type Client struct {
+	Store   filestore.WritableStore
+	c       connection
+	folders sync.Map // those that are known to be durable
+}
+
+// Stat describes a file.
+func (c *Client) Stat(ctx context.Context, path string) (filestore.Info, error) {
+	return c.c.stat(ctx, path)
+}
+
+// List visits the files of a listing, each with its name below the listing's folder,
+// until visit returns false. A file may come twice. A missing folder is empty.
+func (c *Client) List(ctx context.Context, listing filestore.ListOptions, visit func(name string, info filestore.Info) bool) error {
+	return c.c.list(ctx, listing, visit)
+}
+
+// Read returns the content of a small file.
+func (c *Client) Read(ctx context.Context, path string) ([]byte, error) {
+	content, _, err := c.c.readFile(ctx, path)
+	return content, err
+}
+
+// Open returns the content of a file, and its size. Each read is repeated by itself.
+func (c *Client) Open(ctx context.Context, path string) (filestore.Content, int64, error) {
+	info, err := c.c.stat(ctx, path)
+	if err != nil {
+		return nil, 0, err
+	}
+	content, err := get(ctx, c.c, func(ctx context.Context) (filestore.Content, error) { return c.Store.Open(ctx, info) })
+	return patientContent{content, ctx, c.c}, info.Size, err
+}
+
+type patientContent struct {
+	filestore.Content
+	ctx context.Context
+	c   connection
+}
+
+func (p patientContent) ReadAt(b []byte, offset int64) (int, error) {
+	return get(p.ctx, p.c, func(context.Context) (int, error) { return p.Content.ReadAt(b, offset) })
+}
+
+// Write makes a durable file of what fill writes, and returns its size. No other writer
+// may use the path, and readers may see the file unfinished. fill may be called again.
+func (c *Client) Write(ctx context.Context, path string, fill func(io.Writer) error) (size int64, err error) {
+	if c.c.writer.Objects != nil {
+		return c.upload(ctx, path, fill)
+	}
+	size, err = c.writeInFolder(ctx, path, fill)
+	if err != nil {
+		return 0, err
+	}
+	return size, c.c.syncFolder(ctx, parentOf(path))
+}
+
+// writeInFolder is Write in a file system, except that the file's name is not yet durable.
+func (c *Client) writeInFolder(ctx context.Context, path string, fill func(io.Writer) error) (size int64, err error) {
+	folder := parentOf(path)
+	if _, made := c.folders.Load(folder); !made {
+		if err := c.c.mkdirAll(ctx, folder); err != nil {
+			return 0, err
+		}
+		c.folders.Store(folder, true)
+	}
+	filled := false
+	err = c.c.createFile(ctx, path, func(file io.Writer) error {
+		var stats flow.StageStats
+		buffer := bufio.NewWriterSize(counted{file, &stats}, sealBuffer)
+		err := cmp.Or(fill(buffer), buffer.Flush())
+		size, filled = stats.Bytes.Load(), true
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) && !filled { // another engine's vacuum removes empty folders
+		c.folders.Delete(folder)
+		return c.writeInFolder(ctx, path, fill)
+	}
+	return size, err
+}
+
+// upload collects an object in a temporary file, since a request must know its size.
+func (c *Client) upload(ctx context.Context, path string, fill func(io.Writer) error) (int64, error) {
+	temporary := checkpoint.Transient()
+	defer temporary.Close()
+	spools := &spools{Spool: spool.New(temporary, "")}
+	writer := spools.NewWriter(ctx)
+	if err := fill(writer); err != nil {
+		return 0, err
+	}
+	segment, err := writer.Seal()
+	if err != nil {
+		return 0, err
+	}
+	return segment.Size, c.c.put(ctx, path, spools.body(ctx, []spool.Segment{segment}), filestore.PutOptions{Replaces: filestore.AnyTag})
+}
+
+// Create shows a durable file in one step, or fails with fs.ErrExist if the path is
+// taken. That may be by this very call, if a reply was lost.
+func (c *Client) Create(ctx context.Context, path string, content []byte) error {
+	if c.c.writer.Objects != nil {
+		err := c.c.put(ctx, path, bodyOf(content), filestore.PutOptions{})
+		if errors.Is(err, filestore.ErrChanged) {
+			return fs.ErrExist
+		}
+		return err
+	}
+	draft := filestore.Join(parentOf(path), DraftPrefix+strings.ToLower(rand.Text()))
+	_, err := c.writeInFolder(ctx, draft, func(file io.Writer) error { return copySpool(file, bytes.NewReader(content)) })
+	if err == nil {
+		err = c.c.rename(ctx, draft, path)
+	}
+	if err != nil {
+		_ = c.c.quick().delete(ctx, draft)
+		return err
+	}
+	return c.c.syncFolder(ctx, parentOf(path))
+}
+
+// Replace is Create for a file that may exist. For a moment the path may have none.
+func (c *Client) Replace(ctx context.Context, path string, content []byte) error {
+	if c.c.writer.Objects != nil {
+		return c.c.put(ctx, path, bodyOf(content), filestore.PutOptions{Replaces: filestore.AnyTag})
+	}
+	if err := c.c.delete(ctx, path); err != nil {
+		return err
+	}
+	return disk.Ignore(c.Create(ctx, path, content), fs.ErrExist)
+}
+
+// Delete removes files, several at once. A missing one is no error.
+func (c *Client) Delete(ctx context.Context, paths ...string) error {
+	return forEach(ctx, parallelParts, paths, func(ctx context.Context, path string) error {
+		if c.c.writer.Objects != nil {
+			return c.c.deleteObject(ctx, path, "")
+		}
+		return c.c.delete(ctx, path)
+	})
+}
+
+// Sync makes the names in a folder durable, also those that a killed process made.
+func (c *Client) Sync(ctx context.Context, folder string) error {
+	if c.c.writer.Objects != nil {
+		return nil
+	}
+	return ignoreMissing(c.c.syncFolder(ctx, folder))
+}
