@@ -51,7 +51,7 @@ func printHelp(cmd *cobra.Command, _ []string) {
 	if cmd.HasSubCommands() {
 		fmt.Fprintf(out, "\nFor more: %s COMMAND --help\n", cmd.CommandPath())
 	} else if flags.Lookup("config") != nil {
-		fmt.Fprintln(out, "\nFor every flag, and those of NATS and S3: streamer help flags")
+		fmt.Fprintln(out, "\nFor every flag, and those of NATS and remote stores: streamer help flags")
 	}
 }
 

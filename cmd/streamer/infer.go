@@ -28,7 +28,7 @@ func readingOption(o spec.Option) bool {
 		return false
 	}
 	return slices.ContainsFunc(spec.Groups(), func(group spec.Group) bool {
-		return slices.Contains([]string{"Input", "NATS", "S3"}, group.Title) &&
+		return slices.Contains([]string{"Input", "NATS", "S3", "SFTP", "Iceberg"}, group.Title) &&
 			slices.ContainsFunc(group.Options, func(other spec.Option) bool { return other.Flag() == o.Flag() })
 	})
 }

@@ -30,7 +30,7 @@ const (
 // Infer prints the fields and types of a sample of a spec's input, as --schema reads them.
 func Infer(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) error {
 	// Only the input matters, also of a YAML file that describes a whole pipeline.
-	own := &spec.Spec{Input: s.Input, Outputs: []spec.Output{{To: "-"}}, Name: s.Name, NATS: s.NATS, S3: s.S3, GiveUp: s.GiveUp}
+	own := &spec.Spec{Input: s.Input, Outputs: []spec.Output{{To: "-"}}, Name: s.Name, NATS: s.NATS, S3: s.S3, SFTP: s.SFTP, Iceberg: s.Iceberg, GiveUp: s.GiveUp}
 	own.Input.Types, own.Input.Schema, own.Input.After = "", "", ""
 	if i := slices.IndexFunc(s.Steps, isParse); i >= 0 {
 		own.Steps = s.Steps[i : i+1]

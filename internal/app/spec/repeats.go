@@ -40,7 +40,8 @@ func (f *Flags) checkRepeats() error {
 
 // Overridden returns the flags that were given several values, of which the last applies.
 func (f *Flags) Overridden() (flags []string) {
-	for _, o := range slices.Concat(repeated[Spec](f), repeated[Input](f), repeated[Output](f), repeated[NATS](f), repeated[S3Access](f)) {
+	for _, o := range slices.Concat(repeated[Spec](f), repeated[Input](f), repeated[Output](f), repeated[NATS](f), repeated[S3Access](f),
+		repeated[SFTP](f), repeated[Iceberg](f)) {
 		if flag := "--" + o.Flag(); !slices.Contains(flags, flag) {
 			flags = append(flags, flag)
 		}

@@ -30,14 +30,16 @@ type Spec struct {
 	ServeNATS        string   `yaml:"serve-nats" arg:"HOST:PORT" help:"run a JetStream server inside the process"`
 	ServeNATSMaxSize Size     `yaml:"serve-nats-max-size" arg:"SIZE" is:"rare" help:"the most that this server stores (10GiB)"`
 	HTTP             string   `yaml:"http" arg:"[HOST:]PORT" help:"serve a status page, /metrics, /healthz and /readyz"`
-	GiveUp           Duration `yaml:"give-up" arg:"DURATION" is:"rare" help:"how long a replay waits out an S3 outage (2m)"`
+	GiveUp           Duration `yaml:"give-up" arg:"DURATION" is:"rare" help:"how long a replay waits out a store's outage (2m)"`
 	Workers          int      `yaml:"workers" arg:"N" is:"rare" help:"batches worked on at once (default: every core)"`
 	MaxMemory        Size     `yaml:"max-memory" arg:"SIZE" is:"rare" help:"limit on the steps' state (default: half the memory)"`
 	LogLevel         string   `yaml:"log-level" arg:"LEVEL" enum:"debug|info|warn|error" is:"rare" help:"the least that is logged (info)"`
 	LogFormat        string   `yaml:"log-format" arg:"FORMAT" enum:"text|json" is:"rare" help:"if not text on a terminal and JSON elsewhere"`
 
-	NATS NATS     `yaml:"nats" help:"how NATS servers are reached"`
-	S3   S3Access `yaml:"s3" help:"how S3 is reached, where AWS_* variables and profiles do not say"`
+	NATS    NATS     `yaml:"nats" help:"how NATS servers are reached"`
+	S3      S3Access `yaml:"s3" help:"how S3 is reached, where AWS_* variables and profiles do not say"`
+	SFTP    SFTP     `yaml:"sftp" help:"how SFTP servers are reached"`
+	Iceberg Iceberg  `yaml:"iceberg" help:"how an Iceberg catalog is reached"`
 }
 
 // NATS says how NATS servers are reached.
@@ -63,4 +65,22 @@ type S3Access struct {
 	RequesterPays bool   `yaml:"requester-pays" flag:"s3-requester-pays" is:"rare" help:"accept the charges of requester-pays buckets"`
 	KMSKey        string `yaml:"kms-key" flag:"s3-kms-key" arg:"KEY" is:"rare" help:"the KMS key that encrypts outputs, in place of the bucket's default"`
 	Notify        string `yaml:"notify" flag:"s3-notify" arg:"URL" is:"rare" help:"the SQS queue or NATS subject with the bucket's notifications"`
+}
+
+// SFTP says how SFTP servers are reached. A password comes only from SFTP_PASSWORD.
+type SFTP struct {
+	Key        string `yaml:"key" flag:"sftp-key" arg:"FILE" is:"path rare" help:"a private key, in place of the agent's and those in ~/.ssh"`
+	KnownHosts string `yaml:"known-hosts" flag:"sftp-known-hosts" arg:"FILE" is:"path rare" help:"the servers' host keys (~/.ssh/known_hosts)"`
+	NoFsync    bool   `yaml:"no-fsync" flag:"sftp-no-fsync" is:"rare" help:"write to a server that cannot sync files, and trust it to keep them"`
+}
+
+// Iceberg says how an Iceberg REST catalog is reached.
+type Iceberg struct {
+	Catalog    string `yaml:"catalog" flag:"iceberg-catalog" env:"ICEBERG_CATALOG" arg:"URL" is:"rare" help:"the REST catalog of iceberg://NAMESPACE/TABLE"`
+	Warehouse  string `yaml:"warehouse" flag:"iceberg-warehouse" env:"ICEBERG_WAREHOUSE" arg:"NAME" is:"rare" help:"which of that catalog's warehouses"`
+	Token      string `yaml:"token" flag:"iceberg-token" env:"ICEBERG_TOKEN" arg:"TOKEN" is:"rare" help:"a bearer token"`
+	Credential string `yaml:"credential" flag:"iceberg-credential" env:"ICEBERG_CREDENTIAL" arg:"ID:SECRET" is:"rare" help:"an OAuth client, in place of a token"`
+	OAuthURL   string `yaml:"oauth-url" flag:"iceberg-oauth-url" arg:"URL" is:"rare" help:"where that client gets tokens, if not from the catalog"`
+	Scope      string `yaml:"scope" flag:"iceberg-scope" arg:"SCOPE" is:"rare" help:"the scope of those tokens (catalog)"`
+	SigV4      string `yaml:"sigv4" flag:"iceberg-sigv4" arg:"SERVICE" is:"rare" help:"sign requests for this AWS service (glue or s3tables, by the URL)"`
 }
