@@ -58,7 +58,8 @@ type Content interface {
 type Traits struct {
 	// Ahead is how many small files to fetch at once. It is 0 for a local store.
 	Ahead int
-	// Range is how many bytes of a large file to ask for in one request.
+	// Range is how many bytes of a large file to ask for in one request. A store
+	// with a Streamer may leave it 0, to have each file read in order by that alone.
 	Range int
 	// Poll is the default time between listings, while they are short.
 	Poll time.Duration

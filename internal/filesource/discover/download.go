@@ -19,6 +19,19 @@ const (
 	slowStream, slowRange = 10 * time.Millisecond, 20 * time.Millisecond
 )
 
+// openInOrder opens a file that is to be read from one offset to its end.
+func openInOrder(ctx context.Context, file *File) (filestore.Content, error) {
+	root := file.Root
+	if root.Streamer != nil && root.Range == 0 {
+		return root.openWith(ctx, file.Info, root.Streamer.Stream)
+	}
+	content, err := root.Open(ctx, file.Info)
+	if err != nil || !root.Remote() {
+		return content, err
+	}
+	return newDownload(ctx, file, content)
+}
+
 // latency tells whether a single connection to a store is too slow to keep its reader busy.
 type latency struct{ slowInARow atomic.Int64 }
 

@@ -84,13 +84,13 @@ func (s *RetryingStore) retryFromProgress(ctx context.Context, call func(context
 
 // Open returns a file's content. The reads of a remote file are repeated too.
 func (s *RetryingStore) Open(ctx context.Context, info filestore.Info) (filestore.Content, error) {
-	if info.Err != nil {
-		return nil, info.Err
-	}
 	return s.openWith(ctx, info, s.Store.Open)
 }
 
 func (s *RetryingStore) openWith(ctx context.Context, info filestore.Info, open func(context.Context, filestore.Info) (filestore.Content, error)) (filestore.Content, error) {
+	if info.Err != nil {
+		return nil, info.Err
+	}
 	content, err := retry.Get(ctx, s.policy, func(ctx context.Context) (filestore.Content, error) { return open(ctx, info) })
 	if err == nil && s.Remote() {
 		content = retriedContent{content, s, ctx}
