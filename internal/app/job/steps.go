@@ -27,11 +27,11 @@ func (s step) is(kinds ...string) bool { return slices.Contains(kinds, s.Kind) }
 func (s step) stateful() bool          { return s.compiled.State.Saved() }
 
 // filters reports whether the records that the step does not pass on count as filtered.
-func (s step) filters() bool { return s.is("where", "distinct", "top", "sort", "limit") }
+func (s step) filters() bool { return s.is("where", "distinct", "sort", "limit") }
 
 // reshapes reports whether the step combines or splits records, so that the numbers
 // of records in and out do not add up.
-func (s step) reshapes() bool { return s.is("agg", "explode", "join") }
+func (s step) reshapes() bool { return s.is("agg", "explode", "join", "top") }
 
 func (p *Program) compileSteps() error {
 	for rest := p.spec.Steps; len(rest) > 0; rest = rest[1:] {

@@ -31,6 +31,8 @@ var groups = sync.OnceValue(func() []Group {
 		{"State and operation", flagsOf[Spec]()},
 		{"NATS", flagsOf[NATS]()},
 		{"S3", flagsOf[S3Access]()},
+		{"SFTP", flagsOf[SFTP]()},
+		{"Iceberg", flagsOf[Iceberg]()},
 	}
 })
 
@@ -146,7 +148,7 @@ func (f *Flags) SpecOf(file string, inputs []string) (*Spec, error) {
 			o.in(&s.NATS).SetString(text)
 		}
 	}
-	err := cmp.Or(setAll(f, s), setAll(f, &s.Input), setAll(f, &s.NATS), setAll(f, &s.S3),
+	err := cmp.Or(setAll(f, s), setAll(f, &s.Input), setAll(f, &s.NATS), setAll(f, &s.S3), setAll(f, &s.SFTP), setAll(f, &s.Iceberg),
 		f.each(flagsOf[Step](), func(o Option, text string) error { return s.addToSteps(o, text, "", 0) }), f.setOutputs(s))
 	s.passTimesOn()
 	s.Input.After = afterRelativeTo(".", s.Input.After)

@@ -24,11 +24,12 @@ type Step struct {
 	Explode List   `yaml:"explode" arg:"'A = EXPR'" help:"make a record of each element of a list"`
 	Parse   string `yaml:"parse" arg:"HOW" help:"make fields of line: json|csv|logfmt|combined|REGEX"`
 
-	Lookup string `yaml:"lookup" arg:"FILE" is:"path" help:"add the columns of a small table, matched --on a key"`
-	Join   string `yaml:"join" arg:"INPUT" is:"input" help:"pair with another stream --on a key, --as a field"`
-	As     string `yaml:"as" of:"join" arg:"NAME" is:"rare" help:"the field that holds the other record of a --join"`
-	On     List   `yaml:"on" of:"lookup|join" arg:"KEY" is:"rare" help:"the key of --lookup or --join: 'theirs = ours'"`
-	Keep   string `yaml:"keep" of:"join" arg:"WHICH" enum:"matched|all|unmatched" is:"rare" help:"an inner, left or anti --join"`
+	Lookup     string `yaml:"lookup" arg:"FILE" is:"path" help:"add the columns of a small table, matched --on a key"`
+	Join       string `yaml:"join" arg:"INPUT" is:"input" help:"pair with another stream --on a key, --as a field"`
+	As         string `yaml:"as" of:"join" arg:"NAME" is:"rare" help:"the field that holds the other record of a --join"`
+	On         List   `yaml:"on" of:"lookup|join" arg:"KEY" is:"rare" help:"the key of --lookup or --join: 'theirs = ours'"`
+	Keep       string `yaml:"keep" of:"join" arg:"WHICH" enum:"matched|all|unmatched" is:"rare" help:"an inner, left or anti --join"`
+	JoinFormat string `yaml:"join-format" of:"join" arg:"FORMAT" enum:"lines|files|csv|tsv|jsonl|parquet" is:"rare" help:"that of the --join, if not by extension"`
 
 	GroupBy     List     `yaml:"group-by" of:"agg" arg:"A,B" help:"the keys of --agg"`
 	Agg         List     `yaml:"agg" arg:"'N = count(), …'" help:"also sum, avg, min, max, percentile and others"`
