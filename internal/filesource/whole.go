@@ -76,7 +76,7 @@ func (p *pass[T]) openWhole(ctx context.Context) (io.ReaderAt, int64, error) {
 
 // small reports whether a file that is read whole can be left for a worker to load.
 func small(f *discover.File) bool {
-	return f.Root.Mutable != nil && f.Kind == filestore.File && f.Size <= pieceSize && discover.Compression(f.Path) == ""
+	return f.Root.Mutable != nil && !f.Root.Remote() && f.Kind == filestore.File && f.Size <= pieceSize && discover.Compression(f.Path) == ""
 }
 
 // heldContent is a small file. It is loaded by the worker that decodes it, unless the

@@ -98,14 +98,9 @@ func (s *Stream) openStored(ctx context.Context, standardInput io.Reader, file *
 		s.reader = p
 		return nil
 	}
-	content, err := file.Root.Open(ctx, file.Info)
+	content, err := openInOrder(ctx, file)
 	if err != nil {
 		return err
-	}
-	if file.Root.Remote() {
-		if content, err = newDownload(ctx, file, content); err != nil {
-			return err
-		}
 	}
 	s.Reached.Store(from)
 	s.reader = &stored{content: content, reached: &s.Reached, size: file.Size}
