@@ -42,7 +42,7 @@ type Options struct {
 }
 
 // DeletedField marks the records that are deletes. No table gets it as a column.
-const DeletedField = "_deleted"
+const DeletedField = "#deleted"
 
 // Replace says which of a table's rows a run takes the place of. The zero value is none.
 type Replace string

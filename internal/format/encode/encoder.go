@@ -117,10 +117,14 @@ func (c *chunker) writeRows(b *outputBlock, out *flow.Batch[flow.Chunk]) {
 	c.arena.Reset()
 	write := c.newGroupWriter(b)
 	keys := make([][]record.Value, len(b.keys))
+	var varying [][]record.Value
 	for k, column := range b.keys {
 		keys[k] = column.Gather(&c.arena, b.Rows)
+		if _, constant := column.(record.Constant); !constant {
+			varying = append(varying, keys[k])
+		}
 	}
-	for group := range c.partitions.groups(&c.arena, len(b.Rows), keys, c.target.Shape == flow.Messages) {
+	for group := range c.partitions.groups(&c.arena, len(b.Rows), varying, c.target.Shape == flow.Messages) {
 		c.addChunk(b, write, group, keys, out)
 	}
 }

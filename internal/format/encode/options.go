@@ -14,6 +14,8 @@ type Options struct {
 	Declared func(name string) bool
 	// MaxColumns is the width past which an output is refused. The default is 16384.
 	MaxColumns int
+	// Host is set if the output's parts are the files of a table.
+	Host Host
 }
 
 // NewFields is a way to treat new fields.

@@ -43,7 +43,7 @@ func (r *columnRules) columnFor(field string, exact bool) (name string, ok bool)
 	if name, taken := r.known.spelling[record.Fold(field)]; taken || strings.EqualFold(field, parquet.RescuedColumn) {
 		return name, taken && !exact
 	}
-	if r.Declared != nil && r.Declared(field) {
+	if r.declares(field) {
 		return field, true
 	}
 	return field, !r.closed && (!exact || len(r.known.byName) < maxInferredColumns)
@@ -104,6 +104,7 @@ func (c *layoutChooser) emitDrafted(out *flow.Batch[outputBlock], prepared outpu
 
 // growLayout returns a layout with the columns of the current one, and all that blocks add.
 func (c *layoutChooser) growLayout(ctx context.Context, blocks []outputBlock, complete bool) (*outputLayout, error) {
+	c.adoptHost()
 	table := parquet.Table{Compression: c.target.Compression}
 	if previous := c.layouts[format.Parquet]; previous != nil {
 		table = previous.parquet.table
@@ -169,7 +170,7 @@ func (c *layoutChooser) chooseTypes(ctx context.Context, columns []*sampledColum
 	}
 	for overruled := true; overruled; {
 		for _, column := range columns {
-			chosen[column.name] = column.extend(chosen[column.name], in)
+			chosen[column.name] = c.options.extend(column, chosen[column.name], in)
 		}
 		var err error
 		overruled, err = c.types.agree(ctx, chosen)
@@ -182,7 +183,7 @@ func (c *layoutChooser) chooseTypes(ctx context.Context, columns []*sampledColum
 		chosen[column.name] = t
 		if !t.Known() {
 			delete(chosen, column.name)
-		} else if declared := column.declared(); declared.Known() && !declared.Nested() && !parquet.Declare(types.Type{}, declared).Equal(t) {
+		} else if declared := column.declared(); c.options.Host == nil && declared.Known() && !declared.Nested() && !parquet.Declare(types.Type{}, declared).Equal(t) {
 			c.types.stage.Log().Warn("a column keeps the type that the output already has: write to a new output to change it",
 				zap.String("column", column.name), zap.Stringer("type", t), zap.Stringer("wanted", declared))
 		}

@@ -34,6 +34,8 @@ type Inference struct {
 	Final bool
 	// Closed keeps a struct that is already known from gaining members.
 	Closed bool
+	// Key says that the values identify records, so that whole numbers are taken for integers.
+	Key bool
 }
 
 // Extend returns the type for the values of a named field. It keeps what is known, and adds
@@ -195,7 +197,7 @@ func (in *inferrer) numberTypes(name string, values []record.Value) []types.Type
 		least, most, large = min(least, v.Scale()), max(most, v.Scale()), large || math.Abs(v.Float()) >= 1<<53
 	}
 	switch {
-	case most == 0 && (in.Complete || large || len(values) >= enoughIntegers || namesAnID.MatchString(name)):
+	case most == 0 && (in.Complete || in.Key || large || len(values) >= enoughIntegers || namesAnID.MatchString(name)):
 		return []types.Type{types.Of(types.Int64), decimal(0)}
 	case in.Complete && (least == most || most <= numberScale): // more places are floats that were written as text
 		return []types.Type{decimal(most)}
