@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/internal/base/option"
@@ -26,6 +27,8 @@ type Config struct {
 	// Region and Profile take the place of AWS_REGION and AWS_PROFILE. A bucket in
 	// another region is found by itself, at the cost of one request.
 	Region, Profile string
+	// Credentials, if set, take the place of those that the SDK finds.
+	Credentials aws.CredentialsProvider
 	// Anonymous sends no credentials, as is also done when there are none.
 	Anonymous bool
 	// RequesterPays accepts the charges for requests to requester-pays buckets.

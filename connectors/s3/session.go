@@ -63,6 +63,9 @@ func newSession(c Config) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
+	if c.Credentials != nil {
+		loaded.Credentials = c.Credentials
+	}
 	s := &session{config: c, aws: loaded, signer: v4.NewSigner()}
 	if !c.Anonymous {
 		s.credentials, err = findCredentials(ctx, loaded.Credentials)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/filesource/discover"
 )
@@ -66,6 +67,11 @@ func (a *Assigner) Restore(path string, version uint64) {
 func (a *Assigner) Run(ctx context.Context, report func([]Change)) error {
 	if err := a.finder.Resolve(ctx); err != nil {
 		return err
+	}
+	for _, r := range a.finder.Roots {
+		if r.Table != nil {
+			return option.Errorf("input %s is a table, which workers cannot share: read it without --cluster", r.Typed)
+		}
 	}
 	if a.finder.Watch {
 		defer a.watcher.Listen(ctx)()

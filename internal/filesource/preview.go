@@ -2,6 +2,7 @@ package filesource
 
 import (
 	"context"
+	"fmt"
 
 	"go.uber.org/zap"
 
@@ -15,6 +16,8 @@ type Found struct {
 	// Path is canonical, and Name is the path as the user would write it.
 	Path, Name string
 	Size       int64
+	// TableFiles is how many files it has if it is a table, and is otherwise 0.
+	TableFiles int
 }
 
 // Discover lists the files of an input that are ready, in reading order.
@@ -28,10 +31,34 @@ func Discover(ctx context.Context, input Input) ([]Found, error) {
 		return nil, err
 	}
 	var all []Found
+	for _, r := range finder.Roots {
+		if r.Table != nil {
+			found, err := describeTable(ctx, r)
+			if err != nil {
+				return nil, fmt.Errorf("input %s: %w", r.Typed, err)
+			}
+			all = append(all, found)
+		}
+	}
 	for _, f := range listing.Files {
 		if !f.AwaitsMarker {
-			all = append(all, Found{f.Path, f.Root.Name(f.Path), f.Size})
+			all = append(all, Found{Path: f.Path, Name: f.Root.Name(f.Path), Size: f.Size})
 		}
 	}
 	return all, nil
+}
+
+func describeTable(ctx context.Context, r *discover.Root) (Found, error) {
+	var files []discover.TableFile
+	err := r.Table.Retry(ctx, func(ctx context.Context) (err error) {
+		if _, err = r.Table.Load(ctx); err == nil {
+			files, err = r.Table.Files(ctx)
+		}
+		return err
+	})
+	found := Found{Path: r.Base, Name: r.Typed, TableFiles: len(files)}
+	for _, f := range files {
+		found.Size += f.Size
+	}
+	return found, err
 }

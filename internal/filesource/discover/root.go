@@ -32,6 +32,8 @@ type Root struct {
 	typedBase string   // base as the user wrote it
 	pattern   string   // below base; empty unless it is a glob
 	ignored   []string // canonical paths below base
+	// Table is nil unless the root is a table.
+	Table *TableRoot
 }
 
 // Resolve turns the input's paths into roots.
@@ -83,7 +85,13 @@ func (f *Finder) addRoots(ctx context.Context, typed string) error {
 		r.Base = Stdin
 	}
 	f.Roots = append(f.Roots, r)
-	return f.ignoreOwn(r)
+	if err := f.ignoreOwn(r); err != nil {
+		return err
+	}
+	if err := f.findTable(ctx, r); err != nil {
+		return fmt.Errorf("input %s: %w", r.Typed, err)
+	}
+	return nil
 }
 
 // Locate returns the store of a path as a user wrote it, and its canonical form. The
@@ -170,6 +178,11 @@ func FollowLinks(local string) string {
 
 // Name returns a file's path as the user would write it.
 func (r *Root) Name(path string) string {
+	if r.Table != nil {
+		if file := r.Table.File(path); file != nil {
+			path = file.Path
+		}
+	}
 	rel, ok := filestore.Below(r.Base, path)
 	switch {
 	case path == r.Base:

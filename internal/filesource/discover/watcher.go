@@ -173,6 +173,9 @@ func (w *Watcher) Listen(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	f := w.finder
 	f.listening = true
+	if slices.ContainsFunc(f.Roots, func(r *Root) bool { return r.Table != nil }) {
+		w.poll = tablePoll
+	}
 	for _, store := range f.stores {
 		if !slices.ContainsFunc(f.Roots, func(r *Root) bool { return r.RetryingStore == store }) {
 			continue

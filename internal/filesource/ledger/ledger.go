@@ -25,6 +25,7 @@ type Ledger struct {
 	numbers     map[string]uint64 // the number of each dialect
 	lastDialect uint64
 	bases       map[string]string // each local input's path, by its path relative to the state
+	notes       map[string]string // as they were loaded
 	unsaved     map[string]string // by key; empty if it is deleted
 	scratch     []byte
 }
