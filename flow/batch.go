@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A Batch is the unit that moves through a pipeline.
@@ -69,6 +70,13 @@ type File struct {
 	Fields []Field
 	// Redone says that the file is read again on request.
 	Redone bool
+	// Modified is when it was last written, if that is known.
+	Modified time.Time
+	// Type is what its content shows it to be, after decompression: "parquet", "zip"
+	// or "tar". It is "" for any other file, and until the source has looked.
+	Type string
+	// Log, if set, is the path of the log that it is, or is a rotation of.
+	Log string
 
 	rejected atomic.Int64
 	failure  atomic.Pointer[error]

@@ -19,7 +19,8 @@ type Decoder[T any] interface {
 	// Validate reports a mistake in the decoder's type or options. A source calls it before it reads.
 	Validate() error
 	// Whole returns the reader for a file that can only be read once it is
-	// finished, or nil for a file that is a sequence of records.
+	// finished, or nil for a file that is a sequence of records. A decoder that
+	// returns nil for the Type of an archive is given that archive's members.
 	Whole(file *File) WholeReader[T]
 	// Transcoder returns what turns a file into UTF-8, or nil if nothing need be
 	// done. head is the file's first bytes after decompression, at least 4 if it
@@ -53,7 +54,8 @@ type End uint8
 const (
 	// MoreFollows means that the bytes may stop in the middle of a record.
 	MoreFollows End = iota
-	// AtBoundary means that they stop at a position that Guess returned.
+	// AtBoundary means that they stop at a position that Guess returned, and that
+	// a record has been found after it.
 	AtBoundary
 	// AtEOF means that the file is finished. A scan then consumes everything.
 	AtEOF
@@ -78,6 +80,12 @@ type Run[T any] struct {
 	Bytes, Lines int
 	// Records counts them, bad ones too.
 	Records int
+	// Closed says of a run that was scanned AtEOF that no further bytes could continue
+	// its last record.
+	Closed bool
+	// Dialect, if set, is that of what follows the run, which a new header has ended.
+	// The scan then stops there, even AtEOF.
+	Dialect string
 	// Decode appends their items and rejects to out, given where the run starts.
 	// It is called at most once, by the worker that scanned.
 	Decode func(at Origin, out *Batch[T])

@@ -63,12 +63,15 @@ type Input struct {
 	// unavailable. The default is 2 minutes.
 	GiveUp time.Duration
 
-	// MaxFile limits the decompressed size of a compressed file that is read
-	// whole, and so held in memory. The default is 1 GiB.
+	// MaxFile limits what is held in memory to unpack a file: a decompressor's window,
+	// or a packed file that is read whole. The default is 1 GiB.
 	MaxFile int64
 	// Interleave lets the records of several compressed or remote files mix, so
 	// that they are decoded at once. Their origins still give the order.
 	Interleave bool
+	// OldestFirst reads the rotations of a log from the oldest to the newest, and then
+	// the log itself, rather than in path order. It also sets flow.File.Log.
+	OldestFirst bool
 
 	// Stores are where paths may lie besides the local file system.
 	Stores []filestore.Store
@@ -121,7 +124,7 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], in Input) flow.Strea
 		ReadyMarker: in.ReadyMarker, ReadySuccess: in.ReadySuccess, StartAtEnd: in.StartAtEnd,
 		Poll: in.Poll, Settle: in.Settle, Stall: in.Stall, NoEvents: in.NoEvents,
 		OnChange: filesource.OnChange(in.OnChange), After: filesource.After(in.After), KeepReceipts: in.KeepReceipts, GiveUp: in.GiveUp,
-		MaxFile: in.MaxFile, Interleave: in.Interleave,
+		MaxFile: in.MaxFile, Interleave: in.Interleave, OldestFirst: in.OldestFirst,
 		Stores: in.Stores, Stdin: in.Stdin, Control: in.Control.inner(),
 	})
 }

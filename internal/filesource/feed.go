@@ -1,6 +1,7 @@
 package filesource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -20,8 +21,8 @@ func (p *pass[T]) feed(ctx context.Context, send func(piece[T]) error) error {
 		switch {
 		case p.refusal != nil:
 			return p.refusal
-		case p.whole != nil:
-			last, err = p.feedSections(ctx, send)
+		case p.whole != nil && p.Kind == filestore.File && p.isPlain():
+			last, err = p.feedWhole(ctx, send)
 		case p.direct():
 			last, err = p.feedRanges(ctx, send)
 		default:
@@ -46,6 +47,9 @@ func (p *pass[T]) feedRanges(ctx context.Context, send func(piece[T]) error) (pi
 	}
 	next.size = int(next.upTo - from)
 	if next.upTo == p.Size {
+		if !p.resumed && !p.trusted && p.startsPacked(ctx) {
+			return p.feedPacked(ctx, send)
+		}
 		return next, nil
 	}
 	if err := p.open(ctx); err != nil {
@@ -55,6 +59,9 @@ func (p *pass[T]) feedRanges(ctx context.Context, send func(piece[T]) error) (pi
 		next.data = make([]byte, headSize)
 		if err := discover.ReadAt(p.content, next.data, 0); err != nil {
 			return piece[T]{}, err
+		}
+		if isPacked(next.data) {
+			return p.feedPacked(ctx, send)
 		}
 		if p.reader.observer.transcoder(next.data) != nil {
 			return p.feedStream(ctx, send)
@@ -79,38 +86,79 @@ func (p *pass[T]) feedRanges(ctx context.Context, send func(piece[T]) error) (pi
 	return next, nil
 }
 
-// feedStream sends pieces that carry their bytes, and returns the last.
+// feedPacked is for a file that has turned out to be packed when its turn came.
+func (p *pass[T]) feedPacked(ctx context.Context, send func(piece[T]) error) (piece[T], error) {
+	p.reader.trust.broken.Store(true)
+	p.packed, p.small = true, false
+	return p.feedStream(ctx, send)
+}
+
+// feedStream reads the file in order. It sends pieces that carry their bytes, and returns the last.
 func (p *pass[T]) feedStream(ctx context.Context, send func(piece[T]) error) (piece[T], error) {
-	from, known := p.resume()
-	seek := int64(0)
-	if !p.transcoded && discover.Compression(p.Path) == "" {
-		seek = from
+	if p.packed {
+		if err := p.awaitPacked(); err != nil {
+			return piece[T]{}, err
+		}
 	}
-	source, err := p.reader.finder.OpenStream(ctx, p.File, seek)
+	from, _ := p.resume()
+	if p.isPlain() && from > 0 {
+		source, err := p.reader.finder.OpenStream(ctx, p.File, from)
+		if err != nil {
+			return piece[T]{}, err
+		}
+		defer source.Close()
+		return p.feedText(source, source.Reached.Load, send)
+	}
+	source, err := p.reader.observer.decompress(ctx, p.File)
 	if err != nil {
+		if p.isPlain() && p.Kind == filestore.File && p.Root.Mutable != nil && p.startsPacked(ctx) {
+			err = cmp.Or(p.awaitPacked(), err)
+		}
 		return piece[T]{}, err
 	}
 	defer source.Close()
-	if p.Kind == filestore.Stream {
+	if source.Compressed || source.Type != "" {
+		if err := p.awaitPacked(); err != nil {
+			return piece[T]{}, err
+		}
+		p.origin.Type = string(source.Type)
+		p.whole = p.reader.decoder.Whole(&p.origin)
+	}
+	switch {
+	case p.whole != nil && p.Kind == filestore.Stream:
+		return p.feedHeld(source, send)
+	case p.whole != nil:
+		return p.feedSections(ctx, source.Compressed, send)
+	case source.Type.IsArchive():
+		return piece[T]{}, p.feedMembers(ctx, source, send)
+	case p.Kind == filestore.Stream:
 		source.Transcode(p.reader.observer.transcoder, headSize)
-	} else if seek == 0 {
+	default:
 		source.Transcode(p.reader.observer.transcoder, 16)
 	}
 	p.transcoded = source.Transcoded
-	if _, err := io.CopyN(io.Discard, source, from-seek); errors.Is(err, io.EOF) {
+	if _, err := io.CopyN(io.Discard, source, from); errors.Is(err, io.EOF) {
 		return piece[T]{}, filestore.ErrChanged
 	} else if err != nil {
 		return piece[T]{}, err
 	}
+	return p.feedText(source, source.Reached.Load, send)
+}
 
+// feedText is given the file's decoded bytes from where reading starts. reached returns
+// how many of its raw bytes have been read.
+func (p *pass[T]) feedText(source io.Reader, reached func() int64, send func(piece[T]) error) (_ piece[T], err error) {
+	from, known := p.resume()
 	next, end := p.fill(source, int(known-from))
 	next.first = true
-	if p.resumed {
+	if !p.resumed {
+		if end, err = p.inspect(&next, source, end); err != nil {
+			return piece[T]{}, err
+		}
+	} else if p.member == nil {
 		next.known = int(p.entry.Offset - from)
-	} else if end, err = p.inspect(&next, source, end); err != nil {
-		return piece[T]{}, err
 	}
-	for next.upTo = source.Reached.Load(); end == nil && !p.unwanted(); next.upTo = source.Reached.Load() {
+	for next.upTo = reached(); end == nil && !p.unwanted(); next.upTo = reached() {
 		if err := send(next); err != nil {
 			return piece[T]{}, err
 		}
@@ -143,7 +191,7 @@ func (p *pass[T]) fill(source io.Reader, least int) (next piece[T], end error) {
 // extend reads until data has a size. From a pipe it takes what is at hand.
 func (p *pass[T]) extend(data []byte, source io.Reader, size int) (_ []byte, end error) {
 	data = slices.Grow(data, size-len(data))
-	for had := len(data); end == nil && len(data) < size && (len(data) == had || p.Kind != filestore.Stream); {
+	for had := len(data); end == nil && len(data) < size && (len(data) == had || p.Kind != filestore.Stream || p.member != nil); {
 		var n int
 		n, end = source.Read(data[len(data):size])
 		data = data[:len(data)+n]

@@ -73,7 +73,7 @@ func TestFileThatLacksAColumnFailsUntilMended(t *testing.T) {
 	in := newInbox(t)
 	decodeAs(in, codec.CSV[note](), note.String)
 	in.write("a.csv", "id,other\n"+strings.Repeat("1,x\n", 200_000))
-	in.write("b.csv", "PK\x03\x04 a spreadsheet\n")
+	in.write("b.csv", zipped("[Content_Types].xml", "<Types/>"))
 	in.watch()
 	in.await("a.csv", "failed")
 	in.await("b.csv", "failed")

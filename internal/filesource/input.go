@@ -39,8 +39,8 @@ type Input struct {
 	After                After
 	KeepReceipts, GiveUp time.Duration
 
-	MaxFile    int64
-	Interleave bool
+	MaxFile                 int64
+	Interleave, OldestFirst bool
 
 	Stores  []filestore.Store
 	Stdin   io.Reader

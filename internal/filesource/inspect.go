@@ -36,7 +36,7 @@ func (p *pass[T]) inspect(first *piece[T], rest io.Reader, end error) (_, err er
 		}
 		switch {
 		case err == nil:
-			p.framer.Dialect, first.known, first.headLines = head.Dialect, head.Bytes, head.Lines
+			p.framer.Dialect, p.dialect, first.known, first.headLines = head.Dialect, head.Dialect, head.Bytes, head.Lines
 			return end, nil
 		case !errors.Is(err, flow.ErrShortHead):
 			return end, err
@@ -56,6 +56,10 @@ func (p *pass[T]) inspect(first *piece[T], rest io.Reader, end error) (_, err er
 
 // inspectSmall is for a piece that is a whole file.
 func (p *pass[T]) inspectSmall(only *piece[T]) error {
+	if p.trusted && isPacked(only.data) {
+		only.data = nil
+		return errPacked
+	}
 	end := io.EOF
 	if decode := p.reader.observer.transcoder(only.data); decode != nil {
 		var err error

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/unpack"
 	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/frame"
@@ -29,6 +31,9 @@ func (r *round) track(f *discover.File, e *ledger.Entry) *trackedFile {
 		SinceCommit:   now.Sub(time.UnixMilli(e.Committed)),
 		Shrank:        e.ID == f.ID && f.Size < e.Size,
 	}
+	if e.Packed && t.Layout == classify.Text {
+		t.Layout = classify.Compressed
+	}
 	if f.Born != 0 {
 		t.WritingTime = f.Modified.Sub(time.Unix(0, f.Born))
 	}
@@ -50,6 +55,7 @@ func (r *round) observe(ctx context.Context, fact classify.Facts, f *discover.Fi
 		t.SameTail = r.observer.sameTail(ctx, f, e.Fingerprint)
 	case classify.ContentFact:
 		t.Content, err = r.observer.content(ctx, f, e.Fingerprint.Size)
+		e.Packed = t.Content.Packed
 	case classify.Decompresses:
 		t.Decompresses = r.observer.decompresses(ctx, f)
 	case classify.Accessible:
@@ -104,12 +110,13 @@ func (r *round) accessible(ctx context.Context, f *discover.File, e ledger.Entry
 type observer struct {
 	finder     *discover.Finder
 	transcoder func(head []byte) func(io.Reader) io.Reader
-	readsWhole func(name string) bool
+	readsWhole func(name string, typ unpack.Type) bool
+	maxHeld    int64
 }
 
 func (o observer) layout(f *discover.File) classify.Layout {
 	switch {
-	case o.readsWhole(f.Root.Name(f.Path)):
+	case o.readsWhole(f.Root.Name(f.Path), ""):
 		return classify.Whole
 	case discover.Compression(f.Path) != "":
 		return classify.Compressed
@@ -117,13 +124,42 @@ func (o observer) layout(f *discover.File) classify.Layout {
 	return classify.Text
 }
 
+// takesAnyFile reports whether the decoder reads a file whole whatever it holds. Such a
+// file is decompressed only if its name says so.
+func (o observer) takesAnyFile(f *discover.File) bool {
+	return o.readsWhole(f.Root.Name(f.Path), unpack.Zip)
+}
+
+// decompress opens a file at its start, and removes any compressions.
+func (o observer) decompress(ctx context.Context, f *discover.File) (*discover.Stream, error) {
+	source, err := o.finder.OpenStream(ctx, f, 0)
+	if err != nil || discover.Compression(f.Path) == "" && o.takesAnyFile(f) {
+		return source, err
+	}
+	if err := source.Decompress(o.maxHeld); err != nil {
+		source.Close()
+		return nil, err
+	}
+	return source, nil
+}
+
 // open returns the bytes that a file's fingerprint is made of.
 func (o observer) open(ctx context.Context, f *discover.File) (*discover.Stream, error) {
-	decoded, err := o.finder.OpenStream(ctx, f, 0)
-	if err == nil && o.layout(f) != classify.Whole {
-		decoded.Transcode(o.transcoder, frame.HeadSize)
+	source, err := o.decompress(ctx, f)
+	name := f.Root.Name(f.Path)
+	switch {
+	case err != nil || o.readsWhole(name, source.Type):
+	case source.Type.IsArchive():
+		text, err := o.openArchive(source, &flow.File{Path: name})
+		if err != nil {
+			source.Close()
+			return nil, err
+		}
+		source.Decode(joinedText{text})
+	default:
+		source.Transcode(o.transcoder, frame.HeadSize)
 	}
-	return decoded, err
+	return source, err
 }
 
 func (o observer) head(ctx context.Context, f *discover.File) ([]byte, error) {
@@ -162,15 +198,18 @@ func (o observer) content(ctx context.Context, f *discover.File, size int64) (cl
 		return classify.Content{}, err
 	}
 	_, err = io.ReadFull(decoded, make([]byte, 1))
-	return classify.Content{Fingerprint: digest.Fingerprint, More: !errors.Is(err, io.EOF)}, nil
+	return classify.Content{Fingerprint: digest.Fingerprint, More: !errors.Is(err, io.EOF), Packed: decoded.Compressed || decoded.Type != ""}, nil
 }
 
 func (o observer) decompresses(ctx context.Context, f *discover.File) bool {
-	decoded, err := o.finder.OpenStream(ctx, f, 0)
+	decoded, err := o.open(ctx, f)
 	if err != nil {
 		return false
 	}
 	defer decoded.Close()
+	if !decoded.Compressed && decoded.Type != unpack.Zip { // nothing would show that it is cut short
+		return false
+	}
 	_, err = io.Copy(io.Discard, decoded)
 	return err == nil
 }
@@ -178,7 +217,7 @@ func (o observer) decompresses(ctx context.Context, f *discover.File) bool {
 // extendPrefixes lets a log's entry recognise a short copy of the log, which may be
 // made before the bytes that are read next.
 func (o observer) extendPrefixes(ctx context.Context, f *discover.File, e *ledger.Entry) {
-	if e.Fingerprint.Size >= frame.PrefixSize || f.Root.Mutable == nil || o.layout(f) != classify.Text {
+	if e.Fingerprint.Size >= frame.PrefixSize || f.Root.Mutable == nil || o.layout(f) != classify.Text || e.Packed {
 		return
 	}
 	if head, err := o.firstBytes(ctx, f, frame.PrefixSize); err == nil {

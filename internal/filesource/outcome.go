@@ -141,6 +141,8 @@ func (p *pass[T]) updatedEntry(now time.Time) ledger.Entry {
 	if p.transcoded {
 		e.Flags |= ledger.Transcoded
 	}
+	e.Packed = p.packed
+	p.recordMembers(&e)
 	e.Flags &^= ledger.Inaccessible
 	if errors.Is(failure, filestore.ErrInaccessible) {
 		e.Flags |= ledger.Inaccessible

@@ -38,6 +38,12 @@ type pass[T any] struct {
 		err  error
 	}
 
+	// packed says that its content has shown it not to be plain text, and trusted that it
+	// is taken for text before it has been seen.
+	packed, trusted bool
+	// member is nil unless the file is in an archive.
+	member *membership[T]
+
 	// findsHoles has each piece searched for holes.
 	findsHoles bool
 	holes      struct {
@@ -53,6 +59,7 @@ type pass[T any] struct {
 
 	// These are set before the first piece reaches the frame step, and are then its own.
 	framer     frame.Framer[T]
+	dialect    string // the one that the workers scan with
 	resumed    bool
 	transcoded bool
 
@@ -60,6 +67,11 @@ type pass[T any] struct {
 	overlap    []byte // how the previous piece ended
 	reached    int64  // in the file's raw bytes
 	unrecorded bool   // it is among the reader's touched passes
+
+	// These too are the frame step's. They are for an archive: see recordMembers.
+	members         []*pass[T]
+	membersRejected int64
+	memberFailure   string
 }
 
 // A piece is a part of a file on its way through the source's steps.
@@ -79,6 +91,8 @@ type piece[T any] struct {
 	// upTo is how many of the file's raw bytes have been read with it.
 	upTo        int64
 	first, last bool
+	// archiveRead is, for a member's piece, the fingerprint of its archive's text so far.
+	archiveRead *frame.Fingerprint
 	err         error
 
 	scanner flow.Scanner[T]
@@ -88,16 +102,21 @@ type piece[T any] struct {
 
 var buffers = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 
-func (r *reader[T]) begin(j *job) *pass[T] {
+func (r *reader[T]) begin(j *job, order uint64) *pass[T] {
 	p := &pass[T]{job: j, reader: r, reached: j.alreadyRead()}
 	path := j.Path
 	p.framer = frame.Framer[T]{File: &p.origin, MaxRecord: r.decoder.MaxRecord()}
 	if e := j.entry; e != nil {
 		path, p.resumed, p.transcoded, p.origin.Redone = e.Path(), e.Records > 0, e.Is(ledger.Transcoded), e.Is(ledger.Redoing)
 		p.framer.Fingerprinting, p.framer.Position, p.framer.Digest.Fingerprint, p.framer.Dialect = true, e.Position, e.Fingerprint, e.Dialect
+		p.dialect, p.packed = e.Dialect, e.Packed
 	}
 	folder, _ := filestore.Split(path)
-	p.origin.Path, p.origin.Fields, p.origin.Order = j.Root.Name(path), j.Root.Fields(folder), r.stage.Pipeline().NextFileOrder()
+	p.origin.Path, p.origin.Fields, p.origin.Order = j.Root.Name(path), j.Root.Fields(folder), order
+	p.origin.Modified = j.Modified
+	if r.OldestFirst {
+		p.origin.Log = discover.Original(path)
+	}
 	if e := j.entry; e != nil {
 		if !p.resumed {
 			e.Epoch, e.Order = int64(r.stage.Pipeline().Store().Owner().Epoch), int64(p.origin.Order)
@@ -105,14 +124,19 @@ func (r *reader[T]) begin(j *job) *pass[T] {
 		p.origin.ID = strconv.FormatInt(e.Epoch, 10) + "." + strconv.FormatInt(e.Order, 10)
 	}
 	p.whole = r.decoder.Whole(&p.origin)
-	p.small = p.whole != nil && j.refusal == nil && small(j.File)
+	p.small = p.whole != nil && j.refusal == nil && !p.packed && small(j.File)
 	p.findsHoles = j.refusal == nil && p.mayHaveHoles()
 	return p
 }
 
 // direct reports whether the workers can read the file's pieces themselves.
 func (p *pass[T]) direct() bool {
-	return p.refusal != nil || p.small || p.whole == nil && p.Kind == filestore.File && !p.Root.Remote() && !p.transcoded && discover.Compression(p.Path) == ""
+	return p.refusal != nil || p.small || p.whole == nil && p.Kind == filestore.File && !p.Root.Remote() && p.isPlain()
+}
+
+// isPlain reports whether the file's offsets are those of its stored bytes, as far as is known.
+func (p *pass[T]) isPlain() bool {
+	return !p.transcoded && !p.packed && discover.Compression(p.Path) == ""
 }
 
 // finished reports whether the file is finished, given how it ends. Any goroutine may call it.
@@ -151,12 +175,14 @@ func (p *pass[T]) policy() classify.Policy {
 	return policy
 }
 
-func (p *pass[T]) unwanted() bool { return p.halted.Load() || p.origin.Failure() != nil }
+func (p *pass[T]) unwanted() bool {
+	return p.halted.Load() || p.origin.Failure() != nil || p.member != nil && p.member.archive.unwanted()
+}
 
 // resume returns where reading starts, and where it has to reach for the first
 // piece to show that the file is the same.
 func (p *pass[T]) resume() (from, upTo int64) {
-	if !p.resumed {
+	if !p.resumed || p.member != nil {
 		return 0, 0
 	}
 	return frame.ResumeFrom(p.entry.Position, p.entry.Fingerprint), p.entry.Fingerprint.Size

@@ -247,7 +247,7 @@ func TestBadFileStopsARunWithoutRejects(t *testing.T) {
 	in := newInbox(t)
 	in.write("a", "fine\n")
 	for _, name := range []string{"b.gz", "b.zst", "b.bz2"} {
-		for _, content := range []string{"", "not compressed at all"} {
+		for _, content := range []string{"", "\x1f", "\x1f\x8b not compressed at all"} {
 			in.write(name, content)
 			if got, err := in.read(); err == nil || !strings.Contains(err.Error(), name+": the ") || got != nil {
 				t.Errorf("%s holding %q: got %q, %v", name, content, got, err)

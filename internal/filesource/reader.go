@@ -47,14 +47,17 @@ type reader[T any] struct {
 
 	// These count the batches that have been emitted, framed and recorded in the ledger.
 	// emitted belongs to the source, and the fields after it to the frame step.
-	emitted, framed int64
-	recorded        atomic.Int64
-	touched         []*pass[T]
-	found           frame.Output[T]
+	emitted          int64
+	framed, recorded atomic.Int64
+	hasFramed        chan struct{} // signals that framed has grown
+	touched          []*pass[T]
+	found            frame.Output[T]
+
+	trust trust[T]
 }
 
 func newReader[T any](s *source, decoder flow.Decoder[T]) *reader[T] {
-	r := &reader[T]{source: s, decoder: decoder}
+	r := &reader[T]{source: s, decoder: decoder, hasFramed: make(chan struct{}, 1)}
 	s.stage.OnOpen(func(ctx context.Context) error {
 		r.life, r.endLife = context.WithCancel(context.WithoutCancel(ctx))
 		s.stage.OnClose(r.close)
@@ -92,10 +95,13 @@ func (r *reader[T]) read(ctx context.Context, jobs []job) error {
 	if r.Interleave {
 		mixed = make(chan piece[T], piecesAhead)
 	}
+	r.trust.inSeries = false
+	r.trust.broken.Store(false)
 	for len(jobs) > 0 || len(ahead) > 0 {
 		for len(jobs) > 0 && len(ahead) < maxAhead && (len(ahead) == 0 || spent+r.cost(&jobs[0]) <= aheadBudget) {
-			p := r.begin(&jobs[0])
+			p := r.begin(&jobs[0], r.stage.Pipeline().NextFileOrder())
 			ahead, jobs = append(ahead, p), jobs[1:]
+			r.trustOrCheck(ctx, p, jobs)
 			if !p.direct() {
 				spent += r.cost(p.job)
 				r.startFeed(ctx, p, mixed)
@@ -103,6 +109,13 @@ func (r *reader[T]) read(ctx context.Context, jobs []job) error {
 		}
 		p := ahead[0]
 		ahead[0], ahead = nil, ahead[1:]
+		if p.trusted && !r.trust.broken.Load() {
+			r.trust.unconfirmed = true
+		} else if err := r.confirm(ctx); err != nil {
+			return err
+		} else if p.trusted {
+			p.trusted = false
+		}
 		if p.pieces == nil {
 			if err := p.feed(ctx, r.add); err != nil {
 				return err
@@ -114,6 +127,9 @@ func (r *reader[T]) read(ctx context.Context, jobs []job) error {
 			return err
 		}
 		spent -= r.cost(ended.job)
+	}
+	if err := r.confirm(ctx); err != nil {
+		return err
 	}
 	return r.flush()
 }
@@ -132,7 +148,7 @@ func (r *reader[T]) cost(j *job) int64 {
 
 // alreadyRead is how many of the file's raw bytes earlier passes have consumed.
 func (j *job) alreadyRead() int64 {
-	if j.entry == nil || j.entry.Is(ledger.Transcoded) || discover.Compression(j.Path) != "" {
+	if j.entry == nil || j.entry.Is(ledger.Transcoded) || j.entry.Packed || discover.Compression(j.Path) != "" {
 		return 0
 	}
 	return min(j.entry.Offset, j.Size)
@@ -180,7 +196,7 @@ func (r *reader[T]) relay(ctx context.Context, p *pass[T]) (*pass[T], error) {
 				return nil, ctx.Err()
 			}
 		}
-		if err := r.add(next); err != nil || next.last {
+		if err := r.add(next); err != nil || next.last && next.member == nil {
 			return next.pass, err
 		}
 	}

@@ -24,7 +24,7 @@ func TestReceiptsAndRedo(t *testing.T) {
 	in.decoder = codec.Lines(codec.Options{MaxRecord: 10})
 	in.write("a", "one\nfar too long a line\n")
 	in.write("b", "two\n")
-	in.write("c.gz", "damaged beyond repair")
+	in.write("c.gz", "\x1f\x8b damaged beyond repair")
 	start := time.Now().Add(-time.Second)
 	in.replay()
 	in.withStore(func(store checkpoint.Store) {
@@ -77,7 +77,7 @@ func TestAfterSparesWhatIsNotDone(t *testing.T) {
 	writer := in.open("held")
 	_, err := writer.WriteString("one\n")
 	in.must(err)
-	in.write("bad.gz", "damaged beyond repair")
+	in.write("bad.gz", "\x1f\x8b damaged beyond repair")
 	in.write(".streamer-leaving.crashed", "left by a crash\n")
 	in.watch()
 	in.until("removal", func() bool { return len(in.lines.Items()) == 2 && !in.exists("crashed") })
@@ -96,7 +96,7 @@ func TestAfterFollowsTheCommit(t *testing.T) {
 	in := newInbox(t)
 	in.input.After.Delete = true
 	in.write("a", "a")
-	in.write("b.gz", "damaged beyond repair")
+	in.write("b.gz", "\x1f\x8b damaged beyond repair")
 	if _, err := in.read(); err == nil || !in.exists("a") {
 		t.Fatalf("a failed run gave %v or removed its input", err)
 	}

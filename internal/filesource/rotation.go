@@ -131,7 +131,7 @@ func (r *round) vacated(ctx context.Context, root *discover.Root, e *ledger.Entr
 		return true, nil
 	}
 	// The head stays alike behind a long header, or a hole that copytruncate has left.
-	plain := root.Mutable != nil && r.observer.layout(f) == classify.Text && !e.Is(ledger.Transcoded)
+	plain := root.Mutable != nil && r.observer.layout(f) == classify.Text && !e.Is(ledger.Transcoded) && !e.Packed
 	return plain && !r.observer.sameTail(ctx, f, e.Fingerprint), nil
 }
 
@@ -144,6 +144,7 @@ func (r *round) mayBeVacated(ctx context.Context, root *discover.Root, e *ledger
 // continueOriginal gives a rotated copy the entry of its original, so that only its rest is read.
 func (r *round) continueOriginal(ctx context.Context, f *discover.File, original *classify.Original) ledger.Entry {
 	e := original.Entry
+	e.Packed = original.Content.Packed
 	if original.Content.More || e.Status == ledger.Failed {
 		e.Status = ledger.Reading
 	}

@@ -2,6 +2,7 @@ package filesource
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -60,6 +61,9 @@ func (s *source) runRound(ctx context.Context, reader jobReader, scope discover.
 	if err := r.queueJobs(ctx); err != nil {
 		return err
 	}
+	if s.OldestFirst {
+		r.putOldestFirst()
+	}
 	if scope.Complete {
 		s.lastComplete = listing.Time
 	}
@@ -76,6 +80,15 @@ func (s *source) runRound(ctx context.Context, reader jobReader, scope discover.
 		return err
 	}
 	return r.end(ctx, reader)
+}
+
+// putOldestFirst orders the jobs so that each log is read as it was written.
+func (r *round) putOldestFirst() {
+	ranks := make(map[*discover.File]discover.RotationRank, len(r.jobs))
+	for _, j := range r.jobs {
+		ranks[j.File] = discover.RankOf(j.Path)
+	}
+	slices.SortStableFunc(r.jobs, func(a, b job) int { return ranks[a.File].Compare(ranks[b.File]) })
 }
 
 // wanted reports whether a listed file needs to be classified.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/base/unpack"
 	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/ledger"
@@ -37,8 +38,10 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.St
 		backlog: backlog{stats: &stage.Stats}, requests: make(chan func(context.Context), 1),
 	}
 	s.observer = observer{
-		finder: finder, transcoder: decoder.Transcoder,
-		readsWhole: func(name string) bool { return decoder.Whole(&flow.File{Path: name}) != nil },
+		finder: finder, transcoder: decoder.Transcoder, maxHeld: s.MaxFile,
+		readsWhole: func(name string, typ unpack.Type) bool {
+			return decoder.Whole(&flow.File{Path: name, Type: string(typ)}) != nil
+		},
 	}
 	s.waiting = waitList{watcher: s.watcher, files: map[string]*trackedFile{}}
 	s.checkpoints.next = newCheckpointSignal()

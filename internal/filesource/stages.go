@@ -47,7 +47,7 @@ func (r *reader[T]) newScanStep() flow.Step[piece[T], piece[T]] {
 			if next.data != nil {
 				next.known = min(next.known, len(next.data))
 				next.cutAtHole()
-				next.scanned = frame.Scan(scanner, next.framer.Dialect, next.data[next.known:], &seams, next.first, next.entry != nil)
+				next.scanned = frame.Scan(scanner, next.dialect, next.data[next.known:], &seams, next.first, next.entry != nil)
 			}
 		}
 		return ctx.Err()
@@ -89,12 +89,15 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 	var records, size, files int64
 	for i := range in.Items {
 		next := &in.Items[i]
-		p, before := next.pass, next.framer.Records
+		if r.trust.drops(next) {
+			continue
+		}
+		p, file, before := next.pass, next.file(), next.framer.Records
 		r.found.Spans, r.found.Rejects = r.found.Spans[:0], r.found.Rejects[:0]
 		if err := p.frame(next, &r.found); err != nil {
 			return err
 		}
-		if p.entry == nil || !p.entry.Is(ledger.SkippedAtStart) {
+		if file.entry == nil || !file.entry.Is(ledger.SkippedAtStart) {
 			for _, found := range r.found.Spans {
 				out.Items = append(out.Items, span[T]{Span: found})
 			}
@@ -106,7 +109,10 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 		} else if next.section.Decode != nil {
 			p.release()
 		}
-		if next.last {
+		if p != file {
+			file.advance(next, p.framer.Records-before)
+			p = file
+		} else if next.last {
 			next.upTo = max(next.upTo, p.Size)
 			p.release()
 			if p.outcome.status == ledger.Done && (p.entry == nil || p.entry.Status != ledger.Done) {
@@ -131,7 +137,11 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 		r.record(in.Barrier)
 		return nil
 	}
-	r.framed++
+	r.framed.Add(1)
+	select {
+	case r.hasFramed <- struct{}{}:
+	default:
+	}
 	if len(r.touched) >= maxUnrecorded {
 		r.stage.CheckpointBy(time.Now())
 	}
@@ -152,7 +162,7 @@ func (r *reader[T]) record(barrier *flow.Barrier) {
 	}
 	r.Control.remember(barrier, recent)
 	r.touched = nil
-	r.recorded.Store(r.framed)
+	r.recorded.Store(r.framed.Load())
 	r.checkpoint(barrier)
 }
 

@@ -4,22 +4,53 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 
 	"github.com/streamer/streamer/connectors/filestore"
-	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/base/unpack"
 	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/frame"
 )
 
-// feedSections sends the sections of a file that is read whole, and returns the last.
-func (p *pass[T]) feedSections(ctx context.Context, send func(piece[T]) error) (last piece[T], _ error) {
-	content, size, err := p.openWhole(ctx)
-	if err != nil {
+// feedWhole is for a file that is read whole by its name. Only if the decoder makes nothing
+// of it does it look whether the file is packed, which would cost a request otherwise.
+func (p *pass[T]) feedWhole(ctx context.Context, send func(piece[T]) error) (piece[T], error) {
+	sent := false
+	last, err := p.feedSections(ctx, false, func(next piece[T]) error {
+		sent = true
+		return send(next)
+	})
+	lost := errors.Is(err, errUnfinished) || errors.Is(err, filestore.ErrUnavailable)
+	if err == nil || lost || sent || last.section.Decode != nil || p.reader.observer.takesAnyFile(p.File) || !p.startsPacked(ctx) {
 		return last, err
 	}
+	p.release()
+	p.content = nil
+	return p.feedPacked(ctx, send)
+}
+
+// feedSections sends the sections of a file that is read whole, and returns the last.
+func (p *pass[T]) feedSections(ctx context.Context, compressed bool, send func(piece[T]) error) (piece[T], error) {
+	content, size, err := p.openWhole(ctx, compressed)
+	if err != nil {
+		return piece[T]{}, err
+	}
+	return p.sendSections(content, size, send)
+}
+
+// feedHeld is feedSections for content that can be read only once.
+func (p *pass[T]) feedHeld(content io.Reader, send func(piece[T]) error) (piece[T], error) {
+	held, err := unpack.Hold(content, p.reader.MaxFile, 0)
+	if err != nil {
+		return piece[T]{}, err
+	}
+	return p.sendSections(bytes.NewReader(held), int64(len(held)), send)
+}
+
+func (p *pass[T]) sendSections(content io.ReaderAt, size int64, send func(piece[T]) error) (last piece[T], _ error) {
 	last = piece[T]{pass: p, size: int(min(size, pieceSize))}
 	for section, err := range p.whole(p.reader.life, content, size, p.framer.Records) {
 		if err != nil || p.unwanted() {
@@ -42,31 +73,33 @@ func (p *pass[T]) feedSections(ctx context.Context, send func(piece[T]) error) (
 }
 
 // openWhole gives random access to a file's decompressed bytes, and fingerprints them.
-func (p *pass[T]) openWhole(ctx context.Context) (io.ReaderAt, int64, error) {
+func (p *pass[T]) openWhole(ctx context.Context, compressed bool) (io.ReaderAt, int64, error) {
 	if p.small {
 		return heldContent[T]{p}, p.Size, nil
 	}
-	compressed := discover.Compression(p.Path) != ""
 	var digest frame.Digest
-	if !compressed && p.Kind == filestore.File && p.Size > pieceSize {
+	if !compressed && p.Size > pieceSize {
 		if p.entry != nil && !p.resumed {
-			if _, err := p.copyTo(ctx, &digest, p.Size); err != nil {
+			if _, err := p.copyTo(ctx, &digest, p.Size, false); err != nil {
 				return nil, 0, err
 			}
 			p.framer.Digest = digest
+		}
+		if p.content != nil { // it was opened to be read as text
+			return p.content, p.Size, nil
 		}
 		err := p.open(p.reader.life)
 		return p.content, p.Size, err
 	}
 	size := p.Size
-	if compressed && p.Kind == filestore.File { // measured first, so that a bomb costs no memory
+	if compressed { // measured first, so that a bomb costs no memory
 		var err error
-		if size, err = p.copyTo(ctx, io.Discard, p.reader.MaxFile); err != nil {
+		if size, err = p.copyTo(ctx, io.Discard, p.reader.MaxFile, true); err != nil {
 			return nil, 0, err
 		}
 	}
 	held := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	size, err := p.copyTo(ctx, held, max(size, p.reader.MaxFile))
+	size, err := p.copyTo(ctx, held, max(size, p.reader.MaxFile), compressed)
 	if err == nil && p.entry != nil {
 		_, _ = digest.Write(held.Bytes())
 		p.framer.Digest = digest
@@ -120,15 +153,16 @@ func (p *pass[T]) readFinished(data []byte) error {
 	return nil
 }
 
-func (p *pass[T]) copyTo(ctx context.Context, to io.Writer, limit int64) (int64, error) {
+func (p *pass[T]) copyTo(ctx context.Context, to io.Writer, limit int64, compressed bool) (int64, error) {
 	source, err := p.reader.finder.OpenStream(ctx, p.File, 0)
 	if err != nil {
 		return 0, err
 	}
 	defer source.Close()
-	size, err := io.Copy(to, io.LimitReader(source, limit+1))
-	if size > limit {
-		return 0, option.Errorf("the file has more than %d bytes, the limit for one that is read whole: raise --max-file", limit)
+	if compressed {
+		if err := source.Decompress(p.reader.MaxFile); err != nil {
+			return 0, err
+		}
 	}
-	return size, err
+	return unpack.CopyAtMost(to, source, limit)
 }

@@ -282,7 +282,7 @@ func TestBinaryFileFailsWithoutWaitingForItsHoles(t *testing.T) {
 	needLinux(t)
 	in := newInbox(t)
 	in.start()
-	in.write("a.xz", "\xfd7zXZ\x00\x00\x04"+strings.Repeat("\xe6\xd6\xb4\x00\x00", 100_000))
-	in.await("a.xz", "failed")
+	in.write("a.7z", "7z\xbc\xaf\x27\x1c"+strings.Repeat("\xe6\xd6\xb4\x00\x00", 100_000))
+	in.await("a.7z", "failed")
 	in.expectRejects("not text")
 }

@@ -10,6 +10,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"github.com/streamer/streamer/internal/base/unpack"
 )
 
 // The names of the formats. Table and Spreadsheet are only for output, and Files
@@ -28,16 +30,25 @@ const (
 // ByteOrderMark is U+FEFF in UTF-8. Some programs start a text file with it.
 const ByteOrderMark = "\ufeff"
 
-var storageSuffixes = regexp.MustCompile(`(\.gz|\.zst|\.bz2|[.\-_][0-9][0-9\-_t:]*)+$`)
+var rotationSuffix = regexp.MustCompile(`[.\-_][0-9][0-9\-_t:]*$`)
 
 // OfPath returns the format that a file's name implies, or "". It ignores
 // compression and rotation suffixes, as in a.csv.1.gz.
 func OfPath(name string) string {
 	name = strings.ToLower(path.Base(name))
-	if format := ofExtension(name); format != "" {
-		return format
+	for {
+		if format := ofExtension(name); format != "" {
+			return format
+		}
+		suffix := unpack.Suffix(name)
+		if suffix == "" {
+			suffix = rotationSuffix.FindString(name)
+		}
+		if suffix == "" {
+			return ""
+		}
+		name = strings.TrimSuffix(name, suffix)
 	}
-	return ofExtension(storageSuffixes.ReplaceAllString(name, ""))
 }
 
 func ofExtension(name string) string {

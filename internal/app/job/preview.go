@@ -66,7 +66,7 @@ func (h *headsOnly) Whole(file *flow.File) flow.WholeReader[record.Block] {
 		return nil
 	}
 	return func(context.Context, io.ReaderAt, int64, int64) iter.Seq2[flow.Section[record.Block], error] {
-		h.note(file, h.FormatOf(file.Path))
+		h.note(file, h.FormatOf(file))
 		return func(func(flow.Section[record.Block], error) bool) {}
 	}
 }

@@ -122,7 +122,7 @@ func rows(prefix string, from, to int) string {
 func contentOf(text string, size int64) Content {
 	var digest frame.Digest
 	_, _ = digest.Write([]byte(text[:min(size, int64(len(text)))]))
-	return Content{digest.Fingerprint, int64(len(text)) > size}
+	return Content{Fingerprint: digest.Fingerprint, More: int64(len(text)) > size}
 }
 
 // done returns the entry of a file that has been read to its end.

@@ -104,7 +104,7 @@ type Layout uint8
 const (
 	// Text is read record by record, as it grows.
 	Text Layout = iota
-	// Compressed text is read once the file is finished.
+	// Compressed text, or an archive, is read once the file is finished.
 	Compressed
 	// Whole files, such as Parquet, are read once they are finished, and cannot be appended to.
 	Whole
@@ -131,6 +131,8 @@ type Content struct {
 	frame.Fingerprint
 	// More says that the file goes on after them.
 	More bool
+	// Packed says that they are not the bytes that are stored.
+	Packed bool
 }
 
 // An Original is an entry that a file may be a rotated copy of.

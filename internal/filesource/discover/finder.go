@@ -6,9 +6,11 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/connectors/filestore"
@@ -80,4 +82,23 @@ func (f *Finder) Warn(message, path string, fields ...zap.Field) {
 		f.warned[message+path] = true
 		f.log.Warn(message, append([]zap.Field{zap.String("path", path)}, fields...)...)
 	}
+}
+
+// ExcludesMember reports whether the user has ruled out a member of an archive.
+func (f *Finder) ExcludesMember(name string) bool {
+	for ok := true; ok; name, ok = parentOf(name) {
+		_, base := filestore.Split(name)
+		if slices.ContainsFunc(f.Exclude, func(glob string) bool {
+			glob = strings.TrimSuffix(glob, "/")
+			return doublestar.MatchUnvalidated(glob, name) || doublestar.MatchUnvalidated(glob, base)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// FolderFields returns the name=value folders in a relative path.
+func FolderFields(folder string) []flow.Field {
+	return (&Root{Base: "/base"}).Fields("/base/" + folder)
 }

@@ -26,7 +26,7 @@ func lazyRegexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// Uncompressed returns a path without its compression suffix.
+// Uncompressed returns a path without the suffix of its compression or archive.
 func Uncompressed(path string) string { return path[:len(path)-len(Compression(path))] }
 
 // Original returns the path that a file would have had before it was copied within

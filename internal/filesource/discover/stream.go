@@ -2,37 +2,20 @@ package discover
 
 import (
 	"bufio"
-	"compress/bzip2"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"sync/atomic"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/unpack"
 )
 
-const (
-	bufferSize = 64 << 10
-	// maxZstdWindow is what the zstd command accepts by default.
-	maxZstdWindow = 128 << 20
-)
+const bufferSize = 64 << 10
 
-var compressions = []string{".gz", ".zst", ".bz2"}
-
-// Compression returns the suffix by which a file is known to be compressed, if any.
-func Compression(path string) string {
-	for _, suffix := range compressions {
-		if hasSuffixFold(path, suffix) {
-			return suffix
-		}
-	}
-	return ""
-}
+// Compression returns the suffix by which a file is known to be compressed or an archive, if any.
+func Compression(path string) string { return unpack.Suffix(path) }
 
 // ReadAt fills data from a file that is known to be long enough.
 func ReadAt(content io.ReaderAt, data []byte, offset int64) error {
@@ -51,11 +34,17 @@ func ReadAt(content io.ReaderAt, data []byte, offset int64) error {
 
 // A Stream reads a file from start to end, through any decoding.
 type Stream struct {
-	ctx        context.Context
-	reader     io.Reader
-	Reached    atomic.Int64 // how many of the file's raw bytes have been read
+	ctx     context.Context
+	file    *File
+	reader  io.Reader
+	Reached atomic.Int64 // how many of the file's raw bytes have been read
+	// Type and Compressed are set by Decompress.
+	Type       unpack.Type
+	Compressed bool
 	Transcoded bool
-	closers    []func()
+
+	content *unpack.File
+	closers []func()
 }
 
 // Read fails once the stream's context has ended.
@@ -73,15 +62,12 @@ func (s *Stream) Close() {
 	}
 }
 
-// OpenStream returns a file's decompressed bytes. from must be 0 if it is compressed.
+// OpenStream returns a file's stored bytes.
 func (f *Finder) OpenStream(ctx context.Context, file *File, from int64) (*Stream, error) {
-	s := &Stream{ctx: ctx}
+	s := &Stream{ctx: ctx, file: file}
 	ctx, cancel := context.WithCancel(ctx)
 	err := s.openStored(ctx, f.Stdin, file, from)
 	s.closers = append(s.closers, cancel)
-	if err == nil {
-		err = s.decompress(Compression(file.Path), file.Size)
-	}
 	if err != nil {
 		s.Close()
 		return nil, err
@@ -103,89 +89,73 @@ func (s *Stream) openStored(ctx context.Context, standardInput io.Reader, file *
 		return err
 	}
 	s.Reached.Store(from)
-	s.reader = &stored{content: content, reached: &s.Reached, size: file.Size}
+	s.reader = &stored{ctx: ctx, content: content, reached: &s.Reached, size: file.Size}
 	s.closers = append(s.closers, func() { _ = content.Close() }) // nothing was written
 	return nil
 }
 
-func (s *Stream) decompress(suffix string, size int64) (err error) {
-	if suffix == "" {
-		return nil
-	}
-	compressed := bufio.NewReaderSize(s.reader, int(min(bufferSize, size+512)))
-	if _, err = compressed.Peek(1); errors.Is(err, io.EOF) {
-		return damaged(suffix, io.ErrUnexpectedEOF)
-	}
-	switch {
-	case err != nil:
+// Decompress finds out what a stream is that has not been read yet, and removes any
+// compressions. maxHeld limits the memory for that.
+func (s *Stream) Decompress(maxHeld int64) (err error) {
+	options := unpack.Options{MaxHeld: maxHeld, Size: s.file.Size, Pipe: s.file.Kind == filestore.Stream}
+	if s.content, err = unpack.Open(s.file.Path, s.reader, options); err != nil {
 		return err
-	case suffix == ".gz":
-		s.reader, err = gzip.NewReader(compressed)
-	case suffix == ".zst":
-		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)); err == nil {
-			s.reader, s.closers = decoder, append(s.closers, decoder.Close)
+	}
+	s.reader, s.Type, s.Compressed = s.content, s.content.Type, s.content.Compressed
+	s.closers = append(s.closers, s.content.Close)
+	return nil
+}
+
+// OpenArchive returns the members of a stream whose Type is an archive's. Closing the
+// stream closes it.
+func (s *Stream) OpenArchive() (*unpack.Archive, error) {
+	var stored io.ReaderAt
+	if s.Type == unpack.Zip && !s.Compressed && s.file.Kind == filestore.File {
+		content, err := s.file.Root.Open(s.ctx, s.file.Info)
+		if err != nil {
+			return nil, err
 		}
-	default:
-		s.reader = bzip2.NewReader(compressed)
+		stored, s.closers = content, append(s.closers, func() { _ = content.Close() }) // nothing was written
 	}
-	s.reader = decompressor{s.reader, suffix}
-	return damaged(suffix, err)
+	archive, err := s.content.OpenArchive(stored)
+	s.closers = append(s.closers, archive.Close)
+	return archive, err
 }
 
-type decompressor struct {
-	io.Reader
-	suffix string
-}
-
-func (u decompressor) Read(data []byte) (int, error) {
-	n, err := u.Reader.Read(data)
-	return n, damaged(u.suffix, err)
-}
-
-func damaged(suffix string, err error) error {
-	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, filestore.ErrUnavailable) || errors.Is(err, filestore.ErrInaccessible) ||
-		errors.Is(err, filestore.ErrChanged) {
-		return err
-	}
-	return fmt.Errorf("the %s file is cut short or damaged: %w", suffix, err)
-}
+// Decode has the stream go on with another reader's bytes, which are decoded from its own.
+func (s *Stream) Decode(decoded io.Reader) { s.reader = decoded }
 
 // Transcode turns the stream into UTF-8, if its first bytes call for that.
 func (s *Stream) Transcode(transcoder func(head []byte) func(io.Reader) io.Reader, bufferSize int) {
-	buffered := bufio.NewReaderSize(&sticky{Reader: s.reader}, bufferSize)
+	s.reader, s.Transcoded = Transcode(s.reader, transcoder, bufferSize)
+}
+
+// Transcode returns text as UTF-8, and whether that took a conversion.
+func Transcode(text io.Reader, transcoder func(head []byte) func(io.Reader) io.Reader, bufferSize int) (io.Reader, bool) {
+	buffered := bufio.NewReaderSize(&unpack.Sticky{Reader: text}, bufferSize)
 	head, _ := buffered.Peek(1)
 	// Text that starts in ASCII has no byte order mark, and a pipe may pause after it.
 	if len(head) > 0 && (head[0] >= 0x80 || buffered.Buffered() >= 4 || head[0] == 0) {
 		head, _ = buffered.Peek(4)
 	}
-	s.reader = buffered
 	if decode := transcoder(head); decode != nil {
-		s.reader, s.Transcoded = decode(buffered), true
+		return decode(buffered), true
 	}
-}
-
-// A sticky reader repeats its error, which Peek would otherwise use up.
-type sticky struct {
-	io.Reader
-	err error
-}
-
-func (s *sticky) Read(data []byte) (n int, err error) {
-	if s.err == nil {
-		n, s.err = s.Reader.Read(data)
-	}
-	return n, s.err
+	return buffered, false
 }
 
 // stored reads a file's raw bytes up to its listed size.
 type stored struct {
+	ctx     context.Context
 	content filestore.Content
 	reached *atomic.Int64
 	size    int64
 }
 
 func (s *stored) Read(data []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
 	offset := s.reached.Load()
 	if offset >= s.size {
 		return 0, io.EOF

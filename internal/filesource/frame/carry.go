@@ -45,7 +45,7 @@ func (f *Framer[T]) drain(scanner flow.Scanner[T], out *Output[T], runs int) {
 		if run.Bytes == 0 && f.behind {
 			window, runs = 2*window, runs+1
 		}
-		if f.behind {
+		if f.behind || run.Dialect != "" {
 			continue
 		}
 		if len(f.carry) <= f.MaxRecord {

@@ -39,6 +39,7 @@ type Position struct {
 // A Piece is consecutive bytes of a file, scanned from a guess.
 type Piece[T any] struct {
 	scanner flow.Scanner[T]
+	dialect string
 	data    []byte
 	seams   *[]byte
 	guess   int // -1 if there is none
@@ -50,7 +51,7 @@ type Piece[T any] struct {
 // is expected to start with a record, and fingerprinting that its Framer keeps a fingerprint.
 // The piece's seam will be appended to seams, which must last as long as data.
 func Scan[T any](scanner flow.Scanner[T], dialect string, data []byte, seams *[]byte, aligned, fingerprinting bool) Piece[T] {
-	piece := Piece[T]{scanner: scanner, data: data, seams: seams, guess: -1}
+	piece := Piece[T]{scanner: scanner, dialect: dialect, data: data, seams: seams, guess: -1}
 	switch {
 	case len(data) == 0:
 	case aligned:
@@ -136,7 +137,7 @@ func (f *Framer[T]) Malformed(scanner flow.Scanner[T]) bool {
 		return false
 	}
 	var trial flow.Batch[T]
-	if run := scanner.Scan(f.Dialect, f.carry, flow.AtEOF); run.Records > 0 {
+	if run := scanner.Scan(f.Dialect, f.carry, flow.AtEOF); run.Records > 0 && !run.Closed {
 		run.Decode(flow.Origin{File: &flow.File{Path: f.File.Path, Fields: f.File.Fields}}, &trial)
 	}
 	return len(trial.Rejects) > 0
@@ -148,7 +149,8 @@ func (f *Framer[T]) Pending() bool { return len(f.carry) > f.emittedEarly() }
 // Add takes the file's next piece.
 func (f *Framer[T]) Add(piece Piece[T], out *Output[T]) {
 	data := piece.data
-	if piece.guess >= 0 && !f.InRejectedLine && !f.behind && f.emittedEarly() == 0 && f.closeSeam(piece, out) {
+	usable := piece.run.Records > 0 && piece.run.Dialect == "" && piece.dialect == f.Dialect
+	if usable && !f.InRejectedLine && !f.behind && f.emittedEarly() == 0 && f.closeSeam(piece, out) {
 		data = data[piece.guess:]
 		f.emit(piece.run, out)
 		if f.Fingerprinting {
@@ -187,7 +189,7 @@ func (f *Framer[T]) closeSeam(piece Piece[T], out *Output[T]) bool {
 	*piece.seams = append(append(*piece.seams, f.carry...), piece.data[:piece.guess]...)
 	seam := Last(*piece.seams, size)
 	run := piece.scanner.Scan(f.Dialect, seam, flow.AtBoundary)
-	if run.Bytes < size {
+	if run.Bytes < size || run.Dialect != "" {
 		return false
 	}
 	f.emit(run, out)
@@ -219,7 +221,7 @@ func (f *Framer[T]) Finish(scanner flow.Scanner[T], out *Output[T]) {
 	} else {
 		f.emit(run, out)
 	}
-	if run.Records == 1 {
+	if run.Records == 1 && !run.Closed {
 		f.digest(f.carry) // Offset stays, so that a later continuation is not taken for a new record.
 	} else {
 		f.consume(len(f.carry), run.Lines)
@@ -231,6 +233,9 @@ func (f *Framer[T]) origin() flow.Origin {
 }
 
 func (f *Framer[T]) emit(run flow.Run[T], out *Output[T]) {
+	if run.Dialect != "" {
+		f.Dialect = run.Dialect
+	}
 	if run.Records > 0 {
 		out.Spans = append(out.Spans, Span[T]{f.origin(), run.Decode})
 		f.Records += int64(run.Records)

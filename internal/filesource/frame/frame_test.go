@@ -133,14 +133,14 @@ func TestRowsBehindAnUnclosedQuoteComeLittleByLittle(t *testing.T) {
 type silent struct{ quoted }
 
 func (silent) Scan(_ string, data []byte, _ flow.End) flow.Run[string] {
-	return flow.Run[string]{Bytes: bytes.LastIndexByte(data, '\n') + 1}
+	return flow.Run[string]{Bytes: bytes.LastIndexByte(data, '\n') + 1, Records: bytes.Count(data, []byte("\n"))}
 }
 
 func TestSeamsAllocateNothing(t *testing.T) {
 	f, data, out := &Framer[string]{MaxRecord: 100}, []byte("end\nwhole\nstart"), new(Output[string])
 	var seams []byte
 	allocations := testing.AllocsPerRun(100, func() {
-		seams = seams[:0]
+		seams, out.Spans = seams[:0], out.Spans[:0]
 		f.Add(Scan(silent{}, "", data, &seams, false, false), out)
 	})
 	if allocations > 0 || string(seams) != "startend\n" {

@@ -23,6 +23,9 @@ type Entry struct {
 	Size       int64
 	Status     Status
 	Flags      Flags
+	// Packed says that the file's content has shown it to be compressed, an archive or
+	// Parquet, which its name may not say.
+	Packed bool
 
 	frame.Position
 	Fingerprint frame.Fingerprint
@@ -95,7 +98,7 @@ func (e *Entry) Quarantined() bool {
 // Rewind forgets what has been read.
 func (e *Entry) Rewind() {
 	e.Position, e.Fingerprint, e.Dialect = frame.Position{}, frame.Fingerprint{}, ""
-	e.Status, e.Rejected, e.Cause = Reading, 0, ""
+	e.Status, e.Rejected, e.Cause, e.Packed = Reading, 0, "", false
 	e.Flags &^= Transcoded | RejectedByStep | Unverified
 }
 
@@ -106,6 +109,9 @@ const (
 	statusAt  = 16
 	fixedSize = 47
 )
+
+// These are in the byte after the flags.
+const inRejectedLineBit, packedBit = 1, 2
 
 var errDamagedEntry = errors.New("the state's list of files is damaged")
 
@@ -127,7 +133,10 @@ func (e *Entry) appendTo(data []byte, dialect uint64) []byte {
 	}
 	data = append(data, byte(e.Status), byte(flags), 0)
 	if e.InRejectedLine {
-		data[len(data)-1] = 1
+		data[len(data)-1] = inRejectedLineBit
+	}
+	if e.Packed {
+		data[len(data)-1] |= packedBit
 	}
 	data = binary.LittleEndian.AppendUint32(data, e.FileSystem)
 	for _, sum := range e.sums() {
@@ -151,7 +160,8 @@ func decodeEntry(key string, data []byte) (e Entry, dialect uint64, err error) {
 		return e, 0, errDamagedEntry
 	}
 	e.Key, e.Version, e.ID = key, binary.LittleEndian.Uint64(data[versionAt:]), binary.LittleEndian.Uint64(data[idAt:])
-	e.Status, e.Flags, e.InRejectedLine = Status(data[statusAt]), Flags(data[statusAt+1]), data[statusAt+2] != 0
+	e.Status, e.Flags = Status(data[statusAt]), Flags(data[statusAt+1])
+	e.InRejectedLine, e.Packed = data[statusAt+2]&inRejectedLineBit != 0, data[statusAt+2]&packedBit != 0
 	e.FileSystem = binary.LittleEndian.Uint32(data[statusAt+3:])
 	for i, sum := range e.sums() {
 		*sum = binary.LittleEndian.Uint32(data[statusAt+7+4*i:])

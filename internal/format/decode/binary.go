@@ -9,113 +9,22 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/base/unpack"
 )
-
-// A signature is the magic bytes that identify a kind of binary file.
-type signature struct {
-	offset int
-	magic  string
-	kind   string // what the file is, for the message
-	advice string
-	// weak is set if text might also have these bytes. Such a signature only
-	// names data that has been found to be binary by its content.
-	weak bool
-}
-
-const (
-	decompress  = "decompress it first, or use gzip, zstd or bzip2"
-	unpack      = "unpack it first"
-	leaveOut    = "leave it out with --exclude, or read it whole with --format files"
-	saveAsCSV   = "unpack it, or save it as CSV"
-	convertData = "convert it to Parquet, CSV or JSON Lines"
-)
-
-func needsExtension(extension string) string {
-	return "a file is decompressed only once, and only if its name ends in " + extension
-}
-
-var signatures = []signature{
-	{magic: "\x1f\x8b", kind: "gzip data", advice: needsExtension(".gz")},
-	{magic: "\x28\xb5\x2f\xfd", kind: "zstd data", advice: needsExtension(".zst")},
-	{offset: 4, magic: "1AY&SY", kind: "bzip2 data", advice: needsExtension(".bz2")},
-	{magic: "\xfd7zXZ", kind: "xz data", advice: decompress},
-	{magic: "\x04\x22\x4d\x18", kind: "LZ4 data", advice: decompress},
-	{magic: "\xff\x06\x00\x00sNaPpY", kind: "Snappy data", advice: decompress},
-	{magic: "\x82SNAPPY\x00", kind: "Snappy data", advice: decompress},
-	{magic: "\x89LZO\x00", kind: "LZO data", advice: decompress},
-	{magic: "LZIP\x01", kind: "lzip data", advice: decompress},
-	{magic: "\x5d\x00\x00", kind: "LZMA data", advice: decompress, weak: true},
-	{magic: "\x1f\x9d", kind: "data from compress (.Z)", advice: decompress},
-	{magic: "\x78\x01", kind: "zlib data", advice: decompress, weak: true},
-	{magic: "\x78\x5e", kind: "zlib data", advice: decompress, weak: true},
-	{magic: "\x78\x9c", kind: "zlib data", advice: decompress, weak: true},
-	{magic: "\x78\xda", kind: "zlib data", advice: decompress, weak: true},
-
-	{magic: "PK\x03\x04", kind: "a zip archive or a spreadsheet", advice: saveAsCSV},
-	{magic: "PK\x05\x06", kind: "a zip archive", advice: unpack},
-	{offset: 257, magic: "ustar\x00", kind: "a tar archive", advice: unpack},
-	{offset: 257, magic: "ustar  \x00", kind: "a tar archive", advice: unpack},
-	{magic: "7z\xbc\xaf\x27\x1c", kind: "a 7z archive", advice: unpack},
-	{magic: "Rar!\x1a\x07", kind: "a RAR archive", advice: unpack},
-	{magic: "!<arch>\n", kind: "an ar archive", advice: unpack},
-	{magic: "070701", kind: "a cpio archive", advice: unpack, weak: true},
-
-	{magic: "PAR1\x15", kind: "a Parquet file", advice: "use --format parquet"},
-	{magic: "Obj\x01", kind: "an Avro file", advice: convertData},
-	{magic: "ARROW1\x00", kind: "an Arrow file", advice: convertData},
-	{magic: "ORC", kind: "an ORC file", advice: convertData, weak: true},
-	{magic: "SQLite format 3\x00", kind: "a SQLite database", advice: convertData},
-	{magic: "\xd0\xcf\x11\xe0", kind: "a spreadsheet or another Office document", advice: "save it as CSV"},
-	{magic: "LPKSHHRH", kind: "a systemd journal", advice: "export it with journalctl"},
-
-	{magic: "%PDF-", kind: "a PDF document", advice: leaveOut},
-	{magic: "\x89PNG\r\n", kind: "a PNG image", advice: leaveOut},
-	{magic: "\xff\xd8\xff", kind: "a JPEG image", advice: leaveOut},
-	{magic: "GIF8", kind: "a GIF image", advice: leaveOut, weak: true},
-	{magic: "II*\x00", kind: "a TIFF image", advice: leaveOut},
-	{magic: "MM\x00*", kind: "a TIFF image", advice: leaveOut},
-	{magic: "RIFF", kind: "an image, sound or video", advice: leaveOut, weak: true},
-	{offset: 4, magic: "ftyp", kind: "an image, sound or video", advice: leaveOut, weak: true},
-	{magic: "\x7fELF", kind: "an executable", advice: leaveOut},
-	{magic: "\xcf\xfa\xed\xfe", kind: "an executable", advice: leaveOut},
-	{magic: "\xca\xfe\xba\xbe", kind: "an executable", advice: leaveOut},
-	{magic: "\x00asm\x01", kind: "an executable", advice: leaveOut},
-	{magic: "MZ", kind: "an executable", advice: leaveOut, weak: true},
-}
-
-// findSignature returns the signature that head has, or nil.
-func findSignature(head string) *signature {
-	for i := range signatures {
-		if s := &signatures[i]; len(head) > s.offset && head[s.offset] == s.magic[0] && strings.HasPrefix(head[s.offset:], s.magic) {
-			return s
-		}
-	}
-	return nil
-}
-
-// mayBecomeSignature reports whether head is the start of a signature.
-func mayBecomeSignature(head string) bool {
-	for i := range signatures {
-		if s := &signatures[i]; s.offset == 0 && !s.weak && strings.HasPrefix(s.magic, head) {
-			return true
-		}
-	}
-	return false
-}
 
 // checkText returns an error that says what a file is, if its head is not text.
 // It returns flow.ErrShortHead if that takes more bytes to tell.
 func checkText(head string, end flow.End) error {
 	const enough, most = 512, 8 << 10
-	known := findSignature(head)
+	known := unpack.FindSignature(head)
 	// Leading NULs are the hole that a log has after it was truncated under its writer.
 	sample := strings.TrimLeft(head, "\x00")
 	sample = sample[:min(len(sample), most)]
-	if known == nil || known.weak {
+	if known == nil || known.Weak {
 		counts := countBinary(sample)
 		if end != flow.AtEOF && len(sample) < enough && head != "" {
 			// Waiting for the end of the first line delays no record.
-			if mayBecomeSignature(head) || (counts.controls > 0 || !utf8.ValidString(sample)) && !strings.ContainsAny(sample, "\r\n") {
+			if unpack.MayBecomeSignature(head) || (counts.controls > 0 || !utf8.ValidString(sample)) && !strings.ContainsAny(sample, "\r\n") {
 				return flow.ErrShortHead
 			}
 		}
@@ -128,13 +37,13 @@ func checkText(head string, end flow.End) error {
 	}
 	switch {
 	case known != nil:
-		return fmt.Errorf("this is %s, not text: %s", known.kind, option.Text(known.advice))
+		return fmt.Errorf("this is %s, not text: %s", known.What, option.Text(known.Advice))
 	case isWideText(head):
 		return errWideText
 	case isHadoopBlock(head):
-		return errors.New("this is Snappy or LZ4 data from Hadoop, not text: " + decompress)
+		return errors.New("this is Snappy or LZ4 data from Hadoop, not text: give it the extension .snappy or .lz4")
 	}
-	return errors.New("this is binary data, not text: " + leaveOut)
+	return option.Error("this is binary data, not text: " + unpack.LeaveOut)
 }
 
 var errWideText = option.Error("this is not UTF-8 text: if it is UTF-16 without a byte order mark, say so with --encoding utf-16le or utf-16be")

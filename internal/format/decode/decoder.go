@@ -22,6 +22,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/unchecked"
+	"github.com/streamer/streamer/internal/base/unpack"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/format/csv"
 	"github.com/streamer/streamer/internal/format/jsonl"
@@ -79,13 +80,15 @@ func findEncoding(name string) (encoding.Encoding, error) {
 }
 
 // FormatOf returns the format in which a file is read.
-func (d *Decoder) FormatOf(path string) string {
+func (d *Decoder) FormatOf(file *flow.File) string {
 	o := &d.options
 	if o.Format != "" {
 		return o.Format
 	}
-	named := format.OfPath(path)
+	named := format.OfPath(file.Path)
 	switch {
+	case file.Type == string(unpack.Parquet):
+		return format.Parquet
 	case named != "" && named != format.Lines:
 		return named
 	case o.Columns != nil || o.NoHeader || o.Delimiter != "" || o.HeaderRow > 0:
@@ -101,18 +104,20 @@ func (d *Decoder) MaxRecord() int { return d.options.MaxRecord }
 
 // Whole implements flow.Decoder.
 func (d *Decoder) Whole(file *flow.File) flow.WholeReader[record.Block] {
-	switch d.FormatOf(file.Path) {
+	switch d.FormatOf(file) {
 	case format.Files:
 		return d.wholeFile(file)
 	case format.Parquet:
-		return d.parquetFile(file)
+		if !unpack.Type(file.Type).IsArchive() {
+			return d.parquetFile(file)
+		}
 	}
 	return nil
 }
 
 // Transcoder implements flow.Decoder.
 func (d *Decoder) Transcoder(head []byte) func(io.Reader) io.Reader {
-	if known := findSignature(unchecked.String(head)); known != nil && !known.weak && d.options.Format != format.Files {
+	if known := unpack.FindSignature(unchecked.String(head)); known != nil && !known.Weak && d.options.Format != format.Files {
 		return nil // leave the signature intact, so that Inspect can name the data
 	}
 	utf16 := bytes.HasPrefix(head, []byte{0xff, 0xfe}) || bytes.HasPrefix(head, []byte{0xfe, 0xff})
@@ -151,7 +156,7 @@ func (d *Decoder) inspectText(inspector *csv.Inspector, file *flow.File, head st
 	if err := checkText(head, end); err != nil {
 		return found, err
 	}
-	found.Format = d.FormatOf(file.Path)
+	found.Format = d.FormatOf(file)
 	if found.Format == format.Lines {
 		return found, nil
 	}
