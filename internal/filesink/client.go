@@ -81,6 +81,11 @@ func (c *Client) Read(ctx context.Context, path string) ([]byte, error) {
 	return content, err
 }
 
+// ReadListed is Read for a file that Stat or List has described.
+func (c *Client) ReadListed(ctx context.Context, info filestore.Info) ([]byte, error) {
+	return c.c.readListed(ctx, info)
+}
+
 // Open returns the content of a file, and its size. Each read is repeated by itself.
 func (c *Client) Open(ctx context.Context, path string) (filestore.Content, int64, error) {
 	info, err := c.c.stat(ctx, path)
@@ -164,10 +169,15 @@ func (c *Client) Create(ctx context.Context, path string, content []byte) error 
 		}
 		return err
 	}
+	return c.show(ctx, path, content, func(draft string) error { return c.c.rename(ctx, draft, path) })
+}
+
+// show writes a hidden file beside a path, which move then puts there.
+func (c *Client) show(ctx context.Context, path string, content []byte, move func(draft string) error) error {
 	draft := filestore.Join(parentOf(path), DraftPrefix+strings.ToLower(rand.Text()))
 	_, err := c.writeInFolder(ctx, draft, func(file io.Writer) error { return copySpool(file, bytes.NewReader(content)) })
 	if err == nil {
-		err = c.c.rename(ctx, draft, path)
+		err = move(draft)
 	}
 	if err != nil {
 		_ = c.c.quick().delete(ctx, draft)
@@ -176,15 +186,17 @@ func (c *Client) Create(ctx context.Context, path string, content []byte) error 
 	return c.c.syncFolder(ctx, parentOf(path))
 }
 
-// Replace is Create for a file that may exist. For a moment the path may have none.
+// Replace is Create for a file that may exist. In a remote file system, the path has none for a moment.
 func (c *Client) Replace(ctx context.Context, path string, content []byte) error {
 	if c.c.writer.Objects != nil {
 		return c.c.put(ctx, path, bodyOf(content), filestore.PutOptions{Replaces: filestore.AnyTag})
 	}
-	if err := c.c.delete(ctx, path); err != nil {
-		return err
-	}
-	return disk.Ignore(c.Create(ctx, path, content), fs.ErrExist)
+	return disk.Ignore(c.show(ctx, path, content, func(draft string) error {
+		if c.c.writer.Disk != nil {
+			return c.c.writer.Disk.Replace(draft, path)
+		}
+		return cmp.Or(c.c.delete(ctx, path), c.c.rename(ctx, draft, path))
+	}), fs.ErrExist)
 }
 
 // Delete removes files, several at once. A missing one is no error.

@@ -39,7 +39,7 @@ func (s *sink[R]) openDestination(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.begun = past.Begun
+	s.begun, s.prepared = past.Begun, past.Ended
 	past.Pending = past.Pending || len(open) > 0
 	s.destination = s.newDestination(s.run)
 	return s.destination.Open(ctx, past)
@@ -70,7 +70,7 @@ func (s *sink[R]) resume(ctx context.Context) error {
 		return err
 	}
 	keep := slices.Concat(open, held)
-	if err := s.destination.Sweep(ctx, keep); err != nil || s.atomic {
+	if err := s.destination.Sweep(ctx, keep); err != nil || s.atomic || s.table != nil {
 		return err
 	}
 	if len(keep) > 0 {
@@ -111,17 +111,26 @@ func (s *sink[R]) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush,
 			return nil, err
 		}
 	}
-	if now := time.Now(); len(s.open) > 0 && (barrier.Last || !now.Before(s.due)) {
+	now, together := time.Now(), s.table != nil && s.table.together
+	due := barrier.Last || !now.Before(s.due)
+	if due && (len(s.open) > 0 || together && len(s.ended) > 0) {
 		s.retireAll(now)
 	}
 	tasks, err := s.saveOpen()
 	if err != nil {
 		return nil, err
 	}
-	ended, next := s.ended, commit[R]{Begun: s.begun, deferred: s.Deferred != nil}
-	s.ended = nil
+	var ended []*part[R]
+	if together && !due {
+		tasks = append(tasks, s.saveEnded()...)
+	} else {
+		ended, s.ended = s.ended, nil
+	}
+	shown := s.prepared
+	s.prepared += uint64(len(ended))
+	next := commit[R]{Begun: s.begun, Ended: s.prepared, deferred: s.Deferred != nil}
 	for _, p := range ended {
-		if p.saved != nil {
+		if p.saved != nil || p.waiting {
 			s.stage.Delete(openKey(p.Name))
 		}
 		tasks = append(tasks, func(ctx context.Context) error { return p.end(ctx, s.sealing) })
@@ -143,7 +152,7 @@ func (s *sink[R]) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush,
 		if next.deferred {
 			return nil, s.hold(next)
 		}
-		if err := saveJSON(s.stage, historyKey, history{Begun: next.Begun, Pending: publish}); err != nil || !publish {
+		if err := saveJSON(s.stage, historyKey, history{Begun: next.Begun, Pending: publish, Ended: next.Ended, Shown: shown}); err != nil || !publish {
 			return nil, err
 		}
 		return json.Marshal(next)
@@ -158,6 +167,9 @@ func (s *sink[R]) retireAll(now time.Time) {
 			interval = slowRollInterval
 		}
 		s.retire(s.open[folder])
+	}
+	if s.table != nil {
+		interval = s.table.interval()
 	}
 	s.due = now.Add(cmp.Or(s.RollInterval, interval))
 }
@@ -223,7 +235,7 @@ func (s *sink[R]) Commit(ctx context.Context, intent []byte) error {
 		return err
 	}
 	s.stage.Stats.Files.Add(int64(len(saved.Parts)))
-	return saveJSON(s.stage, historyKey, history{Begun: saved.Begun})
+	return saveJSON(s.stage, historyKey, history{Begun: saved.Begun, Ended: saved.Ended, Shown: saved.Ended})
 }
 
 // openKey returns the key of an open part. It hashes the name, because some

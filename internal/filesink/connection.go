@@ -153,11 +153,18 @@ func (c connection) probe(ctx context.Context, folder string) error {
 // readFile returns the content of a small file, and its tag.
 func (c connection) readFile(ctx context.Context, path string) (content []byte, tag string, err error) {
 	info, err := c.stat(ctx, path)
-	if err != nil || info.Size == 0 {
-		return nil, info.Tag, err
+	if err == nil {
+		content, err = c.readListed(ctx, info)
 	}
-	content = make([]byte, info.Size)
-	return content, info.Tag, c.do(ctx, func(ctx context.Context) error {
+	return content, info.Tag, err
+}
+
+func (c connection) readListed(ctx context.Context, info filestore.Info) ([]byte, error) {
+	if info.Size == 0 {
+		return nil, nil
+	}
+	content := make([]byte, info.Size)
+	return content, c.do(ctx, func(ctx context.Context) error {
 		file, err := c.store.Open(ctx, info)
 		if err != nil {
 			return err

@@ -34,6 +34,24 @@ const (
 type Released struct {
 	mu    sync.Mutex
 	parts map[string][]Entry
+	files map[string]any // for a table, a slice of its kind of file
+}
+
+func addFiles[F any](r *Released, output string, files []F) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.files == nil {
+		r.files = map[string]any{}
+	}
+	earlier, _ := r.files[output].([]F)
+	r.files[output] = append(earlier, files...)
+}
+
+func releasedFiles[F any](r *Released, output string) []F {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	files, _ := r.files[output].([]F)
+	return files
 }
 
 func (r *Released) add(output string, entry Entry) {

@@ -64,6 +64,9 @@ type history struct {
 	Begun uint64
 	// Pending says that some are saved and may not be visible yet.
 	Pending bool
+	// Ended counts the parts that have been in an intent, and Shown those that were then published.
+	Ended uint64 `json:",omitempty"`
+	Shown uint64 `json:",omitempty"`
 }
 
 // A partRef names a part and says where its bytes are.
@@ -75,8 +78,9 @@ type partRef[R any] struct {
 // A commit is what one checkpoint publishes. As JSON it is the sink's intent.
 type commit[R any] struct {
 	Parts []partRef[R]
-	// Begun is what history.Begun is once the checkpoint is saved.
+	// Begun and Ended are those of the history once the checkpoint is saved.
 	Begun uint64
+	Ended uint64 `json:",omitempty"`
 	// deferred says that one run prepares the parts, and a later one publishes them.
 	deferred bool
 	// success, if set, has Publish write this Success file, and nothing else.

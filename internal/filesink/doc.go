@@ -20,4 +20,6 @@
 //	             disk_drafts.go
 //	rolling      rename_rolling.go   object_rolling.go
 //	atomic       rename_atomic.go    object_atomic.go, object_single.go
+//
+// The parts of a Delta Lake or Iceberg table are stored and shown by that table (table.go).
 package filesink

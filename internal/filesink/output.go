@@ -100,6 +100,8 @@ type output struct {
 	root  string
 	shape shape
 	stage *flow.Stage
+	// table is set for a table, which has no Store or root of its own here.
+	table *tableRules
 }
 
 func newOutput(options Options) *output {
@@ -118,7 +120,6 @@ func newOutput(options Options) *output {
 		o.RollInterval = cmp.Or(o.RollInterval, slowRollInterval)
 	}
 	o.RollSize = cmp.Or(o.RollSize, defaultRollSize)
-	o.GiveUp = cmp.Or(o.GiveUp, defaultGiveUp)
 	return o
 }
 
@@ -174,6 +175,7 @@ func (o *output) stageID(p *flow.Pipeline) string {
 
 func (o *output) validate(atomic bool) error {
 	switch w := o.writer; {
+	case o.table != nil:
 	case (w.Objects == nil) == (w.FileSystem == nil), w.Uploads != nil && w.Objects == nil, w.Disk != nil && w.FileSystem == nil:
 		return errors.New("the store's WriteTraits must have either Objects, perhaps with Uploads, or a FileSystem, perhaps with a Disk")
 	case o.root == "" && o.Path != "":
@@ -200,14 +202,11 @@ type run struct {
 
 func (o *output) newRun() *run {
 	p := o.stage.Pipeline()
-	limit := o.GiveUp
-	if p.Endless() {
-		limit = 0
+	r := &run{output: o, owner: p.Store().Owner(), atomic: p.Atomic(), durable: p.Durable()}
+	if o.table == nil {
+		r.store = NewRetrier(o.stage, o.GiveUp).Connect(o.Store).c
 	}
-	return &run{
-		output: o, store: connect(o.Store).waiting(o.stage, limit),
-		owner: p.Store().Owner(), atomic: p.Atomic(), durable: p.Durable(),
-	}
+	return r
 }
 
 // holds reports whether a path, as a user wrote it, is the canonical path folder or lies below it.

@@ -28,6 +28,7 @@ type part[R any] struct {
 	buffer  []byte // not yet given to the draft
 	size    int64
 	changed bool          // since the last barrier
+	waiting bool          // it has ended, and is saved until the open parts have too
 	saved   chan struct{} // closed when the latest save is done; nil if the state lacks the part
 
 	ending sync.Once

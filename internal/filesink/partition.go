@@ -29,6 +29,8 @@ type partitions struct {
 	fields []string
 	// spelled has the fields' names as they are in folders. It is fixed before any record is read.
 	spelled []string
+	// verbatim says that the only field holds the folder itself.
+	verbatim bool
 }
 
 func newPartitions(fields []string) *partitions {
@@ -42,6 +44,9 @@ func newPartitions(fields []string) *partitions {
 
 // appendFolder appends name=value/ for each field.
 func (p *partitions) appendFolder(path []byte, values []string) ([]byte, error) {
+	if p.verbatim {
+		return append(path, values[0]...), nil
+	}
 	root := len(path)
 	for i, value := range values[:len(p.fields)] {
 		start := len(path)
@@ -57,6 +62,26 @@ func (p *partitions) appendFolder(path []byte, values []string) ([]byte, error) 
 		path = append(path, '/')
 	}
 	return path, nil
+}
+
+// Folder returns name=value/ for each field. An empty value is null.
+func Folder(fields, values []string) (string, error) {
+	folder, err := newPartitions(fields).appendFolder(nil, values)
+	return string(folder), err
+}
+
+// ParseFolder returns what Folder was given.
+func ParseFolder(folder string) (fields, values []string) {
+	for level := range strings.FieldsFuncSeq(folder, func(r rune) bool { return r == '/' }) {
+		field, value, _ := strings.Cut(level, "=")
+		if value == Null {
+			value = ""
+		}
+		field, _ = url.PathUnescape(field)
+		value, _ = url.PathUnescape(value)
+		fields, values = append(fields, field), append(values, value)
+	}
+	return fields, values
 }
 
 // check returns the error that appendFolder would.

@@ -22,6 +22,7 @@ const (
 // toFiles ends a stream in a sink. newDestination is called when the pipeline runs.
 func toFiles[T, R any](in flow.Stream[T], encoder flow.Encoder[T], o *output, newDestination func(*run) destination[R]) {
 	partitions := newPartitions(o.PartitionBy)
+	partitions.verbatim = o.table != nil
 	target := flow.Target{Name: o.stage.ID(), Shape: flow.Parts, Keys: o.PartitionBy, CheckKeys: partitions.check}
 	if o.single() {
 		target.Shape = flow.Single
@@ -45,6 +46,7 @@ type sink[R any] struct {
 	open     map[string]*part[R] // by folder
 	ended    []*part[R]          // since the last barrier
 	begun    uint64
+	prepared uint64      // parts that have been in an intent
 	gathered int         // bytes of memory in the open parts
 	layout   flow.Layout // the latest, for a single file without records
 	due      time.Time   // when the open parts end

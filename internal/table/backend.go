@@ -101,6 +101,8 @@ type Column struct {
 	// ID is the Parquet field id, or 0 in a format that goes by name.
 	ID       int
 	Required bool
+	// Aliases are other names that it has in files without field ids.
+	Aliases []string
 	// Bits, if set, limits an Int32 to a signed number of that many bits.
 	Bits int
 }

@@ -69,7 +69,7 @@ func (o Options) upserts() bool { return o.Updates || len(o.Key) > 0 }
 func (o Options) Validate(atomic bool) error {
 	switch {
 	case o.Name == "":
-		return errors.New("a table needs a path")
+		return errors.New("a table needs a path, and a URL the Store of its scheme")
 	case o.OrderBy != "" && !o.upserts():
 		return option.Error("--order-by chooses among the records of one key: add --key")
 	case o.Deletes && !o.upserts():

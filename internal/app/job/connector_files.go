@@ -33,6 +33,9 @@ func locateLocal(url string) (location, error) {
 }
 
 func (p *Program) localSink(at location, o spec.Output) (sink, error) {
+	if o.IsTable() {
+		return p.deltaSink(at, o, nil)
+	}
 	options, kind := p.fileOptions(at, o), filesink.LaterRun
 	if p.atomic() {
 		kind = filesink.AtomicRun
@@ -83,6 +86,9 @@ func (p *Program) remoteStore(title string, store filestore.WritableStore, valid
 		return at, validate(url)
 	}
 	newSink := func(at location, o spec.Output) (sink, error) {
+		if o.IsTable() {
+			return p.deltaSink(at, o, store)
+		}
 		options := p.fileOptions(at, o)
 		options.Store, options.GiveUp = store, p.giveUp()
 		if err := options.Validate(at.shape == flow.Single, p.atomic()); err != nil {

@@ -99,6 +99,9 @@ func (p *Program) compileOutput(o spec.Output) (compiled output, err error) {
 			return compiled, fmt.Errorf("%s: where of %s: %w", o.WherePlace, compiled.name, err)
 		}
 	}
+	if o.IsTable() { // it has an encoder of its own
+		return compiled, nil
+	}
 	if compiled.hasFiles() && o.Format == "" && slices.Contains([]string{".xlsx", ".xls", ".ods"}, strings.ToLower(filepath.Ext(o.To))) {
 		return compiled, fmt.Errorf("cannot write the workbook %s: name a .csv file, and add --output-format spreadsheet", compiled.name)
 	}
@@ -146,7 +149,15 @@ func (p *Program) compileDestination(o spec.Output) (d destination, err error) {
 	if d.location, err = p.locate("write to", o.To); err != nil {
 		return d, err
 	}
-	if err := p.checkShared(d.location, o); err != nil {
+	switch {
+	case !o.IsTable():
+		err = checkNoTable(o)
+	case spec.IsNATS(o.To):
+		err = fmt.Errorf("%s cannot hold a table: name a folder or a remote store", d.name)
+	case !d.standard:
+		d.shape = flow.Parts
+	}
+	if err := cmp.Or(err, p.checkShared(d.location, o)); err != nil {
 		return d, err
 	}
 	d.sink, err = d.driver.sink(d.location, o)

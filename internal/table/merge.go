@@ -1,0 +1,359 @@
+package table
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"hash/maphash"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps/keys"
+	"github.com/streamer/streamer/internal/query/types"
+)
+
+const (
+	// passKeys is how many changes are compared at once. More are divided by the hashes
+	// of their keys, into at most maxPasses shares.
+	passKeys  = 1 << 20
+	maxPasses = 32
+	// mergedSize is the size of a file of a table with a key. An update rewrites all of
+	// its file, so these are smaller than others.
+	mergedSize = 32 << 20
+)
+
+// A merge applies files of changes to a table. It first finds, from keys alone, the rows
+// that lose to another of their key. It then writes again the files that have any.
+type merge struct {
+	changes []*source
+	// compared has the table's files that the merge has taken into account, by path.
+	// A file is nil unless it has a key that has changed.
+	compared map[string]*source
+	touched  []*source
+	added    []File
+}
+
+// removed returns the files of the table that the merge replaces.
+func (m *merge) removed() (files []File) {
+	for _, s := range m.touched {
+		files = append(files, s.File)
+	}
+	return files
+}
+
+// mergeChanges leaves in d.merge the merge of changes with a table's files. After a
+// conflict it keeps the last one, if the other writer has changed none of its keys.
+func (d *delivery) mergeChanges(ctx context.Context, base *Snapshot, columns []Column, changes []dataFile, files []File) error {
+	if d.merge != nil {
+		if holds, err := d.stillHolds(ctx, base, changes, files); holds || err != nil {
+			return err
+		}
+		d.discard(ctx, pathsOf(d.merge.added))
+	}
+	start := time.Now()
+	m, err := d.compare(ctx, base, changes, files)
+	if err != nil {
+		return err
+	}
+	// Changed rows get files of their own, since they are the likeliest to change again.
+	groups := slices.Concat(pack(m.touched, mergedSize), pack(m.changes, mergedSize))
+	if m.added, err = d.rewriteAll(ctx, base, columns, groups, d.stage.Pipeline().Options().Workers); err != nil {
+		return err
+	}
+	d.merge = m
+	d.rewriting.Store(int64(time.Since(start)))
+	return nil
+}
+
+func (d *delivery) stillHolds(ctx context.Context, base *Snapshot, changes []dataFile, files []File) (bool, error) {
+	present := map[string]bool{}
+	var added []File
+	for _, file := range files {
+		if _, known := d.merge.compared[file.Path]; !known {
+			added = append(added, file)
+		}
+		present[file.Path] = true
+	}
+	for path, matched := range d.merge.compared {
+		if matched != nil && !present[path] {
+			return false, nil
+		}
+	}
+	if added == nil {
+		return true, nil
+	}
+	more, err := d.compare(ctx, base, changes, added)
+	if err != nil {
+		return false, err
+	}
+	for _, matched := range more.compared {
+		if matched != nil {
+			return false, nil
+		}
+	}
+	for _, file := range added {
+		d.merge.compared[file.Path] = nil
+	}
+	return true, nil
+}
+
+// compare finds the rows that lose, among changes and a table's files.
+func (w *writer) compare(ctx context.Context, at *Snapshot, changes []dataFile, files []File) (*merge, error) {
+	m := &merge{compared: map[string]*source{}}
+	var rows int64
+	for _, file := range changes {
+		m.changes, rows = append(m.changes, &source{File: file.File}), rows+file.Rows
+	}
+	var candidates []*candidate
+	ranges := w.keyRanges(at, changes)
+	for _, file := range files {
+		if m.compared[file.Path] = nil; !slices.ContainsFunc(ranges, func(r Stats) bool { return excludes(at, file, r) }) {
+			candidates = append(candidates, &candidate{source: source{File: file}})
+		}
+	}
+	passes, seed := uint64(min(rows/passKeys+1, maxPasses)), maphash.MakeSeed()
+	for pass := range passes {
+		c := &contest{writer: w, at: at, merge: m, takes: func(key record.Value) bool {
+			return passes == 1 || maphash.String(seed, key.Text())%passes == pass
+		}}
+		if err := c.run(ctx, candidates); err != nil {
+			return nil, err
+		}
+	}
+	for _, c := range candidates {
+		if c.matched {
+			m.compared[c.Path] = &c.source
+		}
+		if c.dropped.count > 0 {
+			m.touched = append(m.touched, &c.source)
+		}
+	}
+	return m, nil
+}
+
+// keyRanges returns bounds of the changes' values, for those columns of the key that have any.
+func (w *writer) keyRanges(at *Snapshot, changes []dataFile) (ranges []Stats) {
+columns:
+	for _, name := range w.Key {
+		column := find(at.Columns, name)
+		if isFloat(column.Type) { // bounds leave out NaN
+			continue
+		}
+		all := Stats{Path: []string{column.Name}}
+		for i, file := range changes {
+			stats := statsOf(at, file.File, column.Name)
+			if stats.Nulls != 0 || stats.Max.IsNull() || !slices.ContainsFunc(file.Fields, func(f types.Field) bool { return f.Name == column.Name && f.Type.Equal(column.Type) }) {
+				continue columns
+			}
+			if i == 0 || less(stats.Min, all.Min) {
+				all.Min = stats.Min
+			}
+			if i == 0 || less(all.Max, stats.Max) {
+				all.Max = stats.Max
+			}
+		}
+		ranges = append(ranges, all)
+	}
+	return ranges
+}
+
+func less(a, b Value) bool { return record.CompareSortValues(a.Value, b.Value) < 0 }
+
+// statsOf returns what is known of a top-level column of a file.
+func statsOf(at *Snapshot, file File, column string) Stats {
+	if v, ok := at.partitionValue(file, column); ok {
+		return Stats{Min: v, Max: v}
+	}
+	if i := slices.IndexFunc(file.Stats, func(s Stats) bool { return len(s.Path) == 1 && s.Path[0] == column }); i >= 0 {
+		return file.Stats[i]
+	}
+	return Stats{Nulls: -1}
+}
+
+// excludes reports whether a file has no value in a column's range.
+func excludes(at *Snapshot, file File, wanted Stats) bool {
+	stats := statsOf(at, file, wanted.Path[0])
+	return !stats.Min.IsNull() && less(wanted.Max, stats.Min) || !stats.Max.IsNull() && less(stats.Max, wanted.Min)
+}
+
+// A candidate is a file of the table that may have a key that has changed.
+type candidate struct {
+	source
+	matched bool
+}
+
+// A contest decides which row each key keeps, for one share of the keys.
+type contest struct {
+	*writer
+	at    *Snapshot
+	merge *merge
+	takes func(key record.Value) bool
+
+	keys    keys.Table
+	winners []winner // by key
+	orders  []byte
+}
+
+// A winner is the best change of a key so far.
+type winner struct {
+	mark, row  int64
+	start, end int // of its order
+	file       int32
+	// outdated says that the table, or a delete in the state, has a higher order.
+	outdated atomic.Bool
+}
+
+func (c *contest) order(w *winner) []byte { return c.orders[w.start:w.end] }
+
+func (c *contest) run(ctx context.Context, candidates []*candidate) error {
+	for i, changes := range c.merge.changes {
+		if err := c.scanKeys(ctx, c.at, changes.File, true, func(rows *keyedRows) error { c.enter(int32(i), rows); return nil }); err != nil {
+			return err
+		}
+	}
+	if err := c.applyEarlierDeletes(ctx); err != nil {
+		return err
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(c.stage.Pipeline().Options().Workers)
+	for _, file := range candidates {
+		group.Go(func() error { return flow.Guard(func() error { return c.challenge(groupCtx, file) }) })
+	}
+	err := group.Wait()
+	for i := range c.winners {
+		if w := &c.winners[i]; isDelete(w.mark) || w.outdated.Load() {
+			c.merge.changes[w.file].dropped.add(w.row)
+		}
+	}
+	return err
+}
+
+// enter compares some changes with the winners so far.
+func (c *contest) enter(file int32, rows *keyedRows) {
+	for i, key := range rows.keys {
+		if !c.takes(key) {
+			continue
+		}
+		id := c.keys.AddOne(&rows.arena, key)
+		start, mark, row := len(c.orders), rows.marks[i].Digits(), rows.first+int64(i)
+		c.orders = rows.appendOrder(c.orders, i)
+		if int(id) == len(c.winners) {
+			c.winners = append(c.winners, winner{})
+		} else if best := &c.winners[id]; cmp.Or(bytes.Compare(c.orders[start:], c.order(best)), cmp.Compare(mark, best.mark)) < 0 {
+			c.merge.changes[file].dropped.add(row)
+			c.orders = c.orders[:start]
+			continue
+		} else {
+			c.merge.changes[best.file].dropped.add(best.row)
+		}
+		w := &c.winners[id]
+		w.mark, w.row, w.start, w.end, w.file = mark, row, start, len(c.orders), file
+	}
+}
+
+// applyEarlierDeletes outdates the winners whose key was deleted at a higher order.
+func (c *contest) applyEarlierDeletes(ctx context.Context) error {
+	if !c.changes.hasDeletes || c.OrderBy == "" {
+		return nil
+	}
+	for id := range c.winners {
+		deleted, err := c.deletedOrder(ctx, deletedKey(c.keys.Key(uint32(id))))
+		if err != nil {
+			return err
+		}
+		c.winners[id].outdated.Store(bytes.Compare(deleted, c.order(&c.winners[id])) > 0)
+	}
+	return nil
+}
+
+// challenge compares the rows of one of the table's files with the winners.
+func (c *contest) challenge(ctx context.Context, file *candidate) error {
+	var order []byte
+	file.Rows = 0
+	return c.scanKeys(ctx, c.at, file.File, false, func(rows *keyedRows) error {
+		file.Rows += int64(len(rows.keys))
+		for i, id := range c.keys.Find(&rows.arena, rows.keys) {
+			if id == keys.Missing {
+				continue
+			}
+			file.matched = true
+			if order = rows.appendOrder(order[:0], i); bytes.Compare(order, c.order(&c.winners[id])) > 0 {
+				c.winners[id].outdated.Store(true)
+			} else {
+				file.dropped.add(rows.first + int64(i))
+			}
+		}
+		return nil
+	})
+}
+
+// keyedRows are what a merge compares of consecutive rows of a file.
+type keyedRows struct {
+	arena record.Arena
+	first int64
+	// keys are canonical texts or nulls. orders is nil without --order-by, and marks in a table's file.
+	keys, orders, marks []record.Value
+	locale              record.Locale
+}
+
+// appendOrder appends what sorts as the order of row i does. It appends nothing for a
+// null, which is less than all else.
+func (r *keyedRows) appendOrder(dst []byte, i int) []byte {
+	if r.orders == nil {
+		return dst
+	}
+	v := r.orders[i]
+	if v.IsText() { // as in CSV without types, where 10 must still follow 9
+		if sorted := r.locale.SortValue(&r.arena, record.NewCell(v.Text(), 0)); sorted.Kind() != record.Bad {
+			v = sorted
+		}
+	}
+	if v.IsNull() {
+		return dst
+	}
+	return v.AppendOrderKey(dst, false)
+}
+
+// scanKeys visits the keys of a file, which is one of changes or one of the table's.
+func (w *writer) scanKeys(ctx context.Context, at *Snapshot, file File, isChanges bool, visit func(*keyedRows) error) error {
+	var columns []Column
+	add := func(name string) {
+		columns = append(columns, Column{Name: cmp.Or(find(at.Columns, name).Name, name), ID: find(at.Columns, name).ID})
+	}
+	for _, name := range w.Key {
+		add(name)
+	}
+	if w.OrderBy != "" {
+		add(w.OrderBy)
+	}
+	if isChanges {
+		add(changeField)
+	}
+	rows := &keyedRows{locale: w.Locale}
+	return readFile(ctx, at, file, columns, func(block record.Block, first int64) error {
+		a := &rows.arena
+		a.Reset()
+		values := make([][]record.Value, len(columns))
+		for i, column := range block.Columns {
+			values[i] = column.Gather(a, block.Rows)
+		}
+		rows.first, rows.keys = first, a.Values.Take(len(block.Rows))
+		for i, key := range keys.Join(a, values[:len(w.Key)], len(block.Rows)) {
+			if rows.keys[i] = key; !key.IsNull() {
+				rows.keys[i] = record.NewText(keys.Canonical(a, key), 0)
+			}
+		}
+		if w.OrderBy != "" {
+			rows.orders = values[len(w.Key)]
+		}
+		if isChanges {
+			rows.marks = values[len(values)-1]
+		}
+		return visit(rows)
+	})
+}
