@@ -52,9 +52,9 @@ func matchingNone(arena *record.Arena, block record.Block, conditions []*expr.Ex
 		if err != nil {
 			return 0
 		}
-		rest := arena.Rows.Take(len(holds))[:0]
+		rest := arena.Rows.Take(holds.Len)[:0]
 		for i, row := range block.Rows {
-			if holds[i].Kind() != record.Bad && !holds[i].IsTrue() {
+			if !holds.IsMisfit(i) && !holds.Bools[i] {
 				rest = append(rest, row)
 			}
 		}

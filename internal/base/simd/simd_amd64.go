@@ -31,3 +31,8 @@ func positionsVector(room *uint32, text string, from int, nibbles *[16]byte) (co
 //
 //go:noescape
 func nearMatchVector(text, part string) int
+
+// parseDecimalsVector is ParseDecimals for at least one text. It reads those of up to 16 bytes.
+//
+//go:noescape
+func parseDecimalsVector(texts []string, digits *int64, scales *uint8, others *uint32, forms *[16][32][2]decimalForm) int

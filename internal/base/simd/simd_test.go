@@ -2,7 +2,9 @@ package simd
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -65,6 +67,31 @@ func TestIndexAgreesWithStrings(t *testing.T) {
 			text, part := randomText(random, random.IntN(200), alphabet), randomText(random, random.IntN(9), alphabet)
 			if got := Index(text, part); got != strings.Index(text, part) {
 				t.Fatalf("Index(%q, %q) = %v", text, part, got)
+			}
+		}
+	})
+}
+
+func TestParseDecimalsReadsOnlyJSONNumbers(t *testing.T) {
+	number := regexp.MustCompile(`^-?(0|[1-9]\d*)(?:\.(\d+))?$`)
+	onBothKernels(t, func(t *testing.T, random *rand.Rand) {
+		texts := make([]string, 50_000)
+		for i := range texts {
+			texts[i] = randomText(random, random.IntN(19), []string{"0123456789000.", "01-.", "0123456789", "12345678.-e/: \xb0"}[i%4])
+		}
+		digits, scales, others := make([]int64, len(texts)), make([]uint8, len(texts)), make([]uint32, len(texts))
+		others = others[:ParseDecimals(texts, digits, scales, others)]
+		if read := len(texts) - len(others); read < len(texts)/10 {
+			t.Errorf("only %d texts were read", read)
+		}
+		for i, text := range texts {
+			if _, left := slices.BinarySearch(others, uint32(i)); left {
+				continue
+			}
+			parts := number.FindStringSubmatch(text)
+			want, _ := strconv.ParseInt(strings.Replace(text, ".", "", 1), 10, 64)
+			if parts == nil || digits[i] != want || int(scales[i]) != len(parts[2]) || want == 0 && text[0] == '-' {
+				t.Fatalf("%q was read as %d with scale %d", text, digits[i], scales[i])
 			}
 		}
 	})

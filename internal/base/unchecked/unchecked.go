@@ -15,6 +15,11 @@ func String(bytes []byte) string { return unsafe.String(unsafe.SliceData(bytes),
 // Bytes returns text as bytes without copying it. The bytes must not be changed.
 func Bytes(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
 
+// BytesOf returns the memory of a slice of numbers, in the processor's byte order.
+func BytesOf[T ~uint8 | uint16 | int32 | uint32 | int64 | float32 | float64](slice []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(slice))), len(slice)*SizeOf[T]())
+}
+
 // SameStart reports whether two slices begin at the same address.
 func SameStart(a, b []byte) bool { return unsafe.SliceData(a) == unsafe.SliceData(b) }
 

@@ -12,39 +12,45 @@ type column struct {
 }
 
 func (c *column) Gather(a *record.Arena, rows []uint32) []record.Value {
-	values := a.Values.Take(len(rows))
+	return c.Vector(a, rows).Values(a)
+}
+
+func (c *column) Vector(a *record.Arena, rows []uint32) *record.Vector {
+	cells := a.NewVector(record.Cell, len(rows))
 	var spelling record.Traits
 	if c.Spellings != nil {
 		spelling = record.Traits(c.Spellings[c.index])
 	}
+	record.Fill(cells.Traits, c.plain|spelling)
 	others := a.Rows.Take(len(rows))
-	for _, i := range others[:c.gatherPlain(values, rows, others, c.plain|spelling)] {
+	for _, i := range others[:c.gatherPlain(cells.Texts, rows, others)] {
 		first := c.firsts[rows[i]]
-		switch from, to := c.ends[first+c.index]+1, c.ends[first+c.index+1]; {
-		case from > to:
-			values[i] = record.Value{} // a short row
-		case first < c.plainEnds:
-			values[i] = record.NewCell(c.cell(a, c.text[from:to]), c.plain|spelling)
-		default:
-			values[i] = record.NewCell(c.cell(a, c.text[from:to]), spelling)
+		from, to := c.ends[first+c.index]+1, c.ends[first+c.index+1]
+		if from > to {
+			cells.Put(int(i), record.Value{}) // a short row
+			continue
+		}
+		cells.Texts[i] = c.cell(a, c.text[from:to])
+		if first >= c.plainEnds {
+			cells.Traits[i] = spelling
 		}
 	}
 	a.Rows.Return(len(rows))
-	return values
+	return cells
 }
 
-// gatherPlain sets values for the cells that need no unescaping or trimming. It writes the
+// gatherPlain sets the cells that need no unescaping or trimming. It writes the
 // indexes of the remaining ones to others, and returns their number. This is the hottest
 // loop of most jobs, so it omits bounds checks: the scan has already made sure that each
 // row's cells are in ends, and that those are within the text.
-func (c *column) gatherPlain(values []record.Value, rows, others []uint32, traits record.Traits) (n int) {
+func (c *column) gatherPlain(cells []string, rows, others []uint32) (n int) {
 	if len(rows) == 0 {
 		return 0
 	}
 	_ = c.firsts[rows[len(rows)-1]]
 	text, lastPlain := unchecked.TextOf(c.text), c.plainEnds-1
 	firsts, ends, listed := unchecked.Uint32sOf(c.firsts), unchecked.Uint32sOf(c.ends[c.index:]), unchecked.Uint32sOf(others)
-	values, quote := values[:len(rows)], c.Quote
+	cells, quote := cells[:len(rows)], c.Quote
 	for i, row := range rows {
 		first := firsts.At(int(row))
 		from, to := ends.At(int(first))+1, ends.At(int(first)+1)
@@ -58,7 +64,7 @@ func (c *column) gatherPlain(values []record.Value, rows, others []uint32, trait
 			}
 			cell = text.Substring(from, to-from)
 		}
-		values[i] = record.NewCell(cell, traits)
+		cells[i] = cell
 		listed.Set(n, uint32(i))
 		n += int(other)
 	}

@@ -16,16 +16,15 @@ var (
 
 // A Writer is the format.RowWriter for CSV, TSV and spreadsheets.
 type Writer struct {
-	columns     [][]record.Value
+	columns     []*record.Vector
 	delimiter   byte
 	needQuotes  *simd.Set
 	safeTraits  record.Traits // text with these traits needs no quotes
 	spreadsheet bool
 }
 
-// NewWriter returns a writer of the given values, which are indexed by column and then
-// row.
-func NewWriter(formatName string, columns [][]record.Value) *Writer {
+// NewWriter returns a writer of the given columns.
+func NewWriter(formatName string, columns []*record.Vector) *Writer {
 	if formatName == format.TSV {
 		return &Writer{columns: columns, delimiter: '\t', needQuotes: needQuotesInTSV, safeTraits: record.Plain}
 	}
@@ -39,21 +38,29 @@ func (w *Writer) Append(dst []byte, i int) []byte {
 		if c > 0 {
 			dst = append(dst, w.delimiter)
 		}
-		switch v := &column[i]; {
-		case v.IsText() && v.Traits()&w.safeTraits == w.safeTraits && !w.spreadsheet && !padded(v.Text()):
-			dst = unchecked.Append(dst, v.Text())
-		case v.IsText():
-			dst = w.appendText(dst, v.Text(), v.Traits())
-		case v.Kind() == record.JSON || v.Kind() == record.List:
-			dst = w.appendText(dst, v.String(), 0)
+		switch {
+		case column.IsText() && column.Traits[i]&w.safeTraits == w.safeTraits && !w.spreadsheet && !padded(column.Texts[i]):
+			dst = unchecked.Append(dst, column.Texts[i])
+		case column.Kind == record.Decimal && column.Texts == nil && column.Misfit == nil:
+			dst = record.AppendDecimal(dst, column.Ints[i], int(column.Scales[i]))
 		default:
-			dst = v.AppendText(dst)
+			dst = w.appendValue(dst, column.At(i))
 		}
 	}
 	if len(dst) == start {
 		return append(dst, `""`...) // a reader would skip an empty line
 	}
 	return dst
+}
+
+func (w *Writer) appendValue(dst []byte, v record.Value) []byte {
+	switch {
+	case v.IsText():
+		return w.appendText(dst, v.Text(), v.Traits())
+	case v.Kind() == record.JSON || v.Kind() == record.List:
+		return w.appendText(dst, v.String(), 0)
+	}
+	return v.AppendText(dst)
 }
 
 func (w *Writer) appendText(dst []byte, text string, traits record.Traits) []byte {

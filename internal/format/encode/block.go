@@ -60,10 +60,10 @@ func (b *outputBlock) column(i int) record.Column {
 }
 
 // gather returns the values for all columns of the layout.
-func (b *outputBlock) gather(a *record.Arena) [][]record.Value {
-	columns := make([][]record.Value, len(b.sources))
+func (b *outputBlock) gather(a *record.Arena) []*record.Vector {
+	columns := make([]*record.Vector, len(b.sources))
 	for i := range columns {
-		columns[i] = b.column(i).Gather(a, b.Rows)
+		columns[i] = a.Vector(b.column(i), b.Rows)
 	}
 	return columns
 }

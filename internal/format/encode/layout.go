@@ -60,10 +60,10 @@ func (c *layoutChooser) emptyLayout(prepared outputBlock) *outputLayout {
 	return s
 }
 
-func headerRow(names []string) [][]record.Value {
-	row := make([][]record.Value, len(names))
+func headerRow(names []string) []*record.Vector {
+	row, a := make([]*record.Vector, len(names)), new(record.Arena)
 	for i, name := range names {
-		row[i] = []record.Value{record.NewText(name, 0)}
+		row[i] = a.Repeat(record.NewText(name, 0), 1)
 	}
 	return row
 }

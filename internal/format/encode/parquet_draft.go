@@ -28,13 +28,16 @@ func (c *chunker) draft(b *outputBlock, layout *outputLayout) {
 
 func (c *chunker) newParquetWriter(b *outputBlock) groupWriter {
 	layout := b.layout.parquet
-	rows := &parquet.Rows{Columns: b.gather(&c.arena)}
+	rows := &parquet.Rows{}
+	for _, v := range b.gather(&c.arena) {
+		rows.Columns = append(rows.Columns, v.Values(&c.arena))
+	}
 	for i := range b.sources {
 		typed := record.AsTyped(b.column(i))
 		if typed.Inferred {
 			typed = record.Typed{}
 		}
-		rows.Declared = append(rows.Declared, typed.Type)
+		rows.Declared = append(rows.Declared, layout.binding(i, typed.Type))
 	}
 	for _, field := range b.extra {
 		column := b.Field(field)

@@ -95,13 +95,13 @@ func (s *outputLayout) heading() string {
 
 type tableWriter struct {
 	table   []tableColumn
-	columns [][]record.Value
+	columns []*record.Vector
 }
 
 func (w tableWriter) Append(dst []byte, i int) []byte {
 	padding := 0 // pending spaces, which are dropped at the end of the line
 	for c, column := range w.table {
-		cell := visible(w.columns[c][i].String(), c == len(w.table)-1)
+		cell := visible(w.columns[c].At(i).String(), c == len(w.table)-1)
 		spare := max(column.width-display.StringWidth(cell), 0)
 		if column.right() {
 			padding, spare = padding+spare, 0

@@ -10,17 +10,22 @@ import (
 type lineColumn struct{ *format.Run }
 
 func (c lineColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
-	values := a.Values.Take(len(rows))
+	return c.Vector(a, rows).Values(a)
+}
+
+func (c lineColumn) Vector(a *record.Arena, rows []uint32) *record.Vector {
+	lines := a.NewVector(record.Text, len(rows))
+	clear(lines.Traits)
 	for i, row := range rows {
-		values[i] = record.NewText(c.Raw(row), 0)
+		lines.Texts[i] = c.Raw(row)
 	}
-	return values
+	return lines
 }
 
 // Contains implements record.Searchable. It searches the whole text from one match to the
 // next, which is faster than searching each line.
-func (c lineColumn) Contains(a *record.Arena, rows []uint32, part string) []record.Value {
-	values, match := a.Values.Take(len(rows)), -1
+func (c lineColumn) Contains(a *record.Arena, rows []uint32, part string) *record.Vector {
+	found, match := a.NewVector(record.Bool, len(rows)), -1
 	for i, row := range rows {
 		line := c.Spans[row]
 		if match < int(line.Start) {
@@ -30,7 +35,7 @@ func (c lineColumn) Contains(a *record.Arena, rows []uint32, part string) []reco
 			}
 			match += int(line.Start)
 		}
-		values[i] = record.NewBool(match+len(part) <= int(line.End))
+		found.Bools[i] = match+len(part) <= int(line.End)
 	}
-	return values
+	return found
 }

@@ -67,7 +67,7 @@ func filter(t *testing.T, file []byte, resume int64, skipping bool, conditions .
 	reader := parquet.Reader{Filter: parquet.Filter{Zone: locale.Zone, Skipped: func(rows int64) { skipped += rows }}}
 	reader.Emit = func(block record.Block, _ *flow.Batch[record.Block]) {
 		emitted += int64(len(block.Rows))
-		for i, holds := range must(where.Holds(a, &block)) {
+		for i, holds := range must(where.Holds(a, &block)).Values(a) {
 			if holds != record.NewBool(false) {
 				outcomes = append(outcomes, fmt.Sprint(block.Origin(block.Rows[i]).Line, holds))
 			}

@@ -2,10 +2,8 @@ package expr
 
 import (
 	"cmp"
-	"encoding/binary"
 	"strings"
 
-	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 )
@@ -60,85 +58,22 @@ func (c *compiler) comparison(holds outcome, left, right node) node {
 // compare compiles a comparison whose constant, if it has one, is on the right.
 func (c *compiler) compare(holds outcome, left, right node) node {
 	if right.constant == nil {
-		return node{isBool: true, eval: func(s *scope, rows []uint32) []record.Value {
-			lefts, rights, results := left.eval(s, rows), right.eval(s, rows), s.Values.Take(len(rows))
-			for i := range results {
-				got, bad := s.compare(lefts[i], rights[i])
-				results[i] = comparisonResult(holds, got, bad)
+		return node{isBool: true, eval: func(s *scope, rows []uint32) *record.Vector {
+			lefts, rights, results := left.eval(s, rows), right.eval(s, rows), s.NewVector(record.Bool, len(rows))
+			for _, i := range s.compareVectors(holds, lefts, rights, results.Bools) {
+				got, bad := s.compare(lefts.At(int(i)), rights.At(int(i)))
+				results.Put(int(i), comparisonResult(holds, got, bad))
 			}
 			return results
 		}}
 	}
-	literal := *right.constant
-	if literal.IsNumber() {
-		return compareToNumber(holds, left, literal)
-	}
-	against, onlyText := compareToLiteral(c.locale, literal, holds.orders())
-	onlyText = onlyText && !holds.orders()
-	return node{isBool: true, eval: func(s *scope, rows []uint32) []record.Value {
-		values, results := left.eval(s, rows), s.Values.Take(len(rows))
-		var others []uint32
-		if onlyText {
-			others = equalTexts(results, values, s.Rows.Take(len(rows))[:0], literal.Text(), holds == equal)
-		} else {
-			others = s.Sequence(len(rows))
-		}
-		for _, i := range others {
-			got, bad := against(s, values[i])
-			results[i] = comparisonResult(holds, got, bad)
-		}
-		return results
-	}}
-}
-
-// equalTexts is the fast path of == and != with a text literal. It sets results for the
-// values that are text, and appends the indexes of the other values to others. It compares
-// lengths and first bytes without a branch, which the processor could not predict.
-func equalTexts(results, values []record.Value, others []uint32, literal string, wantSame bool) []uint32 {
-	var head [8]byte
-	short := copy(head[:], literal) == len(literal)
-	want, mask := binary.LittleEndian.Uint64(head[:]), uint64(1)<<(8*min(len(literal), 8))-1
-	results = results[:len(values)]
-	for i := range values {
-		if !values[i].IsText() {
-			others = append(others, uint32(i))
-			continue
-		}
-		text := values[i].Text()
-		word, ok := unchecked.Peek8(text)
-		same := (word^want)&mask|uint64(len(text)^len(literal)) == 0
-		if !ok || !short && same {
-			same = text == literal
-		}
-		results[i] = record.NewBool(same == wantSame)
-	}
-	return others
-}
-
-// compareToNumber compiles a comparison with a number literal.
-func compareToNumber(holds outcome, left node, literal record.Value) node {
-	// scaled has the literal's digits at each scale that represents it exactly, so that a
-	// cell's digits can be compared directly.
-	var scaled [20]struct {
-		digits int64
-		exact  bool
-	}
-	for scale := range scaled {
-		if same := record.Add(literal, record.NewDecimal(0, scale)); same.Kind() == record.Decimal && same.Scale() == scale {
-			scaled[scale].digits, scaled[scale].exact = same.Digits(), true
-		}
-	}
-	return node{isBool: true, eval: func(s *scope, rows []uint32) []record.Value {
-		values := left.eval(s, rows)
-		results := s.Numbers(s.Arena, values)
-		for i := range results {
-			if number := &results[i]; number.Kind() == record.Decimal && scaled[number.Scale()].exact {
-				a, b := number.Digits(), scaled[number.Scale()].digits
-				*number = record.NewBool(holds>>uint(1+toInt(a > b)-toInt(a < b))&1 != 0)
-			} else {
-				got, bad := s.compare(values[i], literal)
-				*number = comparisonResult(holds, got, bad)
-			}
+	against, _ := compareToLiteral(c.locale, *right.constant, holds.orders())
+	kernel := literalKernelFor(c.locale, holds, *right.constant)
+	return node{isBool: true, eval: func(s *scope, rows []uint32) *record.Vector {
+		values, results := left.eval(s, rows), s.NewVector(record.Bool, len(rows))
+		for _, i := range kernel(s, values, results.Bools) {
+			got, bad := against(s, values.At(int(i)))
+			results.Put(int(i), comparisonResult(holds, got, bad))
 		}
 		return results
 	}}

@@ -12,13 +12,40 @@ import (
 
 // node compiles a syntax tree.
 func (c *compiler) node(tree ast.Node) (node, error) {
+	before := len(c.uses)
+	n, err := c.compileTree(tree)
+	uses := c.uses[before:]
+	if err == nil && n.field == "" && len(uses) > 0 && slices.Min(uses) == slices.Max(uses) {
+		n.eval = onDictionary(uses[0], n.eval)
+	}
+	return n, err
+}
+
+// onDictionary returns an eval that, if the only field that it reads has a small dictionary,
+// runs on the entries of that rather than on the rows.
+func onDictionary(field int, eval evalFunc) evalFunc {
+	return func(s *scope, rows []uint32) *record.Vector {
+		column := s.columns[field]
+		codes, dictionary := s.Codes(column, rows)
+		if dictionary == nil || 2*dictionary.Len > len(rows) {
+			return eval(s, rows)
+		}
+		entries := s.Sequence(dictionary.Len)
+		s.columns[field] = &record.Decoded{Rows: entries, Values: dictionary}
+		results := eval(s, entries)
+		s.columns[field] = column
+		return results.Pick(s.Arena, codes)
+	}
+}
+
+func (c *compiler) compileTree(tree ast.Node) (node, error) {
 	switch n := tree.(type) {
 	case *ast.NilNode:
 		return constant(record.Value{}), nil
 	case *ast.BoolNode:
 		return constant(record.NewBool(n.Value)), nil
 	case *ast.StringNode:
-		return constant(record.NewText(n.Value, 0)), nil
+		return constant(record.NewText(n.Value, record.TraitsOf(n.Value))), nil
 	case *ast.IntegerNode:
 		return constant(record.NewInt(int64(n.Value))), nil
 	case *ast.FloatNode:
@@ -81,11 +108,10 @@ func (c *compiler) nodes(trees ...ast.Node) ([]node, error) {
 }
 
 func constant(value record.Value) node {
-	column := record.Constant{Value: value}
 	return node{
 		constant: &value, isText: value.IsText(),
 		typeOf: func([]types.Type) types.Type { return typeOfLiteral(value) },
-		eval:   func(s *scope, rows []uint32) []record.Value { return column.Gather(s.Arena, rows) },
+		eval:   func(s *scope, rows []uint32) *record.Vector { return s.Repeat(value, len(rows)) },
 	}
 }
 
@@ -94,12 +120,12 @@ func (c *compiler) field(name string) node {
 	if i < 0 {
 		i, c.fields = len(c.fields), append(c.fields, &field{name: name})
 	}
-	c.fields[i].required = c.fields[i].required || !c.optional
+	c.fields[i].required, c.uses = c.fields[i].required || !c.optional, append(c.uses, i)
 	return node{
 		field:  name,
 		typeOf: func(fields []types.Type) types.Type { return fields[i] },
 		column: func(s *scope) record.Column { return s.columns[i] },
-		eval:   func(s *scope, rows []uint32) []record.Value { return s.columns[i].Gather(s.Arena, rows) },
+		eval:   func(s *scope, rows []uint32) *record.Vector { return s.Vector(s.columns[i], rows) },
 	}
 }
 
@@ -128,7 +154,7 @@ func (c *compiler) member(n *ast.MemberNode) (node, error) {
 
 func (c *compiler) call(callee *ast.IdentifierNode, arguments []ast.Node) (node, error) {
 	name := callee.Value
-	if c.aggregates != nil && len(arguments) <= 1 && slices.Contains(c.aggregates.functions, name) {
+	if c.aggregates != nil && slices.Contains(Aggregates, name) && (len(arguments) <= 1 || functions[name].call == nil) {
 		return c.aggregate(name, arguments)
 	}
 	if name == "col" {
@@ -141,8 +167,11 @@ func (c *compiler) call(callee *ast.IdentifierNode, arguments []ast.Node) (node,
 	}
 	f, known := functions[name]
 	if !known {
-		if slices.Contains([]string{"count", "sum", "avg", "count_distinct"}, name) {
-			return node{}, c.errorf(callee, "%s belongs in --agg, takes at most one argument, and not another aggregate", name)
+		if slices.Contains(Aggregates, name) {
+			return node{}, c.errorf(callee, "%s belongs in --agg, and not inside another aggregate", name)
+		}
+		if advice, ok := otherSpellings[name]; ok {
+			return node{}, c.errorf(callee, "there is no function %s: write %s", name, advice)
 		}
 		return node{}, c.errorf(callee, "there is no function %s; the nearest is %s", name, record.Nearest(name, functionNames()))
 	}
@@ -181,7 +210,7 @@ func (c *compiler) applyTo(at ast.Node, f function, arguments []node) (node, err
 	if !allConstant {
 		return result, nil
 	}
-	value := result.eval(s, []uint32{0})[0]
+	value := result.eval(s, []uint32{0}).At(0)
 	if value.Kind() == record.Bad {
 		return node{}, c.errorf(at, "%s", value.Text())
 	}

@@ -28,7 +28,7 @@ type field struct {
 }
 
 // An evalFunc computes a value for each of rows. The caller must not change the result.
-type evalFunc func(s *scope, rows []uint32) []record.Value
+type evalFunc func(s *scope, rows []uint32) *record.Vector
 
 // A node is a compiled subexpression, and what the compiler knows about it.
 type node struct {
@@ -37,11 +37,11 @@ type node struct {
 	typeOf typeRule
 	terms  leadingTerms
 	// elements, if set, is a faster eval for a node that gives lists. It returns all their
-	// elements in one slice, and the length of each list.
-	elements func(s *scope, rows []uint32) (flat []record.Value, lengths []uint32)
+	// elements in one vector, and the length of each list.
+	elements func(s *scope, rows []uint32) (flat *record.Vector, lengths []uint32)
 	constant *record.Value // set if the value is known at compile time
 	isText   bool          // a text literal or the result of a text function
-	isBool   bool          // every result is true, false or Bad, and the caller may change the slice
+	isBool   bool          // the result is a Bool vector whose misfits are Bad, and the caller may change it
 	// field and column are set if the node is just the name of a field.
 	field  string
 	column func(*scope) record.Column
@@ -65,6 +65,14 @@ func Field(name string, locale record.Locale) *Expr {
 	c := &compiler{locale: locale}
 	root := c.field(name)
 	return &Expr{root: root, fields: c.fields, locale: locale}
+}
+
+// Constant returns the expression's value, if that is the same for all records.
+func (e *Expr) Constant() (record.Value, bool) {
+	if e.root.constant == nil {
+		return record.Value{}, false
+	}
+	return *e.root.constant, true
 }
 
 // Locale returns how the expression reads numbers and times.
@@ -111,15 +119,23 @@ func (e *Expr) Fields() (names []string) {
 	return names
 }
 
-// Eval returns the value for each of a block's rows, which is Bad where the
-// expression fails. The caller must not change the slice. The error is a
-// *record.MissingField.
-func (e *Expr) Eval(a *record.Arena, block *record.Block) ([]record.Value, error) {
+// Vector returns the value for each of a block's rows, which is Bad where the expression
+// fails. The error is a *record.MissingField.
+func (e *Expr) Vector(a *record.Arena, block *record.Block) (*record.Vector, error) {
 	s, err := e.bind(a, block)
 	if err != nil {
 		return nil, err
 	}
 	return e.root.eval(s, block.Rows), nil
+}
+
+// Eval is Vector with the values boxed. The caller must not change the slice.
+func (e *Expr) Eval(a *record.Arena, block *record.Block) ([]record.Value, error) {
+	vector, err := e.Vector(a, block)
+	if err != nil {
+		return nil, err
+	}
+	return vector.Values(a), nil
 }
 
 // Lazy returns the block's own column if the expression is just a field, and otherwise
@@ -137,9 +153,9 @@ func (e *Expr) Lazy(a *record.Arena, block *record.Block) (record.Column, error)
 }
 
 // Elements evaluates an expression that gives lists. It returns all their elements in one
-// slice, and the number of elements of each row. A null has none. A row that fails or is
+// vector, and the number of elements of each row. A null has none. A row that fails or is
 // not a list has one Bad element.
-func (e *Expr) Elements(a *record.Arena, block *record.Block) (flat []record.Value, lengths []uint32, err error) {
+func (e *Expr) Elements(a *record.Arena, block *record.Block) (flat *record.Vector, lengths []uint32, err error) {
 	s, err := e.bind(a, block)
 	if err != nil {
 		return nil, nil, err
@@ -150,7 +166,7 @@ func (e *Expr) Elements(a *record.Arena, block *record.Block) (flat []record.Val
 	}
 	lists, total := a.Values.Take(len(block.Rows)), 0
 	lengths = a.Rows.Take(len(block.Rows))
-	for i, value := range e.root.eval(s, block.Rows) {
+	for i, value := range e.root.eval(s, block.Rows).Values(a) {
 		lists[i] = s.list(value)
 		switch {
 		case value.IsEmpty():
@@ -161,9 +177,9 @@ func (e *Expr) Elements(a *record.Arena, block *record.Block) (flat []record.Val
 		lengths[i] = uint32(len(lists[i].List()))
 		total += int(lengths[i])
 	}
-	flat = a.Values.Take(total)[:0]
+	elements := a.Values.Take(total)[:0]
 	for _, list := range lists {
-		flat = append(flat, list.List()...)
+		elements = append(elements, list.List()...)
 	}
-	return flat, lengths, nil
+	return a.Unbox(elements), lengths, nil
 }

@@ -231,7 +231,8 @@ func TestSplitByKernelEqualsSplit(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		flat, lengths, _ := e.Elements(new(record.Arena), block)
+		elements, lengths, _ := e.Elements(new(record.Arena), block)
+		flat := elements.Values(new(record.Arena))
 		for _, length := range lengths {
 			all, flat = append(all, record.NewList(flat[:length]).String()), flat[length:]
 		}

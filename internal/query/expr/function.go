@@ -76,11 +76,15 @@ type function struct {
 	// call computes the result for one row. Its arguments are converted, and none is Bad.
 	call func(s *scope, args []record.Value) record.Value
 
+	// kernel, if set, is a faster call for all rows at once. It returns nil if it has no loop for
+	// the kinds of the arguments. call then does the rows that are misfits in those or in the result.
+	kernel kernel
+
 	// prepare, if set, is called at compile time. It may use constant arguments to set a
 	// faster call, or to set eval or elements, which handle all rows at once.
 	prepare  func(f *function, arguments []node) error
 	eval     evalFunc
-	elements func(s *scope, rows []uint32) ([]record.Value, []uint32)
+	elements func(s *scope, rows []uint32) (*record.Vector, []uint32)
 }
 
 var functions = map[string]function{}
@@ -91,9 +95,15 @@ func init() {
 	}
 }
 
+// otherSpellings has the equivalents of functions that are familiar from SQL and Spark.
+var otherSpellings = map[string]string{
+	"coalesce": "a ?? b", "ifnull": "a ?? b", "nvl": "a ?? b", "if": "condition ? a : b", "concat": "a + b", "length": "len(x)",
+	"median": "percentile(x, 0.5) in --agg", "mean": "avg(x) in --agg", "collect_list": "collect(x) in --agg",
+}
+
 func functionNames() []string { return slices.Sorted(maps.Keys(functions)) }
 
-func (f function) param(i int) param { return f.params[min(i, len(f.params)-1)] }
+func (f *function) param(i int) param { return f.params[min(i, len(f.params)-1)] }
 
 func (f function) signature() string {
 	names := make([]string, len(f.params))
@@ -111,7 +121,7 @@ func (f function) signature() string {
 
 // keepsEmptyCells reports whether an empty cell as the first argument gives a null.
 // That holds for the functions of a text, except for tests such as hasPrefix.
-func (f function) keepsEmptyCells() bool {
+func (f *function) keepsEmptyCells() bool {
 	return len(f.params) > 0 && f.params[0] == textParam && f.ifNull.IsNull()
 }
 
@@ -120,69 +130,81 @@ func (f function) vectorize(arguments []node) evalFunc {
 	if f.eval != nil {
 		return f.eval
 	}
-	keepsEmpty := f.keepsEmptyCells()
-	return func(s *scope, rows []uint32) []record.Value {
-		args, columns := s.Values.Take(len(arguments)), make([][]record.Value, len(arguments))
-		var failed record.Value
-		constantsOK := true
+	return func(s *scope, rows []uint32) *record.Vector {
+		vectors, args := make([]*record.Vector, len(arguments)), s.Values.Take(len(arguments))
 		for k, argument := range arguments {
 			if argument.constant == nil {
-				columns[k] = f.param(k).convertAll(s, argument.eval(s, rows))
-				continue
+				vectors[k] = f.param(k).convertAll(s, argument.eval(s, rows))
+			} else {
+				vectors[k] = s.Repeat(f.param(k).convert(s, *argument.constant), len(rows))
 			}
-			args[k] = f.param(k).convert(s, *argument.constant)
-			if args[k].IsNull() && f.param(k) != anyParam {
-				constantsOK, failed = false, f.ifNull
+		}
+		if f.kernel != nil {
+			if results := f.kernel(s, vectors); results != nil {
+				for _, i := range s.misfits(append(vectors, results)...) {
+					results.Put(int(i), f.callRow(s, vectors, int(i), args))
+				}
+				return results
 			}
 		}
 		results := s.Values.Take(len(rows))
 		for i := range results {
-			result, ok := failed, constantsOK
-			for k, column := range columns {
-				if column == nil {
-					continue
-				}
-				args[k] = column[i]
-				if args[k].Kind() == record.Bad {
-					result, ok = args[k], false
-					break
-				}
-				if args[k].IsNull() && f.param(k) != anyParam {
-					result, ok = f.ifNull, false
-				}
-			}
-			switch {
-			case !ok:
-			case !keepsEmpty || !args[0].IsEmpty():
-				result = f.call(s, args)
-			case f.givesText:
-				result = args[0] // still an empty cell, which equals both nil and ""
-			default:
-				result = record.Value{}
-			}
-			results[i] = result
+			results[i] = f.callRow(s, vectors, i, args)
 		}
-		return results
+		return s.Unbox(results)
 	}
 }
 
-func (p param) convertAll(s *scope, values []record.Value) []record.Value {
-	if p == anyParam || p == textParam && !slices.ContainsFunc(values, func(v record.Value) bool { return !v.IsText() }) {
-		return values
+// callRow applies f to one row. args is room for its arguments.
+func (f *function) callRow(s *scope, vectors []*record.Vector, i int, args []record.Value) record.Value {
+	hasNull := false
+	for k, vector := range vectors {
+		args[k] = vector.At(i)
+		if args[k].Kind() == record.Bad {
+			return args[k]
+		}
+		hasNull = hasNull || args[k].IsNull() && f.param(k) != anyParam
 	}
-	if p == numberParam {
-		return s.Numbers(s.Arena, values)
+	switch {
+	case hasNull:
+		return f.ifNull
+	case len(args) == 0 || !args[0].IsEmpty() || !f.keepsEmptyCells():
+		return f.call(s, args)
+	case f.givesText:
+		return args[0] // still an empty cell, which equals both nil and ""
 	}
-	converted := s.Values.Take(len(values))
-	for i, value := range values {
-		converted[i] = p.convert(s, value)
+	return record.Value{}
+}
+
+// misfits returns the rows that are misfits in any of the vectors.
+func (s *scope) misfits(vectors ...*record.Vector) (indexes []uint32) {
+	for _, vector := range vectors {
+		indexes = append(indexes, vector.Misfits(s.Arena)...)
 	}
-	return converted
+	return indexes
+}
+
+func (p param) convertAll(s *scope, v *record.Vector) *record.Vector {
+	convert := func(value record.Value) record.Value { return p.convert(s, value) }
+	switch {
+	case p == anyParam:
+		return v
+	case p == textParam && v.IsText():
+		return v.MapMisfits(s.Arena, convert)
+	case p == numberParam:
+		return s.NumberVector(s.Arena, v)
+	case p == timeParam:
+		return s.TimeVector(s.Arena, v)
+	}
+	return v.Map(s.Arena, convert)
 }
 
 // clampedInt returns a wholeParam argument as an int, clamped so that arithmetic on it
 // cannot overflow.
 func clampedInt(v record.Value) int {
 	const limit = 1 << 30
+	if v.Kind() == record.Decimal && v.Scale() == 0 {
+		return int(max(-limit, min(v.Digits(), limit)))
+	}
 	return int(max(-limit, min(v.Float(), limit)))
 }

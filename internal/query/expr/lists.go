@@ -31,7 +31,7 @@ var listFunctions = map[string]function{
 	}},
 	"first": {params: []param{listParam}, gives: elementType, call: func(_ *scope, args []record.Value) record.Value { return element(args[0].List(), 0) }},
 	"last":  {params: []param{listParam}, gives: elementType, call: func(_ *scope, args []record.Value) record.Value { return element(args[0].List(), -1) }},
-	"len": {params: []param{anyParam}, gives: always(types.Int64), call: func(s *scope, args []record.Value) record.Value {
+	"len": {params: []param{anyParam}, kernel: lenKernel, gives: always(types.Int64), call: func(s *scope, args []record.Value) record.Value {
 		switch value := args[0]; value.Kind() {
 		case record.List:
 			return record.NewInt(int64(len(value.List())))
@@ -44,7 +44,7 @@ var listFunctions = map[string]function{
 }
 
 var makeList = function{params: []param{anyParam}, variadic: true, gives: listType, call: func(s *scope, args []record.Value) record.Value {
-	return record.NewList(s.clone(args))
+	return record.NewList(append(s.Values.Take(len(args))[:0], args...))
 }}
 
 // index is value[key]: an element, counted from the end if negative, or a member.
@@ -84,7 +84,7 @@ var slice = function{params: []param{anyParam, anyParam, anyParam}, gives: slice
 	}
 	if list, ok := s.Elements(args[0]); ok {
 		for i, bound := range bounds {
-			bounds[i] = min(max(bound+toInt(bound < 0)*len(list), 0), len(list))
+			bounds[i] = min(max(bound+record.Bit(bound < 0)*len(list), 0), len(list))
 		}
 		return record.NewList(list[min(bounds[0], bounds[1]):bounds[1]])
 	}
@@ -123,8 +123,8 @@ func prepareSplit(f *function, arguments []node) error {
 		return nil
 	}
 	set := simd.NewSet(separator.Text())
-	f.elements = func(s *scope, rows []uint32) ([]record.Value, []uint32) {
-		texts, lengths := textParam.convertAll(s, arguments[0].eval(s, rows)), s.Rows.Take(len(rows))
+	f.elements = func(s *scope, rows []uint32) (*record.Vector, []uint32) {
+		texts, lengths := textParam.convertAll(s, arguments[0].eval(s, rows)).Values(s.Arena), s.Rows.Take(len(rows))
 		ends := s.Scratch[:0]
 		for i, text := range texts {
 			before := len(ends)
@@ -137,16 +137,17 @@ func prepareSplit(f *function, arguments []node) error {
 			lengths[i] = uint32(len(ends) - before)
 		}
 		s.Scratch = ends
-		flat, done := s.Values.Take(len(ends)), 0
+		flat, done := s.NewVector(record.Text, len(ends)), 0
+		clear(flat.Traits)
 		for i, value := range texts {
-			text, start, parts := value.Text(), uint32(0), flat[done:done+int(lengths[i])]
+			text, start, parts := value.Text(), uint32(0), flat.Texts[done:done+int(lengths[i])]
 			for k, end := range ends[done : done+len(parts)] {
-				parts[k], start = record.NewText(text[start:end], 0), end+1
+				parts[k], start = text[start:end], end+1
+			}
+			if value.Kind() == record.Bad {
+				flat.Put(done, value)
 			}
 			done += len(parts)
-			if value.Kind() == record.Bad {
-				parts[0] = value
-			}
 		}
 		return flat, lengths
 	}

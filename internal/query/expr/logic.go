@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"slices"
+
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 )
@@ -8,32 +10,23 @@ import (
 // This file implements and, or, ?: and ??. Each branch is evaluated only on the rows
 // that reach it, so `qty != 0 and price / qty > 2` never divides by zero.
 
-// evalBool evaluates a node and converts each result to true, false or Bad. A null is
-// false.
-func (n node) evalBool(s *scope, rows []uint32) []record.Value {
-	values := n.eval(s, rows)
+// evalBool evaluates a node to a Bool vector whose misfits are Bad. A null is false. The
+// caller may change the result.
+func (n node) evalBool(s *scope, rows []uint32) *record.Vector {
 	if n.isBool {
-		return values
+		return n.eval(s, rows)
 	}
-	for first, value := range values {
-		if value.Kind() == record.Bool {
-			continue
+	bools := s.BoolVector(s.Arena, n.eval(s, rows)).Clone(s.Arena)
+	for _, i := range bools.Misfits(s.Arena) {
+		if bools.At(int(i)).IsNull() {
+			bools.Put(int(i), record.NewBool(false))
 		}
-		converted := s.Values.Take(len(values))
-		copy(converted, values[:first])
-		for i := first; i < len(values); i++ {
-			converted[i] = s.Bool(values[i])
-			if converted[i].IsNull() {
-				converted[i] = record.NewBool(false)
-			}
-		}
-		return converted
 	}
-	return values
+	return bools
 }
 
-// Holds evaluates a condition: each result is true, false or Bad.
-func (e *Expr) Holds(a *record.Arena, block *record.Block) ([]record.Value, error) {
+// Holds evaluates a condition to a Bool vector, whose misfits are Bad.
+func (e *Expr) Holds(a *record.Arena, block *record.Block) (*record.Vector, error) {
 	s, err := e.bind(a, block)
 	if err != nil {
 		return nil, err
@@ -41,41 +34,21 @@ func (e *Expr) Holds(a *record.Arena, block *record.Block) ([]record.Value, erro
 	return e.root.evalBool(s, block.Rows), nil
 }
 
-// indexesOf returns the indexes of the values that are the given Bool.
-func indexesOf(s *scope, values []record.Value, want bool) []uint32 {
-	indexes, wanted, n := s.Rows.Take(len(values)), record.NewBool(want).Digits(), 0
-	for i := range values {
-		// There is no branch here, because the processor could not predict it.
-		indexes[n] = uint32(i)
-		n += toInt(values[i].Kind() == record.Bool) & toInt(values[i].Digits() == wanted)
+// indexesOf returns the indexes of the rows of a Bool vector that are want.
+func indexesOf(s *scope, bools *record.Vector, want bool) []uint32 {
+	indexes := s.Where(bools.Bools, want)
+	if bools.Misfit == nil {
+		return indexes
 	}
-	return indexes[:n]
+	return slices.DeleteFunc(indexes, func(i uint32) bool { return bools.Misfit[i] })
 }
 
-func toInt(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-// evalAt evaluates only the rows at the given indexes, and stores the values at those
-// indexes of results.
-func evalAt(s *scope, results []record.Value, rows, indexes []uint32, eval evalFunc) {
+// evalAt evaluates only the rows at the given indexes.
+func evalAt(s *scope, rows, indexes []uint32, eval evalFunc) *record.Vector {
 	if len(indexes) == 0 {
-		return
+		return s.Boxed(nil)
 	}
-	chosen := s.Rows.Take(len(indexes))
-	for k, i := range indexes {
-		chosen[k] = rows[i]
-	}
-	for k, value := range eval(s, chosen) {
-		results[indexes[k]] = value
-	}
-}
-
-func (s *scope) clone(values []record.Value) []record.Value {
-	return append(s.Values.Take(len(values))[:0], values...)
+	return eval(s, record.Pick(&s.Rows, rows, indexes))
 }
 
 // shortCircuit compiles `and` or `or`. right is evaluated for the rows in which left
@@ -85,27 +58,34 @@ func shortCircuit(left, right node, undecided bool) node {
 	if undecided {
 		terms = left.terms.and(right.terms)
 	}
-	return node{isBool: true, typeOf: always(types.Bool), terms: terms, eval: func(s *scope, rows []uint32) []record.Value {
+	return node{isBool: true, typeOf: always(types.Bool), terms: terms, eval: func(s *scope, rows []uint32) *record.Vector {
 		results := left.evalBool(s, rows)
-		if !left.isBool {
-			results = s.clone(results) // the slice may belong to a column
+		mark, hadMisfits := s.Mark(), results.Misfit != nil
+		indexes := indexesOf(s, results, undecided)
+		results.Scatter(indexes, evalAt(s, rows, indexes, right.evalBool))
+		// Nothing points into what the right side took, unless the results took room for their
+		// first misfit. So a long chain reuses that memory.
+		if hadMisfits || results.Misfit == nil {
+			s.Release(mark)
 		}
-		// Nothing points into what the right side takes, so a long chain reuses that memory.
-		values, indexes := s.Values.Mark(), s.Rows.Mark()
-		evalAt(s, results, rows, indexesOf(s, results, undecided), right.evalBool)
-		s.Values.Release(values)
-		s.Rows.Release(indexes)
 		return results
 	}}
 }
 
 // conditional compiles the operator ?:.
 func conditional(condition, then, otherwise node) node {
-	return node{isText: then.isText && otherwise.isText, typeOf: typeOfEither(then, otherwise), eval: func(s *scope, rows []uint32) []record.Value {
+	return node{isText: then.isText && otherwise.isText, typeOf: typeOfEither(then, otherwise), eval: func(s *scope, rows []uint32) *record.Vector {
 		holds := condition.evalBool(s, rows)
-		results := s.clone(holds)
-		evalAt(s, results, rows, indexesOf(s, holds, true), then.eval)
-		evalAt(s, results, rows, indexesOf(s, holds, false), otherwise.eval)
+		yes, no, bad := indexesOf(s, holds, true), indexesOf(s, holds, false), holds.Misfits(s.Arena)
+		chosen, others := evalAt(s, rows, yes, then.eval), evalAt(s, rows, no, otherwise.eval)
+		commoner := chosen
+		if len(no) > len(yes) {
+			commoner = others
+		}
+		results := s.NewVectorLike(commoner, len(rows))
+		results.Scatter(yes, chosen)
+		results.Scatter(no, others)
+		results.Scatter(bad, holds.Pick(s.Arena, bad))
 		return results
 	}}
 }
@@ -113,14 +93,20 @@ func conditional(condition, then, otherwise node) node {
 // coalesce compiles the operator ??.
 func coalesce(left, fallback node) node {
 	numeric := fallback.constant != nil && fallback.constant.IsNumber()
-	return node{isText: fallback.isText, typeOf: typeOfEither(left, fallback), eval: func(s *scope, rows []uint32) []record.Value {
-		results, missing := s.clone(left.eval(s, rows)), s.Rows.Take(len(rows))[:0]
-		for i, value := range results {
-			if value.IsEmpty() || numeric && value.IsText() && record.IsNullWord(value.Text()) {
+	return node{isText: fallback.isText, typeOf: typeOfEither(left, fallback), eval: func(s *scope, rows []uint32) *record.Vector {
+		results, missing := left.eval(s, rows), s.Rows.Take(len(rows))[:0]
+		for i := range rows {
+			if !results.IsText() && !results.IsMisfit(i) {
+				continue
+			}
+			if value := results.At(i); value.IsEmpty() || numeric && value.IsText() && record.IsNullWord(value.Text()) {
 				missing = append(missing, uint32(i))
 			}
 		}
-		evalAt(s, results, rows, missing, fallback.eval)
+		if len(missing) > 0 {
+			results = results.Clone(s.Arena)
+			results.Scatter(missing, evalAt(s, rows, missing, fallback.eval))
+		}
 		return results
 	}}
 }

@@ -20,7 +20,7 @@ func TestALongConditionReusesItsMemory(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	holds, err := condition.Holds(&a, &block)
 	runtime.ReadMemStats(&after)
-	if err != nil || !holds[0].IsTrue() || !holds[rows-1].IsTrue() {
+	if err != nil || !holds.Bools[0] || !holds.Bools[rows-1] {
 		t.Fatalf("the last term does not hold: %v", err)
 	}
 	if columns := (after.TotalAlloc - before.TotalAlloc) / (rows * valueSize); columns > terms/10 {

@@ -115,44 +115,69 @@ func itemRanges(source string) (items [][2]int) {
 	return append(items, [2]int{start, len(source)})
 }
 
+// Aggregates are the names of the aggregate functions.
+var Aggregates = []string{
+	"approx_count_distinct", "approx_percentile", "avg", "collect", "count", "count_distinct", "count_if",
+	"first", "last", "max", "max_by", "min", "min_by", "percentile", "stddev", "sum", "variance",
+}
+
 // A Call is a use of an aggregate function.
 type Call struct {
-	Function string
-	// Argument is nil if there is none.
-	Argument *Expr
+	Function  string
+	Arguments []Argument
 	// Result is the name of the field from which the surrounding expression reads the call's
 	// result.
 	Result string
 }
 
-// aggregates collects the calls of aggregate functions during compilation.
-type aggregates struct {
-	functions []string
-	calls     []Call
+// An Argument is an argument of a Call.
+type Argument struct {
+	*Expr
+	// Source is the same for equal arguments.
+	Source string
 }
+
+// aggregates collects the calls of aggregate functions during compilation.
+type aggregates struct{ calls []Call }
 
 // isResult reports whether a field holds the result of one of the calls.
 func (a *aggregates) isResult(field string) bool {
 	return a != nil && slices.ContainsFunc(a.calls, func(call Call) bool { return call.Result == field })
 }
 
-// CompileAggregates is CompileList for expressions that may call the given aggregate
-// functions, each with at most one argument. It returns the calls separately, and the
-// expressions read their results as fields.
-func CompileAggregates(source string, locale record.Locale, functions []string) ([]Named, []Call, error) {
-	c := &compiler{source: source, locale: locale, aggregates: &aggregates{functions: functions}}
+// CompileAggregates is CompileList for expressions that may call Aggregates. It returns the
+// calls separately, and the expressions read their results as fields.
+func CompileAggregates(source string, locale record.Locale) ([]Named, []Call, error) {
+	c := &compiler{source: source, locale: locale, aggregates: new(aggregates)}
 	list, err := c.list()
 	return list, c.aggregates.calls, err
 }
 
-func (c *compiler) aggregate(name string, arguments []ast.Node) (_ node, err error) {
+func (c *compiler) aggregate(name string, arguments []ast.Node) (node, error) {
 	all := c.aggregates
 	call := Call{Function: name, Result: fmt.Sprintf("#%d", len(all.calls))}
-	if len(arguments) == 1 {
-		c.aggregates = nil // aggregate calls cannot be nested
-		call.Argument, err = c.expression(arguments[0])
-		c.aggregates = all
+	c.aggregates = nil // aggregate calls cannot be nested
+	defer func() { c.aggregates = all }()
+	for _, tree := range arguments {
+		argument, err := c.expression(tree)
+		if err != nil {
+			return node{}, err
+		}
+		call.Arguments = append(call.Arguments, Argument{argument, c.sourceOf(tree)})
 	}
 	all.calls = append(all.calls, call)
-	return c.field(call.Result), err
+	return c.field(call.Result), nil
+}
+
+// sourceOf returns a text that identifies a tree. Printing it would give 1.0 as 1, so its
+// fractions are added as they were written.
+func (c *compiler) sourceOf(tree ast.Node) string {
+	source := tree.String()
+	ast.Find(tree, func(n ast.Node) bool {
+		if _, fraction := n.(*ast.FloatNode); fraction {
+			source += " " + string(c.text[n.Location().From:n.Location().To])
+		}
+		return false
+	})
+	return source
 }

@@ -15,6 +15,15 @@ var not = function{params: []param{anyParam}, gives: always(types.Bool), call: f
 		return truth
 	}
 	return record.NewBool(!truth.IsTrue())
+}, kernel: func(s *scope, args []*record.Vector) *record.Vector {
+	if args[0].Kind != record.Bool {
+		return nil
+	}
+	opposites := s.NewVector(record.Bool, args[0].Len)
+	for i, truth := range args[0].Bools {
+		opposites.Bools[i] = !truth
+	}
+	return opposites
 }}
 
 var unaryOperators = map[string]function{
@@ -24,11 +33,11 @@ var unaryOperators = map[string]function{
 }
 
 var binaryOperators = map[string]function{
-	"+":  {params: []param{anyParam, anyParam}, gives: plusType, call: plus},
-	"-":  {params: []param{anyParam, anyParam}, gives: additionType, call: minus},
-	"*":  ofNumbers(record.Multiply).giving(productType),
-	"/":  ofNumbers(record.Divide).giving(always(types.Double)),
-	"%":  ofNumbers(record.Remainder),
+	"+":  {params: []param{anyParam, anyParam}, gives: plusType, call: plus, kernel: sumKernel(1)},
+	"-":  {params: []param{anyParam, anyParam}, gives: additionType, call: minus, kernel: sumKernel(-1)},
+	"*":  ofNumbers(record.Multiply).giving(productType).withKernel(productKernel),
+	"/":  ofNumbers(record.Divide).giving(always(types.Double)).withKernel(rowKernel(record.Float, record.Divide)),
+	"%":  ofNumbers(record.Remainder).withKernel(rowKernel(record.Decimal, record.Remainder)),
 	"**": raise, "^": raise,
 	"contains": contains, "startsWith": textPredicate(strings.HasPrefix), "endsWith": textPredicate(strings.HasSuffix),
 	"matches": matches,
@@ -46,6 +55,15 @@ func ofNumbers(f func(a, b record.Value) record.Value) function {
 func textPredicate(holds func(text, part string) bool) function {
 	return function{params: []param{textParam, textParam}, ifNull: record.NewBool(false), gives: always(types.Bool), call: func(_ *scope, args []record.Value) record.Value {
 		return record.NewBool(holds(args[0].Text(), args[1].Text()))
+	}, kernel: func(s *scope, args []*record.Vector) *record.Vector {
+		if !args[0].IsText() || !args[1].IsText() {
+			return nil
+		}
+		results := s.NewVector(record.Bool, args[0].Len)
+		for i, text := range args[0].Texts {
+			results.Bools[i] = holds(text, args[1].Texts[i])
+		}
+		return results
 	}}
 }
 
@@ -57,7 +75,7 @@ var contains = func() function {
 		if text.column == nil || part == nil || !part.IsText() {
 			return nil
 		}
-		f.eval = func(s *scope, rows []uint32) []record.Value {
+		f.eval = func(s *scope, rows []uint32) *record.Vector {
 			if column, ok := text.column(s).(record.Searchable); ok {
 				return column.Contains(s.Arena, rows, part.Text())
 			}
@@ -92,7 +110,7 @@ func power(base, exponent record.Value) record.Value {
 }
 
 // concat is + where one side is known to be text. A null adds nothing.
-var concat = function{params: []param{anyParam, anyParam}, givesText: true, call: joinTexts}
+var concat = function{params: []param{anyParam, anyParam}, givesText: true, call: joinTexts, kernel: concatKernel}
 
 func joinTexts(s *scope, args []record.Value) record.Value {
 	return record.NewText(s.Keep(args[1].AppendText(args[0].AppendText(s.Buffer()))), 0)
@@ -153,7 +171,7 @@ func (s *scope) arithmetic(a, b record.Value, op func(a, b record.Value) record.
 	subtracts := op(record.NewInt(0), record.NewInt(1)).Digits() < 0
 	switch result := op(seconds(a), seconds(b)); {
 	case a.Kind() == b.Kind() && subtracts:
-		return withoutZeros(result)
+		return record.WithoutZeros(result)
 	case a.Kind() != b.Kind() && (b.IsNumber() || !subtracts) && result.Kind() != record.Bad:
 		return record.EpochTime(result, record.NewInt(1e6))
 	}
@@ -162,15 +180,7 @@ func (s *scope) arithmetic(a, b record.Value, op func(a, b record.Value) record.
 
 func seconds(v record.Value) record.Value {
 	if v.Kind() == record.Time {
-		return withoutZeros(record.NewDecimal(v.Micros(), 6))
-	}
-	return v
-}
-
-// withoutZeros drops the zeros at the end of a Decimal's fraction.
-func withoutZeros(v record.Value) record.Value {
-	for v.Kind() == record.Decimal && v.Scale() > 0 && v.Digits()%10 == 0 {
-		v = record.NewDecimal(v.Digits()/10, v.Scale()-1)
+		return record.WithoutZeros(record.NewDecimal(v.Micros(), 6))
 	}
 	return v
 }

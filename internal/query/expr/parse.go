@@ -24,6 +24,7 @@ type compiler struct {
 	text   []rune // the expression that is being compiled
 	offset int    // of text in source, in runes
 	fields []*field
+	uses   []int // the index in fields of each use of one
 	// optional is set inside an operand of ??, where a missing field is null.
 	optional bool
 }
@@ -61,9 +62,9 @@ func (c *compiler) compile(text string, offset int) (*Expr, error) {
 }
 
 func (c *compiler) expression(tree ast.Node) (*Expr, error) {
-	outer, optional := c.fields, c.optional
-	defer func() { c.fields, c.optional = outer, optional }()
-	c.fields, c.optional = nil, false
+	outer, uses, optional := c.fields, c.uses, c.optional
+	defer func() { c.fields, c.uses, c.optional = outer, uses, optional }()
+	c.fields, c.uses, c.optional = nil, nil, false
 	root, err := c.node(tree)
 	return &Expr{root: root, fields: c.fields, locale: c.locale}, err
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -15,21 +16,25 @@ import (
 )
 
 var textFunctions = map[string]function{
-	"string": ofTexts(1, 0, func(_ *scope, args []record.Value) string { return args[0].Text() }),
-	"upper":  mapCase(unicode.ToUpper),
-	"lower":  mapCase(unicode.ToLower),
-	"trim": ofTexts(2, 1, func(_ *scope, args []record.Value) string {
-		if len(args) == 1 {
-			return strings.TrimSpace(args[0].Text())
+	"string": ofText(safeTraits, func(_ *scope, text string, _ []record.Value) string { return text }),
+	"upper":  mapCase('a', unicode.ToUpper),
+	"lower":  mapCase('A', unicode.ToLower),
+	"trim": ofText(safeTraits, func(_ *scope, text string, rest []record.Value) string {
+		if len(rest) == 0 {
+			return strings.TrimSpace(text)
 		}
-		return strings.Trim(args[0].Text(), args[1].Text())
-	}),
-	"trimPrefix": ofTexts(2, 0, func(_ *scope, args []record.Value) string { return strings.TrimPrefix(args[0].Text(), args[1].Text()) }),
-	"trimSuffix": ofTexts(2, 0, func(_ *scope, args []record.Value) string { return strings.TrimSuffix(args[0].Text(), args[1].Text()) }),
-	"replace":    ofTexts(3, 0, replace),
-	"basename":   ofTexts(1, 0, func(_ *scope, args []record.Value) string { return path.Base(args[0].Text()) }),
-	"sha256": ofTexts(1, 0, func(s *scope, args []record.Value) string {
-		sum := sha256.Sum256(append(s.Buffer(), args[0].Text()...))
+		return strings.Trim(text, rest[0].Text())
+	}, textParam).withOptional(1),
+	"trimPrefix": ofText(0, func(_ *scope, text string, rest []record.Value) string {
+		return strings.TrimPrefix(text, rest[0].Text())
+	}, textParam),
+	"trimSuffix": ofText(0, func(_ *scope, text string, rest []record.Value) string {
+		return strings.TrimSuffix(text, rest[0].Text())
+	}, textParam),
+	"replace":  ofText(0, replace, textParam, textParam),
+	"basename": ofText(0, func(_ *scope, text string, _ []record.Value) string { return path.Base(text) }),
+	"sha256": ofText(0, func(s *scope, text string, _ []record.Value) string {
+		sum := sha256.Sum256(unchecked.Bytes(text))
 		return s.Keep(hex.AppendEncode(s.Buffer(), sum[:]))
 	}),
 	"hasPrefix": textPredicate(strings.HasPrefix),
@@ -41,14 +46,13 @@ var textFunctions = map[string]function{
 		}
 		return record.NewInt(int64(at))
 	}},
-	"substr": {params: []param{textParam, wholeParam, wholeParam}, optional: 1, givesText: true, call: func(_ *scope, args []record.Value) record.Value {
-		text := args[0].Text()
-		text = text[byteOffset(text, clampedInt(args[1])):]
-		if len(args) == 3 {
-			text = text[:byteOffset(text, max(clampedInt(args[2]), 0))]
+	"substr": ofText(safeTraits, func(_ *scope, text string, rest []record.Value) string {
+		text = text[byteOffset(text, clampedInt(rest[0])):]
+		if len(rest) == 2 {
+			text = text[:byteOffset(text, max(clampedInt(rest[1]), 0))]
 		}
-		return record.NewText(text, 0)
-	}},
+		return text
+	}, wholeParam, wholeParam).withOptional(1),
 	"extract":       extract,
 	"replace_regex": replaceRegex,
 	"toJSON": {params: []param{anyParam}, givesText: true, call: func(s *scope, args []record.Value) record.Value {
@@ -57,44 +61,69 @@ var textFunctions = map[string]function{
 	"fromJSON": {params: []param{textParam}, call: fromJSON},
 }
 
-// ofTexts returns a function that takes texts and gives a text.
-func ofTexts(params, optional int, f func(s *scope, args []record.Value) string) function {
-	texts := [...]param{textParam, textParam, textParam}
-	return function{params: texts[:params], optional: optional, givesText: true, call: func(s *scope, args []record.Value) record.Value {
-		return record.NewText(f(s, args), 0)
-	}}
+// ofText returns a function that takes a text and further arguments, and gives a text. That has
+// those of the first text's traits which are in kept.
+func ofText(kept record.Traits, apply func(s *scope, text string, rest []record.Value) string, further ...param) function {
+	f := function{params: append([]param{textParam}, further...), givesText: true}
+	f.call = func(s *scope, args []record.Value) record.Value {
+		return record.NewText(apply(s, args[0].Text(), args[1:]), 0)
+	}
+	f.prepare = func(f *function, arguments []node) error {
+		if slices.ContainsFunc(arguments[1:], func(n node) bool { return n.constant == nil }) {
+			return nil
+		}
+		f.kernel = func(s *scope, args []*record.Vector) *record.Vector {
+			if !args[0].IsText() || args[0].Len == 0 {
+				return nil
+			}
+			rest := s.Values.Take(len(args) - 1)
+			for k := range rest {
+				rest[k] = args[k+1].At(0)
+			}
+			if slices.ContainsFunc(rest, record.Value.IsNull) {
+				return nil
+			}
+			return mapTexts(s, args[0], kept, func(text string) string { return apply(s, text, rest) })
+		}
+		return nil
+	}
+	return f
 }
 
-// mapCase returns upper or lower. Unlike strings.Map, it leaves bytes that are not UTF-8
-// unchanged.
-func mapCase(to func(rune) rune) function {
-	var ascii [utf8.RuneSelf]byte
-	for c := range ascii {
-		ascii[c] = byte(to(rune(c)))
-	}
-	return ofTexts(1, 0, func(s *scope, args []record.Value) string {
-		text, mapped := args[0].Text(), s.Buffer()
-		for i := 0; i < len(text); i++ {
-			if c := text[i]; c < utf8.RuneSelf {
-				mapped = append(mapped, ascii[c])
-			} else if char, size := utf8.DecodeRuneInString(text[i:]); size == 1 {
-				mapped = append(mapped, c)
+func (f function) withOptional(n int) function {
+	f.optional = n
+	return f
+}
+
+// mapCase returns upper or lower, which change the ASCII letters from first on. Unlike
+// strings.Map, it leaves bytes that are not UTF-8 unchanged.
+func mapCase(first byte, to func(rune) rune) function {
+	return ofText(safeTraits, func(s *scope, text string, _ []record.Value) string {
+		mapped, ascii := flipCase(s.Buffer(), text, first)
+		if ascii {
+			return s.Keep(mapped)
+		}
+		for mapped = mapped[:0]; text != ""; {
+			char, size := utf8.DecodeRuneInString(text)
+			if char == utf8.RuneError {
+				mapped = append(mapped, text[:size]...)
 			} else {
-				mapped, i = utf8.AppendRune(mapped, to(char)), i+size-1
+				mapped = utf8.AppendRune(mapped, to(char))
 			}
+			text = text[size:]
 		}
 		return s.Keep(mapped)
 	})
 }
 
-func replace(s *scope, args []record.Value) string {
-	text, old, replaced := args[0].Text(), args[1].Text(), s.Buffer()
+func replace(s *scope, text string, rest []record.Value) string {
+	old, replaced := rest[0].Text(), s.Buffer()
 	for old != "" {
 		before, after, found := strings.Cut(text, old)
 		if !found {
 			break
 		}
-		replaced, text = append(append(replaced, before...), args[2].Text()...), after
+		replaced, text = append(append(replaced, before...), rest[1].Text()...), after
 	}
 	return s.Keep(append(replaced, text...))
 }

@@ -18,7 +18,7 @@ var timeFunctions = map[string]function{
 		if err != nil {
 			return record.Badf("%v", err)
 		}
-		return withoutZeros(record.NewDecimal(int64(duration), 9))
+		return record.WithoutZeros(record.NewDecimal(int64(duration), 9))
 	}},
 	"year": timePart(time.Time.Year), "day": timePart(time.Time.Day),
 	"hour": timePart(time.Time.Hour), "minute": timePart(time.Time.Minute), "second": timePart(time.Time.Second),

@@ -41,16 +41,30 @@ func (e *Expr) TypeIn(block *record.Block) types.Type {
 
 // Bind returns a column of computed values with their type. A type that was presumed from
 // untyped operands is left out if a value contradicts it, so that it costs no record.
-func Bind(column *record.Computed, t types.Type) record.Column {
+func Bind(column record.Column, values *record.Vector, t types.Type) record.Column {
 	switch {
-	case t.Kind == untyped && slices.ContainsFunc(column.Values, breaksNumber):
+	case t.Kind == untyped && anyBreaks(values, values.Kind == record.Decimal && (values.Len == 0 || slices.Max(values.Scales) <= numberScale), breaksNumber):
 		return column
 	case t.Kind == untyped:
 		return record.Typed{Column: column, Type: types.Of(types.Number), Inferred: true}
-	case t.Kind == types.Double && slices.ContainsFunc(column.Values, breaksFloat):
+	case t.Kind == types.Double && anyBreaks(values, values.IsNumber(), breaksFloat):
 		return column
 	}
 	return record.Extracted(column, t)
+}
+
+// anyBreaks reports whether a test holds for some value. typedFit says that it can hold only
+// for a misfit.
+func anyBreaks(v *record.Vector, typedFit bool, breaks func(record.Value) bool) bool {
+	if typedFit {
+		return v.AnyMisfit(breaks)
+	}
+	for i := range v.Len {
+		if breaks(v.At(i)) {
+			return true
+		}
+	}
+	return false
 }
 
 func breaksNumber(v record.Value) bool {
@@ -234,11 +248,15 @@ func preparePower(f *function, arguments []node) error {
 func prepareRound(f *function, arguments []node) error {
 	f.gives = always(types.Int64)
 	if len(arguments) == 1 {
+		f.kernel = roundKernel(0)
 		return nil
 	}
 	f.gives = always(untyped)
 	if constant := arguments[1].constant; constant != nil && constant.IsNumber() {
 		places := max(clampedInt(*constant), 0)
+		if clampedInt(*constant) >= 0 {
+			f.kernel = roundKernel(places)
+		}
 		f.gives = func(in []types.Type) types.Type {
 			if isExact(in[0]) && scaleOf(in[0]) <= places {
 				return widened(in[:1])
@@ -270,8 +288,11 @@ func extremeType(in []types.Type) types.Type {
 	return timeType(in)
 }
 
-func listType(in []types.Type) types.Type {
-	if element := settled(commonType(in)); element.Known() {
+func listType(in []types.Type) types.Type { return ListType(commonType(in)) }
+
+// ListType returns the type of a list of an expression's values.
+func ListType(element types.Type) types.Type {
+	if settled(element).Known() {
 		return types.ListOf(element)
 	}
 	return types.Type{}

@@ -72,7 +72,7 @@ func excludes(condition *expr.Expr, folder *record.Block) bool {
 		}
 	}
 	holds, err := condition.Holds(new(record.Arena), folder)
-	return err == nil && holds[0].Kind() != record.Bad && !holds[0].IsTrue()
+	return err == nil && !holds.IsMisfit(0) && !holds.Bools[0]
 }
 
 // Comparisons returns the tests that each input record meets first, in order. A reader may

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"sync"
+
 	"github.com/streamer/streamer/internal/base/jsonscan"
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
@@ -26,14 +28,21 @@ func (s *Slab[T]) Take(n int) []T {
 // Return gives back the last n elements that were taken.
 func (s *Slab[T]) Return(n int) { s.used = s.used[:len(s.used)-n] }
 
-// A Mark is how much of a Slab had been taken at some moment.
-type Mark struct{ length, capacity int }
+// clone returns a copy of a slice, or nil if it is nil.
+func (s *Slab[T]) clone(from []T) []T {
+	if from == nil {
+		return nil
+	}
+	return append(s.Take(len(from))[:0], from...)
+}
 
-// Mark returns the present position, for Release.
-func (s *Slab[T]) Mark() Mark { return Mark{len(s.used), cap(s.used)} }
+// A slabMark is how much of a Slab had been taken at some moment.
+type slabMark struct{ length, capacity int }
 
-// Release frees the slices that were taken since a mark.
-func (s *Slab[T]) Release(m Mark) {
+func (s *Slab[T]) mark() slabMark { return slabMark{len(s.used), cap(s.used)} }
+
+// release frees the slices that were taken since a mark.
+func (s *Slab[T]) release(m slabMark) {
 	if cap(s.used) != m.capacity {
 		m.length = 0 // the array is newer than the mark
 	}
@@ -57,20 +66,57 @@ type Arena struct {
 	Rows    Slab[uint32]
 	Columns Slab[Column]
 	Objects Slab[jsonscan.Node]
+	Texts   Slab[string]
+	Traits  Slab[Traits]
+	Ints    Slab[int64]
+	Bytes   Slab[uint8]
 	// Scratch is a buffer for temporary use. Any other user of the arena may overwrite it.
 	Scratch []uint32
 
-	text   []byte
-	nested jsonscan.Parser
+	floats  Slab[float64]
+	bools   Slab[bool]
+	vectors Slab[Vector]
+	text    []byte
+	nested  jsonscan.Parser
+}
+
+// A slab is a Slab of any type.
+type slab interface {
+	Reset()
+	mark() slabMark
+	release(slabMark)
+}
+
+const slabCount = 11
+
+func (a *Arena) slabs() [slabCount]slab {
+	return [...]slab{&a.Values, &a.Rows, &a.Columns, &a.Objects, &a.Texts, &a.Traits, &a.Ints, &a.Bytes, &a.floats, &a.bools, &a.vectors}
 }
 
 // Reset frees everything that was allocated in the arena.
 func (a *Arena) Reset() {
-	a.Values.Reset()
-	a.Rows.Reset()
-	a.Columns.Reset()
-	a.Objects.Reset()
+	for _, s := range a.slabs() {
+		s.Reset()
+	}
 	a.text = Recycle(a.text)
+}
+
+// A Mark is how much of an Arena had been taken at some moment.
+type Mark [slabCount]slabMark
+
+// Mark returns the present position, for Release.
+func (a *Arena) Mark() (m Mark) {
+	for i, s := range a.slabs() {
+		m[i] = s.mark()
+	}
+	return m
+}
+
+// Release frees the slices and vectors that were taken since a mark.
+func (a *Arena) Release(m Mark) {
+	for i, s := range a.slabs() {
+		s.release(m[i])
+	}
 }
 
 // Buffer returns an empty buffer. Append to it and pass the result to Keep, without
@@ -98,8 +144,17 @@ func (a *Arena) Text(v Value) string {
 // Sequence returns the rows 0 to n-1.
 func (a *Arena) Sequence(n int) []uint32 {
 	rows := a.Rows.Take(n)
-	for i := range rows {
+	for i := copy(rows, firstRows()); i < n; i++ {
 		rows[i] = uint32(i)
 	}
 	return rows
 }
+
+// firstRows makes Sequence a copy, which is faster than counting.
+var firstRows = sync.OnceValue(func() []uint32 {
+	rows := make([]uint32, 16<<10)
+	for i := range rows {
+		rows[i] = uint32(i)
+	}
+	return rows
+})

@@ -64,7 +64,7 @@ func (v Value) Scale() int {
 func (v Value) Float() float64 {
 	switch {
 	case v.kind == Float:
-		return math.Float64frombits(uint64(v.bits))
+		return v.floatBits()
 	case v.kind == Decimal && -1<<53 < v.bits && v.bits < 1<<53:
 		return float64(v.bits) / float64(powersOfTen[v.attr])
 	}
@@ -199,6 +199,9 @@ func Remainder(a, b Value) Value {
 // Round returns a number with at most the given decimal places, halves away from zero.
 func Round(v Value, places int) Value {
 	if v.kind == Float {
+		if rounded, ok := roundFloat(v.floatBits(), places); ok {
+			return rounded
+		}
 		// Round its shortest decimal form, which is the number that the user sees.
 		v = exactFromText(strconv.FormatFloat(v.Float(), 'f', -1, 64))
 		if v.kind == Bad {
@@ -214,3 +217,32 @@ func Round(v Value, places int) Value {
 	unit := powersOfTen[v.Scale()-places]
 	return NewDecimal(v.bits/unit+v.bits%unit*2/unit, places)
 }
+
+// roundFloat is the fast path of Round, for a float that is clearly nearer to one result.
+func roundFloat(f float64, places int) (Value, bool) {
+	if places > maxScale {
+		return Value{}, false
+	}
+	unit := float64(powersOfTen[places])
+	scaled := f * unit
+	nearest := math.RoundToEven(scaled)
+	if math.Abs(scaled) > 1e12 || math.Abs(scaled-nearest) > 0.499 {
+		return Value{}, false
+	}
+	rounded := NewDecimal(int64(nearest), places)
+	if nearest/unit == f { // nothing was rounded away, so it has only the places that it needs
+		return WithoutZeros(rounded), true
+	}
+	return rounded, true
+}
+
+// WithoutZeros drops the zeros at the end of a Decimal's fraction.
+func WithoutZeros(v Value) Value {
+	for v.kind == Decimal && v.attr > 0 && v.bits%10 == 0 {
+		v = NewDecimal(v.bits/10, int(v.attr)-1)
+	}
+	return v
+}
+
+// PowerOfTen returns ten to the power of a Decimal's scale.
+func PowerOfTen(scale uint8) int64 { return powersOfTen[scale] }

@@ -7,11 +7,42 @@ type Column interface {
 	Gather(a *Arena, rows []uint32) []Value
 }
 
+// A VectorColumn can give its values without boxing them.
+type VectorColumn interface {
+	Column
+	// Vector is Gather for a vector.
+	Vector(a *Arena, rows []uint32) *Vector
+}
+
+// Vector returns the values of some rows of a column.
+func (a *Arena) Vector(column Column, rows []uint32) *Vector {
+	if column, ok := column.(VectorColumn); ok {
+		return column.Vector(a, rows)
+	}
+	return a.Unbox(column.Gather(a, rows))
+}
+
+// A CodedColumn may hold each distinct value once, so that work on it is done once too.
+type CodedColumn interface {
+	Column
+	// Codes returns the index of each row's value in a dictionary, which is nil if there is
+	// none. A dictionary never changes, so its address identifies it.
+	Codes(a *Arena, rows []uint32) (codes []uint32, dictionary *Vector)
+}
+
+// Codes is CodedColumn.Codes for any column.
+func (a *Arena) Codes(column Column, rows []uint32) (codes []uint32, dictionary *Vector) {
+	if column, ok := column.(CodedColumn); ok {
+		return column.Codes(a, rows)
+	}
+	return nil, nil
+}
+
 // A Searchable column can look for a text in many rows at once.
 type Searchable interface {
 	Column
 	// Contains returns, for each of rows, whether its value contains part.
-	Contains(a *Arena, rows []uint32, part string) []Value
+	Contains(a *Arena, rows []uint32, part string) *Vector
 }
 
 // Computed is a column that is already decoded: Values[i] belongs to Rows[i].
@@ -22,17 +53,46 @@ type Computed struct {
 
 // Gather implements Column, for any subset of the column's rows.
 func (c *Computed) Gather(a *Arena, rows []uint32) []Value {
-	if len(rows) > 0 && len(rows) <= len(c.Rows) && &rows[0] == &c.Rows[0] {
+	if isPrefix(rows, c.Rows) {
 		return c.Values[:len(rows)]
 	}
-	values, at := a.Values.Take(len(rows)), 0
+	return Pick(&a.Values, c.Values, a.positions(rows, c.Rows))
+}
+
+// Decoded is like Computed, with a vector.
+type Decoded struct {
+	Rows   []uint32
+	Values *Vector
+}
+
+// Gather implements Column.
+func (c *Decoded) Gather(a *Arena, rows []uint32) []Value { return c.Vector(a, rows).Values(a) }
+
+// Vector implements VectorColumn.
+func (c *Decoded) Vector(a *Arena, rows []uint32) *Vector {
+	if len(rows) == len(c.Rows) && isPrefix(rows, c.Rows) {
+		return c.Values
+	}
+	return c.Values.Pick(a, a.positions(rows, c.Rows))
+}
+
+func isPrefix(rows, of []uint32) bool {
+	return len(rows) > 0 && len(rows) <= len(of) && &rows[0] == &of[0]
+}
+
+// positions returns the index of each of rows in all.
+func (a *Arena) positions(rows, all []uint32) []uint32 {
+	if n := len(all); n > 0 && int(all[n-1]) == n-1 {
+		return rows
+	}
+	indexes, at := a.Rows.Take(len(rows)), 0
 	for i, row := range rows {
-		for c.Rows[at] != row {
+		for all[at] != row {
 			at++
 		}
-		values[i] = c.Values[at]
+		indexes[i] = uint32(at)
 	}
-	return values
+	return indexes
 }
 
 // Constant is a column with the same value in each row.
@@ -41,11 +101,12 @@ type Constant struct{ Value }
 // Gather implements Column.
 func (c Constant) Gather(a *Arena, rows []uint32) []Value {
 	values := a.Values.Take(len(rows))
-	for i := range values {
-		values[i] = c.Value
-	}
+	Fill(values, c.Value)
 	return values
 }
+
+// Vector implements VectorColumn.
+func (c Constant) Vector(a *Arena, rows []uint32) *Vector { return a.Repeat(c.Value, len(rows)) }
 
 // repeated is a column of a block made by Block.Repeat.
 type repeated struct {
@@ -54,11 +115,11 @@ type repeated struct {
 }
 
 func (c repeated) Gather(a *Arena, rows []uint32) []Value {
-	parents := a.Rows.Take(len(rows))
-	for i, row := range rows {
-		parents[i] = c.parents[row]
-	}
-	return c.column.Gather(a, parents)
+	return c.column.Gather(a, Pick(&a.Rows, c.parents, rows))
+}
+
+func (c repeated) Vector(a *Arena, rows []uint32) *Vector {
+	return a.Vector(c.column, Pick(&a.Rows, c.parents, rows))
 }
 
 // positionColumn is _line or _offset.

@@ -2,6 +2,7 @@ package record
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
@@ -99,4 +100,49 @@ func (c memberColumn) Gather(a *Arena, rows []uint32) []Value {
 		values[i] = a.FromJSON(c.objects[row].Find(c.name))
 	}
 	return values
+}
+
+func (c memberColumn) Vector(a *Arena, rows []uint32) *Vector {
+	texts := a.Texts.Take(len(rows))
+	for i, row := range rows {
+		texts[i] = c.objects[row].Find(c.name)
+	}
+	return a.VectorFromJSON(texts)
+}
+
+// VectorFromJSON is FromJSON for each of texts. It takes the slice over.
+func (a *Arena) VectorFromJSON(texts []string) *Vector {
+	var first byte
+	if i := slices.IndexFunc(texts, func(text string) bool { return text != "" && text[0] != 'n' }); i >= 0 {
+		first = texts[i][0]
+	}
+	switch {
+	case first == '"':
+		return a.textsFromJSON(texts)
+	case first == '-' || first-'0' <= 9:
+		numbers, others := a.ParseDecimals(texts)
+		for _, i := range others {
+			numbers.Put(int(i), a.FromJSON(texts[i]))
+		}
+		return numbers
+	}
+	values := a.Values.Take(len(texts))
+	for i, text := range texts {
+		values[i] = a.FromJSON(text)
+	}
+	return a.Unbox(values)
+}
+
+func (a *Arena) textsFromJSON(texts []string) *Vector {
+	v := a.emptyVector(Text, len(texts))
+	v.Texts, v.Traits = texts, a.Traits.Take(len(texts))
+	Fill(v.Traits, Plain)
+	for i, text := range texts {
+		if len(text) < 2 || text[0] != '"' || strings.IndexByte(text, '\\') >= 0 {
+			v.Put(i, a.FromJSON(text))
+		} else {
+			texts[i] = text[1 : len(text)-1]
+		}
+	}
+	return v
 }

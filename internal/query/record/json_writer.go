@@ -10,7 +10,7 @@ import (
 // A JSONWriter writes rows of a block as JSON objects.
 type JSONWriter struct {
 	// Values has, for each column, the values of the rows.
-	Values [][]Value
+	Values []*Vector
 
 	block   *Block
 	rows    []uint32
@@ -19,9 +19,9 @@ type JSONWriter struct {
 
 // NewJSONWriter returns a writer for some of the block's rows.
 func (b *Block) NewJSONWriter(a *Arena, rows []uint32) *JSONWriter {
-	o := &JSONWriter{Values: make([][]Value, len(b.Columns)), block: b, rows: rows}
+	o := &JSONWriter{Values: make([]*Vector, len(b.Columns)), block: b, rows: rows}
 	for i, column := range b.Columns {
-		o.Values[i] = column.Gather(a, rows)
+		o.Values[i] = a.Vector(column, rows)
 	}
 	if b.Objects != nil {
 		o.written = make([]bool, len(b.Columns))
@@ -40,18 +40,18 @@ func (o *JSONWriter) Append(dst []byte, i int) []byte {
 		dst = o.appendMembers(dst, object, i)
 	}
 	for c, label := range b.Schema.labels {
-		v := &o.Values[c][i]
-		if o.written != nil && (o.written[c] || v.kind == Absent) {
+		v := o.Values[c]
+		if o.written != nil && (o.written[c] || v.IsMisfit(i) && v.boxed[i].kind == Absent) {
 			continue
 		}
 		dst = unchecked.Append(dst, label)
-		switch { // the two most common cases are inlined for speed
-		case v.IsText() && v.Traits()&Plain != 0:
-			dst = append(unchecked.Append(append(dst, '"'), v.text), '"')
-		case v.kind == Decimal && v.text != "":
-			dst = unchecked.Append(dst, v.text)
+		switch { // the most common cases are inlined for speed
+		case v.IsText() && v.Traits[i]&Plain != 0, v.Kind == Time && v.Texts != nil && v.Texts[i] != "":
+			dst = append(unchecked.Append(append(dst, '"'), v.Texts[i]), '"')
+		case v.Kind == Decimal && v.Texts != nil && v.Texts[i] != "":
+			dst = unchecked.Append(dst, v.Texts[i])
 		default:
-			dst = v.AppendJSON(dst)
+			dst = v.At(i).AppendJSON(dst)
 		}
 	}
 	if len(dst) == start {
@@ -69,7 +69,7 @@ func (o *JSONWriter) appendMembers(dst []byte, object *jsonscan.Node, i int) []b
 	for _, member := range object.Members {
 		name := object.Name(member)
 		if c := slices.Index(schema.names, name); c >= 0 {
-			dst, o.written[c] = o.Values[c][i].AppendJSON(append(dst, schema.labels[c]...)), true
+			dst, o.written[c] = o.Values[c].At(i).AppendJSON(append(dst, schema.labels[c]...)), true
 		} else if !slices.Contains(o.block.Dropped, name) {
 			dst = append(append(dst, ','), object.Text[member.NameStart-1:member.End]...)
 		}

@@ -1,7 +1,9 @@
 package record
 
 import (
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
@@ -26,7 +28,7 @@ func (v Value) AppendText(dst []byte) []byte {
 	}
 	switch v.kind {
 	case Decimal:
-		return appendDecimal(dst, v.bits, int(v.attr))
+		return AppendDecimal(dst, v.bits, int(v.attr))
 	case Float:
 		f, format := v.Float(), byte('f')
 		if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
@@ -66,13 +68,17 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	return v.AppendText(dst)
 }
 
-func appendDecimal(dst []byte, digits int64, scale int) []byte {
-	if scale == 0 {
-		return strconv.AppendInt(dst, digits, 10)
-	}
+// AppendDecimal writes digits divided by ten to the power of scale, which is at most 18.
+func AppendDecimal(dst []byte, digits int64, scale int) []byte {
 	size := uint64(digits)
 	if digits < 0 {
 		dst, size = append(dst, '-'), -size
+	}
+	if size < 1e8 && scale < 8 {
+		return appendShortDecimal(dst, size, uint(scale))
+	}
+	if scale == 0 {
+		return strconv.AppendUint(dst, size, 10)
 	}
 	unit := uint64(powersOfTen[scale])
 	dst = strconv.AppendUint(dst, size/unit, 10)
@@ -81,4 +87,22 @@ func appendDecimal(dst []byte, digits int64, scale int) []byte {
 	dst = strconv.AppendUint(dst, unit+size%unit, 10)
 	dst[point] = '.'
 	return dst
+}
+
+// appendShortDecimal computes eight digits at once, because the processor could not predict
+// the end of a loop.
+func appendShortDecimal(dst []byte, size uint64, scale uint) []byte {
+	word := size/1e4 | size%1e4<<32
+	high := word * 10486 >> 20 & 0x0000007f0000007f
+	word = high | (word-100*high)<<16
+	high = word * 103 >> 10 & 0x000f000f000f000f
+	word = high | (word-10*high)<<8
+	zeros := min(uint(bits.TrailingZeros64(word))/8, 7-scale)
+	word += 0x3030303030303030
+	whole := len(dst) + int(8-scale-zeros)
+	dst = binary.LittleEndian.AppendUint64(dst, word>>(8*zeros&63))[:whole]
+	if scale == 0 {
+		return dst
+	}
+	return binary.LittleEndian.AppendUint64(append(dst, '.'), word>>(8*(8-scale)&63))[:whole+1+int(scale)]
 }

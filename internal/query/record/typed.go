@@ -12,6 +12,12 @@ type Typed struct {
 	Inferred bool
 }
 
+// Vector implements VectorColumn.
+func (t Typed) Vector(a *Arena, rows []uint32) *Vector { return a.Vector(t.Column, rows) }
+
+// Codes implements CodedColumn.
+func (t Typed) Codes(a *Arena, rows []uint32) ([]uint32, *Vector) { return a.Codes(t.Column, rows) }
+
 // TypeOf returns a column's type, which is unknown unless the column is Typed.
 func TypeOf(column Column) types.Type { return AsTyped(column).Type }
 

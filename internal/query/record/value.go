@@ -48,6 +48,17 @@ const (
 	MonthFirst
 )
 
+// TraitsOf returns those of Plain and NoComma that a text has.
+func TraitsOf(text string) (traits Traits) {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c == '"' || c == '\\' }) {
+		traits |= Plain
+	}
+	if !strings.Contains(text, ",") {
+		traits |= NoComma
+	}
+	return traits
+}
+
 // A Value is one field of one record. The zero Value is null. Its text usually points into
 // a batch's memory, so Clone a value that must outlive the batch.
 type Value struct {
@@ -76,17 +87,15 @@ func NewFloat(f float64) Value {
 	if math.IsInf(f, 0) || math.IsNaN(f) {
 		return Badf("the result is not a finite number")
 	}
-	return Value{bits: int64(math.Float64bits(f)), kind: Float}
+	return finiteFloat(f)
 }
 
+func finiteFloat(f float64) Value { return Value{bits: int64(math.Float64bits(f)), kind: Float} }
+
+func (v Value) floatBits() float64 { return math.Float64frombits(uint64(v.bits)) }
+
 // NewBool returns true or false.
-func NewBool(b bool) Value {
-	var bits int64
-	if b {
-		bits = 1
-	}
-	return Value{bits: bits, kind: Bool}
-}
+func NewBool(b bool) Value { return Value{bits: int64(Bit(b)), kind: Bool} }
 
 // NewTime returns an instant, given in microseconds since 1970.
 func NewTime(micros int64) Value { return Value{bits: micros, kind: Time} }

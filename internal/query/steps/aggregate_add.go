@@ -1,6 +1,8 @@
 package steps
 
 import (
+	"slices"
+
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/keys"
 )
@@ -11,7 +13,7 @@ func (s *aggregateWorker) add(w *workspace, block record.Block, _ []none) ([]non
 	if s.format == "" || position.Compare(s.formatPosition) < 0 {
 		s.format, s.formatPosition = block.Format, position
 	}
-	columns, err := w.evaluate(&block, s.inputs)
+	columns, err := w.inputColumns(&block, s.inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -21,22 +23,20 @@ func (s *aggregateWorker) add(w *workspace, block record.Block, _ []none) ([]non
 	}
 	p := s.partialFor(position.File)
 	known := p.keys.Len()
-	ids, inserted := s.findGroups(&w.Arena, p, columns, len(block.Rows))
-	if len(inserted) > 0 {
-		p.grow()
-		for _, i := range inserted {
-			for c := range p.width {
-				p.typesOf(ids[i])[c] = keys.TypeOf(columns[c][i])
-			}
-		}
+	ids := s.findCodedGroups(w, p, columns, block.Rows)
+	if p.keys.Len() > known {
 		p.added = append(p.added, newGroups{position, p.groupTable, uint32(known), uint32(p.keys.Len())})
 	}
+	vectors := make([]*record.Vector, len(columns))
 	for i, c := range s.compiled.calls {
-		var arguments []record.Value
-		if c.argument >= 0 {
-			arguments = columns[c.argument]
+		arguments := make([]*record.Vector, len(c.arguments))
+		for k, input := range c.arguments {
+			if vectors[input] == nil {
+				vectors[input] = w.Vector(columns[input], block.Rows)
+			}
+			arguments[k] = vectors[input]
 		}
-		p.states[i].Add(ids, arguments, position)
+		p.states[i].Add(&w.Arena, ids, arguments, position)
 	}
 	size := 0
 	for _, p := range s.partials {
@@ -45,18 +45,88 @@ func (s *aggregateWorker) add(w *workspace, block record.Block, _ []none) ([]non
 	return nil, s.workerMemory.set(size)
 }
 
-// findGroups returns the group id of each row, and the indexes of the rows that created a
-// group.
-func (s *aggregateWorker) findGroups(a *record.Arena, p *partialTable, columns [][]record.Value, rows int) (ids, inserted []uint32) {
-	if p.width == 0 && s.clock == nil {
-		_, inserted = p.keys.Add(a, keys.Join(a, nil, 1))
-		ids = a.Rows.Take(rows)
-		clear(ids)
-		return ids, inserted
-	}
-	values := keys.Join(a, columns[:p.width], rows)
+// findGroups returns the group id of each row, and adds the groups that are new.
+func (s *aggregateWorker) findGroups(w *workspace, p *partialTable, columns []record.Column, rows []uint32) []uint32 {
+	fields := w.vectors(columns[:p.width], rows)
+	joined := keys.JoinVectors(&w.Arena, fields, len(rows))
 	if s.clock != nil {
-		values = s.withPanes(a, values, columns[len(columns)-1])
+		joined = w.Boxed(s.withPanes(&w.Arena, joined.Values(&w.Arena), columns[len(columns)-1].Gather(&w.Arena, rows)))
 	}
-	return p.keys.Add(a, values)
+	ids, inserted := p.keys.AddVector(&w.Arena, joined)
+	if len(inserted) > 0 {
+		p.grow()
+	}
+	for c, field := range fields {
+		for _, i := range inserted {
+			p.typesOf(ids[i])[c] = keys.TypeOf(field.At(int(i)))
+		}
+	}
+	return ids
+}
+
+// maxCodes limits the combinations of codes whose groups are cached.
+const maxCodes = 1 << 17
+
+// A codeCache has the group for each combination of the codes of some dictionaries.
+type codeCache struct {
+	dictionaries []*record.Vector
+	ids          []uint32 // keys.Missing where it is not known yet
+}
+
+// findCodedGroups is findGroups. If all key fields have dictionaries, as is also so where there
+// are none, it looks each combination of their codes up only once.
+func (s *aggregateWorker) findCodedGroups(w *workspace, p *partialTable, columns []record.Column, rows []uint32) []uint32 {
+	if s.clock != nil {
+		return s.findGroups(w, p, columns, rows)
+	}
+	codes, dictionaries, combinations := combineCodes(&w.Arena, columns[:p.width], rows)
+	if codes == nil {
+		return s.findGroups(w, p, columns, rows)
+	}
+	cache := &p.codes
+	if cache.ids == nil || !slices.Equal(cache.dictionaries, dictionaries) {
+		*cache = codeCache{dictionaries, slices.Grow(cache.ids[:0], combinations)[:combinations]}
+		record.Fill(cache.ids, keys.Missing)
+	}
+	ids := record.Pick(&w.Rows, cache.ids, codes)
+	if !slices.Contains(ids, keys.Missing) {
+		return ids
+	}
+	firsts := w.Rows.Take(len(rows))[:0]
+	for i, code := range codes {
+		if cache.ids[code] == keys.Missing {
+			cache.ids[code], firsts = 0, append(firsts, uint32(i))
+		}
+	}
+	for k, id := range s.findGroups(w, p, columns, record.Pick(&w.Rows, rows, firsts)) {
+		cache.ids[codes[firsts[k]]] = id
+	}
+	return record.Pick(&w.Rows, cache.ids, codes)
+}
+
+// combineCodes returns one code for each row from those of several columns, or nil if a column
+// has none or there would be too many.
+func combineCodes(a *record.Arena, columns []record.Column, rows []uint32) (combined []uint32, dictionaries []*record.Vector, count int) {
+	count = 1
+	for c, column := range columns {
+		codes, dictionary := a.Codes(column, rows)
+		if dictionary == nil || count*dictionary.Len > maxCodes {
+			return nil, nil, 0
+		}
+		if c > 0 {
+			earlier := combined
+			combined = a.Rows.Take(len(rows))
+			for i, code := range codes {
+				combined[i] = earlier[i] + code*uint32(count)
+			}
+		} else {
+			combined = codes
+		}
+		dictionaries, count = append(dictionaries, dictionary), count*dictionary.Len
+	}
+	if len(columns) == 0 {
+		combined = a.Rows.Take(len(rows))
+		clear(combined)
+	}
+	return combined, dictionaries, count
 }

@@ -30,7 +30,7 @@ type groupTable struct {
 func (p *compiledAggregation) newGroupTable() *groupTable {
 	g := &groupTable{width: len(p.keys)}
 	for _, c := range p.calls {
-		g.states = append(g.states, c.New())
+		g.states = append(g.states, c.New(c.fraction))
 	}
 	return g
 }

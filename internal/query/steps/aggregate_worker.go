@@ -28,6 +28,7 @@ type partialTable struct {
 	*groupTable
 	file  uint64 // of its last block
 	added []newGroups
+	codes codeCache
 }
 
 // A newGroups is the range of ids that one block added to a partialTable. Sorting these

@@ -5,26 +5,32 @@ import (
 
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps/aggregate"
 	"github.com/streamer/streamer/internal/query/types"
 )
 
-// rejectBad rejects the rows whose values are Bad, removes them from the block, and
+// rejectBadRows rejects the rows whose values are Bad, removes them from the block, and
 // returns the values of the remaining rows. what names the field or expression in each
 // reject's cause.
-func (w *workspace) rejectBad(block *record.Block, values []record.Value, what string) []record.Value {
-	if !slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind() == record.Bad }) {
+func (w *workspace) rejectBadRows(block *record.Block, values *record.Vector, what string) *record.Vector {
+	if !values.AnyMisfit(func(v record.Value) bool { return v.Kind() == record.Bad }) {
 		return values
 	}
-	rows, good := w.Rows.Take(len(values))[:0], w.Values.Take(len(values))[:0]
-	for i, value := range values {
-		if value.Kind() == record.Bad {
-			w.rejects = append(w.rejects, block.Reject(block.Rows[i], what+": "+value.Text()))
+	good := w.Rows.Take(values.Len)[:0]
+	for i, row := range block.Rows {
+		if value := values.At(i); value.Kind() == record.Bad {
+			w.rejects = append(w.rejects, block.Reject(row, what+": "+value.Text()))
 		} else {
-			rows, good = append(rows, block.Rows[i]), append(good, value)
+			good = append(good, uint32(i))
 		}
 	}
-	block.Rows = rows
-	return good
+	block.Rows = record.Pick(&w.Rows, block.Rows, good)
+	return values.Pick(&w.Arena, good)
+}
+
+// rejectBad is rejectBadRows for boxed values.
+func (w *workspace) rejectBad(block *record.Block, values []record.Value, what string) []record.Value {
+	return w.rejectBadRows(block, w.Boxed(values), what).Values(&w.Arena)
 }
 
 // compute evaluates an expression to a column. It rejects the rows for which the
@@ -33,12 +39,12 @@ func (w *workspace) compute(block *record.Block, named expr.Named) (record.Colum
 	if column, err := named.Lazy(&w.Arena, block); column != nil || err != nil {
 		return column, err
 	}
-	values, err := named.Eval(&w.Arena, block)
+	values, err := named.Vector(&w.Arena, block)
 	if err != nil {
 		return nil, err
 	}
-	values = w.rejectBad(block, values, named.Name)
-	return expr.Bind(&record.Computed{Rows: block.Rows, Values: values}, named.TypeIn(block)), nil
+	values = w.rejectBadRows(block, values, named.Name)
+	return expr.Bind(&record.Decoded{Rows: block.Rows, Values: values}, values, named.TypeIn(block)), nil
 }
 
 func expressionsOf(list []expr.Named) (expressions []*expr.Expr) {
@@ -53,6 +59,13 @@ type input struct {
 	expr.Named
 	// convert, unless nil, is applied to the values.
 	convert func(*record.Arena, record.Locale, []record.Value) []record.Value
+	// as is like convert, for a vector.
+	as aggregate.Conversion
+	// source, unless 0, is the number from 1 of an earlier input, whose values are taken
+	// rather than computed again.
+	source int
+	// argument is set for an argument of an aggregate function.
+	argument argumentID
 }
 
 func inputsOf(list []expr.Named) (inputs []input) {
@@ -62,23 +75,44 @@ func inputsOf(list []expr.Named) (inputs []input) {
 	return inputs
 }
 
-// evaluate returns the values of each input. A row for which any input fails is rejected
+// inputColumns returns a column for each input. A row for which any input fails is rejected
 // once and removed from the block.
-func (w *workspace) evaluate(block *record.Block, inputs []input) ([][]record.Value, error) {
+func (w *workspace) inputColumns(block *record.Block, inputs []input) ([]record.Column, error) {
 	columns := w.Columns.Take(len(inputs))
 	for i, in := range inputs {
 		var err error
-		columns[i], err = w.compute(block, in.Named)
-		if err != nil {
+		if in.source > 0 {
+			columns[i] = columns[in.source-1]
+		} else if columns[i], err = w.compute(block, in.Named); err != nil {
 			return nil, err
 		}
-		if in.convert != nil {
-			values := in.convert(&w.Arena, in.Locale(), columns[i].Gather(&w.Arena, block.Rows))
-			values = w.rejectBad(block, values, in.Name)
-			columns[i] = &record.Computed{Rows: block.Rows, Values: values}
+		var values *record.Vector
+		switch {
+		case in.as != nil:
+			values = in.as(in.Locale(), &w.Arena, w.Vector(columns[i], block.Rows))
+		case in.convert != nil:
+			values = w.Boxed(in.convert(&w.Arena, in.Locale(), columns[i].Gather(&w.Arena, block.Rows)))
+		default:
+			continue
 		}
+		values = w.rejectBadRows(block, values, in.Name)
+		columns[i] = &record.Decoded{Rows: block.Rows, Values: values}
 	}
-	return w.gather(columns, block.Rows), nil
+	return columns, nil
+}
+
+// evaluate is inputColumns, with the values boxed.
+func (w *workspace) evaluate(block *record.Block, inputs []input) ([][]record.Value, error) {
+	columns, err := w.inputColumns(block, inputs)
+	return w.gather(columns, block.Rows), err
+}
+
+func (w *workspace) vectors(columns []record.Column, rows []uint32) []*record.Vector {
+	vectors := make([]*record.Vector, len(columns))
+	for i, column := range columns {
+		vectors[i] = w.Vector(column, rows)
+	}
+	return vectors
 }
 
 func (w *workspace) gather(columns []record.Column, rows []uint32) [][]record.Value {
@@ -104,8 +138,9 @@ func newBlock(a *record.Arena, schema *record.Schema, format string, rows int) (
 
 // bindTypes gives types to the columns of a newBlock, once they have their values.
 func bindTypes(block *record.Block, columnTypes []types.Type) {
+	var a record.Arena
 	for i, t := range columnTypes {
-		block.Columns[i] = expr.Bind(block.Columns[i].(*record.Computed), t)
+		block.Columns[i] = expr.Bind(block.Columns[i], a.Boxed(block.Columns[i].(*record.Computed).Values), t)
 	}
 }
 

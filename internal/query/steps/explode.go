@@ -28,9 +28,8 @@ func Explode(source string, locale record.Locale) (Step, error) {
 			if err != nil {
 				return block, err
 			}
-			parents, done, failed := w.Rows.Take(len(elements)), 0, false
+			parents, done := w.Rows.Take(elements.Len), 0
 			for i, length := range lengths {
-				failed = failed || length == 1 && elements[done].Kind() == record.Bad
 				own, row := parents[done:done+int(length)], block.Rows[i]
 				for k := range own {
 					own[k] = row
@@ -39,10 +38,8 @@ func Explode(source string, locale record.Locale) (Step, error) {
 			}
 			element := named.TypeIn(&block).Element()
 			block = block.Repeat(&w.Arena, parents)
-			if failed {
-				elements = w.rejectBad(&block, elements, named.Name)
-			}
-			return setter.Apply(&w.Arena, block, record.Extracted(&record.Computed{Rows: block.Rows, Values: elements}, element)), nil
+			elements = w.rejectBadRows(&block, elements, named.Name)
+			return setter.Apply(&w.Arena, block, record.Extracted(&record.Decoded{Rows: block.Rows, Values: elements}, element)), nil
 		}
 	})
 	step.Repeats = true

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/state"
 )
 
@@ -126,7 +127,9 @@ func sortModel(limit int, keys ...string) model {
 }
 
 const everyFunction = "n = count(), c = count(x), s = sum(x), m = avg(q), f = sum((q + 0.5) / 7), lo = min(x), hi = max(b), " +
-	"head = first(x), tail = last(b), d = count_distinct(b)"
+	"head = first(x), tail = last(b), d = count_distinct(b), " +
+	"big = count_if(q > 3), best = max_by(b, q), worst = min_by(q, x), v = variance(x), fv = variance((q + 0.5) / 7), " +
+	"all = collect(b), p = percentile(q, 0.25)"
 
 func aggregateModel(size, slide int, keys ...string) model {
 	aggregation := Aggregation{GroupBy: strings.Join(keys, ","), Agg: everyFunction}
@@ -154,7 +157,7 @@ func aggregateModel(size, slide int, keys ...string) model {
 		if len(keys) == 0 {
 			order = []string{""}
 		}
-		r.fields, r.rows = append(slices.Clone(keys), "n", "c", "s", "m", "f", "lo", "hi", "head", "tail", "d"), nil
+		r.fields, r.rows = append(slices.Clone(keys), "n", "c", "s", "m", "f", "lo", "hi", "head", "tail", "d", "big", "best", "worst", "v", "fv", "all", "p"), nil
 		for _, key := range order {
 			r.rows = append(r.rows, reduce(groups[key], keys))
 		}
@@ -210,5 +213,57 @@ func reduce(group []row, keys []string) row {
 	}
 	slices.Sort(bs)
 	result["n"], result["c"], result["d"] = strconv.Itoa(len(group)), strconv.Itoa(len(xs)), strconv.Itoa(len(slices.Compact(bs)))
+	maps.Copy(result, reduceFurther(group))
 	return result
+}
+
+func reduceFurther(group []row) row {
+	result := row{"best": "null", "worst": "null", "p": "null"}
+	var xs, floats []*big.Rat
+	var qs []int
+	var bs []string
+	var withX []row
+	large := 0
+	for _, row := range group {
+		q := must(strconv.Atoi(row.text("q")))
+		qs, large, floats = append(qs, q), large+int(bit(q > 3)), append(floats, new(big.Rat).SetFloat64((float64(q)+0.5)/7))
+		if x, ok := number(row.text("x")); ok {
+			xs, withX = append(xs, x), append(withX, row)
+		}
+		if row.text("b") != "" {
+			bs = append(bs, row["b"])
+		}
+	}
+	by := func(field string) func(a, b row) int {
+		return func(a, b row) int { return compareTexts(a.text(field), b.text(field)) }
+	}
+	if len(group) > 0 {
+		slices.Sort(qs)
+		at := len(qs) - 1
+		result["best"] = slices.MaxFunc(group, by("q"))["b"]
+		result["p"] = fmt.Sprint(float64(qs[at/4]*(4-at%4)+qs[min(at/4+1, at)]*(at%4)) / 4)
+	}
+	if len(withX) > 0 {
+		result["worst"] = slices.MinFunc(withX, by("x"))["q"]
+	}
+	result["big"], result["all"] = strconv.Itoa(large), "["+strings.Join(bs, ",")+"]"
+	result["v"], result["fv"] = sampleVariance(xs), sampleVariance(floats)
+	return result
+}
+
+func sampleVariance(numbers []*big.Rat) string {
+	if len(numbers) < 2 {
+		return "null"
+	}
+	var mean, squares big.Rat
+	for _, x := range numbers {
+		mean.Add(&mean, x)
+	}
+	mean.Mul(&mean, big.NewRat(1, int64(len(numbers))))
+	for _, x := range numbers {
+		distance := new(big.Rat).Sub(x, &mean)
+		squares.Add(&squares, distance.Mul(distance, distance))
+	}
+	variance, _ := squares.Mul(&squares, big.NewRat(1, int64(len(numbers)-1))).Float64()
+	return record.NewFloat(variance).String()
 }

@@ -63,6 +63,6 @@ func (w *workspace) convert(block *record.Block, name string, column record.Colu
 	if record.BindingType(column).Equal(to.Type()) {
 		return column
 	}
-	values := w.rejectBad(block, to.Convert(&w.Arena, name, column.Gather(&w.Arena, block.Rows)), name)
-	return record.Typed{Column: &record.Computed{Rows: block.Rows, Values: values}, Type: to.Type()}
+	values := w.rejectBadRows(block, to.Convert(&w.Arena, name, w.Vector(column, block.Rows)), name)
+	return record.Typed{Column: &record.Decoded{Rows: block.Rows, Values: values}, Type: to.Type()}
 }

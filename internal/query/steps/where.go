@@ -16,12 +16,12 @@ func Where(source string, locale record.Locale) (Step, error) {
 		if err != nil {
 			return block, err
 		}
-		holds = w.rejectBad(&block, holds, source)
-		rows, kept := w.Rows.Take(len(holds)), 0
+		keep := w.rejectBadRows(&block, holds, source).Bools
+		rows, kept := w.Rows.Take(len(keep)), 0
 		for i, row := range block.Rows {
 			// There is no branch here, because the processor could not predict it.
 			rows[kept] = row
-			kept += int(holds[i].Digits())
+			kept += record.Bit(keep[i])
 		}
 		block.Rows = rows[:kept]
 		return block, nil

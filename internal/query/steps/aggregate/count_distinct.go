@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
@@ -26,6 +27,16 @@ type distinctCounts struct {
 // A set is one group's members: the newest, their number, and how many are saved.
 type set struct{ newest, count, saved uint32 }
 
+// unsaved returns how many of the newest members must be saved, and counts those as saved.
+func (s *set) unsaved(whole bool) uint32 {
+	n := s.count
+	if !whole {
+		n -= s.saved
+	}
+	s.saved = s.count
+	return n
+}
+
 func (d *distinctCounts) Grow(n int) { d.sets = keys.GrowLen(d.sets, n) }
 func (d *distinctCounts) Size() int  { return d.members.Size() + cap(d.sets)*12 + cap(d.previous)*4 }
 
@@ -42,15 +53,20 @@ func (d *distinctCounts) offer(group uint32, v record.Value) {
 }
 
 func (d *distinctCounts) flush() {
-	ids, inserted := d.members.Add(&d.arena, d.values)
+	d.insert(&d.arena, d.groups, d.arena.Boxed(d.values))
+	d.values, d.groups = d.values[:0], d.groups[:0]
+	d.arena.Reset()
+}
+
+// insert adds values that have their groups as prefixes.
+func (d *distinctCounts) insert(a *record.Arena, groups []uint32, prefixed *record.Vector) {
+	ids, inserted := d.members.AddVector(a, prefixed)
 	d.previous = keys.GrowLen(d.previous, d.members.Len())
 	for _, i := range inserted {
-		s := &d.sets[d.groups[i]]
+		s := &d.sets[groups[i]]
 		d.previous[ids[i]], s.newest = s.newest, ids[i]
 		s.count++
 	}
-	d.values, d.groups = d.values[:0], d.groups[:0]
-	d.arena.Reset()
 }
 
 // newest visits the n members that were last added to a group.
@@ -61,13 +77,18 @@ func (d *distinctCounts) newest(group, n uint32, visit func(record.Value)) {
 	}
 }
 
-func (d *distinctCounts) Add(groups []uint32, values []record.Value, _ Position) {
-	for i, group := range groups {
-		if !values[i].IsEmpty() {
-			d.offer(group, values[i])
-		}
+func (d *distinctCounts) Add(a *record.Arena, groups []uint32, arguments []*record.Vector, _ Position) {
+	groups, values := withoutEmpty(a, groups, arguments[0])
+	d.insert(a, groups, keys.WithPrefixes(a, groups, values))
+}
+
+// withoutEmpty returns the rows that are not null or empty cells, and their groups.
+func withoutEmpty(a *record.Arena, groups []uint32, v *record.Vector) ([]uint32, *record.Vector) {
+	if !v.AnyMisfit(record.Value.IsEmpty) && (v.Kind != record.Cell || !slices.Contains(v.Texts, "")) {
+		return groups, v
 	}
-	d.flush()
+	filled := slices.DeleteFunc(a.Sequence(v.Len), func(i uint32) bool { return v.At(int(i)).IsEmpty() })
+	return record.Pick(&a.Rows, groups, filled), v.Pick(a, filled)
 }
 
 func (d *distinctCounts) Merge(groups []uint32, other States, otherIDs []uint32) {
@@ -79,13 +100,9 @@ func (d *distinctCounts) Merge(groups []uint32, other States, otherIDs []uint32)
 }
 
 func (d *distinctCounts) Append(dst []byte, group uint32, whole bool) []byte {
-	s := &d.sets[group]
-	if whole {
-		s.saved = 0
-	}
-	dst = binary.AppendUvarint(dst, uint64(s.count-s.saved))
-	d.newest(group, s.count-s.saved, func(v record.Value) { dst = varint.AppendSized(dst, v.Text()) })
-	s.saved = s.count
+	n := d.sets[group].unsaved(whole)
+	dst = binary.AppendUvarint(dst, uint64(n))
+	d.newest(group, n, func(v record.Value) { dst = varint.AppendSized(dst, v.Text()) })
 	return dst
 }
 

@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"cmp"
+
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/keys"
@@ -22,11 +24,13 @@ func (e *firstOrLast) Size() int {
 	return e.valueStore.Size() + cap(e.positions)*unchecked.SizeOf[Position]()
 }
 
-func (e *firstOrLast) Add(groups []uint32, values []record.Value, at Position) {
+func (e *firstOrLast) Add(_ *record.Arena, groups []uint32, arguments []*record.Vector, at Position) {
 	for i, group := range groups {
-		if !values[i].IsEmpty() && (e.better > 0 || !e.has(group)) {
-			e.set(group, values[i])
-			e.positions[group] = at
+		if e.better > 0 || !e.has(group) {
+			if value := arguments[0].At(i); !value.IsEmpty() {
+				e.set(group, value)
+				e.positions[group] = at
+			}
 		}
 		at.Row++
 	}
@@ -35,7 +39,7 @@ func (e *firstOrLast) Add(groups []uint32, values []record.Value, at Position) {
 func (e *firstOrLast) Merge(groups []uint32, other States, otherIDs []uint32) {
 	from := other.(*firstOrLast)
 	for i, group := range groups {
-		if at := from.positions[otherIDs[i]]; from.has(otherIDs[i]) && (!e.has(group) || at.Compare(e.positions[group]) == e.better) {
+		if at := from.positions[otherIDs[i]]; from.has(otherIDs[i]) && (!e.has(group) || cmp.Or(at.Compare(e.positions[group]), 1) == e.better) {
 			e.set(group, from.Result(otherIDs[i]))
 			e.positions[group] = at
 		}

@@ -32,11 +32,12 @@ func (p Position) Compare(other Position) int {
 type States interface {
 	// Grow adds empty groups until there are at least n.
 	Grow(n int)
-	// Add adds values[i] to groups[i]. at is the position of the first value, and must come
-	// after those of earlier calls. values is nil if the function has no argument.
-	Add(groups []uint32, values []record.Value, at Position)
+	// Add adds row i of the arguments to groups[i]. at is the position of the first row, and
+	// must come after those of earlier calls.
+	Add(a *record.Arena, groups []uint32, arguments []*record.Vector, at Position)
 	// Merge adds the state of group otherIDs[i] in other to groups[i]. other must belong to
-	// the same function.
+	// the same function. Where positions are equal, as those from a checkpoint are, the rows
+	// of other count as later.
 	Merge(groups []uint32, other States, otherIDs []uint32)
 	// Result returns a group's result, which is valid until the states change.
 	Result(group uint32) record.Value
@@ -52,38 +53,94 @@ type States interface {
 // A Function is an aggregate function.
 type Function struct {
 	// New returns states for no groups.
-	New func() States
-	// Type returns the type of the result, given that of the argument.
+	New func(fraction float64) States
+	// Params are its arguments. If TakesFraction is set, a constant from 0 to 1 follows them.
+	Params        []*Param
+	TakesFraction bool
+	// Usage shows a call.
+	Usage string
+	// Type returns the type of the result, given that of the first argument.
 	Type func(argument types.Type) types.Type
 	// Ordered says that the result depends on the order of the records.
 	Ordered bool
-	// Convert, unless nil, converts arguments to the type that Add needs. A value that cannot
-	// be converted becomes Bad.
-	Convert func(a *record.Arena, locale record.Locale, values []record.Value) []record.Value
 }
+
+// A Conversion converts values to the type that a step needs. One that cannot be converted
+// becomes Bad.
+type Conversion func(record.Locale, *record.Arena, *record.Vector) *record.Vector
+
+// A Param says how an argument is converted.
+type Param struct {
+	// After, unless nil, is the conversion that comes first. Params share its work.
+	After   *Param
+	Convert Conversion // or nil
+}
+
+var (
+	anyValue  = &Param{}
+	operand   = &Param{Convert: record.Locale.Operands}
+	number    = &Param{After: operand, Convert: record.Locale.NumberVector}
+	sortValue = &Param{After: operand, Convert: record.Locale.SortVector}
+	condition = &Param{Convert: record.Locale.BoolVector}
+)
 
 // Functions has the functions by name. Only count can do without an argument.
 var Functions = map[string]Function{
-	"count":          {New: func() States { return new(counts) }, Type: countType},
-	"count_distinct": {New: func() States { return new(distinctCounts) }, Type: countType},
-	"sum":            {New: func() States { return new(sums) }, Type: sumType, Convert: toNumbers},
-	"avg":            {New: func() States { return &sums{average: true} }, Type: meanType, Convert: toNumbers},
-	"min":            {New: func() States { return &extremes{better: -1} }, Type: sameType, Convert: SortValues},
-	"max":            {New: func() States { return &extremes{better: 1} }, Type: sameType, Convert: SortValues},
-	"first":          {New: func() States { return &firstOrLast{better: -1} }, Type: sameType, Ordered: true},
-	"last":           {New: func() States { return &firstOrLast{better: 1} }, Type: sameType, Ordered: true},
+	"count":          {New: copyOf(counts{}), Params: []*Param{anyValue}, Usage: "count() or count(price)", Type: countType},
+	"count_if":       {New: copyOf(counts{onlyTrue: true}), Params: []*Param{condition}, Usage: "count_if(price > 100)", Type: countType},
+	"count_distinct": {New: copyOf(distinctCounts{}), Params: []*Param{anyValue}, Usage: "count_distinct(user)", Type: countType},
+	"sum":            {New: copyOf(sums{}), Params: []*Param{number}, Usage: "sum(price)", Type: sumType},
+	"avg":            {New: copyOf(sums{average: true}), Params: []*Param{number}, Usage: "avg(price)", Type: floatType},
+	"variance":       {New: copyOf(variances{}), Params: []*Param{number}, Usage: "variance(price)", Type: floatType},
+	"stddev":         {New: copyOf(variances{root: true}), Params: []*Param{number}, Usage: "stddev(price)", Type: floatType},
+	"min":            {New: copyOf(extremes{better: -1}), Params: []*Param{sortValue}, Usage: "min(price)", Type: sameType},
+	"max":            {New: copyOf(extremes{better: 1}), Params: []*Param{sortValue}, Usage: "max(price)", Type: sameType},
+	"min_by":         {New: copyOf(extremesBy{better: -1}), Params: []*Param{anyValue, sortValue}, Usage: "min_by(shop, price)", Type: sameType, Ordered: true},
+	"max_by":         {New: copyOf(extremesBy{better: 1}), Params: []*Param{anyValue, sortValue}, Usage: "max_by(shop, price)", Type: sameType, Ordered: true},
+	"first":          {New: copyOf(firstOrLast{better: -1}), Params: []*Param{anyValue}, Usage: "first(price)", Type: sameType, Ordered: true},
+	"last":           {New: copyOf(firstOrLast{better: 1}), Params: []*Param{anyValue}, Usage: "last(price)", Type: sameType, Ordered: true},
+	"collect":        {New: copyOf(collections{}), Params: []*Param{anyValue}, Usage: "collect(price)", Type: expr.ListType, Ordered: true},
+	"percentile": {
+		New: func(fraction float64) States { return &percentiles{fraction: fraction} }, Params: []*Param{number},
+		TakesFraction: true, Usage: "percentile(price, 0.95)", Type: floatType,
+	},
+	"approx_percentile": {
+		New: func(fraction float64) States { return &percentileSketches{fraction: fraction} }, Params: []*Param{number},
+		TakesFraction: true, Usage: "approx_percentile(price, 0.95)", Type: floatType,
+	},
+	"approx_count_distinct": {New: copyOf(distinctSketches{}), Params: []*Param{anyValue}, Usage: "approx_count_distinct(user)", Type: countType},
+}
+
+// copyOf returns a Function.New that starts from some empty states.
+func copyOf[T any, P interface {
+	*T
+	States
+}](empty T) func(float64) States {
+	return func(float64) States { return P(new(empty)) }
 }
 
 func countType(types.Type) types.Type  { return types.Of(types.Int64) }
 func sumType(t types.Type) types.Type  { return expr.SumType(t, t) }
-func meanType(types.Type) types.Type   { return types.Of(types.Double) }
+func floatType(types.Type) types.Type  { return types.Of(types.Double) }
 func sameType(t types.Type) types.Type { return t }
 
 // Names returns the names of the functions.
 func Names() []string { return slices.Sorted(maps.Keys(Functions)) }
 
-func toNumbers(a *record.Arena, locale record.Locale, values []record.Value) []record.Value {
-	return locale.Numbers(a, values)
+// splitMisfits calls a function with each misfit of v that is not null. It returns the other
+// rows, and their groups.
+func splitMisfits(a *record.Arena, groups []uint32, v *record.Vector, misfit func(group uint32, value record.Value)) ([]uint32, *record.Vector) {
+	misfits := v.Misfits(a)
+	for _, i := range misfits {
+		if value := v.At(int(i)); !value.IsNull() {
+			misfit(groups[i], value)
+		}
+	}
+	if len(misfits) == 0 {
+		return groups, v
+	}
+	typed := a.Where(v.Misfit, false)
+	return record.Pick(&a.Rows, groups, typed), v.Pick(a, typed)
 }
 
 // SortValues applies record.Locale.SortValue to each value.

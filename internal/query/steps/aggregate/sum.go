@@ -16,7 +16,7 @@ import (
 type sums struct {
 	average bool
 	totals  []total
-	// floats is by group id, but only reaches the last group that has a float term.
+	// floats is by group id, but need only reach the last group that has a float term.
 	floats []expansion
 	// excess holds, by group id, the part of a sum that fits neither total.digits nor an
 	// expansion.
@@ -46,31 +46,55 @@ func (s *sums) Size() int {
 	return cap(s.totals)*unchecked.SizeOf[total]() + cap(s.floats)*unchecked.SizeOf[expansion]() + len(s.excess)*excessSize
 }
 
-func (s *sums) Add(groups []uint32, values []record.Value, _ Position) {
+func (s *sums) Add(a *record.Arena, groups []uint32, arguments []*record.Vector, _ Position) {
+	groups, v := splitMisfits(a, groups, arguments[0], s.addValue)
+	if v.Kind == record.Float {
+		s.addFloats(groups, v.Floats)
+		return
+	}
+	totals, digits, scales := s.totals, v.Ints[:len(groups)], v.Scales[:len(groups)]
 	for i, group := range groups {
-		t, v := &s.totals[group], values[i]
-		switch {
-		case v.Kind() == record.Decimal:
-			if !t.add(v.Digits(), v.Scale()) {
-				s.addDecimal(group, v.Digits(), v.Scale())
-			}
-		case v.Kind() == record.Float:
-			s.addFloat(group, v.Float())
-		case v.Kind() == record.Big:
-			s.addExcess(group, v.Rat(), v.Scale())
-		default:
-			continue
-		}
+		t := &totals[group]
 		t.count++
+		if !t.add(digits[i], int(scales[i])) {
+			s.addDecimal(group, digits[i], int(scales[i]))
+		}
+	}
+}
+
+func (s *sums) addValue(group uint32, v record.Value) {
+	s.totals[group].count++
+	switch v.Kind() {
+	case record.Decimal:
+		s.addDecimal(group, v.Digits(), v.Scale())
+	case record.Float:
+		s.addFloat(group, v.Float())
+	default:
+		s.addExcess(group, v.Rat(), v.Scale())
+	}
+}
+
+// addFloats is addFloat for many terms. Two floats nearly always hold the sum, so it adds to
+// those without the branches that the processor could not predict.
+func (s *sums) addFloats(groups []uint32, terms []float64) {
+	s.floats = keys.GrowLen(s.floats, len(s.totals))
+	totals, floats := s.totals, s.floats
+	for i, x := range terms {
+		t, e := &totals[groups[i]], &floats[groups[i]]
+		t.count, t.hasFloat = t.count+1, true
+		high, rest := twoSum(e[0], x)
+		low, rest := twoSum(e[1], rest)
+		if rest == 0 && math.Abs(high) < safeFloat {
+			e[0], e[1] = high, low
+		} else {
+			s.addFloat(groups[i], x)
+		}
 	}
 }
 
 // add is the fast path. It reports false, and adds nothing, if the scale differs or the
 // sum would overflow.
 func (t *total) add(digits int64, scale int) bool {
-	if t.digits == 0 && scale > int(t.scale) {
-		t.scale = uint8(scale)
-	}
 	sum := t.digits + digits
 	if int(t.scale) != scale || (sum^t.digits)&(sum^digits) < 0 {
 		return false
@@ -91,13 +115,20 @@ func (s *sums) addDecimal(group uint32, digits int64, scale int) {
 	t.digits, t.scale = digits, uint8(scale)
 }
 
+// safeFloat is a size of which no realistic number of terms can overflow.
+const safeFloat = 1e280
+
+// twoSum returns a + b, and its rounding error.
+func twoSum(a, b float64) (sum, rest float64) {
+	sum = a + b
+	taken := sum - a
+	return sum, (a - (sum - taken)) + (b - taken)
+}
+
 // add adds x, and returns the part of it that the expansion could not hold.
 func (e *expansion) add(x float64) float64 {
-	const safe = 1e280 // no realistic number of smaller terms can overflow
-	for k := 0; k < len(e) && x != 0 && math.Abs(x) < safe; k++ {
-		sum := e[k] + x
-		taken := sum - e[k]
-		e[k], x = sum, (e[k]-(sum-taken))+(x-taken)
+	for k := 0; k < len(e) && x != 0 && math.Abs(x) < safeFloat; k++ {
+		e[k], x = twoSum(e[k], x)
 	}
 	return x
 }
@@ -166,18 +197,27 @@ func (s *sums) sum(group uint32) record.Value {
 			return record.NewFloat(e[0] + e[1])
 		}
 	}
-	sum, scale := t.decimal().Rat(), int(t.scale)
-	if e := s.excess[group]; t.hasExcess {
-		sum, scale = sum.Add(sum, &e.value), max(scale, e.scale)
-	}
+	sum, scale := s.exact(group)
 	if !t.hasFloat {
 		return record.NewExact(sum, scale)
 	}
-	for _, part := range s.floats[group] {
-		sum.Add(sum, new(big.Rat).SetFloat64(part))
-	}
 	nearest, _ := sum.Float64()
 	return record.NewFloat(nearest)
+}
+
+// exact returns a group's sum, and the most decimal places of its terms that are not floats.
+func (s *sums) exact(group uint32) (sum *big.Rat, scale int) {
+	t := &s.totals[group]
+	sum, scale = t.decimal().Rat(), int(t.scale)
+	if e := s.excess[group]; t.hasExcess {
+		sum, scale = sum.Add(sum, &e.value), max(scale, e.scale)
+	}
+	if t.hasFloat {
+		for _, part := range s.floats[group] {
+			sum.Add(sum, new(big.Rat).SetFloat64(part))
+		}
+	}
+	return sum, scale
 }
 
 // A stored total ends with a byte of these flags, followed by the parts that they name.

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/internal/query/record"
@@ -93,13 +94,13 @@ func namesCode(name string) bool {
 func Inferred(column record.Column, inferred types.Type, locale record.Locale) record.Column {
 	switch inferred.Kind {
 	case types.Int64, types.Double, types.Number, types.Decimal:
-		column = readColumn{column, readNumber, locale}
+		column = numberColumn{readColumn{column, readNumber, locale}}
 	case types.Bool:
 		column = readColumn{column, readBool, locale}
 	case types.Date:
 		column = readColumn{column, readDate, locale}
 	case types.Micros, types.Nanos:
-		column = readColumn{column, readTime, locale}
+		column = timeColumn{readColumn{column, readTime, locale}}
 	default:
 		return column
 	}
@@ -116,15 +117,55 @@ type readColumn struct {
 func (c readColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
 	values := a.Values.Take(len(rows))
 	for i, v := range c.cells.Gather(a, rows) {
-		values[i] = v
-		if v.Kind() != record.Cell {
-			continue
-		}
-		if read, ok := c.read(c.locale, v); ok {
-			values[i] = read
-		} else if record.IsNullWord(v.Text()) {
-			values[i] = record.Value{}
-		}
+		values[i] = c.value(v)
 	}
 	return values
+}
+
+func (c readColumn) value(v record.Value) record.Value {
+	if v.Kind() != record.Cell {
+		return v
+	}
+	if read, ok := c.read(c.locale, v); ok {
+		return read
+	}
+	if record.IsNullWord(v.Text()) {
+		return record.Value{}
+	}
+	return v
+}
+
+// vector reads the cells with a fast conversion, and with c.read where that has left a misfit or
+// has not kept a cell's spelling.
+func (c readColumn) vector(a *record.Arena, rows []uint32, convert func(*record.Arena, *record.Vector) *record.Vector) *record.Vector {
+	cells := a.Vector(c.cells, rows)
+	if cells.Kind != record.Cell {
+		return cells.Map(a, c.value)
+	}
+	read := convert(a, cells)
+	if read.Kind == record.Cell {
+		return cells.Map(a, c.value)
+	}
+	if slices.Contains(read.Texts, "") {
+		read = read.Clone(a)
+		for i, text := range read.Texts {
+			if text == "" {
+				read.Put(i, c.value(cells.At(i)))
+			}
+		}
+	}
+	return read
+}
+
+type (
+	numberColumn struct{ readColumn }
+	timeColumn   struct{ readColumn }
+)
+
+func (c numberColumn) Vector(a *record.Arena, rows []uint32) *record.Vector {
+	return c.vector(a, rows, c.locale.Operands)
+}
+
+func (c timeColumn) Vector(a *record.Arena, rows []uint32) *record.Vector {
+	return c.vector(a, rows, c.locale.TimeVector)
 }

@@ -69,7 +69,7 @@ func TestValuesAreConvertedOrBad(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		v := NewConverter(declared, record.Locale{}).Convert(new(record.Arena), "f", []record.Value{valueOf(c[1])})[0]
+		v := NewConverter(declared, record.Locale{}).Convert(new(record.Arena), "f", new(record.Arena).Repeat(valueOf(c[1]), 1)).At(0)
 		got := string(v.AppendJSON(nil))
 		if v.Kind() == record.Bad {
 			got = v.Text()

@@ -49,28 +49,15 @@ const maxDepth = 100_000
 
 // Convert returns the values as the declared type. One that breaks it becomes Bad, with a
 // cause that names the type. name is that of the field.
-func (c *Converter) Convert(a *record.Arena, name string, values []record.Value) []record.Value {
-	switch c.declared.Kind {
-	case types.Number, types.Int64:
-		numbers, whole := c.locale.Numbers(a, values), c.declared.Kind == types.Int64
-		for i := range numbers {
-			if n := &numbers[i]; n.Kind() == record.Bad || whole && !n.IsNull() && (n.Kind() != record.Decimal || n.Scale() != 0) {
-				numbers[i] = c.one(a, name, values[i])
-			}
-		}
-		return numbers
-	case types.JSON, types.List, types.Map, types.Struct:
-		converted := a.Values.Take(len(values))
-		for i, v := range values {
-			converted[i] = c.one(a, name, v)
-		}
-		return converted
+func (c *Converter) Convert(a *record.Arena, name string, values *record.Vector) *record.Vector {
+	converted := c.convertPlain(a, values)
+	if converted == nil {
+		return values.Map(a, func(v record.Value) record.Value { return c.one(a, name, v) })
 	}
-	converted := a.Values.Take(len(values))
-	for i, v := range values {
-		converted[i] = c.scalar(c.locale, v)
-		if converted[i].Kind() == record.Bad {
-			converted[i] = c.one(a, name, v)
+	if misfits := converted.Misfits(a); len(misfits) > 0 {
+		converted = converted.Clone(a)
+		for _, i := range misfits {
+			converted.Put(int(i), c.one(a, name, values.At(int(i))))
 		}
 	}
 	return converted

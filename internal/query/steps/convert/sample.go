@@ -165,7 +165,8 @@ func (s *Sample) declarable(inferred types.Type, values []record.Value) types.Ty
 		inferred = parquet.Inference{}.Extend("", types.Type{}, values) // later values may have more places
 	}
 	isBad := func(v record.Value) bool { return v.Kind() == record.Bad }
-	if slices.ContainsFunc(NewConverter(inferred, s.Locale).Convert(new(record.Arena), "", values), isBad) {
+	a := new(record.Arena)
+	if NewConverter(inferred, s.Locale).Convert(a, "", a.Unbox(values)).AnyMisfit(isBad) {
 		return types.Of(types.JSON)
 	}
 	return inferred

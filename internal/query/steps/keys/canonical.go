@@ -2,8 +2,10 @@ package keys
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 
+	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
@@ -27,6 +29,35 @@ func Canonical(a *record.Arena, v record.Value) string {
 		return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
 	}
 	return text
+}
+
+// CanonicalTexts returns Canonical of each row. The caller must not change the result.
+func CanonicalTexts(a *record.Arena, v *record.Vector) []string {
+	whole := v.Kind == record.Decimal && v.Len > 0 && v.Scales[0] == 0 && simd.AllEqual(v.Scales)
+	if v.Misfit == nil && (v.IsText() || whole && v.Texts != nil && !slices.Contains(v.Texts, "")) {
+		return v.Texts
+	}
+	texts := a.Texts.Take(v.Len)
+	switch {
+	case v.IsText():
+		copy(texts, v.Texts)
+	case whole:
+		for i, number := range v.Ints {
+			texts[i] = a.Keep(record.AppendDecimal(a.Buffer(), number, 0))
+		}
+	default:
+		for i, value := range v.Values(a) {
+			texts[i] = value.Text()
+			if !value.IsText() {
+				texts[i] = Canonical(a, value)
+			}
+		}
+		return texts
+	}
+	for _, i := range v.Misfits(a) {
+		texts[i] = Canonical(a, v.At(int(i)))
+	}
+	return texts
 }
 
 // A Type is a value's kind and traits: what is lost when it becomes a key.
@@ -55,38 +86,53 @@ func (t Type) Value(a *record.Arena, text string) record.Value {
 	return a.FromJSON(text)
 }
 
-// Join combines the values of several columns into one key for each of n rows.
+// Join is JoinVectors for boxed values.
 func Join(a *record.Arena, columns [][]record.Value, n int) []record.Value {
+	vectors := make([]*record.Vector, len(columns))
+	for c, column := range columns {
+		vectors[c] = a.Boxed(column)
+	}
+	return JoinVectors(a, vectors, n).Values(a)
+}
+
+// JoinVectors combines the values of several columns into one key for each of n rows.
+func JoinVectors(a *record.Arena, columns []*record.Vector, n int) *record.Vector {
 	if len(columns) == 1 {
 		return columns[0]
 	}
-	joined := a.Values.Take(n)
-	var room [16]string
-	for i := range joined {
-		parts := room[:0]
-		for _, column := range columns {
-			parts = append(parts, Canonical(a, column[i]))
-		}
-		key := a.Buffer()
-		for c, part := range parts {
-			key = varint.AppendSized(key, part)
-			if part == "" {
-				key = append(key, presence(columns[c][i]))
+	parts := make([][]string, len(columns))
+	for c, column := range columns {
+		parts[c] = CanonicalTexts(a, column)
+	}
+	return buildKeys(a, n, func(key []byte, i int) []byte {
+		for c, texts := range parts {
+			key = unchecked.Append(binary.AppendUvarint(key, uint64(len(texts[i]))), texts[i])
+			if texts[i] == "" {
+				key = append(key, presence(columns[c].At(i)))
 			}
 		}
-		joined[i] = record.NewText(a.Keep(key), 0)
+		return key
+	})
+}
+
+// buildKeys returns the n keys that a function appends.
+func buildKeys(a *record.Arena, n int, appendKey func(dst []byte, i int) []byte) *record.Vector {
+	ends, buffer := a.Rows.Take(n), a.Buffer()
+	for i := range ends {
+		buffer = appendKey(buffer, i)
+		ends[i] = uint32(len(buffer))
 	}
-	return joined
+	keys, joined, start := a.NewVector(record.Text, n), a.Keep(buffer), uint32(0)
+	clear(keys.Traits)
+	for i, end := range ends {
+		keys.Texts[i], start = joined[start:end], end
+	}
+	return keys
 }
 
 // presence returns the byte that distinguishes null (0) from empty text (1) in a combined
 // key.
-func presence(v record.Value) byte {
-	if v.IsEmpty() {
-		return 0
-	}
-	return 1
-}
+func presence(v record.Value) byte { return byte(record.Bit(!v.IsEmpty())) }
 
 // Split is the inverse of Join. It appends the canonical text of each of the key's
 // columns.
@@ -112,12 +158,23 @@ func WithPrefix(a *record.Arena, number int64, key record.Value) record.Value {
 	if !key.IsText() {
 		text = Canonical(a, key)
 	}
-	joined := binary.AppendVarint(a.Buffer(), number)
+	return record.NewText(a.Keep(appendPrefixed(a.Buffer(), number, text, key.IsEmpty())), 0)
+}
+
+// WithPrefixes is WithPrefix for each row.
+func WithPrefixes[N int64 | uint32](a *record.Arena, numbers []N, keys *record.Vector) *record.Vector {
+	texts := CanonicalTexts(a, keys)
+	return buildKeys(a, len(texts), func(dst []byte, i int) []byte {
+		return appendPrefixed(dst, int64(numbers[i]), texts[i], texts[i] == "" && keys.At(i).IsEmpty())
+	})
+}
+
+func appendPrefixed(dst []byte, number int64, text string, null bool) []byte {
+	dst = binary.AppendVarint(dst, number)
 	if text == "" || text[0] <= 1 { // only these could be mistaken for a null
-		joined = append(joined, presence(key))
+		dst = append(dst, byte(record.Bit(!null)))
 	}
-	joined = unchecked.Append(joined, text)
-	return record.NewText(a.Keep(joined), 0)
+	return unchecked.Append(dst, text)
 }
 
 // CutPrefix is the inverse of WithPrefix. The key is text or null.

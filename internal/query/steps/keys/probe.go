@@ -81,13 +81,14 @@ var masks = func() (masks [inline + 1][2]uint64) {
 	return masks
 }()
 
-// load makes a probe of each value. It reads a short key as 16 bytes and masks off the
-// excess, because the processor could not predict branches on the key's length.
-func (g *probeBatch) load(a *record.Arena, values []record.Value) {
-	for i := range values {
-		text, p := values[i].Text(), &g.probes[uint8(i)]
-		if !values[i].IsText() || uint(len(text)-1) >= inline || !unchecked.CanPeek16(text) {
-			*p = newProbe(a, values[i])
+// load makes a probe of each text. It reads a short key as 16 bytes and masks off the
+// excess, because the processor could not predict branches on the key's length. The texts are
+// those of v from a given row on.
+func (g *probeBatch) load(texts []string, v *record.Vector, from int) {
+	for i, text := range texts {
+		p := &g.probes[uint8(i)]
+		if uint(len(text)-1) >= inline || !unchecked.CanPeek16(text) {
+			*p = newProbe(text, text == "" && v.At(from+i).IsEmpty())
 			continue
 		}
 		words := entry(unchecked.Peek16(text))
@@ -98,10 +99,10 @@ func (g *probeBatch) load(a *record.Arena, values []record.Value) {
 	}
 }
 
-func newProbe(a *record.Arena, v record.Value) probe {
+func newProbe(text string, null bool) probe {
 	var e entry
-	switch text := Canonical(a, v); {
-	case v.IsEmpty():
+	switch {
+	case null:
 		e[inline] = nullMark
 	case len(text) > inline:
 		// No entry has this offset, so the fast path fails and search compares the full key.

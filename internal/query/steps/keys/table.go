@@ -14,6 +14,9 @@ import (
 // Missing is the id that Find returns for a key that is not in the table.
 const Missing = ^uint32(0)
 
+// sparseSlots is the size up to which an index stays in a core's cache.
+const sparseSlots = 32 << 10
+
 // A Table numbers keys from 0, in the order in which they are added. Two values are the
 // same key if they have the same Canonical text. The zero Table is empty.
 type Table struct {
@@ -48,19 +51,25 @@ func (t *Table) longKey(high uint64) string {
 	return unchecked.String(t.long[at+4:][:binary.LittleEndian.Uint32(t.long[at:])])
 }
 
-// Add adds the keys that are new. It returns the id of each value, and the indexes of the
-// values that it inserted.
+// Add is AddVector for boxed values.
 func (t *Table) Add(a *record.Arena, values []record.Value) (ids, inserted []uint32) {
-	ids, inserted = a.Rows.Take(len(values)), a.Rows.Take(len(values))[:0]
+	return t.AddVector(a, a.Boxed(values))
+}
+
+// AddVector adds the keys that are new. It returns the id of each value, and the indexes of
+// the values that it inserted.
+func (t *Table) AddVector(a *record.Arena, v *record.Vector) (ids, inserted []uint32) {
+	texts := CanonicalTexts(a, v)
+	ids, inserted = a.Rows.Take(len(texts)), a.Rows.Take(len(texts))[:0]
 	var g probeBatch
-	for from := 0; from < len(values); from += batchSize {
-		some := values[from:min(from+batchSize, len(values))]
+	for from := 0; from < len(texts); from += batchSize {
+		some := texts[from:min(from+batchSize, len(texts))]
 		t.Reserve(len(t.entries) + len(some))
-		g.load(a, some)
+		g.load(some, v, from)
 		for _, i := range t.tryFirstSlots(&g, ids[from:][:len(some)]) {
-			id, slot := t.search(a, &g.probes[i], &some[i])
+			id, slot := t.search(&g.probes[i], some[i])
 			if id == Missing {
-				id, inserted = t.insert(a, &g.probes[i], &some[i], slot), append(inserted, uint32(from+int(i)))
+				id, inserted = t.insert(&g.probes[i], some[i], slot), append(inserted, uint32(from+int(i)))
 			}
 			ids[from+int(i)] = id
 		}
@@ -72,29 +81,34 @@ func (t *Table) Add(a *record.Arena, values []record.Value) (ids, inserted []uin
 // AddOne is Add for a single value.
 func (t *Table) AddOne(a *record.Arena, v record.Value) uint32 {
 	t.Reserve(len(t.entries) + 1)
-	p := newProbe(a, v)
-	id, slot := t.search(a, &p, &v)
+	text := Canonical(a, v)
+	p := newProbe(text, v.IsEmpty())
+	id, slot := t.search(&p, text)
 	if id == Missing {
-		return t.insert(a, &p, &v, slot)
+		return t.insert(&p, text, slot)
 	}
 	return id
 }
 
-// Find returns the id of each value, or Missing. It may be called concurrently.
+// Find is FindVector for boxed values.
 func (t *Table) Find(a *record.Arena, values []record.Value) []uint32 {
-	ids := a.Rows.Take(len(values))
+	return t.FindVector(a, a.Boxed(values))
+}
+
+// FindVector returns the id of each value, or Missing. It may be called concurrently.
+func (t *Table) FindVector(a *record.Arena, v *record.Vector) []uint32 {
+	ids := a.Rows.Take(v.Len)
 	if len(t.entries) == 0 {
-		for i := range ids {
-			ids[i] = Missing
-		}
+		record.Fill(ids, Missing)
 		return ids
 	}
+	texts := CanonicalTexts(a, v)
 	var g probeBatch
-	for from := 0; from < len(values); from += batchSize {
-		some := values[from:min(from+batchSize, len(values))]
-		g.load(a, some)
+	for from := 0; from < len(texts); from += batchSize {
+		some := texts[from:min(from+batchSize, len(texts))]
+		g.load(some, v, from)
 		for _, i := range t.tryFirstSlots(&g, ids[from:][:len(some)]) {
-			ids[from+int(i)], _ = t.search(a, &g.probes[i], &some[i])
+			ids[from+int(i)], _ = t.search(&g.probes[i], some[i])
 		}
 	}
 	return ids
@@ -126,7 +140,7 @@ func (t *Table) tryFirstSlots(g *probeBatch, ids []uint32) (failed []uint8) {
 func tag(hash uint64, mask uint32) uint32 { return uint32(hash>>32) &^ mask }
 
 // search returns a key's id, or Missing and the slot where it belongs.
-func (t *Table) search(a *record.Arena, p *probe, v *record.Value) (id, slot uint32) {
+func (t *Table) search(p *probe, text string) (id, slot uint32) {
 	mask := uint32(len(t.slots) - 1)
 	slot = uint32(p.hash) & mask
 	for ; t.slots[slot] != 0; slot = (slot + 1) & mask {
@@ -135,17 +149,16 @@ func (t *Table) search(a *record.Arena, p *probe, v *record.Value) (id, slot uin
 			continue
 		}
 		low, high := t.entries[id].words()
-		if low == p.low && (high == p.high || high&p.high>>56 == longMark && t.longKey(high) == Canonical(a, *v)) {
+		if low == p.low && (high == p.high || high&p.high>>56 == longMark && t.longKey(high) == text) {
 			return id, slot
 		}
 	}
 	return Missing, slot
 }
 
-func (t *Table) insert(a *record.Arena, p *probe, v *record.Value, slot uint32) uint32 {
+func (t *Table) insert(p *probe, text string, slot uint32) uint32 {
 	id, high := uint32(len(t.entries)), p.high
 	if high>>56 == longMark {
-		text := Canonical(a, *v)
 		high = longMark<<56 | uint64(len(t.long))
 		t.long = append(binary.LittleEndian.AppendUint32(GrowCap(t.long, 4+len(text)), uint32(len(text))), text...)
 	}
@@ -159,10 +172,12 @@ func (t *Table) insert(a *record.Arena, p *probe, v *record.Value, slot uint32) 
 // Reserve makes room for n keys in all.
 func (t *Table) Reserve(n int) {
 	t.entries = GrowCap(t.entries, n-len(t.entries))
-	if 2*n <= len(t.slots) {
+	// A small index is kept sparse, so that nearly every key is in its first slot.
+	size := max(2*n, min(16*len(t.entries), sparseSlots))
+	if size <= len(t.slots) {
 		return
 	}
-	t.slots = make([]uint32, 1<<bits.Len(uint(2*n-1)))
+	t.slots = make([]uint32, 1<<bits.Len(uint(size-1)))
 	preferHugePages(t.slots)
 	slots, mask := t.slots, uint32(len(t.slots)-1)
 	var room [batchSize]candidate

@@ -1,0 +1,117 @@
+package expr
+
+import (
+	"encoding/binary"
+	"unicode/utf8"
+
+	"github.com/streamer/streamer/internal/base/unchecked"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// A kernel applies a function to all rows of typed vectors: see function.kernel.
+type kernel func(s *scope, args []*record.Vector) *record.Vector
+
+func (f function) withKernel(k kernel) function {
+	f.kernel = k
+	return f
+}
+
+// sumKernel is + or -, on numbers and cells that are plain numbers.
+func sumKernel(sign int64) kernel {
+	return func(s *scope, args []*record.Vector) *record.Vector {
+		x, y := s.Operands(s.Arena, args[0]), s.Operands(s.Arena, args[1])
+		if !x.IsNumber() || !y.IsNumber() {
+			return nil
+		}
+		sums := record.AddVectors(s.Arena, x, y, sign)
+		for _, i := range s.misfits(x, y) {
+			sums.Put(int(i), record.Value{}) // leaves it to function.call
+		}
+		return sums
+	}
+}
+
+func productKernel(s *scope, args []*record.Vector) *record.Vector {
+	if !args[0].IsNumber() || !args[1].IsNumber() {
+		return nil
+	}
+	return record.MultiplyVectors(s.Arena, args[0], args[1])
+}
+
+// rowKernel applies a function of two numbers, most of whose results have one kind.
+func rowKernel(kind record.Kind, f func(a, b record.Value) record.Value) kernel {
+	return func(s *scope, args []*record.Vector) *record.Vector {
+		if !args[0].IsNumber() || !args[1].IsNumber() {
+			return nil
+		}
+		return record.CombineNumbers(s.Arena, args[0], args[1], kind, f)
+	}
+}
+
+// roundKernel is round with a constant number of places.
+func roundKernel(places int) kernel {
+	round := func(number, _ record.Value) record.Value { return record.Round(number, places) }
+	return func(s *scope, args []*record.Vector) *record.Vector {
+		if !args[0].IsNumber() {
+			return nil
+		}
+		return record.CombineNumbers(s.Arena, args[0], args[0], record.Decimal, round)
+	}
+}
+
+// safeTraits are those that stay true of whole characters from a text, in either letter case.
+const safeTraits = record.Plain | record.NoComma
+
+// concatKernel joins two texts.
+func concatKernel(s *scope, args []*record.Vector) *record.Vector {
+	x, y := args[0], args[1]
+	if !x.IsText() || !y.IsText() {
+		return nil
+	}
+	results := s.NewVector(record.Text, x.Len)
+	for i, text := range x.Texts {
+		results.Texts[i] = s.Keep(unchecked.Append(unchecked.Append(s.Buffer(), text), y.Texts[i]))
+		results.Traits[i] = x.Traits[i] & y.Traits[i] & safeTraits
+	}
+	return results
+}
+
+// mapTexts returns a Text vector of f of each text. The results keep the given traits.
+func mapTexts(s *scope, v *record.Vector, kept record.Traits, f func(string) string) *record.Vector {
+	results := s.NewVector(record.Text, v.Len)
+	for i, text := range v.Texts {
+		if text == "" && v.Kind == record.Cell {
+			results.Put(i, v.At(i)) // see function.keepsEmptyCells
+		} else {
+			results.Texts[i], results.Traits[i] = f(text), v.Traits[i]&kept
+		}
+	}
+	return results
+}
+
+// flipCase changes the letter case of the 26 ASCII letters from first on, eight bytes at a time.
+// It reports false if text has other bytes than ASCII.
+func flipCase(dst []byte, text string, first byte) ([]byte, bool) {
+	const ones = 0x0101010101010101
+	start, all := len(dst), uint64(0)
+	dst = binary.LittleEndian.AppendUint64(unchecked.Append(dst, text), 0)
+	for at := start; at < start+len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(dst[at:])
+		letters := (word + uint64(0x80-first)*ones) &^ (word + uint64(0x80-first-26)*ones) & (0x80 * ones)
+		binary.LittleEndian.PutUint64(dst[at:], word^letters>>2)
+		all |= word
+	}
+	return dst[:start+len(text)], all&(0x80*ones) == 0
+}
+
+func lenKernel(s *scope, args []*record.Vector) *record.Vector {
+	if !args[0].IsText() {
+		return nil
+	}
+	lengths := s.NewVector(record.Decimal, args[0].Len)
+	clear(lengths.Scales)
+	for i, text := range args[0].Texts {
+		lengths.Ints[i] = int64(utf8.RuneCountInString(text))
+	}
+	return lengths
+}

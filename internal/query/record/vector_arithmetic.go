@@ -1,0 +1,94 @@
+package record
+
+import "math"
+
+// The functions in this file take vectors of numbers. Their results are meaningless in the rows
+// where an operand is a misfit, so the caller must put those.
+
+// AsFloats returns the nearest float to each number.
+func (v *Vector) AsFloats(a *Arena) []float64 {
+	if v.Kind == Float {
+		return v.Floats
+	}
+	floats := a.floats.Take(v.Len)
+	for i, digits := range v.Ints {
+		floats[i] = float64(digits) / float64(powersOfTen[v.Scales[i]])
+		if uint64(digits+1<<53) >= 1<<54 {
+			floats[i] = v.At(i).Float()
+		}
+	}
+	return floats
+}
+
+// AddVectors is Add for each row, or Subtract if sign is -1.
+func AddVectors(a *Arena, x, y *Vector, sign int64) *Vector {
+	if x.Kind == Float || y.Kind == Float {
+		sums, right := a.NewVector(Float, x.Len), y.AsFloats(a)
+		for i, left := range x.AsFloats(a) {
+			sums.Floats[i] = left + float64(float64(sign)*right[i])
+		}
+		return sums.withFiniteFloats()
+	}
+	sums := a.NewVector(Decimal, x.Len)
+	for i := range sums.Ints {
+		scale := max(x.Scales[i], y.Scales[i])
+		left, leftFits := multiply(x.Ints[i], powersOfTen[scale-x.Scales[i]])
+		right, rightFits := multiply(y.Ints[i], sign*powersOfTen[scale-y.Scales[i]])
+		sum := left + right
+		sums.Ints[i], sums.Scales[i] = sum, scale
+		if !leftFits || !rightFits || (sum^left)&(sum^right) < 0 {
+			sums.Put(i, Add(x.At(i), Multiply(NewDecimal(y.Ints[i], int(y.Scales[i])), NewInt(sign))))
+		}
+	}
+	return sums
+}
+
+// MultiplyVectors is Multiply for each row.
+func MultiplyVectors(a *Arena, x, y *Vector) *Vector {
+	if x.Kind == Float || y.Kind == Float {
+		products, right := a.NewVector(Float, x.Len), y.AsFloats(a)
+		for i, left := range x.AsFloats(a) {
+			products.Floats[i] = left * right[i]
+		}
+		return products.withFiniteFloats()
+	}
+	products := a.NewVector(Decimal, x.Len)
+	for i := range products.Ints {
+		var fits bool
+		products.Ints[i], fits = multiply(x.Ints[i], y.Ints[i])
+		products.Scales[i] = x.Scales[i] + y.Scales[i]
+		if !fits || products.Scales[i] > maxScale {
+			products.Put(i, Multiply(x.At(i), y.At(i)))
+		}
+	}
+	return products
+}
+
+// withFiniteFloats makes each float that is not finite Bad.
+func (v *Vector) withFiniteFloats() *Vector {
+	for i, f := range v.Floats {
+		if !(math.Abs(f) <= math.MaxFloat64) {
+			v.Put(i, NewFloat(f))
+		}
+	}
+	return v
+}
+
+// CombineNumbers applies a function to each row. Most of its results should be of the given kind.
+func CombineNumbers(a *Arena, x, y *Vector, kind Kind, f func(a, b Value) Value) *Vector {
+	results := a.NewVector(kind, x.Len)
+	for i := range x.Len {
+		if !x.IsMisfit(i) && !y.IsMisfit(i) {
+			results.Put(i, f(x.number(i), y.number(i)))
+		}
+	}
+	return results
+}
+
+// number is At for a number that is no misfit, without its text.
+func (v *Vector) number(i int) Value {
+	if v.Kind == Float {
+		return finiteFloat(v.Floats[i])
+	}
+	return Value{bits: v.Ints[i], kind: Decimal, attr: v.Scales[i]}
+}

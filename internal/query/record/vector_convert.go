@@ -1,0 +1,136 @@
+package record
+
+import (
+	"slices"
+
+	"github.com/streamer/streamer/internal/base/simd"
+)
+
+// This file has the conversions of Locale for whole vectors.
+
+// NumberVector is Number for each row.
+func (l Locale) NumberVector(a *Arena, v *Vector) *Vector {
+	if v.IsText() {
+		v = l.decimals(a, v)
+	}
+	if !v.IsNumber() {
+		return v.Map(a, l.Number)
+	}
+	return v.MapMisfits(a, l.Number)
+}
+
+// SortVector is SortValue for each row.
+func (l Locale) SortVector(a *Arena, v *Vector) *Vector {
+	convert := func(value Value) Value { return l.SortValue(a, value) }
+	v = l.Operands(a, v)
+	if !v.IsNumber() {
+		return v.Map(a, convert)
+	}
+	return v.MapMisfits(a, convert)
+}
+
+// startsWithNumber reports whether the first text that is not empty is a plain number.
+func startsWithNumber(texts []string) bool {
+	for _, text := range texts {
+		if text != "" {
+			_, ok := plainDecimal(text)
+			return ok
+		}
+	}
+	return true
+}
+
+// Operands returns a vector in which the cells that are plain numbers are Decimals, if the
+// first is one. All other values stay as they are.
+func (l Locale) Operands(a *Arena, v *Vector) *Vector {
+	if v.Kind == Cell && startsWithNumber(v.Texts) {
+		return l.decimals(a, v)
+	}
+	return v
+}
+
+// decimals reads those texts that are plain numbers. The others become misfits, unchanged.
+func (l Locale) decimals(a *Arena, v *Vector) *Vector {
+	numbers, others := a.ParseDecimals(v.Texts)
+	if l.Spelling&DecimalPoint == 0 && (l.Spelling&DecimalComma != 0 || hasTrait(v.Traits, DecimalComma)) {
+		for i, scale := range numbers.Scales {
+			if scale > 0 && l.choose(v.At(i), DecimalMarks)&DecimalComma != 0 { // the point may separate thousands
+				others = append(others, uint32(i))
+			}
+		}
+	}
+	shared := true
+	for _, i := range others {
+		value := v.At(int(i))
+		if number, ok := plainDecimal(value.text); ok && value.kind == v.Kind && (number.attr == 0 || l.choose(value, DecimalMarks)&DecimalComma == 0) {
+			value = number
+		}
+		if value.kind == Decimal && value.text == v.Texts[i] && !value.IsOddlySpelled() {
+			numbers.Ints[i], numbers.Scales[i] = value.bits, value.attr
+			continue
+		}
+		if shared {
+			numbers.Texts, shared = a.Texts.clone(v.Texts), false
+		}
+		numbers.Put(int(i), value)
+	}
+	return numbers
+}
+
+// ParseDecimals returns the Decimals for the texts that are short JSON numbers, with those
+// texts as its Texts. The caller must set the rows at the indexes in others.
+func (a *Arena) ParseDecimals(texts []string) (numbers *Vector, others []uint32) {
+	numbers, others = a.NewVector(Decimal, len(texts)), a.Rows.Take(len(texts))
+	numbers.Texts = texts
+	n := simd.ParseDecimals(texts, numbers.Ints, numbers.Scales, others)
+	a.Rows.Return(len(texts) - n)
+	return numbers, others[:n:n]
+}
+
+func hasTrait(traits []Traits, trait Traits) bool {
+	if simd.AllEqual(traits) {
+		traits = traits[:min(len(traits), 1)]
+	}
+	return slices.ContainsFunc(traits, func(t Traits) bool { return t&trait != 0 })
+}
+
+// TimeVector is Time for each row.
+func (l Locale) TimeVector(a *Arena, v *Vector) *Vector {
+	if v.Kind == Time && !hasTrait(v.Traits, zoneless) {
+		return v.MapMisfits(a, l.Time)
+	}
+	times := a.NewVector(Time, v.Len)
+	times.Texts = a.Texts.Take(v.Len)
+	if !v.IsText() {
+		for i := range v.Len {
+			times.Put(i, l.Time(v.At(i)))
+		}
+		return times
+	}
+	copy(times.Texts, v.Texts)
+	clear(times.Traits)
+	var reader utcReader
+	for i, text := range v.Texts {
+		var ok bool
+		times.Ints[i], ok = reader.read(text)
+		if ok {
+			continue
+		}
+		moment := l.Time(v.At(i))
+		times.Put(i, moment)
+		reader.learn(text, moment)
+	}
+	return times
+}
+
+// BoolVector is Bool for each row.
+func (l Locale) BoolVector(a *Arena, v *Vector) *Vector {
+	if v.Kind == Bool {
+		return v.MapMisfits(a, l.Bool)
+	}
+	bools := a.NewVector(Bool, v.Len)
+	for i := range v.Len {
+		bools.Put(i, l.Bool(v.At(i)))
+	}
+	return bools
+}
