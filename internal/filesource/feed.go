@@ -122,7 +122,7 @@ func (p *pass[T]) feedStream(ctx context.Context, send func(piece[T]) error) (pi
 			return piece[T]{}, err
 		}
 		p.origin.Type = string(source.Type)
-		p.whole = p.reader.decoder.Whole(&p.origin)
+		p.whole = wholeReader(p.reader.decoder, p.job, &p.origin)
 	}
 	switch {
 	case p.whole != nil && p.Kind == filestore.Stream:

@@ -123,7 +123,7 @@ func (r *reader[T]) begin(j *job, order uint64) *pass[T] {
 		}
 		p.origin.ID = strconv.FormatInt(e.Epoch, 10) + "." + strconv.FormatInt(e.Order, 10)
 	}
-	p.whole = r.decoder.Whole(&p.origin)
+	p.whole = wholeReader(r.decoder, j, &p.origin)
 	p.small = p.whole != nil && j.refusal == nil && !p.packed && small(j.File)
 	p.findsHoles = j.refusal == nil && p.mayHaveHoles()
 	return p

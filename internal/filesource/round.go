@@ -49,6 +49,9 @@ type jobReader interface {
 }
 
 func (s *source) runRound(ctx context.Context, reader jobReader, scope discover.Scope) error {
+	if err := s.advanceTables(ctx, scope); err != nil {
+		return err
+	}
 	// An assignment counts as a new listing too, so that no file passes for seen that was not looked at.
 	if s.ledger != nil && (scope.Complete || s.Assignment != nil) {
 		s.ledger.NewListing()

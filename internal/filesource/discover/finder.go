@@ -25,7 +25,7 @@ const (
 	maxWarnings   = 10_000 // the most warnings that are remembered, so as not to repeat them
 )
 
-var errTable = errors.New("it is a Delta or Spark streaming table, whose folder holds obsolete files: export the table, or name the files to read")
+var errTable = errors.New("it holds a Delta or Spark streaming table, whose folder has obsolete files: name a Delta table by its own folder, or name the files to read")
 
 // Rules say which files make up an input, and how they are reached. They mean what
 // the fields of the same names do in filesource.Input.

@@ -27,7 +27,7 @@ type dialect struct {
 func Load(ctx context.Context, store checkpoint.Store, table string) (*Ledger, error) {
 	l := &Ledger{
 		dialects: map[uint64]*dialect{0: {users: 1}}, numbers: map[string]uint64{"": 0}, unsaved: map[string]string{},
-		bases: map[string]string{},
+		bases: map[string]string{}, notes: map[string]string{},
 	}
 	var slots []*slot
 	err := store.Scan(ctx, table, func(key string, value []byte) error {
@@ -38,6 +38,10 @@ func Load(ctx context.Context, store checkpoint.Store, table string) (*Ledger, e
 		}
 		if relative, ok := strings.CutPrefix(key, basePrefix); ok {
 			l.bases[relative] = string(value)
+			return nil
+		}
+		if name, ok := strings.CutPrefix(key, notePrefix); ok {
+			l.notes[name] = string(value)
 			return nil
 		}
 		if key == startedKey {

@@ -62,6 +62,9 @@ func (d *Decoder) parquetFile(file *flow.File) flow.WholeReader[record.Block] {
 	return func(ctx context.Context, content io.ReaderAt, size, skip int64) iter.Seq2[flow.Section[record.Block], error] {
 		reader := parquet.Reader{File: file, Projection: d.projection, Filter: d.filter, Emit: func(block record.Block, out *flow.Batch[record.Block]) {
 			block.Format = format.Parquet
+			if tableFile, ok := content.(interface{ Reshape(*record.Block) }); ok {
+				tableFile.Reshape(&block)
+			}
 			new(folderFields).add(new(record.Arena), &block, file)
 			out.Items = append(out.Items, block)
 		}}
