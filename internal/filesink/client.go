@@ -122,11 +122,8 @@ func (c *Client) Write(ctx context.Context, path string, fill func(io.Writer) er
 // writeInFolder is Write in a file system, except that the file's name is not yet durable.
 func (c *Client) writeInFolder(ctx context.Context, path string, fill func(io.Writer) error) (size int64, err error) {
 	folder := parentOf(path)
-	if _, made := c.folders.Load(folder); !made {
-		if err := c.c.mkdirAll(ctx, folder); err != nil {
-			return 0, err
-		}
-		c.folders.Store(folder, true)
+	if err := c.makeFolder(ctx, folder); err != nil {
+		return 0, err
 	}
 	filled := false
 	err = c.c.createFile(ctx, path, func(file io.Writer) error {
@@ -141,6 +138,27 @@ func (c *Client) writeInFolder(ctx context.Context, path string, fill func(io.Wr
 		return c.writeInFolder(ctx, path, fill)
 	}
 	return size, err
+}
+
+// makeFolder makes a folder durably. On a disk it starts from the last level that is
+// there, since a run may have been killed between making that one and syncing it.
+func (c *Client) makeFolder(ctx context.Context, folder string) error {
+	if _, made := c.folders.Load(folder); made {
+		return nil
+	}
+	if c.c.writer.Disk != nil && parentOf(folder) != folder {
+		if _, err := c.c.stat(ctx, folder); errors.Is(err, fs.ErrNotExist) {
+			c.folders.Delete(parentOf(folder))
+			if err := c.makeFolder(ctx, parentOf(folder)); err != nil {
+				return err
+			}
+		}
+	}
+	err := c.c.mkdirAll(ctx, folder)
+	if err == nil {
+		c.folders.Store(folder, true)
+	}
+	return err
 }
 
 // upload collects an object in a temporary file, since a request must know its size.
