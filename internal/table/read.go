@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	pq "github.com/parquet-go/parquet-go"
-
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
@@ -33,8 +31,7 @@ func readBlocks(ctx context.Context, at *Snapshot, file File, columns []Column, 
 	if at.Store.Store.Traits().Ahead > 0 {
 		content = &pageCache{content: opened, size: size}
 	}
-	stored, err := storedNames(content, size, columns)
-	if err != nil {
+	if content, size, err = RenameFields(content, size, columns); err != nil {
 		return err
 	}
 	names := make([]string, len(columns))
@@ -43,14 +40,14 @@ func readBlocks(ctx context.Context, at *Snapshot, file File, columns []Column, 
 	}
 	schema := record.NewSchema(names...)
 	reader := &parquet.Reader{File: &flow.File{Path: file.Path}}
-	reader.Needed = func(name string) bool { return slices.Contains(stored, name) }
+	reader.Needed = func(name string) bool { return slices.Contains(names, name) }
 	reader.Emit = func(block record.Block, out *flow.Batch[record.Block]) {
 		mapped := make([]record.Column, len(columns))
 		for i, c := range columns {
 			mapped[i] = record.Constant{}
 			if value, ok := at.partitionValue(file, c.Name); ok {
 				mapped[i] = record.Constant{Value: value.Value}
-			} else if from, ok := block.Schema.Exact(stored[i]); ok && stored[i] != "" {
+			} else if from, ok := block.Schema.Exact(c.Name); ok {
 				mapped[i] = block.Columns[from]
 			}
 		}
@@ -87,28 +84,6 @@ func (s *Snapshot) partitionValue(file File, column string) (Value, bool) {
 		return Value{}, false
 	}
 	return file.Partition[i], true
-}
-
-// storedNames returns the name that each column has in a file, or "" if the file lacks
-// it. A column may have been renamed, so it goes by its id where both have one.
-func storedNames(content io.ReaderAt, size int64, columns []Column) ([]string, error) {
-	file, err := pq.OpenFile(content, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true))
-	if err != nil {
-		return nil, err
-	}
-	var stored []Column
-	for _, column := range file.Root().Columns() {
-		stored = append(stored, Column{Name: column.Name(), ID: column.ID()})
-	}
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		if at := slices.IndexFunc(stored, func(s Column) bool { return c.ID != 0 && s.ID == c.ID }); at >= 0 {
-			names[i] = stored[at].Name
-		} else if s := find(stored, c.Name); c.ID == 0 || s.ID == 0 {
-			names[i] = s.Name
-		}
-	}
-	return names, nil
 }
 
 const (

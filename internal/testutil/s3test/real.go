@@ -2,8 +2,10 @@ package s3test
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
@@ -30,9 +33,34 @@ func MinIO(t testing.TB, env ...string) *Server {
 // volumes of its own, so a test should make few.
 func SeaweedFS(t testing.TB) *Server {
 	t.Helper()
-	ports := freePorts(t, 8)
+	return seaweedFS(t, freePorts(t, 8), "0")
+}
+
+// SeaweedFSCatalog is SeaweedFS that also returns the URL of its Iceberg REST catalog.
+func SeaweedFSCatalog(t testing.TB) (_ *Server, catalog string) {
+	t.Helper()
+	ports := freePorts(t, 9)
+	server := seaweedFS(t, ports, ports[8])
+	// The catalog keeps its tables in the table bucket of this name.
+	const body = `{"name":"warehouse"}`
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, server.Endpoint+"/buckets", strings.NewReader(body))
+	server.must(err)
+	request.Header.Set("Content-Type", "application/json")
+	server.must(v4.NewSigner().SignHTTP(t.Context(), aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: secretKey},
+		request, fmt.Sprintf("%x", sha256.Sum256([]byte(body))), "s3tables", Region, time.Now()))
+	response, err := http.DefaultClient.Do(request)
+	server.must(err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		t.Fatalf("creating a table bucket: %s", response.Status)
+	}
+	return server, "http://127.0.0.1:" + ports[8]
+}
+
+func seaweedFS(t testing.TB, ports []string, catalogPort string) *Server {
+	t.Helper()
 	args := []string{
-		"server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0",
+		"server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=" + catalogPort,
 		"-master.electionTimeout=1s", "-master.volumeSizeLimitMB=512", "-volume.max=500", "-volume.minFreeSpace=0",
 		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
 	}

@@ -50,12 +50,16 @@ func Python(t testing.TB) *Engine {
 // environment that .ci/install-spark has made.
 func Spark(t testing.TB) *Engine {
 	t.Helper()
-	venv := os.Getenv("STREAMER_SPARK_VENV")
-	if venv == "" {
-		t.Skip("STREAMER_SPARK_VENV is not set")
+	if !HasSpark() {
+		t.Skip(sparkVariable + " is not set")
 	}
-	return start(t, "spark", venv)
+	return start(t, "spark", os.Getenv(sparkVariable))
 }
+
+const sparkVariable = "STREAMER_SPARK_VENV"
+
+// HasSpark reports whether Spark would start.
+func HasSpark() bool { return os.Getenv(sparkVariable) != "" }
 
 func start(t testing.TB, engine, venv string) *Engine {
 	t.Helper()

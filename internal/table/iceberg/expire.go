@@ -1,0 +1,251 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/table"
+)
+
+const (
+	gcProperty       = "gc.enabled"
+	defaultRetention = 7 * 24 * time.Hour
+	// notePrefix, after ownPrefix, starts the name of a note of the snapshots that are expiring.
+	notePrefix = "expiring-"
+	// expireTries is how often Expire tries while other commits get in its way.
+	expireTries = 5
+)
+
+// Expire writes a note of the snapshots before the catalog forgets them, so that their
+// files are still found if the process is killed before it has deleted them.
+func (b *backend) Expire(ctx context.Context, keep time.Duration) (err error) {
+	defer func() {
+		if err != nil {
+			b.swept.Store(false)
+		}
+	}()
+	v, err := b.load(ctx)
+	if err != nil || v == nil || !v.flag(gcProperty, true) || v.FormatVersion != 2 {
+		return err
+	}
+	if !b.swept.Swap(true) {
+		if err := v.sweep(ctx); err != nil {
+			return err
+		}
+	}
+	now := time.Now()
+	expired := v.expired(keep, now)
+	if len(expired) == 0 {
+		return nil
+	}
+	note := filestore.Join(v.folder("metadata"), v.ownPrefix()+notePrefix+strings.ToLower(rand.Text())+".json")
+	content, _ := json.Marshal(expired)
+	if _, err := v.put(ctx, note, content); err != nil {
+		return err
+	}
+	// Each round looks at the table again, since a tag or a rollback may have revived a snapshot.
+	for try, uuid := 0, v.UUID; ; try++ {
+		if v, err = b.load(ctx); err != nil || v == nil || v.UUID != uuid {
+			return err
+		}
+		still := v.expired(keep, now)
+		maps.DeleteFunc(still, func(id int64, _ string) bool { return expired[id] == "" })
+		if len(still) == 0 || try == expireTries {
+			return v.deleteExpired(ctx, expired, v.path(note))
+		}
+		var requirements []object
+		for name := range v.Refs {
+			requirements = append(requirements, v.refIs(name))
+		}
+		err := b.update(ctx, v, requirements, []object{{"action": "remove-snapshots", "snapshot-ids": slices.Sorted(maps.Keys(still))}})
+		if err != nil && !errors.Is(err, table.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// expired returns the manifest lists of the snapshots that nothing keeps, by their ids.
+// Of keep and the retentions that the table and a branch set, the longest applies.
+func (m *metadata) expired(keep time.Duration, now time.Time) map[int64]string {
+	tableAge := m.number("history.expire.max-snapshot-age-ms")
+	cutoff := func(age int64) int64 {
+		if age == 0 && keep < 0 {
+			age = defaultRetention.Milliseconds()
+		}
+		return now.UnixMilli() - max(age, keep.Milliseconds())
+	}
+	kept := map[int64]bool{}
+	for _, r := range m.Refs {
+		kept[r.SnapshotID] = true
+		if r.Type != "branch" {
+			continue
+		}
+		// A snapshot's age counts from when its child took its place, for readers may have begun until then.
+		left, superseded := cmp.Or(r.MinSnapshots, m.number("history.expire.min-snapshots-to-keep")), now.UnixMilli()+1
+		for s := range m.ancestors(m.byID[r.SnapshotID]) {
+			if left <= 0 && superseded <= cutoff(max(r.MaxSnapshotAge, tableAge)) {
+				break
+			}
+			kept[s.ID], left, superseded = true, left-1, s.Timestamp
+		}
+	}
+	for i := 1; i < len(m.SnapshotLog); i++ { // the log also knows when a snapshot was rolled back
+		if m.SnapshotLog[i].Timestamp > cutoff(tableAge) {
+			kept[m.SnapshotLog[i-1].SnapshotID] = true
+		}
+	}
+	expired := map[int64]string{}
+	for _, s := range m.Snapshots {
+		if !kept[s.ID] && s.Timestamp <= cutoff(tableAge) && s.ManifestList != "" {
+			expired[s.ID] = s.ManifestList
+		}
+	}
+	return expired
+}
+
+// sweep deletes what killed or failed calls have left in the metadata folder.
+func (v *version) sweep(ctx context.Context) error {
+	winners := map[int64]int64{}
+	for _, s := range v.Snapshots {
+		winners[s.SequenceNumber] = s.ID
+	}
+	var lost, notes []string
+	err := v.List(ctx, filestore.ListOptions{Folder: v.path(v.folder("metadata")), Prefix: v.ownPrefix()}, func(name string, info filestore.Info) bool {
+		var sequenceNumber, id int64
+		if rest, own := strings.CutPrefix(name, v.ownPrefix()); own && strings.HasPrefix(rest, notePrefix) {
+			notes = append(notes, info.Path)
+		} else if _, err := fmt.Sscanf(rest, "%d-%d-", &sequenceNumber, &id); own && err == nil && cmp.Or(winners[sequenceNumber], id) != id {
+			lost = append(lost, info.Path) // another snapshot has that number, so this one can never be committed
+		}
+		return true
+	})
+	for _, note := range notes {
+		content, readErr := v.Read(ctx, note)
+		if err = cmp.Or(err, ignoreMissing(readErr)); err == nil {
+			var expired map[int64]string
+			_ = json.Unmarshal(content, &expired) // one that is cut short has had no effect
+			err = v.deleteExpired(ctx, expired, note)
+		}
+	}
+	return cmp.Or(err, v.Delete(ctx, lost...))
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// deleteExpired deletes the files that only the snapshots of a note needed, and then the
+// note. It spares the snapshots that the table still has. It can be repeated, because
+// each file goes before the one that lists it.
+func (v *version) deleteExpired(ctx context.Context, expired map[int64]string, note string) error {
+	var lists []string
+	for id, uri := range expired {
+		if v.byID[id] == nil {
+			lists = append(lists, uri)
+		}
+	}
+	needed, err := v.needed(ctx)
+	if err != nil {
+		return err
+	}
+	listed, err := mapAtOnce(ctx, lists, func(ctx context.Context, uri string) ([]manifest, error) {
+		list, err := v.readList(ctx, uri)
+		return filter(list, func(m manifest) bool { return !needed[v.path(m.Path)] }), ignoreMissing(err)
+	})
+	if err != nil {
+		return err
+	}
+	unneeded := map[string]manifest{}
+	for _, m := range slices.Concat(listed...) {
+		unneeded[m.Path] = m
+	}
+	files, err := mapAtOnce(ctx, slices.Collect(maps.Values(unneeded)), func(ctx context.Context, m manifest) ([]string, error) {
+		paths, err := v.paths(ctx, []manifest{m}, existing, added)
+		return filter(paths, func(path string) bool { return !needed[path] && path != v.path(m.Path) }), ignoreMissing(err)
+	})
+	for _, uris := range [][]string{slices.Concat(files...), slices.Collect(maps.Keys(unneeded)), lists, {note}} {
+		paths := map[string]bool{}
+		for _, uri := range uris {
+			if path := v.path(uri); v.owns(path) && !needed[path] {
+				paths[path] = true
+			}
+		}
+		if err == nil {
+			err = v.Delete(ctx, slices.Collect(maps.Keys(paths))...)
+		}
+	}
+	return err
+}
+
+func (b *backend) Referenced(ctx context.Context) (map[string]bool, error) {
+	v, err := b.load(ctx)
+	if err != nil || v == nil {
+		return nil, err
+	}
+	return v.needed(ctx)
+}
+
+// needed returns the paths of the manifest lists, manifests and files of all snapshots.
+// A snapshot whose parent is kept needs nothing more than the parent and what it added.
+func (v *version) needed(ctx context.Context) (map[string]bool, error) {
+	v.mu.Lock()
+	known := v.additions
+	v.mu.Unlock()
+	all, err := mapAtOnce(ctx, v.Snapshots, func(ctx context.Context, s *snapshot) ([]string, error) {
+		first := v.parent(s) == nil
+		if paths, ok := known[s.ID]; ok && !first {
+			return paths, nil
+		}
+		list, err := v.readList(ctx, s.ManifestList)
+		if err != nil {
+			return nil, err
+		}
+		statuses := []int{existing, added}
+		if !first {
+			list, statuses = filter(list, func(m manifest) bool { return m.SnapshotID == s.ID }), []int{added}
+		}
+		paths, err := v.paths(ctx, list, statuses...)
+		return append(paths, v.path(s.ManifestList)), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	needed, additions := map[string]bool{}, map[int64][]string{}
+	for i, paths := range all {
+		additions[v.Snapshots[i].ID] = paths
+		for _, path := range paths {
+			needed[path] = true
+		}
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.additions = additions
+	return needed, nil
+}
+
+// paths returns those of some manifests, and of their entries that have one of some statuses.
+func (s *storage) paths(ctx context.Context, list []manifest, statuses ...int) (paths []string, _ error) {
+	all, err := s.readAll(ctx, list)
+	for i, entries := range all {
+		paths = append(paths, s.path(list[i].Path))
+		for j := range entries {
+			if slices.Contains(statuses, entries[j].Status) {
+				paths = append(paths, s.path(entries[j].File.Path))
+			}
+		}
+	}
+	return paths, err
+}
