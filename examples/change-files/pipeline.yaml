@@ -4,7 +4,7 @@ input:
   types: {after.price: "decimal(10,2)", after.stock: int, source.lsn: int}
 steps:
   - select:
-      - id = coalesce(after.id, before.id)
+      - id = after.id ?? before.id
       - name = after.name, price = after.price, stock = after.stock
       - lsn = source.lsn, op
 outputs:

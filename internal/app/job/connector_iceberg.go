@@ -1,7 +1,9 @@
 package job
 
 import (
+	"cmp"
 	"errors"
+	"os"
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/connectors/s3"
@@ -16,6 +18,10 @@ import (
 // the file source read tables of both formats.
 func openIceberg(p *Program) (driver, error) {
 	i, s := p.spec.Iceberg, p.spec.S3
+	i.Catalog, i.Warehouse = cmp.Or(i.Catalog, os.Getenv("ICEBERG_CATALOG")), cmp.Or(i.Warehouse, os.Getenv("ICEBERG_WAREHOUSE"))
+	if i.Token+i.Credential+i.SigV4 == "" { // an option takes the place of both variables
+		i.Token, i.Credential = os.Getenv("ICEBERG_TOKEN"), os.Getenv("ICEBERG_CREDENTIAL")
+	}
 	config := iceberg.Config{
 		URL: i.Catalog, Warehouse: i.Warehouse, Token: i.Token, Credential: i.Credential, OAuthURL: i.OAuthURL, Scope: i.Scope, SigV4: i.SigV4,
 		S3: s3.Config{Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous, RequesterPays: s.RequesterPays, KMSKey: s.KMSKey, Log: p.log},
