@@ -63,6 +63,8 @@ func environment(home string) []string {
 	return []string{
 		"PATH=" + filepath.Dir(binary) + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"HOME=" + home, "SYSTEMROOT=" + os.Getenv("SYSTEMROOT"), "AWS_EC2_METADATA_DISABLED=true",
+		// These are malformed, so that a gs:// or Azure URL is refused unless a test names its own server.
+		"STORAGE_EMULATOR_HOST=none://", "AZURE_STORAGE_CONNECTION_STRING=none",
 	}
 }
 

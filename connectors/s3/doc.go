@@ -15,5 +15,5 @@ package s3
 //	store, list, download, move              the contract for reading
 //	object, multipart                        the contract for writing
 //	notify, sqs                              bucket notifications
-//	session, credentials, transport, request the AWS SDK, as configured and called
+//	session, credentials, request            the AWS SDK, as configured and called
 //	errors, denials                          which failures are worth another try

@@ -20,6 +20,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/remote"
 )
 
 // A failure is a classified error, with a message of one line. It leaves out the
@@ -66,7 +67,7 @@ func (s *session) classify(ctx context.Context, err error) error {
 		return s.classifyNetworkError(err)
 	case answered && refused:
 		return s.classifyRefusal(operation.OperationName, refusal, response.Response.Response)
-	case answered && (response.HTTPStatusCode() < 300 || isBusy(response.HTTPStatusCode()) || errors.Is(err, io.ErrUnexpectedEOF)):
+	case answered && (response.HTTPStatusCode() < 300 || remote.IsBusy(response.HTTPStatusCode()) || errors.Is(err, io.ErrUnexpectedEOF)):
 		return fail(filestore.ErrUnavailable, "the answer to %s was broken: %v", operation.OperationName, response.Err)
 	}
 	return fail(nil, "%s: %v", operation.OperationName, operation.Err)
@@ -109,10 +110,6 @@ func (s *session) classifyNetworkError(err error) error {
 	return fail(filestore.ErrUnavailable, "no answer from %s: %v", server, err)
 }
 
-func isBusy(status int) bool {
-	return status >= 500 && status != http.StatusNotImplemented || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
-}
-
 // busyCodes are the errors of S3, KMS and SQS that are temporary whatever their status.
 var busyCodes = []string{
 	"RequestTimeout", "IncompleteBody", "SlowDown", "RequestThrottled", "ThrottlingException", "KmsThrottled",
@@ -149,7 +146,7 @@ func (s *session) describeRefusal(operation string, refusal smithy.APIError, sta
 		return fail(kind, option.Text("the credentials were refused (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or --s3-profile"), code)
 	case is("RequestTimeTooSkewed"):
 		return fail(filestore.ErrUnavailable, "this machine's clock differs from the server's: set it")
-	case isBusy(status), status == http.StatusOK, status == http.StatusConflict, is(busyCodes...):
+	case remote.IsBusy(status), status == http.StatusOK, status == http.StatusConflict, is(busyCodes...):
 		return fail(filestore.ErrUnavailable, "%s was answered with %d %s", operation, status, code)
 	case strings.HasPrefix(strings.ToUpper(code), "KMS"):
 		return fail(fs.ErrPermission, "%s cannot use the KMS key (%s): check that it exists, is enabled, and grants kms:Decrypt and kms:GenerateDataKey", operation, code)

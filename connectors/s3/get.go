@@ -15,6 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/encoding/httpbinding"
+
+	"github.com/streamer/streamer/internal/remote"
 )
 
 // emptyPayload is the SHA-256 of no bytes.
@@ -73,7 +75,7 @@ func (s *session) newGet(ctx context.Context, region string, input *s3.GetObject
 }
 
 func (s *session) sendGet(request *http.Request) (*s3.GetObjectOutput, error) {
-	response, err := stallReporter{s.aws.HTTPClient}.Do(request)
+	response, err := remote.StallReporter{Client: s.aws.HTTPClient}.Do(request)
 	if err != nil {
 		return nil, s.classifyNetworkError(err)
 	}

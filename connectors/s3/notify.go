@@ -13,6 +13,7 @@ import (
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/retry"
+	"github.com/streamer/streamer/internal/remote"
 )
 
 // A Feed delivers the messages in which a bucket announces its new objects. nats.Feed is one.
@@ -154,7 +155,7 @@ func parseNotification(message []byte) (paths []string, ok bool) {
 			continue
 		}
 		ok = true
-		if !isFolderMarker(key) {
+		if !remote.IsFolderMarker(key) {
 			paths = append(paths, location{record.S3.Bucket.Name, key}.String())
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/remote"
 )
 
 // How S3 is best read, given that a request takes some 30 ms to start.
@@ -104,7 +105,7 @@ func (st store) List(ctx context.Context, wanted filestore.ListOptions, visit fu
 	found := wanted.After != ""
 	err = s.list(ctx, request, func(key string, listed *types.Object) error {
 		found = true
-		if !filter.admits(key) || isFolderMarker(key) {
+		if !filter.admits(key) || remote.IsFolderMarker(key) {
 			return nil
 		}
 		return visit(describe(bucket+key, listed.Size, listed.LastModified, listed.ETag))
@@ -142,9 +143,4 @@ func (f *folderFilter) admits(key string) bool {
 	}
 	f.admitted = key
 	return true
-}
-
-// isFolderMarker reports whether a key is of the kind with which consoles and Hadoop mark a folder.
-func isFolderMarker(key string) bool {
-	return strings.HasSuffix(key, "/") || strings.HasSuffix(key, "_$folder$")
 }

@@ -2,7 +2,6 @@ package filestoretest
 
 import (
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -15,12 +14,8 @@ import (
 // minChunk is the least that streamer sends as a chunk, unless it is the last.
 const minChunk = 8 << 20
 
-func bodyOf(text string) filestore.Body {
-	return filestore.Body{Size: int64(len(text)), Open: func() io.ReadCloser { return io.NopCloser(strings.NewReader(text)) }}
-}
-
 func (w writing) put(name, content string, options filestore.PutOptions) error {
-	return w.Objects.Put(w.ctx, w.path(name), bodyOf(content), options)
+	return w.Objects.Put(w.ctx, w.path(name), filestore.BodyOf([]byte(content)), options)
 }
 
 // describes checks an object's metadata, and returns its tag.
@@ -90,7 +85,7 @@ func (w writing) send(name string, metadata map[string]string, chunks ...string)
 	w.succeeds("BeginUpload", err)
 	upload, receipts = filestore.Upload{Path: w.path(name), ID: id}, make([]string, len(chunks))
 	for i, chunk := range slices.Backward(chunks) {
-		receipts[i], err = w.Uploads.UploadChunk(w.ctx, upload, i, bodyOf(chunk))
+		receipts[i], err = w.Uploads.UploadChunk(w.ctx, upload, i, filestore.BodyOf([]byte(chunk)))
 		w.succeeds("UploadChunk", err)
 	}
 	return upload, receipts

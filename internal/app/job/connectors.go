@@ -13,6 +13,7 @@ import (
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/remote"
 )
 
 // connectors has a row for everything that the command can read and write. A new
@@ -20,6 +21,10 @@ import (
 var connectors = []connector{
 	{schemes: []string{"file"}, form: "file://PATH", open: openLocal},
 	{schemes: []string{"s3", "s3a", "s3n"}, form: "s3://BUCKET/PREFIX", open: openS3},
+	{schemes: []string{"hdfs"}, form: "hdfs://HOST:PORT/PATH", open: openHDFS},
+	{schemes: []string{"gs"}, form: "gs://BUCKET/PREFIX", open: openGCS},
+	{schemes: []string{"az", "abfss", "abfs", "wasbs", "wasb"}, form: "az://CONTAINER/PREFIX", open: openAzure},
+	{schemes: []string{"sftp"}, form: "sftp://USER@HOST/PATH", open: openSFTP},
 	{schemes: spec.NATSSchemes, form: "nats://HOST:PORT/SUBJECT", open: openNATS, credentials: true},
 }
 
@@ -119,8 +124,11 @@ func urlForms() string {
 
 // Shown returns a path or URL without its credentials.
 func Shown(url string) string {
-	if i := connectorOf(url); i >= 0 && !connectors[i].credentials {
-		return url
+	if i := connectorOf(url); i < 0 || connectors[i].credentials {
+		return natsclient.Redact(url)
 	}
-	return natsclient.Redact(url)
+	if parts := remote.Split(url); parts.Redacted() != parts {
+		return parts.Redacted().String()
+	}
+	return url
 }

@@ -60,6 +60,10 @@ var goNames = map[string]string{
 	"--s3-region":         "s3.Config.Region",
 	"--s3-requester-pays": "s3.Config.RequesterPays",
 
+	"--sftp-key":         "sftp.Config.Key",
+	"--sftp-known-hosts": "sftp.Config.KnownHosts",
+	"--sftp-no-fsync":    "sftp.Config.NoFsync",
+
 	"--delivery at-least-once": "nats.Output.AtLeastOnce",
 	"--nats-creds":             "Connection.Credentials",
 	"--nats-domain":            "Connection.Domain",

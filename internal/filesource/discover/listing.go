@@ -105,7 +105,7 @@ func (l *Listing) listRoot(ctx context.Context, r *Root) error {
 		l.Warn("waiting for an input that does not exist yet", r.Typed)
 		return nil
 	}
-	if missing && r.Remote() && r.pattern == "" {
+	if missing && r.Mutable == nil && r.Remote() && r.pattern == "" {
 		return fmt.Errorf("%w; for the keys that start so, write '%s*'", err, strings.TrimSuffix(r.Typed, "/"))
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok && !r.Remote() {
@@ -153,6 +153,7 @@ func (l *Listing) listFolder(ctx context.Context, r *Root, folder string) (match
 		case name == filesink.Success || l.ReadyMarker != "" && strings.HasSuffix(name, l.ReadyMarker):
 			l.noteMarker(info)
 		case info.Kind != filestore.File:
+		case r.Remote() && info.Target != "" && rules.admits(info.Target): // it is read under that name
 		case rules.admits(info.Path):
 			matches++
 			l.keep(r, info)

@@ -1,4 +1,4 @@
-package s3
+package remote
 
 import (
 	"context"
@@ -9,15 +9,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-
 	"github.com/streamer/streamer/internal/base/retry"
 )
 
 // idleConnections covers all requests in flight, so that none needs a new handshake.
 const idleConnections = 256
 
-func tuneTransport(timeout time.Duration) func(*http.Transport) {
+// TuneTransport returns what fits a transport to a store. timeout is how long a connection may be silent.
+func TuneTransport(timeout time.Duration) func(*http.Transport) {
 	return func(t *http.Transport) {
 		t.MaxIdleConns, t.MaxIdleConnsPerHost, t.IdleConnTimeout = idleConnections, idleConnections, timeout/2
 		t.DisableCompression = true // an object's bytes are wanted as they are stored
@@ -32,8 +31,8 @@ func tuneTransport(timeout time.Duration) func(*http.Transport) {
 	}
 }
 
-// A timeoutConn fails once nothing has moved either way for a time. The SDK's own
-// read timeout would also end an upload that is merely slow.
+// A timeoutConn fails once nothing has moved either way for a time. A timeout for
+// reads alone would also end an upload that is merely slow.
 type timeoutConn struct {
 	net.Conn
 	timeout time.Duration
@@ -49,23 +48,28 @@ func (c timeoutConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// stallAfter is how long a server may keep a request waiting before that is reported as an
-// outage. The request itself goes on until Config.Timeout.
-var stallAfter = 4 * time.Second
+// StallAfter is how long a server may keep a request waiting before that is reported as an
+// outage. The request itself goes on until its timeout. Tests lower it.
+var StallAfter = 4 * time.Second
 
-// A stallReporter is an HTTP client that reports a silent server to retry.Stalled.
-type stallReporter struct{ aws.HTTPClient }
+// A StallReporter is an HTTP client that reports a silent server to retry.Stalled.
+type StallReporter struct {
+	Client interface {
+		Do(*http.Request) (*http.Response, error)
+	}
+}
 
-func (c stallReporter) Do(request *http.Request) (*http.Response, error) {
+// Do makes a request.
+func (c StallReporter) Do(request *http.Request) (*http.Response, error) {
 	if request.Header.Get("X-Amz-Copy-Source") != "" { // a server is rightly silent while it copies
-		return c.HTTPClient.Do(request)
+		return c.Client.Do(request)
 	}
 	timer := &stallTimer{ctx: request.Context(), host: request.URL.Host}
 	if request.Body != nil && request.Body != http.NoBody {
 		request.Body = sentBody{request.Body, timer}
 	}
 	timer.start()
-	response, err := c.HTTPClient.Do(request)
+	response, err := c.Client.Do(request)
 	timer.stop(err == nil)
 	if err == nil && request.Method == http.MethodGet {
 		response.Body = receivedBody{response.Body, timer}
@@ -97,7 +101,7 @@ func (b receivedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// A stallTimer reports a stall if it runs for stallAfter, and the stall's end when it stops.
+// A stallTimer reports a stall if it runs for StallAfter, and the stall's end when it stops.
 type stallTimer struct {
 	ctx  context.Context
 	host string
@@ -113,9 +117,9 @@ func (t *stallTimer) start() {
 	defer t.mu.Unlock()
 	t.running = true
 	if t.timer == nil {
-		t.timer = time.AfterFunc(stallAfter, t.report)
+		t.timer = time.AfterFunc(StallAfter, t.report)
 	} else {
-		t.timer.Reset(stallAfter)
+		t.timer.Reset(StallAfter)
 	}
 }
 
@@ -124,7 +128,7 @@ func (t *stallTimer) extend() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.running {
-		t.timer.Reset(stallAfter)
+		t.timer.Reset(StallAfter)
 		t.end(true)
 	}
 }
@@ -141,7 +145,7 @@ func (t *stallTimer) report() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.running && t.endStall == nil {
-		t.endStall = retry.Stalled(t.ctx, fmt.Errorf("no answer from %s for %v", t.host, stallAfter))
+		t.endStall = retry.Stalled(t.ctx, fmt.Errorf("no answer from %s for %v", t.host, StallAfter))
 	}
 }
 
@@ -150,4 +154,9 @@ func (t *stallTimer) end(recovered bool) {
 		t.endStall(recovered)
 		t.endStall = nil
 	}
+}
+
+// IsBusy reports whether a status says that the same request may succeed later.
+func IsBusy(status int) bool {
+	return status >= 500 && status != http.StatusNotImplemented || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }

@@ -1,0 +1,9 @@
+package sftp_test
+
+import (
+	"testing"
+
+	"github.com/streamer/streamer/internal/testutil/storetest"
+)
+
+func TestContract(t *testing.T) { storetest.OpenSSH(t).Conforms(t) }
