@@ -64,7 +64,7 @@ func printGroups(out io.Writer, column int, wanted func(spec.Option) bool) {
 			}
 			help := o.Help()
 			if choices := o.Choices(); choices != nil {
-				help += ": " + strings.Join(choices, "|")
+				help += ": " + strings.Join(choices, ", ")
 			}
 			if o.Env() != "" {
 				help += " ($" + o.Env() + ")"
