@@ -118,7 +118,7 @@ type scanner[T any] struct {
 
 func (s *scanner[T]) Scan(dialect string, data []byte, end flow.End) flow.Run[T] {
 	run := s.Scanner.Scan(dialect, data, end)
-	return flow.Run[T]{Bytes: run.Bytes, Lines: run.Lines, Records: run.Records, Decode: func(at flow.Origin, out *flow.Batch[T]) {
+	return flow.Run[T]{Bytes: run.Bytes, Lines: run.Lines, Records: run.Records, Closed: run.Closed, Dialect: run.Dialect, Decode: func(at flow.Origin, out *flow.Batch[T]) {
 		s.blocks.Items, s.blocks.Rejects = s.blocks.Items[:0], s.blocks.Rejects[:0]
 		run.Decode(at, &s.blocks)
 		s.read.all(&s.blocks, out)

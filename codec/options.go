@@ -24,11 +24,12 @@ type Options struct {
 	NoHeader bool
 	// HeaderRow is the number of the line that has the header, from 1.
 	HeaderRow int
-	// Delimiter is the ASCII character between cells. "tab" means a tab.
+	// Delimiter is the text between cells. "tab" means a tab.
 	Delimiter string
 	// Quote is the ASCII character around cells, or "none". The default is ".
 	Quote string
-	// Escape is a backslash if that escapes quotes, or "none" if quotes are doubled.
+	// Escape is a backslash for the escapes of MySQL and PostgreSQL, or "none" if a
+	// backslash is always text.
 	Escape string
 	// Comment is the ASCII character that starts the CSV lines to skip.
 	Comment string
@@ -36,6 +37,13 @@ type Options struct {
 	KeepSpaces bool
 	// KeepEmptyRows keeps the rows that have only delimiters.
 	KeepEmptyRows bool
+	// Nulls are the cells that mean null, such as "N/A".
+	Nulls []string
+	// Footer is how many rows at the end of each file are skipped. Without it, a last row
+	// that looks like a total is a bad record.
+	Footer int
+	// NoFooter says that the last row is data, whatever it looks like.
+	NoFooter bool
 
 	// RecordStart is a regular expression for the first line of a record. A line
 	// that does not match it is joined to the line before, as in a stack trace.
@@ -78,6 +86,7 @@ func (o Options) forFormat(name string) format.Options {
 		Format: name, Encoding: o.Encoding, Columns: o.Columns, NoHeader: o.NoHeader, HeaderRow: o.HeaderRow,
 		Delimiter: o.Delimiter, Quote: o.Quote, Escape: o.Escape, Comment: o.Comment,
 		KeepSpaces: o.KeepSpaces, KeepEmptyRows: o.KeepEmptyRows, RecordStart: o.RecordStart, Records: o.Records,
+		Nulls: o.Nulls, Footer: o.Footer, NoFooter: o.NoFooter,
 		MaxRecord: o.MaxRecord, MaxFile: o.MaxFile, MaxColumns: o.MaxColumns, MaxDepth: o.MaxDepth, Log: o.Log,
 	}
 }

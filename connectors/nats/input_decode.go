@@ -69,12 +69,18 @@ func (d *messageDecoder[T]) decode(message inputMessage, out *flow.Batch[T]) (er
 		return err
 	}
 	run := d.scanner.Scan(head.Dialect, data[head.Bytes:], flow.AtEOF)
-	if run.Records == 0 && head.Lines > 0 && len(bytes.TrimSpace(data)) > 0 {
+	if run.Records == 0 && run.Dialect == "" && head.Lines > 0 && len(bytes.TrimSpace(data)) > 0 {
 		return option.Error("the message has only a header: if it is a bare row, name its columns with --columns")
 	}
-	if run.Records > 0 {
-		d.stats.Records.Add(int64(run.Records))
-		run.Decode(flow.Origin{File: message.file, Line: int64(head.Lines) + 1, Offset: int64(head.Bytes)}, out)
+	for at := (flow.Origin{File: message.file, Line: int64(head.Lines) + 1, Offset: int64(head.Bytes)}); ; {
+		if run.Records > 0 {
+			d.stats.Records.Add(int64(run.Records))
+			run.Decode(at, out)
+		}
+		if run.Dialect == "" {
+			return nil
+		}
+		at.Line, at.Offset = at.Line+int64(run.Lines), at.Offset+int64(run.Bytes)
+		run = d.scanner.Scan(run.Dialect, data[at.Offset:], flow.AtEOF)
 	}
-	return nil
 }

@@ -17,6 +17,8 @@ type Dialect struct {
 	// Spellings has, for each column, the record.Traits that say how it spells numbers and
 	// dates.
 	Spellings []byte `json:",omitempty"`
+	// Nulls are the cells that mean null.
+	Nulls []string `json:",omitempty"`
 }
 
 // A Grammar is the part of a Dialect that says how records and cells are delimited.
@@ -32,6 +34,18 @@ type Grammar struct {
 	// Ragged says that some of the first rows have fewer cells than there are
 	// columns, so a short last row is no sign that the file was cut.
 	Ragged bool `json:",omitempty"`
+	// LongDelimiter is set if the delimiter has several bytes. Delimiter is then the first.
+	LongDelimiter string `json:",omitempty"`
+	// Escapes says that a backslash escapes any character, as in MySQL and PostgreSQL.
+	Escapes bool `json:",omitempty"`
+	// DoubtsQuotes makes a bad record of a quoted cell that seems to hold whole rows.
+	DoubtsQuotes bool `json:",omitempty"`
+	// Directives says that a comment may name new columns, as in a W3C log.
+	Directives bool `json:",omitempty"`
+	// FindsFooter has the last rows examined for a footer. BareTotals says that a row with
+	// no label and only numbers may be one.
+	FindsFooter bool `json:",omitempty"`
+	BareTotals  bool `json:",omitempty"`
 
 	// Documents says that JSON records may span lines or be elements of an array.
 	Documents bool `json:",omitempty"`
@@ -41,7 +55,14 @@ type Grammar struct {
 
 // Equal reports whether two dialects are the same.
 func (d *Dialect) Equal(other *Dialect) bool {
-	return d.Grammar == other.Grammar && slices.Equal(d.Columns, other.Columns) && slices.Equal(d.Spellings, other.Spellings)
+	return d.Grammar == other.Grammar && slices.Equal(d.Columns, other.Columns) && slices.Equal(d.Spellings, other.Spellings) &&
+		slices.Equal(d.Nulls, other.Nulls)
+}
+
+// Encode returns the dialect as a flow.Head.Dialect.
+func (d *Dialect) Encode() string {
+	text, _ := json.Marshal(d) // it has only strings and numbers
+	return string(text)
 }
 
 // ParseDialect decodes a flow.Head.Dialect. It panics if that is damaged.
@@ -62,10 +83,13 @@ func Describe(encoded string) string {
 		}
 	}
 	note(d.Documents, "as an array or indented objects")
-	note(d.Delimiter != 0, "delimiter %q", d.Delimiter)
+	note(d.Directives, "W3C log")
+	note(d.Delimiter != 0 && d.LongDelimiter == "", "delimiter %q", d.Delimiter)
+	note(d.LongDelimiter != "", "delimiter %q", d.LongDelimiter)
 	note(d.Quote != 0, "quote %q", d.Quote)
 	note(d.Backslash, "backslash escapes")
 	note(d.Comment != 0, "comments after %q", d.Comment)
+	note(d.Nulls != nil, "nulls %q", d.Nulls)
 	note(d.Columns != nil, "columns %q", d.Columns)
 	var spelling record.Traits
 	for _, traits := range d.Spellings {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.uber.org/zap"
 
@@ -15,9 +16,11 @@ import (
 // None as Options.Quote or Options.Escape says that the file has no such character.
 const None = "none"
 
+const maxDelimiter, maxFooter = 16, 1000
+
 // Options say how input is read. What they do not specify is detected in each file.
 type Options struct {
-	// Format is lines, files, csv, tsv, jsonl or parquet. By default the file's extension decides.
+	// Format is lines, files, csv, tsv, jsonl or parquet. By default the file's name and content decide.
 	Format string
 	// Encoding is the IANA name of the text's encoding. The default is UTF-8.
 	// A byte order mark overrides it.
@@ -29,13 +32,24 @@ type Options struct {
 	NoHeader bool
 	// HeaderRow is the line on which the header is, from 1.
 	HeaderRow int
-	// Delimiter, Quote and Comment are one ASCII character each; "tab" is a tab.
-	// Escape is a backslash if that escapes quotes, or "none" if they are doubled.
+	// Delimiter is what separates cells; "tab" is a tab. Quote and Comment are one ASCII
+	// character each. Escape is a backslash if that escapes, or "none".
 	Delimiter, Quote, Escape, Comment string
 	// KeepSpaces keeps the spaces around unquoted cells.
 	KeepSpaces bool
 	// KeepEmptyRows keeps rows that have only separators.
 	KeepEmptyRows bool
+	// Nulls are the cells that mean null.
+	Nulls []string
+	// Footer is how many rows at the end of each file are skipped. NoFooter says that
+	// the last row is data, whatever it looks like.
+	Footer   int
+	NoFooter bool
+
+	// KeepLines says that the pipeline uses the field "line", so that a file's content
+	// must not change its format from lines. Fields are the others that it reads from its input.
+	KeepLines bool
+	Fields    []string
 
 	// RecordStart is a regular expression. Lines that do not match it belong to the line before.
 	RecordStart string
@@ -57,18 +71,22 @@ func (o Options) WithDefaults() Options {
 	o.MaxColumns = cmp.Or(o.MaxColumns, 16384)
 	o.MaxDepth = cmp.Or(o.MaxDepth, jsonscan.DefaultMaxDepth)
 	o.Log = cmp.Or(o.Log, zap.NewNop())
-	if o.Delimiter == "tab" || o.Delimiter == `\t` {
+	if o.Delimiter == "tab" {
 		o.Delimiter = "\t"
 	}
+	o.Delimiter = strings.ReplaceAll(o.Delimiter, `\t`, "\t")
 	return o
 }
+
+// FindsFooter reports whether it is left to the reader to recognise a footer.
+func (o *Options) FindsFooter() bool { return o.Footer == 0 && !o.NoFooter }
 
 // Validate checks the result of WithDefaults.
 func (o Options) Validate() error {
 	if inputs := []string{Lines, Files, CSV, TSV, JSONLines, Parquet}; o.Format != "" && !slices.Contains(inputs, o.Format) {
 		return option.Errorf("--format %q is not one of %s", o.Format, strings.Join(inputs, ", "))
 	}
-	for _, option := range [][2]string{{"delimiter", o.Delimiter}, {"quote", strings.TrimPrefix(o.Quote, None)}, {"comment", o.Comment}} {
+	for _, option := range [][2]string{{"quote", strings.TrimPrefix(o.Quote, None)}, {"comment", o.Comment}} {
 		if value := option[1]; len(value) > 1 || value != "" && (value[0] > '~' || strings.ContainsAny(value, "\r\n\x00")) {
 			return fmt.Errorf("--%s %q is not one ASCII character", option[0], value)
 		}
@@ -76,8 +94,14 @@ func (o Options) Validate() error {
 	switch {
 	case o.Escape != "" && o.Escape != `\` && o.Escape != None && o.Escape != cmp.Or(o.Quote, `"`):
 		return option.Errorf(`--escape %q is neither \ nor none`, o.Escape)
-	case o.Delimiter != "" && o.Delimiter == cmp.Or(o.Quote, `"`):
-		return option.Errorf("--delimiter and --quote are both %q", o.Delimiter)
+	case len(o.Delimiter) > maxDelimiter || !utf8.ValidString(o.Delimiter) || strings.ContainsAny(o.Delimiter, "\r\n\x00"):
+		return option.Errorf("--delimiter %q must be text of at most %d bytes, without a line end", o.Delimiter, maxDelimiter)
+	case o.Quote != None && strings.Contains(o.Delimiter, cmp.Or(o.Quote, `"`)):
+		return option.Errorf("--delimiter and --quote both have %q", cmp.Or(o.Quote, `"`))
+	case o.Escape == `\` && strings.Contains(o.Delimiter, `\`):
+		return option.Error("--delimiter and --escape both have a backslash")
+	case o.Footer < 0 || o.Footer > maxFooter || o.Footer > 0 && o.NoFooter:
+		return option.Errorf("--footer must be from 0 to %d", maxFooter)
 	case o.HeaderRow < 0 || o.HeaderRow > 0 && o.NoHeader:
 		return option.Errorf("--header-row counts from 1, and cannot go with --no-header")
 	case o.MaxRecord < 0 || o.MaxRecord > 1<<30:

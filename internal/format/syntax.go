@@ -34,6 +34,9 @@ type Run struct {
 	Bad   []BadRecord
 	// Bytes and Lines are how much of Text the records take up.
 	Bytes, Lines int
+	// Closed and Dialect are those of flow.Run.
+	Closed  bool
+	Dialect string
 	// ASCII says that Text is all ASCII, and so needs no UTF-8 validation.
 	ASCII bool
 	// Fill gives the block its format and fields. It is called only once the run's
@@ -50,6 +53,36 @@ type Span struct{ Start, End, Line uint32 }
 type BadRecord struct {
 	Span
 	Cause error
+}
+
+// Last returns the run's last record, good or bad, if it has any.
+func (r *Run) Last() (last Span, found bool) {
+	if n := len(r.Spans); n > 0 {
+		last, found = r.Spans[n-1], true
+	}
+	if n := len(r.Bad); n > 0 && r.Bad[n-1].Start >= last.Start {
+		last, found = r.Bad[n-1].Span, true
+	}
+	return last, found
+}
+
+// LeaveLast takes any last record out of the run. At the end of the file it is skipped,
+// and otherwise left for the next run.
+func (r *Run) LeaveLast(end flow.End) {
+	last, found := r.Last()
+	switch n := len(r.Bad); {
+	case !found:
+		return
+	case n > 0 && r.Bad[n-1].Span == last:
+		r.Bad = r.Bad[:n-1]
+	default:
+		r.Spans = r.Spans[:len(r.Spans)-1]
+	}
+	if end == flow.AtEOF {
+		r.Closed = true
+	} else {
+		r.Bytes, r.Lines = int(last.Start), int(last.Line)
+	}
 }
 
 // OriginOf returns the position of a span in the file.

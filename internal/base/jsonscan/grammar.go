@@ -170,13 +170,13 @@ func (p *Parser) value(c cursor, level int) cursor {
 	case initial == 'f' && uint32(text.Uint64(at+1)) == 'a'|'l'<<8|'s'<<16|'e'<<24:
 		return cursor{at + 5, c.stop}
 	default:
-		return p.misspelled(at)
+		return p.notJSON(c, at)
 	}
 	end := at + 1
 	if text.Byte(at) != '0' {
 		end = afterDigits(text, at)
 		if end == at {
-			return p.fail(at, "a value")
+			return p.notJSON(c, at)
 		}
 	}
 	at = end + 1

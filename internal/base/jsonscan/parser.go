@@ -23,6 +23,8 @@ type Parser struct {
 	MaxDepth int
 	// OneLine makes a line break inside a value an error.
 	OneLine bool
+	// End is where the node that was read last ends in the text.
+	End int
 
 	text    string
 	index   index
@@ -32,6 +34,7 @@ type Parser struct {
 	// These describe the node that is being read.
 	base, depth  int // its start in text, and the nesting limit
 	escapedNames bool
+	nonFinite    []span
 	err          error
 }
 
@@ -52,7 +55,7 @@ func (p *Parser) Parse(text string) (node Node, err error) {
 	if err := p.Read(&node, start); err != nil {
 		return Node{}, err
 	}
-	if end := p.skip(cursor{at: start + len(node.Text)}).at; end < len(text) {
+	if end := p.skip(cursor{at: p.End}).at; end < len(text) {
 		p.fail(end, "the end")
 		return Node{}, p.err
 	}
@@ -80,11 +83,14 @@ func (p *Parser) Read(node *Node, start int) error {
 		end = p.fail(start, "an object")
 	}
 	if end.failed() {
-		p.members, p.next = p.members[:first], next
+		p.members, p.next, p.nonFinite = p.members[:first], next, p.nonFinite[:0]
 		return p.err
 	}
-	p.next = end.stop
+	p.next, p.End = end.stop, end.at
 	node.Text, node.Members, node.EscapedNames = p.text[start:end.at], p.members[first:], p.escapedNames
+	if len(p.nonFinite) > 0 {
+		p.nullNonFinite(node)
+	}
 	return nil
 }
 

@@ -27,7 +27,7 @@ func typeOf(cell string) cellType {
 	if strings.IndexFunc(cell, unicode.IsDigit) < 0 {
 		return textCell
 	}
-	if record.PossibleMarks(cell) != 0 {
+	if record.PossibleMarks(record.PlainAmount(cell)) != 0 {
 		return numberCell
 	}
 	if _, ok := (record.Locale{}).TryTime(record.NewCell(cell, 0)); ok {

@@ -39,6 +39,9 @@ func (d *dialect) split(ends []uint32, text string, start int, end flow.End) ([]
 		stop, next := format.CutLine(text, start, end)
 		return ends[:0], row{stop: stop, next: next}
 	}
+	if d.isUnusual() {
+		return d.splitUnusual(ends[:0], text, start, end)
+	}
 	i, delimiter := start, cmp.Or(d.Delimiter, '\n')
 	if len(ends) > 0 {
 		i = int(ends[len(ends)-1]) + 1
@@ -144,12 +147,20 @@ func (d *dialect) unwrap(a *record.Arena, written string) string {
 	return a.Keep(text)
 }
 
+// appendCells appends the values of a row's cells.
+func (d *dialect) appendCells(cells []string, a *record.Arena, text string, start int, ends []uint32) []string {
+	for _, to := range ends {
+		cells, start = append(cells, d.cell(a, text[start:to])), int(to)+d.gap()
+	}
+	return cells
+}
+
 // filled returns the number of cells in a row, not counting empty ones at its end.
 func (d *dialect) filled(a *record.Arena, text string, start int, ends []uint32) int {
 	for n := len(ends); n > 0; n-- {
 		from := start
 		if n > 1 {
-			from = int(ends[n-2]) + 1
+			from = int(ends[n-2]) + d.gap()
 		}
 		if written := d.trim(text[from:ends[n-1]]); len(written) > 2 || d.cell(a, written) != "" {
 			return n

@@ -26,11 +26,24 @@ func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.Fi
 	if err != nil {
 		return found, err
 	}
+	if detectsHeader(o) && o.Comment == "" {
+		if fields, size, err := readDirectives(head, end); err != nil {
+			return found, err
+		} else if fields != nil {
+			return inspectW3C(o, dialect(found.Dialect), fields, head, size, end)
+		}
+	}
+	if isFlowLog(text) {
+		found.Delimiter, found.Nulls = cmp.Or(found.Delimiter, ' '), slices.Concat(found.Nulls, logNulls)
+	}
 	s := &in.best
 	if found.Delimiter != 0 {
-		s.readEitherEscape(dialect(found.Dialect), text, end, o.Escape)
+		s.readBest(dialect(found.Dialect), text, end, o)
+		s.dropFooter(o)
 	} else {
-		chooseDelimiter(s, &in.trial, dialect(found.Dialect), text, end, len(o.Columns), o.Escape)
+		chooseDelimiter(s, &in.trial, dialect(found.Dialect), text, end, o)
+		s.dropFooter(o)
+		tryLongDelimiter(s, &in.trial, dialect(found.Dialect), text, end, o)
 	}
 	if !s.isTable() {
 		s.width = 1
@@ -54,8 +67,12 @@ func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.Fi
 		if err := s.checkAbove(header, text, o.Log, file); err != nil {
 			return found, err
 		}
-		found.Bytes, data = found.Bytes+s.rows[header].next, s.rows[header+1:]
-		found.Columns = s.rows[header].cells[:usedWidth(s.rows[header:], len(s.rows[header].cells))]
+		names := s.rows[header]
+		found.Bytes, data = found.Bytes+max(names.next, names.ruleEnd), s.rows[header+1:]
+		found.Columns = names.cells[:usedWidth(s.rows[header:], len(names.cells))]
+		if names.ruleWidth == len(names.cells) && o.Nulls == nil { // as sqlcmd writes it
+			found.Nulls = append(slices.Clip(found.Nulls), "NULL")
+		}
 	case len(s.rows) > 0:
 		found.Columns = make([]string, s.width)
 	case s.faults > 0 && o.Columns == nil:
@@ -64,23 +81,34 @@ func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.Fi
 	if o.Columns != nil {
 		found.Columns = o.Columns
 	}
-	if len(found.Columns) > o.MaxColumns {
-		return found, option.Errorf("the file has %d columns, and the limit is %d: raise --max-columns", len(found.Columns), o.MaxColumns)
+	if err := checkColumns(o, found.Columns); err != nil {
+		return found, err
 	}
-	if slices.ContainsFunc(found.Columns, func(name string) bool { return !utf8.ValidString(name) }) {
-		return found, record.ErrNotUTF8
-	}
+	// A lone row without a header, such as a message, is no footer.
+	found.FindsFooter = o.FindsFooter() && (len(data) < len(s.rows) || len(data) > 1)
+	found.BareTotals = found.FindsFooter && mayHaveBareTotals(data, s.complete)
 	found.Ragged = slices.ContainsFunc(data, func(r sampleRow) bool { return !r.maybeCut && len(r.cells) < len(found.Columns) })
 	found.Spellings = spellings(data, len(found.Columns), found.Delimiter)
 	found.Lines = format.CountLineEnds(head[:found.Bytes])
 	return found, nil
 }
 
+func checkColumns(o *format.Options, names []string) error {
+	if len(names) > o.MaxColumns {
+		return option.Errorf("the file has %d columns, and the limit is %d: raise --max-columns", len(names), o.MaxColumns)
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return !utf8.ValidString(name) }) {
+		return record.ErrNotUTF8
+	}
+	return nil
+}
+
 // applyOptions sets the parts of d that the options or a first line sep=X specify. It
 // returns head without that line, and without the lines above --header-row.
 func applyOptions(d *dialect, o *format.Options, head string, end flow.End) (string, error) {
 	first := func(text string) byte { return (text + "\x00")[0] }
-	d.Delimiter, d.Comment, d.KeepSpaces, d.KeepEmptyRows = first(o.Delimiter), first(o.Comment), o.KeepSpaces, o.KeepEmptyRows
+	d.setDelimiter(o.Delimiter)
+	d.Comment, d.KeepSpaces, d.KeepEmptyRows, d.Nulls = first(o.Comment), o.KeepSpaces, o.KeepEmptyRows, o.Nulls
 	if o.Quote != format.None {
 		d.Quote = cmp.Or(first(o.Quote), '"')
 	}

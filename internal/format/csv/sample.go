@@ -19,6 +19,8 @@ type sample struct {
 	dialect
 	rows   []sampleRow
 	faults int
+	// complete says that the rows are probably all that the file has.
+	complete bool
 	// width is the most common number of cells among the rows that have more than one.
 	// matching is how many rows have that number.
 	width, matching int
@@ -29,17 +31,20 @@ type sample struct {
 }
 
 type sampleRow struct {
-	cells       []string
-	start, next int
-	afterGap    bool // an empty row precedes it
-	maybeCut    bool // it has no line end, or follows a quote that is never closed
+	cells             []string
+	start, stop, next int
+	ruleEnd           int // where a rule of dashes under it ends, or 0
+	ruleWidth         int
+	afterGap          bool // an empty row precedes it
+	maybeCut          bool // it has no line end, or follows a quote that is never closed
 }
 
 func (s *sample) read(d dialect, text string, end flow.End) {
 	s.dialect, s.rows, s.cells, s.faults = d, s.rows[:0], s.cells[:0], 0
 	s.arena.Reset()
 	gap, unclosed := false, false
-	for start := 0; start < len(text) && len(s.rows) < sampleRows; {
+	start := 0
+	for start < len(text) && len(s.rows) < sampleRows {
 		var found row
 		s.ends, found = d.split(s.ends[:0], text, start, end)
 		if found.next < 0 {
@@ -55,14 +60,20 @@ func (s *sample) read(d dialect, text string, end flow.End) {
 		case d.filled(&s.arena, text, start, s.ends) == 0:
 			gap = true
 		default:
-			first, from := len(s.cells), start
-			for _, to := range s.ends {
-				s.cells, from = append(s.cells, d.cell(&s.arena, text[from:to])), int(to)+1
+			first := len(s.cells)
+			s.cells = d.appendCells(s.cells, &s.arena, text, start, s.ends)
+			if cells, above := s.cells[first:], len(s.rows)-1; above >= 0 && isRule(cells) {
+				s.rows[above].ruleEnd, s.rows[above].ruleWidth = found.next, len(cells)
+				break
 			}
-			s.rows, gap = append(s.rows, sampleRow{s.cells[first:], start, found.next, gap, unclosed || found.stop == len(text)}), false
+			s.rows = append(s.rows, sampleRow{
+				cells: s.cells[first:], start: start, stop: found.stop, next: found.next, afterGap: gap, maybeCut: unclosed || found.stop == len(text),
+			})
+			gap = false
 		}
 		start = found.next
 	}
+	s.complete = len(s.rows) < sampleRows && (end == flow.AtEOF || len(text) < format.HeadSize/2)
 	s.measure()
 }
 
@@ -100,7 +111,7 @@ func (s *sample) commasAreDecimal() (found bool) {
 	for _, row := range s.rows {
 		for _, cell := range row.cells {
 			if strings.Contains(cell, ",") {
-				found = record.PossibleMarks(cell) != 0
+				found = record.PossibleMarks(record.PlainAmount(cell)) != 0
 				if !found {
 					return false
 				}
@@ -118,12 +129,11 @@ func usualDelimiter(formatName string) byte {
 }
 
 // chooseDelimiter tries each common delimiter, and leaves in best the sample whose rows
-// have the most consistent width. trial is scratch space. columns is the number of columns
-// that the user named, or 0.
-func chooseDelimiter(best, trial *sample, d dialect, text string, end flow.End, columns int, escape string) {
-	usual := usualDelimiter(d.Format)
+// have the most consistent width. trial is scratch space.
+func chooseDelimiter(best, trial *sample, d dialect, text string, end flow.End, o *format.Options) {
+	usual, columns := usualDelimiter(d.Format), len(o.Columns)
 	d.Delimiter = usual
-	best.readEitherEscape(d, text, end, escape)
+	best.readBest(d, text, end, o)
 	if d.Format == format.TSV && best.isTable() {
 		return
 	}
@@ -132,7 +142,7 @@ func chooseDelimiter(best, trial *sample, d dialect, text string, end flow.End, 
 		if d.Delimiter == usual || strings.IndexByte(text, d.Delimiter) < 0 {
 			continue
 		}
-		trial.readEitherEscape(d, text, end, escape)
+		trial.readBest(d, text, end, o)
 		if trial.isTable() && trial.isBetterThan(best, columns) {
 			*best, *trial = *trial, *best
 		}
@@ -140,7 +150,7 @@ func chooseDelimiter(best, trial *sample, d dialect, text string, end flow.End, 
 	// A lone column of numbers such as 12,5 has no delimiter at all.
 	if best.Delimiter == ',' && len(best.rows) > 0 && (columns == 1 || columns == 0 && len(best.rows[0].cells) == 1) {
 		d.Delimiter = 0
-		trial.readEitherEscape(d, text, end, escape)
+		trial.readBest(d, text, end, o)
 		if trial.commasAreDecimal() {
 			*best, *trial = *trial, *best
 		}
@@ -158,19 +168,4 @@ func (s *sample) isBetterThan(other *sample, columns int) bool {
 		return s.matching > other.matching
 	}
 	return s.width > other.width || other.Delimiter == ',' && s.commasAreDecimal()
-}
-
-// readEitherEscape reads the sample. It uses backslash escapes if the user chose them, or
-// if the user made no choice and they give fewer malformed rows.
-func (s *sample) readEitherEscape(d dialect, text string, end flow.End, escape string) {
-	d.Backslash = escape == `\`
-	s.read(d, text, end)
-	if faults := s.faults; escape == "" && faults > 0 && strings.Contains(text, `\`+string(d.Quote)) {
-		d.Backslash = true
-		s.read(d, text, end)
-		if s.faults >= faults {
-			d.Backslash = false
-			s.read(d, text, end)
-		}
-	}
 }

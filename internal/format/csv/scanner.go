@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/record"
@@ -22,6 +23,7 @@ import (
 // A Scanner is one worker's memory for reading CSV. Its buffers hold all the runs
 // of a batch.
 type Scanner struct {
+	Options *format.Options
 	// ShortRows counts the rows that had fewer cells than there are columns.
 	ShortRows *atomic.Int64
 
@@ -31,6 +33,7 @@ type Scanner struct {
 	firsts   []uint32 // backs cellIndex.firsts
 	stops    []uint32 // the positions of syntax.stops in the current run
 	cells    []uint32 // the cell ends of the current row
+	texts    []string // the cells of a row that may be a footer
 }
 
 // Reset frees the runs of the previous batch.
@@ -58,6 +61,9 @@ type syntax struct {
 func (s *Scanner) Syntax(d format.Dialect) format.Syntax {
 	optional := func(c byte) string { return strings.Trim(string(c), "\x00") }
 	delimiter := optional(d.Delimiter)
+	if d.LongDelimiter != "" {
+		delimiter = "" // only the grammar can find it
+	}
 	c := &syntax{
 		dialect:      dialect(d),
 		scanner:      s,
@@ -98,7 +104,8 @@ func (c *syntax) Guess(text string) int {
 		if c.Quote != 0 && strings.Count(text[at:stop], string(c.Quote))%2 == 1 {
 			inside = !inside
 		}
-		if !inside || next < 0 || next > lookAhead {
+		escaped := c.Escapes && next > 0 && (strings.HasSuffix(text[:stop], `\`) || strings.HasPrefix(text[stop:], "\r\\"))
+		if next < 0 || !escaped && (!inside || next > lookAhead) {
 			return next
 		}
 		at = next
@@ -115,7 +122,7 @@ type cellIndex struct {
 	// plainEnds is how many of ends the SIMD kernel found. The rest were appended by the
 	// grammar, for the rows that are not plain.
 	plainEnds uint32
-	shortRows int64
+	shortRows []uint32 // the indexes of the rows that have too few cells
 }
 
 func (c *syntax) Scan(r *format.Run, end flow.End) {
@@ -135,8 +142,12 @@ func (c *syntax) Scan(r *format.Run, end flow.End) {
 
 	// first is the index in ends of the line end before start, and stops begins at or after start.
 	start, line, first := 0, 0, 0
-	for start < len(text) {
-		plain := c.plainRows(s, text, ends[first:], stops, uint32(first), uint32(line))
+	hasPlainRows := c.LongDelimiter == "" && (!c.Escapes || !strings.Contains(text, "\r\\"))
+	for start < len(text) && r.Dialect == "" {
+		var plain struct{ rows, ends, stops int }
+		if hasPlainRows {
+			plain = c.plainRows(s, text, ends[first:], stops, uint32(first), uint32(line))
+		}
 		if plain.rows > 0 {
 			first, stops, line = first+plain.ends, stops[plain.stops:], line+plain.rows
 			start = int(ends[first]) + 1
@@ -170,11 +181,20 @@ func (c *syntax) Scan(r *format.Run, end flow.End) {
 	r.Bytes, r.Lines = start, line
 	table.ends, table.firsts = s.cellEnds[firstEnd:], s.firsts[firstRow:]
 	r.Spans = slices.Clip(s.spans[firstSpan:])
+	if c.FindsFooter && s.Options.FindsFooter() && end != flow.AtBoundary && r.Dialect == "" {
+		c.checkFooter(r, end)
+	}
 	r.Fill = func(block *record.Block) {
-		if table.shortRows > 0 {
-			s.ShortRows.Add(table.shortRows)
+		if short, _ := slices.BinarySearch(table.shortRows, uint32(firstSpan+len(r.Spans))); short > 0 {
+			s.ShortRows.Add(int64(short))
 		}
 		block.Format, block.Schema, block.Columns = c.Format, c.schema, s.arena.Columns.Take(width)
+		if c.isUnusual() || c.Nulls != nil {
+			for i := range block.Columns {
+				block.Columns[i] = decodedColumn{table, uint32(i)}
+			}
+			return
+		}
 		columns := make([]column, width)
 		for i := range columns {
 			columns[i] = column{table, uint32(i)}
@@ -244,6 +264,9 @@ func (t *cellIndex) addRow(s *Scanner, r *format.Run, firstEnd, start, line int,
 	}
 	cells, width := s.cells, len(t.Columns)
 	if found.fault == nil {
+		if len(cells) == 0 && t.Directives {
+			r.Dialect = t.nextDialect(t.text[start:found.stop])
+		}
 		filled := t.filled(&s.arena, t.text, start, cells)
 		quotedLone := width == 1 && len(cells) == 1 && strings.IndexByte(t.text[start:found.stop], t.Quote) >= 0
 		if len(cells) == 0 || found.stop == start || filled == 0 && !t.KeepEmptyRows && !quotedLone {
@@ -253,10 +276,14 @@ func (t *cellIndex) addRow(s *Scanner, r *format.Run, firstEnd, start, line int,
 			found = faultyRow(t.text, start, end, fmt.Errorf("the row has %d cells, but there are %d columns", filled, width))
 		} else if len(cells) < width && found.stop == len(t.text) && !t.Ragged {
 			found.fault = fmt.Errorf("the last row has %d of %d cells and no line end: the file seems to be cut off", len(cells), width)
+		} else if t.DoubtsQuotes && t.swallowsRows(t.text[start:found.stop], width) {
+			found = faultyRow(t.text, start, end, errSwallowedRows)
 		}
 	} else if errors.Is(found.fault, errUnclosed) && !t.looksLikeRows(t.text[found.next:]) {
 		stop := len(strings.TrimRight(t.text, "\r\n"))
 		found = row{stop, format.NextLine(t.text, stop, end), errCutInQuotes}
+	} else if t.DoubtsQuotes {
+		found.fault = option.Errorf("%w; if quotes are ordinary text here, use --quote none", found.fault)
 	}
 	at := format.Span{Start: uint32(start), End: uint32(found.stop), Line: uint32(line)}
 	if found.fault != nil {
@@ -267,7 +294,7 @@ func (t *cellIndex) addRow(s *Scanner, r *format.Run, firstEnd, start, line int,
 	s.firsts = append(s.firsts, uint32(len(s.cellEnds)-firstEnd))
 	s.cellEnds = append(append(s.cellEnds, at.Start-1), cells[:min(len(cells), width)]...)
 	if len(cells) < width {
-		t.shortRows++
+		t.shortRows = append(t.shortRows, uint32(len(s.spans)-1))
 		s.cellEnds = append(s.cellEnds, slices.Repeat(cells[len(cells)-1:], width-len(cells))...)
 	}
 	return found
@@ -291,7 +318,7 @@ func (c *syntax) looksLikeRows(text string) bool {
 		}
 		if stop > start {
 			lines++
-			if strings.Count(text[start:stop], string(c.Delimiter)) >= delimiters {
+			if strings.Count(text[start:stop], c.delimiter()) >= delimiters {
 				rows++
 			}
 		}

@@ -32,7 +32,7 @@ func spellings(rows []sampleRow, width int, delimiter byte) []byte {
 // spellingOf returns the decimal mark or date order that a cell must have, or 0 if it is
 // ambiguous.
 func spellingOf(cell string) record.Traits {
-	if len(cell) < 3 || cell[0] > '9' {
+	if cell = record.PlainAmount(cell); len(cell) < 3 || cell[0] > '9' {
 		return 0
 	}
 	firstMark := 1

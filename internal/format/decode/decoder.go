@@ -157,11 +157,13 @@ func (d *Decoder) inspectText(inspector *csv.Inspector, file *flow.File, head st
 		return found, err
 	}
 	found.Format = d.FormatOf(file)
+	text := strings.TrimLeft(head, "\x00") // a leading hole
 	if found.Format == format.Lines {
-		return found, nil
+		if found.Format, err = d.detect(inspector, file, text, end); err != nil || found.Format == format.Lines {
+			return found, err
+		}
 	}
-	// Skip a leading hole. A NUL elsewhere in the first line would end up in a name.
-	text := strings.TrimLeft(head, "\x00")
+	// A NUL in the first line would end up in a name.
 	if stop, _ := format.CutLine(text, 0, end); strings.Contains(text[:min(stop, 1024)], "\x00") {
 		return found, errWideText
 	}

@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"encoding/json"
 	"sync/atomic"
 
 	"github.com/streamer/streamer/internal/format"
@@ -28,7 +27,7 @@ func (c *dialectCache) encode(found format.Dialect) string {
 	found.Columns = format.CloneNames(found.Columns)
 	stored := found
 	stored.Columns = csv.UniqueNames(found.Columns)
-	text, _ := json.Marshal(stored) // it has only strings and numbers
-	c.last.Store(&encodedDialect{found, string(text)})
-	return string(text)
+	text := stored.Encode()
+	c.last.Store(&encodedDialect{found, text})
+	return text
 }

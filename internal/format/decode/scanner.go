@@ -35,7 +35,7 @@ func (d *Decoder) NewScanner() flow.Scanner[record.Block] {
 		decoder:  d,
 		syntaxes: map[string]format.Syntax{},
 		lines:    &lines.Scanner{RecordStart: d.recordStart},
-		csv:      &csv.Scanner{ShortRows: &d.ShortRows},
+		csv:      &csv.Scanner{Options: &d.options, ShortRows: &d.ShortRows},
 		jsonl:    jsonl.NewScanner(&d.options),
 	}
 }
@@ -76,8 +76,12 @@ func (s *scanner) Guess(dialect string, data []byte) int {
 func (s *scanner) Scan(dialect string, data []byte, end flow.End) flow.Run[record.Block] {
 	r := &format.Run{Text: unchecked.String(data)}
 	s.syntax(dialect).Scan(r, end)
+	// At a boundary, the run that follows has kept back the rows that may be the footer.
+	for i := 0; i < s.decoder.options.Footer && end != flow.AtBoundary && r.Dialect == ""; i++ {
+		r.LeaveLast(end)
+	}
 	return flow.Run[record.Block]{
-		Bytes: r.Bytes, Lines: r.Lines, Records: len(r.Spans) + len(r.Bad),
+		Bytes: r.Bytes, Lines: r.Lines, Records: len(r.Spans) + len(r.Bad), Closed: r.Closed, Dialect: r.Dialect,
 		Decode: func(at flow.Origin, out *flow.Batch[record.Block]) { s.decode(r, at, out) },
 	}
 }

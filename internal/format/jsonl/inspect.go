@@ -32,7 +32,7 @@ func Inspect(head string, end flow.End) (format.Inspection, error) {
 		if errors.Is(err, jsonscan.ErrCut) && end != flow.AtEOF && len(head) < format.HeadSize {
 			return d, flow.ErrShortHead
 		}
-		d.Documents = len(node.Text) > stop || first[:stop] == "{" || errors.Is(err, jsonscan.ErrCut) && end != flow.AtEOF
+		d.Documents = parser.End > stop || first[:stop] == "{" || errors.Is(err, jsonscan.ErrCut) && end != flow.AtEOF
 	}
 	if d.Documents {
 		before := head[:len(head)-len(first)]

@@ -110,6 +110,7 @@ func (j *syntax) Scan(r *format.Run, end flow.End) {
 	r.Spans = slices.Clip(s.spans[firstSpan:])
 	objects := s.objects[first:]
 	r.Fill = func(block *record.Block) {
+		objects := objects[:len(r.Spans)] // a footer may have been left out
 		block.Format, block.Schema, block.Objects = format.JSONLines, noColumns, objects
 		if j.Documents {
 			s.compact(objects)
@@ -140,7 +141,7 @@ func (j *syntax) addRecord(s *Scanner, r *format.Run, loadedFrom, start, line in
 	s.objects = slices.Grow(s.objects, 1)
 	node := &s.objects[:known+1][known]
 	fault := s.json.Read(node, start-loadedFrom)
-	stop := start + len(node.Text)
+	stop := loadedFrom + s.json.End
 	next := stop
 	switch {
 	case fault != nil:

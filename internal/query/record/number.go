@@ -86,14 +86,14 @@ func (l Locale) Numbers(a *Arena, values []Value) []Value {
 	return numbers
 }
 
-// TryNumber reports whether a Cell or Text is spelled like a number. The number
+// TryNumber reports whether a Cell or Text is spelled like a number or an amount. The number
 // is Bad if it can be read in two ways.
 func (l Locale) TryNumber(v Value) (Value, bool) {
 	marks := l.choose(v, DecimalMarks)
 	if number, ok := plainDecimal(v.text); ok && (number.attr == 0 || marks&DecimalComma == 0) {
 		return number, true
 	}
-	text := strings.TrimSpace(v.text)
+	text := PlainAmount(strings.TrimSpace(v.text))
 	switch possible := PossibleMarks(text); {
 	case possible == 0:
 		return Value{}, false
@@ -114,7 +114,7 @@ func (l Locale) TryNumber(v Value) (Value, bool) {
 func IsNullWord(text string) bool {
 	text = strings.TrimSpace(text)
 	return text == "" || len(text) <= 4 && (strings.EqualFold(text, "NA") || strings.EqualFold(text, "n/a") ||
-		strings.EqualFold(text, "null") || text == `\N`)
+		strings.EqualFold(text, "null") || text == `\N` || text == "-")
 }
 
 // PossibleMarks returns the decimal marks with which text is a number: none,

@@ -1,0 +1,203 @@
+package csv
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/query/record"
+)
+
+// maxFooter is how many rows at the end of a file are examined.
+const maxFooter = 10
+
+// A rowKind is what a row would be if it came last.
+type rowKind uint8
+
+const (
+	dataRow rowKind = iota
+	// An endMarker is what a program prints after its rows. It is skipped.
+	endMarker
+	// A suspectRow may be data or a footer. It is a bad record.
+	suspectRow
+)
+
+var (
+	errFooter = option.Error("the row looks like a total or a footer: give the number of rows to skip at the end, as in --footer 1, or --footer 0 if it is data")
+
+	// The row counts of sqlcmd, psql, SQL*Plus, Beeline, MySQL and Db2, and the last line of SSMS.
+	rowCount = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(\(\d+ (rows?|row\(s\))( affected)?\)|\d+ (rows?|record\(s\)) (selected|in set)\.?( \(.*\))?|Completion time: \S+)$`)
+	})
+
+	// totalLabels are whole cells, and totalPrefixes start one.
+	totalLabels = []string{
+		"total", "totals", "grand total", "grand totals", "subtotal", "sub total", "sub-total", "sum", "overall", "overall total", "report total",
+		"summe", "gesamt", "gesamtsumme", "gesamtergebnis", "insgesamt", "totale", "totaal", "totalt", "totales", "total général", "total general",
+		"total geral", "somme", "suma", "razem", "итого", "всего", "合計", "合计", "总计",
+	}
+	totalPrefixes = []string{"total:", "totals:", "total (", "total - ", "total for ", "total amount", "total rows", "total records", "total count"}
+	// trailerWords start a row that has too few cells.
+	trailerWords = []string{
+		"end", "eof", "trailer", "trl", "footer", "total", "totals", "generated", "exported", "printed", "report", "source", "note", "notes",
+		"copyright", "©", "count", "rows", "records", "row count", "record count", "page",
+	}
+)
+
+// checkFooter deals with the rows at the end of a run that may be its file's footer. Until
+// the file ends they are left for the next run, since a row of data may yet follow them.
+func (c *syntax) checkFooter(r *format.Run, end flow.End) {
+	var suspects []format.BadRecord
+	for range maxFooter {
+		last, found := r.Last()
+		if !found {
+			break
+		}
+		kind := c.kindOf(c.scanner.cellsOf(&c.dialect, r.Text[last.Start:last.End]), len(c.Columns))
+		if kind == dataRow {
+			break
+		}
+		r.LeaveLast(end)
+		if kind == suspectRow && end == flow.AtEOF {
+			suspects = append(suspects, format.BadRecord{Span: last, Cause: errFooter})
+		}
+	}
+	slices.Reverse(suspects)
+	r.Bad = append(r.Bad, suspects...)
+}
+
+// cellsOf returns the cells of one row, or nil if it is malformed. They last until the next call.
+func (s *Scanner) cellsOf(d *dialect, text string) []string {
+	var found row
+	if s.cells, found = d.split(s.cells[:0], text, 0, flow.AtEOF); found.fault != nil {
+		return nil
+	}
+	s.texts = d.appendCells(s.texts[:0], &s.arena, text, 0, s.cells)
+	return s.texts
+}
+
+// kindOf judges a row of a table with the given number of columns.
+func (d *dialect) kindOf(cells []string, width int) rowKind {
+	first := slices.IndexFunc(cells, func(cell string) bool { return !isPlaceholder(cell) })
+	if first < 0 {
+		if isRule(cells) {
+			return endMarker
+		}
+		return dataRow
+	}
+	label, rest := cells[first], cells[first+1:]
+	alone := first == 0 && countFilled(rest) == 0
+	switch {
+	case alone && isEndMarker(label):
+		return endMarker
+	case isTotalLabel(label) && (slices.ContainsFunc(rest, hasDigit) || hasDigit(label) && width > 1 && alone):
+		return suspectRow
+	case len(cells) < width && (startsWithWord(label, trailerWords) || alone && strings.Count(label, " ") >= 3):
+		return suspectRow
+	case alone && width > 2 && strings.Contains(label, " ") && startsWithWord(label, trailerWords): // a spreadsheet has filled the row up
+		return suspectRow
+	case d.BareTotals && isBareTotal(cells):
+		return suspectRow
+	}
+	return dataRow
+}
+
+func isEndMarker(cell string) bool {
+	const dosEnd = "\x1a"
+	mayCount := (cell[0] == '(' || cell[0]-'0' <= 9) && strings.Contains(cell, " r") || strings.HasPrefix(cell, "Completion")
+	return cell == `\.` || cell == dosEnd || mayCount && rowCount().MatchString(cell)
+}
+
+func isPlaceholder(cell string) bool {
+	return cell == "" || (cell[0] == '-' || cell[0] == '=' || cell[0] == '+' || cell[0] == ':') && strings.Trim(cell, "-=+: ") == ""
+}
+
+// isRule reports whether a row is a line of dashes, as under the header of sqlcmd or psql.
+func isRule(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return !isPlaceholder(cell) }) &&
+		slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "--") || strings.Contains(cell, "===") })
+}
+
+func hasDigit(cell string) bool { return strings.ContainsAny(cell, "0123456789") }
+
+func isTotalLabel(cell string) bool {
+	if cell[0]-'0' <= 9 {
+		return false
+	}
+	bare := strings.Trim(cell, ":* ")
+	return slices.ContainsFunc(totalLabels, func(label string) bool { return len(label) == len(bare) && strings.EqualFold(label, bare) }) ||
+		slices.ContainsFunc(totalPrefixes, func(prefix string) bool { return hasPrefixFold(cell, prefix) })
+}
+
+func startsWithWord(cell string, words []string) bool {
+	cell = strings.TrimLeft(cell, "*-=#<[ ")
+	return slices.ContainsFunc(words, func(word string) bool {
+		return hasPrefixFold(cell, word) && (len(cell) == len(word) || cell[len(word)]|0x20-'a' >= 26)
+	})
+}
+
+func hasPrefixFold(text, prefix string) bool {
+	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
+}
+
+// isBareTotal reports whether a row has no label, and nothing but numbers.
+func isBareTotal(cells []string) bool {
+	return cells[0] == "" && countFilled(cells) > 0 && !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" && typeOf(cell) != numberCell })
+}
+
+// dropFooter removes the rows at the end of a sample that should not count as evidence.
+func (s *sample) dropFooter(o *format.Options) {
+	rows := len(s.rows)
+	if o.Footer > 0 && s.complete {
+		rows = max(rows-o.Footer, min(rows, 1))
+	}
+	for o.FindsFooter() && rows > 1 && s.kindOf(s.rows[rows-1].cells, s.width) != dataRow {
+		rows--
+	}
+	if rows < len(s.rows) {
+		s.rows = s.rows[:rows]
+		s.measure()
+	}
+}
+
+// mayHaveBareTotals reports whether a last row without a label should be doubted. In a
+// short file its numbers must be the sums of their columns. In a long one it is enough
+// that the first rows all have a label.
+func mayHaveBareTotals(data []sampleRow, whole bool) bool {
+	const fewest = 3
+	if len(data) <= fewest {
+		return false
+	}
+	above, last := data[:len(data)-1], data[len(data)-1].cells
+	if whole && !isBareTotal(last) || slices.ContainsFunc(above, func(r sampleRow) bool { return r.cells[0] == "" }) {
+		return false
+	}
+	if !whole {
+		return len(last) > 1 && typeOf(above[0].cells[0]) != numberCell
+	}
+	for column, cell := range last {
+		sum := 0.0
+		for _, row := range above {
+			if column < len(row.cells) {
+				sum += roughly(row.cells[column])
+			}
+		}
+		if total := roughly(cell); total != 0 && math.Abs(sum-total) <= 1e-9*math.Abs(total) {
+			return true
+		}
+	}
+	return false
+}
+
+// roughly returns a cell's number, or 0.
+func roughly(cell string) float64 {
+	if number := (record.Locale{Spelling: record.DecimalPoint}).Number(record.NewCell(cell, 0)); number.IsNumber() {
+		return number.Float()
+	}
+	return 0
+}
