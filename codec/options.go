@@ -2,6 +2,7 @@ package codec
 
 import (
 	"errors"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -53,6 +54,8 @@ type Options struct {
 	// DecimalMark, "." or ",", decides numbers such as 1,234. DateOrder, "dmy" or "mdy", decides
 	// dates such as 03/04/2024. Without them, the file's other values decide.
 	DecimalMark, DateOrder string
+	// Zone is that of the times that name none. The default is UTC.
+	Zone *time.Location
 
 	// MaxRecord is the size of the largest record in bytes. The default is 64 MiB.
 	MaxRecord int
@@ -95,6 +98,7 @@ func (o Options) forFormat(name string) format.Options {
 func localeOf(options []Options) (locale record.Locale) {
 	if len(options) > 0 {
 		locale.Spelling, _ = record.ParseSpelling(options[0].DecimalMark, options[0].DateOrder)
+		locale.Zone = options[0].Zone
 	}
 	return locale
 }

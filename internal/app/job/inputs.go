@@ -11,7 +11,6 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesource"
-	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/format/decode"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/operators"
@@ -36,12 +35,7 @@ func (p *Program) compileInputs() error {
 	if err := p.compileSubjects(subjects); err != nil {
 		return err
 	}
-	p.formats = format.Options{
-		Format: in.Format, Encoding: in.Encoding, Columns: in.Columns.Split(), NoHeader: in.NoHeader, HeaderRow: in.HeaderRow,
-		Delimiter: in.Delimiter, Quote: in.Quote, Escape: in.Escape, Comment: in.Comment,
-		KeepSpaces: in.KeepSpaces, KeepEmptyRows: in.KeepEmptyRows, RecordStart: in.RecordStart, Records: in.Records,
-		MaxRecord: int(in.MaxRecord), MaxFile: int(in.MaxFile), MaxColumns: in.MaxColumns, MaxDepth: in.MaxDepth, Log: p.log,
-	}
+	p.formats = p.formatOptions()
 	if _, err := decode.New(p.formats); err != nil {
 		return err
 	}
@@ -54,7 +48,7 @@ func (p *Program) compileFiles(paths []string) error {
 		Paths: paths, Watch: p.mode == Run, Exclude: in.Exclude, Since: in.Since.Time, Until: in.Until.Time,
 		StartAtEnd: in.Start == "end", ReadySuccess: in.Ready == "success",
 		Poll: in.Poll.Duration, Settle: in.Settle.ZeroAs(time.Nanosecond), KeepReceipts: in.KeepReceipts.ZeroAs(time.Nanosecond), MaxFile: int64(in.MaxFile),
-		Stall: in.Stall.ZeroAs(time.Nanosecond), NoEvents: in.Events == "off",
+		Stall: in.Stall.ZeroAs(time.Nanosecond), NoEvents: in.Events == "off", OldestFirst: p.joinsLines(),
 		OnChange: map[string]filesource.OnChange{"ignore": filesource.IgnoreChange, "fail": filesource.FailOnChange}[in.OnChange],
 		After:    filesource.After{Delete: in.After == "delete", Delay: in.AfterDelay.ZeroAs(-1)},
 		Stores:   p.stores, GiveUp: p.spec.GiveUp.ZeroAs(time.Nanosecond),

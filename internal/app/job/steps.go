@@ -75,7 +75,7 @@ func (p *Program) compileStep(s spec.Step) (steps.Step, error) {
 	case "explode":
 		return steps.Explode(string(s.Explode), p.locale)
 	case "parse":
-		return steps.Parse(s.Parse)
+		return steps.Parse(s.Parse, p.parseOptions())
 	case "lookup":
 		return p.compileLookup(s)
 	case "agg":

@@ -1,6 +1,11 @@
 package spec
 
-import "github.com/streamer/streamer/internal/query/steps/convert"
+import (
+	"errors"
+	"strconv"
+
+	"github.com/streamer/streamer/internal/query/steps/convert"
+)
 
 // Input says what is read, and how.
 type Input struct {
@@ -8,7 +13,7 @@ type Input struct {
 	Fields []convert.Field
 
 	Paths   []string `yaml:"paths" flag:"-" is:"path" help:"files, directories, globs, s3:// and nats:// URLs, or - for standard input"`
-	Format  string   `yaml:"format" arg:"FORMAT" enum:"lines|files|csv|tsv|jsonl|parquet|delta" help:"if not by extension"`
+	Format  string   `yaml:"format" arg:"FORMAT" enum:"lines|files|csv|tsv|jsonl|parquet|delta" help:"if not by name or content"`
 	Columns List     `yaml:"columns" arg:"A,B" is:"rare" help:"name the columns of CSV files that have no header"`
 	Types   Types    `yaml:"types" arg:"A:TYPE,…" help:"auto, or int, number, time, text, list<T> and so on"`
 	Schema  string   `yaml:"schema" arg:"FILE" is:"path rare" help:"the fields and types of every record, as infer prints them"`
@@ -18,12 +23,14 @@ type Input struct {
 
 	NoHeader      bool   `yaml:"no-header" is:"rare" help:"name the columns _1, _2 and so on"`
 	HeaderRow     int    `yaml:"header-row" arg:"N" is:"rare" help:"the line that holds the header, from 1"`
-	Delimiter     string `yaml:"delimiter" arg:"CHAR" is:"rare" help:"what separates cells; tab is a tab"`
+	Delimiter     string `yaml:"delimiter" arg:"TEXT" is:"rare" help:"what separates cells; tab is a tab"`
 	Quote         string `yaml:"quote" arg:"CHAR" is:"rare" help:"what quotes a cell, or none"`
-	Escape        string `yaml:"escape" arg:"CHAR" is:"rare" help:"a backslash if that escapes quotes, or none"`
+	Escape        string `yaml:"escape" arg:"CHAR" is:"rare" help:"a backslash for the escapes of MySQL and PostgreSQL, or none"`
 	Comment       string `yaml:"comment" arg:"CHAR" is:"rare" help:"what starts a line that is skipped"`
 	KeepSpaces    bool   `yaml:"keep-spaces" is:"rare" help:"keep the spaces around unquoted cells"`
 	KeepEmptyRows bool   `yaml:"keep-empty-rows" is:"rare" help:"keep rows that have only separators"`
+	Nulls         List   `yaml:"nulls" arg:"A,B" is:"rare" help:"the cells that mean null"`
+	Footer        Count  `yaml:"footer" arg:"N" is:"rare" help:"skip each file's last N rows; 0 says that they are data"`
 	Encoding      string `yaml:"encoding" arg:"NAME" is:"rare" help:"the text's encoding, such as windows-1252 (utf-8)"`
 	RecordStart   string `yaml:"record-start" arg:"REGEX" is:"rare" help:"join the lines up to the next match into one record"`
 	Records       string `yaml:"records" arg:"MEMBER" is:"rare" help:"read the elements of this member of each JSON document"`
@@ -44,7 +51,28 @@ type Input struct {
 	OnGap        string   `yaml:"on-gap" arg:"ACTION" enum:"stop|resend|skip" is:"rare" help:"for a NATS stream that has lost messages"`
 
 	MaxRecord  Size `yaml:"max-record" arg:"SIZE" is:"rare" help:"the largest record (64MiB)"`
-	MaxFile    Size `yaml:"max-file" arg:"SIZE" is:"rare" help:"the largest file that is read whole (1GiB)"`
+	MaxFile    Size `yaml:"max-file" arg:"SIZE" is:"rare" help:"the most of one file that is held in memory (1GiB)"`
 	MaxColumns int  `yaml:"max-columns" arg:"N" is:"rare" help:"the most columns (16384)"`
 	MaxDepth   int  `yaml:"max-depth" arg:"N" is:"rare" help:"the deepest nesting of JSON (256)"`
 }
+
+// A Count is a whole number that also knows whether it was given.
+type Count struct {
+	N     int
+	given bool
+}
+
+// UnmarshalText reads a whole number from 0 up.
+func (c *Count) UnmarshalText(text []byte) error {
+	n, err := strconv.Atoi(string(text))
+	if err != nil || n < 0 {
+		return errors.New("is not a whole number from 0 up")
+	}
+	*c = Count{n, true}
+	return nil
+}
+
+func (c Count) String() string { return strconv.Itoa(c.N) }
+
+// IsExplicitZero reports whether 0 was given.
+func (c Count) IsExplicitZero() bool { return c.given && c.N == 0 }

@@ -22,7 +22,7 @@ type Step struct {
 	Select  List   `yaml:"select" arg:"'A, B = EXPR'" help:"choose fields"`
 	Drop    List   `yaml:"drop" arg:"A,B" help:"remove fields"`
 	Explode List   `yaml:"explode" arg:"'A = EXPR'" help:"make a record of each element of a list"`
-	Parse   string `yaml:"parse" arg:"HOW" help:"make fields of line: json|csv|logfmt|combined|REGEX"`
+	Parse   string `yaml:"parse" arg:"HOW" help:"split line: json|csv|logfmt|syslog|cri|alb|…|REGEX"`
 
 	Lookup     string `yaml:"lookup" arg:"FILE" is:"path" help:"add the columns of a small table, matched --on a key"`
 	Join       string `yaml:"join" arg:"INPUT" is:"input" help:"pair with another stream --on a key, --as a field"`

@@ -60,10 +60,10 @@ var jobs = []job{
 	{"top ten", "orders.csv", []Step{must(Sort("-price", 10, locale))}},
 	{"lookup", "orders.csv", []Step{must(Lookup(tableOf("t.csv", "category,name\nc1,one\nc2,two\n"), "category", locale)), agg("name", "")}},
 	{"word count", "words.txt", []Step{must(Explode(`word = split(line, " ")`, locale)), agg("word", "count()")}},
-	{"combined", "access.log", []Step{must(Parse("combined"))}},
-	{"logfmt", "logfmt.log", []Step{must(Parse("logfmt"))}},
-	{"csv", "logfmt.log", []Step{must(Parse("csv"))}},
-	{"json", "json.log", []Step{must(Parse("json"))}},
+	{"combined", "access.log", []Step{must(Parse("combined", ParseOptions{}))}},
+	{"logfmt", "logfmt.log", []Step{must(Parse("logfmt", ParseOptions{}))}},
+	{"csv", "logfmt.log", []Step{must(Parse("csv", ParseOptions{}))}},
+	{"json", "json.log", []Step{must(Parse("json", ParseOptions{}))}},
 }
 
 func (j job) pieces(lines int) ([]piece, int) {

@@ -45,7 +45,7 @@ func TestNested(t *testing.T) {
 			"set after drop", "a.jsonl", `{"u":{"e":1,"n":2}}`, append(drop("u.e"), set("u.e = 5, k = u.e")...), "{'u':{'n':2,'e':5},'k':5}", nil,
 		},
 		{
-			"parsed JSON", "a.log", `{"u":{"e":1,"n":2}}`, append([]Step{must(Parse("json"))}, drop("u.e")...), "{'u':{'n':2}}", nil,
+			"parsed JSON", "a.log", `{"u":{"e":1,"n":2}}`, append([]Step{must(Parse("json", ParseOptions{}))}, drop("u.e")...), "{'u':{'n':2}}", nil,
 		},
 		{"select", "a.jsonl", `{"u":{"e":"a"},"l":[{"s":1},{}]}`, choose("u.e, l.s"), "{'u.e':'a','l.s':[1,null]}", nil},
 		{"select sets inside a selected field", "a.jsonl", `{"u":{"e":"a","n":1},"k":1}`, choose("u, u.e = upper(u.e)"), "{'u':{'e':'A','n':1}}", nil},

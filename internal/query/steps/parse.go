@@ -2,6 +2,7 @@ package steps
 
 import (
 	"strings"
+	"time"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
@@ -14,9 +15,17 @@ import (
 
 const lineField = "line"
 
+// ParseOptions are the input's options that apply to parsed lines too.
+type ParseOptions struct {
+	// Zone is that of times that name none. Nil means UTC.
+	Zone *time.Location
+	// Nulls are the cells that mean null.
+	Nulls []string
+}
+
 // Parse replaces the field "line" by the fields that its text holds. how is "json", or a
 // name that lineparse.New accepts. A line that cannot be parsed is rejected.
-func Parse(how string) (Step, error) {
+func Parse(how string, options ParseOptions) (Step, error) {
 	if strings.EqualFold(how, "json") || strings.EqualFold(how, format.JSONLines) {
 		return parseWith(true, nil, func() parser { return new(jsonParser).parse }), nil
 	}
@@ -24,7 +33,11 @@ func Parse(how string) (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
-	return parseWith(s.SkipsBlankLines, s.Names, func() parser { return (&cellParser{parser: s}).parse }), nil
+	step := parseWith(s.SkipsBlankLines, s.Names, func() parser { return (&cellParser{ParseOptions: options, parser: s}).parse })
+	if s.Splits {
+		return withJoin(step), nil
+	}
+	return step, nil
 }
 
 // A parser parses the lines of one block, and appends the resulting blocks to out.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/format/logs"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/lineparse"
 )
@@ -12,6 +13,7 @@ import (
 // A cellParser is one worker's state for parsing lines into columns. If the lines have
 // different fields, consecutive lines with the same fields form one block.
 type cellParser struct {
+	ParseOptions
 	parser *lineparse.Parser
 	fields lineparse.Fields
 	batch  uint64
@@ -29,6 +31,7 @@ func (p *cellParser) parse(w *workspace, l lines, out []record.Block) []record.B
 	if p.batch != w.position.Batch {
 		p.batch, p.cells, p.first = w.position.Batch, record.Recycle(p.cells), 0
 	}
+	p.fields.Clock = logs.Clock{Zone: p.Zone, Modified: l.rest.Modified()}
 	block, variable := l.rest, p.parser.Names == nil
 	if variable {
 		block.Format = variableFormat(block.Format)
@@ -71,6 +74,11 @@ func (p *cellParser) finishBlock(a *record.Arena, block record.Block) record.Blo
 	for c := range parsed {
 		parsed[c] = parsedColumn{block.Rows, p.cells[p.first:], len(parsed), c}
 		columns[extended.columns[c]] = &parsed[c]
+	}
+	for i := p.first; p.Nulls != nil && i < len(p.cells); i++ {
+		if p.cells[i].Kind() == record.Cell && slices.Contains(p.Nulls, p.cells[i].Text()) {
+			p.cells[i] = record.Value{}
+		}
 	}
 	p.first = len(p.cells)
 	block.Schema, block.Columns = extended.schema, columns

@@ -170,8 +170,8 @@ func TestBadStepsAreRefused(t *testing.T) {
 	failure := func(_ Step, err error) error { return err }
 	for want, err := range map[string]error{
 		"NAME = LIST":           failure(Explode(`split(line, " ")`, locale)),
-		"named groups":          failure(Parse("jsno")),
-		"a name of its own":     failure(Parse("csv:a,a")),
+		"named groups":          failure(Parse("jsno", ParseOptions{})),
+		"a name of its own":     failure(Parse("csv:a,a", ParseOptions{})),
 		"write -NAME":           failure(Sort("n desc", 0, locale)),
 		"negative":              failure(Limit(-1)),
 		"sum needs an argument": aggregate(Aggregation{Agg: "sum()"}),

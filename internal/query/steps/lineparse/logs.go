@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/streamer/streamer/internal/format/logs"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -103,7 +104,7 @@ func parseCombined(a *record.Arena, line string, into *Fields) error {
 	if !isCount(after[1]) || !isCount(after[2]) {
 		return errNotCombined
 	}
-	method, path, protocol := cutRequest(after[0])
+	method, path, protocol := logs.CutRequest(after[0])
 	for _, text := range [...]string{ip, ident, user, moment, method, path, protocol, after[1], after[2], after[3], after[4]} {
 		var cell record.Value
 		if text != "" && text != "-" {
@@ -121,17 +122,4 @@ func isCount(text string) bool {
 		}
 	}
 	return text != ""
-}
-
-// cutRequest splits an HTTP request line. Clients also send malformed ones, which are
-// returned whole as the path.
-func cutRequest(request string) (method, path, protocol string) {
-	method, path, ok := strings.Cut(request, " ")
-	if !ok {
-		return "", request, ""
-	}
-	if space := strings.LastIndexByte(path, ' '); space >= 0 && strings.HasPrefix(path[space+1:], "HTTP/") {
-		return method, path[:space], path[space+1:]
-	}
-	return method, path, ""
 }

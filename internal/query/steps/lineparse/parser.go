@@ -1,15 +1,18 @@
 // Package lineparse splits a line of text into named cells, for the parse step. It reads
-// CSV, logfmt, web server logs, and the named groups of a regular expression.
+// CSV, logfmt, web server logs, the formats of package logs, and the named groups of a
+// regular expression.
 package lineparse
 
 import (
 	"errors"
 	"fmt"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/streamer/streamer/internal/format/csv"
+	"github.com/streamer/streamer/internal/format/logs"
 	"github.com/streamer/streamer/internal/query/pattern"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -19,6 +22,8 @@ type Fields struct {
 	// Names is set only by a Parser whose own Names is nil.
 	Names []string
 	Cells []record.Value
+	// Clock is set by the caller, for the lines of one file.
+	Clock logs.Clock
 
 	numbered []string // _1, _2 and so on
 }
@@ -29,12 +34,14 @@ type Parser struct {
 	Names []string
 	// SkipsBlankLines says that a blank line should be skipped rather than parsed.
 	SkipsBlankLines bool
+	// Splits is that of logs.Format.
+	Splits bool
 
 	parse func(a *record.Arena, line string, into *Fields) error
 }
 
-// New returns the parser named csv, csv:NAMES, logfmt or combined. Any other name is taken
-// as a regular expression with named groups.
+// New returns the parser named csv, csv:NAMES, logfmt, combined, or as logs.Named knows it.
+// Any other name is taken as a regular expression with named groups.
 func New(name string) (*Parser, error) {
 	kind, columns, named := strings.Cut(name, ":")
 	kind = strings.ToLower(kind)
@@ -47,6 +54,12 @@ func New(name string) (*Parser, error) {
 		return &Parser{SkipsBlankLines: true, parse: parseLogfmt}, nil
 	case kind == "combined" && !named:
 		return &Parser{Names: combinedNames, SkipsBlankLines: true, parse: parseCombined}, nil
+	}
+	if log, known := logs.Named(name); known {
+		return &Parser{Names: log.Fields, SkipsBlankLines: true, Splits: log.Splits, parse: func(a *record.Arena, line string, into *Fields) (err error) {
+			into.Cells, err = log.Parse(into.Cells, a, line, into.Clock)
+			return err
+		}}, nil
 	}
 	return regex(name)
 }
@@ -95,7 +108,10 @@ func namedCSV(columns string) (*Parser, error) {
 var errNoMatch = errors.New("the line does not match the pattern of --parse: put a --where before it to skip such lines")
 
 func regex(source string) (*Parser, error) {
-	p, err := pattern.Compile(source)
+	if _, err := syntax.Parse(source, syntax.Perl); err != nil {
+		return nil, err
+	}
+	p, err := pattern.Compile("(?s)" + source) // or .* would drop all but a record's first line
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +124,7 @@ func regex(source string) (*Parser, error) {
 		}
 	}
 	if s.Names == nil {
-		return nil, fmt.Errorf(`%q is not json, csv, logfmt, combined, or a regular expression with named groups such as (?P<level>\w+)`, source)
+		return nil, fmt.Errorf(`%q is not json, csv, logfmt, combined, cri, docker, syslog, alb, s3-access, or a regular expression with named groups such as (?P<level>\w+)`, source)
 	}
 	s.parse = func(_ *record.Arena, line string, into *Fields) error {
 		found := p.Find(line)
