@@ -1,0 +1,126 @@
+package csv_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/testutil/formattest"
+)
+
+type exports = map[string]formattest.Case
+
+func TestLongDelimiters(t *testing.T) {
+	const want = "{'id':'1','name':'a|b','n':'10'} {'id':'2','name':'','n':'20'}"
+	with := func(delimiter string) string {
+		return strings.ReplaceAll("id,name,n\n1,\"a|b\",10\n2,,20\n", ",", delimiter)
+	}
+	formattest.Check(t, "a.csv", exports{
+		"given":        {Content: with("<=>"), Options: format.Options{Delimiter: "<=>"}, Want: want},
+		"not ASCII":    {Content: with("§"), Options: format.Options{Delimiter: "§"}, Want: want},
+		"tildes":       {Content: with("~|~"), Want: want},
+		"two bars":     {Content: with("||"), Want: want},
+		"colons":       {Content: with("::"), Want: want},
+		"with a title": {Content: "Sales\n\n" + with("|~|"), Want: want},
+		"a short row":  {Content: "a~|~b\n1\n2~|~\n3~|~~\n", Options: format.Options{Delimiter: "~|~"}, Want: "{'a':'1','b':null} {'a':'2','b':''} {'a':'3','b':'~'}"},
+		"single bars":  {Content: "a|b||d\n1|2||4\n", Want: "{'a':'1','b':'2','_3':'','d':'4'}"},
+		"one column":   {Content: "ip\n::1\n::2\n", Want: "{'ip':'::1'} {'ip':'::2'}"},
+	})
+}
+
+func TestDatabaseEscapes(t *testing.T) {
+	const (
+		mysql    = "1\tplain\n2\tone\\\ntwo\n3\ttab\\\there\n4\t\\N\n5\tC:\\\\tmp\n6\t\"q\" r\n7\ta\r\\\nb\n"
+		postgres = "1\tplain\n2\tone\\ntwo\n3\ttab\\there\n4\t\\N\n5\tC:\\\\tmp\n6\t\"q\" r\n7\ta\\r\\nb\n\\.\n"
+		want     = `{'id':'1','s':'plain'} {'id':'2','s':'one\ntwo'} {'id':'3','s':'tab\there'} {'id':'4','s':null} {'id':'5','s':'C:\\tmp'} ` +
+			`{'id':'6','s':'\'q\' r'} {'id':'7','s':'a\r\nb'}`
+	)
+	named := format.Options{Columns: []string{"id", "s"}}
+	escaped := format.Options{Columns: named.Columns, Escape: `\`}
+	formattest.Check(t, "a.tsv", exports{
+		"MySQL":            {Content: mysql, Options: escaped, Want: want},
+		"MySQL found":      {Content: mysql, Options: named, Want: want},
+		"PostgreSQL":       {Content: postgres, Options: escaped, Want: want},
+		"PostgreSQL found": {Content: "id\ts\n" + postgres, Want: want},
+		"enclosed":         {Content: "1\t\"a\\\"b\\\nc\"\n2\t\\N\n", Options: named, Want: `{'id':'1','s':'a\'b\nc'} {'id':'2','s':null}`},
+		"paths":            {Content: "id\ts\tn\n1\tC:\\temp\\\t1\n2\tC:\\new\t2\n", Want: `{'id':'1','s':'C:\\temp\\','n':'1'} {'id':'2','s':'C:\\new','n':'2'}`},
+		"none":             {Content: "id\ts\n1\t\\N\n", Options: format.Options{Escape: format.None}, Want: `{'id':'1','s':'\\N'}`},
+	})
+	formattest.Check(t, "a.csv", exports{
+		"with commas": {Content: "1,a\\,b\n2,\\N\n3,c\n", Options: named, Want: `{'id':'1','s':'a,b'} {'id':'2','s':null} {'id':'3','s':'c'}`},
+		"only nulls":  {Content: "id,s\n1,C:\\temp\n2,\\N\n", Want: `{'id':'1','s':'C:\\temp'} {'id':'2','s':null}`},
+		"named nulls": {Content: "id,s\n1,?\n2, none \n3,x\n", Options: format.Options{Nulls: []string{"?", "none"}}, Want: `{'id':'1','s':null} {'id':'2','s':null} {'id':'3','s':'x'}`},
+	})
+}
+
+func TestStrayQuotesAmongTabs(t *testing.T) {
+	const stray = "1\t\"Open\t1\n2\tMiddle\t2\n3\t12\"\t3\n"
+	formattest.Check(t, "a.tsv", exports{
+		"text":   {Content: "id\ts\tn\n" + stray, Want: `{'id':'1','s':'\'Open','n':'1'} {'id':'2','s':'Middle','n':'2'} {'id':'3','s':'12\'','n':'3'}`},
+		"quoted": {Content: "id\ts\tn\n" + stray, Options: format.Options{Quote: `"`}, Want: `{'id':'1','s':'Open\t1\n2\tMiddle\t2\n3\t12','n':'3'}`},
+		"lines":  {Content: "id\ts\tn\n1\t\"a\nb\"\t1\n", Want: `{'id':'1','s':'a\nb','n':'1'}`},
+	})
+	late := formattest.ReadEveryWay(t, format.Options{}, "a.tsv", "id\ts\tn\n"+strings.Repeat("0\tx\t0\n", 300)+stray, 7, 100)
+	if len(late.Objects()) != 302 || len(late.Rejects) != 1 || !strings.Contains(late.Rejects[0].Cause.Error(), "Quote") {
+		t.Errorf("%d records, and the rejects %v", len(late.Objects()), late.Rejects)
+	}
+}
+
+func TestFooters(t *testing.T) {
+	const table, want = "k,n\na,1\nb,2\nc,4\n", "{'k':'a','n':'1'} {'k':'b','n':'2'} {'k':'c','n':'4'}"
+	doubted := []string{"5 a total or a footer"}
+	formattest.Check(t, "a.csv", exports{
+		"total":           {Content: table + "Total,7\n", Want: want, Bad: doubted},
+		"no line end":     {Content: table + "GRAND TOTAL:,7", Want: want, Bad: doubted},
+		"empty rows":      {Content: table + "Summe,7\n,\n\n", Want: want, Bad: doubted},
+		"no label":        {Content: table + ",7\n", Want: want, Bad: doubted},
+		"trailer":         {Content: table + "*** End of report ***\n", Want: want, Bad: doubted},
+		"two":             {Content: table + "Total: A,3\nTotal: B,4\n(5 rows)\n", Want: want, Bad: []string{"5 footer", "6 footer"}},
+		"skipped":         {Content: table + "Total,7\n\nMade by \"us\", today, here\n", Options: format.Options{Footer: 2}, Want: want},
+		"all skipped":     {Content: table, Options: format.Options{Footer: 5}},
+		"data":            {Content: table + "Total,7\n", Options: format.Options{NoFooter: true}, Want: want + " {'k':'Total','n':'7'}"},
+		"in the middle":   {Content: "k,n\nTotal,7\na,1\n", Want: "{'k':'Total','n':'7'} {'k':'a','n':'1'}"},
+		"a title":         {Content: table + "Total Recall,1990\n", Want: want + " {'k':'Total Recall','n':'1990'}"},
+		"no sum":          {Content: table + ",8\n", Want: want + " {'k':'','n':'8'}"},
+		"psql":            {Content: strings.ReplaceAll(table, ",", "|") + "(3 rows)\n", Want: want},
+		"psql aligned":    {Content: " k | n \n---+---\n a | 1\n b | 2\n c | 4\n(3 rows)\n\n", Want: want},
+		"DOS":             {Content: table + "\x1a", Want: want},
+		"SSMS":            {Content: table + "\n(3 rows affected)\n\nCompletion time: 2024-05-07T10:00:00.1+02:00\n", Want: want},
+		"sqlcmd":          {Content: "id,s\r\n--,-\r\n1,NULL\r\n\r\n(1 rows affected)\r\n", Want: "{'id':'1','s':null}"},
+		"sqlcmd, no rows": {Content: "id,s\r\n--,-\r\n\r\n(0 rows affected)\r\n"},
+		"one column":      {Content: "id\n--\n1\n\n(1 row affected)\n", Want: "{'id':'1'}"},
+	})
+	formattest.Check(t, "a.jsonl", exports{"JSON": {Content: "{\"a\":1}\n{\"count\":1}\n", Options: format.Options{Footer: 1}, Want: "{'a':1}"}})
+	formattest.Check(t, "a.log", exports{"lines": {Content: "a\nb\nend", Options: format.Options{Footer: 1}, Want: "{'line':'a'} {'line':'b'}"}})
+}
+
+func TestLogsThatNameTheirColumns(t *testing.T) {
+	const iis = "#Software: Microsoft Internet Information Services 10.0\r\n#Version: 1.0\r\n#Fields: uri status\r\n"
+	formattest.Check(t, "a.log", exports{
+		"IIS":         {Content: iis + "\"/a 200\r\n" + iis + "- 404\r\n", Want: `{'uri':'\'/a','status':'200'} {'uri':null,'status':'404'}`},
+		"new fields":  {Content: iis + "/a 200\r\n#Fields: status n uri\r\n404 5 /b\r\n#Fields: x\r\ny", Want: "{'uri':'/a','status':'200'} {'status':'404','n':'5','uri':'/b'} {'x':'y'}"},
+		"no rows":     {Content: iis},
+		"CloudFront":  {Content: "#Version: 1.0\n#Fields: date cs(User-Agent)\n2024-05-07\ta b\n", Want: "{'date':'2024-05-07','cs(User-Agent)':'a b'}"},
+		"Exchange":    {Content: "#Software: Exchange\n#Fields: id,subject\n1,\"a, b\"\n", Want: "{'id':'1','subject':'a, b'}"},
+		"flow log":    {Content: "srcaddr bytes log-status\n10.0.0.1 40 OK\n- - NODATA\n", Want: "{'srcaddr':'10.0.0.1','bytes':'40','log-status':'OK'} {'srcaddr':null,'bytes':null,'log-status':'NODATA'}"},
+		"uses line":   {Content: "#Fields: a\n1\n", Options: format.Options{KeepLines: true}, Want: "{'line':'#Fields: a'} {'line':'1'}"},
+		"comments":    {Content: "#Version: 2\nhello\n", Want: "{'line':'#Version: 2'} {'line':'hello'}"},
+		"plain words": {Content: "start action end\n", Want: "{'line':'start action end'}"},
+	})
+}
+
+// FuzzExports checks that no way of cutting a file into pieces changes what is read.
+func FuzzExports(f *testing.F) {
+	formattest.SeedTexts(f, []string{
+		"a", "1", "$2.50", "(3)", ",", "\t", "~|~", "~", " ", "\"", "\\", "\\N", "\\.", "\n", "\n", "\r\n", "\r", "--", "-", "Total", "(2 rows)",
+		"#Fields: a b\n", "#Fields: c\n", "srcaddr bytes\n", "{\"a\":", "NaN", "-Infinity", "}", "[",
+	})
+	f.Fuzz(func(t *testing.T, content string, choice uint8) {
+		options := []format.Options{
+			{}, {Escape: `\`}, {Delimiter: "~|~"}, {Delimiter: "~|~", Escape: `\`, NoHeader: true}, {Footer: 2}, {Nulls: []string{"a"}, NoFooter: true},
+			{Fields: []string{"a"}}, {Columns: []string{"a", "b"}},
+		}
+		name := []string{"a.csv", "a.tsv", "a.log", "a.jsonl"}[int(choice)/len(options)%4]
+		formattest.ReadEveryWay(t, options[int(choice)%len(options)], name, content, 1+len(content)%7, 16)
+	})
+}
