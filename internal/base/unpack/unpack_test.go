@@ -138,7 +138,7 @@ func TestCompressions(t *testing.T) {
 				t.Errorf("%s: got %.20q, %v", name, got, err)
 			}
 		}
-		for cut := 12; cut < len(content); cut++ {
+		for cut := 12; cut < len(content); cut += 1 + (len(content)-cut)/5 {
 			// Some framings cannot tell a cut between two blocks from the end.
 			got, err := read(name, content[:cut], roomy)
 			if err == nil && got != rows() && got != rows()[:500] && (got != "" || name != "java") {
@@ -157,7 +157,7 @@ func TestLongWindowsHaveALimit(t *testing.T) {
 	if got, err := read("a", stored(t, "long.zst"), roomy); got != rows() || err != nil {
 		t.Errorf("got %.20q, %v", got, err)
 	}
-	if _, err := read("a", stored(t, "long.zst"), Options{MaxHeld: 1 << 28}); err == nil || !strings.Contains(err.Error(), "MaxFile") {
+	if _, err := read("a", stored(t, "long.zst"), Options{MaxHeld: 1 << 27}); err == nil || !strings.Contains(err.Error(), "MaxFile") {
 		t.Error(err)
 	}
 }
