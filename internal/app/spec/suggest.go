@@ -15,6 +15,9 @@ import (
 // or a misspelling of. It returns "" if there is none.
 func Suggest(typed string, names []string) string {
 	typed = strings.ToLower(typed)
+	if typed == "filter" { // another word for where, and no misspelling of footer
+		return ""
+	}
 	if nearest := record.Nearest(typed, names); levenshtein.ComputeDistance(typed, nearest) <= min(2, (len(typed)-1)/2) {
 		return nearest
 	}
