@@ -15,6 +15,8 @@ import (
 	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/streamer/streamer/internal/remote"
 )
 
 // A session is the AWS SDK as configured for a Client, with what it has learnt of the server.
@@ -39,7 +41,7 @@ type bucketState struct {
 	region atomic.Pointer[string]
 	// listed and written are set once a listing, or a write, has succeeded.
 	listed, written atomic.Bool
-	denials         denials
+	denials         remote.Denials
 }
 
 func (s *session) bucket(name string) *bucketState {
@@ -80,7 +82,7 @@ func newSession(c Config) (*session, error) {
 	s.aws.Region = cmp.Or(loaded.Region, defaultRegion)
 	s.aws.Retryer = func() aws.Retryer { return aws.NopRetryer{} } // the file source and sink repeat what fails
 	if buildable, ok := loaded.HTTPClient.(*awshttp.BuildableClient); ok {
-		s.aws.HTTPClient = buildable.WithTransportOptions(tuneTransport(c.Timeout)).Freeze()
+		s.aws.HTTPClient = buildable.WithTransportOptions(remote.TuneTransport(c.Timeout)).Freeze()
 	}
 	s.api = s3.NewFromConfig(s.aws, s.configure)
 	if endpoint := s.api.Options().BaseEndpoint; endpoint != nil {
@@ -93,7 +95,7 @@ func newSession(c Config) (*session, error) {
 }
 
 func (s *session) configure(o *s3.Options) {
-	o.HTTPClient = stallReporter{s.aws.HTTPClient}
+	o.HTTPClient = remote.StallReporter{Client: s.aws.HTTPClient}
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired // ranges have no checksums
 	o.ContinueHeaderThresholdBytes = -1                                       // "Expect: 100-continue" costs a round trip
 	o.APIOptions = append(o.APIOptions, omitAcceptEncoding)

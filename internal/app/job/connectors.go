@@ -26,6 +26,7 @@ var connectors = []connector{
 	{schemes: []string{"az", "abfss", "abfs", "wasbs", "wasb"}, form: "az://CONTAINER/PREFIX", open: openAzure},
 	{schemes: []string{"sftp"}, form: "sftp://USER@HOST/PATH", open: openSFTP},
 	{schemes: spec.NATSSchemes, form: "nats://HOST:PORT/SUBJECT", open: openNATS, credentials: true},
+	{schemes: []string{"iceberg"}, form: "iceberg://NAMESPACE/TABLE", open: openIceberg, credentials: true}, // after all stores of files
 }
 
 // A connector is one kind of place that records come from and go to.

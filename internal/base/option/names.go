@@ -16,6 +16,9 @@ var goNames = map[string]string{
 	"--on-change":   "Input.OnChange",
 	"--ready":       "Input.ReadyMarker",
 	"--settle":      "Input.Settle",
+	"--since":       "Input.Since",
+	"--until":       "Input.Until",
+	"--start end":   "Input.StartAtEnd",
 	"--stall":       "Input.Stall",
 	"--stall 0":     "a short Input.Stall",
 
@@ -59,6 +62,14 @@ var goNames = map[string]string{
 	"--s3-profile":        "s3.Config.Profile",
 	"--s3-region":         "s3.Config.Region",
 	"--s3-requester-pays": "s3.Config.RequesterPays",
+
+	"--iceberg-catalog":    "iceberg.Config.URL",
+	"--iceberg-credential": "iceberg.Config.Credential",
+	"--iceberg-oauth-url":  "iceberg.Config.OAuthURL",
+	"--iceberg-scope":      "iceberg.Config.Scope",
+	"--iceberg-sigv4":      "iceberg.Config.SigV4",
+	"--iceberg-token":      "iceberg.Config.Token",
+	"--iceberg-warehouse":  "iceberg.Config.Warehouse",
 
 	"--sftp-key":         "sftp.Config.Key",
 	"--sftp-known-hosts": "sftp.Config.KnownHosts",
