@@ -8,15 +8,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"math/bits"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/table"
 )
 
@@ -98,21 +95,13 @@ type draft struct {
 
 func (v *version) newDraft() *draft {
 	s := &snapshot{
-		ID: 1 + rand.Int64N(math.MaxInt64), SequenceNumber: v.LastSequenceNumber + 1, SchemaID: v.CurrentSchemaID,
+		ID: newID(), SequenceNumber: v.LastSequenceNumber + 1, SchemaID: v.CurrentSchemaID,
 		Timestamp: max(time.Now().UnixMilli(), v.LastUpdated),
 	}
 	if parent := v.current(); parent != nil {
 		s.ParentID, s.Timestamp = &parent.ID, max(s.Timestamp, parent.Timestamp+1)
 	}
 	return &draft{snapshot: s, base: v, written: map[string][]entry{}}
-}
-
-// ownPrefix starts the names of the metadata files that streamer writes for this table.
-func (m *metadata) ownPrefix() string { return "streamer-" + escape(m.UUID) + "-" }
-
-// uri names a file of the draft. The name lets sweep tell whether the draft has lost.
-func (d *draft) uri(what string) string {
-	return filestore.Join(d.base.folder("metadata"), fmt.Sprintf("%s%d-%d-%s.avro", d.base.ownPrefix(), d.SequenceNumber, d.ID, what))
 }
 
 // write makes the draft's manifests and manifest list.
@@ -145,7 +134,7 @@ func (d *draft) write(ctx context.Context, commit table.Commit) error {
 			}
 		}
 	}
-	d.list, d.ManifestList = append(d.list, kept...), d.uri("list")
+	d.list, d.ManifestList = append(d.list, kept...), d.base.ownFile(fmt.Sprintf("snap-%d-0-", d.ID), d.SequenceNumber, d.ID, "")
 	d.summarize(commit)
 	if contents[d.ManifestList], err = d.encodeList(); err != nil {
 		return err
@@ -242,7 +231,7 @@ func (d *draft) encodeManifest(spec int, entries []entry, contents map[string][]
 		return err
 	}
 	m := manifest{
-		Path: d.uri(fmt.Sprint("m", len(d.list))), Length: int64(len(content)), SpecID: spec, SnapshotID: d.ID,
+		Path: d.base.ownFile("", d.SequenceNumber, d.ID, fmt.Sprint("-m", len(d.list))), Length: int64(len(content)), SpecID: spec, SnapshotID: d.ID,
 		SequenceNumber: d.SequenceNumber, MinSequenceNumber: d.SequenceNumber, Partitions: p.summarize(entries),
 	}
 	m.count(entries)

@@ -3,15 +3,13 @@ package iceberg
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/twmb/avro"
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/table"
@@ -20,8 +18,6 @@ import (
 const (
 	gcProperty       = "gc.enabled"
 	defaultRetention = 7 * 24 * time.Hour
-	// notePrefix, after ownPrefix, starts the name of a note of the snapshots that are expiring.
-	notePrefix = "expiring-"
 	// expireTries is how often Expire tries while other commits get in its way.
 	expireTries = 5
 )
@@ -48,9 +44,8 @@ func (b *backend) Expire(ctx context.Context, keep time.Duration) (err error) {
 	if len(expired) == 0 {
 		return nil
 	}
-	note := filestore.Join(v.folder("metadata"), v.ownPrefix()+notePrefix+strings.ToLower(rand.Text())+".json")
-	content, _ := json.Marshal(expired)
-	if _, err := v.put(ctx, note, content); err != nil {
+	note, err := v.writeNote(ctx, expired)
+	if err != nil {
 		return err
 	}
 	// Each round looks at the table again, since a tag or a rollback may have revived a snapshot.
@@ -61,7 +56,7 @@ func (b *backend) Expire(ctx context.Context, keep time.Duration) (err error) {
 		still := v.expired(keep, now)
 		maps.DeleteFunc(still, func(id int64, _ string) bool { return expired[id] == "" })
 		if len(still) == 0 || try == expireTries {
-			return v.deleteExpired(ctx, expired, v.path(note))
+			return v.deleteExpired(ctx, expired, note)
 		}
 		var requirements []object
 		for name := range v.Refs {
@@ -113,27 +108,56 @@ func (m *metadata) expired(keep time.Duration, now time.Time) map[int64]string {
 	return expired
 }
 
+// An expiring snapshot is a record of a note.
+type expiring struct {
+	ID   int64  `avro:"snapshot_id"`
+	List string `avro:"manifest_list"`
+}
+
+// writeNote returns the note's path.
+func (v *version) writeNote(ctx context.Context, expired map[int64]string) (string, error) {
+	var records []expiring
+	for id, list := range expired {
+		records = append(records, expiring{id, list})
+	}
+	schema, err := avro.SchemaFor[expiring]()
+	if err != nil {
+		return "", err
+	}
+	content, err := encodeAvro(schema, nil, records)
+	if err != nil {
+		return "", err
+	}
+	uri := v.ownFile("", 0, newID(), "")
+	_, err = v.put(ctx, uri, content)
+	return v.path(uri), err
+}
+
 // sweep deletes what killed or failed calls have left in the metadata folder.
 func (v *version) sweep(ctx context.Context) error {
-	winners := map[int64]int64{}
+	winners := map[uint32]int64{}
 	for _, s := range v.Snapshots {
-		winners[s.SequenceNumber] = s.ID
+		winners[uint32(s.SequenceNumber)] = s.ID
 	}
 	var lost, notes []string
-	err := v.List(ctx, filestore.ListOptions{Folder: v.path(v.folder("metadata")), Prefix: v.ownPrefix()}, func(name string, info filestore.Info) bool {
-		var sequenceNumber, id int64
-		if rest, own := strings.CutPrefix(name, v.ownPrefix()); own && strings.HasPrefix(rest, notePrefix) {
+	err := v.List(ctx, filestore.ListOptions{Folder: v.path(v.folder("metadata"))}, func(name string, info filestore.Info) bool {
+		switch sequenceNumber, id, own := v.parseOwnFile(name); {
+		case !own:
+		case sequenceNumber == 0:
 			notes = append(notes, info.Path)
-		} else if _, err := fmt.Sscanf(rest, "%d-%d-", &sequenceNumber, &id); own && err == nil && cmp.Or(winners[sequenceNumber], id) != id {
-			lost = append(lost, info.Path) // another snapshot has that number, so this one can never be committed
+		case cmp.Or(winners[sequenceNumber], id) != id: // another snapshot has its number, so it can never be committed
+			lost = append(lost, info.Path)
 		}
 		return true
 	})
 	for _, note := range notes {
 		content, readErr := v.Read(ctx, note)
 		if err = cmp.Or(err, ignoreMissing(readErr)); err == nil {
-			var expired map[int64]string
-			_ = json.Unmarshal(content, &expired) // one that is cut short has had no effect
+			records, _ := decodeAvro[expiring](content) // one that is cut short has had no effect
+			expired := map[int64]string{}
+			for _, s := range records {
+				expired[s.ID] = s.List
+			}
 			err = v.deleteExpired(ctx, expired, note)
 		}
 	}
