@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -77,14 +79,17 @@ func Moto(t testing.TB) *Server {
 	return start(t, port, nil, "moto_server", "-H", "127.0.0.1", "-p", port)
 }
 
+// freePorts returns ports below those that the system gives to connections, one of which
+// could otherwise take a port before its server has started.
 func freePorts(t testing.TB, count int) (ports []string) {
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
+	for tries := 0; len(ports) < count; tries++ {
+		port := strconv.Itoa(10_000 + rand.IntN(22_000))
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			defer listener.Close()
+			ports = append(ports, port)
+		} else if tries > 1000 {
 			t.Fatal(err)
 		}
-		defer listener.Close()
-		ports = append(ports, strings.TrimPrefix(listener.Addr().String(), "127.0.0.1:"))
 	}
 	return ports
 }
