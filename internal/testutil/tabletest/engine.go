@@ -3,7 +3,6 @@
 package tabletest
 
 import (
-	"bufio"
 	"cmp"
 	_ "embed"
 	"encoding/json"
@@ -31,11 +30,16 @@ type Table struct {
 // An Engine is a running program that works on tables. Its methods may be called
 // concurrently, and take turns.
 type Engine struct {
-	t       testing.TB
+	t testing.TB
+	*program
+}
+
+type program struct {
 	log     string
 	mu      sync.Mutex
 	request *json.Encoder
 	reply   *json.Decoder
+	stop    func()
 }
 
 // Python starts deltalake and pyiceberg, or skips the test. They are looked for in the
@@ -43,7 +47,14 @@ type Engine struct {
 func Python(t testing.TB) *Engine {
 	t.Helper()
 	cache, _ := os.UserCacheDir()
-	return start(t, "python", cmp.Or(os.Getenv("STREAMER_TABLES_VENV"), filepath.Join(cache, "streamer-tables")))
+	venv := cmp.Or(os.Getenv("STREAMER_TABLES_VENV"), filepath.Join(cache, "streamer-tables"))
+	if _, err := os.Stat(venv); err != nil {
+		t.Skipf("deltalake and pyiceberg are not installed: %v", err)
+	}
+	p, err := start("python", venv)
+	must(t, err)
+	t.Cleanup(p.stop)
+	return &Engine{t, p}
 }
 
 // Spark starts Spark, or skips the test unless STREAMER_SPARK_VENV names a virtual
@@ -53,42 +64,43 @@ func Spark(t testing.TB) *Engine {
 	if !HasSpark() {
 		t.Skip(sparkVariable + " is not set")
 	}
-	return start(t, "spark", os.Getenv(sparkVariable))
+	p, err := sharedSpark()
+	must(t, err)
+	return &Engine{t, p}
 }
+
+// sharedSpark serves all tests, since it is slow to start. It ends with their process.
+var sharedSpark = sync.OnceValues(func() (*program, error) { return start("spark", os.Getenv(sparkVariable)) })
 
 const sparkVariable = "STREAMER_SPARK_VENV"
 
 // HasSpark reports whether Spark would start.
 func HasSpark() bool { return os.Getenv(sparkVariable) != "" }
 
-func start(t testing.TB, engine, venv string) *Engine {
-	t.Helper()
-	python := filepath.Join(venv, "bin", "python")
-	if _, err := os.Stat(python); err != nil {
-		t.Skipf("%s is not installed", python)
+// start runs engine.py in a temporary folder, which that removes when its input ends.
+func start(engine, venv string) (*program, error) {
+	dir, err := os.MkdirTemp("", "tabletest-")
+	if err != nil {
+		return nil, err
 	}
-	dir := t.TempDir()
-	e := &Engine{t: t, log: filepath.Join(dir, "engine.log")}
-	log, err := os.Create(e.log)
-	must(t, err)
+	log, err := os.Create(filepath.Join(dir, "engine.log"))
+	if err != nil {
+		return nil, err
+	}
 	defer log.Close()
-	command := exec.Command(python, "-c", engineScript, engine)
+	python := filepath.Join(venv, "bin", "python")
+	command := exec.Command(python, "-c", engineScript, engine, dir)
 	command.Dir, command.Stderr = dir, log
 	command.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir, "TZ=UTC", "LANG=C.UTF-8", "PYSPARK_PYTHON=" + python,
-		"AWS_EC2_METADATA_DISABLED=true", "AWS_REGION=us-east-1", "SPARK_LOCAL_IP=127.0.0.1",
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_REGION=us-east-1", "SPARK_LOCAL_IP=127.0.0.1", "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1",
 	}
-	requests, err := command.StdinPipe()
-	must(t, err)
-	replies, err := command.StdoutPipe()
-	must(t, err)
-	must(t, command.Start())
-	t.Cleanup(func() {
+	requests, inErr := command.StdinPipe()
+	replies, outErr := command.StdoutPipe()
+	return &program{log: log.Name(), request: json.NewEncoder(requests), reply: json.NewDecoder(replies), stop: func() {
 		_ = requests.Close()
 		_ = command.Wait()
-	})
-	e.request, e.reply = json.NewEncoder(requests), json.NewDecoder(bufio.NewReader(replies))
-	return e
+	}}, cmp.Or(inErr, outErr, command.Start())
 }
 
 func must(t testing.TB, err error) {
@@ -109,7 +121,7 @@ func (e *Engine) Rows(table Table, columns ...string) []string {
 }
 
 // Append adds rows, given as JSON objects, in one commit. It tries again after a conflict,
-// and makes the table if there is none.
+// and, except in Spark with Iceberg, makes the table if there is none.
 func (e *Engine) Append(table Table, rows ...string) {
 	e.t.Helper()
 	list, _ := json.Marshal(rows)

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import sys
 import traceback
 
@@ -26,8 +27,6 @@ def arrow(rows):
 
 
 class Engine:
-    conflicts = ()
-
     def __init__(self, request):
         self.name, self.url, self.warehouse = request["Name"], request["Catalog"], request["Warehouse"]
         self.env = dict(variable.split("=", 1) for variable in request["Env"] or [])
@@ -36,8 +35,9 @@ class Engine:
         for _ in range(100):
             try:
                 return self.write(arrow(rows))
-            except self.conflicts:
-                pass
+            except Exception as error:
+                if "CommitFailed" not in repr(error) + str(error):
+                    raise
         raise RuntimeError("too many conflicts")
 
     def iceberg_options(self):
@@ -58,7 +58,7 @@ class Deltalake(Engine):
         super().__init__(request)
         import deltalake
 
-        self.module, self.conflicts = deltalake, deltalake.exceptions.CommitFailedError
+        self.module = deltalake
         keys = ("AWS_ENDPOINT_URL", "AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
         self.options = {key: self.env[key] for key in keys} | {"AWS_ALLOW_HTTP": "true"} if self.env else None
 
@@ -76,9 +76,9 @@ class Deltalake(Engine):
 class PyIceberg(Engine):
     def __init__(self, request):
         super().__init__(request)
-        from pyiceberg import catalog, exceptions
+        from pyiceberg import catalog
 
-        self.catalog, self.conflicts = catalog.load_catalog("test", **self.iceberg_options()), exceptions.CommitFailedException
+        self.catalog = catalog.load_catalog("test", **self.iceberg_options())
 
     def table(self):
         return self.catalog.load_table(self.name)
@@ -109,12 +109,12 @@ class Spark(Engine):
             "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
         }).getOrCreate()
         if not self.url:
-            self.name = f"delta.`{self.name}`"
+            self.path, self.name = self.name, f"delta.`{self.name}`"
             return
         self.catalog = "rest" + self.url.rpartition(":")[2]
         self.name, key = f"{self.catalog}.{self.name}", "spark.sql.catalog." + self.catalog
         self.spark.conf.set(key, "org.apache.iceberg.spark.SparkCatalog")
-        for option, value in (self.iceberg_options() | {"cache-enabled": "false", "commit.retry.num-retries": "100"}).items():
+        for option, value in (self.iceberg_options() | {"cache-enabled": "false"}).items():
             self.spark.conf.set(f"{key}.{option}", value)
 
     def table(self):
@@ -124,8 +124,11 @@ class Spark(Engine):
         return self.table().select(*[f"`{column}`" for column in columns or []] or "*").toArrow()
 
     def write(self, data):
-        frame = self.spark.createDataFrame(data.to_pylist()).coalesce(1)
-        frame.write.format("iceberg" if self.url else "delta").mode("append").saveAsTable(self.name)
+        frame = self.spark.createDataFrame(data).coalesce(1)
+        if self.url:
+            frame.writeTo(self.name).append()
+        else:
+            frame.write.format("delta").mode("append").save(self.path)
 
 
 def scope(request):
@@ -150,4 +153,5 @@ for line in sys.stdin:
     except Exception:
         reply = {"Error": traceback.format_exc()[:6000]}
     print(json.dumps(reply), file=replies, flush=True)
+shutil.rmtree(sys.argv[2], ignore_errors=True)
 os._exit(0)  # deltalake may abort while Python shuts down
