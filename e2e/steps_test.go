@@ -26,7 +26,7 @@ const everyAggregate = "n = count(), total = sum(price), thirds = sum(price / 3)
 
 var statefulSteps = map[string][]string{
 	"aggregate": {"--group-by", "shop", "--agg", everyAggregate},
-	"windows":   {"--group-by", "shop", "--agg", everyAggregate, "--window", "1m/20s", "--time", "time", "--lateness", "30s", "--idle", "1h"},
+	"windows":   {"--group-by", "shop", "--agg", everyAggregate, "--window", "1m/20s", "--time", "time", "--lateness", "30s", "--idle", "1h", "--late", "reject"},
 	"distinct":  {"--distinct", "customer, shop", "--limit", "15000"},
 	"sort":      {"--sort", "-price, shop"},
 }

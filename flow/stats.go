@@ -26,6 +26,8 @@ type StageStats struct {
 	Suspected atomic.Int64
 	// Rescued counts the values that an output kept in _rescued, since they fit no column.
 	Rescued atomic.Int64
+	// Revised counts the results that a step has written again or deleted, because of late records.
+	Revised atomic.Int64
 	// Backlog is the number of bytes that a source has found and not yet read.
 	// BacklogSince is when it found the oldest, in Unix nanoseconds, or 0.
 	Backlog, BacklogSince atomic.Int64

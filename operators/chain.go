@@ -37,6 +37,8 @@ type chainLink struct {
 	// inputs are the nearest stateful operators upstream, with a nil for each source.
 	inputs []*chainLink
 	isFold bool
+	// onConsumed, unless nil, is called when another stateful operator is given its output.
+	onConsumed func()
 
 	// These are final once the pipeline is built.
 
@@ -56,7 +58,11 @@ func newChainLink(stage *flow.Stage) *chainLink {
 	}
 	link := &chainLink{stage: stage}
 	for _, feeder := range stage.Upstream() {
-		link.inputs = append(link.inputs, all.byStage[feeder])
+		input := all.byStage[feeder]
+		if input != nil && input.onConsumed != nil {
+			input.onConsumed()
+		}
+		link.inputs = append(link.inputs, input)
 	}
 	all.byStage[stage] = link
 	return link

@@ -31,9 +31,7 @@ type table[K comparable, V any] struct {
 
 	detachValue func(*V)
 
-	// Both may be nil. loaded is called for each restored entry. An entry for which
-	// isEmpty is true at the end of a batch is removed.
-	loaded  func(id uint32)
+	// isEmpty may be nil. An entry for which it is true at the end of a batch is removed.
 	isEmpty func(*V) bool
 }
 

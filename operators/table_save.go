@@ -45,17 +45,17 @@ func (t *table[K, V]) saveEntry(e *entry[K, V], number *uint64) error {
 		*number = 0
 		return nil
 	}
-	data, err := exact.Append(nil, &e.key)
-	if err != nil {
-		return err
-	}
+	var data []byte
+	var err error
 	if *number == 0 {
-		var restored K
-		if _, err := exact.Read(data, &restored); err != nil || restored != e.key {
-			return errors.New("a key would not equal itself after a restart: keys must hold no NaN and no pointer, and times only in UTC")
-		}
 		t.lastNumber++
 		*number = t.lastNumber
+		data, err = appendKey(nil, e.key)
+	} else {
+		data, err = exact.Append(nil, &e.key)
+	}
+	if err != nil {
+		return err
 	}
 	if data, err = exact.Append(data, &e.value); err != nil {
 		return err
@@ -64,11 +64,25 @@ func (t *table[K, V]) saveEntry(e *entry[K, V], number *uint64) error {
 	return nil
 }
 
+// appendKey appends a key that has not been saved before, and checks that it can be restored.
+func appendKey[K comparable](dst []byte, key K) ([]byte, error) {
+	data, err := exact.Append(dst, &key)
+	if err != nil {
+		return nil, err
+	}
+	var restored K
+	if _, err := exact.Read(data[len(dst):], &restored); err != nil || restored != key {
+		return nil, errors.New("a key would not equal itself after a restart: keys must hold no NaN and no pointer, and times only in UTC")
+	}
+	return data, nil
+}
+
 func (t *table[K, V]) load(ctx context.Context) error {
 	if t.chain.recomputed {
 		return t.chain.discardState(ctx)
 	}
-	if err := t.checkShape(ctx); err != nil {
+	read, evolved, err := t.checkShape(ctx)
+	if err != nil {
 		return err
 	}
 	return t.stage.Scan(ctx, func(name string, data []byte) error {
@@ -82,33 +96,45 @@ func (t *table[K, V]) load(ctx context.Context) error {
 			return err
 		}
 		id, e, _ := t.add(key, hashOf(key))
-		if _, err := exact.Read(data, &e.value); err != nil {
+		if _, err := read(data, &e.value); err != nil {
 			return err
 		}
 		t.lastNumber = binary.BigEndian.Uint64([]byte(number))
 		*t.numbers.grownAt(id) = t.lastNumber
-		if t.loaded != nil {
-			t.loaded(id)
+		if evolved {
+			if err := t.saveEntry(e, t.numbers.at(id)); err != nil {
+				return err
+			}
 		}
 		return t.stage.Hold(t.measure(id))
 	})
 }
 
-// checkShape refuses types that cannot be saved, and state saved with other types.
-func (t *table[K, V]) checkShape(ctx context.Context) error {
+// checkShape refuses types that cannot be saved, and state that was saved with types that cannot
+// be read as these. It returns what reads the saved values, and whether their type has changed.
+func (t *table[K, V]) checkShape(ctx context.Context) (read func([]byte, *V) ([]byte, error), evolved bool, err error) {
 	key, keyErr := exact.Describe[K]()
 	value, err := exact.Describe[V]()
 	if err := cmp.Or(keyErr, err); err != nil {
-		return fmt.Errorf("its state cannot be saved: %w", err)
+		return nil, false, fmt.Errorf("its state cannot be saved: %w", err)
 	}
 	shape := fmt.Sprintf("%s: %s by %s", t.kind, value, key)
-	switch saved, err := t.stage.Get(ctx, shapeKey); {
-	case err != nil:
-		return err
-	case saved == nil:
-		t.stage.Put(shapeKey, []byte(shape))
-	case string(saved) != shape:
-		return fmt.Errorf("its saved state is for %q, not %q: change it back, or give the step a new name with Named to start it afresh", saved, shape)
+	saved, err := t.stage.Get(ctx, shapeKey)
+	if err != nil || string(saved) == shape {
+		return exact.Read[V], false, err
 	}
-	return nil
+	t.stage.Put(shapeKey, []byte(shape))
+	if saved == nil {
+		return exact.Read[V], false, nil
+	}
+	savedValue, sameKind := strings.CutPrefix(string(saved), t.kind+": ")
+	savedValue, sameKey := strings.CutSuffix(savedValue, " by "+key)
+	read, err = exact.ReaderOf[V](savedValue)
+	if !sameKind || !sameKey {
+		err = errors.New("its kind or its key has changed")
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("its saved state is for %q, not %q (%w): change it back, or give the step a new name with Named to start it afresh", saved, shape, err)
+	}
+	return read, true, nil
 }

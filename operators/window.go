@@ -1,27 +1,45 @@
 package operators
 
 import (
+	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/state"
 )
 
-// ErrLate is the cause of rejecting an item that came after one of its windows closed.
+// ErrLate is the cause of rejecting an item that came too late to change its results.
 var ErrLate = state.ErrLate
 
-// Windows are half-open spans of event time, aligned to 1970 in UTC.
+// Late says what an item does to a result that has been emitted.
+type Late uint8
+
+const (
+	// ReviseIfSafe, the default, is Revise unless a consumer could go wrong. It is Reject for
+	// sessions, whose revisions may delete results, and before another operator with state.
+	ReviseIfSafe Late = iota
+	// Revise emits the result again, with the next Revision.
+	Revise
+	// Reject rejects the item with ErrLate.
+	Reject
+)
+
+// Windows are half-open spans of event time, aligned to 1970.
 type Windows struct {
 	// Size is the length of a window. One starts every Slide, which is Size by default.
 	Size, Slide time.Duration
-	// Lateness is how long after its end, in event time, a window stays open.
+	// Lateness is how long after its end, in event time, a window waits to be emitted.
 	Lateness time.Duration
-	// Idle is how long a stream that has caught up must be quiet before its last
-	// windows close. The default is a minute, or Lateness if that is longer.
+	// Idle is how long a stream that has caught up must be quiet before event time moves on at
+	// the pace of the wall clock. The default is a minute, or Lateness if that is longer.
 	Idle time.Duration
+	Late Late
+	// Keep is how far behind event time a window can be revised. The default is 7 days.
+	Keep time.Duration
+	// Zone is the time zone whose days the windows follow, if Size and Slide are whole days.
+	// The default is UTC.
+	Zone *time.Location
 }
 
 // Tumbling returns windows that follow one another.
@@ -30,11 +48,16 @@ func Tumbling(size time.Duration) Windows { return Windows{Size: size} }
 // Sliding returns windows that overlap, of which one starts every slide.
 func Sliding(size, slide time.Duration) Windows { return Windows{Size: size, Slide: slide} }
 
-// Windowed is the result for one key in one window.
+// Windowed is the result for one key in one window or session. It replaces any earlier one with
+// the same Start and Key.
 type Windowed[K comparable, V any] struct {
 	Start, End time.Time
 	Key        K
 	Value      V
+	// Revision counts how often the result has been emitted before.
+	Revision int
+	// Deleted says that a session has become part of one that starts earlier. Value is then zero.
+	Deleted bool
 }
 
 type windowKey[K comparable] struct {
@@ -43,23 +66,37 @@ type windowKey[K comparable] struct {
 }
 
 // Window folds the items of each key and window into a state, which starts as the
-// zero S, and emits it once, when the window closes: in order of start, then of
-// the keys' first appearance.
+// zero S, and emits it when event time reaches the window's end: in order of start,
+// then of the keys' first appearance. A later item revises it.
 //
 // Event time is the newest time seen, less Lateness. It advances only when every
 // source has caught up, so a backlog is never late, and a time in the future moves
-// it only once the wall clock is there. The end of the input closes all windows.
-// An item for a closed window is rejected with ErrLate, and counts in no window.
+// it only once the wall clock is there. The end of the input emits all windows.
+// An item for a window that is no longer kept is rejected with ErrLate, and counts in
+// no window.
 func Window[T any, K comparable, S any](in flow.Stream[T], windows Windows, at func(T) time.Time, key func(T) K, add func(S, T) S, options ...Option) flow.Stream[Windowed[K, S]] {
 	states, in := newTable[windowKey[K], S](in, "window", fmt.Sprint(windows.Size, windows.Slide), options)
 	states.chain.refuseTotals()
-	w := &windower[T, K, S]{at: at, key: key, add: add, states: states, open: map[int64][]uint32{}}
-	w.states.loaded = w.register
+	w := &windower[T, K, S]{at: at, key: key, add: add, states: states, emitted: newEmitted[K, S](states.stage), open: map[int64][]uint32{}}
+	timing := state.Timing{Lateness: windows.Lateness, Idle: windows.Idle, Keep: windows.Keep, RejectLate: !w.emitted.canRevise(windows.Late, true)}
 	var err error
-	if w.clock, err = state.NewClock(w.states.stage, state.Windows(windows)); err != nil {
-		refuse(w.states.stage, err)
+	w.clock, err = state.NewWindowClock(states.stage, state.Windows{Size: windows.Size, Slide: windows.Slide, Zone: windows.Zone}, timing)
+	if err != nil {
+		refuse(states.stage, err)
+		return withState(in, states, w.step)
 	}
-	return withState(in, w.states, w.step)
+	if windows.Late == ReviseIfSafe {
+		states.chain.onConsumed = w.clock.RejectLate
+	}
+	w.schedule = state.NewSchedule(w.clock.Clock, func(number int64) (int64, bool) { return w.clock.Span(number).End, true })
+	states.stage.OnRecovered(func(context.Context) error {
+		for _, id := range states.allIDs() {
+			_, number := w.clock.Numbers(states.entries.at(id).key.Start)
+			w.register(number, id)
+		}
+		return nil
+	})
+	return withState(in, states, w.step)
 }
 
 type windower[T any, K comparable, S any] struct {
@@ -67,29 +104,38 @@ type windower[T any, K comparable, S any] struct {
 	key func(T) K
 	add func(S, T) S
 
-	clock  *state.Clock
-	states *table[windowKey[K], S]
-	open   map[int64][]uint32 // the ids of the states, by start
-	times  []int64
+	clock    *state.WindowClock
+	schedule *state.Schedule[int64]
+	states   *table[windowKey[K], S]
+	open     map[int64][]uint32 // the ids of the states, by the number of their window
+	// emitted has a page for each window.
+	emitted *emitted[K, S]
+	times   []int64
 }
 
-func (w *windower[T, K, S]) register(id uint32) {
-	start := w.states.entries.at(id).key.Start
-	w.open[start] = append(w.open[start], id)
+func (w *windower[T, K, S]) register(number int64, id uint32) {
+	if w.open[number] == nil {
+		w.schedule.Add(number)
+	}
+	w.open[number] = append(w.open[number], id)
 }
 
 func (w *windower[T, K, S]) step(in *flow.Batch[T], out *flow.Batch[Windowed[K, S]]) error {
 	w.times = w.times[:0]
 	for i, item := range in.Items {
-		if err := w.addItem(item); err != nil {
-			out.Rejects = append(out.Rejects, flow.Reject{Origin: in.Origin(i), Cause: err})
+		if cause := w.addItem(item); cause != nil {
+			out.Rejects = append(out.Rejects, flow.Reject{Origin: in.Origin(i), Cause: cause})
 		}
 	}
 	w.clock.Observe(w.times)
-	if in.Barrier != nil {
-		w.close(w.clock.Advance(in.Barrier), out)
+	if in.Barrier == nil {
+		return w.emitted.err
 	}
-	return nil
+	w.clock.Advance(in.Barrier)
+	for _, number := range w.schedule.TakeDue() {
+		w.close(number, out)
+	}
+	return w.emitted.save(w.clock.Horizon())
 }
 
 func (w *windower[T, K, S]) addItem(item T) error {
@@ -97,30 +143,46 @@ func (w *windower[T, K, S]) addItem(item T) error {
 	if err := w.clock.Admit(t); err != nil {
 		return err
 	}
-	w.times = append(w.times, t)
 	key := w.key(item)
-	for start, last := w.clock.Starts(t); start <= last; start += int64(w.clock.Slide) {
-		id, e, isNew := w.states.update(windowKey[K]{start, key})
-		e.value = w.add(e.value, item)
-		if isNew {
-			w.register(id)
+	first, last := w.clock.Numbers(t)
+	mayRevise := t < w.emitted.archive.End()
+	for number := first; number <= last && mayRevise; number++ {
+		if earlier := w.emitted.page(number).of(key); earlier != nil && earlier[0].value == nil {
+			return fmt.Errorf("%w: its window has been emitted, with a state that cannot be stored", ErrLate)
 		}
+	}
+	w.times = append(w.times, t)
+	for number := first; number <= last; number++ {
+		id, e, isNew := w.states.update(windowKey[K]{w.clock.Span(number).Start, key})
+		if isNew {
+			w.register(number, id)
+		}
+		if isNew && mayRevise {
+			for _, earlier := range w.emitted.page(number).of(key) {
+				e.value = w.emitted.restore(earlier)
+			}
+		}
+		e.value = w.add(e.value, item)
 	}
 	return nil
 }
 
-// close emits and forgets the windows that end at or before closed.
-func (w *windower[T, K, S]) close(closed int64, out *flow.Batch[Windowed[K, S]]) {
-	for _, start := range slices.Sorted(maps.Keys(w.open)) {
-		end := w.clock.End(start)
-		if end > closed {
-			return
+// close emits the states of a window that have changed, and moves them out of memory.
+func (w *windower[T, K, S]) close(number int64, out *flow.Batch[Windowed[K, S]]) {
+	span, page := w.clock.Span(number), w.emitted.page(number)
+	keeps := span.End > w.clock.Horizon() && !w.states.stage.Pipeline().Atomic()
+	for _, id := range w.open[number] {
+		e := w.states.entries.at(id)
+		result := Windowed[K, S]{Start: state.Time(span.Start), End: state.Time(span.End), Key: e.key.Key, Value: e.value}
+		for _, earlier := range w.emitted.take(page, result.Key, span) {
+			result.Revision = earlier.revision + 1
+			w.states.stage.Stats.Revised.Add(1)
 		}
-		for _, id := range w.open[start] {
-			e := w.states.entries.at(id)
-			out.Items = append(out.Items, Windowed[K, S]{state.Time(start), state.Time(end), e.key.Key, e.value})
-			w.states.remove(id)
+		if keeps {
+			w.emitted.add(number, result.Key, span, result.Revision, &e.value)
 		}
-		delete(w.open, start)
+		out.Items = append(out.Items, result)
+		w.states.remove(id)
 	}
+	delete(w.open, number)
 }

@@ -84,7 +84,7 @@ func (l *liveWindows) closes(want ...string) {
 }
 
 func TestLatenessAndLateItems(t *testing.T) {
-	watchWindows(t, op.Windows{Size: 10 * time.Second, Lateness: 5 * time.Second}, func(l *liveWindows) {
+	watchWindows(t, op.Windows{Size: 10 * time.Second, Lateness: 5 * time.Second, Late: op.Reject}, func(l *liveWindows) {
 		l.send(-100, -86, -91).closes()
 		l.send(-85).closes("-100 [-100 -91]")
 		l.send(-92, -90).closes()
@@ -130,7 +130,9 @@ func TestAProducerWhoseClockIsFastStillClosesWindows(t *testing.T) {
 func TestClosedWindowsStayClosedInTheNextRun(t *testing.T) {
 	state, rounds := newState(t), [][]int{{5}, {10}, {15}}
 	steps := func(size time.Duration) func(flow.Stream[int]) flow.Stream[string] {
-		return func(in flow.Stream[int]) flow.Stream[string] { return windowsOf(in, op.Tumbling(size), second(0)) }
+		return func(in flow.Stream[int]) flow.Stream[string] {
+			return windowsOf(in, op.Windows{Size: size, Late: op.Reject}, second(0))
+		}
 	}
 	for i, want := range []string{"0 [5]", "10 [10]"} {
 		got, err := runRounds(t, state, rounds[:i+1], steps(10*time.Second))

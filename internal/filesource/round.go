@@ -122,6 +122,7 @@ func (r *round) end(ctx context.Context, reader jobReader) error {
 		return err
 	}
 	r.followUp(ctx)
+	r.holdEventTime()
 	if !settling || r.waiting.anySettling(r.settlingSince, r.Settle) {
 		return ctx.Err()
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/ledger"
+	"github.com/streamer/streamer/internal/state"
 )
 
 const stageID = "files"
@@ -46,6 +47,9 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.St
 	s.waiting = waitList{watcher: s.watcher, files: map[string]*trackedFile{}}
 	s.checkpoints.next = newCheckpointSignal()
 	s.remover.source = s
+	if s.Watch && len(others) > 0 {
+		s.eventTime = state.NewInput(stage, s.Settle)
+	}
 	stage.OnOpen(s.open)
 	r := newReader(s, decoder)
 	items := flow.Apply(flow.Serial(flow.Apply(flow.From(stage, r), r.newScanStep), r.frame), r.newDecodeStep)
@@ -69,6 +73,9 @@ type source struct {
 	remover     remover
 	backlog     backlog
 	checkpoints checkpoints
+
+	// eventTime is nil unless the source watches files.
+	eventTime *state.Input
 
 	// consumed turns false once the pipeline has had enough, and drops what is read.
 	consumed func() bool

@@ -1,97 +1,109 @@
-// Package state decides which event-time windows a record is in, and when they
-// close. Package operators and the command's steps share it, and each keeps the
-// windows' contents itself. Times are Unix nanoseconds.
 package state
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 )
 
 const (
-	// defaultIdle is how long a stream must be quiet, unless its lateness is longer.
-	defaultIdle = time.Minute
 	// maxOverlap limits the windows that one record is in.
 	maxOverlap = 10_000
-	// maxSpan limits durations, so that adding two to a valid time cannot overflow.
-	maxSpan = 20 * 365 * 24 * time.Hour
+	day        = 24 * time.Hour
 )
 
-// The times that records may have.
-var (
-	earliest = time.Date(1720, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
-	latest   = time.Date(2220, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
-)
-
-// Nanos converts a time. One that does not fit becomes one that Admit refuses.
-func Nanos(t time.Time) int64 {
-	switch seconds := t.Unix(); {
-	case seconds < earliest/1e9:
-		return math.MinInt64
-	case seconds > latest/1e9:
-		return math.MaxInt64
-	}
-	return t.UnixNano()
-}
-
-// Time is the inverse of Nanos, in UTC.
-func Time(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }
-
-// Windows are half-open spans of Size. One starts every Slide, counted from 1970.
+// Windows are half-open spans of Size. One starts every Slide, counted from 1970, and they
+// are numbered from there.
 type Windows struct {
 	// Slide is Size by default, which makes the windows tumble.
 	Size, Slide time.Duration
-	// Lateness is how far event time stays behind the newest record.
-	Lateness time.Duration
-	// Idle is how long a stream that has caught up must be quiet before its
-	// last windows close.
-	Idle time.Duration
+	// Zone, unless nil, is the time zone whose days the windows follow, if Size and Slide
+	// are whole days.
+	Zone *time.Location
 }
 
-// Check returns what NewClock would find wrong with the windows.
+// Check returns what NewWindowClock would find wrong with the windows.
 func (w Windows) Check() error {
-	_, err := w.withDefaults()
-	return err
-}
-
-func (w Windows) withDefaults() (Windows, error) {
-	w.Slide = cmp.Or(w.Slide, w.Size)
-	w.Idle = cmp.Or(w.Idle, max(defaultIdle, w.Lateness))
+	w = w.withDefaults()
 	switch {
 	case w.Size <= 0 || w.Slide <= 0:
-		return w, errors.New("a window's size and slide must be more than zero")
-	case w.Lateness < 0 || w.Idle < 0:
-		return w, errors.New("a window's lateness and idle time must not be negative")
-	case max(w.Size, w.Lateness, w.Idle) > maxSpan:
-		return w, errors.New("a window's size, lateness and idle time must be at most 20 years")
+		return errors.New("a window's size and slide must be more than zero")
+	case w.Size > maxSpan:
+		return errors.New("a window's size must be at most 20 years")
 	case w.Slide > w.Size:
-		return w, fmt.Errorf("a slide of %v would leave gaps between windows of %v: make it no longer than they are", w.Slide, w.Size)
+		return fmt.Errorf("a slide of %v would leave gaps between windows of %v: make it no longer than they are", w.Slide, w.Size)
 	case w.Size/w.Slide > maxOverlap:
-		return w, fmt.Errorf("each record would be in more than %d windows: make the slide longer than %v", maxOverlap, w.Slide)
+		return fmt.Errorf("each record would be in more than %d windows: make the slide longer than %v", maxOverlap, w.Slide)
 	}
-	return w, nil
+	return nil
 }
 
-// Starts returns the starts of the first and the last window that hold t.
-// The others are Slide apart between them.
-func (w Windows) Starts(t int64) (first, last int64) {
-	last = w.lastStart(t)
+func (w Windows) withDefaults() Windows {
+	w.Slide = cmp.Or(w.Slide, w.Size)
+	if w.Size%day != 0 || w.Slide%day != 0 || w.Zone == time.UTC {
+		w.Zone = nil
+	}
+	return w
+}
+
+// Numbers returns the first and the last window that hold t.
+func (w Windows) Numbers(t int64) (first, last int64) { return w.numbersAt(w.wall(t)) }
+
+func (w Windows) numbersAt(wall int64) (first, last int64) {
+	last = floorDiv(wall, int64(w.Slide))
 	if w.Slide == w.Size {
 		return last, last
 	}
-	return w.lastStart(t-int64(w.Size)) + int64(w.Slide), last
+	return floorDiv(wall-int64(w.Size), int64(w.Slide)) + 1, last
 }
 
-// End returns the end of the window with this start.
-func (w Windows) End(start int64) int64 { return start + int64(w.Size) }
+// Span returns the times in a window.
+func (w Windows) Span(number int64) Span {
+	start := number * int64(w.Slide)
+	return Span{w.instant(start), w.instant(start + int64(w.Size))}
+}
 
-func (w Windows) lastStart(t int64) int64 {
-	past := t % int64(w.Slide)
-	if past < 0 {
-		past += int64(w.Slide)
+// Pane returns the times that are in exactly the same windows as t, and a number for them.
+// A step that groups by pane pays the same for a record however many windows hold it. A
+// tumbling window is one pane, with the same number.
+func (w Windows) Pane(t int64) (number int64, times Span) {
+	first, last := w.Numbers(t)
+	size, slide := int64(w.Size), int64(w.Slide)
+	from, to := max(last*slide, (first-1)*slide+size), min((last+1)*slide, first*slide+size)
+	return from / w.paneUnit(), Span{w.instant(from), w.instant(to)}
+}
+
+// OfPane returns the first and the last window that hold a pane.
+func (w Windows) OfPane(number int64) (first, last int64) { return w.numbersAt(number * w.paneUnit()) }
+
+// paneUnit is the greatest duration that divides the start of every pane.
+func (w Windows) paneUnit() int64 {
+	a, b := w.Size, w.Slide
+	for b != 0 {
+		a, b = b, a%b
 	}
-	return t - past
+	return int64(a)
+}
+
+// wall returns what the clocks of the zone show at t, as if that were UTC.
+func (w Windows) wall(t int64) int64 {
+	if w.Zone == nil {
+		return t
+	}
+	_, offset := Time(t).In(w.Zone).Zone()
+	return t + int64(offset)*1e9
+}
+
+// instant is the inverse of wall, for a midnight.
+func (w Windows) instant(wall int64) int64 {
+	if w.Zone == nil {
+		return wall
+	}
+	year, month, date := Time(wall).Date()
+	t := time.Date(year, month, date, 0, 0, 0, 0, w.Zone)
+	if w.wall(t.UnixNano()) < wall { // the clocks skipped this midnight
+		_, t = t.ZoneBounds()
+	}
+	return t.UnixNano()
 }

@@ -20,6 +20,9 @@ func (c *checker) showPlan() (schema plan.Schema) {
 		if description := s.compiled.Describe(schema); description != "" {
 			c.say("", "%s", description)
 		}
+		for _, note := range s.compiled.Notes {
+			c.say("", "%s", note)
+		}
 		schema = s.compiled.Output(schema)
 	}
 	return schema

@@ -78,11 +78,12 @@ func (p *Program) Build(options Options) (*Job, error) {
 		j.labels[stage] = StageCounts{Role: Input, Detail: strings.Join(p.Inputs(), ", ")}
 	}
 	records = j.applySteps(records)
-	for _, output := range p.outputs {
+	for i, output := range p.outputs {
 		own := records
 		if output.where.Apply != nil {
 			own = output.where.Apply(own, j.Pipeline.Stage("output where"))
 		}
+		own = p.forOutput(own, i)
 		if output.standard && options.BeforeStdout != nil {
 			own = beforeFirstRow(own, options.BeforeStdout)
 		}

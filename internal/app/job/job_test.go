@@ -52,9 +52,12 @@ func TestDefinitionsDifferInTextButNotInSpacing(t *testing.T) {
 		{`n = sum(x == "a b")`, `n = sum(x == "ab")`, false},
 		{`n = sum(x == 'a b')`, `n = sum(x == 'ab')`, false},
 		{`n = sum(x)`, `n = sum(y)`, false},
+		{`n = sum(x)`, `m = max(x == "--top 1"), n = sum(x)`, true},
+		{`n = sum(x), m = max(x)`, `n = sum(x)`, true},
+		{`n = sum(x), m = max(x)`, `n = sum(x), l = min(x)`, false},
 	} {
 		a, b := spec.Step{Kind: "agg", Agg: c.a}, spec.Step{Kind: "agg", Agg: c.b}
-		if got := (definition{Flags: a.String()}).normalized() == (definition{Flags: b.String()}).normalized(); got != c.same {
+		if got := (definition{Flags: b.String()}).canFollow(definition{Flags: a.String()}); got != c.same {
 			t.Errorf("%s and %s: same is %v", c.a, c.b, got)
 		}
 	}

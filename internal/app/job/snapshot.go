@@ -46,7 +46,7 @@ type StageCounts struct {
 	// text, the name of an output, or for an input the names of all inputs.
 	Kind, Detail string
 
-	Records, Bytes, Files, Missed, Suspected, Rescued int64
+	Records, Bytes, Files, Missed, Suspected, Rescued, Revised int64
 	// Busy is the time spent on writing to an output.
 	Busy time.Duration
 
@@ -79,6 +79,7 @@ func (j *Job) countsOf(stage *flow.Stage) StageCounts {
 	c.ID, c.Busy = stage.ID(), time.Duration(stats.Busy.Load())
 	c.Records, c.Bytes, c.Files = stats.Records.Load(), stats.Bytes.Load(), stats.Files.Load()
 	c.Missed, c.Suspected, c.Rescued = stats.Missed.Load(), stats.Suspected.Load(), stats.Rescued.Load()
+	c.Revised = stats.Revised.Load()
 	c.Backlog, c.BacklogSince, c.Down = stats.Backlog.Load(), moment(stats.BacklogSince.Load()), stats.Down.Load()
 	return c
 }
@@ -114,6 +115,7 @@ func (c *StageCounts) add(other StageCounts) {
 	c.Missed += other.Missed
 	c.Suspected += other.Suspected
 	c.Rescued += other.Rescued
+	c.Revised += other.Revised
 	c.Busy += other.Busy
 	c.Backlog += other.Backlog
 	c.Down = c.Down || other.Down

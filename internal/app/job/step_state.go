@@ -13,7 +13,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/checkpoint"
-	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/steps"
 )
 
 // stepsTable holds a definition for each stateful step, by its id.
@@ -27,13 +28,54 @@ const quotedText = `(?s:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\x60[^\x60]*\x60)`
 
 var (
 	unquoteShell = strings.NewReplacer(`'\''`, `'`, `'`, ``)
+	flagAndValue = regexp.MustCompile(`--([a-z-]+) ((?:'[^']*'|\\'|[^ '])*)`)
 	textOrSpace  = regexp.MustCompile(`(` + quotedText + `)|\s+`)
 )
 
-// normalized returns the flags without the spaces outside quoted text, so that
-// a change of spacing does not count as a change of the step.
-func (d definition) normalized() string {
-	return textOrSpace.ReplaceAllString(unquoteShell.Replace(d.Flags), "$1")
+// options returns the values of the flags by name, apart from those that only say when results
+// are written.
+func (d definition) options() map[string]string {
+	options := map[string]string{}
+	for _, match := range flagAndValue.FindAllStringSubmatch(d.Flags, -1) {
+		if !slices.Contains([]string{"idle", "lateness", "late", "keep-windows"}, match[1]) {
+			options[match[1]] = unquoteShell.Replace(match[2])
+		}
+	}
+	return options
+}
+
+// normalized returns text without the spaces outside quotes, so that a change of spacing does
+// not count as a change of the step.
+func normalized(text string) string { return textOrSpace.ReplaceAllString(text, "$1") }
+
+// canFollow reports whether a step can go on with the state of an earlier definition. An aggregate
+// may have gained or lost results.
+func (d definition) canFollow(earlier definition) bool {
+	now, was := d.options(), earlier.options()
+	has := func(all, some string) bool {
+		items := expr.SplitList(normalized(all))
+		return some == "" || !slices.ContainsFunc(expr.SplitList(normalized(some)), func(item string) bool { return !slices.Contains(items, item) })
+	}
+	if d.Flags == "" || !has(now["agg"], was["agg"]) && !has(was["agg"], now["agg"]) {
+		return false
+	}
+	delete(now, "agg")
+	delete(was, "agg")
+	return maps.EqualFunc(now, was, func(a, b string) bool { return normalized(a) == normalized(b) })
+}
+
+// keepLayout sees that an aggregate whose results change can still read its state.
+func (j *Job) keepLayout(ctx context.Context, id string, was, now definition, delta checkpoint.Delta) error {
+	earlier := was.options()["agg"]
+	if normalized(earlier) == normalized(now.options()["agg"]) {
+		return nil
+	}
+	j.program.log.Info("an aggregate's results have changed: those that it had keep their state, and new ones count from now on", zap.String("step", id))
+	layout, err := j.Pipeline.Store().Get(ctx, was.Table, steps.LayoutKey)
+	if layout == nil {
+		delta.Put(was.Table, steps.LayoutKey, []byte(earlier))
+	}
+	return err
 }
 
 // checkStepState refuses state that was saved by a step with another definition,
@@ -43,7 +85,7 @@ func (j *Job) checkStepState(ctx context.Context) error {
 	present, saved := map[string]definition{}, map[string]definition{}
 	for i, s := range j.program.steps {
 		if s.stateful() {
-			s.Idle = spec.Duration{} // --idle does not affect the state
+			s.Join = "" // like the first input, it may move
 			present[j.stages[i].ID()] = definition{s.String(), j.stages[i].Table()}
 		}
 	}
@@ -59,8 +101,16 @@ func (j *Job) checkStepState(ctx context.Context) error {
 	delta, resets := checkpoint.Delta{}, j.program.spec.ResetSteps
 	for _, id := range slices.Sorted(maps.Keys(saved)) {
 		was, now := saved[id], present[id]
-		if was.normalized() == now.normalized() {
+		if was == now {
 			delete(present, id)
+			continue
+		}
+		// A change of results is a reason to reset, although it need not be done.
+		reset := slices.Contains(resets, id) && normalized(was.options()["agg"]) != normalized(now.options()["agg"])
+		if now.canFollow(was) && !reset {
+			if err := j.keepLayout(ctx, id, was, now, delta); err != nil {
+				return err
+			}
 			continue
 		}
 		used, err := hasKeys(ctx, store, was.Table)

@@ -79,9 +79,6 @@ func (p *Program) compileStep(s spec.Step) (steps.Step, error) {
 	case "lookup":
 		return p.compileLookup(s)
 	case "agg":
-		if s.Session != (spec.Duration{}) || s.KeepWindows != (spec.Duration{}) || s.Late != "" {
-			return steps.Step{}, errors.New("--session, --late and --keep-windows are not supported yet")
-		}
 		return p.compileAggregate(s)
 	case "distinct":
 		return p.compileDistinct(s)

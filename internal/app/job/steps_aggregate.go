@@ -12,15 +12,16 @@ import (
 	"github.com/streamer/streamer/internal/state"
 )
 
+// compileAggregate compiles an aggregate whose windows are final. planResults lets them be revised.
 func (p *Program) compileAggregate(s spec.Step) (steps.Step, error) {
+	return p.compileAggregateAs(s, &role{final: true})
+}
+
+func (p *Program) compileAggregateAs(s spec.Step, r *role) (steps.Step, error) {
 	if s.Agg == "" && s.GroupBy == "" {
-		return steps.Step{}, errors.New("--window, --time, --lateness and --idle need an --agg next to them")
+		return steps.Step{}, errors.New("--window, --session, --time and their options need an --agg next to them")
 	}
-	if p.plan().Updates() && !p.atomic() {
-		return steps.Step{}, errors.New("with state, the aggregate before this one gives a group again whenever it changes, so that would count twice: " +
-			"put both in one --agg, give the first a --window, or use replay without --state")
-	}
-	windows := state.Windows{Lateness: s.Lateness.Duration, Idle: s.Idle.ZeroAs(time.Nanosecond)}
+	windows := state.Windows{Zone: p.locale.Zone}
 	if s.Window != "" {
 		size, slide, sliding := strings.Cut(s.Window, "/")
 		var sizeErr, slideErr error
@@ -32,8 +33,23 @@ func (p *Program) compileAggregate(s spec.Step) (steps.Step, error) {
 			return steps.Step{}, fmt.Errorf("--window %q is neither a size such as 1m, nor a size and a slide such as 1m/10s", s.Window)
 		}
 	}
-	if (s.Window == "") != (s.Time == "") || s.Window == "" && windows != (state.Windows{}) {
-		return steps.Step{}, errors.New("windows need both --window SIZE and --time EXPR, next to their --agg")
+	timing := timingOf(s)
+	if hasWindows(s) != (s.Time != "") || !hasWindows(s) && (timing != state.Timing{} || s.Late != "") {
+		return steps.Step{}, errors.New("windows need both --window SIZE and --time EXPR, next to their --agg; sessions need --session GAP and --time")
 	}
-	return steps.Aggregate(steps.Aggregation{GroupBy: string(s.GroupBy), Agg: string(s.Agg), Time: s.Time, Windows: windows}, p.locale)
+	timing.RejectLate = r.final
+	return steps.Aggregate(steps.Aggregation{
+		GroupBy: string(s.GroupBy), Agg: string(s.Agg), Time: s.Time, Windows: windows, Session: s.Session.ZeroAs(-1), Timing: timing,
+		Intake: r.intake, Revising: r.revising,
+	}, p.locale)
+}
+
+func hasWindows(s spec.Step) bool { return s.Window != "" || s.Session != spec.Duration{} }
+
+// timingOf returns a step's options of event time.
+func timingOf(s spec.Step) state.Timing {
+	return state.Timing{
+		Lateness: s.Lateness.Duration, Idle: s.Idle.ZeroAs(time.Nanosecond), Keep: s.KeepWindows.ZeroAs(time.Nanosecond),
+		RejectLate: s.Late == "reject",
+	}
 }

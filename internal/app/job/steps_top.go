@@ -1,12 +1,19 @@
 package job
 
 import (
-	"errors"
+	"strconv"
+	"strings"
 
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/query/steps"
 )
 
-func (p *Program) compileTop(spec.Step) (steps.Step, error) {
-	return steps.Step{}, errors.New("this step is not supported yet")
+func (p *Program) compileTop(s spec.Step) (steps.Step, error) { return p.compileTopAs(s, new(role)) }
+
+func (p *Program) compileTopAs(s spec.Step, r *role) (steps.Step, error) {
+	per := string(s.Per)
+	if r.perWindow != "" {
+		per = strings.TrimSuffix(strconv.Quote(r.perWindow)+", "+per, ", ")
+	}
+	return steps.Top(steps.Ranking{N: s.Top, By: string(s.By), Per: per, Intake: r.intake, Revising: r.revising}, p.locale)
 }

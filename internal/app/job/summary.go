@@ -53,6 +53,8 @@ type Summary struct {
 	Rejected int64 `json:"rejected"`
 	// InFailedFiles counts the records that were read from files that a step then failed.
 	InFailedFiles int64 `json:"in_failed_files,omitempty"`
+	// Revised counts the results that late records have changed after they were written.
+	Revised int64 `json:"revised,omitempty"`
 	// Reshaped says that a step joins or splits records.
 	Reshaped    bool  `json:"reshaped,omitempty"`
 	FailedFiles int64 `json:"failed_files,omitempty"`
@@ -88,6 +90,7 @@ func (j *Job) summary() Summary {
 	for i, step := range j.program.steps {
 		failed := j.stages[i].Stats.Skipped.Load()
 		s.InFailedFiles += failed
+		s.Revised = cmp.Or(j.stages[i].Stats.Revised.Load(), s.Revised)
 		if step.filters() {
 			s.Filtered += max(0, j.meters[i].total()-j.meters[i+1].total()-failed)
 		}
@@ -115,6 +118,7 @@ func (s Summary) plus(other Summary) Summary {
 	s.Files, s.Bytes, s.In, s.Out = s.Files+other.Files, s.Bytes+other.Bytes, s.In+other.In, s.Out+other.Out
 	s.Filtered, s.Rejected, s.ShortRows = s.Filtered+other.Filtered, s.Rejected+other.Rejected, s.ShortRows+other.ShortRows
 	s.FailedFiles, s.InFailedFiles = s.FailedFiles+other.FailedFiles, s.InFailedFiles+other.InFailedFiles
+	s.Revised += other.Revised
 	s.Undelivered, s.Seconds = s.Undelivered+other.Undelivered, max(s.Seconds, other.Seconds)
 	s.Rejects, s.Outputs = cmp.Or(s.Rejects, other.Rejects), slices.Clone(s.Outputs)
 	for i, output := range other.Outputs {
@@ -136,6 +140,7 @@ func (s Summary) String() string {
 	add(!s.Reshaped, "%s out + %s filtered + %s rejected", humanize.Comma(s.Out), humanize.Comma(s.Filtered), humanize.Comma(s.Rejected))
 	add(s.Reshaped, "%s filtered, %s rejected, %s out", humanize.Comma(s.Filtered), humanize.Comma(s.Rejected), counted(s.Out, "result"))
 	add(s.InFailedFiles > 0, " + %s in failed files", humanize.Comma(s.InFailedFiles))
+	add(s.Revised > 0, "; %s", counted(s.Revised, "revision"))
 	add(s.ShortRows > 0, "; %s", counted(s.ShortRows, "short row"))
 	add(s.FailedFiles > 0, "; %s failed", counted(s.FailedFiles, "file"))
 	add(s.Undelivered > 0, "; %s skipped as still being delivered", counted(s.Undelivered, "file"))

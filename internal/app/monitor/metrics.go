@@ -47,6 +47,9 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 			add("output_blocked_seconds_total", "Time spent writing to and committing an output.", stage.Busy.Seconds())
 			add("rescued_values_total", "Values that fit no column of an output, and are kept in _rescued.", float64(stage.Rescued))
 		}
+		if stage.Kind == "agg" || stage.Kind == "top" {
+			add("revisions_total", "Results that late records have changed after they were written.", float64(stage.Revised))
+		}
 		if isInput || isOutput {
 			add("stage_bytes_total", "Bytes that an input has read or an output has written.", float64(stage.Bytes))
 			add("stage_files_total", "Files that an input has read or an output has written.", float64(stage.Files))

@@ -34,6 +34,30 @@ type Step struct {
 	// have the same Key. Otherwise the step's output only appends.
 	Updates bool
 	Key     []string
+	// Results is set for a step whose results can be revised.
+	Results *Results
+	// Notes tell people where run may differ from replay.
+	Notes []string
+}
+
+const (
+	// RevisionField counts how often a result has been written before.
+	RevisionField = "_revision"
+	// DeletedField is true in a record that takes back an earlier result, whose values it repeats.
+	DeletedField = "#deleted"
+)
+
+// Results describes an aggregate or a top N to the steps around it.
+type Results struct {
+	// Groups are the names of its keys. GroupReads are the fields that decide which results a
+	// record counts in.
+	Groups, GroupReads []string
+	// Unchanged are the keys that are simply fields of its input.
+	Unchanged []string
+	// Reversible says that it can take a record back.
+	Reversible bool
+	// Grows are the results that no further record can lower.
+	Grows []string
 }
 
 // Reads says which fields of its input a step needs. The zero value needs every field.
@@ -73,6 +97,9 @@ const (
 	Table     State = "its table, read at each start"
 	Groups    State = "each group"
 	Windows   State = "the groups of open windows"
+	Sessions  State = "the open sessions"
+	Ranked    State = "the first records of each key"
+	Written   State = "the results that it has written"
 	Keys      State = "each key"
 	Records   State = "the records"
 	Count     State = "a count"

@@ -2,145 +2,168 @@ package steps
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
-	"strings"
 
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
-// changes tracks which groups must be saved and which must be emitted. It is used in a
-// pipeline that commits more than once.
-type changes struct {
+// A trackedTable is a groupTable that knows which groups must be saved and which must be
+// emitted. It is used in a pipeline that commits more than once.
+type trackedTable struct {
+	*groupTable
 	marks []groupFlags // by group id
 	// touched lists the groups that got records since the last barrier.
 	touched []touchedGroup
 	before  []byte
 	due     []uint32 // the groups that are yet to be emitted
+	// written counts, by id, how often the first groups have been emitted.
+	written []uint32
 }
 
-// groupFlags says whether a group is in changes.touched, and whether it is in changes.due.
+func (p *compiledAggregation) newTrackedTable() *trackedTable {
+	return &trackedTable{groupTable: p.newGroupTable()}
+}
+
+// groupFlags says whether a group is in touched, and whether it is in due.
 type groupFlags struct{ touched, due bool }
 
 type touchedGroup struct {
 	id uint32
-	// changes.before[from:to] holds the group's earlier results. from is -1 if the group is
+	// before[from:to] holds the group's earlier results. from is -1 if the group is
 	// due whether or not they change.
 	from, to int
 }
 
-// touch records that groups are about to get records. If compare is set, an existing group
-// becomes due only if its results change.
-func (c *changes) touch(g *groupTable, ids []uint32, compare bool) {
-	known := len(c.marks)
-	c.marks, c.touched = keys.GrowLen(c.marks, g.keys.Len()), keys.GrowCap(c.touched, len(ids))
+// merger returns what merges groups into the table, and touches them. If compare is set, an
+// existing group becomes due only if its results change.
+func (g *trackedTable) merger(arena *record.Arena, compare bool) *merger {
+	return &merger{into: g.groupTable, arena: arena, beforeChange: func(ids []uint32) { g.touch(ids, compare) }}
+}
+
+// touch records that groups are about to get records.
+func (g *trackedTable) touch(ids []uint32, compare bool) {
+	known := len(g.marks)
+	g.marks, g.touched = keys.GrowLen(g.marks, g.keys.Len()), keys.GrowCap(g.touched, len(ids))
 	for _, id := range ids {
-		if c.marks[id].touched {
+		if g.marks[id].touched {
 			continue
 		}
 		t := touchedGroup{id: id, from: -1}
 		if compare && int(id) < known {
-			t.from, c.before = len(c.before), g.appendResults(c.before, id)
-			t.to = len(c.before)
+			t.from, g.before = len(g.before), g.appendResults(g.before, id)
+			t.to = len(g.before)
 		}
-		c.marks[id].touched, c.touched = true, append(c.touched, t)
+		g.marks[id].touched, g.touched = true, append(g.touched, t)
 	}
 }
 
-// markDue marks the touched groups as due, except those whose results are unchanged.
-func (c *changes) markDue(g *groupTable) {
+// markDue marks the touched groups as due, except those whose results are unchanged. It returns
+// those whose earlier results were compared, and differ.
+func (g *trackedTable) markDue() (replaced []touchedGroup) {
 	var after []byte
-	c.due = keys.GrowCap(c.due, len(c.touched))
-	for _, t := range c.touched {
+	g.due = keys.GrowCap(g.due, len(g.touched))
+	for _, t := range g.touched {
 		if t.from >= 0 {
 			after = g.appendResults(after[:0], t.id)
-			if bytes.Equal(after, c.before[t.from:t.to]) {
+			if bytes.Equal(after, g.before[t.from:t.to]) {
 				continue
 			}
+			replaced = append(replaced, t)
 		}
-		c.setDue(t.id)
+		g.setDue(t.id)
 	}
+	return replaced
 }
 
-func (c *changes) setDue(id uint32) {
-	if !c.marks[id].due {
-		c.marks[id].due, c.due = true, append(c.due, id)
+func (g *trackedTable) setDue(id uint32) {
+	if !g.marks[id].due {
+		g.marks[id].due, g.due = true, append(g.due, id)
 	}
 }
 
 // takeDue returns the groups that are due, in order of id, and clears their marks.
-func (c *changes) takeDue() []uint32 {
-	due := c.due
+func (g *trackedTable) takeDue() []uint32 {
+	due := g.due
 	for _, id := range due {
-		c.marks[id].due = false
+		g.marks[id].due = false
 	}
-	c.due = nil
+	g.due = nil
 	slices.Sort(due)
 	return due
 }
 
 // clearTouched empties the list of touched groups, after a barrier has saved them.
-func (c *changes) clearTouched() {
-	for _, t := range c.touched {
-		c.marks[t.id].touched = false
+func (g *trackedTable) clearTouched() {
+	for _, t := range g.touched {
+		g.marks[t.id].touched = false
 	}
-	c.touched, c.before = record.Recycle(c.touched), record.Recycle(c.before)
+	g.touched, g.before = record.Recycle(g.touched), record.Recycle(g.before)
 }
 
-// The first byte of an entry in an aggregator's journal.
-const (
-	groupEntry    = iota // a group that is not due
-	dueGroupEntry        // a group that is yet to be emitted
-	emittedEntry         // all groups in earlier entries have been emitted
-	formatEntry          // the format of the input
-)
+func (g *trackedTable) timesWritten(id uint32) uint32 {
+	if int(id) < len(g.written) {
+		return g.written[id]
+	}
+	return 0
+}
 
-// write adds journal entries for the touched groups, or for all groups if whole is set.
-// emitted says that this barrier emits the groups that were due.
-func (a *aggregator) write(whole, emitted bool) {
-	c := &a.changes
+func (g *trackedTable) setWritten(id, times uint32) {
+	g.written = keys.GrowLen(g.written, int(id)+1)
+	g.written[id] = times
+}
+
+// save adds journal entries for the touched groups, or for all groups if whole is set.
+func (g *trackedTable) save(j *journal, whole bool) {
 	add := func(id uint32) {
-		due := int(id) < len(c.marks) && c.marks[id].due
-		a.journal.add(func(dst []byte) []byte { return a.all.appendGroup(append(dst, groupEntry+bit(due)), id, whole) })
+		due := int(id) < len(g.marks) && g.marks[id].due
+		j.add(func(dst []byte) []byte { return g.appendGroup(append(dst, groupEntry+bit(due)), id, whole) })
+		if g.timesWritten(id) > 0 {
+			g.saveWritten(j, id)
+		}
 	}
 	if whole {
-		for id := range a.all.keys.Len() {
+		for id := range g.keys.Len() {
 			add(uint32(id))
 		}
-	} else {
-		// New groups were touched in id order, so reading the journal gives them the same ids.
-		for _, t := range c.touched {
-			add(t.id)
-		}
+		return
 	}
-	if emitted {
-		a.journal.add(func(dst []byte) []byte { return append(dst, emittedEntry) })
-	}
-	if whole || len(c.touched) > 0 {
-		a.journal.add(func(dst []byte) []byte { return varint.AppendSized(append(dst, formatEntry), a.format) })
+	// New groups were touched in id order, so reading the journal gives them the same ids.
+	for _, t := range g.touched {
+		add(t.id)
 	}
 }
 
-// read restores one journal entry.
-func (a *aggregator) read(r *varint.Reader) {
-	switch kind := r.Uint(); kind {
-	case groupEntry, dueGroupEntry:
-		a.arena.Reset()
-		id := a.all.readGroup(&a.arena, r)
-		a.changes.marks = keys.GrowLen(a.changes.marks, a.all.keys.Len())
-		if kind == dueGroupEntry {
-			a.changes.setDue(id)
+func (g *trackedTable) saveWritten(j *journal, id uint32) {
+	j.add(func(dst []byte) []byte {
+		return binary.AppendUvarint(binary.AppendUvarint(append(dst, writtenEntry), uint64(id)), uint64(g.written[id]))
+	})
+}
+
+// load restores an entry that save has added.
+func (g *trackedTable) load(a *record.Arena, kind uint64, r *varint.Reader) {
+	switch kind {
+	case groupEntry:
+		g.restore(a, r)
+	case dueGroupEntry:
+		g.setDue(g.restore(a, r))
+	case writtenEntry:
+		if id, times := r.Uint(), r.Uint(); id < uint64(g.keys.Len()) {
+			g.setWritten(uint32(id), uint32(times))
+		} else {
+			r.Fail()
 		}
-		if a.clock != nil {
-			start, _ := keys.CutPrefix(a.all.keys.Key(id))
-			a.oldest = min(a.oldest, start)
-		}
-	case emittedEntry:
-		a.changes.takeDue()
-	case formatEntry:
-		a.format = strings.Clone(r.Text())
 	default:
 		r.Fail()
 	}
+}
+
+// restore reads one group, and returns its id.
+func (g *trackedTable) restore(a *record.Arena, r *varint.Reader) uint32 {
+	a.Reset()
+	id := g.readGroup(a, r)
+	g.marks = keys.GrowLen(g.marks, g.keys.Len())
+	return id
 }

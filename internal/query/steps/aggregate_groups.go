@@ -1,22 +1,19 @@
 package steps
 
 import (
-	"context"
 	"encoding/binary"
 
-	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
 	"github.com/streamer/streamer/internal/query/steps/keys"
-	"github.com/streamer/streamer/internal/query/types"
 )
 
 // blockRows is how many groups are merged or emitted at a time.
 const blockRows = 4096
 
 // A groupTable holds the groups of an aggregation: their keys, and the state of each
-// aggregate function for each group. With windows, each key has a time as its prefix (see
+// aggregate function for each group. With windows, each key has a number as its prefix (see
 // keys.WithPrefix).
 type groupTable struct {
 	keys keys.Table
@@ -96,6 +93,12 @@ func (g *groupTable) appendGroup(dst []byte, id uint32, whole bool) []byte {
 
 func (g *groupTable) readGroup(a *record.Arena, r *varint.Reader) uint32 {
 	id := g.keys.AddOne(a, record.ReadValue(r))
+	g.readStates(r, id)
+	return id
+}
+
+// readStates restores what follows a group's key.
+func (g *groupTable) readStates(r *varint.Reader, id uint32) {
 	g.grow()
 	for i := range g.width {
 		g.typesOf(id)[i] = keys.Type(r.Uint())
@@ -103,7 +106,6 @@ func (g *groupTable) readGroup(a *record.Arena, r *varint.Reader) uint32 {
 	for _, states := range g.states {
 		states.Read(r, id)
 	}
-	return id
 }
 
 // A resultRows lists groups to emit. They do not change until the barrier has passed.
@@ -113,23 +115,7 @@ type resultRows struct {
 	format string
 }
 
-// newBlockBuilder returns one worker's step for turning resultRows into blocks with the
-// raw fields of the aggregation.
-func (a *aggregator) newBlockBuilder() flow.Step[resultRows, record.Block] {
-	var arena record.Arena
-	p := a.compiled
-	return func(_ context.Context, in *flow.Batch[resultRows], out *flow.Batch[record.Block]) error {
-		arena.Reset()
-		rawTypes := p.rawTypes(func(input int) types.Type { return a.inputTypes.of(p.inputs, input) })
-		for _, r := range in.Items {
-			block := p.rawBlock(&arena, r)
-			bindTypes(&block, rawTypes)
-			out.Items = append(out.Items, block)
-		}
-		return nil
-	}
-}
-
+// rawBlock returns a block with the fields of p.raw, in which it fills the keys and the calls.
 func (p *compiledAggregation) rawBlock(a *record.Arena, r resultRows) record.Block {
 	block, columns := newBlock(a, p.raw, r.format, len(r.ids))
 	results := columns[len(columns)-len(p.calls):]
@@ -138,9 +124,7 @@ func (p *compiledAggregation) rawBlock(a *record.Arena, r resultRows) record.Blo
 	for i, id := range r.ids {
 		key := r.keys.Key(id)
 		if p.windowed() {
-			var start int64
-			start, key = keys.CutPrefix(key)
-			columns[0][i], columns[1][i] = record.NewTime(start/1e3), record.NewTime(p.Windows.End(start)/1e3)
+			_, key = keys.CutPrefix(key)
 		}
 		texts = keys.Split(texts[:0], key.Text(), r.width)
 		for c, t := range r.typesOf(id) {

@@ -15,7 +15,7 @@ type aggregateWorker struct {
 	inputs       []input
 	partials     []*partialTable
 	workerMemory memoryAccount
-	times        []int64
+	subtracts    bool
 
 	// format is that of the worker's earliest block, which is at formatPosition.
 	format         string
@@ -39,34 +39,77 @@ type newGroups struct {
 	from, to uint32
 }
 
+// newWorker returns what adds one worker's blocks. Those that take records back are aggregated
+// apart, and negated at the barrier.
 func (a *aggregator) newWorker() visitor[none] {
+	adder := a.addWorker()
+	if a.screen != nil {
+		return func(w *workspace, block record.Block, _ []none) ([]none, error) {
+			if err := a.screen(w, &block, adder.inputs); err != nil {
+				return nil, err
+			}
+			return adder.add(w, block, nil)
+		}
+	}
+	if !a.compiled.Intake.TakesBack {
+		return adder.add
+	}
+	subtracter := a.addWorker()
+	subtracter.subtracts = true
+	return func(w *workspace, block record.Block, _ []none) ([]none, error) {
+		if isRetraction(&w.Arena, &block) {
+			return subtracter.add(w, block, nil)
+		}
+		return adder.add(w, block, nil)
+	}
+}
+
+func (a *aggregator) addWorker() *aggregateWorker {
 	s := &aggregateWorker{aggregator: a, inputs: slices.Clone(a.compiled.inputs), workerMemory: memoryAccount{stage: a.stage}}
 	if a.clock != nil {
-		s.inputs[len(s.inputs)-1].convert = a.admit
+		s.inputs[len(s.inputs)-1].as = a.admit
 	}
 	a.workers = append(a.workers, s)
-	return s.add
+	return s
 }
 
 // admit converts values to event times. It returns Bad for a record that is late or has no
 // time.
-func (a *aggregator) admit(arena *record.Arena, locale record.Locale, values []record.Value) []record.Value {
-	times := arena.Values.Take(len(values))
-	for i, value := range values {
-		if value.IsDate() { // windows are aligned in UTC, and a date belongs in that of its own day
-			value = record.NewTime(value.Micros())
-		}
-		times[i] = locale.Time(value)
-		switch {
-		case times[i].IsNull():
-			times[i] = record.Badf("the record has no time, so it is in no window")
-		case times[i].Kind() == record.Time:
-			if err := a.clock.Admit(state.Nanos(times[i].Time())); err != nil {
-				times[i] = record.Badf("%v", err)
+func (a *aggregator) admit(locale record.Locale, arena *record.Arena, values *record.Vector) *record.Vector {
+	if locale.Zone != nil && !a.localDays && !values.IsText() {
+		values = datesInUTC(arena, values)
+	}
+	parsed, times := locale.TimeVector(arena, values), arena.NewVector(record.Time, values.Len)
+	copy(times.Ints, parsed.Ints)
+	clear(times.Traits)
+	for i, micros := range times.Ints {
+		if parsed.Misfit != nil && parsed.Misfit[i] {
+			value := parsed.At(i)
+			if value.IsNull() {
+				value = record.Badf("the record has no time, so it is in no window")
 			}
+			if value.Kind() == record.Bad {
+				times.Put(i, value)
+				continue
+			}
+			micros, times.Ints[i] = value.Micros(), value.Micros()
+		}
+		if err := a.clock.Admit(state.FromMicros(micros)); err != nil {
+			times.Put(i, record.Badf("%v", err))
 		}
 	}
 	return times
+}
+
+// datesInUTC puts each date at its midnight in UTC, so that it is in the window of its own day.
+func datesInUTC(a *record.Arena, values *record.Vector) *record.Vector {
+	placed := append(a.Values.Take(values.Len)[:0], values.Values(a)...)
+	for i, value := range placed {
+		if value.IsDate() {
+			placed[i] = record.NewTime(value.Micros())
+		}
+	}
+	return a.Unbox(placed)
 }
 
 // partialFor returns a table to which a block of the given file can be added in reading
@@ -82,28 +125,22 @@ func (s *aggregateWorker) partialFor(file uint64) *partialTable {
 	return s.partials[i]
 }
 
-// withPanes prefixes each key with the pane of its record.
-func (s *aggregateWorker) withPanes(a *record.Arena, values, moments []record.Value) []record.Value {
-	timed := a.Values.Take(len(values))
-	s.times = s.times[:0]
-	var from, to, number int64 // the previous record's pane, which the next record usually shares
-	for i, moment := range moments {
-		t := moment.Micros() * 1e3
-		s.times = append(s.times, t)
-		if t < from || t >= to {
-			from, to = s.pane(t)
-			number = from / s.paneUnit
+// inPanes prefixes each key with the pane of its record.
+func (s *aggregateWorker) inPanes(a *record.Arena, values, moments *record.Vector) *record.Vector {
+	times, numbers := a.Ints.Take(values.Len), a.Ints.Take(values.Len)
+	var number int64
+	var pane state.Span // that of the previous record, which the next record usually shares
+	for i, micros := range moments.Ints {
+		t := micros * 1e3
+		if t < pane.Start || t >= pane.End {
+			number, pane = s.clock.Pane(t)
 		}
-		timed[i] = keys.WithPrefix(a, number, values[i])
+		times[i], numbers[i] = t, number
 	}
-	s.clock.Observe(s.times)
-	return timed
+	s.clock.Observe(times)
+	return keys.WithPrefixes(a, numbers, values)
 }
 
-// pane returns the range of times that belong to exactly the same windows as t. Workers
-// group by pane, so that a record costs the same however many sliding windows contain it.
-func (a *aggregator) pane(t int64) (from, to int64) {
-	first, last := a.clock.Starts(t)
-	slide := int64(a.clock.Slide)
-	return max(last, a.clock.End(first-slide)), min(last+slide, a.clock.End(first))
+func (s *aggregateWorker) withPanes(a *record.Arena, values, moments []record.Value) []record.Value {
+	return s.inPanes(a, a.Boxed(values), a.Unbox(moments)).Values(a)
 }

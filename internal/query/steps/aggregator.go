@@ -1,13 +1,12 @@
 package steps
 
 import (
-	"cmp"
 	"context"
-	"math"
-	"math/big"
 	"slices"
+	"strings"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
 	"github.com/streamer/streamer/internal/query/steps/keys"
@@ -15,68 +14,122 @@ import (
 )
 
 // An aggregator is the state of an Aggregate step. Between barriers each worker aggregates
-// into its own tables. At a barrier the aggregator merges those into one table, saves what
-// changed, and emits the groups that are due.
+// into its own tables. At a barrier the aggregator hands those to its keeper, which merges
+// them and emits the groups that are due. Then it saves what changed.
 type aggregator struct {
 	compiled *compiledAggregation
 	stage    *flow.Stage
-	clock    *state.Clock // nil without windows
-	// paneUnit divides the start time of every pane (see pane). Keys hold that time in this
-	// unit, which keeps them short.
-	paneUnit int64
-	workers  []*aggregateWorker
-	round    uint64 // counts barriers, from 1
+	clock    paneClock // nil without windows
+	// localDays says that the windows are the days of a time zone.
+	localDays bool
+	// screen, unless nil, rejects rows before they are added.
+	screen  func(*workspace, *record.Block, []input) error
+	workers []*aggregateWorker
+	round   uint64 // counts barriers, from 1
 
-	all        *groupTable // the merged groups
-	format     string      // the format of the input, which is the default for output
-	oldest     int64       // the start of the oldest window
+	keeper     keeper
+	format     string // the format of the input, which is the default for output
 	inputTypes commonTypes
-	changes    changes
-	journal    *journal
+	reviser    *reviser
 	memory     memoryAccount
 	arena      record.Arena
+
+	journal *journal
+	// saved is the aggregation that wrote the journal. layoutSaved says that it is this one.
+	saved       *compiledAggregation
+	layoutSaved bool
 }
 
+// A paneClock is what workers need of the clock of windows or sessions.
+type paneClock interface {
+	Admit(t int64) error
+	Pane(t int64) (number int64, times state.Span)
+	Observe(times []int64)
+}
+
+// A keeper holds an aggregator's groups from one barrier to the next: running totals, windows
+// or sessions.
+type keeper interface {
+	// flush takes the workers' groups, and emits those that are due.
+	flush(ctx context.Context, barrier *flow.Barrier, added []newGroups, out *resultWriter) error
+	// wantsSnapshot reports whether the journal must start anew.
+	wantsSnapshot() bool
+	// write adds journal entries for what has changed, or for everything if whole is set.
+	write(whole bool)
+	// endBarrier forgets what has changed.
+	endBarrier()
+	// read restores a journal entry, and loaded is called after the last.
+	read(kind uint64, r *varint.Reader)
+	loaded()
+	size() int
+}
+
+// The first byte of an entry in an aggregator's journal.
+const (
+	groupEntry    = iota // a group that is not due; in format 1, also that of a window
+	dueGroupEntry        // a group that is yet to be emitted
+	emittedEntry         // all groups in earlier entries have been emitted
+	formatEntry          // the format of the input
+	windowEntry          // the number of the window that the following groups are in
+	closedEntry          // the number of a window, or of a session's group, that has been written
+	writtenEntry         // a group's id, and how often it has been written
+)
+
 func newAggregator(p *compiledAggregation, stage *flow.Stage) *aggregator {
-	a := &aggregator{compiled: p, stage: stage, round: 1, all: p.newGroupTable(), oldest: math.MaxInt64, memory: memoryAccount{stage: stage}}
-	if p.windowed() {
-		a.clock, _ = state.NewClock(stage, p.Windows) // compile has checked them
-		a.paneUnit = new(big.Int).GCD(nil, nil, big.NewInt(int64(a.clock.Size)), big.NewInt(int64(a.clock.Slide))).Int64()
+	a := &aggregator{compiled: p, saved: p, stage: stage, round: 1, memory: memoryAccount{stage: stage}, reviser: newReviser(p.Revising, stage)}
+	stage.OnRecovered(a.loadLayout)
+	switch {
+	case p.Session > 0:
+		a.keeper = newSessionKeeper(a)
+	case p.windowed():
+		a.keeper = newWindowKeeper(a)
+	default:
+		a.keeper = newTotalsKeeper(a)
 	}
-	a.journal = newJournal(stage, a.read, func() error { return a.memory.set(a.all.size()) })
+	a.journal = newJournal(stage, a.read, func() error {
+		a.keeper.loaded()
+		return a.account()
+	})
 	return a
 }
 
-func (a *aggregator) step(_ context.Context, in *flow.Batch[none], emit func(flow.Batch[resultRows]) error) error {
-	barrier := in.Barrier
-	if barrier == nil {
+func (a *aggregator) account() error { return a.memory.set(a.keeper.size()) }
+
+func (a *aggregator) step(ctx context.Context, in *flow.Batch[none], emit func(flow.Batch[groupResults]) error) error {
+	if in.Barrier == nil {
 		return nil
 	}
+	format := a.format
 	added := a.takeNewGroups()
-	if a.stage.Pipeline().Atomic() && a.clock == nil && len(added) > 0 {
-		return a.emitInPlace(added, emit)
-	}
-	if err := a.collect(added); err != nil {
+	out := &resultWriter{aggregator: a, emit: emit}
+	a.reviser.begin()
+	if err := a.keeper.flush(ctx, in.Barrier, added, out); err != nil {
 		return err
 	}
-	from, due := a.all, []uint32(nil)
-	if a.clock != nil {
-		due = a.closeWindows(a.clock.Advance(barrier))
-	} else {
-		due = a.takeDue(barrier)
+	if err := out.finish(in.Barrier); err != nil {
+		return err
 	}
-	a.journal.save(a.all != from, func(whole bool) { a.write(whole, len(due) > 0) })
-	a.changes.clearTouched()
-	if len(due) == 0 && barrier.Drained {
-		// Emit an empty block, so that an empty output gets its header.
-		return emit(flow.Batch[resultRows]{Items: []resultRows{{from, nil, a.format}}})
-	}
-	for ids := range slices.Chunk(due, blockRows) {
-		if err := emit(flow.Batch[resultRows]{Items: []resultRows{{from, ids, a.format}}}); err != nil {
-			return err
+	a.releaseWorkers()
+	a.journal.save(!a.layoutSaved || a.keeper.wantsSnapshot(), func(whole bool) {
+		a.keeper.write(whole)
+		if whole || a.format != format {
+			a.journal.add(func(dst []byte) []byte { return varint.AppendSized(append(dst, formatEntry), a.format) })
 		}
+		if !a.layoutSaved {
+			a.stage.Put(LayoutKey, []byte(a.compiled.layout()))
+			a.layoutSaved = true
+		}
+	})
+	a.keeper.endBarrier()
+	return a.account()
+}
+
+func (a *aggregator) read(r *varint.Reader) {
+	if kind := r.Uint(); kind == formatEntry {
+		a.format = strings.Clone(r.Text())
+	} else {
+		a.keeper.read(kind, r)
 	}
-	return a.memory.set(a.all.size())
 }
 
 // takeNewGroups takes the partial results from the workers. It returns their groups in the
@@ -86,6 +139,9 @@ func (a *aggregator) takeNewGroups() (added []newGroups) {
 	for _, s := range a.workers {
 		for _, p := range s.partials {
 			added = append(added, p.added...)
+			if s.subtracts {
+				p.negate()
+			}
 		}
 		if s.format != "" && (a.format == "" || s.formatPosition.Compare(formatPosition) < 0) {
 			a.format, formatPosition = s.format, s.formatPosition
@@ -97,50 +153,15 @@ func (a *aggregator) takeNewGroups() (added []newGroups) {
 	return added
 }
 
-// collect merges the workers' groups into a.all.
-func (a *aggregator) collect(added []newGroups) error {
-	most, total := 0, 0
-	for _, d := range added {
-		most, total = max(most, int(d.to)), total+int(d.to-d.from)
+func (g *groupTable) negate() {
+	for _, states := range g.states {
+		states.(aggregate.Reversible).Negate()
 	}
-	a.all.reserve(min(total, 2*most)) // growing step by step would copy millions of groups repeatedly
-	m := merger{into: a.all, arena: &a.arena}
-	if p := a.stage.Pipeline(); !p.Atomic() {
-		compare := p.Endless() && a.clock == nil
-		m.beforeChange = func(ids []uint32) { a.changes.touch(a.all, ids, compare) }
-	}
-	for _, d := range added {
-		for id := d.from; id < d.to; id++ {
-			a.mergeGroup(&m, d.table, id)
-			// Sliding windows may multiply a group by thousands, so check the memory limit as we go.
-			if id%64 > 0 {
-				continue
-			}
-			if err := a.memory.set(a.all.size()); err != nil {
-				return err
-			}
-		}
-		m.flush()
-	}
-	for _, s := range a.workers {
-		_ = s.workerMemory.set(0) // releasing memory cannot fail
-	}
-	return a.memory.set(a.all.size())
 }
 
-// mergeGroup merges one of a worker's groups into a.all. With windows, the group belongs
-// to a pane, and is merged into each window that contains the pane.
-func (a *aggregator) mergeGroup(m *merger, from *groupTable, id uint32) {
-	key := from.keys.Key(id)
-	if a.clock == nil {
-		m.add(key, from, id)
-		return
-	}
-	pane, key := keys.CutPrefix(key)
-	start, last := a.clock.Starts(pane * a.paneUnit)
-	a.oldest = min(a.oldest, start)
-	for ; start <= last; start += int64(a.clock.Slide) {
-		m.add(keys.WithPrefix(m.arena, start, key), from, id)
+func (a *aggregator) releaseWorkers() {
+	for _, s := range a.workers {
+		_ = s.workerMemory.set(0) // releasing memory cannot fail
 	}
 }
 
@@ -157,12 +178,26 @@ type merger struct {
 	otherIDs []uint32
 }
 
-// add queues group id of from, to be merged into the group with the given key. The key may
-// be in m.arena. Call flush before adding from another table.
-func (m *merger) add(key record.Value, from *groupTable, id uint32) {
-	m.from, m.keys, m.otherIDs = from, append(m.keys, key), append(m.otherIDs, id)
-	if len(m.keys) == blockRows {
+// add queues group id of from, to be merged into the group with the given key.
+func (m *merger) add(from *groupTable, id uint32, key record.Value) {
+	m.makeRoom(from)
+	m.keys, m.otherIDs = append(m.keys, key), append(m.otherIDs, id)
+}
+
+// addUnder is add for a group whose key has a prefix, which number replaces.
+func (m *merger) addUnder(from *groupTable, id uint32, number int64) {
+	m.makeRoom(from)
+	key := from.keys.Key(id)
+	if prefix, rest := keys.CutPrefix(key); prefix != number {
+		key = keys.WithPrefix(m.arena, number, rest)
+	}
+	m.keys, m.otherIDs = append(m.keys, key), append(m.otherIDs, id)
+}
+
+func (m *merger) makeRoom(from *groupTable) {
+	if from != m.from || len(m.keys) == blockRows {
 		m.flush()
+		m.from = from
 	}
 }
 
@@ -177,49 +212,4 @@ func (m *merger) flush() {
 	m.into.merge(ids, m.from, m.otherIDs)
 	m.keys, m.otherIDs = m.keys[:0], m.otherIDs[:0]
 	m.arena.Reset()
-}
-
-// closeWindows returns the groups of the windows that end at or before closed, in output
-// order. It replaces a.all by a new table with the remaining groups, so the returned ids
-// refer to the old table.
-func (a *aggregator) closeWindows(closed int64) (due []uint32) {
-	from := a.all
-	if from.keys.Len() == 0 || a.clock.End(a.oldest) > closed {
-		return nil
-	}
-	a.all, a.oldest, a.changes = a.compiled.newGroupTable(), math.MaxInt64, changes{}
-	m := merger{into: a.all, arena: &a.arena}
-	starts := make([]int64, from.keys.Len())
-	for id := range uint32(len(starts)) {
-		key := from.keys.Key(id)
-		starts[id], _ = keys.CutPrefix(key)
-		if a.clock.End(starts[id]) <= closed {
-			due = append(due, id)
-		} else {
-			a.oldest = min(a.oldest, starts[id])
-			m.add(key, from, id)
-		}
-	}
-	m.flush()
-	slices.SortFunc(due, func(x, y uint32) int { return cmp.Or(cmp.Compare(starts[x], starts[y]), cmp.Compare(x, y)) })
-	return due
-}
-
-// takeDue returns the groups to emit at a barrier, for an aggregation without windows.
-func (a *aggregator) takeDue(barrier *flow.Barrier) []uint32 {
-	if barrier.Drained && a.all.width == 0 && a.all.keys.Len() == 0 {
-		// Without keys there is always one group, so that the count of no records is 0.
-		ids, _ := a.all.keys.Add(&a.arena, keys.Join(&a.arena, nil, 1))
-		a.all.grow()
-		a.changes.touch(a.all, ids, false)
-	}
-	p := a.stage.Pipeline()
-	if p.Atomic() {
-		return new(record.Arena).Sequence(a.all.keys.Len())
-	}
-	a.changes.markDue(a.all)
-	if !p.Endless() && !barrier.Drained {
-		return nil
-	}
-	return a.changes.takeDue()
 }

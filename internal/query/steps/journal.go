@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// stateVersion is the format of a journal's pages and of every step's entries.
-	stateVersion = 1
+	// stateVersion is the format of a journal's pages and of every step's entries. Format 2
+	// only adds kinds of entry.
+	stateVersion = 2
 	pagePrefix   = "page "
 	pageSize     = 256 << 10
 	// journalSlack is how far a journal may grow beyond twice the size of its snapshot.

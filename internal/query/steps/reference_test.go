@@ -136,7 +136,8 @@ func aggregateModel(size, slide int, keys ...string) model {
 	if size > 0 {
 		// Late enough that no barrier closes a window early.
 		aggregation.Time = "t"
-		aggregation.Windows = state.Windows{Size: time.Duration(size) * time.Second, Slide: time.Duration(slide) * time.Second, Lateness: time.Hour}
+		aggregation.Windows = state.Windows{Size: time.Duration(size) * time.Second, Slide: time.Duration(slide) * time.Second}
+		aggregation.Timing.Lateness = time.Hour
 		keys = append([]string{"window_start", "window_end"}, keys...)
 	}
 	return model{fmt.Sprint("aggregate", keys, size, slide), must(Aggregate(aggregation, locale)), func(r *relation) {

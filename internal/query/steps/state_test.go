@@ -12,6 +12,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/state"
 )
 
 // A daemon is an endless pipeline on a state, which a test feeds and restarts
@@ -95,7 +96,8 @@ func TestEndlessAggregateEmitsWhatChanged(t *testing.T) {
 
 func TestWindowsCloseAndRejectLateRecords(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := newDaemon(t, "t,x", windowed(time.Minute, 0, "", "s = sum(x)"), must(Select("s", locale)))
+		final := Aggregation{Agg: "s = sum(x)", Time: "t", Windows: state.Windows{Size: time.Minute}, Timing: state.Timing{RejectLate: true}}
+		d := newDaemon(t, "t,x", must(Aggregate(final, locale)), must(Select("s", locale)))
 		d.feed("1999-01-01T00:01:10Z,1 1999-01-01T00:00:10Z,2")
 		d.expect(t, "{'s':2}")
 		d.restart()
@@ -158,7 +160,7 @@ func TestStateGrowsWithChangesAndIsCompacted(t *testing.T) {
 }
 
 func TestUnreadableStateIsRefused(t *testing.T) {
-	for page, want := range map[string]string{"\x02\x00": "upgrade", "\x01\x00\x00\x03": checkpoint.ErrDamaged.Error(), "\x01\x00\x09": checkpoint.ErrDamaged.Error()} {
+	for page, want := range map[string]string{"\x03\x00": "upgrade", "\x01\x00\x00\x03": checkpoint.ErrDamaged.Error(), "\x01\x00\x09": checkpoint.ErrDamaged.Error()} {
 		store, delta := must(checkpoint.Open(t.TempDir())), checkpoint.Delta{}
 		delta.Put("stage/step", pageKey(0), []byte(page))
 		err := errors.Join(store.Save(t.Context(), delta), new(outcome).run(t, flow.Options{Store: store}, nil, agg("k", "sum(x)")), store.Close())

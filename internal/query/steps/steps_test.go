@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/state"
 )
@@ -200,7 +201,9 @@ func TestMemoryIsLimited(t *testing.T) {
 		}
 	}
 	overlapping := []Step{must(Set("t = 1700000000", locale)), windowed(time.Hour, time.Second, "line", "")}
-	if err := new(outcome).run(t, flow.Options{MaxMemory: 1 << 20}, pieces[:1], overlapping...); err == nil || !strings.Contains(err.Error(), "MaxMemory") {
+	store := must(checkpoint.Open(t.TempDir())) // without state, windows are built one at a time
+	defer store.Close()
+	if err := new(outcome).run(t, flow.Options{MaxMemory: 1 << 20, Store: store}, pieces[:1], overlapping...); err == nil || !strings.Contains(err.Error(), "MaxMemory") {
 		t.Errorf("overlapping windows: got %v", err)
 	}
 	var o outcome

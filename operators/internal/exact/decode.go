@@ -16,6 +16,10 @@ var errDamaged = errors.New("the stored value is damaged")
 func Read[T any](data []byte, value *T) (rest []byte, err error) {
 	d := decoder{Reader: varint.Reader{Rest: data}}
 	d.value(reflect.ValueOf(value).Elem())
+	return d.result()
+}
+
+func (d *decoder) result() (rest []byte, err error) {
 	if d.Damaged {
 		return nil, errDamaged
 	}

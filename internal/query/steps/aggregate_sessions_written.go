@@ -1,0 +1,206 @@
+package steps
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps/keys"
+	"github.com/streamer/streamer/internal/state"
+)
+
+// smallPage is the size up to which a page of written sessions takes more.
+const smallPage = 16 << 10
+
+// writtenSessions keeps written sessions in the archive, and finds those that a late record
+// overlaps. In a page each key has its session's start as its prefix.
+type writtenSessions struct {
+	*sessionKeeper
+	archive *state.Archive
+	// ctx is that of the run, for workers.
+	ctx context.Context
+
+	// newest is the number of the last page. tail is its data while it can take more.
+	newest   int64
+	tail     []byte
+	tailSpan state.Span
+
+	mu sync.Mutex
+	// pages are those that late records have needed lately, and ofPane says which those of a pane need.
+	pages  map[int64]*sessionPage
+	ofPane map[int64][]int64
+}
+
+type sessionPage struct {
+	*trackedTable
+	// byKey has the sessions that have not been taken out, by their key with the prefix 0.
+	byKey         map[string][]uint32
+	used, changed bool
+}
+
+// A writtenSession is a session in a page, and how often it has been written.
+type writtenSession struct {
+	fragment
+	times uint32
+}
+
+func newWrittenSessions(k *sessionKeeper) *writtenSessions {
+	w := &writtenSessions{sessionKeeper: k, archive: state.NewArchive(k.stage), pages: map[int64]*sessionPage{}, ofPane: map[int64][]int64{}}
+	k.stage.OnRecovered(func(ctx context.Context) error {
+		w.ctx, w.newest = context.WithoutCancel(ctx), w.archive.Last()
+		return nil
+	})
+	return w
+}
+
+// overlapping calls visit for each written session of a key that overlaps a span, which must
+// consist of records of one pane. If visit returns true, the session is taken out of its page.
+func (w *writtenSessions) overlapping(ctx context.Context, key record.Value, span state.Span, visit func(writtenSession) bool) error {
+	pane, times := w.sessions.Pane(span.Start)
+	if _, known := w.ofPane[pane]; !known {
+		w.ofPane[pane] = w.archive.Overlapping(w.sessions.Span(times.Start, times.End))
+	}
+	for _, number := range w.ofPane[pane] {
+		page, err := w.page(ctx, number)
+		if err != nil {
+			return err
+		}
+		name := w.nameOf(key)
+		ids := page.byKey[name]
+		kept := slices.DeleteFunc(ids, func(id uint32) bool {
+			f := fragment{w.spanOf(page.groupTable, id), page.groupTable, id}
+			return f.Overlaps(span) && visit(writtenSession{f, page.timesWritten(id)})
+		})
+		if len(kept) < len(ids) {
+			page.byKey[name], page.changed = kept, true
+		}
+	}
+	return nil
+}
+
+// nameOf returns a text that is the same for equal keys.
+func (w *writtenSessions) nameOf(key record.Value) string {
+	w.arena.Reset()
+	return keys.WithPrefix(&w.arena, 0, key).Clone().Text()
+}
+
+func (w *writtenSessions) page(ctx context.Context, number int64) (*sessionPage, error) {
+	page := w.pages[number]
+	if page == nil {
+		table, err := w.readPage(ctx, w.archive, number)
+		if err != nil {
+			return nil, err
+		}
+		page = &sessionPage{trackedTable: table, byKey: map[string][]uint32{}}
+		for id := range uint32(table.keys.Len()) {
+			_, key := keys.CutPrefix(table.keys.Key(id))
+			name := w.nameOf(key)
+			page.byKey[name] = append(page.byKey[name], id)
+		}
+		w.pages[number] = page
+	}
+	page.used = true
+	return page, nil
+}
+
+// take takes the sessions that a fragment overlaps out of the archive.
+func (w *writtenSessions) take(ctx context.Context, f fragment) (taken []writtenSession, err error) {
+	if f.Start >= w.archive.End() {
+		return nil, nil
+	}
+	_, key := keys.CutPrefix(f.table.keys.Key(f.id))
+	err = w.overlapping(ctx, key, f.Span, func(s writtenSession) bool {
+		taken = append(taken, s)
+		return true
+	})
+	return taken, err
+}
+
+// rejectChanges rejects the rows that would change a written session. Any worker may call it.
+func (w *writtenSessions) rejectChanges(space *workspace, block *record.Block, inputs []input) error {
+	end, moment := w.archive.End(), inputs[len(inputs)-1:]
+	if end == state.Never {
+		return nil
+	}
+	isLate := func(t record.Value) bool { return t.Micros()*1e3 < end }
+	columns, err := space.evaluate(block, moment)
+	if err != nil || !slices.ContainsFunc(columns[0], isLate) {
+		return err
+	}
+	width := len(w.compiled.keys)
+	columns, err = space.evaluate(block, slices.Concat(inputs[:width], moment))
+	if err != nil {
+		return err
+	}
+	joined, times := keys.Join(&space.Arena, columns[:width], len(block.Rows)), slices.Clone(columns[width])
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i := 0; i < len(times) && err == nil; i++ {
+		if t := times[i].Micros() * 1e3; isLate(times[i]) {
+			err = w.overlapping(w.ctx, joined[i], w.sessions.Span(t, t), func(s writtenSession) bool {
+				times[i] = record.Badf("%v", w.sessions.Written(t, s.Span))
+				return false
+			})
+		}
+	}
+	space.rejectBad(block, times, moment[0].Name)
+	return err
+}
+
+// begin is called at each barrier. It saves the pages that have lost sessions.
+func (w *writtenSessions) begin() error {
+	w.archive.Begin()
+	clear(w.ofPane)
+	for number, page := range w.pages {
+		if page.changed {
+			if err := w.rewrite(number, page); err != nil {
+				return err
+			}
+		}
+		if !page.used {
+			delete(w.pages, number)
+		}
+		page.used, page.changed = false, false
+	}
+	return nil
+}
+
+func (w *writtenSessions) rewrite(number int64, page *sessionPage) error {
+	if number == w.newest {
+		w.tail = nil
+	}
+	var ids []uint32
+	for _, some := range page.byKey {
+		ids = append(ids, some...)
+	}
+	slices.Sort(ids)
+	// An empty page ends before any horizon.
+	data, span := w.appendSessions(w.compiled.appendPageHeader(nil), noSpan, page.trackedTable, ids)
+	return w.archive.Put(number, span, func(dst []byte) []byte { return append(dst, data...) })
+}
+
+// noSpan is the span that adds nothing to a union.
+var noSpan = state.Span{Start: -(state.Never + 1), End: state.Never}
+
+func (w *writtenSessions) appendSessions(dst []byte, span state.Span, g *trackedTable, ids []uint32) ([]byte, state.Span) {
+	for _, id := range ids {
+		if s := w.spanOf(g.groupTable, id); s.End > w.sessions.Horizon() {
+			dst, span = g.appendWritten(dst, id), span.Union(s)
+		}
+	}
+	return dst, span
+}
+
+// add keeps sessions that are being written.
+func (w *writtenSessions) add(g *trackedTable) error {
+	if w.stage.Pipeline().Atomic() {
+		return nil
+	}
+	if w.tail == nil || len(w.tail) > smallPage || !w.archive.Has(w.newest) {
+		w.newest, w.tail, w.tailSpan = w.newest+1, w.compiled.appendPageHeader(nil), noSpan
+	}
+	delete(w.pages, w.newest)
+	w.tail, w.tailSpan = w.appendSessions(w.tail, w.tailSpan, g, sequence(g.keys.Len()))
+	return w.archive.Put(w.newest, w.tailSpan, func(dst []byte) []byte { return append(dst, w.tail...) })
+}

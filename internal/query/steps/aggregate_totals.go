@@ -1,0 +1,123 @@
+package steps
+
+import (
+	"context"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/steps/keys"
+)
+
+// A totalsKeeper holds the groups of an aggregation without windows.
+type totalsKeeper struct {
+	*aggregator
+	all *trackedTable
+	// emitted lists the groups that this barrier has emitted.
+	emitted []uint32
+	// restated is what the step before it has restated, if it computes its groups from that.
+	restated *restated
+}
+
+func newTotalsKeeper(a *aggregator) *totalsKeeper {
+	k := &totalsKeeper{aggregator: a, restated: restatedBy(a.stage, a.compiled.Intake.Restated)}
+	a.stage.OnRecovered(func(context.Context) error {
+		k.all = a.saved.newTrackedTable()
+		return nil
+	})
+	return k
+}
+
+func (k *totalsKeeper) flush(_ context.Context, barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
+	p, revising := k.stage.Pipeline(), k.compiled.Revising
+	if p.Atomic() || k.compiled.Intake.Restated != nil {
+		return k.emitOnce(barrier, added, out)
+	}
+	// A later step that takes results back must see each version, so they cannot wait.
+	eager := p.Endless() || revising.Retracts
+	if err := k.collect(added, eager); err != nil {
+		return err
+	}
+	if barrier.Drained {
+		k.addOnlyGroup()
+	}
+	replaced := k.all.markDue()
+	if !eager && !barrier.Drained || !k.reviser.ready(barrier, len(k.all.due) > 0) {
+		return nil
+	}
+	k.emitted = k.all.takeDue()
+	return k.reviser.restateAll(func() error { return out.write(k.all, out.number(k.all, k.emitted, replaced)) })
+}
+
+// emitOnce emits groups that are complete, and keeps none.
+func (k *totalsKeeper) emitOnce(barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
+	k.all = k.compiled.newTrackedTable()
+	if len(added) > 0 {
+		return k.emitInPlace(added, out.addAll)
+	}
+	if barrier.Drained || k.restated.all {
+		k.addOnlyGroup()
+	}
+	only := k.all
+	k.all = k.compiled.newTrackedTable()
+	return out.add(groupResults{resultRows: out.rows(only.groupTable, sequence(only.keys.Len()))})
+}
+
+// addOnlyGroup sees that there is a group if there are no keys, so that the count of no records is 0.
+func (k *totalsKeeper) addOnlyGroup() {
+	if k.all.width == 0 && k.all.keys.Len() == 0 {
+		ids, _ := k.all.keys.Add(&k.arena, keys.Join(&k.arena, nil, 1))
+		k.all.grow()
+		k.all.touch(ids, false)
+	}
+}
+
+// collect merges the workers' groups into k.all.
+func (k *totalsKeeper) collect(added []newGroups, compare bool) error {
+	most, total := 0, 0
+	for _, d := range added {
+		most, total = max(most, int(d.to)), total+int(d.to-d.from)
+	}
+	k.all.reserve(min(total, 2*most)) // growing step by step would copy millions of groups repeatedly
+	m := k.all.merger(&k.arena, compare)
+	for _, d := range added {
+		for id := d.from; id < d.to; id++ {
+			m.add(d.table, id, d.table.keys.Key(id))
+		}
+		m.flush()
+		if err := k.account(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *totalsKeeper) wantsSnapshot() bool { return false }
+
+func (k *totalsKeeper) write(whole bool) {
+	k.all.save(k.journal, whole)
+	if len(k.emitted) == 0 {
+		return
+	}
+	for _, id := range k.emitted {
+		if !whole && !k.all.marks[id].touched && k.all.timesWritten(id) > 0 {
+			k.all.saveWritten(k.journal, id)
+		}
+	}
+	k.journal.add(func(dst []byte) []byte { return append(dst, emittedEntry) })
+}
+
+func (k *totalsKeeper) endBarrier() {
+	k.all.clearTouched()
+	k.emitted = nil
+}
+
+func (k *totalsKeeper) read(kind uint64, r *varint.Reader) {
+	if kind == emittedEntry {
+		k.all.takeDue()
+	} else {
+		k.all.load(&k.arena, kind, r)
+	}
+}
+
+func (k *totalsKeeper) loaded()   { k.compiled.adopt(k.all.groupTable, k.saved) }
+func (k *totalsKeeper) size() int { return k.all.size() }

@@ -1,0 +1,289 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"iter"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps/keys"
+	"github.com/streamer/streamer/internal/state"
+)
+
+// A windowKeeper holds each open window in a table of its own, in which each key has the
+// window's number as its prefix. A written window moves to the archive. Late records open it
+// again with an empty table, which is merged with the archived one when it is due.
+type windowKeeper struct {
+	*aggregator
+	windows  *state.WindowClock
+	archive  *state.Archive
+	schedule *state.Schedule[int64]
+	open     map[int64]*trackedTable
+	bytes    int
+	// These are the windows that this barrier has changed, and those that it has written.
+	changed, closed []int64
+
+	// reading is the window whose groups the journal is giving, or nil in a journal of format 1.
+	reading *trackedTable
+}
+
+func newWindowKeeper(a *aggregator) *windowKeeper {
+	k := &windowKeeper{aggregator: a, archive: state.NewArchive(a.stage), open: map[int64]*trackedTable{}}
+	k.windows, _ = state.NewWindowClock(a.stage, a.compiled.Windows, a.compiled.Timing) // compile has checked them
+	k.schedule = state.NewSchedule(k.windows.Clock, func(number int64) (int64, bool) { return k.windows.Span(number).End, true })
+	a.clock = k.windows
+	return k
+}
+
+func (k *windowKeeper) flush(ctx context.Context, barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
+	if k.stage.Pipeline().Atomic() {
+		return k.emitOnce(added, out)
+	}
+	if err := k.collect(added); err != nil {
+		return err
+	}
+	k.releaseWorkers()
+	k.windows.Advance(barrier)
+	k.archive.Begin()
+	k.closed = k.schedule.TakeDue()
+	for _, number := range k.closed {
+		if err := k.close(ctx, number, out); err != nil {
+			return err
+		}
+	}
+	k.archive.Expire(k.windows.Horizon())
+	k.reviser.expire(k.windows.Horizon())
+	return nil
+}
+
+// A paneGroups is consecutive groups of a worker's table that are in one pane.
+type paneGroups struct {
+	pane     int64
+	order    int
+	table    *groupTable
+	from, to uint32
+}
+
+// byWindow yields each window that the workers have groups for, in order, with those groups in
+// the order of their first records.
+func (k *windowKeeper) byWindow(added []newGroups) iter.Seq2[int64, []paneGroups] {
+	var all []paneGroups
+	for _, d := range added {
+		for id := d.from; id < d.to; id++ {
+			pane, _ := keys.CutPrefix(d.table.keys.Key(id))
+			if id == d.from || all[len(all)-1].pane != pane {
+				all = append(all, paneGroups{pane: pane, order: len(all), table: d.table, from: id})
+			}
+			all[len(all)-1].to = id + 1
+		}
+	}
+	slices.SortFunc(all, func(x, y paneGroups) int { return cmp.Or(cmp.Compare(x.pane, y.pane), x.order-y.order) })
+	return func(yield func(int64, []paneGroups) bool) {
+		var groups []paneGroups
+		for number := int64(math.MinInt64); len(all) > 0; {
+			first, last := k.windows.OfPane(all[0].pane)
+			if last < number {
+				all = all[1:]
+				continue
+			}
+			number, groups = max(number, first), groups[:0]
+			for _, g := range all {
+				if first, _ := k.windows.OfPane(g.pane); first > number {
+					break
+				}
+				groups = append(groups, g)
+			}
+			slices.SortFunc(groups, func(x, y paneGroups) int { return x.order - y.order })
+			if !yield(number, groups) {
+				return
+			}
+			number++
+		}
+	}
+}
+
+func (m *merger) addToWindow(number int64, groups []paneGroups) {
+	for _, g := range groups {
+		for id := g.from; id < g.to; id++ {
+			m.addUnder(g.table, id, number)
+		}
+	}
+}
+
+// emitOnce emits windows that are complete. It builds only a few at a time, and small ones share
+// a table.
+func (k *windowKeeper) emitOnce(added []newGroups, out *resultWriter) error {
+	m := merger{into: k.compiled.newGroupTable(), arena: &k.arena}
+	emit := func() error {
+		m.flush()
+		g := m.into
+		m.into = k.compiled.newGroupTable()
+		return cmp.Or(k.memory.set(g.size()), out.write(&trackedTable{groupTable: g}, revision{current: sequence(g.keys.Len())}))
+	}
+	for number, groups := range k.byWindow(added) {
+		m.addToWindow(number, groups)
+		if m.into.keys.Len()+len(m.keys) < blockRows {
+			continue
+		}
+		if err := emit(); err != nil {
+			return err
+		}
+	}
+	return emit()
+}
+
+// collect merges the workers' groups into the open windows.
+func (k *windowKeeper) collect(added []newGroups) error {
+	m := merger{arena: &k.arena}
+	for number, groups := range k.byWindow(added) {
+		g := k.open[number]
+		if g == nil {
+			g = k.compiled.newTrackedTable()
+			k.open[number] = g
+			k.schedule.Add(number)
+		} else {
+			k.bytes -= sizeOfWindow(g)
+		}
+		m.into, m.beforeChange = g.groupTable, func(ids []uint32) { g.touch(ids, false) }
+		m.addToWindow(number, groups)
+		m.flush()
+		k.changed, k.bytes = append(k.changed, number), k.bytes+sizeOfWindow(g)
+		// Sliding windows may multiply a group by thousands, so check the memory limit as we go.
+		if err := k.account(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func sizeOfWindow(g *trackedTable) int {
+	const overhead = 400
+	return g.size() + overhead
+}
+
+// close writes an open window, and keeps it for late records.
+func (k *windowKeeper) close(ctx context.Context, number int64, out *resultWriter) error {
+	g, span := k.open[number], k.windows.Span(number)
+	delete(k.open, number)
+	k.bytes -= sizeOfWindow(g)
+	due, replaced := sequence(g.keys.Len()), []touchedGroup(nil)
+	if k.archive.Has(number) {
+		written, err := k.readPage(ctx, k.archive, number)
+		if err != nil {
+			return err
+		}
+		m := written.merger(&k.arena, true)
+		for _, id := range due {
+			m.add(g.groupTable, id, g.keys.Key(id))
+		}
+		m.flush()
+		g, replaced = written, written.markDue()
+		due = g.takeDue()
+	}
+	changes := out.number(g, due, replaced)
+	if span.End > k.windows.Horizon() {
+		err := k.archive.Put(number, span, func(dst []byte) []byte {
+			dst = k.compiled.appendPageHeader(dst)
+			for id := range g.keys.Len() {
+				dst = g.appendWritten(dst, uint32(id))
+			}
+			return dst
+		})
+		if err != nil {
+			return err
+		}
+	}
+	k.reviser.restate(span)
+	return out.write(g, changes)
+}
+
+func (k *windowKeeper) spans(r resultRows, set func(i int, span state.Span)) {
+	var span state.Span
+	var last int64
+	for i, id := range r.ids {
+		if number, _ := keys.CutPrefix(r.keys.Key(id)); i == 0 || number != last {
+			span, last = k.windows.Span(number), number
+		}
+		set(i, span)
+	}
+}
+
+func (k *windowKeeper) wantsSnapshot() bool { return len(k.closed) > 0 && len(k.open) == 0 }
+
+func (k *windowKeeper) write(whole bool) {
+	entry := func(kind byte, number int64) {
+		k.journal.add(func(dst []byte) []byte { return binary.AppendVarint(append(dst, kind), number) })
+	}
+	numbers := k.changed
+	if whole {
+		numbers = slices.Sorted(maps.Keys(k.open))
+	} else {
+		for _, number := range k.closed {
+			entry(closedEntry, number)
+		}
+	}
+	for _, number := range numbers {
+		if g := k.open[number]; g != nil {
+			entry(windowEntry, number)
+			g.save(k.journal, whole)
+		}
+	}
+}
+
+func (k *windowKeeper) endBarrier() {
+	for _, number := range k.changed {
+		if g := k.open[number]; g != nil {
+			g.clearTouched()
+		}
+	}
+	k.changed, k.closed = nil, nil
+}
+
+func (k *windowKeeper) read(kind uint64, r *varint.Reader) {
+	switch {
+	case kind == windowEntry:
+		k.reading = k.restoredWindow(r.Int())
+	case kind == closedEntry:
+		delete(k.open, r.Int())
+	case kind == emittedEntry: // format 1 has these, and they say nothing of windows
+	case k.reading != nil:
+		k.reading.load(&k.arena, kind, r)
+	default:
+		k.readFormat1(r)
+	}
+}
+
+func (k *windowKeeper) restoredWindow(number int64) *trackedTable {
+	if k.open[number] == nil {
+		k.open[number] = k.saved.newTrackedTable()
+	}
+	return k.open[number]
+}
+
+// readFormat1 restores a group whose key has its window's start as its prefix.
+func (k *windowKeeper) readFormat1(r *varint.Reader) {
+	k.arena.Reset()
+	start, key := keys.CutPrefix(record.ReadValue(r))
+	number := start / int64(k.windows.Slide)
+	g := k.restoredWindow(number)
+	g.readStates(r, g.keys.AddOne(&k.arena, keys.WithPrefix(&k.arena, number, key)))
+	k.layoutSaved = false // so that a snapshot replaces these entries
+}
+
+func (k *windowKeeper) loaded() {
+	k.localDays = k.windows.Zone != nil
+	for _, number := range slices.Sorted(maps.Keys(k.open)) {
+		g := k.open[number]
+		k.compiled.adopt(g.groupTable, k.saved)
+		k.bytes += sizeOfWindow(g)
+		k.schedule.Add(number)
+	}
+}
+
+func (k *windowKeeper) size() int { return k.bytes }

@@ -1,0 +1,134 @@
+package steps
+
+import (
+	"bytes"
+	"context"
+	"iter"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/types"
+)
+
+// RankField is the place of a record among the first of its key, from 1.
+const RankField = "rank"
+
+// A packedResults is packed rows to emit, with the fields that they gain.
+type packedResults struct {
+	sortedRows
+	marks
+	ranks []uint32
+}
+
+// packBlock copies a block's rows. keys holds a key for each, back to back, and keyEnds their ends.
+func (w *workspace) packBlock(block *record.Block, header *blockHeader, keys []byte, keyEnds []int, scratch *[]byte) *packedBlock {
+	*scratch = packRows(record.Recycle(*scratch), block, w.gather(block.Columns, block.Rows), keys, keyEnds)
+	return &packedBlock{header: header, rows: len(block.Rows), data: bytes.Clone(*scratch)}
+}
+
+// A packedWriter emits packed rows in batches of a useful size.
+type packedWriter struct {
+	emit    func(flow.Batch[packedResults]) error
+	pending packedResults
+	bytes   int
+	err     error
+}
+
+// add emits the row at an offset in a block.
+func (w *packedWriter) add(block *packedBlock, offset, rank, revision uint32, retracted bool) {
+	const batchBytes = 256 << 10
+	p := &w.pending
+	if retracted != p.retracted || w.bytes >= batchBytes || len(p.entries) == blockRows {
+		_ = w.flush() // the last call reports it
+	}
+	if len(p.blocks) == 0 || p.blocks[len(p.blocks)-1] != block {
+		p.blocks = append(p.blocks, block)
+	}
+	p.entries = append(p.entries, sortEntry{block: uint32(len(p.blocks) - 1), offset: offset})
+	p.ranks, p.revisions, p.retracted = append(p.ranks, rank), append(p.revisions, revision), retracted
+	w.bytes += len(block.data) / block.rows
+}
+
+// addHeader emits an empty block, which gives an empty output its header.
+func (w *packedWriter) addHeader(header *blockHeader) {
+	if header != nil && w.err == nil {
+		w.err = w.emit(flow.Batch[packedResults]{Items: []packedResults{{sortedRows: sortedRows{blocks: []*packedBlock{{header: header}}}}}})
+	}
+}
+
+func (w *packedWriter) flush() error {
+	if n := len(w.pending.entries); n > 0 && w.err == nil {
+		w.err = w.emit(flow.Batch[packedResults]{Items: []packedResults{w.pending}})
+		w.pending = packedResults{ranks: make([]uint32, 0, n), marks: marks{revisions: make([]uint32, 0, n)}}
+		w.pending.entries, w.pending.blocks = make([]sortEntry, 0, n), make([]*packedBlock, 0, n)
+	} else {
+		w.pending = packedResults{}
+	}
+	w.bytes = 0
+	return w.err
+}
+
+// packedFields returns the fields that unpackResults adds.
+func packedFields(ranked bool, revising Revising) (fields []types.Field) {
+	if ranked {
+		fields = append(fields, types.Field{Name: RankField, Type: types.Of(types.Int64)})
+	}
+	return append(fields, revising.fields()...)
+}
+
+// unpackResults turns packed rows into blocks.
+func unpackResults(in flow.Stream[packedResults], ranked bool, revising Revising) record.Stream {
+	fields := packedFields(ranked, revising)
+	return flow.Apply(in, func() flow.Step[packedResults, record.Block] {
+		var arena record.Arena
+		unpack, setters := newUnpacker(), make([]record.Setter, len(fields))
+		return func(ctx context.Context, in *flow.Batch[packedResults], out *flow.Batch[record.Block]) error {
+			if len(in.Items) == 0 {
+				return nil
+			}
+			arena.Reset()
+			r := in.Items[0] // a packedWriter emits one at a time
+			if err := unpack(ctx, &flow.Batch[sortedRows]{Items: []sortedRows{r.sortedRows}}, out); err != nil {
+				return err
+			}
+			columns := revising.values(&arena, r.marks, len(r.entries))
+			if ranked {
+				columns = append([][]record.Value{wholeNumbers(&arena, r.ranks, len(r.entries))}, columns...)
+			}
+			for b := range out.Items {
+				block := &out.Items[b]
+				for c, field := range fields {
+					column := &record.Computed{Rows: block.Rows, Values: columns[c][:len(block.Rows)]}
+					setters[c].Name, columns[c] = field.Name, columns[c][len(block.Rows):]
+					*block = setters[c].Apply(&arena, *block, record.Typed{Column: column, Type: field.Type})
+				}
+			}
+			return nil
+		}
+	})
+}
+
+// offsets yields where each row starts.
+func (p *packedBlock) offsets() iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		for offset := uint32(0); int(offset) < len(p.data) && yield(offset); {
+			offset += uint32(len(p.rowBytes(offset)))
+		}
+	}
+}
+
+// rowBytes returns a row as it is packed.
+func (p *packedBlock) rowBytes(offset uint32) []byte {
+	r := varint.Reader{Rest: p.data[offset:]}
+	r.Text()
+	r.Text()
+	return p.data[offset : len(p.data)-len(r.Rest)]
+}
+
+// readRow adds a row that rowBytes has given, and returns its offset.
+func (p *packedBlock) readRow(r *varint.Reader) uint32 {
+	offset := len(p.data)
+	p.data, p.rows = varint.AppendSized(varint.AppendSized(p.data, r.Text()), r.Text()), p.rows+1
+	return uint32(offset)
+}

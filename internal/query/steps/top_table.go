@@ -1,0 +1,234 @@
+package steps
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/streamer/streamer/internal/base/unchecked"
+	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps/keys"
+)
+
+// A rankTable holds the first n rows of each key, in order. Apart from the list of blocks, its
+// memory has no pointers.
+type rankTable struct {
+	n     int
+	keys  keys.Table
+	lists []rankList // by the id of their key
+	// rows has each list in a stretch of its own. A list that outgrows that moves to the end.
+	rows   []rankedRow
+	blocks []*packedBlock
+	// bytes and packed are the size and the rows of the blocks. held of those are in a list.
+	bytes, packed, held int
+
+	// tracks says that the rest is kept up to date, and remembers that earlier is too.
+	tracks, remembers bool
+	// touched are the keys that have changed since the last barrier, and due those that are yet to
+	// be emitted. earlier has the rows that the touched keys had before.
+	touched, due []uint32
+	earlier      map[uint32][]rankedRow
+	// written counts, for each place of each key, how often it has been emitted. It is kept only if
+	// results are numbered.
+	written map[uint32][]uint32
+}
+
+type rankList struct {
+	at, length, room uint32
+	// changed is the first rank that is yet to be emitted, or 0.
+	changed uint32
+	touched bool
+}
+
+type rankedRow struct {
+	// prefix is the start of the order key, so that most comparisons need not read the row.
+	prefix        uint64
+	block, offset uint32
+	// unsaved says that the journal lacks the row.
+	unsaved bool
+}
+
+func (t *rankTable) size() int {
+	return t.keys.Size() + cap(t.lists)*unchecked.SizeOf[rankList]() + cap(t.rows)*unchecked.SizeOf[rankedRow]() + t.bytes
+}
+
+// idsOf returns the id of each row's key. values is nil if there are no keys.
+func (t *rankTable) idsOf(a *record.Arena, values *record.Vector, rows int) (ids []uint32) {
+	if values == nil {
+		t.keys.AddOne(a, record.Value{})
+		ids = a.Rows.Take(rows)
+		clear(ids)
+	} else {
+		ids, _ = t.keys.AddVector(a, values)
+	}
+	t.lists = keys.GrowLen(t.lists, t.keys.Len())
+	return ids
+}
+
+func (t *rankTable) rowsOf(id uint32) []rankedRow {
+	l := &t.lists[id]
+	return t.rows[l.at : l.at+l.length]
+}
+
+func prefixOf(order string) uint64 {
+	var start [8]byte
+	copy(start[:], order)
+	return binary.BigEndian.Uint64(start[:])
+}
+
+// before reports whether an order key with its prefix sorts before that of a row.
+func (t *rankTable) before(order string, prefix uint64, row *rankedRow) bool {
+	if prefix != row.prefix {
+		return prefix < row.prefix
+	}
+	other, _ := t.blocks[row.block].row(row.offset)
+	return order < other
+}
+
+// admits reports whether a row with an order key would now be among the first of its key.
+func (t *rankTable) admits(id uint32, order []byte) bool {
+	l, key := &t.lists[id], unchecked.String(order)
+	return int(l.length) < t.n || t.before(key, prefixOf(key), &t.rows[l.at+l.length-1])
+}
+
+// insertAll offers each row of a block to its key.
+func (t *rankTable) insertAll(block *packedBlock, ids []uint32) {
+	t.blocks, t.bytes, t.packed = append(t.blocks, block), t.bytes+len(block.data), t.packed+block.rows
+	i := 0
+	for offset := range block.offsets() {
+		t.insert(ids[i], offset)
+		i++
+	}
+}
+
+// insert offers a row of the last block to a key.
+func (t *rankTable) insert(id, offset uint32) {
+	block := uint32(len(t.blocks) - 1)
+	order, _ := t.blocks[block].row(offset)
+	rows, prefix := t.rowsOf(id), prefixOf(order)
+	place := 0
+	for end := len(rows); place < end; {
+		if middle := (place + end) / 2; t.before(order, prefix, &rows[middle]) {
+			end = middle
+		} else {
+			place = middle + 1
+		}
+	}
+	if place == t.n {
+		return
+	}
+	if t.tracks {
+		t.track(id, place)
+	}
+	if len(rows) < t.n {
+		rows = t.lengthen(id)
+	}
+	copy(rows[place+1:], rows[place:])
+	rows[place] = rankedRow{prefix, block, offset, t.tracks}
+}
+
+func (t *rankTable) lengthen(id uint32) []rankedRow {
+	l := &t.lists[id]
+	if l.length == l.room {
+		at, room := len(t.rows), min(t.n, max(4*int(l.room), 1))
+		t.rows = keys.GrowLen(t.rows, at+room)
+		copy(t.rows[at:], t.rowsOf(id))
+		l.at, l.room = uint32(at), uint32(room)
+	}
+	l.length++
+	t.held++
+	return t.rowsOf(id)
+}
+
+// track notes that a key is about to change from a place on.
+func (t *rankTable) track(id uint32, place int) {
+	l := &t.lists[id]
+	if !l.touched {
+		l.touched, t.touched = true, append(t.touched, id)
+		if t.remembers && l.length > 0 {
+			if t.earlier == nil {
+				t.earlier = map[uint32][]rankedRow{}
+			}
+			t.earlier[id] = slices.Clone(t.rowsOf(id))
+		}
+	}
+	t.setDue(id, uint32(place+1))
+}
+
+func (t *rankTable) setDue(id, rank uint32) {
+	if l := &t.lists[id]; l.changed == 0 {
+		l.changed, t.due = rank, append(t.due, id)
+	} else {
+		l.changed = min(l.changed, rank)
+	}
+}
+
+func (t *rankTable) timesWritten(id uint32, place int) uint32 {
+	if times := t.written[id]; place < len(times) {
+		return times[place]
+	}
+	return 0
+}
+
+// clearDue notes that the due ranks have been emitted, and counts that if asked to.
+func (t *rankTable) clearDue(count bool) {
+	for _, id := range t.due {
+		l := &t.lists[id]
+		if count {
+			times := keys.GrowLen(t.written[id], int(l.length))
+			for i := l.changed - 1; i < l.length; i++ {
+				times[i]++
+			}
+			t.setWritten(id, times)
+		}
+		l.changed = 0
+	}
+	t.due = nil
+}
+
+func (t *rankTable) setWritten(id uint32, times []uint32) {
+	if t.written == nil {
+		t.written = map[uint32][]uint32{}
+	}
+	t.written[id] = times
+}
+
+func (t *rankTable) endBarrier() {
+	for _, id := range t.touched {
+		t.lists[id].touched = false
+		rows := t.rowsOf(id)
+		for i := range rows {
+			rows[i].unsaved = false
+		}
+	}
+	t.touched, t.earlier = nil, nil
+}
+
+// compact copies the rows that are still held to new blocks, once most are not.
+func (t *rankTable) compact() {
+	const slack, blockBytes = 4 << 20, 1 << 20
+	if t.bytes < slack || t.packed < 3*t.held {
+		return
+	}
+	old, open := t.blocks, map[*blockHeader]int{}
+	t.blocks, t.bytes, t.packed = nil, 0, 0
+	move := func(rows []rankedRow) {
+		for i := range rows {
+			from := old[rows[i].block]
+			at, ok := open[from.header]
+			if !ok || len(t.blocks[at].data) > blockBytes {
+				at, t.blocks = len(t.blocks), append(t.blocks, &packedBlock{header: from.header})
+				open[from.header] = at
+			}
+			to, row := t.blocks[at], from.rowBytes(rows[i].offset)
+			rows[i].block, rows[i].offset = uint32(at), uint32(len(to.data))
+			to.data, to.rows = append(keys.GrowCap(to.data, len(row)), row...), to.rows+1
+			t.bytes, t.packed = t.bytes+len(row), t.packed+1
+		}
+	}
+	for id := range uint32(len(t.lists)) {
+		move(t.rowsOf(id))
+	}
+	for _, rows := range t.earlier {
+		move(rows)
+	}
+}

@@ -1,0 +1,67 @@
+package state
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/streamer/streamer/flow"
+)
+
+// inputs is what the sources of a pipeline tell its clocks.
+type inputs struct {
+	// These are final once the pipeline is built.
+	used   bool
+	settle time.Duration
+
+	mu  sync.Mutex
+	all []*Input
+}
+
+// An Input is a source whose own delays must not make records late.
+type Input struct {
+	stage   *flow.Stage
+	inputs  *inputs
+	waiting []time.Time
+}
+
+// NewInput declares, while a pipeline is built, a source whose files come in bursts. Event time
+// then trails what has been read by settle, so that a burst counts as one delivery.
+func NewInput(source *flow.Stage, settle time.Duration) *Input {
+	all := flow.Shared[inputs](source.Pipeline())
+	in := &Input{stage: source, inputs: all}
+	all.settle, all.all = max(all.settle, settle), append(all.all, in)
+	return in
+}
+
+// Used reports whether the pipeline has a clock.
+func (in *Input) Used() bool { return in.inputs.used }
+
+// Hold says since when each of the source's unread files has been waiting. Each holds event
+// time where it was then, for at most the idle time.
+func (in *Input) Hold(waiting []time.Time) {
+	slices.SortFunc(waiting, time.Time.Compare)
+	in.inputs.mu.Lock()
+	defer in.inputs.mu.Unlock()
+	if len(in.waiting) > 0 && !slices.EqualFunc(in.waiting, waiting, time.Time.Equal) {
+		// A file may have stopped holding event time, with no more input to bring a barrier.
+		in.stage.CheckpointBy(time.Now().Add(in.inputs.settle / 2))
+	}
+	in.waiting = waiting
+}
+
+// settled returns the time on the wall clock up to which the input is complete. If a file
+// holds that back, it also returns when that file will stop doing so.
+func (all *inputs) settled(now int64, idle time.Duration) (settled, held int64) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	complete := now
+	for _, in := range all.all {
+		for _, t := range in.waiting {
+			if since := t.UnixNano(); since < complete && now < since+int64(idle) {
+				complete, held = since, since+int64(idle)
+			}
+		}
+	}
+	return complete - int64(all.settle), held
+}

@@ -1,0 +1,211 @@
+package operators
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/state"
+)
+
+// sessionsPerPage is how many emitted sessions are stored together.
+const sessionsPerPage = 512
+
+// Sessions are windows that last until their key has had no item for Gap. The other fields are
+// those of Windows.
+type Sessions struct {
+	Gap            time.Duration
+	Lateness, Idle time.Duration
+	Late           Late
+	Keep           time.Duration
+}
+
+// Session folds the items of each session into a state, which starts as the zero S, and emits it
+// when event time reaches the session's end: Gap after its last item. merge joins the states of
+// two sessions that an item has bridged. Event time is that of Window.
+//
+// An item that would change an emitted session is rejected with ErrLate. With Late set to Revise
+// that session is emitted again, or as Deleted if it has become part of one that starts earlier.
+func Session[T any, K comparable, S any](in flow.Stream[T], sessions Sessions, at func(T) time.Time, key func(T) K, add func(S, T) S, merge func(earlier, later S) S, options ...Option) flow.Stream[Windowed[K, S]] {
+	states, in := newTable[K, []*session[S]](in, "session", fmt.Sprint(sessions.Gap), options)
+	states.chain.refuseTotals()
+	states.isEmpty = func(open *[]*session[S]) bool { return len(*open) == 0 }
+	s := &sessioner[T, K, S]{at: at, key: key, add: add, merge: merge, states: states, emitted: newEmitted[K, S](states.stage), pagesOf: map[int64][]int64{}}
+	s.revises = s.emitted.canRevise(sessions.Late, false)
+	var err error
+	s.clock, err = state.NewSessionClock(states.stage, sessions.Gap, state.Timing{Lateness: sessions.Lateness, Idle: sessions.Idle, Keep: sessions.Keep})
+	if err != nil {
+		refuse(states.stage, err)
+		return withState(in, states, s.step)
+	}
+	s.schedule = state.NewSchedule(s.clock.Clock, func(o openSession[S]) (int64, bool) { return o.Span.End, !o.Merged })
+	states.stage.OnRecovered(func(context.Context) error {
+		s.lastPage = s.emitted.archive.Last() + 1
+		for _, id := range states.allIDs() {
+			for _, open := range states.entries.at(id).value {
+				s.schedule.Add(openSession[S]{open, id})
+			}
+		}
+		return nil
+	})
+	return withState(in, states, s.step)
+}
+
+// A session is saved, so its fields are exported.
+type session[S any] struct {
+	Span  state.Span
+	State S
+	// Replaces are the emitted sessions that it has taken in.
+	Replaces []emittedSession
+	// Merged says that it has become part of another.
+	Merged bool
+}
+
+type emittedSession struct {
+	Span     state.Span
+	Revision int
+}
+
+type openSession[S any] struct {
+	*session[S]
+	id uint32 // of its key's entry
+}
+
+type sessioner[T any, K comparable, S any] struct {
+	at    func(T) time.Time
+	key   func(T) K
+	add   func(S, T) S
+	merge func(S, S) S
+
+	clock    *state.SessionClock
+	schedule *state.Schedule[openSession[S]]
+	states   *table[K, []*session[S]] // in order of time
+	times    []int64
+
+	revises  bool
+	emitted  *emitted[K, S]
+	lastPage int64
+	// pagesOf remembers, until the next barrier, the pages that the items of a pane may overlap.
+	pagesOf map[int64][]int64
+}
+
+func (s *sessioner[T, K, S]) step(in *flow.Batch[T], out *flow.Batch[Windowed[K, S]]) error {
+	s.times = s.times[:0]
+	for i, item := range in.Items {
+		if cause := s.addItem(item); cause != nil {
+			out.Rejects = append(out.Rejects, flow.Reject{Origin: in.Origin(i), Cause: cause})
+		}
+	}
+	s.clock.Observe(s.times)
+	if in.Barrier == nil {
+		return s.emitted.err
+	}
+	s.clock.Advance(in.Barrier)
+	for _, due := range s.schedule.TakeDue() {
+		s.close(due, out)
+	}
+	clear(s.pagesOf)
+	return s.emitted.save(s.clock.Horizon())
+}
+
+func (s *sessioner[T, K, S]) addItem(item T) error {
+	t := state.Nanos(s.at(item))
+	if err := s.clock.Admit(t); err != nil {
+		return err
+	}
+	key, span := s.key(item), s.clock.Span(t, t)
+	if t < s.emitted.archive.End() {
+		if err := s.reopen(key, span); err != nil {
+			return err
+		}
+	}
+	s.times = append(s.times, t)
+	joined := s.join(key, span, nil)
+	joined.State = s.add(joined.State, item)
+	return nil
+}
+
+// reopen opens the emitted sessions that an item overlaps, or returns why it must be rejected.
+func (s *sessioner[T, K, S]) reopen(key K, span state.Span) error {
+	pane, times := s.clock.Pane(span.Start)
+	if _, known := s.pagesOf[pane]; !known {
+		s.pagesOf[pane] = s.emitted.archive.Overlapping(s.clock.Span(times.Start, times.End))
+	}
+	for _, number := range s.pagesOf[pane] {
+		for _, earlier := range s.emitted.page(number).of(key) {
+			if earlier.Overlaps(span) && (!s.revises || earlier.value == nil) {
+				return s.clock.Written(span.Start, earlier.Span)
+			}
+		}
+	}
+	for _, number := range s.pagesOf[pane] {
+		for _, earlier := range s.emitted.take(s.emitted.page(number), key, span) {
+			replaces := []emittedSession{{earlier.Span, earlier.revision}}
+			s.join(key, earlier.Span, &session[S]{Span: earlier.Span, State: s.emitted.restore(earlier), Replaces: replaces})
+		}
+	}
+	return nil
+}
+
+// join returns the open session that covers a span. It extends and merges those that the span
+// overlaps. If there are none it adds fresh, or an empty one. An emitted session overlaps no
+// open one.
+func (s *sessioner[T, K, S]) join(key K, span state.Span, fresh *session[S]) *session[S] {
+	id, e, _ := s.states.update(key)
+	from := sort.Search(len(e.value), func(i int) bool { return e.value[i].Span.End > span.Start })
+	to := from
+	for to < len(e.value) && e.value[to].Span.Start < span.End {
+		to++
+	}
+	if from == to {
+		if fresh == nil {
+			fresh = &session[S]{Span: span}
+		}
+		e.value = slices.Insert(e.value, from, fresh)
+		s.schedule.Add(openSession[S]{fresh, id})
+		return fresh
+	}
+	first := e.value[from]
+	first.Span = first.Span.Union(span)
+	for _, later := range e.value[from+1 : to] {
+		first.Span, first.State = first.Span.Union(later.Span), s.merge(first.State, later.State)
+		first.Replaces, later.Merged = append(first.Replaces, later.Replaces...), true
+	}
+	e.value = slices.Delete(e.value, from+1, to)
+	return first
+}
+
+func (s *sessioner[T, K, S]) close(due openSession[S], out *flow.Batch[Windowed[K, S]]) {
+	e := s.states.entries.at(due.id)
+	if i := slices.Index(e.value, due.session); i == 0 {
+		e.value[0], e.value = nil, e.value[1:]
+	} else {
+		e.value = slices.Delete(e.value, i, i+1)
+	}
+	s.states.touch(due.id, e, 1)
+	result := Windowed[K, S]{Start: state.Time(due.Span.Start), End: state.Time(due.Span.End), Key: e.key, Value: due.State}
+	for _, earlier := range due.Replaces {
+		s.states.stage.Stats.Revised.Add(1)
+		if earlier.Span.Start == due.Span.Start {
+			result.Revision = earlier.Revision + 1
+			continue
+		}
+		out.Items = append(out.Items, Windowed[K, S]{
+			Start: state.Time(earlier.Span.Start), End: state.Time(earlier.Span.End), Key: e.key, Revision: earlier.Revision + 1, Deleted: true,
+		})
+	}
+	if due.Span.End > s.clock.Horizon() && !s.states.stage.Pipeline().Atomic() {
+		if page := s.emitted.page(s.lastPage); page != nil && page.count >= sessionsPerPage {
+			s.lastPage++
+		}
+		var value *S
+		if s.revises {
+			value = &due.State
+		}
+		s.emitted.add(s.lastPage, e.key, due.Span, result.Revision, value)
+	}
+	out.Items = append(out.Items, result)
+}
