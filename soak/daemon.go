@@ -36,7 +36,7 @@ func newDaemon(s *soak) *daemon {
 	d := &daemon{t: s.t, timeline: s.timeline, dir: s.dir, binary: filepath.Join(s.dir, "streamer"), env: s.outputs.s3.Env()}
 	d.logFile = createLog(s.t, filepath.Join(s.dir, "daemon.log"))
 	// Receipts are kept for a day by default, and the state levels off only after that time.
-	d.flags = append(s.outputs.flags(), "in", "--select", "line", "--output-format", "lines", "--state", "state", "--keep-receipts", "20s")
+	d.flags = append(s.outputs.flags(), "in", "--select", "line", "--state", "state", "--keep-receipts", "20s")
 	if s.stall > 0 {
 		d.flags = append(d.flags, "--stall", s.stall.String())
 	}
@@ -79,7 +79,7 @@ func (d *daemon) chooseUser() {
 		return
 	}
 	d.user = user
-	for _, name := range []string{"state", "out"} {
+	for _, name := range []string{"state", "out", "table"} {
 		path := filepath.Join(d.dir, name)
 		expect.NoError(d.t, os.Mkdir(path, 0o755))
 		expect.NoError(d.t, os.Chown(path, nobody, nobody))
