@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -14,7 +15,7 @@ type probe struct {
 	measure      func(*bench) (string, error)
 }
 
-var probes = []probe{
+var probes = slices.Concat([]probe{
 	{"Start to exit on one small file", "30 ms", (*bench).startUp},
 	{"Share of CPU time in serial stages (and without the system call that writes the output)", "5%", (*bench).serialShares},
 	{"The disk alone: a plain write and fsync of 1 GiB", "", (*bench).diskSpeed},
@@ -30,7 +31,7 @@ var probes = []probe{
 	{"Cluster: 1, 2, 4 and 8 workers on S3 with 250 ms added to each request", "", (*bench).slowS3Scaling},
 	{"Cluster: JetStream operations for each file", "", (*bench).operations},
 	{"Cluster: from a worker's death until another resumes its files", "15 s", (*bench).takeover},
-}
+}, tableProbes)
 
 func (b *bench) startUp() (string, error) {
 	t, err := b.newTrial(filter.withoutSpark("", "orders-tiny", 0))

@@ -1,5 +1,5 @@
 // Soak kills the streamer daemon again and again while many writers fill its input folder.
-// It then checks that a directory, S3 and NATS each got every record once, whole and in
+// It then checks that a directory, S3, NATS and a Delta table each got every record once, whole and in
 // its file's order. It starts its own servers on loopback. Run as root on Linux, it runs
 // the daemon as another user than the writers.
 //

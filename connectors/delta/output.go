@@ -42,7 +42,8 @@ type Output[T any] struct {
 
 	// Compress applies to the pages of the data files, in place of snappy.
 	Compress fs.Compression
-	// RollSize ends a data file once it has this many bytes. The default is 128 MiB.
+	// RollSize ends a data file once it has this many bytes. The default is 128 MiB, or
+	// 32 MiB with a Key.
 	RollSize int64
 	// RollInterval is the time between commits. The default is 10 s, or 60 s without
 	// upkeep. If it is negative, each checkpoint commits.

@@ -130,13 +130,15 @@ func (c *claim) checkEarlierOutput(ctx context.Context) error {
 	var earlier string
 	err := c.record.siblings(ctx, "", func(name string, isFolder bool) bool {
 		isOutput := name == Success || strings.HasPrefix(name, Prefix) || isFolder && isPartition(name)
-		if isOutput && !strings.Contains(name, "-"+c.owner.ID) {
+		if name == DeltaLog || isOutput && !strings.Contains(name, "-"+c.owner.ID) {
 			earlier = name
 		}
 		return earlier == ""
 	})
 	if err != nil || earlier == "" {
 		return err
+	} else if earlier == DeltaLog {
+		return errIsTable
 	}
 	// Another lane may have claimed the folder, and written to it, meanwhile.
 	if claimed, err := c.checkRivals(ctx); err != nil || claimed {

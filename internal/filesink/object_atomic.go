@@ -44,6 +44,8 @@ func (a *atomicObjects) Open(ctx context.Context, _ history) error {
 	switch {
 	case err != nil:
 		return err
+	case strings.HasPrefix(found.foreign, DeltaLog+"/"):
+		return errIsTable
 	case found.foreign != "" && a.Overwrite:
 		return option.Errorf("--overwrite replaces only what a replay wrote, and it holds %q: remove that, or name another output", found.foreign)
 	case found.foreign != "":

@@ -73,7 +73,7 @@ func (l laneObject) missing(_, disposable bool) error {
 func (l laneObject) siblings(ctx context.Context, prefix string, visit func(string, bool) bool) error {
 	listing := filestore.ListOptions{Folder: l.root, Prefix: prefix, Enter: func(folder string) bool {
 		first, _, _ := strings.Cut(strings.TrimPrefix(folder, l.root+"/"), "/")
-		return isPartition(first) || strings.HasPrefix(first, hiddenPrefix)
+		return isPartition(first) || first == DeltaLog || strings.HasPrefix(first, hiddenPrefix)
 	}}
 	return l.store.list(ctx, listing, func(name string, _ filestore.Info) bool {
 		first, _, isFolder := strings.Cut(name, "/")

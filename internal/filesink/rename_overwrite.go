@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/base/option"
@@ -30,6 +32,9 @@ func (a *atomicRename) inspect(ctx context.Context) (targetState, error) {
 		entries, err := a.store.readDir(ctx, a.target)
 		if err != nil {
 			return targetAbsent, err
+		}
+		if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == DeltaLog }) {
+			return targetFilled, errIsTable
 		}
 		filled = len(entries) > 0
 	}

@@ -8,11 +8,17 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
 // FolderField is the field by which the records of a table are routed. Its value comes from Folder.
 const FolderField = "#folder"
+
+// DeltaLog is the folder by which a Delta table is known.
+const DeltaLog = "_delta_log"
+
+var errIsTable = option.Error("it is a Delta table: add --output-format delta, or name another output")
 
 // A Table stores and shows the parts of an output, in place of a folder. F describes
 // a stored part, and checkpoints save it as JSON.

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -22,6 +23,7 @@ func To(blocks record.Stream, options Options) *flow.Stage {
 	blocks = flow.Apply(blocks, w.newFitter)
 	if w.upserts() {
 		blocks = flow.Apply(flow.Serial(blocks, w.number), w.newMarker)
+		options.RollSize = cmp.Or(options.RollSize, mergedSize)
 	}
 	options.Columns.Host = w
 	encoder, _ := encode.NewWith(format.Parquet, options.Columns) // only a format's name can be wrong

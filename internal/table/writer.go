@@ -160,6 +160,8 @@ func (w *writer) checkProgress(past filesink.Progress) error {
 	switch found := uint64(w.opened.Progress[w.name]); {
 	case w.Deferred != nil && w.Deferred.Phase == filesink.Complete:
 		return nil
+	case found > 0 && past.Prepared == 0 && w.Deferred == nil:
+		return option.Error("this state has written to it under another path, or is an old copy: name the table as before, or use the current --state")
 	case found > past.Prepared && w.Deferred == nil:
 		return option.Error("it holds commits that this state does not know, as if the state were an old copy: use the current --state, or name another table")
 	case found < past.Committed:

@@ -47,6 +47,9 @@ func (l *log) Commit(ctx context.Context, base *table.Snapshot, commit table.Com
 	} else if err != nil {
 		return err
 	}
+	if !base.Exists && l.store.Store.WriteTraits().Objects != nil && l.store.Create(ctx, path, lines) == nil {
+		l.logger.Warn("this server ignores conditional writes: a second writer of the table, or a second worker, would lose commits")
+	}
 	if err := l.checkpointIfDue(ctx); err != nil && ctx.Err() == nil {
 		l.logger.Warn("the table's log could not be checkpointed, so reading it is slower", zap.Error(err))
 	}

@@ -21,7 +21,7 @@ import (
 )
 
 // LogFolder is the folder by which a Delta table is known.
-const LogFolder = "_delta_log"
+const LogFolder = filesink.DeltaLog
 
 // Opener returns the opener of the table at a path. A nil store is the local file system.
 func Opener(store filestore.WritableStore, path string) table.Opener {
