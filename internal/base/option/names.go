@@ -33,6 +33,8 @@ var goNames = map[string]string{
 	"--delimiter":      "codec.Options.Delimiter",
 	"--encoding":       "codec.Options.Encoding",
 	"--escape":         "codec.Options.Escape",
+	"--footer":         "codec.Options.Footer",
+	"--footer 0":       "NoFooter",
 	"--format":         "the codec",
 	"--format files":   "codec.Files",
 	"--format parquet": "codec.Parquet",
