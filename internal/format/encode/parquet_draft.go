@@ -28,10 +28,7 @@ func (c *chunker) draft(b *outputBlock, layout *outputLayout) {
 
 func (c *chunker) newParquetWriter(b *outputBlock) groupWriter {
 	layout := b.layout.parquet
-	rows := &parquet.Rows{}
-	for _, v := range b.gather(&c.arena) {
-		rows.Columns = append(rows.Columns, v.Values(&c.arena))
-	}
+	rows := &parquet.Rows{Columns: b.gather(&c.arena)}
 	for i := range b.sources {
 		typed := record.AsTyped(b.column(i))
 		if typed.Inferred {

@@ -19,7 +19,10 @@ import (
 	"github.com/streamer/streamer/internal/query/types"
 )
 
-const secondsPerDay = 24 * 60 * 60
+const (
+	secondsPerDay = 24 * 60 * 60
+	microsPerDay  = secondsPerDay * 1_000_000
+)
 
 func logical(t pq.Type) format.LogicalTypeValue {
 	if annotation := t.LogicalType(); annotation != nil {

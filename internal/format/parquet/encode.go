@@ -18,29 +18,18 @@ const (
 	narrowDecimal = 18
 )
 
-// An encoder appends a non-null value to a spool, and reports whether the column's type
-// holds it exactly.
-type encoder func(dst []byte, v record.Value) ([]byte, bool)
+// An encoder converts a value that is not null, and reports whether the column's type holds it
+// exactly.
+type encoder func(a *record.Arena, v record.Value) (storedScalar, bool)
 
 func isText(t types.Type) bool {
 	return t.Kind == types.String || t.Kind == types.JSON || t.Kind == types.Bytes
 }
 
-// spooledWidth returns the size of a value in a spool, or 0 if it varies and precedes each value.
-func spooledWidth(t types.Type) int {
-	switch {
-	case isText(t):
-		return 0
-	case t.Precision > narrowDecimal:
-		return 16
-	}
-	return 8
-}
-
 func encoderFor(t types.Type) encoder {
 	switch t.Kind {
 	case types.String, types.Bytes, types.JSON:
-		return func(dst []byte, v record.Value) ([]byte, bool) { return encodeText(t.Kind, dst, v) }
+		return func(a *record.Arena, v record.Value) (storedScalar, bool) { return encodeText(t.Kind, a, v) }
 	case types.Bool:
 		return word(func(v record.Value) (int64, bool) { return v.Digits(), v.Kind() == record.Bool })
 	case types.Int32, types.Int64:
@@ -65,7 +54,7 @@ func encoderFor(t types.Type) encoder {
 		return decimalEncoder(t)
 	case types.Date:
 		return word(func(v record.Value) (int64, bool) {
-			return v.Micros() / (secondsPerDay * 1e6), v.Kind() == record.Time && v.Micros()%(secondsPerDay*1e6) == 0 && v.SpareNanos() == 0
+			return v.Micros() / microsPerDay, v.Kind() == record.Time && v.Micros()%microsPerDay == 0 && v.SpareNanos() == 0
 		})
 	case types.Micros:
 		return word(func(v record.Value) (int64, bool) { return v.Micros(), v.Kind() == record.Time && v.SpareNanos() == 0 })
@@ -76,28 +65,26 @@ func encoderFor(t types.Type) encoder {
 	})
 }
 
-// word returns an encoder for a type that is spooled as eight bytes.
+// word returns an encoder for a type that is stored as a word.
 func word(convert func(record.Value) (int64, bool)) encoder {
-	return func(dst []byte, v record.Value) ([]byte, bool) {
+	return func(_ *record.Arena, v record.Value) (storedScalar, bool) {
 		n, ok := convert(v)
-		return binary.LittleEndian.AppendUint64(dst, uint64(n)), ok
+		return storedScalar{word: n}, ok
 	}
 }
 
-func encodeText(k types.Kind, dst []byte, v record.Value) ([]byte, bool) {
-	start := len(dst) + 4
-	dst = append(dst, 0, 0, 0, 0)
-	switch {
-	case k == types.JSON:
-		dst = v.AppendJSON(dst)
-	case v.IsText():
-		dst = append(dst, v.Text()...)
-	default:
-		dst = v.AppendText(dst)
+func encodeText(k types.Kind, a *record.Arena, v record.Value) (storedScalar, bool) {
+	text := v.Text()
+	if k == types.JSON {
+		text = a.Keep(v.AppendJSON(a.Buffer()))
+	} else if !v.IsText() {
+		text = a.Text(v)
 	}
-	putSize(dst, start)
-	return dst, v.IsText() && v.Traits()&record.Plain != 0 || k == types.Bytes || utf8.Valid(dst[start:])
+	return storedScalar{text: text}, v.IsText() && v.Traits()&record.Plain != 0 || k == types.Bytes || utf8.ValidString(text)
 }
+
+// hasFewDigits reports whether a decimal is certain to survive as a float64.
+func hasFewDigits(digits int64) bool { return -1e15 < digits && digits < 1e15 }
 
 // number returns v if it is a number, or the number of a cell that is written exactly as
 // that number would be. Otherwise it returns null.
@@ -129,7 +116,7 @@ func floatBits(v record.Value, size int) (int64, bool) {
 		return int64(math.Float64bits(f)), ok
 	}
 	f := n.Float()
-	fewDigits := n.Kind() == record.Decimal && -1e15 < n.Digits() && n.Digits() < 1e15
+	fewDigits := n.Kind() == record.Decimal && hasFewDigits(n.Digits())
 	ok := n.Kind() == record.Float || fewDigits || !math.IsInf(f, 0) && shortest(f, 64).Cmp(n.Rat()) == 0
 	if size == 32 {
 		narrow := FloatValue(float64(float32(f)), 32)
@@ -147,12 +134,12 @@ func decimalEncoder(t types.Type) encoder {
 	for i := range powers {
 		powers[i] = powerOfTen(i).Uint64()
 	}
-	return func(dst []byte, v record.Value) ([]byte, bool) {
+	return func(a *record.Arena, v record.Value) (storedScalar, bool) {
 		var high, low uint64
 		var negative bool
 		v = number(v)
 		if v.IsNull() {
-			return dst, false
+			return storedScalar{}, false
 		}
 		if shift := t.Scale - v.Scale(); v.Kind() == record.Decimal && 0 <= shift && shift < len(powers) {
 			negative = v.Digits() < 0
@@ -164,7 +151,7 @@ func decimalEncoder(t types.Type) encoder {
 			}
 			scaled.Mul(scaled, unit)
 			if !scaled.IsInt() || scaled.Num().BitLen() > 127 {
-				return dst, false
+				return storedScalar{}, false
 			}
 			size := scaled.Num().FillBytes(make([]byte, 16))
 			negative, high, low = scaled.Sign() < 0, binary.BigEndian.Uint64(size), binary.BigEndian.Uint64(size[8:])
@@ -175,9 +162,13 @@ func decimalEncoder(t types.Type) encoder {
 			low, borrow = bits.Sub64(0, low, 0)
 			high = -high - borrow
 		}
-		if spooledWidth(t) == 8 {
-			return binary.LittleEndian.AppendUint64(dst, low), fits
+		if t.Precision <= narrowDecimal {
+			return storedScalar{word: int64(low)}, fits
 		}
-		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, high), low), fits
+		text := a.Buffer()
+		if int64(high) != int64(low)>>63 {
+			text = binary.BigEndian.AppendUint64(text, high)
+		}
+		return storedScalar{text: a.Keep(binary.BigEndian.AppendUint64(text, low))}, fits
 	}
 }

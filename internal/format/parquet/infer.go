@@ -177,8 +177,8 @@ func (in *inferrer) scalar(name string, values []record.Value) types.Type {
 		return types.Type{Kind: types.Micros, Zoneless: all(values, record.Value.IsWallClock)}
 	case all(values, record.Value.IsNumber):
 		for _, candidate := range in.numberTypes(name, values) {
-			encode, room := encoderFor(candidate), make([]byte, 0, 16)
-			if all(values, func(v record.Value) bool { _, fits := encode(room, v); return fits }) {
+			encode := encoderFor(candidate)
+			if all(values, func(v record.Value) bool { _, fits := encode(&in.arena, v); return fits }) {
 				return candidate
 			}
 		}

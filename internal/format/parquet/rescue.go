@@ -104,8 +104,9 @@ func (a *Appender) rescueField(field Extra, v record.Value) {
 	}
 }
 
-// appendMisfit handles a value that its slot cannot hold exactly.
-func (a *Appender) appendMisfit(dst []byte, s *slot, declared *types.Type, v record.Value) []byte {
+// handleMisfit rescues or rejects a value that its slot cannot hold exactly. It may return a
+// near one to store instead.
+func (a *Appender) handleMisfit(s *slot, declared *types.Type, v record.Value) (near storedScalar, ok bool) {
 	binds := s.Nested() && declared.Kind == s.Kind || !declared.Nested() && Declare(types.Type{}, *declared).Equal(s.Type)
 	switch {
 	case isText(s.Type):
@@ -113,46 +114,35 @@ func (a *Appender) appendMisfit(dst []byte, s *slot, declared *types.Type, v rec
 	case s.Kind == types.Micros && v.Kind() == record.Time:
 		// Spark cannot read a column of nanoseconds, so only the rescued copy has them.
 		a.rescue(v)
-		dst, _ = s.encode(append(dst, 1), record.NewTime(v.Micros()))
-		return dst
+		return s.encode(&a.arena, record.NewTime(v.Micros()))
 	case !binds:
 		a.rescue(v)
 	case s.Kind == types.Double && v.IsNumber() && record.NewFloat(v.Float()).IsNumber():
-		dst, _ = s.encode(append(dst, 1), record.NewFloat(v.Float()))
-		return dst
+		return s.encode(&a.arena, record.NewFloat(v.Float()))
 	case declared.Kind == types.Number && v.IsNumber():
 		a.reject(fmt.Sprintf("%s does not fit the type number, which is %s in Parquet: declare the field as float, or as decimal(p,s) with enough digits", v.Quoted(), s.Type))
 	default:
 		a.reject(fmt.Sprintf("%s does not fit its type, %s", v.Quoted(), *declared))
 	}
-	return append(dst, 0)
+	return storedScalar{}, false
 }
 
-// appendRescued counts the rescued values of rows, and writes them as a column if the table has one.
-func (a *Appender) appendRescued(dst []byte, column Rescue, rows []uint32) []byte {
-	a.countRescued()
-	if column == NoRescue {
-		return dst
-	}
+// appendRescued adds the rescued values of rows to the leaf of RescuedColumn.
+func (a *Appender) appendRescued(to *leafBuffer, rows []uint32) {
 	slices.SortStableFunc(a.rescues, func(x, y rescue) int { return cmp.Compare(x.row, y.row) })
-	dst = append(dst, 0, 0, 0, 0)
-	first, rest := len(dst), a.rescues
+	rest := a.rescues
 	for _, row := range rows {
 		if len(rest) == 0 || rest[0].row != row {
-			dst = append(dst, 0)
+			to.addLevel(level{})
 			continue
 		}
-		dst = append(dst, 1, 0, 0, 0, 0)
-		object := len(dst)
+		object := a.arena.Buffer()
 		for ; len(rest) > 0 && rest[0].row == row; rest = rest[1:] {
-			dst = append(append(dst, ','), rest[0].members...)
+			object = append(append(object, ','), rest[0].members...)
 		}
-		dst[object] = '{' // in place of the first comma
-		dst = append(dst, '}')
-		putSize(dst, object)
+		object[0] = '{' // in place of the first comma
+		to.add(storedScalar{text: a.arena.Keep(append(object, '}'))}, 0)
 	}
-	putSize(dst, first)
-	return dst
 }
 
 func (a *Appender) countRescued() {

@@ -1,9 +1,7 @@
 package parquet
 
 import (
-	"bufio"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,132 +9,155 @@ import (
 	"slices"
 	"sync/atomic"
 
-	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/query/types"
 )
 
-// These sizes are measured in bytes of the spool.
 const (
-	roundBytes    = 1 << 20  // how much is encoded at a time, with the columns in parallel
-	rowGroupBytes = 16 << 20 // the size of a row group, which is buffered in compressed form
+	// roundBytes is how much of a spool is read at a time. Its leaves are then done in parallel.
+	roundBytes = 1 << 20
+	// A row group is held in memory until it reaches one of these.
+	rowGroupBytes = 12 << 20
+	rowGroupRows  = 1 << 20
 )
+
+const magic = "PAR1"
 
 // Seal converts a spool to a Parquet file. The same spool always gives the same bytes.
 func Seal(file io.Writer, spool io.Reader) error {
-	from := bufio.NewReaderSize(spool, 64<<10)
-	table, err := readTable(from)
+	return SealWith(file, spool, func(*format.FileMetaData) error { return nil })
+}
+
+// SealWith is Seal, but lets edit see and change the footer before it is written.
+func SealWith(file io.Writer, spool io.Reader, edit func(*format.FileMetaData) error) error {
+	from, err := openSpool(spool)
 	if err != nil {
 		return err
 	}
-	if table.Rescue != NoRescue {
-		table.Names, table.Types = append(table.Names, RescuedColumn), append(table.Types, types.Of(types.JSON))
-	}
-	columns, round := make([]*shredder, len(table.Types)), make([][]byte, len(table.Types))
-	for c, t := range table.Types {
-		columns[c] = newShredder(t)
-	}
-	var writer *pq.GenericWriter[any]
-	end := &endHolder{file: file}
-	unused := table.Rescue == RescueIfUsed
-	for grouped := 0; ; {
-		size, err := readRound(from, round)
+	f := newFileWriter(file, from.table)
+	f.write([]byte(magic))
+	for f.err == nil {
+		rows, err := from.readRound(len(f.chunks))
 		if err != nil {
 			return fmt.Errorf("reading the spool of a Parquet part: %w", err)
 		}
-		if err := inParallel(len(columns), func(c int) error { columns[c].load(round[c]); return nil }); err != nil {
-			return err
-		}
-		if writer == nil {
-			writer = table.newWriter(end, columns)
-		}
-		if size == 0 {
+		if rows == 0 {
 			break
 		}
-		unused = unused && !slices.Contains(round[len(round)-1], 1)
-		if err := writeRound(writer, columns); err != nil {
-			return err
-		}
-		grouped += size
-		if grouped >= rowGroupBytes {
-			if err := writer.Flush(); err != nil {
-				return err
-			}
-			grouped = 0
-		}
+		f.addRound(from, rows)
 	}
-	if unused {
-		return end.closeWithoutLastColumn(writer)
+	f.endRowGroup()
+	if from.table.Rescue == RescueIfUsed {
+		f.dropLastColumnIfNull()
 	}
-	return writer.Close()
+	if err := errors.Join(f.err, edit(&f.footer)); err != nil {
+		return err
+	}
+	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &f.footer)
+	f.write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
+	return errors.Join(err, f.err)
 }
 
-func writeRound(writer *pq.GenericWriter[any], columns []*shredder) error {
-	var leaves []*leaf
-	for _, column := range columns {
-		leaves = append(leaves, column.leaves...)
-	}
-	to := writer.ColumnWriters()
-	return inParallel(len(leaves), func(i int) error { return leaves[i].write(to[i]) })
+// A fileWriter writes row groups, and gathers the footer. After an error it does nothing.
+type fileWriter struct {
+	file    io.Writer
+	offset  int64
+	err     error
+	footer  format.FileMetaData
+	chunks  []*chunkWriter
+	sealers []sealer // one for each core
+	rows    int      // in the open row group
 }
 
-// inParallel calls work for 0 to n-1.
-func inParallel(n int, work func(int) error) error {
+func newFileWriter(file io.Writer, table Table) *fileWriter {
+	schema := newFileSchema(table)
+	f := &fileWriter{file: file, sealers: make([]sealer, min(len(schema.leaves), runtime.GOMAXPROCS(0)))}
+	// Readers ignore the statistics of text unless the writer has a name and a version.
+	f.footer = format.FileMetaData{Version: 1, Schema: schema.elements, CreatedBy: "streamer version 1.0.0 (build 0)"}
+	for _, l := range schema.leaves {
+		room := min(dictionaryBytes, 2*rowGroupBytes/len(schema.leaves))
+		f.chunks = append(f.chunks, &chunkWriter{leaf: l, codec: codecs[table.Compression], room: room})
+		f.footer.ColumnOrders = append(f.footer.ColumnOrders, format.ColumnOrder{Value: new(format.TypeDefinedOrder)})
+	}
+	return f
+}
+
+func (f *fileWriter) write(data []byte) {
+	if f.err == nil && len(data) > 0 {
+		_, f.err = f.file.Write(data)
+		f.offset += int64(len(data))
+	}
+}
+
+func (f *fileWriter) addRound(from *spoolReader, rows int) {
+	f.eachChunk(func(w *sealer, i int) {
+		for _, spooled := range from.segments[i] {
+			w.arena.Reset()
+			s := from.readSegment(f.chunks[i].leaf, &w.arena, spooled)
+			f.chunks[i].add(w, &s)
+		}
+	})
+	size := 0
+	for _, c := range f.chunks {
+		size += len(c.pages) + len(c.entries) + len(c.open.content) + 4*len(c.open.codes)
+	}
+	f.rows += rows
+	if size >= rowGroupBytes || f.rows >= rowGroupRows {
+		f.endRowGroup()
+	}
+}
+
+// eachChunk calls work with the index of each chunkWriter, on all cores.
+func (f *fileWriter) eachChunk(work func(w *sealer, i int)) {
 	var group errgroup.Group
 	var next atomic.Int64
-	for range min(n, runtime.GOMAXPROCS(0)) {
+	for core := range f.sealers {
 		group.Go(func() error {
-			return flow.Guard(func() (err error) {
-				for i := next.Add(1); err == nil && i <= int64(n); i = next.Add(1) {
-					err = work(int(i - 1))
+			return flow.Guard(func() error {
+				for i := next.Add(1); i <= int64(len(f.chunks)); i = next.Add(1) {
+					work(&f.sealers[core], int(i-1))
 				}
-				return err
+				return nil
 			})
 		})
 	}
-	return group.Wait()
+	f.err = errors.Join(f.err, group.Wait())
 }
 
-func readTable(from *bufio.Reader) (table Table, err error) {
-	mark, err := from.ReadString('\n')
-	if err == nil && mark != spoolMark && mark != flatSpoolMark {
-		return table, errors.New("an open Parquet part is damaged, or was left by another version of streamer: finish it with that version")
+func (f *fileWriter) endRowGroup() {
+	if f.rows == 0 || f.err != nil {
+		return
 	}
-	var described []byte
-	if err == nil {
-		described, err = from.ReadBytes('\n')
+	f.eachChunk(func(w *sealer, i int) { f.chunks[i].endPage(w) })
+	group := format.RowGroup{NumRows: int64(f.rows), FileOffset: f.offset}
+	for _, c := range f.chunks {
+		dictionaryPage, described := c.finish(&f.sealers[0], f.offset)
+		f.write(dictionaryPage)
+		f.write(c.pages)
+		c.reset()
+		group.Columns = append(group.Columns, format.ColumnChunk{MetaData: described})
+		group.TotalByteSize += described.TotalUncompressedSize
+		group.TotalCompressedSize += described.TotalCompressedSize
 	}
-	if err == nil {
-		err = json.Unmarshal(described, &table)
-	}
-	return table, err
+	f.footer.RowGroups, f.footer.NumRows, f.rows = append(f.footer.RowGroups, group), f.footer.NumRows+group.NumRows, 0
 }
 
-// readRound reads about roundBytes of chunks, and concatenates the values of each column.
-func readRound(from *bufio.Reader, columns [][]byte) (size int, err error) {
-	for c := range columns {
-		columns[c] = columns[c][:0]
+// dropLastColumnIfNull removes the last column, which must be a scalar, from the footer. Its few
+// pages of nulls stay in the file, where no reader looks.
+func (f *fileWriter) dropLastColumnIfNull() {
+	footer, last := &f.footer, len(f.chunks)-1
+	if slices.ContainsFunc(footer.RowGroups, func(g format.RowGroup) bool { return g.Columns[last].MetaData.Statistics.NullCount < g.NumRows }) {
+		return
 	}
-	var count [4]byte
-	for size < roundBytes {
-		if _, err := from.Peek(1); errors.Is(err, io.EOF) {
-			break
-		}
-		if _, err := io.ReadFull(from, count[:]); err != nil {
-			return 0, err
-		}
-		for c, held := range columns {
-			if _, err := io.ReadFull(from, count[:]); err != nil {
-				return 0, err
-			}
-			n := int(binary.LittleEndian.Uint32(count[:]))
-			columns[c], size = slices.Grow(held, n)[:len(held)+n], size+n
-			if _, err := io.ReadFull(from, columns[c][len(held):]); err != nil {
-				return 0, err
-			}
-		}
+	footer.Schema, footer.ColumnOrders = footer.Schema[:len(footer.Schema)-1], footer.ColumnOrders[:last]
+	footer.Schema[0].NumChildren.V--
+	for i := range footer.RowGroups {
+		group := &footer.RowGroups[i]
+		group.TotalByteSize -= group.Columns[last].MetaData.TotalUncompressedSize
+		group.TotalCompressedSize -= group.Columns[last].MetaData.TotalCompressedSize
+		group.Columns = group.Columns[:last]
 	}
-	return size, nil
 }

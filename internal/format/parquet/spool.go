@@ -3,22 +3,20 @@ package parquet
 import (
 	"encoding/binary"
 	"encoding/json"
+	"slices"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 )
 
-// spoolMark starts a spool. It is followed by the Table as one line of JSON, and then by
-// chunks. A chunk is its number of rows, and then for each column its size and its values.
-//
-// A value is the byte 0 for null, or 1 and its content. That of a scalar is what its type's
-// encoder wrote. That of a struct is a value for each field. That of a list or map is a count,
-// and then the elements, or each key and its value. Counts and sizes take four bytes.
-const spoolMark = "streamer parquet spool 2\n"
+// spoolMark starts a spool. It is followed by the Table as one line of JSON, and then by chunks.
+// A chunk is its number of rows, and then for each leaf the size of a segment and that segment.
+// Those two numbers take four bytes each.
+const spoolMark = "streamer parquet spool 3\n"
 
-// flatSpoolMark starts a spool of the same form that has no nested types.
-const flatSpoolMark = "streamer parquet spool 1\n"
+// firstSpoolMark starts a spool of format 1, which has no nested types and other segments.
+const firstSpoolMark = "streamer parquet spool 1\n"
 
 // A Table describes a file to be written.
 type Table struct {
@@ -28,6 +26,14 @@ type Table struct {
 	Compression string `json:",omitempty"`
 	// Rescue says whether the column RescuedColumn follows those of Names.
 	Rescue Rescue `json:",omitempty"`
+}
+
+// withRescued returns the table with RescuedColumn among its Names, if it has that.
+func (t Table) withRescued() Table {
+	if t.Rescue != NoRescue {
+		t.Names, t.Types = append(slices.Clip(t.Names), RescuedColumn), append(slices.Clip(t.Types), types.Of(types.JSON))
+	}
+	return t
 }
 
 // Rescue says whether a file has the column RescuedColumn. Spools store these values.
@@ -44,6 +50,7 @@ const (
 type Spooler struct {
 	table   Table
 	columns []*slot
+	leaves  []*leaf
 }
 
 // A slot is a place for values in a table: a column, or a part of one.
@@ -54,29 +61,38 @@ type slot struct {
 	members   []*slot
 	index     map[string]int // of members, by name
 	full      bool           // the column's type can gain no more parts
+	// Its leaves are those of the table from firstLeaf up to endLeaf.
+	firstLeaf, endLeaf int
+	lists              uint8 // how many lists and maps are around it
 }
 
-func newSlot(t types.Type, full bool) *slot {
-	s := &slot{Type: t, full: full}
+// newSlot returns the slot for a type. leaves counts those of the slots so far.
+func newSlot(t types.Type, full bool, lists uint8, leaves *int) *slot {
+	s := &slot{Type: t, full: full, firstLeaf: *leaves, lists: lists}
 	switch t.Kind {
 	case types.Struct:
 		s.index = map[string]int{}
 		for i, f := range t.Fields {
-			s.members, s.index[f.Name] = append(s.members, newSlot(f.Type, full)), i
+			s.members, s.index[f.Name] = append(s.members, newSlot(f.Type, full, lists, leaves)), i
 		}
-	case types.List, types.Map:
-		s.key, s.elem = newSlot(t.KeyType(), full), newSlot(t.Element(), full)
+	case types.Map:
+		s.key = newSlot(t.KeyType(), full, lists+1, leaves)
+		fallthrough
+	case types.List:
+		s.elem = newSlot(t.Element(), full, lists+1, leaves)
 	default:
 		s.encode = encoderFor(t)
+		*leaves++
 	}
+	s.endLeaf = *leaves
 	return s
 }
 
 // NewSpooler returns a spooler for a table. It does not copy the table's slices.
 func NewSpooler(table Table) *Spooler {
-	s := &Spooler{table: table}
+	s, leaves := &Spooler{table: table, leaves: newFileSchema(table.withRescued()).leaves}, 0
 	for _, t := range table.Types {
-		s.columns = append(s.columns, newSlot(t, countParts(t) >= maxParts))
+		s.columns = append(s.columns, newSlot(t, countParts(t) >= maxParts, 0, &leaves))
 	}
 	return s
 }
@@ -91,7 +107,7 @@ func (s *Spooler) Header() string {
 type Rows struct {
 	// Columns has the values for each of the table's Names, and Declared the type that binds
 	// them, if any.
-	Columns  [][]record.Value
+	Columns  []*record.Vector
 	Declared []types.Type
 	// Extra are the fields that have no column.
 	Extra []Extra
@@ -113,13 +129,15 @@ type Appender struct {
 	// Drift describes the chunks that were written since it was last cleared.
 	Drift Drift
 
-	arena   record.Arena
-	parsers []*jsonscan.Parser // by depth
-	members []record.Value     // a stack of those of the structs on the path
-	row     uint32
-	path    []pathStep
-	rescues []rescue
-	causes  map[uint32]string
+	arena    record.Arena
+	leaves   []leafBuffer
+	segments segmentWriter
+	parsers  []*jsonscan.Parser // by depth
+	members  []record.Value     // a stack of those of the structs on the path
+	row      uint32
+	path     []pathStep
+	rescues  []rescue
+	causes   map[uint32]string
 }
 
 // Append writes a chunk of some rows. If any are bad records, it writes nothing, and returns
@@ -128,13 +146,13 @@ type Appender struct {
 func (a *Appender) Append(dst []byte, to *Spooler, from *Rows, rows []uint32) (_ []byte, causes map[uint32]string) {
 	a.arena.Reset()
 	a.rescues, a.causes = a.rescues[:0], nil
-	start := len(dst)
-	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(rows)))
+	a.leaves = slices.Grow(a.leaves[:0], len(to.leaves))[:len(to.leaves)]
+	for i, l := range to.leaves {
+		a.leaves[i].reset(l)
+	}
 	for c, values := range from.Columns {
 		a.path = append(a.path[:0], pathStep{to.table.Names[c], noIndex})
-		first := len(dst) + 4
-		dst = a.appendColumn(append(dst, 0, 0, 0, 0), to.columns[c], &from.Declared[c], values, rows)
-		putSize(dst, first)
+		a.appendColumn(to.columns[c], &from.Declared[c], values, rows)
 	}
 	for _, extra := range from.Extra {
 		a.path = append(a.path[:0], pathStep{extra.Name, noIndex})
@@ -145,49 +163,17 @@ func (a *Appender) Append(dst []byte, to *Spooler, from *Rows, rows []uint32) (_
 		}
 	}
 	if a.causes != nil {
-		return dst[:start], a.causes
+		return dst, a.causes
 	}
-	return a.appendRescued(dst, to.table.Rescue, rows), nil
-}
-
-// putSize fills in the four bytes before dst[first:] with its size.
-func putSize(dst []byte, first int) {
-	binary.LittleEndian.PutUint32(dst[first-4:], uint32(len(dst)-first))
-}
-
-func (a *Appender) appendColumn(dst []byte, s *slot, declared *types.Type, values []record.Value, rows []uint32) []byte {
-	if s.Nested() {
-		for _, a.row = range rows {
-			dst = a.appendValue(dst, s, declared, values[a.row])
-		}
-		return dst
+	a.countRescued()
+	if to.table.Rescue != NoRescue {
+		a.appendRescued(&a.leaves[len(a.leaves)-1], rows)
 	}
-	// This is appendValue for scalars, without the cost of a call for each.
-	encode, text := s.encode, isText(s.Type)
-	for _, row := range rows {
-		v, start := values[row], len(dst)
-		if v.IsNull() || !text && v.IsEmpty() {
-			dst = append(dst, 0)
-			continue
-		}
-		var fits bool
-		dst, fits = encode(append(dst, 1), v)
-		if !fits {
-			a.row = row
-			dst = a.appendMisfit(dst[:start], s, declared, v)
-		}
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(rows)))
+	for i, l := range to.leaves {
+		sizeAt, rows := len(dst), a.leaves[i].rows()
+		dst = a.segments.append(append(dst, 0, 0, 0, 0), l, &rows, codecs[to.table.Compression])
+		binary.LittleEndian.PutUint32(dst[sizeAt:], uint32(len(dst)-sizeAt-4))
 	}
-	return dst
-}
-
-// cutValue returns the first of some spooled scalars, or nil for a null, and the rest.
-func cutValue(spooled []byte, width int) (value, rest []byte) {
-	if spooled[0] == 0 {
-		return nil, spooled[1:]
-	}
-	spooled = spooled[1:]
-	if width == 0 {
-		width, spooled = int(binary.LittleEndian.Uint32(spooled)), spooled[4:]
-	}
-	return spooled[:width], spooled[width:]
+	return dst, nil
 }

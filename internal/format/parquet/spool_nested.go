@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
@@ -9,23 +8,43 @@ import (
 	"github.com/streamer/streamer/internal/query/types"
 )
 
-// appendValue spools the value at the current path, with all that it contains.
-func (a *Appender) appendValue(dst []byte, s *slot, declared *types.Type, v record.Value) []byte {
+// appendValue adds the value at the current path to the leaves, with all that it contains. at is
+// the level that it has if it is null.
+func (a *Appender) appendValue(s *slot, declared *types.Type, v record.Value, at level) {
+	inside := level{at.repetition, at.definition + 1}
 	switch {
 	case v.IsNull() || v.IsEmpty() && !isText(s.Type):
-		return append(dst, 0)
+		a.appendNull(s, at)
 	case s.encode != nil:
-		if encoded, fits := s.encode(append(dst, 1), s.fromJSON(v)); fits {
-			return encoded
+		if len(a.path) > 1 {
+			v = s.fromJSON(v)
+		}
+		value, fits := s.encode(&a.arena, v)
+		if !fits {
+			value, fits = a.handleMisfit(s, declared, v)
+		}
+		if fits {
+			a.leaves[s.firstLeaf].add(value, at.repetition)
+		} else {
+			a.appendNull(s, at)
 		}
 	case s.Kind == types.List && isArray(v):
-		return a.appendList(append(dst, 1), s, declared, v)
+		a.appendList(s, declared, v, inside)
 	case s.Kind == types.Struct && isObject(v):
-		return a.appendStruct(append(dst, 1), s, declared, a.parse(v))
+		a.appendStruct(s, declared, a.parse(v), inside)
 	case s.Kind == types.Map && isObject(v):
-		return a.appendMap(append(dst, 1), s, declared, a.parse(v))
+		a.appendMap(s, declared, a.parse(v), inside)
+	default:
+		a.handleMisfit(s, declared, v)
+		a.appendNull(s, at)
 	}
-	return a.appendMisfit(dst, s, declared, s.fromJSON(v))
+}
+
+// appendNull adds a null, or an empty list or map, to all the leaves of a slot.
+func (a *Appender) appendNull(s *slot, at level) {
+	for i := s.firstLeaf; i < s.endLeaf; i++ {
+		a.leaves[i].addLevel(at)
+	}
 }
 
 // fromJSON converts a time inside a nested value, where it can only be text.
@@ -54,11 +73,10 @@ func (a *Appender) parse(v record.Value) jsonscan.Node {
 }
 
 // appendPart is appendValue for a member or element of the value at the current path.
-func (a *Appender) appendPart(dst []byte, step pathStep, s *slot, declared *types.Type, v record.Value) []byte {
+func (a *Appender) appendPart(step pathStep, s *slot, declared *types.Type, v record.Value, at level) {
 	a.path = append(a.path, step)
-	dst = a.appendValue(dst, s, declared, v)
+	a.appendValue(s, declared, v, at)
 	a.path = a.path[:len(a.path)-1]
-	return dst
 }
 
 var undeclared types.Type
@@ -82,24 +100,36 @@ func (s *slot) declaredPart(declared *types.Type, i int) *types.Type {
 	return &undeclared
 }
 
-func (a *Appender) appendList(dst []byte, s *slot, declared *types.Type, v record.Value) []byte {
-	declared = s.declaredPart(declared, 0)
-	if v.Kind() == record.List {
-		dst = binary.LittleEndian.AppendUint32(dst, uint32(len(v.List())))
-		for i, element := range v.List() {
-			dst = a.appendPart(dst, pathStep{index: i}, s.elem, declared, element)
-		}
-		return dst
+// entryLevel returns the level of a null in the i-th entry of a list or map, given the level
+// that this has if it is empty.
+func (s *slot) entryLevel(empty level, i int) level {
+	if i > 0 {
+		empty.repetition = s.elem.lists
 	}
-	array := a.parse(v)
-	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(array.Members)))
-	for i, element := range array.Members {
-		dst = a.appendPart(dst, pathStep{index: i}, s.elem, declared, a.arena.FromJSON(array.Value(element)))
-	}
-	return dst
+	return level{empty.repetition, empty.definition + 1}
 }
 
-func (a *Appender) appendStruct(dst []byte, s *slot, declared *types.Type, object jsonscan.Node) []byte {
+func (a *Appender) appendList(s *slot, declared *types.Type, v record.Value, at level) {
+	declared = s.declaredPart(declared, 0)
+	var count int
+	if v.Kind() == record.List {
+		count = len(v.List())
+		for i, element := range v.List() {
+			a.appendPart(pathStep{index: i}, s.elem, declared, element, s.entryLevel(at, i))
+		}
+	} else {
+		array := a.parse(v)
+		count = len(array.Members)
+		for i, element := range array.Members {
+			a.appendPart(pathStep{index: i}, s.elem, declared, a.arena.FromJSON(array.Value(element)), s.entryLevel(at, i))
+		}
+	}
+	if count == 0 {
+		a.appendNull(s, at)
+	}
+}
+
+func (a *Appender) appendStruct(s *slot, declared *types.Type, object jsonscan.Node, at level) {
 	base := len(a.members)
 	a.members = append(a.members, make([]record.Value, len(s.members))...)
 	values := a.members[base:]
@@ -107,8 +137,8 @@ func (a *Appender) appendStruct(dst []byte, s *slot, declared *types.Type, objec
 		name, v := object.Name(member), a.arena.FromJSON(object.Value(member))
 		if i < len(values) && s.Fields[i].Name == name {
 			values[i] = v
-		} else if at, ok := s.index[name]; ok {
-			values[at] = v
+		} else if k, ok := s.index[name]; ok {
+			values[k] = v
 		} else if !v.IsNull() {
 			a.path = append(a.path, pathStep{name, noIndex})
 			a.rescueNew(v, !a.Closed && !s.full && admits(s.Fields, name))
@@ -116,37 +146,38 @@ func (a *Appender) appendStruct(dst []byte, s *slot, declared *types.Type, objec
 		}
 	}
 	for i, member := range s.members {
-		dst = a.appendPart(dst, pathStep{s.Fields[i].Name, noIndex}, member, s.declaredPart(declared, i), values[i])
+		a.appendPart(pathStep{s.Fields[i].Name, noIndex}, member, s.declaredPart(declared, i), values[i], at)
 	}
 	a.members = a.members[:base]
-	return dst
 }
 
-func (a *Appender) appendMap(dst []byte, s *slot, declared *types.Type, object jsonscan.Node) []byte {
+func (a *Appender) appendMap(s *slot, declared *types.Type, object jsonscan.Node, at level) {
 	// Readers refuse a map that repeats a key. As elsewhere, the last such member counts.
 	last := make(map[string]int)
 	for i, member := range object.Members {
 		last[object.Name(member)] = i
 	}
-	first, count := len(dst), uint32(0)
-	dst = append(dst, 0, 0, 0, 0)
+	count := 0
 	for i, member := range object.Members {
 		name, v := object.Name(member), a.arena.FromJSON(object.Value(member))
 		if last[name] != i {
 			continue
 		}
-		withKey, fits := s.key.encode(append(dst, 1), s.key.keyValue(name))
+		key, fits := s.key.encode(&a.arena, s.key.keyValue(name))
 		if !fits {
 			a.path = append(a.path, pathStep{name, noIndex})
 			a.rescue(v)
 			a.path = a.path[:len(a.path)-1]
 			continue
 		}
-		dst = a.appendPart(withKey, pathStep{name, noIndex}, s.elem, s.declaredPart(declared, 0), v)
+		entry := s.entryLevel(at, count)
+		a.leaves[s.key.firstLeaf].add(key, entry.repetition)
+		a.appendPart(pathStep{name, noIndex}, s.elem, s.declaredPart(declared, 0), v, entry)
 		count++
 	}
-	binary.LittleEndian.PutUint32(dst[first:], count)
-	return dst
+	if count == 0 {
+		a.appendNull(s, at)
+	}
 }
 
 // keyValue returns the name of a member as the key of a map.

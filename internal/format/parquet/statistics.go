@@ -1,38 +1,115 @@
 package parquet
 
 import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
-	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/streamer/streamer/internal/base/unchecked"
+	"github.com/streamer/streamer/internal/query/types"
 )
 
-// longestBound is the size beyond which a text is truncated in statistics. parquet-go would
-// put two copies of it in each page header and row group, and hold the latter in memory
+// longestBound is the size beyond which a text is truncated in statistics, which stay in memory
 // until the file ends.
 const longestBound = 1024
 
-// withShortBounds returns a text column whose statistics are truncated. It has no effect on
-// a column with a dictionary, whose pages parquet-go makes itself.
-func withShortBounds(text pq.Node) pq.Node { return pq.Leaf(shortBoundsType{text.Type()}) }
-
-type (
-	shortBoundsType   struct{ pq.Type }
-	shortBoundsBuffer struct{ pq.ColumnBuffer }
-	shortBoundsPage   struct{ pq.Page }
-)
-
-func (t shortBoundsType) NewColumnBuffer(column, size int) pq.ColumnBuffer {
-	return shortBoundsBuffer{t.Type.NewColumnBuffer(column, size)}
+// bounds returns a lower and an upper bound of values, or none if there are no values. They share
+// no memory with those. If a float is NaN, both bounds are.
+func (l *leaf) bounds(values scalars) scalars {
+	switch words := values.words; {
+	case values.len() == 0:
+		return scalars{}
+	case l.physical == format.ByteArray:
+		least, most := textBounds(values.texts)
+		return scalars{texts: []string{string(lowerBound(unchecked.Bytes(least))), string(upperBound(unchecked.Bytes(most)))}}
+	case l.physical == format.FixedLenByteArray:
+		return scalars{texts: []string{strings.Clone(slices.MinFunc(values.texts, compareWide)), strings.Clone(slices.MaxFunc(values.texts, compareWide))}}
+	case l.physical == format.Float || l.physical == format.Double:
+		least, most := math.Inf(1), math.Inf(-1)
+		for _, word := range words {
+			if f := math.Float64frombits(uint64(word)); !(f >= least && f <= most) {
+				least, most = min(least, f), max(most, f)
+			}
+		}
+		if least == 0 { // Parquet asks that a zero bound include both zeros
+			least = math.Copysign(0, -1)
+		}
+		if most == 0 {
+			most = math.Copysign(0, 1)
+		}
+		return scalars{words: []int64{int64(math.Float64bits(least)), int64(math.Float64bits(most))}}
+	case l.Kind == types.Uint64:
+		unsigned := func(a, b int64) int { return cmp.Compare(uint64(a), uint64(b)) }
+		return scalars{words: []int64{slices.MinFunc(words, unsigned), slices.MaxFunc(words, unsigned)}}
+	default:
+		return scalars{words: []int64{slices.Min(words), slices.Max(words)}}
+	}
 }
 
-func (b shortBoundsBuffer) Page() pq.Page { return shortBoundsPage{b.ColumnBuffer.Page()} }
-
-func (p shortBoundsPage) Bounds() (least, most pq.Value, ok bool) {
-	least, most, ok = p.Page.Bounds()
-	if !ok {
-		return least, most, false
+// textBounds compares only the first eight bytes of most texts.
+func textBounds(texts []string) (least, most string) {
+	least, most = texts[0], texts[0]
+	low, high := headOf(least), headOf(most)
+	for _, text := range texts {
+		head := headOf(text)
+		if head <= low && text < least {
+			least, low = text, head
+		}
+		if head >= high && text > most {
+			most, high = text, head
+		}
 	}
-	return pq.ByteArrayValue(lowerBound(least.ByteArray())), pq.ByteArrayValue(upperBound(most.ByteArray())), true
+	return least, most
+}
+
+// headOf returns a number that sorts as the first eight bytes of a text do.
+func headOf(text string) uint64 {
+	word, ok := unchecked.Peek8(text)
+	if !ok {
+		var head [8]byte
+		copy(head[:], text)
+		word = binary.LittleEndian.Uint64(head[:])
+	}
+	return bits.ReverseBytes64(word) &^ (math.MaxUint64 >> (8 * min(len(text), 8)))
+}
+
+func compareWide(a, b string) int {
+	halves := func(text string) (high int64, low uint64) {
+		high, low = int64(headOf(text)), headOf(text[len(text)-8:])
+		if len(text) == 8 {
+			high >>= 63
+		}
+		return high, low
+	}
+	aHigh, aLow := halves(a)
+	bHigh, bLow := halves(b)
+	return cmp.Or(cmp.Compare(aHigh, bHigh), cmp.Compare(aLow, bLow))
+}
+
+// widenLimits makes the bounds of a column chunk include more values.
+func (c *chunkWriter) widenLimits(values scalars) {
+	more := c.bounds(values)
+	c.limits = c.bounds(scalars{append(more.words, c.limits.words...), append(more.texts, c.limits.texts...)})
+}
+
+// statistics leaves the bounds out if there is a NaN, because readers disagree on where that sorts.
+func (l *leaf) statistics(bounds scalars, nulls int) format.Statistics {
+	statistics := format.Statistics{NullCount: int64(nulls)}
+	isFloat := l.physical == format.Float || l.physical == format.Double
+	switch {
+	case bounds.len() == 0 || isFloat && math.IsNaN(math.Float64frombits(uint64(bounds.words[0]))):
+	case l.physical == format.ByteArray:
+		statistics.MinValue, statistics.MaxValue = []byte(bounds.texts[0]), []byte(bounds.texts[1])
+	default:
+		statistics.MinValue, statistics.MaxValue = l.appendPlain(nil, bounds.slice(0, 1)), l.appendPlain(nil, bounds.slice(1, 2))
+	}
+	return statistics
 }
 
 // lowerBound returns a prefix of text, which is UTF-8 if text is.

@@ -5,7 +5,7 @@
 //
 // A Parquet file cannot be appended to, so writing has two phases. A Spooler encodes rows
 // into a spool, a simple format that can be appended to and checkpointed. Seal then
-// converts the finished spool to Parquet.
+// joins its pieces into a file.
 package parquet
 
 import (

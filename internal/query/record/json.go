@@ -134,8 +134,7 @@ func (a *Arena) VectorFromJSON(texts []string) *Vector {
 }
 
 func (a *Arena) textsFromJSON(texts []string) *Vector {
-	v := a.emptyVector(Text, len(texts))
-	v.Texts, v.Traits = texts, a.Traits.Take(len(texts))
+	v := a.TextVector(texts)
 	Fill(v.Traits, Plain)
 	for i, text := range texts {
 		if len(text) < 2 || text[0] != '"' || strings.IndexByte(text, '\\') >= 0 {

@@ -71,6 +71,14 @@ func (a *Arena) Boxed(values []Value) *Vector {
 	return v
 }
 
+// TextVector returns texts as a Text vector. It does not copy them.
+func (a *Arena) TextVector(texts []string) *Vector {
+	v := a.emptyVector(Text, len(texts))
+	v.Texts, v.Traits = texts, a.Traits.Take(len(texts))
+	clear(v.Traits)
+	return v
+}
+
 // Unbox returns values as a vector of the kind of the first that is not null.
 func (a *Arena) Unbox(values []Value) *Vector {
 	first := slices.IndexFunc(values, func(v Value) bool { return !v.IsNull() })

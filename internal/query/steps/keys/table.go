@@ -33,6 +33,9 @@ func (t *Table) Len() int { return len(t.entries) }
 // Size returns the bytes that the table takes.
 func (t *Table) Size() int { return cap(t.entries)*len(entry{}) + cap(t.long) + len(t.slots)*4 }
 
+// Reset removes all keys, and keeps the memory.
+func (t *Table) Reset() { t.entries, t.long, t.slots = t.entries[:0], t.long[:0], t.slots[:0] }
+
 // Key returns a key as its canonical text, or null. It stays valid as long as the table.
 func (t *Table) Key(id uint32) record.Value {
 	switch e := &t.entries[id]; e[inline] {
@@ -177,8 +180,11 @@ func (t *Table) Reserve(n int) {
 	if size <= len(t.slots) {
 		return
 	}
-	t.slots = make([]uint32, 1<<bits.Len(uint(size-1)))
-	preferHugePages(t.slots)
+	size = 1 << bits.Len(uint(size-1))
+	if size <= cap(t.slots) {
+		clear(t.slots[:size])
+	}
+	t.slots = GrowLen(t.slots[:0], size)
 	slots, mask := t.slots, uint32(len(t.slots)-1)
 	var room [batchSize]candidate
 	for from := 0; from < len(t.entries); from += batchSize {
