@@ -20,7 +20,7 @@ type converter struct {
 	stored types.Type
 }
 
-type fillFunc func(c *conversion, values []record.Value, to slots)
+type fillFunc func(c *conversion, values *record.Vector, to slots)
 
 type valueFunc func(a *record.Arena, at unchecked.Address) record.Value
 
@@ -81,11 +81,11 @@ func pointers(element reflect.Type, inner converter) converter {
 	size := element.Size()
 	return converter{
 		stored: inner.stored,
-		fill: func(c *conversion, values []record.Value, to slots) {
-			elements := slots{unchecked.MakeSlice(slice, len(values)), size}
+		fill: func(c *conversion, values *record.Vector, to slots) {
+			elements := slots{unchecked.MakeSlice(slice, values.Len), size}
 			c.nullable = true
 			inner.fill(c, values, elements)
-			for i, v := range values {
+			for i, v := range values.Values(&c.arena) {
 				if !v.IsEmpty() && (textual || !v.IsText() || !record.IsNullWord(v.Text())) {
 					to.at(i).StorePointer(elements.at(i))
 				}
@@ -106,8 +106,8 @@ func pointers(element reflect.Type, inner converter) converter {
 func marshaled(t reflect.Type, underlying converter) converter {
 	convert := underlying
 	if underlying.fill == nil || implements[encoding.TextUnmarshaler](t) {
-		convert.fill = func(c *conversion, values []record.Value, to slots) {
-			for i, v := range values {
+		convert.fill = func(c *conversion, values *record.Vector, to slots) {
+			for i, v := range values.Values(&c.arena) {
 				if target, ok := to.at(i).Reflect(t).Interface().(encoding.TextUnmarshaler); !ok {
 					c.fail(i, t.String()+" has no UnmarshalText method")
 				} else if !v.IsEmpty() {
@@ -140,8 +140,8 @@ func nested(t reflect.Type, tag tag) converter {
 	inTable, want := tag.key != "json", nestedType(t, types.Bytes, nil)
 	return converter{
 		stored: nestedType(t, types.String, nil),
-		fill: func(c *conversion, values []record.Value, to slots) {
-			for i, v := range values {
+		fill: func(c *conversion, values *record.Vector, to slots) {
+			for i, v := range values.Values(&c.arena) {
 				if v.IsEmpty() {
 					continue
 				}

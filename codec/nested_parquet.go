@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -26,8 +25,8 @@ func (c *conversion) appendRespelled(dst []byte, text string, have, want types.T
 		if clock := (record.Locale{}).Time(written); clock.Kind() == record.Time {
 			return c.locale.Time(record.NewWallClock(clock.Micros()).WithText(written.Text())).AppendJSON(dst)
 		}
-	case text[0] == '"' && want.Kind == types.Bytes && have.Kind == types.Bytes:
-		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), []byte(c.arena.FromJSON(text).Text())), '"')
+	case text[0] == '"' && want.Kind == types.String && have.Kind == types.Bytes: // old writers store text so
+		return jsonscan.AppendQuoted(dst, c.arena.FromJSON(text).BytesFromJSON().Text())
 	case (text[0] == '[' || text[0] == '{') && want.Nested() && needsRespelling(have):
 		return c.appendRespelledParts(dst, text, have, want)
 	}

@@ -27,11 +27,11 @@ func flatFields(t reflect.Type) []field {
 // fillFlat is a fast path for nested structs of scalars, which avoids encoding/json. It
 // passes values that are not JSON objects to the fallback others.
 func fillFlat(fields []field, others fillFunc) fillFunc {
-	return func(c *conversion, values []record.Value, to slots) {
-		n := len(values)
+	return func(c *conversion, values *record.Vector, to slots) {
+		n := values.Len
 		members, rest := c.arena.Values.Take(n*len(fields)), c.arena.Values.Take(n)
 		clear(members)
-		for i, v := range values {
+		for i, v := range values.Values(&c.arena) {
 			rest[i] = v
 			if v.Kind() != record.JSON || v.Text()[0] != '{' {
 				continue
@@ -46,10 +46,10 @@ func fillFlat(fields []field, others fillFunc) fillFunc {
 				members[f*n+i] = c.arena.FromJSON(text)
 			}
 		}
-		others(c, rest, to)
+		others(c, c.arena.Boxed(rest), to)
 		c.nullable = true
 		for f := range fields {
-			fields[f].fill(c, members[f*n:][:n], slots{to.first.Add(fields[f].offset), to.stride})
+			fields[f].fill(c, c.arena.Unbox(members[f*n:][:n]), slots{to.first.Add(fields[f].offset), to.stride})
 		}
 	}
 }

@@ -21,29 +21,31 @@ var texts = converter{
 
 // fillTexts copies the texts, because the user may keep them. It uses one allocation for
 // the column.
-func fillTexts(_ *conversion, values []record.Value, to slots) {
+func fillTexts(c *conversion, values *record.Vector, to slots) {
+	texts := values.Texts
+	if !values.IsText() || values.Misfit != nil {
+		texts = c.arena.Texts.Take(values.Len)
+		for i := range texts {
+			texts[i] = c.arena.Text(values.At(i))
+		}
+	}
 	size := unchecked.Spare
-	for i := range values {
-		size += len(values[i].Text())
+	for _, text := range texts {
+		size += len(text)
 	}
 	all := make([]byte, 0, size)
-	for i := range values {
-		start := len(all)
-		if v := &values[i]; v.IsText() {
-			all = unchecked.Append(all, v.Text())
-		} else {
-			all = v.AppendText(all)
-		}
-		if len(all) > start {
-			*unchecked.As[string](to.at(i)) = unchecked.String(all[start:])
+	for i, text := range texts {
+		if text != "" {
+			all = unchecked.Append(all, text)
+			*unchecked.As[string](to.at(i)) = unchecked.String(all[len(all)-len(text):])
 		}
 	}
 }
 
 var byteSlices = converter{
 	stored: types.Of(types.Bytes),
-	fill: func(_ *conversion, values []record.Value, to slots) {
-		for i, v := range values {
+	fill: func(c *conversion, values *record.Vector, to slots) {
+		for i, v := range values.Values(&c.arena) {
 			if !v.IsEmpty() {
 				*unchecked.As[[]byte](to.at(i)) = v.AppendText([]byte{})
 			}
@@ -59,8 +61,8 @@ var byteSlices = converter{
 
 var bools = converter{
 	stored: types.Of(types.Bool),
-	fill: func(c *conversion, values []record.Value, to slots) {
-		for i, v := range values {
+	fill: func(c *conversion, values *record.Vector, to slots) {
+		for i, v := range values.Values(&c.arena) {
 			v = c.locale.Bool(v)
 			if v.Kind() == record.Bool {
 				*unchecked.As[bool](to.at(i)) = v.IsTrue()
@@ -92,20 +94,22 @@ func integers[N integer]() converter {
 	}}
 }
 
-func fillIntegers[N integer](c *conversion, values []record.Value, to slots) {
-	signed, numbers := ^N(0) < 0, c.locale.Numbers(&c.arena, values)
-	for i := range numbers {
-		v := &numbers[i]
-		n, whole := v.Digits(), v.Kind() == record.Decimal && v.Scale() == 0
-		if !whole {
-			n, whole = v.Int()
+func fillIntegers[N integer](c *conversion, values *record.Vector, to slots) {
+	signed, numbers := ^N(0) < 0, c.locale.NumberVector(&c.arena, values)
+	for i := range numbers.Len {
+		var n int64
+		whole := numbers.Kind == record.Decimal && numbers.Scales[i] == 0 && !numbers.IsMisfit(i)
+		if whole {
+			n = numbers.Ints[i]
+		} else {
+			n, whole = numbers.At(i).Int()
 		}
 		if whole && int64(N(n)) == n && (signed || n >= 0) {
 			*unchecked.As[N](to.at(i)) = N(n)
-		} else if u, err := strconv.ParseUint(v.String(), 10, 64); err == nil && !signed && uint64(N(u)) == u {
+		} else if u, err := strconv.ParseUint(numbers.At(i).String(), 10, 64); err == nil && !signed && uint64(N(u)) == u {
 			*unchecked.As[N](to.at(i)) = N(u)
 		} else {
-			c.misfit(i, *v)
+			c.misfit(i, numbers.At(i))
 		}
 	}
 }
@@ -120,19 +124,25 @@ func floats[F float32 | float64]() converter {
 	}}
 }
 
-func fillFloats[F float32 | float64](c *conversion, values []record.Value, to slots) {
-	numbers := c.locale.Numbers(&c.arena, values)
-	for i := range numbers {
-		if numbers[i].IsNumber() {
-			if f := F(numbers[i].Float()); math.Abs(float64(f)) <= math.MaxFloat64 {
+func fillFloats[F float32 | float64](c *conversion, values *record.Vector, to slots) {
+	numbers := c.locale.NumberVector(&c.arena, values)
+	if numbers.IsNumber() && numbers.Misfit == nil && unchecked.SizeOf[F]() == 8 {
+		for i, f := range numbers.AsFloats(&c.arena) {
+			*unchecked.As[F](to.at(i)) = F(f)
+		}
+		return
+	}
+	for i, number := range numbers.Values(&c.arena) {
+		if number.IsNumber() {
+			if f := F(number.Float()); math.Abs(float64(f)) <= math.MaxFloat64 {
 				*unchecked.As[F](to.at(i)) = f
 				continue
 			}
 		}
-		if f, ok := parquet.NotFinite(values[i]); ok {
+		if f, ok := parquet.NotFinite(values.At(i)); ok {
 			*unchecked.As[F](to.at(i)) = F(f)
 		} else {
-			c.misfit(i, numbers[i])
+			c.misfit(i, number)
 		}
 	}
 }
@@ -145,8 +155,8 @@ func times(tag tag) converter {
 	spelled := tag.key != "parquet" || tag.has("nanos")
 	return converter{
 		stored: stored,
-		fill: func(c *conversion, values []record.Value, to slots) {
-			for i, v := range values {
+		fill: func(c *conversion, values *record.Vector, to slots) {
+			for i, v := range values.Values(&c.arena) {
 				// A record.Value has no zone or nanoseconds, so parse RFC 3339 text directly to keep them.
 				if text := v.Text(); len(text) >= 20 && text[10] == 'T' && (text[len(text)-1] == 'Z' || text[len(text)-3] == ':') {
 					if moment, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {

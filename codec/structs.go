@@ -113,7 +113,7 @@ func (s *structConverter[T]) readRows(block *record.Block, out *flow.Batch[T]) e
 }
 
 // gather returns the values for the current field.
-func (s *structConverter[T]) gather(block *record.Block) ([]record.Value, error) {
+func (s *structConverter[T]) gather(block *record.Block) (*record.Vector, error) {
 	name := s.field.name
 	column, err := block.Column(name)
 	if err != nil {
@@ -123,13 +123,14 @@ func (s *structConverter[T]) gather(block *record.Block) ([]record.Value, error)
 		column = record.Constant{}
 	}
 	s.columnType = record.TypeOf(column)
-	values := column.Gather(&s.arena, block.Rows)
-	if block.Objects == nil {
+	values := s.arena.Vector(column, block.Rows)
+	if block.Objects == nil || !values.AnyMisfit(func(v record.Value) bool { return v.Kind() == record.Absent }) {
 		return values, nil
 	}
+	values = values.Clone(&s.arena)
 	for i, row := range block.Rows {
-		if values[i].Kind() == record.Absent {
-			values[i] = s.arena.FromJSON(findInAnyCase(&block.Objects[row], name))
+		if values.IsMisfit(i) && values.At(i).Kind() == record.Absent {
+			values.Put(i, s.arena.FromJSON(findInAnyCase(&block.Objects[row], name)))
 		}
 	}
 	return values, nil

@@ -55,6 +55,8 @@ func (w *Writer) Append(dst []byte, i int) []byte {
 
 func (w *Writer) appendValue(dst []byte, v record.Value) []byte {
 	switch {
+	case v.IsBinary():
+		return w.appendText(dst, string(v.AppendBase64(nil)), w.safeTraits)
 	case v.IsText():
 		return w.appendText(dst, v.Text(), v.Traits())
 	case v.Kind() == record.JSON || v.Kind() == record.List:

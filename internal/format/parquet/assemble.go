@@ -15,8 +15,9 @@ type assembler struct {
 
 // A leafData is the levels and values of one leaf that have not been consumed yet.
 type leafData struct {
-	definitions, repetitions []byte
-	values                   []record.Value // without the nulls
+	definitions, repetitions []uint32
+	values                   *record.Vector // without the nulls
+	next                     int            // the index in values
 }
 
 // advance drops the levels of the first value.
@@ -25,19 +26,12 @@ func (r *leafData) advance() {
 }
 
 // assemble returns the values of a nested field as JSON.
-func assemble(field *node, leaves [][]pageSlice, rows int) []record.Value {
-	values := make([]record.Value, rows)
-	if len(leaves) == 0 {
-		return values
-	}
-	var arena record.Arena
+func assemble(field *node, leaves []*leafSection, rows int) []record.Value {
+	values := leaves[0].arena.Values.Take(rows)
+	clear(values)
 	a := assembler{leaves: make([]leafData, len(leaves)), first: field.leaves[0].index}
-	for i, parts := range leaves {
-		for _, r := range parts {
-			leaf := &a.leaves[i]
-			leaf.definitions, leaf.repetitions = append(leaf.definitions, r.definitions...), append(leaf.repetitions, r.repetitions...)
-			leaf.values = append(leaf.values, r.values.slice(&arena, r.from, r.to-r.from)...)
-		}
+	for i, s := range leaves {
+		a.leaves[i] = leafData{definitions: s.definitions, repetitions: s.repetitions, values: s.values(0)}
 	}
 	var text []byte
 	for i := range values {
@@ -60,7 +54,7 @@ func (a *assembler) appendField(dst []byte, n *node) []byte {
 	if n.form == entry {
 		brackets = "{}"
 	}
-	if n.definition > 0 && int(rest.definitions[0]) < n.definition {
+	if len(rest.definitions) > 0 && int(rest.definitions[0]) < n.definition {
 		for _, leaf := range n.leaves {
 			a.rest(leaf).advance()
 		}
@@ -83,7 +77,7 @@ func (a *assembler) appendValue(dst []byte, n *node) []byte {
 	switch n.form {
 	case scalar:
 		rest := a.rest(n)
-		dst, rest.values = rest.values[0].AppendJSON(dst), rest.values[1:]
+		dst, rest.next = rest.values.At(rest.next).AppendJSON(dst), rest.next+1
 		rest.advance()
 		return dst
 	case wrapper:

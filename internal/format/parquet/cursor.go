@@ -6,13 +6,8 @@ import (
 	"maps"
 	"sync"
 
-	pq "github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/format"
+	"github.com/streamer/streamer/internal/query/record"
 )
-
-// smallDictionary is the size up to which a dictionary is converted to values at once. A
-// larger one is converted entry by entry, on demand.
-const smallDictionary = 4096
 
 // A rowGroup is a Parquet row group. After its first skip rows, it is divided into
 // sections of step rows each.
@@ -33,18 +28,26 @@ func (g *rowGroup) size(section int) int64  { return min(g.step, g.rows-g.start(
 // values in any order, so it keeps those of the sections that it has passed.
 type cursor struct {
 	rowGroup  *rowGroup
-	chunk     pq.ColumnChunk
-	described *format.ColumnMetaData
+	described *chunkInfo
 	leaf      *node
 
 	mu         sync.Mutex
-	pages      pq.Pages
-	dictionary array
-	longest    int                 // the size of the longest entry of a dictionary of text
-	rest       pageSlice           // the unread part of the current page
-	next       int                 // the next section to read
-	waiting    map[int][]pageSlice // by section: values that were read but not taken yet
+	pages      pageReader
+	dictionary *record.Vector       // with a null as its last entry
+	longest    int                  // the size of the longest entry of a dictionary of text
+	page       *page                // the current one, or nil
+	next       int                  // the next section to read
+	waiting    map[int]*leafSection // by section: values that were read but not taken yet
 	err        error
+}
+
+func newCursor(content io.ReaderAt, g *rowGroup, described *chunkInfo, leaf *node) *cursor {
+	start := described.DataPageOffset
+	if offset := described.DictionaryPageOffset; offset > 0 && (offset < start || start == 0) {
+		start = offset
+	}
+	pages := pageReader{content: content, codec: described.Codec, leaf: leaf, offset: start, end: start + described.TotalCompressedSize}
+	return &cursor{rowGroup: g, described: described, leaf: leaf, pages: pages}
 }
 
 var (
@@ -53,13 +56,13 @@ var (
 )
 
 // take returns the values of a section. It may be called once for each section.
-func (c *cursor) take(section int) ([]pageSlice, error) {
+func (c *cursor) take(section int) (*leafSection, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.err == nil && c.next <= section {
 		c.err = errBroken // this remains if advance panics
 		c.err = c.advance()
-		maps.DeleteFunc(c.waiting, func(section int, _ []pageSlice) bool {
+		maps.DeleteFunc(c.waiting, func(section int, _ *leafSection) bool {
 			_, finished := c.rowGroup.finished.Load(section)
 			return finished
 		})
@@ -75,83 +78,67 @@ func (c *cursor) take(section int) ([]pageSlice, error) {
 // advance reads the next section's values into c.waiting.
 func (c *cursor) advance() error {
 	if c.waiting == nil {
-		c.waiting = map[int][]pageSlice{}
+		c.waiting = map[int]*leafSection{}
 		for left := c.rowGroup.skip; left > 0; left -= c.rowGroup.step {
-			if _, err := c.readRows(int(min(left, c.rowGroup.step))); err != nil {
+			skipped, err := c.readRows(int(min(left, c.rowGroup.step)))
+			if err != nil {
 				return err
 			}
+			skipped.release()
 		}
 	}
-	parts, err := c.readRows(int(c.rowGroup.size(c.next)))
+	rows, err := c.readRows(int(c.rowGroup.size(c.next)))
 	if err != nil {
 		return err
 	}
-	c.waiting[c.next] = parts
+	c.waiting[c.next] = rows
 	c.next++
-	if c.rowGroup.size(c.next) <= 0 {
-		return c.pages.Close() // this releases the last page
-	}
 	return nil
 }
 
-// readRows returns the values of the next rows. Each slice holds a reference to its page.
-// A page that is never released is freed by the garbage collector.
-func (c *cursor) readRows(rows int) (parts []pageSlice, err error) {
+// readRows returns the next rows.
+func (c *cursor) readRows(rows int) (*leafSection, error) {
+	s := leafSections.Get().(*leafSection)
 	// A row with repeated values may go on in the next page.
-	for rows > 0 || c.rest.count == 0 && c.leaf.repetition > 0 {
-		if c.rest.count == 0 {
-			if err := c.readPage(); err == io.EOF { //nolint:errorlint // a wrapped EOF is a page that is cut short
-				break
-			} else if err != nil {
-				return nil, err
-			}
+	for rows > 0 || c.page == nil && c.leaf.repetition > 0 {
+		if err := c.needPage(); err == io.EOF { //nolint:errorlint // a wrapped EOF is a page that is cut short
+			break
+		} else if err != nil {
+			return nil, err
 		}
-		values, begun := c.rest.measure(rows)
-		parts, rows = append(parts, c.rest.cut(values, byte(c.leaf.definition))), rows-begun
-		if c.rest.count > 0 {
-			pq.Retain(c.rest.page)
+		levels, begun := c.page.measure(rows)
+		s.leaf, s.dictionary, rows = c.leaf, c.dictionary, rows-begun
+		s.take(c.page, levels)
+		if c.page.left == 0 {
+			c.page.buffer.release()
+			c.page = nil
 		}
 	}
 	if rows > 0 {
 		return nil, errTooFew
 	}
-	return parts, nil
+	return s, nil
 }
 
-func (c *cursor) readPage() error {
-	if c.pages == nil {
-		c.pages = c.chunk.Pages()
-	}
-	page, err := c.pages.ReadPage()
-	if err != nil {
-		return err
-	}
-	whole := pageSlice{page: page, count: int(page.NumValues()), definitions: page.DefinitionLevels(), repetitions: page.RepetitionLevels()}
-	whole.to = whole.count - int(page.NumNulls())
-	if data := page.Data(); page.Dictionary() == nil {
-		whole.values = c.leaf.decode(data)
-	} else {
-		if c.dictionary.gather == nil {
-			c.setDictionary(page.Dictionary())
+// needPage reads pages until there is a current one with values or nulls.
+func (c *cursor) needPage() error {
+	for c.page == nil {
+		p, err := c.pages.next()
+		switch {
+		case err != nil:
+			return err
+		case p.isDictionary && (c.dictionary != nil || p.left > p.values.length):
+			return errBroken
+		case p.isDictionary: // its buffer is never released, because steps may keep a dictionary
+			c.dictionary = c.leaf.vector(new(record.Arena), p.values, p.left, 1)
+			for i := 0; i < p.left && c.hasTextDictionary(); i++ {
+				c.longest = max(c.longest, c.entrySize(uint32(i)))
+			}
+		case p.left > 0:
+			c.page = p
 		}
-		whole.values = c.dictionary.lookUp(data.Uint32())
 	}
-	if whole.values.length < whole.to {
-		return errTooFew
-	}
-	c.rest = whole
 	return nil
 }
 
-func (c *cursor) setDictionary(dictionary pq.Dictionary) {
-	entries := dictionary.Page().Data()
-	c.dictionary = c.leaf.decode(entries)
-	if c.dictionary.length <= smallDictionary {
-		c.dictionary = c.dictionary.converted()
-	}
-	if c.hasTextDictionary() {
-		for i := range dictionary.Len() {
-			c.longest = max(c.longest, entrySize(&entries, i))
-		}
-	}
-}
+func (c *cursor) entrySize(code uint32) int { return len(c.dictionary.At(int(code)).Text()) }

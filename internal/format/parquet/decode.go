@@ -24,111 +24,119 @@ const (
 	microsPerDay  = secondsPerDay * 1_000_000
 )
 
-func logical(t pq.Type) format.LogicalTypeValue {
-	if annotation := t.LogicalType(); annotation != nil {
-		return annotation.Value
+// logicalType returns the meaning of an element. Old files give only a converted type.
+func logicalType(e *format.SchemaElement) format.LogicalTypeValue {
+	if e.LogicalType.Value != nil || !e.ConvertedType.Valid {
+		return e.LogicalType.Value
+	}
+	millis, micros := format.TimeUnit{Value: new(format.MilliSeconds)}, format.TimeUnit{Value: new(format.MicroSeconds)}
+	switch e.ConvertedType.V {
+	case deprecated.UTF8, deprecated.Enum:
+		return new(format.StringType)
+	case deprecated.Json:
+		return new(format.JsonType)
+	case deprecated.List:
+		return new(format.ListType)
+	case deprecated.Map, deprecated.MapKeyValue:
+		return new(format.MapType)
+	case deprecated.Decimal:
+		return &format.DecimalType{Scale: e.Scale.V, Precision: e.Precision.V}
+	case deprecated.Date:
+		return new(format.DateType)
+	case deprecated.TimeMillis:
+		return &format.TimeType{Unit: millis}
+	case deprecated.TimeMicros:
+		return &format.TimeType{Unit: micros}
+	case deprecated.TimestampMillis:
+		return &format.TimestampType{IsAdjustedToUTC: true, Unit: millis}
+	case deprecated.TimestampMicros:
+		return &format.TimestampType{IsAdjustedToUTC: true, Unit: micros}
+	case deprecated.Uint8, deprecated.Uint16, deprecated.Uint32, deprecated.Uint64:
+		return &format.IntType{IsSigned: false}
 	}
 	return nil
 }
 
+func physicalType(e *format.SchemaElement) pq.Type {
+	if e.Type.V == format.FixedLenByteArray {
+		return pq.FixedLenByteArrayType(int(e.TypeLength.V))
+	}
+	return []pq.Type{pq.BooleanType, pq.Int32Type, pq.Int64Type, pq.Int96Type, pq.FloatType, pq.DoubleType, pq.ByteArrayType}[e.Type.V]
+}
+
 // decoderFor returns the decoder for a column, and the type with which its values can be
 // written again unchanged.
-func decoderFor(t pq.Type) (types.Type, decoder) {
-	switch annotation := logical(t).(type) {
+func decoderFor(e *format.SchemaElement, kind pq.Kind) (types.Type, decoder) {
+	switch annotation := logicalType(e).(type) {
 	case *format.StringType, *format.EnumType:
-		return types.Of(types.String), ofBytes(decodeText)
+		return types.Of(types.String), texts
 	case *format.JsonType:
-		return types.Of(types.JSON), ofBytes(decodeJSON)
+		return types.Of(types.JSON), ofBytes(record.Mixed, decodeJSON)
 	case *format.UUIDType:
-		return types.Of(types.String), ofBytes(decodeUUID)
+		return types.Of(types.String), ofBytes(record.Text, decodeUUID)
+	case *format.Float16Type:
+		return types.Of(types.Float), ofBytes(record.Float, decodeHalf)
 	case *format.NullType:
-		return types.Type{}, decodeNulls
+		return types.Type{}, nulls
 	case *format.DateType:
-		return types.Of(types.Date), ofIntegers(t.Kind(), decodeDate)
+		return types.Of(types.Date), ofTimes(kind, microsPerDay, decodeDate)
 	case *format.DecimalType:
-		return decimalDecoder(t.Kind(), int(annotation.Precision), int(annotation.Scale))
+		return decimalDecoder(kind, int(annotation.Precision), int(annotation.Scale))
 	case *format.TimestampType:
 		unit := annotation.Unit.Value.Duration()
 		stored, perSecond := types.Type{Kind: types.Micros, Zoneless: !annotation.IsAdjustedToUTC}, int64(time.Second/unit)
 		if unit == time.Nanosecond {
 			stored.Kind = types.Nanos
 		}
-		return stored, ofIntegers(t.Kind(), func(a *record.Arena, n int64) record.Value {
+		return stored, ofTimes(kind, unit.Microseconds(), func(a *record.Arena, n int64) record.Value {
 			return timeValue(a, n/perSecond, n%perSecond*int64(unit), stored.Zoneless)
 		})
 	case *format.TimeType:
-		unit := annotation.Unit.Value.Duration()
-		return types.Of(types.String), ofIntegers(t.Kind(), func(a *record.Arena, n int64) record.Value {
-			clock := time.Unix(0, n*int64(unit)).UTC()
-			return record.NewText(a.Keep(clock.AppendFormat(a.Buffer(), "15:04:05.999999999")), record.Plain)
-		})
+		return types.Of(types.String), clockDecoder(kind, annotation.Unit.Value.Duration())
 	case *format.IntType:
-		if !annotation.IsSigned && t.Kind() == pq.Int64 {
-			return types.Of(types.Uint64), ofEach((*encoding.Values).Uint64, func(_ *record.Arena, n uint64) record.Value { return Unsigned(n) })
+		if !annotation.IsSigned && kind == pq.Int64 {
+			return types.Of(types.Uint64), ofEach(record.Decimal, (*encoding.Values).Uint64, func(_ *record.Arena, n uint64) record.Value { return Unsigned(n) })
 		}
 		if !annotation.IsSigned {
-			return types.Of(types.Int64), ofEach((*encoding.Values).Uint32, func(_ *record.Arena, n uint32) record.Value { return record.NewInt(int64(n)) })
+			return types.Of(types.Int64), ofEach(record.Decimal, (*encoding.Values).Uint32, func(_ *record.Arena, n uint32) record.Value { return record.NewInt(int64(n)) })
 		}
 	}
-	if t.String() == pq.IntervalNode().Type().String() {
-		return types.Of(types.JSON), ofBytes(decodeInterval)
+	if e.ConvertedType.Valid && e.ConvertedType.V == deprecated.Interval {
+		return types.Of(types.JSON), ofBytes(record.Mixed, decodeInterval)
 	}
-	return physicalDecoder(t.Kind())
+	return physicalDecoder(kind)
 }
 
 func physicalDecoder(kind pq.Kind) (types.Type, decoder) {
 	switch kind {
 	case pq.Boolean:
-		return types.Of(types.Bool), decodeBools
+		return types.Of(types.Bool), bools
 	case pq.Int32:
-		return types.Of(types.Int32), ofIntegers(kind, decodeInt)
+		return types.Of(types.Int32), ofDecimals(kind, 0)
 	case pq.Int64:
-		return types.Of(types.Int64), ofIntegers(kind, decodeInt)
+		return types.Of(types.Int64), ofDecimals(kind, 0)
 	case pq.Int96:
-		return types.Of(types.Micros), ofEach((*encoding.Values).Int96, decodeInt96)
+		return types.Of(types.Micros), ofEach(record.Time, (*encoding.Values).Int96, decodeInt96)
 	case pq.Float:
-		return types.Of(types.Float), ofEach((*encoding.Values).Float, func(_ *record.Arena, f float32) record.Value { return FloatValue(float64(f), 32) })
+		return types.Of(types.Float), ofEach(record.Float, (*encoding.Values).Float, func(_ *record.Arena, f float32) record.Value { return FloatValue(float64(f), 32) })
 	case pq.Double:
-		return types.Of(types.Double), decodeDoubles
+		return types.Of(types.Double), doubles
 	}
-	return types.Of(types.Bytes), ofBytes(decodeText)
+	return types.Of(types.Bytes), ofBytes(record.Text, func(_ *record.Arena, written []byte) record.Value {
+		return record.NewText(unchecked.String(written), record.Binary)
+	})
 }
 
-func ofIntegers(kind pq.Kind, convert func(*record.Arena, int64) record.Value) decoder {
+// clockDecoder reads times of day, as text.
+func clockDecoder(kind pq.Kind, unit time.Duration) decoder {
+	convert := func(a *record.Arena, n int64) record.Value {
+		clock := time.Unix(0, n*int64(unit)).UTC()
+		return record.NewText(a.Keep(clock.AppendFormat(a.Buffer(), "15:04:05.999999999")), record.Plain)
+	}
 	if kind == pq.Int32 {
-		return ofEach((*encoding.Values).Int32, func(a *record.Arena, n int32) record.Value { return convert(a, int64(n)) })
+		return ofEach(record.Text, (*encoding.Values).Int32, func(a *record.Arena, n int32) record.Value { return convert(a, int64(n)) })
 	}
-	return ofEach((*encoding.Values).Int64, convert)
-}
-
-func decodeNulls(encoding.Values) array {
-	return array{math.MaxInt32, func(_ *record.Arena, to []record.Value, indexes []uint32) { clear(to[:len(indexes)]) }}
-}
-
-func decodeBools(data encoding.Values) array {
-	bits := data.Boolean()
-	return array{8 * len(bits), func(_ *record.Arena, to []record.Value, indexes []uint32) {
-		for i, index := range indexes {
-			to[i] = record.NewBool(bits[index/8]>>(index%8)&1 != 0)
-		}
-	}}
-}
-
-func decodeInt(_ *record.Arena, n int64) record.Value { return record.NewInt(n) }
-
-// decodeDoubles is equivalent to ofEach with FloatValue, but saves two calls for each
-// finite value.
-func decodeDoubles(data encoding.Values) array {
-	doubles := data.Double()
-	return array{len(doubles), func(_ *record.Arena, to []record.Value, indexes []uint32) {
-		for i, index := range indexes {
-			if f := doubles[index]; math.Abs(f) <= math.MaxFloat64 {
-				to[i] = record.NewFloat(f)
-			} else {
-				to[i] = FloatValue(f, 64)
-			}
-		}
-	}}
+	return ofEach(record.Text, (*encoding.Values).Int64, convert)
 }
 
 // decodeInt96 reads Spark's and Impala's timestamp: nanoseconds and a Julian day.
@@ -181,14 +189,16 @@ func decodeDate(a *record.Arena, days int64) record.Value {
 	return record.NewDate(days)
 }
 
+// farthestSecond is about the range of int64 microseconds. Writers encode infinity beyond it.
+const farthestSecond = 9e12
+
 // timeValue returns an instant or a wall-clock time. Values hold only microseconds, so a
 // time with nanoseconds also gets its exact text.
 func timeValue(a *record.Arena, seconds, nanos int64, zoneless bool) record.Value {
-	const farthest = 9e12 // about the range of int64 microseconds; writers encode infinity beyond it
 	switch {
-	case seconds > farthest:
+	case seconds > farthestSecond:
 		return record.NewText("infinity", record.Plain)
-	case seconds < -farthest:
+	case seconds < -farthestSecond:
 		return record.NewText("-infinity", record.Plain)
 	case nanos%1000 == 0 && zoneless:
 		return record.NewWallClock(seconds*1e6 + nanos/1000)
@@ -212,11 +222,16 @@ func decimalDecoder(kind pq.Kind, precision, scale int) (types.Type, decoder) {
 		stored = types.Of(types.String)
 	}
 	if kind == pq.Int32 || kind == pq.Int64 {
-		return stored, ofIntegers(kind, func(_ *record.Arena, digits int64) record.Value { return record.NewDecimal(digits, scale) })
+		return stored, ofDecimals(kind, scale)
 	}
 	unit := powerOfTen(scale)
-	return stored, ofBytes(func(_ *record.Arena, written []byte) record.Value {
+	return stored, ofBytes(record.Decimal, func(_ *record.Arena, written []byte) record.Value {
 		// Two's complement, with the most significant byte first.
+		if len(written) == 16 {
+			if low := int64(binary.BigEndian.Uint64(written[8:])); int64(binary.BigEndian.Uint64(written)) == low>>63 {
+				return record.NewDecimal(low, scale)
+			}
+		}
 		var digits int64
 		if len(written) > 0 {
 			digits = int64(int8(written[0])) >> 7

@@ -41,7 +41,7 @@ var everyType = [][3]string{
 	{`'-1234567890123456789012345678.0123456789'::decimal(38,10)`, `-1234567890123456789012345678.0123456789`, "DECIMAL(38,10)"},
 	{`'é"' || chr(10)`, `"é\"\n"`, "VARCHAR"},
 	{`''`, `""`, "VARCHAR"},
-	{`'abc'::blob`, `"abc"`, "BLOB"},
+	{`'abc'::blob`, `"YWJj"`, "BLOB"},
 	{`date '1969-12-31'`, `"1969-12-31"`, "DATE"},
 	{`timestamp '1960-01-02 03:04:05.678901'`, `"1960-01-02T03:04:05.678901"`, "TIMESTAMP"},
 	{`timestamp_ms '2024-01-02 03:04:05.678'`, `"2024-01-02T03:04:05.678"`, "TIMESTAMP"},
@@ -60,7 +60,7 @@ var everyType = [][3]string{
 	{`map {}::map(varchar, int)`, `{}`, "MAP(VARCHAR, INTEGER)"},
 	{`[timestamp_ns '2024-01-02 03:04:05.123456789']`, `["2024-01-02T03:04:05.123456789"]`, "TIMESTAMP_NS[]"},
 	{`map {date '2024-05-07': 'nan'::double}`, `{"2024-05-07":"NaN"}`, "MAP(DATE, DOUBLE)"},
-	{`map {true: 'abc'::blob}`, `{"true":"abc"}`, "MAP(BOOLEAN, BLOB)"},
+	{`map {true: 'abc'::blob}`, `{"true":"YWJj"}`, "MAP(BOOLEAN, BLOB)"},
 }
 
 func TestEveryTypeOfDuckDB(t *testing.T) {
@@ -103,10 +103,10 @@ func TestManyRowGroupsBothWays(t *testing.T) {
 
 func TestLargeOutputHasSeveralRowGroups(t *testing.T) {
 	t.Chdir(t.TempDir())
-	duckdb(t, "copy (select range id, repeat('x', 1000) || range padded from range(20000)) to 'in.csv'")
+	duckdb(t, "copy (select range id, repeat('x', 1000) || range padded from range(100000)) to 'in.csv'")
 	mustConvert(t, "in.csv", "ours.parquet")
 	expect.Equal(t, duckdb(t, "select num_row_groups from parquet_file_metadata('ours.parquet')"), "2")
-	expect.Equal(t, duckdb(t, "select count(*) from 'ours.parquet' where padded = repeat('x', 1000) || id"), "20000")
+	expect.Equal(t, duckdb(t, "select count(*) from 'ours.parquet' where padded = repeat('x', 1000) || id"), "100000")
 }
 
 func TestPartitionsOfCSVAreStrings(t *testing.T) {

@@ -60,7 +60,10 @@ func (s *fileSchema) add(path []string, t types.Type, repetition format.FieldRep
 
 func describeScalar(element *format.SchemaElement, t types.Type) {
 	stored := leafNode(t).Type()
-	element.Type, element.LogicalType.Value = thrift.New(*stored.PhysicalType()), logical(stored)
+	element.Type = thrift.New(*stored.PhysicalType())
+	if annotation := stored.LogicalType(); annotation != nil {
+		element.LogicalType = *annotation
+	}
 	if converted := stored.ConvertedType(); converted != nil {
 		element.ConvertedType = thrift.New(*converted)
 	}

@@ -38,14 +38,14 @@ const (
 
 // excludes reports whether every row of a row group is certain to be filtered out. A row
 // that an earlier condition may reject is not, whatever the later ones say.
-func (r *Reader) excludes(file *metadata.FileMetaData, group int) bool {
+func (r *Reader) excludes(group *rowGroupInfo) bool {
 	for _, condition := range r.Conditions {
 		column, found := r.schema.Index(condition.Column)
 		if !found || r.fields[column] == nil || !r.fields[column].flat() {
 			return false
 		}
 		leaf := r.fields[column]
-		switch r.judge(condition, leaf, file, &file.RowGroups[group].Columns[leaf.index].MetaData) {
+		switch r.judge(condition, leaf, r.footer, &group.Columns[leaf.index].MetaData) {
 		case mayReject:
 			return false
 		case neverHolds:
@@ -55,7 +55,7 @@ func (r *Reader) excludes(file *metadata.FileMetaData, group int) bool {
 	return false
 }
 
-func (f *Filter) judge(condition format.Condition, leaf *node, file *metadata.FileMetaData, chunk *metadata.ColumnMetaData) verdict {
+func (f *Filter) judge(condition format.Condition, leaf *node, file *footer, chunk *chunkInfo) verdict {
 	constant := condition.Constant
 	if !canCompare(leaf, constant) {
 		return mayReject
@@ -105,7 +105,7 @@ func canCompare(leaf *node, constant record.Value) bool {
 	case types.Date, types.Micros, types.Nanos:
 		return constant.Kind() == record.Time
 	case types.String, types.Bytes:
-		switch logical(leaf.physical).(type) {
+		switch leaf.logical.(type) {
 		case nil, *metadata.StringType, *metadata.EnumType:
 			_, isTime := record.Locale{}.TryTime(constant)
 			return constant.Kind() == record.Text && !isTime
@@ -136,7 +136,7 @@ func (f *Filter) instants(least, most record.Value) (_, _ record.Value) {
 // bounds returns a lower and an upper bound of a column chunk's values, if its statistics
 // can be trusted. The legacy min and max are never used, because old writers compared
 // everything as signed. Bounds of text may be truncated, but are still bounds.
-func bounds(leaf *node, file *metadata.FileMetaData, statistics *metadata.Statistics) (least, most record.Value, known bool) {
+func bounds(leaf *node, file *footer, statistics *metadata.Statistics) (least, most record.Value, known bool) {
 	if leaf.index >= len(file.ColumnOrders) || len(statistics.MaxValue) == 0 {
 		return least, most, false
 	}
@@ -154,6 +154,6 @@ func bounds(leaf *node, file *metadata.FileMetaData, statistics *metadata.Statis
 		return least, most, false // Arrow before 4.0 ordered these decimals wrongly
 	}
 	both := append(append(make([]byte, 0, 2*width), statistics.MinValue...), statistics.MaxValue...)
-	values := leaf.decode(leaf.physical.NewValues(both, nil)).slice(new(record.Arena), 0, 2)
-	return values[0], values[1], true
+	values := leaf.vector(new(record.Arena), leaf.decode(leaf.physical.NewValues(both, nil)), 2, 0)
+	return values.At(0), values.At(1), true
 }

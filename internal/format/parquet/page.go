@@ -1,186 +1,165 @@
 package parquet
 
 import (
-	"bytes"
-	"slices"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
 
 	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding"
-
-	"github.com/streamer/streamer/internal/query/record"
+	"github.com/parquet-go/parquet-go/format"
 )
 
-// An array is the values of a page or a dictionary, without nulls. They stay in the form
-// that parquet-go decoded, and become record.Values only on demand.
-type array struct {
-	length int
-	// gather sets to[i] to the value at indexes[i]. It cannot fail.
-	gather func(a *record.Arena, to []record.Value, indexes []uint32)
-}
+// maxListedValues limits the pages whose values or levels must be decoded all at once.
+const maxListedValues = 1 << 25
 
-// A decoder makes an array from a page's data. Like parquet-go, it panics if the data is
-// damaged.
-type decoder func(encoding.Values) array
+// A page is a decompressed page, and how far it has been read.
+type page struct {
+	buffer       *buffer
+	isDictionary bool
+	left         int // the number of levels that are unread, which counts nulls too
 
-// ofEach returns the decoder for a type that parquet-go gives as a slice.
-func ofEach[T any](view func(*encoding.Values) []T, convert func(*record.Arena, T) record.Value) decoder {
-	return func(data encoding.Values) array {
-		values := view(&data)
-		return array{len(values), func(a *record.Arena, to []record.Value, indexes []uint32) {
-			for i, index := range indexes {
-				to[i] = convert(a, values[index])
-			}
-		}}
-	}
-}
-
-// ofBytes returns the decoder for byte arrays, of a fixed length or not.
-func ofBytes(convert func(*record.Arena, []byte) record.Value) decoder {
-	return func(data encoding.Values) array {
-		if data.Kind() == encoding.FixedLenByteArray {
-			joined, size := data.FixedLenByteArray()
-			return array{len(joined) / size, func(a *record.Arena, to []record.Value, indexes []uint32) {
-				for i, index := range indexes {
-					to[i] = convert(a, joined[int(index)*size:][:size])
-				}
-			}}
-		}
-		joined, offsets := data.ByteArray()
-		if len(offsets) > 0 && (!slices.IsSorted(offsets) || int(offsets[len(offsets)-1]) > len(joined)) {
-			panic(errBroken)
-		}
-		return array{max(len(offsets)-1, 0), func(a *record.Arena, to []record.Value, indexes []uint32) {
-			for i, index := range indexes {
-				to[i] = convert(a, joined[offsets[index]:offsets[index+1]])
-			}
-		}}
-	}
-}
-
-func (values array) slice(a *record.Arena, from, count int) []record.Value {
-	indexes, converted := a.Rows.Take(count), a.Values.Take(count)
-	for i := range indexes {
-		indexes[i] = uint32(from + i)
-	}
-	values.gather(a, converted, indexes)
-	return converted
-}
-
-// converted returns an equal array whose values are all converted in advance.
-func (values array) converted() array {
-	all := values.slice(new(record.Arena), 0, values.length)
-	return array{len(all), func(_ *record.Arena, to []record.Value, indexes []uint32) {
-		for i, index := range indexes {
-			to[i] = all[index]
-		}
-	}}
-}
-
-// lookUp returns the array of a dictionary-encoded page, given its indexes into the
-// dictionary.
-func (values array) lookUp(entries []uint32) array {
-	if len(entries) > 0 && int64(slices.Max(entries)) >= int64(values.length) {
-		panic(errBroken)
-	}
-	return array{len(entries), func(a *record.Arena, to []record.Value, indexes []uint32) {
-		chosen := a.Rows.Take(len(indexes))
-		for i, index := range indexes {
-			chosen[i] = entries[index]
-		}
-		values.gather(a, to, chosen)
-	}}
-}
-
-// A pageSlice is consecutive values of one page, including nulls.
-type pageSlice struct {
-	page   pq.Page
+	definitions runReader
+	repetitions []uint32
+	// The values that are not null are in codes if coded is set, and otherwise in values from
+	// the index next on.
+	coded  bool
+	codes  runReader
 	values array
-	count  int
-	// These have one level per value. They are nil if the column has no such levels.
-	definitions, repetitions []byte
-	// The values that are not null are values[from:to].
-	from, to int
+	next   int
 }
 
-// cut removes the first n values from r, and returns them. defined is the
-// definition level of a value that is not null.
-func (r *pageSlice) cut(n int, defined byte) pageSlice {
-	head := *r
-	head.count, head.to = n, r.from+n
-	if r.definitions != nil {
-		head.definitions, r.definitions = r.definitions[:n], r.definitions[n:]
-		head.to = r.from + bytes.Count(head.definitions, []byte{defined})
+// decodePage may panic if the page is damaged.
+func (n *node) decodePage(header *format.PageHeader, stored []byte, codec format.CompressionCodec) (p *page, err error) {
+	p = new(page)
+	var how format.Encoding
+	var repetitionSize, definitionSize int
+	switch header.Type {
+	case format.DictionaryPage:
+		p.isDictionary, p.left = true, int(header.DictionaryPageHeader.V.NumValues)
+	case format.DataPage:
+		h := &header.DataPageHeader.V
+		if n.definition > 0 && h.DefinitionLevelEncoding != format.RLE || n.repetition > 0 && h.RepetitionLevelEncoding != format.RLE {
+			return nil, errors.New("levels that are only bit-packed are not supported")
+		}
+		p.left, how = int(h.NumValues), h.Encoding
+	case format.DataPageV2: // its levels are not compressed
+		h := &header.DataPageHeaderV2.V
+		p.left, how, repetitionSize, definitionSize = int(h.NumValues), h.Encoding, int(h.RepetitionLevelsByteLength), int(h.DefinitionLevelsByteLength)
+		if h.IsCompressed.Valid && !h.IsCompressed.V {
+			codec = format.Uncompressed
+		}
+	default:
+		return p, nil
 	}
-	if r.repetitions != nil {
-		head.repetitions, r.repetitions = r.repetitions[:n], r.repetitions[n:]
+	levels := repetitionSize + definitionSize
+	p.buffer, err = decompress(codec, stored[:levels:len(stored)], stored[levels:], int(header.UncompressedPageSize)-levels)
+	if err != nil || p.left < 0 {
+		return nil, errors.Join(errBroken, err)
 	}
-	r.count, r.from = r.count-n, head.to
-	return head
+	data := p.buffer.data
+	cutLevels := func(most, size int) runReader {
+		if header.Type == format.DataPage && most > 0 {
+			size, data = int(binary.LittleEndian.Uint32(data)), data[4:]
+		}
+		runs := runReader{data: data[:size], width: bits.Len(uint(most))}
+		data = data[size:]
+		return runs
+	}
+	repetitions := cutLevels(n.repetition, repetitionSize)
+	p.definitions = cutLevels(n.definition, definitionSize)
+	p.coded = how == format.RLEDictionary || how == format.PlainDictionary //nolint:staticcheck // files still use it
+	if p.left > maxListedValues && (n.repetition > 0 || how != format.Plain && !p.coded) {
+		return nil, fmt.Errorf("a page has more than %d values", maxListedValues)
+	}
+	if n.repetition > 0 && !p.isDictionary {
+		p.repetitions = make([]uint32, p.left)
+		repetitions.read(p.repetitions)
+	}
+	switch {
+	case len(data) == 0: // all are null
+	case p.coded:
+		p.codes = runReader{data: data[1:], width: int(data[0])}
+	default:
+		var values encoding.Values
+		values, err = n.decodeValues(data, how, p.left)
+		if err == nil {
+			p.values = n.decode(values)
+		}
+	}
+	return p, err
 }
 
-// measure returns how many values of r to take to get at most the given number of rows,
-// and how many rows begin among them. Leading values may complete a row from the previous
-// page.
-func (r *pageSlice) measure(rows int) (values, begun int) {
-	if r.repetitions == nil {
-		return min(rows, r.count), min(rows, r.count)
+// decodeValues decodes at most count values. It may overwrite data.
+func (n *node) decodeValues(data []byte, how format.Encoding, count int) (encoding.Values, error) {
+	kind, size := n.physical.Kind(), n.physical.Length()
+	switch {
+	case how == format.Plain && kind == pq.ByteArray:
+		return n.physical.Decode(n.physical.NewValues(data, make([]uint32, 0, min(count, len(data)/4)+1)), data, &pq.Plain)
+	case how == format.Plain && kind == pq.FixedLenByteArray:
+		return n.physical.NewValues(data[:len(data)/size*size], nil), nil
+	case how == format.Plain:
+		return n.physical.NewValues(data, nil), nil
+	case how == format.RLE && kind == pq.Boolean:
+		return decodeBoolRuns(data[4:], count), nil
+	case how == format.DeltaBinaryPacked, how == format.DeltaLengthByteArray, how == format.DeltaByteArray:
+		if err := checkDeltaCounts(data, count, how == format.DeltaByteArray); err != nil {
+			return encoding.Values{}, err
+		}
+	case how != format.ByteStreamSplit:
+		return encoding.Values{}, fmt.Errorf("the encoding %s is not supported", how)
 	}
-	for i, level := range r.repetitions {
+	return n.physical.Decode(n.physical.NewValues(nil, nil), data, pq.LookupEncoding(how))
+}
+
+func decodeBoolRuns(data []byte, most int) encoding.Values {
+	runs, bools, bit := runReader{data: data, width: 1}, []byte(nil), make([]uint32, 1)
+	for len(bools) < most && len(runs.data)+runs.repeats+runs.inGroup > 0 {
+		runs.read(bit)
+		bools = append(bools, byte(bit[0]))
+	}
+	return encoding.BooleanValues(appendBits(nil, bools))
+}
+
+// checkDeltaCounts refuses a list of deltas that claims more than most numbers, since parquet-go
+// would take memory for them all. If twice is set, a second list follows the first.
+func checkDeltaCounts(data []byte, most int, twice bool) error {
+	next := func() int {
+		number, size := binary.Uvarint(data)
+		data = data[size:]
+		return int(min(number, 1<<31))
+	}
+	blockSize, miniBlocks, count, _ := next(), next(), next(), next()
+	if count > most || miniBlocks == 0 || blockSize < miniBlocks {
+		return errBroken
+	}
+	if !twice {
+		return nil
+	}
+	for left := count - 1; left > 0; {
+		next()
+		widths := data[:miniBlocks]
+		data = data[miniBlocks:]
+		for ; len(widths) > 0 && left > 0; widths, left = widths[1:], left-blockSize/miniBlocks {
+			data = data[int(widths[0])*(blockSize/miniBlocks)/8:]
+		}
+	}
+	return checkDeltaCounts(data, most, false)
+}
+
+// measure returns how many levels to take to get at most the given number of rows, and how many
+// rows begin among them. Leading values may complete a row from the previous page.
+func (p *page) measure(rows int) (levels, begun int) {
+	if p.repetitions == nil {
+		return min(rows, p.left), min(rows, p.left)
+	}
+	for i, level := range p.repetitions {
 		if level == 0 && begun == rows {
 			return i, begun
 		} else if level == 0 {
 			begun++
 		}
 	}
-	return r.count, begun
-}
-
-// A flatColumn is a section of a top-level field that has one value in each row.
-type flatColumn []pageSlice
-
-func (c flatColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
-	values := a.Values.Take(len(rows))
-	to, start := values, uint32(0)
-	for i := range c {
-		end := start + uint32(c[i].count)
-		n, _ := slices.BinarySearch(rows, end)
-		c[i].gather(a, to[:n], rows[:n], start)
-		to, rows, start = to[n:], rows[n:], end
-	}
-	return values
-}
-
-// gather sets to[i] to the value of rows[i]. start is the row at which r begins.
-func (r *pageSlice) gather(a *record.Arena, to []record.Value, rows []uint32, start uint32) {
-	indexes := a.Rows.Take(len(rows))
-	if r.to-r.from == r.count {
-		for i, row := range rows {
-			indexes[i] = row - start + uint32(r.from)
-		}
-		r.values.gather(a, to, indexes)
-		return
-	}
-	indexes = indexes[:0]
-	at, index := start, uint32(r.from)
-	for _, row := range rows {
-		for ; at < row; at++ {
-			if r.definitions[at-start] == 1 {
-				index++
-			}
-		}
-		if r.definitions[row-start] == 1 {
-			indexes = append(indexes, index)
-		}
-	}
-	r.values.gather(a, to, indexes)
-	// Spread the values out to make room for the nulls, working backwards so that none is overwritten.
-	present := len(indexes)
-	for i, row := range slices.Backward(rows) {
-		if r.definitions[row-start] == 1 {
-			present--
-			to[i] = to[present]
-		} else {
-			to[i] = record.Value{}
-		}
-	}
+	return p.left, begun
 }

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"sync/atomic"
-
-	pq "github.com/parquet-go/parquet-go"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/query/record"
@@ -32,13 +31,15 @@ type Reader struct {
 	Emit func(record.Block, *flow.Batch[record.Block])
 
 	content errorRecorder
+	size    int64
+	footer  *footer
+	leaves  int
 	schema  *record.Schema
 	fields  []*node // nil for one that is never read
 	needed  []bool
 }
 
-// An errorRecorder remembers a failed read. parquet-go may report one as damaged data, but
-// an I/O error must not be taken for a fault of the file.
+// An errorRecorder remembers a failed read, which must not be taken for a fault of the file.
 type errorRecorder struct {
 	io.ReaderAt
 	failure atomic.Pointer[error]
@@ -52,8 +53,8 @@ func (w *errorRecorder) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// guard runs code of parquet-go, and turns its errors and panics into a clear error. The
-// library panics on some kinds of damage.
+// guard runs code that decodes the file, and turns its errors and panics into a clear error.
+// Most damage shows as an index out of range.
 func (r *Reader) guard(read func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -71,75 +72,93 @@ func (r *Reader) guard(read func() error) (err error) {
 // Sections is a flow.WholeReader. It may be called once.
 func (r *Reader) Sections(_ context.Context, content io.ReaderAt, size, skip int64) iter.Seq2[flow.Section[record.Block], error] {
 	return func(yield func(flow.Section[record.Block], error) bool) {
-		r.content.ReaderAt = content
-		var file *pq.File
-		if err := r.guard(func() (err error) { file, err = r.open(size); return err }); err != nil {
+		r.content.ReaderAt, r.size = content, size
+		if err := r.guard(r.open); err != nil {
 			yield(flow.Section[record.Block]{}, err)
 			return
 		}
-		if file.NumRows() == 0 && !yield(r.section(new(rowGroup), 0, 0), nil) {
+		groups := r.footer.RowGroups
+		if !slices.ContainsFunc(groups, func(g rowGroupInfo) bool { return g.NumRows != 0 }) && !yield(r.section(new(rowGroup), 0, 0), nil) {
 			return
 		}
+		// Each row group is opened before the one before it is read, so that its first pages are ready in time.
 		var first int64
-		for i := range file.RowGroups() {
-			var g *rowGroup
-			if err := r.guard(func() (err error) { g, err = r.openGroup(file, i, max(skip-first, 0)); return err }); err != nil {
+		open := func(i int, before int64) (g *rowGroup, err error) {
+			if i < len(groups) {
+				err = r.guard(func() (err error) { g, err = r.openGroup(&groups[i], max(skip-before, 0)); return err })
+			}
+			return g, err
+		}
+		g, err := open(0, 0)
+		for i := range groups {
+			if err != nil {
 				yield(flow.Section[record.Block]{}, err)
 				return
 			}
+			var next *rowGroup
+			next, err = open(i+1, first+g.rows)
 			for index := 0; g.size(index) > 0; index++ {
 				if !yield(r.section(g, index, first), nil) {
 					return
 				}
 			}
-			first += g.rows
+			g, first = next, first+g.rows
 		}
 	}
 }
 
-func (r *Reader) open(size int64) (*pq.File, error) {
-	file, err := pq.OpenFile(&r.content, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(32<<10))
+func (r *Reader) open() (err error) {
+	r.footer, err = readFooter(&r.content, r.size)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var names []string
-	taken := map[string]bool{}
-	for _, column := range file.Root().Columns() {
-		name := column.Name()
+	taken, schema := map[string]bool{}, schemaReader{elements: r.footer.Schema}
+	for _, field := range schema.read(nil, 0).children {
+		name := field.name
 		for n := 2; taken[name]; n++ {
-			name = fmt.Sprintf("%s_%d", column.Name(), n)
+			name = fmt.Sprintf("%s_%d", field.name, n)
 		}
-		var field *node
 		needed := r.Needed == nil || r.Needed(name)
-		r.needed = append(r.needed, needed)
-		if needed || r.KeepOthers {
-			field = newNode(column)
+		if !needed && !r.KeepOthers {
+			field = nil
 		}
-		taken[name], names, r.fields = true, append(names, name), append(r.fields, field)
+		taken[name], names, r.fields, r.needed = true, append(names, name), append(r.fields, field), append(r.needed, needed)
 	}
-	r.schema = record.NewSchema(names...)
-	markFloat16(r.fields, file.Metadata().Schema)
-	return file, nil
+	r.schema, r.leaves = record.NewSchema(names...), schema.leaves
+	return nil
 }
 
-func (r *Reader) openGroup(file *pq.File, index int, skip int64) (*rowGroup, error) {
-	rows, chunks := file.RowGroups()[index].NumRows(), file.RowGroups()[index].ColumnChunks()
-	if rows < 0 || rows > 0 && (len(chunks) == 0 || chunks[0].NumValues() < rows) {
-		return nil, fmt.Errorf("row group %d has a wrong count of rows", index+1)
+// fewLeaves are so few that workers would often wait for the same page.
+const fewLeaves = 16
+
+func (r *Reader) openGroup(info *rowGroupInfo, skip int64) (*rowGroup, error) {
+	rows := info.NumRows
+	if rows < 0 || len(info.Columns) != r.leaves || rows > 0 && (r.leaves == 0 || info.Columns[0].MetaData.NumValues < rows) {
+		return nil, errors.New("a row group has a wrong count of rows or columns")
 	}
-	g := &rowGroup{rows: rows, skip: skip, cursors: make([]*cursor, len(chunks))}
-	if rows > skip && r.excludes(file.Metadata(), index) {
+	g := &rowGroup{rows: rows, skip: skip, cursors: make([]*cursor, r.leaves)}
+	if rows <= skip || r.excludes(info) {
 		g.step, g.excluded = rows, true
 		return g, nil
 	}
 	var needed []*cursor
 	for f, field := range r.fields {
 		for _, leaf := range field.allLeaves() {
-			described := &file.Metadata().RowGroups[index].Columns[leaf.index].MetaData
-			g.cursors[leaf.index] = &cursor{rowGroup: g, chunk: chunks[leaf.index], described: described, leaf: leaf}
-			if r.needed[f] {
-				needed = append(needed, g.cursors[leaf.index])
+			c := newCursor(&r.content, g, &info.Columns[leaf.index].MetaData, leaf)
+			if c.pages.offset < 0 || c.pages.end < c.pages.offset || c.pages.end > r.size {
+				return nil, fmt.Errorf("column %q is not within the file", leaf.name)
 			}
+			g.cursors[leaf.index] = c
+			if r.needed[f] {
+				needed = append(needed, c)
+			}
+		}
+	}
+	if len(needed) <= fewLeaves {
+		for _, c := range needed {
+			c.pages.background = true
+			c.pages.readAhead()
 		}
 	}
 	return g, g.divide(needed)

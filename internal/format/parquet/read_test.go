@@ -3,6 +3,8 @@ package parquet_test
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +12,7 @@ import (
 	"testing"
 
 	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	metadata "github.com/parquet-go/parquet-go/format"
 
@@ -17,6 +20,7 @@ import (
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 // withFooter returns a file whose metadata has been changed.
@@ -134,6 +138,58 @@ func TestNestedColumnsCarryTheirTypes(t *testing.T) {
 		}
 		if strings.Join(got, "; ") != want {
 			t.Errorf("got %q, want %s", got, want)
+		}
+	}
+}
+
+func TestPublicFilesAreReadAsPyArrowReadsThem(t *testing.T) {
+	for name, want := range map[string]string{
+		"column_chunk_key_value_metadata":   "",
+		"datapage_v2_empty_datapage.snappy": `{"value":null}`,
+		"fixed_length_byte_array":           `{"flba_field":"AAAD6A=="}`,
+		"hadoop_lz4_compressed":             `{"c0":1593604800,"c1":"YWJj","v11":42}`,
+	} {
+		path := "../../../../shared/parquet-testing/" + name + ".parquet"
+		if _, err := os.Stat(path); err != nil {
+			t.Skip("the public test files are absent")
+		}
+		if first, _, _ := strings.Cut(asJSON(t, path), "\n"); first != want {
+			t.Errorf("%s starts with %s, want %s", name, first, want)
+		}
+	}
+}
+
+func TestBytesAreBase64InTextAndUnchangedInParquet(t *testing.T) {
+	t.Chdir(t.TempDir())
+	duckdb(t, `copy (select '\xFF\x00'::blob b, {'in': ['abc'::blob]} s) to 'in.parquet'`)
+	mustConvert(t, "in.parquet", "out.parquet")
+	mustConvert(t, "out.parquet", "out.csv")
+	expect.Equal(t, duckdb(t, "select hex(b), hex(s.in[1]) from 'out.parquet'"), "FF00|616263")
+	expect.Equal(t, string(must(os.ReadFile("out.csv"))), "b,s\n"+`/wA=,"{""in"":[""YWJj""]}"`+"\n")
+}
+
+func TestEveryEncodingAndCodecIsRead(t *testing.T) {
+	type row struct {
+		Delta    int64   `parquet:",delta"`
+		Prefixed string `parquet:",delta"`
+		Split    float64 `parquet:",split"`
+		Coded    *int32  `parquet:",dict"`
+		Lengths  string
+		Flags    []bool `parquet:",list"`
+	}
+	rows, want := make([]row, 30_000), new(strings.Builder)
+	for i := range rows {
+		rows[i] = row{Delta: int64(i * i), Split: float64(i) / 4, Lengths: fmt.Sprint(i), Flags: []bool{i%3 == 0, i < 900}[:i%3]}
+		if i%7 > 0 && i/1000 != 3 {
+			rows[i].Prefixed, rows[i].Coded = fmt.Sprint("text ", i), new(int32(i/100))
+		}
+		expect.NoError(t, json.NewEncoder(want).Encode(rows[i]))
+	}
+	t.Chdir(t.TempDir())
+	for i, codec := range []compress.Codec{&pq.Uncompressed, &pq.Snappy, &pq.Gzip, &pq.Zstd, &pq.Brotli, &pq.Lz4Raw} {
+		write(t, "in.parquet", string(fileOf(rows, pq.Compression(codec), pq.DataPageVersion(1+i%2), pq.PageBufferSize(1000<<(2*i)))))
+		if got := asJSON(t, "in.parquet"); got != want.String() {
+			t.Errorf("with %s, the rows start with %.200s", codec, got)
 		}
 	}
 }

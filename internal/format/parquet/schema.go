@@ -20,8 +20,9 @@ type node struct {
 
 	index    int // a leaf's index among the file's columns
 	physical pq.Type
+	logical  format.LogicalTypeValue
 	stored   types.Type
-	decode   decoder
+	decoder
 }
 
 // A form says how a node is represented in JSON.
@@ -34,22 +35,41 @@ const (
 	entry        // of a map: "key":value
 )
 
-func newNode(column *pq.Column) *node {
-	n := &node{name: column.Name(), definition: column.MaxDefinitionLevel(), repetition: column.MaxRepetitionLevel(), repeated: column.Repeated()}
-	if column.Leaf() {
-		n.index, n.physical, n.leaves = column.Index(), column.Type(), []*node{n}
-		n.stored, n.decode = decoderFor(column.Type())
+// A schemaReader builds nodes from a file's list of schema elements. It panics if that is damaged.
+type schemaReader struct {
+	elements []format.SchemaElement
+	leaves   int
+}
+
+// maxNesting is far deeper than any real schema, and bounds the recursion.
+const maxNesting = 1000
+
+func (r *schemaReader) read(parent *node, depth int) *node {
+	e := &r.elements[0]
+	r.elements = r.elements[1:]
+	n := &node{name: strings.Clone(e.Name), logical: logicalType(e)}
+	if depth > maxNesting {
+		panic("its fields are nested too deeply")
+	}
+	if parent != nil {
+		n.repeated = e.RepetitionType.V == format.Repeated
+		n.definition, n.repetition = parent.definition+record.Bit(e.RepetitionType.V != format.Required), parent.repetition+record.Bit(n.repeated)
+	}
+	if parent != nil && e.Type.Valid && e.NumChildren.V == 0 {
+		n.index, n.physical, n.leaves = r.leaves, physicalType(e), []*node{n}
+		n.stored, n.decoder = decoderFor(e, n.physical.Kind())
+		r.leaves++
 		return n
 	}
 	n.form = object
-	for _, child := range column.Columns() {
-		n.children = append(n.children, newNode(child))
+	for range e.NumChildren.V {
+		n.children = append(n.children, r.read(n, depth+1))
 		n.leaves = append(n.leaves, n.children[len(n.children)-1].leaves...)
 	}
 	if len(n.children) != 1 || !n.children[0].repeated {
 		return n
 	}
-	switch inner := n.children[0]; logical(column.Type()).(type) {
+	switch inner := n.children[0]; n.logical.(type) {
 	case *format.ListType:
 		// Older writers repeat the element itself, without a wrapper, and call it array or NAME_tuple.
 		n.form = wrapper
@@ -63,24 +83,6 @@ func newNode(column *pq.Column) *node {
 		}
 	}
 	return n
-}
-
-// markFloat16 fixes the decoder of the columns of 16-bit floats, which parquet-go takes
-// for byte arrays.
-func markFloat16(fields []*node, schema []format.SchemaElement) {
-	var halves []bool // by leaf
-	for _, element := range schema[1:] {
-		if _, half := element.LogicalType.Value.(*format.Float16Type); element.Type.Valid && element.NumChildren.V == 0 {
-			halves = append(halves, half)
-		}
-	}
-	for _, field := range fields {
-		for _, leaf := range field.allLeaves() {
-			if halves[leaf.index] {
-				leaf.stored, leaf.decode = types.Of(types.Float), ofBytes(decodeHalf)
-			}
-		}
-	}
 }
 
 func (n *node) allLeaves() []*node {
@@ -129,10 +131,13 @@ func (n *node) keyType() types.Type {
 	return n.stored
 }
 
-// column builds a top-level field's column from the page slices of each of its leaves.
-func (n *node) column(leaves [][]pageSlice, rows []uint32) record.Column {
-	if n.flat() {
-		return record.Typed{Column: flatColumn(leaves[0]), Type: n.stored}
+// column builds a top-level field's column from the rows of each of its leaves.
+func (n *node) column(leaves []*leafSection, rows []uint32) record.Column {
+	switch {
+	case len(leaves) == 0:
+		return record.Typed{Column: record.Constant{}, Type: n.fieldType()}
+	case n.flat():
+		return record.Typed{Column: leaves[0].flatColumn(rows), Type: n.stored}
 	}
 	return record.Typed{Column: &record.Computed{Rows: rows, Values: assemble(n, leaves, len(rows))}, Type: n.fieldType()}
 }

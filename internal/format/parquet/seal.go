@@ -22,6 +22,8 @@ const (
 	// A row group is held in memory until it reaches one of these.
 	rowGroupBytes = 12 << 20
 	rowGroupRows  = 1 << 20
+	// Some readers hold a row group uncompressed.
+	rowGroupUncompressed = 64 << 20
 )
 
 const magic = "PAR1"
@@ -100,12 +102,13 @@ func (f *fileWriter) addRound(from *spoolReader, rows int) {
 			f.chunks[i].add(w, &s)
 		}
 	})
-	size := 0
+	size, uncompressed := 0, 0
 	for _, c := range f.chunks {
 		size += len(c.pages) + len(c.entries) + len(c.open.content) + 4*len(c.open.codes)
+		uncompressed += c.chunk.uncompressed
 	}
 	f.rows += rows
-	if size >= rowGroupBytes || f.rows >= rowGroupRows {
+	if size >= rowGroupBytes || uncompressed >= rowGroupUncompressed || f.rows >= rowGroupRows {
 		f.endRowGroup()
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"sync"
 
-	pq "github.com/parquet-go/parquet-go"
-
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -21,7 +19,7 @@ type section struct {
 	rowGroup *rowGroup
 	index    int
 	first    int64 // the number of the file's rows before it
-	pages    []pq.Page
+	leaves   []*leafSection
 }
 
 func (s *section) rows() []uint32 {
@@ -68,17 +66,15 @@ func (s *section) skip(out *flow.Batch[record.Block]) error {
 
 func (s *section) read(field *node) (column record.Column, err error) {
 	err = s.reader.guard(func() (err error) {
-		leaves := make([][]pageSlice, len(field.leaves))
-		for i := 0; i < len(leaves) && len(s.rows()) > 0; i++ {
-			leaves[i], err = s.rowGroup.cursors[field.leaves[i].index].take(s.index)
+		first := len(s.leaves)
+		for i := 0; i < len(field.leaves) && len(s.rows()) > 0; i++ {
+			leaf, err := s.rowGroup.cursors[field.leaves[i].index].take(s.index)
 			if err != nil {
 				return fmt.Errorf("column %q, from row %d: %w", field.name, s.first+1, err)
 			}
-			for _, r := range leaves[i] {
-				s.pages = append(s.pages, r.page)
-			}
+			s.leaves = append(s.leaves, leaf)
 		}
-		column = field.column(leaves, s.rows())
+		column = field.column(s.leaves[first:], s.rows())
 		return nil
 	})
 	return column, err
@@ -88,8 +84,8 @@ func (s *section) read(field *node) (column record.Column, err error) {
 // because the block's values point into them.
 func (s *section) finish() {
 	s.rowGroup.finished.Store(s.index, true)
-	for _, page := range s.pages {
-		pq.Release(page)
+	for _, leaf := range s.leaves {
+		leaf.release()
 	}
 }
 

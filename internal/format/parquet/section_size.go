@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	pq "github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -64,7 +63,7 @@ func (g *rowGroup) limitExpansion(cursors []*cursor) (float64, error) {
 			small += most
 			continue
 		}
-		if err := c.readPage(); err != nil && !errors.Is(err, io.EOF) {
+		if err := c.needPage(); err != nil && !errors.Is(err, io.EOF) {
 			return 0, fmt.Errorf("column %q: %w", c.leaf.name, err)
 		}
 		perRow += float64(c.longest) * float64(c.described.NumValues) / float64(g.rows)
@@ -90,46 +89,36 @@ func (g *rowGroup) limitExpansion(cursors []*cursor) (float64, error) {
 func (c *cursor) hasTextDictionary() bool {
 	kind := c.leaf.physical.Kind()
 	return (kind == pq.ByteArray || kind == pq.FixedLenByteArray) &&
-		(slices.Contains(c.described.Encoding, format.RLEDictionary) || slices.Contains(c.described.Encoding, format.PlainDictionary)) //nolint:staticcheck // files still use it
+		(slices.Contains(c.described.Encodings, format.RLEDictionary) || slices.Contains(c.described.Encodings, format.PlainDictionary)) //nolint:staticcheck // files still use it
 }
 
 // fewestRowsWith reads a column chunk apart from its cursor, and cuts it into runs of rows
 // whose dictionary entries have just over limit bytes. It returns the length of the
 // shortest, so that no section of that length spans more than two runs.
 func (c *cursor) fewestRowsWith(limit int) (int64, error) {
-	pages := c.chunk.Pages()
-	defer pages.Close()
+	other := newCursor(c.pages.content, c.rowGroup, c.described, c.leaf)
 	fewest, rows, bytes := c.rowGroup.rows, int64(0), 0
-	for {
-		page, err := pages.ReadPage()
-		if errors.Is(err, io.EOF) || err == nil && page.Dictionary() == nil { // the dictionary is full
-			return fewest, nil
-		} else if err != nil {
+	for left := c.rowGroup.rows; left > 0; left -= c.rowGroup.step {
+		s, err := other.readRows(int(min(left, c.rowGroup.step)))
+		if err != nil {
 			return 0, err
 		}
-		data, entries := page.Data(), page.Dictionary().Page().Data()
-		indexes, definitions, repetitions := data.Uint32(), page.DefinitionLevels(), page.RepetitionLevels()
-		for i := range page.NumValues() {
-			if repetitions == nil || repetitions[i] == 0 {
+		codes := s.codes
+		if len(codes) == 0 && len(s.stretches) > 0 { // the dictionary is full
+			break
+		}
+		for i := range s.count {
+			if len(s.repetitions) == 0 || s.repetitions[i] == 0 {
 				if bytes > limit {
 					fewest, rows, bytes = min(fewest, max(rows, 1)), 0, 0
 				}
 				rows++
 			}
-			if definitions == nil || int(definitions[i]) == c.leaf.definition {
-				bytes, indexes = bytes+entrySize(&entries, int(indexes[0])), indexes[1:]
+			if len(codes) > 0 && (len(s.definitions) == 0 || int(s.definitions[i]) == c.leaf.definition) {
+				bytes, codes = bytes+other.entrySize(codes[0]), codes[1:]
 			}
 		}
-		pq.Release(page)
+		s.release()
 	}
-}
-
-// entrySize returns the size of one entry of a dictionary of byte arrays.
-func entrySize(entries *encoding.Values, index int) int {
-	if entries.Kind() == encoding.FixedLenByteArray {
-		_, size := entries.FixedLenByteArray()
-		return size
-	}
-	_, offsets := entries.ByteArray()
-	return int(offsets[index+1] - offsets[index])
+	return fewest, nil
 }

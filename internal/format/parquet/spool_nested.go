@@ -47,8 +47,11 @@ func (a *Appender) appendNull(s *slot, at level) {
 	}
 }
 
-// fromJSON converts a time inside a nested value, where it can only be text.
+// fromJSON converts a time or bytes inside a nested value, where those can only be text.
 func (s *slot) fromJSON(v record.Value) record.Value {
+	if s.Kind == types.Bytes {
+		return v.BytesFromJSON()
+	}
 	if v.Kind() == record.Text && (s.Kind == types.Date || s.Kind == types.Micros || s.Kind == types.Nanos) {
 		if moment, ok := (record.Locale{}).TryTime(v); ok && moment.Kind() == record.Time {
 			if s.Zoneless {
@@ -184,7 +187,7 @@ func (a *Appender) appendMap(s *slot, declared *types.Type, object jsonscan.Node
 func (s *slot) keyValue(name string) record.Value {
 	text := record.NewText(name, 0)
 	if isText(s.Type) {
-		return text
+		return s.fromJSON(text)
 	}
 	if s.Kind == types.Bool {
 		return record.Locale{}.Bool(text)

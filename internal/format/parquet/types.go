@@ -1,4 +1,5 @@
-// Package parquet reads and writes Parquet, on top of parquet-go.
+// Package parquet reads and writes Parquet. It takes the metadata and the rarer encodings from
+// parquet-go, and goes between pages and vectors itself.
 //
 // A Reader splits each row group into sections of a few thousand rows, which workers
 // decode in parallel as blocks of records.

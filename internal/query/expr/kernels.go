@@ -23,12 +23,16 @@ func sumKernel(sign int64) kernel {
 		if !x.IsNumber() || !y.IsNumber() {
 			return nil
 		}
-		sums := record.AddVectors(s.Arena, x, y, sign)
-		for _, i := range s.misfits(x, y) {
-			sums.Put(int(i), record.Value{}) // leaves it to function.call
-		}
-		return sums
+		return leaveMisfits(s, record.AddVectors(s.Arena, x, y, sign), x, y)
 	}
+}
+
+// leaveMisfits leaves the rows that are misfits in converted arguments to function.call.
+func leaveMisfits(s *scope, results *record.Vector, converted ...*record.Vector) *record.Vector {
+	for _, i := range s.misfits(converted...) {
+		results.Put(int(i), record.Value{})
+	}
+	return results
 }
 
 func productKernel(s *scope, args []*record.Vector) *record.Vector {

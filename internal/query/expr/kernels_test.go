@@ -16,11 +16,11 @@ func randomExpression(random *rand.Rand, depth int) string {
 	if depth == 0 {
 		return choose(random, "a", "a", "b", "b", "c", "2", "-0.25", "10.555", "1e40", "9000000000000000000", `"x"`, `"2024-05-01"`, "nil")
 	}
-	form := choose(random, "(_ + _)", "(_ - _)", "(_ * _)", "(_ / _)", "(_ % _)", "(_ > _)", "(_ <= _)", "(_ == _)", "(_ != _)", "(_ ?? _)",
-		"(_ and _)", "(_ or _)", "(not _)", "(_ ? _ : _)", "round(_)", "round(_, 2)", "float(_)", "upper(_)", "lower(_)", "trim(_)",
-		"substr(_, 1, 3)", "len(_)", "hour(_)", `(_ + "-" + _)`, `(_ startsWith "1")`)
-	for range strings.Count(form, "_") {
-		form = strings.Replace(form, "_", randomExpression(random, random.IntN(depth)), 1)
+	form := choose(random, "(# + #)", "(# - #)", "(# * #)", "(# / #)", "(# % #)", "(# > #)", "(# <= #)", "(# == #)", "(# != #)", "(# ?? #)",
+		"(# and #)", "(# or #)", "(not #)", "(# ? # : #)", "round(#)", "round(#, 2)", "float(#)", "upper(#)", "lower(#)", "trim(#)",
+		"substr(#, 1, 3)", "len(#)", "hour(#)", `trunc_time(#, "10s")`, `trunc_time(#, "day")`, `format_time(#, "%F %T")`, `(# + "-" + #)`, `(# startsWith "1")`)
+	for range strings.Count(form, "#") {
+		form = strings.Replace(form, "#", randomExpression(random, random.IntN(depth)), 1)
 	}
 	return form
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -107,9 +108,26 @@ func withLayout(f function, newCall func(layout) (timeCall, error)) function {
 		}
 		call, err := newCall(l)
 		f.call = func(s *scope, args []record.Value) record.Value { return call(s, args[0], cmp.Or(zone, s.zone())) }
+		if f.givesText && !l.hasFractions() {
+			f.kernel = func(s *scope, args []*record.Vector) *record.Vector {
+				times := args[0]
+				if times.Kind == record.Time && slices.ContainsFunc(times.Traits, func(t record.Traits) bool { return t != 0 }) {
+					return nil // dates are shown as they are
+				}
+				times = s.TimeVector(s.Arena, times)
+				texts := bySecond(s, times, record.Text, func(v record.Value) record.Value { return call(s, v, cmp.Or(zone, s.zone())) })
+				return leaveMisfits(s, texts, times)
+			}
+		}
 		return err
 	}
 	return f
+}
+
+// hasFractions reports whether the layout shows parts of a second.
+func (l layout) hasFractions() bool {
+	whole := time.Unix(0, 0)
+	return string(l.append(nil, whole)) != string(l.append(nil, whole.Add(time.Second-1)))
 }
 
 type timeCall func(s *scope, v record.Value, zone *time.Location) record.Value

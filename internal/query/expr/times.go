@@ -32,7 +32,7 @@ var timeFunctions = map[string]function{
 		return record.EpochTime(whole, record.NewInt(1e6))
 	}).giving(always(types.Micros)),
 	"format_time": formatTime,
-	"trunc_time":  {params: []param{timeParam, textParam}, gives: always(types.Micros), call: truncate},
+	"trunc_time":  {params: []param{timeParam, textParam}, gives: always(types.Micros), call: truncate, prepare: prepareTruncate},
 }
 
 // ParseDuration is time.ParseDuration with days, as in 7d or 1d12h.
@@ -64,7 +64,49 @@ func (s *scope) zone() *time.Location {
 func timePart(part func(time.Time) int) function {
 	return function{params: []param{timeParam}, gives: always(types.Int64), call: func(s *scope, args []record.Value) record.Value {
 		return record.NewInt(int64(part(args[0].Time().In(s.zone()))))
+	}, kernel: func(s *scope, args []*record.Vector) *record.Vector {
+		return bySecond(s, args[0], record.Decimal, func(v record.Value) record.Value { return record.NewInt(int64(part(v.Time().In(s.zone())))) })
 	}}
+}
+
+// bySecond applies a function to a Time vector. Its result must depend only on the whole second, so
+// that neighbours, which often share that, can share the result.
+func bySecond(s *scope, times *record.Vector, kind record.Kind, f func(record.Value) record.Value) *record.Vector {
+	results, previous := s.NewVector(kind, times.Len), int64(1)
+	var result record.Value
+	for i, micros := range times.Ints {
+		if second := floorTo(micros, 1e6); second != previous {
+			previous, result = second, f(record.NewTime(second))
+		}
+		results.Put(i, result)
+	}
+	return results
+}
+
+func floorTo(micros, step int64) int64 {
+	rest := micros % step
+	return micros - rest - step&(rest>>63)
+}
+
+// prepareTruncate gives trunc_time a kernel if its unit is constant.
+func prepareTruncate(f *function, arguments []node) error {
+	unit := arguments[1].constant
+	if unit == nil || !unit.IsText() {
+		return nil
+	}
+	step, err := ParseDuration(unit.Text())
+	f.kernel = func(s *scope, args []*record.Vector) *record.Vector {
+		if err != nil || step < time.Microsecond {
+			return bySecond(s, args[0], record.Time, func(v record.Value) record.Value { return truncate(s, []record.Value{v, *unit}) })
+		}
+		starts := s.NewVector(record.Time, args[0].Len)
+		clear(starts.Traits)
+		for i, micros := range args[0].Ints {
+			starts.Ints[i] = floorTo(micros, step.Microseconds())
+		}
+		return starts
+	}
+	return nil
 }
 
 func truncate(s *scope, args []record.Value) record.Value {
@@ -90,8 +132,7 @@ func truncate(s *scope, args []record.Value) record.Value {
 		if err != nil || step < time.Microsecond {
 			return record.Badf("%s is not year, month, week, day, hour, minute or a duration", args[1].Quoted())
 		}
-		micros, size := args[0].Micros(), step.Microseconds()
-		return record.NewTime(micros - (micros%size+size)%size)
+		return record.NewTime(floorTo(args[0].Micros(), step.Microseconds()))
 	}
 	start := time.Date(year, month, day, 0, 0, 0, 0, s.zone())
 	if start.Hour() == 23 { // the clocks skipped this midnight

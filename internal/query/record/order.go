@@ -33,7 +33,7 @@ func (l Locale) SortValue(a *Arena, v Value) Value {
 	case List:
 		return NewJSON(a.Text(v))
 	}
-	if !v.IsText() || !mayBeTime(v.text) {
+	if !v.IsText() || v.IsBinary() || !mayBeTime(v.text) {
 		return v
 	}
 	moment, ok := l.TryTime(v)

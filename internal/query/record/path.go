@@ -170,12 +170,20 @@ func WithType(column Column, t types.Type) Column {
 }
 
 // Extracted is WithType for values that may have been taken out of nested ones, where a time
-// can only be text.
+// or bytes can only be text.
 func Extracted(column Column, t types.Type) Column {
 	if t.Kind == types.Date || t.Kind == types.Micros || t.Kind == types.Nanos {
 		column = timesFromText{column, t.Kind == types.Date, t.Zoneless}
+	} else if t.Kind == types.Bytes {
+		column = bytesFromText{column}
 	}
 	return WithType(column, t)
+}
+
+type bytesFromText struct{ column Column }
+
+func (c bytesFromText) Gather(a *Arena, rows []uint32) []Value {
+	return a.Vector(c.column, rows).Map(a, Value.BytesFromJSON).Values(a)
 }
 
 type timesFromText struct {

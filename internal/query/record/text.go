@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/base64"
 	"encoding/binary"
 	"math"
 	"math/bits"
@@ -52,6 +53,9 @@ func (v Value) AppendJSON(dst []byte) []byte {
 		if v.Traits()&Plain != 0 {
 			return append(unchecked.Append(append(dst, '"'), v.text), '"')
 		}
+		if v.IsBinary() {
+			return append(v.AppendBase64(append(dst, '"')), '"')
+		}
 		return jsonscan.AppendQuoted(dst, v.text)
 	case Time:
 		return append(v.AppendText(append(dst, '"')), '"')
@@ -66,6 +70,24 @@ func (v Value) AppendJSON(dst []byte) []byte {
 		return append(dst, ']')
 	}
 	return v.AppendText(dst)
+}
+
+// AppendBase64 writes the bytes of a Text in base64.
+func (v Value) AppendBase64(dst []byte) []byte {
+	return base64.StdEncoding.AppendEncode(dst, unchecked.Bytes(v.text))
+}
+
+// BytesFromJSON returns the bytes for which a Text inside a nested value stands. It returns any
+// other value as it is.
+func (v Value) BytesFromJSON() Value {
+	if v.kind != Text || v.IsBinary() {
+		return v
+	}
+	decoded, err := base64.StdEncoding.DecodeString(v.text)
+	if err != nil {
+		return v
+	}
+	return NewText(unchecked.String(decoded), Binary)
 }
 
 // AppendDecimal writes digits divided by ten to the power of scale, which is at most 18.

@@ -37,7 +37,7 @@ const (
 // Traits are facts about a Cell or Text that are known without reading its text.
 type Traits uint8
 
-// The traits. The last four say how the cell's file spells numbers and dates. If
+// The traits. DecimalPoint to MonthFirst say how the cell's file spells numbers and dates. If
 // both of a pair are set, the file has both spellings and neither may be assumed.
 const (
 	Plain   Traits = 1 << iota // UTF-8 with no quote, backslash or control character
@@ -46,6 +46,8 @@ const (
 	DecimalComma
 	DayFirst
 	MonthFirst
+	// Binary marks a Text that is bytes. JSON and CSV have those in base64.
+	Binary
 )
 
 // TraitsOf returns those of Plain and NoComma that a text has.
@@ -128,6 +130,9 @@ func (v Value) IsEmpty() bool { return v.kind <= Cell && v.text == "" }
 // IsText reports whether v is a Cell or Text.
 func (v Value) IsText() bool { return v.kind-Cell <= Text-Cell }
 
+// IsBinary reports whether v is a Text that is bytes.
+func (v Value) IsBinary() bool { return v.kind == Text && v.Traits()&Binary != 0 }
+
 // IsNumber reports whether v is a Decimal, Big or Float.
 func (v Value) IsNumber() bool { return v.kind-Decimal <= Float-Decimal }
 
@@ -180,7 +185,7 @@ func (v Value) Clone() Value {
 // ValidUTF8 reports whether all text in v is UTF-8.
 func (v Value) ValidUTF8() bool {
 	if v.kind != List {
-		return !v.IsText() || v.Traits()&Plain != 0 || utf8.ValidString(v.text)
+		return !v.IsText() || v.Traits()&(Plain|Binary) != 0 || utf8.ValidString(v.text)
 	}
 	for _, element := range v.List() {
 		if !element.ValidUTF8() {

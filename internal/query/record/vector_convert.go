@@ -22,11 +22,20 @@ func (l Locale) NumberVector(a *Arena, v *Vector) *Vector {
 // SortVector is SortValue for each row.
 func (l Locale) SortVector(a *Arena, v *Vector) *Vector {
 	convert := func(value Value) Value { return l.SortValue(a, value) }
-	v = l.Operands(a, v)
-	if !v.IsNumber() {
-		return v.Map(a, convert)
+	switch v = l.Operands(a, v); {
+	case v.IsNumber():
+		return v.MapMisfits(a, convert)
+	case v.IsText() && v.Len > 0 && convert(v.At(0)).kind == Time:
+		times := l.TimeVector(a, v)
+		for i, text := range times.Texts {
+			times.Traits[i] = v.Traits[i] // for Original
+			if text == "" || text != v.Texts[i] || v.Traits[i]&Binary != 0 {
+				times.Put(i, convert(v.At(i)))
+			}
+		}
+		return times
 	}
-	return v.MapMisfits(a, convert)
+	return v.Map(a, convert)
 }
 
 // startsWithNumber reports whether the first text that is not empty is a plain number.

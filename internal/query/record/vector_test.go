@@ -43,8 +43,12 @@ func TestTimesInAVectorAreReadAsEachAlone(t *testing.T) {
 		values[i] = NewCell(string(text), 0)
 	}
 	var a Arena
-	times := Locale{}.TimeVector(&a, a.Unbox(values))
+	values[0] = NewCell("2024-05-01", 0)
+	times, sorted := Locale{}.TimeVector(&a, a.Unbox(values)), Locale{}.SortVector(&a, a.Unbox(values))
 	for i, value := range values {
+		if got, want := sorted.At(i), (Locale{}).SortValue(&a, value); got != want {
+			t.Fatalf("%s sorts as %#v, want %#v", value, got, want)
+		}
 		if got, want := times.At(i), (Locale{}).Time(value); got != want {
 			t.Fatalf("%s is read as %#v, want %#v", value, got, want)
 		}

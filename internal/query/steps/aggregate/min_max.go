@@ -19,6 +19,8 @@ type extremes struct {
 	decimals []packedDecimal
 	floats   []uint64 // see floatRank; 0 for none
 	others   valueStore
+	// times has the rank of the best time that Add has seen. It only saves looking at others.
+	times []uint64
 }
 
 // A packedDecimal has digits in its high bits, which are negated for min, and the scale plus 1
@@ -47,7 +49,7 @@ func (e *extremes) floatOf(rank uint64) record.Value {
 }
 
 func (e *extremes) Grow(n int) { e.groups = max(e.groups, n) }
-func (e *extremes) Size() int  { return 8*(cap(e.decimals)+cap(e.floats)) + e.others.Size() }
+func (e *extremes) Size() int  { return 8*(cap(e.decimals)+cap(e.floats)+cap(e.times)) + e.others.Size() }
 
 func (e *extremes) Add(a *record.Arena, groups []uint32, arguments []*record.Vector, _ Position) {
 	groups, v := splitMisfits(a, groups, arguments[0], e.offer)
@@ -72,6 +74,17 @@ func (e *extremes) Add(a *record.Arena, groups []uint32, arguments []*record.Vec
 		e.floats = keys.GrowLen(e.floats, e.groups)
 		for i, f := range v.Floats {
 			e.floats[groups[i]] = max(e.floats[groups[i]], e.floatRank(f))
+		}
+	case record.Time:
+		e.times = keys.GrowLen(e.times, e.groups)
+		rank := func(i int) uint64 { return uint64(v.Ints[i]*int64(e.better)) ^ 1<<63 }
+		for i, group := range groups {
+			e.times[group] = max(e.times[group], rank(i))
+		}
+		for i, group := range groups {
+			if rank(i) == e.times[group] {
+				e.offerOther(group, v.At(i))
+			}
 		}
 	default:
 		for i, group := range groups {

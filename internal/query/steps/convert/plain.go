@@ -23,8 +23,9 @@ func (c *Converter) convertPlain(a *record.Arena, values *record.Vector) *record
 		texts := values.Clone(a)
 		texts.Kind = record.Text
 		for i, text := range texts.Texts {
+			texts.Traits[i] &^= record.Binary
 			if text == "" {
-				texts.Put(i, values.At(i))
+				texts.Put(i, toText(c.locale, values.At(i)))
 			}
 		}
 		return texts

@@ -54,16 +54,19 @@ func toText(_ record.Locale, v record.Value) record.Value {
 		return v
 	}
 	if v.IsText() {
-		return record.NewText(v.Text(), v.Traits())
+		return record.NewText(v.Text(), v.Traits()&^record.Binary)
 	}
 	return record.NewText(v.String(), 0)
 }
 
-func toBytes(locale record.Locale, v record.Value) record.Value {
+func toBytes(_ record.Locale, v record.Value) record.Value {
 	if !v.IsText() && !v.IsNull() {
 		return record.Badf("%s is not text", v.Quoted())
 	}
-	return toText(locale, v)
+	if v.IsEmpty() {
+		return v
+	}
+	return record.NewText(v.Text(), record.Binary)
 }
 
 func toWholeWithin(least, most record.Value) scalarFunc {
