@@ -193,7 +193,7 @@ func (c *compiler) apply(at ast.Node, f function, trees ...ast.Node) (node, erro
 // applyTo compiles a function call. It checks the constant arguments, and evaluates the
 // call now if all arguments are constant.
 func (c *compiler) applyTo(at ast.Node, f function, arguments []node) (node, error) {
-	s, allConstant := &scope{Arena: new(record.Arena), Locale: c.locale}, len(arguments) > 0 || f.variadic
+	s, allConstant := &scope{Arena: new(record.Arena), Locale: c.locale, block: new(record.Block)}, len(arguments) > 0 || f.variadic
 	for i, argument := range arguments {
 		if argument.constant == nil {
 			allConstant = false

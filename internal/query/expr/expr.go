@@ -51,6 +51,7 @@ type node struct {
 type scope struct {
 	*record.Arena
 	record.Locale
+	block   *record.Block
 	columns []record.Column // by index in Expr.fields
 }
 
@@ -80,7 +81,7 @@ func (e *Expr) Locale() record.Locale { return e.locale }
 
 // bind finds the expression's fields among a block's columns.
 func (e *Expr) bind(a *record.Arena, block *record.Block) (*scope, error) {
-	s := &scope{Arena: a, Locale: e.locale, columns: a.Columns.Take(len(e.fields))}
+	s := &scope{Arena: a, Locale: e.locale, block: block, columns: a.Columns.Take(len(e.fields))}
 	for i, f := range e.fields {
 		column, err := block.Column(f.name)
 		if err != nil {

@@ -155,8 +155,12 @@ var parseTime = withLayout(function{params: []param{anyParam, textParam, textPar
 			}
 			text := s.Text(v)
 			moment, err := time.ParseInLocation(format, text, zone)
+			// The test excludes unknown zone names, which Go reads as UTC.
 			if name, offset := moment.Zone(); err == nil && (offset != 0 || moment.Location() == zone || name == "UTC" || name == "GMT" || name == "") {
-				return record.NewTime(moment.UnixMicro()) // the test excludes unknown zone names, which Go reads as UTC
+				if moment.Year() == 0 && strings.Contains(format, "2") && !strings.Contains(format, "06") { // it has a day and no year
+					moment = record.InLatestYear(moment, s.block.Modified())
+				}
+				return record.NewTime(moment.UnixMicro())
 			}
 			if record.IsNullWord(text) {
 				return record.Value{}

@@ -27,6 +27,8 @@ func readNumber(locale record.Locale, v record.Value) (record.Value, bool) {
 			commas++
 		case c == ' ' || c == '\'' || c > '~':
 			return v, false // groups of digits, as in a phone number
+		case c == '(' && !strings.ContainsAny(digits, "$.,"):
+			return v, false // an area code
 		case c|0x20 == 'e' && points+commas == 0 && !strings.ContainsAny(digits[i:], "+-"):
 			return v, false // a code such as 12E3
 		}
