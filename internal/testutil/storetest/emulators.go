@@ -31,7 +31,7 @@ func GCS(t T, durable bool) *Emulator {
 		Store: gcs.NewStore(gcs.Config{Endpoint: e.Endpoint}), t: t, deliver: e.deliver,
 	}
 	backend := map[bool]string{false: "memory", true: "filesystem"}[durable]
-	e.run(port, program, "-scheme", "http", "-host", "127.0.0.1", "-port", port, "-public-host", "127.0.0.1:"+port,
+	e.run(port, program, "-scheme", "http", "-host", "127.0.0.1", "-port", port, "-public-host", "127.0.0.1:"+port, "-external-url", e.Endpoint,
 		"-backend", backend, "-filesystem-root", t.TempDir(), "-log-level", "error")
 	e.request(http.MethodPost, "/storage/v1/b", `{"name":"data"}`)
 	return e

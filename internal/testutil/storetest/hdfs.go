@@ -76,6 +76,13 @@ func startCluster(t T, authentication string, options []string) *Cluster {
 	return c
 }
 
+// FirstNameNode returns the HOST:PORT of the NameNode that is active until a failover.
+func (c *Cluster) FirstNameNode() string {
+	conf, err := hadoopconf.Load(c.Dir)
+	must(c.t, err)
+	return conf["dfs.namenode.rpc-address.test.nn0"]
+}
+
 // Connect returns another program's client, which must be closed.
 func (c *Cluster) Connect(user string) (*client.Client, error) {
 	conf, err := hadoopconf.Load(c.Dir)
