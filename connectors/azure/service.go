@@ -97,7 +97,9 @@ type listing struct {
 		Modified string `xml:"Properties>Last-Modified"`
 		ETag     string `xml:"Properties>Etag"`
 		IsFolder string `xml:"Metadata>hdi_isfolder"`
-		Type     string `xml:"Properties>ResourceType"`
+		// Programs in Go have written it with a capital.
+		IsFolderToo string `xml:"Metadata>Hdi_isfolder"`
+		Type        string `xml:"Properties>ResourceType"`
 	} `xml:"Blobs>Blob"`
 	NextMarker string
 }
@@ -119,7 +121,7 @@ func (s *service) ListPage(ctx context.Context, prefix remote.URL, _, page strin
 		if plain, err := url.PathUnescape(info.Path); blob.Name.Encoded && err == nil {
 			info.Path = plain
 		}
-		if strings.EqualFold(blob.IsFolder, "true") || blob.Type == "directory" {
+		if strings.EqualFold(cmp.Or(blob.IsFolder, blob.IsFolderToo), "true") || blob.Type == "directory" {
 			info.Kind = filestore.Folder
 		}
 		objects = append(objects, info)

@@ -63,7 +63,7 @@ func (c Config) connect(host string, dial tree.DialFunc) (tree.Conn, error) {
 	}
 	options := client.ClientOptionsFromConf(conf)
 	options.NamenodeDialFunc, options.DatanodeDialFunc = dial, dial
-	options.Addresses = nameNodes(conf, host)
+	options.Addresses, options.NamenodeReadTimeout = nameNodes(conf, host), tree.Timeout/2
 	if err := c.authenticate(&options); err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (c Config) connect(host string, dial tree.DialFunc) (tree.Conn, error) {
 		conn.logOut()
 		return nil, unreachable(host, err)
 	}
-	if err := conn.setUp(conf); err != nil {
+	if err := conn.setUp(conf, len(options.Addresses)); err != nil {
 		_ = conn.Close()
 		return nil, unreachable(host, err)
 	}
@@ -127,12 +127,15 @@ func unreachable(host string, err error) error {
 
 // setUp finds the active NameNode, and what new files are to be like. As in Hadoop's own
 // client, the configuration comes before the server's defaults.
-func (c *conn) setUp(conf hadoopconf.HadoopConf) error {
+func (c *conn) setUp(conf hadoopconf.HadoopConf, nameNodes int) error {
 	var ok bool
 	if c.nameNode, ok = unchecked.Field[nameNode](c.client, "namenode"); !ok {
 		return errors.New("this version of github.com/colinmarc/hdfs is not supported")
 	}
 	defaults, err := c.client.ServerDefaults()
+	for tried := 1; tried < nameNodes && errors.Is(err, os.ErrDeadlineExceeded); tried++ {
+		defaults, err = c.client.ServerDefaults() // the client passes over a frozen NameNode only at its next call
+	}
 	c.replication, c.blockSize, c.umask = defaults.Replication, defaults.BlockSize, 0o022
 	if replication, err := strconv.Atoi(conf["dfs.replication"]); err == nil {
 		c.replication = replication

@@ -4,7 +4,9 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,6 +19,7 @@ import (
 	files "github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/connectors/hdfs"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/remote/tree"
 	"github.com/streamer/streamer/internal/testutil/expect"
 	"github.com/streamer/streamer/internal/testutil/storetest"
 )
@@ -27,7 +30,7 @@ func TestCluster(t *testing.T) {
 	t.Run("contract", cluster.Conforms)
 	for name, test := range map[string]func(*testing.T, *storetest.Cluster){
 		"lease": testLease, "failover": testFailover, "permissions": testPermissions, "erasure coding": testErasureCoding,
-		"configuration": testConfiguration, "addresses": testAddresses,
+		"configuration": testConfiguration, "addresses": testAddresses, "frozen NameNode": testFrozenNameNode,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, cluster) })
 	}
@@ -69,6 +72,22 @@ func testFailover(t *testing.T, c *storetest.Cluster) {
 	c.Do("failover")
 	c.Put(c.URL+"/failover/b.txt", "after\n")
 	expect.Equal(t, <-lines, "after")
+}
+
+func testFrozenNameNode(t *testing.T, c *storetest.Cluster) {
+	frozen, err := net.Listen("tcp", "127.0.0.1:0") // its address sorts before the others
+	expect.NoError(t, err)
+	defer frozen.Close()
+	dir := t.TempDir()
+	expect.NoError(t, os.Symlink(filepath.Join(c.Dir, "core-site.xml"), filepath.Join(dir, "core-site.xml")))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, "hdfs-site.xml"), []byte(`<configuration>
+		<property><name>dfs.ha.namenodes.test</name><value>frozen,nn0,nn1</value></property>
+		<property><name>dfs.namenode.rpc-address.test.frozen</name><value>`+frozen.Addr().String()+`</value></property>
+	</configuration>`), 0o666))
+	defer func(usual time.Duration) { tree.Timeout = usual }(tree.Timeout)
+	tree.Timeout = 6 * time.Second
+	_, err = hdfs.NewStore(hdfs.Config{ConfDir: dir, User: "alice"}).Stat(t.Context(), "hdfs://test")
+	expect.NoError(t, err)
 }
 
 func testPermissions(t *testing.T, c *storetest.Cluster) {
@@ -144,7 +163,7 @@ func testAddresses(t *testing.T, c *storetest.Cluster) {
 func TestKerberos(t *testing.T) {
 	c := storetest.KerberizedHDFS(t)
 	t.Setenv("KRB5_CONFIG", filepath.Join(c.Dir, "krb5.conf"))
-	t.Setenv("KRB5CCNAME", filepath.Join(c.Dir, "none"))
+	t.Setenv("KRB5CCNAME", filepath.Join(c.Dir, "tickets"))
 	t.Setenv("KRB5_CLIENT_KTNAME", "")
 	_, err := storetest.Read(t, hdfs.NewStore(hdfs.Config{ConfDir: c.Dir}), c.URL)
 	expect.Error(t, err, "kinit")
@@ -160,6 +179,18 @@ func TestKerberos(t *testing.T) {
 	got, err := storetest.Read(t, store, c.URL+"/out")
 	expect.NoError(t, err)
 	expect.Equal(t, got, want)
+
+	t.Run("kinit", func(t *testing.T) {
+		if _, err := exec.LookPath("kinit"); err != nil {
+			t.Skip("kinit is not on PATH")
+		}
+		if said, err := exec.Command("kinit", "-k", "-t", filepath.Join(c.Dir, "alice.keytab"), "alice").CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, said)
+		}
+		got, err := storetest.Read(t, hdfs.NewStore(hdfs.Config{ConfDir: c.Dir}), c.URL+"/out")
+		expect.NoError(t, err)
+		expect.Equal(t, got, want)
+	})
 }
 
 func Example() {

@@ -46,7 +46,11 @@ func (c Config) connect(host string, dial tree.DialFunc) (tree.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s offers %s no SFTP: %w", address, name, err)
 	}
-	return &conn{client: files, user: name, noFsync: c.NoFsync}, nil
+	conn := &conn{client: files, user: name, noFsync: c.NoFsync}
+	if conn.offers("limits") && strings.Contains(string(secure.ServerVersion()), "OpenSSH") {
+		_ = client.MaxPacketUnchecked(128 << 10)(files) // it takes up to 255 KiB, and other servers only 32
+	}
+	return conn, nil
 }
 
 func userAndAddress(host string) (name, address string) {

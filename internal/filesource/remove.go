@@ -146,7 +146,7 @@ func (m *remover) removeDue(ctx context.Context, commit func(context.Context) er
 		// A power cut must not bring back a file that is recorded as removed.
 		if folder, _ := filestore.Split(r.Path); r.err == nil && r.Root.Mutable != nil {
 			if _, tried := synced[folder]; !tried {
-				synced[folder] = r.Root.Mutable.Sync(folder)
+				synced[folder] = r.Root.Sync(ctx, folder)
 			}
 			r.err = synced[folder]
 		}

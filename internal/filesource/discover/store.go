@@ -116,6 +116,11 @@ func (r retriedContent) ReadAt(data []byte, offset int64) (done int, err error) 
 	return done, err
 }
 
+// Sync makes the removals from a folder of a mutable store durable.
+func (s *RetryingStore) Sync(ctx context.Context, folder string) error {
+	return s.policy.Do(ctx, func(context.Context) error { return s.Mutable.Sync(folder) })
+}
+
 // Remove deletes a file or, if to is not empty, moves it there.
 func (s *RetryingStore) Remove(ctx context.Context, info filestore.Info, to string) error {
 	tried := false

@@ -73,10 +73,10 @@ public class Cluster {
     kdc.createPrincipal(keytab, "hdfs/localhost");
     kdc.createPrincipal(new File("alice.keytab"), "alice");
     Files.writeString(new File("krb5.conf").toPath(), "[libdefaults]\n default_realm = " + kdc.getRealm()
-        + "\n udp_preference_limit = 1\n[realms]\n " + kdc.getRealm() + " = {\n  kdc = localhost:" + kdc.getPort() + "\n }\n");
+        + "\n udp_preference_limit = 1\n dns_lookup_kdc = false\n[realms]\n " + kdc.getRealm() + " = {\n  kdc = localhost:" + kdc.getPort() + "\n }\n");
     for (Configuration conf : new Configuration[] {clients, servers}) {
       conf.set("hadoop.security.authentication", "kerberos");
-      conf.set("hadoop.rpc.protection", "authentication");
+      conf.set("hadoop.rpc.protection", "privacy");
       conf.set("dfs.data.transfer.protection", "privacy");
       conf.set("dfs.namenode.kerberos.principal", "hdfs/localhost@" + kdc.getRealm());
     }
