@@ -259,7 +259,7 @@ func (c *fitter) route(block *record.Block) record.Column {
 func (c *fitter) partitionValue(p int, v record.Value) record.Value {
 	field := &c.partitions[p]
 	switch {
-	case v.IsEmpty():
+	case v.IsNull(), v.IsEmpty() && (!c.traits.EmptyPartitions || c.sourceTypes[p].Known() && !isText(c.sourceTypes[p])):
 		return record.Value{}
 	case v.Kind() == record.JSON || v.Kind() == record.List:
 		return record.Badf("field %q: a table cannot be partitioned by a list or an object", field.Source)

@@ -9,6 +9,7 @@ import (
 	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/format/encode"
+	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -42,7 +43,7 @@ type Options struct {
 }
 
 // DeletedField marks the records that are deletes. No table gets it as a column.
-const DeletedField = "#deleted"
+const DeletedField = plan.DeletedField
 
 // Replace says which of a table's rows a run takes the place of. The zero value is none.
 type Replace string

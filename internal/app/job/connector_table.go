@@ -85,10 +85,13 @@ func (p *Program) tableOptions(o spec.Output, name string, open table.Opener) (o
 
 // adoptResultKey makes a table keep one row for each result that the steps may give again.
 func (p *Program) adoptResultKey(options *table.Options) error {
-	for _, s := range p.steps {
-		if s.compiled.Updates && len(options.Key) == 0 && !p.atomic() {
-			options.Key, options.Updates = s.compiled.Key, true
-		}
+	options.Deletes = options.Deletes || p.deletes()
+	switch key, err := p.resultKey(); {
+	case len(options.Key) > 0:
+	case err != nil && p.updates():
+		return fmt.Errorf("%w: keep it, or name the table's key with --key", err)
+	case err == nil && (p.updates() || p.atomic() && p.results.producer >= 0): // a second replay replaces its results
+		options.Key, options.Updates = key, true
 	}
 	return nil
 }
