@@ -78,9 +78,6 @@ func (o Options) WithDefaults() Options {
 	return o
 }
 
-// FindsFooter reports whether it is left to the reader to recognise a footer.
-func (o *Options) FindsFooter() bool { return o.Footer == 0 && !o.NoFooter }
-
 // Validate checks the result of WithDefaults.
 func (o Options) Validate() error {
 	if inputs := []string{Lines, Files, CSV, TSV, JSONLines, Parquet}; o.Format != "" && !slices.Contains(inputs, o.Format) {

@@ -25,6 +25,12 @@ type Syntax interface {
 	Scan(r *Run, end flow.End)
 }
 
+// A FooterChecker is a Syntax that can tell a footer from data.
+type FooterChecker interface {
+	// CheckFooter is given a run after Scan, less the rows that Options.Footer skips.
+	CheckFooter(r *Run, end flow.End)
+}
+
 // A Run is the consecutive records that one Scan has found. It is the record.Input
 // of the block that is made of them.
 type Run struct {

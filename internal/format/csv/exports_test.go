@@ -21,6 +21,8 @@ func TestLongDelimiters(t *testing.T) {
 		"tildes":       {Content: with("~|~"), Want: want},
 		"two bars":     {Content: with("||"), Want: want},
 		"colons":       {Content: with("::"), Want: want},
+		"arrows":       {Content: with("<|>"), Want: want},
+		"a unit":       {Content: "rate %|n\n5%|1\n", Want: "{'rate %':'5%','n':'1'}"},
 		"with a title": {Content: "Sales\n\n" + with("|~|"), Want: want},
 		"a short row":  {Content: "a~|~b\n1\n2~|~\n3~|~~\n", Options: format.Options{Delimiter: "~|~"}, Want: "{'a':'1','b':null} {'a':'2','b':''} {'a':'3','b':'~'}"},
 		"single bars":  {Content: "a|b||d\n1|2||4\n", Want: "{'a':'1','b':'2','_3':'','d':'4'}"},
@@ -77,6 +79,7 @@ func TestFooters(t *testing.T) {
 		"trailer":         {Content: table + "*** End of report ***\n", Want: want, Bad: doubted},
 		"two":             {Content: table + "Total: A,3\nTotal: B,4\n(5 rows)\n", Want: want, Bad: []string{"5 footer", "6 footer"}},
 		"skipped":         {Content: table + "Total,7\n\nMade by \"us\", today, here\n", Options: format.Options{Footer: 2}, Want: want},
+		"too few skipped": {Content: table + "Total,7\n(4 rows)\n", Options: format.Options{Footer: 1}, Want: want, Bad: []string{"5 ooter 2"}},
 		"all skipped":     {Content: table, Options: format.Options{Footer: 5}},
 		"data":            {Content: table + "Total,7\n", Options: format.Options{NoFooter: true}, Want: want + " {'k':'Total','n':'7'}"},
 		"in the middle":   {Content: "k,n\nTotal,7\na,1\n", Want: "{'k':'Total','n':'7'} {'k':'a','n':'1'}"},
@@ -116,6 +119,7 @@ func FuzzExports(f *testing.F) {
 		"#Fields: a b\n", "#Fields: c\n", "srcaddr bytes\n", "{\"a\":", "NaN", "-Infinity", "}", "[",
 	})
 	f.Fuzz(func(t *testing.T, content string, choice uint8) {
+		content = content[:min(len(content), 300)] // tiny pieces make long rows slow
 		options := []format.Options{
 			{}, {Escape: `\`}, {Delimiter: "~|~"}, {Delimiter: "~|~", Escape: `\`, NoHeader: true}, {Footer: 2}, {Nulls: []string{"a"}, NoFooter: true},
 			{Fields: []string{"a"}}, {Columns: []string{"a", "b"}},

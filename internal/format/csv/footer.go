@@ -28,8 +28,6 @@ const (
 )
 
 var (
-	errFooter = option.Error("the row looks like a total or a footer: give the number of rows to skip at the end, as in --footer 1, or --footer 0 if it is data")
-
 	// The row counts of sqlcmd, psql, SQL*Plus, Beeline, MySQL and Db2, and the last line of SSMS.
 	rowCount = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(\(\d+ (rows?|row\(s\))( affected)?\)|\d+ (rows?|record\(s\)) (selected|in set)\.?( \(.*\))?|Completion time: \S+)$`)
@@ -49,11 +47,15 @@ var (
 	}
 )
 
-// checkFooter deals with the rows at the end of a run that may be its file's footer. Until
-// the file ends they are left for the next run, since a row of data may yet follow them.
-func (c *syntax) checkFooter(r *format.Run, end flow.End) {
-	var suspects []format.BadRecord
-	for range maxFooter {
+// CheckFooter implements format.FooterChecker. Until the file ends, the rows that may be
+// its footer are left for the next run, since a row of data may yet follow them.
+func (c *syntax) CheckFooter(r *format.Run, end flow.End) {
+	if !c.FindsFooter {
+		return
+	}
+	var suspects []format.Span
+	footer := 0 // the option that would skip all suspects
+	for fromEnd := range maxFooter {
 		last, found := r.Last()
 		if !found {
 			break
@@ -64,11 +66,14 @@ func (c *syntax) checkFooter(r *format.Run, end flow.End) {
 		}
 		r.LeaveLast(end)
 		if kind == suspectRow && end == flow.AtEOF {
-			suspects = append(suspects, format.BadRecord{Span: last, Cause: errFooter})
+			suspects = append(suspects, last)
+			footer = c.scanner.Options.Footer + fromEnd + 1
 		}
 	}
-	slices.Reverse(suspects)
-	r.Bad = append(r.Bad, suspects...)
+	for _, suspect := range slices.Backward(suspects) {
+		cause := option.Errorf("the row looks like a total or a footer: skip the end of each file with --footer %d, or use --footer 0 if it is data", footer)
+		r.Bad = append(r.Bad, format.BadRecord{Span: suspect, Cause: cause})
+	}
 }
 
 // cellsOf returns the cells of one row, or nil if it is malformed. They last until the next call.
@@ -91,15 +96,15 @@ func (d *dialect) kindOf(cells []string, width int) rowKind {
 		return dataRow
 	}
 	label, rest := cells[first], cells[first+1:]
-	alone := first == 0 && countFilled(rest) == 0
+	alone := countFilled(cells) == 1
 	switch {
 	case alone && isEndMarker(label):
 		return endMarker
-	case isTotalLabel(label) && (slices.ContainsFunc(rest, hasDigit) || hasDigit(label) && width > 1 && alone):
+	case isTotalLabel(label) && (slices.ContainsFunc(rest, hasDigit) || width > 1 && alone && first == 0):
 		return suspectRow
 	case len(cells) < width && (startsWithWord(label, trailerWords) || alone && strings.Count(label, " ") >= 3):
 		return suspectRow
-	case alone && width > 2 && strings.Contains(label, " ") && startsWithWord(label, trailerWords): // a spreadsheet has filled the row up
+	case alone && first == 0 && width > 2 && strings.Contains(label, " ") && startsWithWord(label, trailerWords): // a spreadsheet has filled the row up
 		return suspectRow
 	case d.BareTotals && isBareTotal(cells):
 		return suspectRow
@@ -110,7 +115,7 @@ func (d *dialect) kindOf(cells []string, width int) rowKind {
 func isEndMarker(cell string) bool {
 	const dosEnd = "\x1a"
 	mayCount := (cell[0] == '(' || cell[0]-'0' <= 9) && strings.Contains(cell, " r") || strings.HasPrefix(cell, "Completion")
-	return cell == `\.` || cell == dosEnd || mayCount && rowCount().MatchString(cell)
+	return cell == `\.` || cell == dosEnd || cell == "```" || mayCount && rowCount().MatchString(cell)
 }
 
 func isPlaceholder(cell string) bool {
@@ -156,7 +161,7 @@ func (s *sample) dropFooter(o *format.Options) {
 	if o.Footer > 0 && s.complete {
 		rows = max(rows-o.Footer, min(rows, 1))
 	}
-	for o.FindsFooter() && rows > 1 && s.kindOf(s.rows[rows-1].cells, s.width) != dataRow {
+	for !o.NoFooter && rows > 1 && s.kindOf(s.rows[rows-1].cells, s.width) != dataRow {
 		rows--
 	}
 	if rows < len(s.rows) {

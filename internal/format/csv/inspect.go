@@ -85,7 +85,7 @@ func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.Fi
 		return found, err
 	}
 	// A lone row without a header, such as a message, is no footer.
-	found.FindsFooter = o.FindsFooter() && (len(data) < len(s.rows) || len(data) > 1)
+	found.FindsFooter = !o.NoFooter && (len(data) < len(s.rows) || len(data) > 1)
 	found.BareTotals = found.FindsFooter && mayHaveBareTotals(data, s.complete)
 	found.Ragged = slices.ContainsFunc(data, func(r sampleRow) bool { return !r.maybeCut && len(r.cells) < len(found.Columns) })
 	found.Spellings = spellings(data, len(found.Columns), found.Delimiter)

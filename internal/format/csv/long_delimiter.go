@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/flow"
@@ -9,35 +10,39 @@ import (
 )
 
 // delimiterSymbols are what people make delimiters of, such as ~|~ and ||.
-var delimiterSymbols = simd.NewSet("|~^*#@!:;")
+var delimiterSymbols = simd.NewSet("|~^*#@!:;<>=$%&+")
 
 // tryLongDelimiter replaces best if the symbols in its first full row split the rows as evenly.
 func tryLongDelimiter(best, trial *sample, d dialect, text string, end flow.End, o *format.Options) {
-	if len(best.rows) < 2 {
+	if len(best.rows) == 0 || len(o.Columns) == best.width {
 		return
 	}
 	first := best.rows[0]
-	for _, row := range best.rows {
-		if best.isTable() && len(row.cells) == best.width {
-			first = row
-			break
-		}
+	if best.isTable() {
+		first = best.rows[slices.IndexFunc(best.rows, func(r sampleRow) bool { return len(r.cells) == best.width })]
 	}
-	symbols := shortestSymbols(text[first.start:first.stop])
-	if symbols == "" || best.isTable() && !strings.Contains(symbols, best.delimiter()) {
-		return
-	}
-	// In a|b||d and 1|2||4 the bars are separate ones, and ::1 is an address.
 	line := text[first.start:first.stop]
-	if strings.Contains(strings.ReplaceAll(line, symbols, ""), best.delimiter()) && best.isTable() || !best.isTable() && (o.NoHeader || hasDigit(line)) && o.Columns == nil {
+	symbols := shortestSymbols(line)
+	if symbols == "" || !best.mayBeDelimiter(symbols, line, o) {
 		return
 	}
 	d.setDelimiter(symbols)
 	trial.readBest(d, text, end, o)
 	trial.dropFooter(o)
-	if trial.matching > 1 && trial.isTable() && trial.fit().misfits() <= best.fit().misfits() && len(o.Columns) != best.width {
+	if trial.isTable() && trial.matching >= min(2, len(trial.rows)) && trial.fit().misfits() <= best.fit().misfits() {
 		*best, *trial = *trial, *best
 	}
+}
+
+// mayBeDelimiter judges some symbols by the line that has them.
+func (s *sample) mayBeDelimiter(symbols, line string, o *format.Options) bool {
+	if !s.isTable() { // they may be part of the values of a lone column, as in ::1
+		return len(s.rows) > 1 && (o.Columns != nil || !o.NoHeader && !hasDigit(line))
+	}
+	// In "rate %|n" the percent sign belongs to the cell, and in a|b||d the bars are separate ones.
+	first, last := symbols[0], symbols[len(symbols)-1]
+	shaped := first == last && strings.Trim(symbols, ";") != "" || first == '<' && last == '>' || strings.Trim(symbols, "|~^") == ""
+	return shaped && strings.Contains(symbols, s.delimiter()) && !strings.Contains(strings.ReplaceAll(line, symbols, ""), s.delimiter())
 }
 
 // shortestSymbols returns the shortest run of several delimiterSymbols in a line, or "".

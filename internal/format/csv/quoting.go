@@ -46,7 +46,7 @@ func (s *sample) readBest(d dialect, text string, end flow.End, o *format.Option
 			return now.misfits() < before.misfits() || sure && now.misfits() == before.misfits()
 		})
 	}
-	if tabs && o.Quote == "" && s.Quote != 0 {
+	if (tabs || d.delimiter() == "|") && o.Quote == "" && s.Quote != 0 {
 		s.doubtQuotes(text, end)
 	}
 }
@@ -99,7 +99,7 @@ func (s *sample) hasQuotedColumn(d dialect, text string, end flow.End) bool {
 
 func isQuoted(cell string) bool { return len(cell) > 1 && cell[0] == '"' && cell[len(cell)-1] == '"' }
 
-// doubtQuotes is for a file with tabs, since many programs write those without any quoting.
+// doubtQuotes is for a file with tabs or bars, since many programs write those without any quoting.
 // It takes quotes as text if they break rows that are even without them, and none is around a cell.
 func (s *sample) doubtQuotes(text string, end flow.End) {
 	s.DoubtsQuotes = true

@@ -181,9 +181,6 @@ func (c *syntax) Scan(r *format.Run, end flow.End) {
 	r.Bytes, r.Lines = start, line
 	table.ends, table.firsts = s.cellEnds[firstEnd:], s.firsts[firstRow:]
 	r.Spans = slices.Clip(s.spans[firstSpan:])
-	if c.FindsFooter && s.Options.FindsFooter() && end != flow.AtBoundary && r.Dialect == "" {
-		c.checkFooter(r, end)
-	}
 	r.Fill = func(block *record.Block) {
 		if short, _ := slices.BinarySearch(table.shortRows, uint32(firstSpan+len(r.Spans))); short > 0 {
 			s.ShortRows.Add(int64(short))
@@ -276,7 +273,7 @@ func (t *cellIndex) addRow(s *Scanner, r *format.Run, firstEnd, start, line int,
 			found = faultyRow(t.text, start, end, fmt.Errorf("the row has %d cells, but there are %d columns", filled, width))
 		} else if len(cells) < width && found.stop == len(t.text) && !t.Ragged {
 			found.fault = fmt.Errorf("the last row has %d of %d cells and no line end: the file seems to be cut off", len(cells), width)
-		} else if t.DoubtsQuotes && t.swallowsRows(t.text[start:found.stop], width) {
+		} else if t.DoubtsQuotes && t.swallowsRows(t.text[start:found.stop], len(cells)) {
 			found = faultyRow(t.text, start, end, errSwallowedRows)
 		}
 	} else if errors.Is(found.fault, errUnclosed) && !t.looksLikeRows(t.text[found.next:]) {

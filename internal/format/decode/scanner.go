@@ -75,10 +75,16 @@ func (s *scanner) Guess(dialect string, data []byte) int {
 
 func (s *scanner) Scan(dialect string, data []byte, end flow.End) flow.Run[record.Block] {
 	r := &format.Run{Text: unchecked.String(data)}
-	s.syntax(dialect).Scan(r, end)
+	syntax := s.syntax(dialect)
+	syntax.Scan(r, end)
 	// At a boundary, the run that follows has kept back the rows that may be the footer.
-	for i := 0; i < s.decoder.options.Footer && end != flow.AtBoundary && r.Dialect == ""; i++ {
-		r.LeaveLast(end)
+	if o := &s.decoder.options; end != flow.AtBoundary && r.Dialect == "" && !o.NoFooter {
+		for range o.Footer {
+			r.LeaveLast(end)
+		}
+		if checker, ok := syntax.(format.FooterChecker); ok {
+			checker.CheckFooter(r, end)
+		}
 	}
 	return flow.Run[record.Block]{
 		Bytes: r.Bytes, Lines: r.Lines, Records: len(r.Spans) + len(r.Bad), Closed: r.Closed, Dialect: r.Dialect,
