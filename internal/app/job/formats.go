@@ -17,7 +17,7 @@ import (
 func (p *Program) formatOptions() format.Options {
 	in := &p.spec.Input
 	o := format.Options{
-		Format: in.Format, Encoding: in.Encoding, Columns: in.Columns.Split(), NoHeader: in.NoHeader, HeaderRow: in.HeaderRow,
+		Format: fileFormat(in.Format), Encoding: in.Encoding, Columns: in.Columns.Split(), NoHeader: in.NoHeader, HeaderRow: in.HeaderRow,
 		Delimiter: in.Delimiter, Quote: in.Quote, Escape: in.Escape, Comment: in.Comment, Nulls: in.Nulls.Split(),
 		Footer: in.Footer.N, NoFooter: in.Footer.IsExplicitZero(),
 		KeepSpaces: in.KeepSpaces, KeepEmptyRows: in.KeepEmptyRows, RecordStart: in.RecordStart, Records: in.Records,

@@ -145,6 +145,8 @@ func identify(name, head string) (Type, *compression) {
 	}
 	// Hadoop starts with a size, whose first byte is 0 in practice.
 	switch suffix, hadoop := strings.ToLower(Suffix(name)), head[0] == 0; {
+	case suffix == ".tar" && len(head) == HeadSize && !hadoop && head[HeadSize-1] == 0: // the oldest kind has no signature
+		return Tar, nil
 	case suffix == ".lz4" && hadoop:
 		return "", &hadoopLZ4
 	case (suffix == ".snappy" || suffix == ".hsnappy") && hadoop:

@@ -50,6 +50,7 @@ func TestDatabaseEscapes(t *testing.T) {
 	})
 	formattest.Check(t, "a.csv", exports{
 		"with commas": {Content: "1,a\\,b\n2,\\N\n3,c\n", Options: named, Want: `{'id':'1','s':'a,b'} {'id':'2','s':null} {'id':'3','s':'c'}`},
+		"with bars":   {Content: "1|\"q\" r\n2|\\N\n3|a\\tb\n", Options: named, Want: `{'id':'1','s':'\'q\' r'} {'id':'2','s':null} {'id':'3','s':'a\tb'}`},
 		"only nulls":  {Content: "id,s\n1,C:\\temp\n2,\\N\n", Want: `{'id':'1','s':'C:\\temp'} {'id':'2','s':null}`},
 		"named nulls": {Content: "id,s\n1,?\n2, none \n3,x\n", Options: format.Options{Nulls: []string{"?", "none"}}, Want: `{'id':'1','s':null} {'id':'2','s':null} {'id':'3','s':'x'}`},
 	})

@@ -26,6 +26,13 @@ func (s *sample) readBest(d dialect, text string, end flow.End, o *format.Option
 	if isDump && o.Quote == "" && !seen.quotes && !s.hasQuotedColumn(escaped, text, end) {
 		escaped.Quote = 0
 	}
+	if !tabs && o.Quote == "" && seen.marks && !seen.stray && !seen.quotes {
+		unquoted := escaped
+		unquoted.Quote = 0
+		s.read(escaped, text, end)
+		s.prefer(unquoted, text, end, func(now, before fit) bool { return now.misfits() < before.misfits() })
+		escaped = s.dialect
+	}
 	if d.Escapes {
 		s.read(escaped, text, end)
 		return
@@ -39,7 +46,7 @@ func (s *sample) readBest(d dialect, text string, end flow.End, o *format.Option
 		backslash.Backslash = true
 		s.prefer(backslash, text, end, func(_, before fit) bool { return s.faults < before.faults })
 	}
-	if o.Escape == "" && (isDump || seen.breaks && !seen.stray) {
+	if o.Escape == "" && (isDump || (seen.breaks || seen.marks) && !seen.stray) {
 		s.prefer(escaped, text, end, func(now, before fit) bool {
 			// A path may end in a backslash, and JSON in a cell has escapes of its own.
 			sure := isDump && (seen.marks || !seen.breaks && !seen.quotes)
