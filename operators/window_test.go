@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/state"
 	"github.com/streamer/streamer/internal/testutil/expect"
 	op "github.com/streamer/streamer/operators"
 )
@@ -39,14 +40,18 @@ type liveWindows struct {
 	output  flowtest.Recorder[string]
 	rejects flowtest.Recorder[flow.Reject]
 	seen    int
+	files   *state.Input
 }
 
-func watchWindows(t *testing.T, windows op.Windows, scenario func(*liveWindows)) {
+func watchWindows(t *testing.T, windows op.Windows, scenario func(*liveWindows), extras ...func(*liveWindows, *flow.Pipeline)) {
 	synctest.Test(t, func(t *testing.T) {
 		l := &liveWindows{t: t, input: make(chan int)}
 		p := flow.New(flow.Options{})
 		l.output.Record(windowsOf(op.WatchChan(p, l.input), windows, time.Now()))
 		l.rejects.Record(p.Rejects())
+		for _, extra := range extras {
+			extra(l, p)
+		}
 		ctx, stop := context.WithCancel(t.Context())
 		done := make(chan error)
 		go func() { done <- p.Run(ctx) }()

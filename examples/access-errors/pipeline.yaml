@@ -4,7 +4,7 @@ input:
 steps:
   - parse: combined
   - group-by: path
-    agg: {requests: count(), errors: "sum(status >= 500 ? 1 : 0)"}
+    agg: {requests: count(), errors: count_if(status >= 500)}
     window: 1m
     time: time
     lateness: 30s

@@ -51,7 +51,7 @@ func (f facts) find(test func(fieldFacts) bool) (fieldFacts, bool) {
 	return fieldFacts{}, false
 }
 
-// after returns the facts after a step that keeps no state.
+// after returns the facts after a step that makes no results of its own.
 func (f facts) after(s step) facts {
 	out := maps.Clone(f)
 	forget := func(name string) {

@@ -37,6 +37,8 @@ type results struct {
 	producer int
 	key      []string
 	fields   facts
+	// repeatedBy is the kind of a step that may have made several records of one result, or "".
+	repeatedBy string
 	// updates says that they may replace earlier ones. revised lists the steps whose late records
 	// cause that, and is empty for running results.
 	updates bool
@@ -115,6 +117,7 @@ func (r *resultPlanner) plan(toOutputs bool) error {
 		case s.compiled.Results != nil:
 			err = r.produce(i)
 		case s.stateful():
+			r.pass(s)
 			r.reordered = true
 			// A sort only comes at the end of a run, which writes each window once.
 			if len(r.revised) > 0 && (!s.is("sort") || s.compiled.Limits) {
@@ -142,13 +145,13 @@ func (r *resultPlanner) askForRevision() {
 	}
 }
 
-// pass follows results through a step without state.
+// pass follows results through a step that makes none of its own.
 func (r *resultPlanner) pass(s step) {
 	switch {
 	case s.compiled.Filter != nil && !r.fields.keeps(s.compiled.Filter):
 		r.removes = "a revised result may no longer pass --where"
-	case s.compiled.Repeats:
-		r.removes, r.key = "a revised result may give other records in --"+s.Kind, append(slices.Clone(r.key), "each record of --"+s.Kind)
+	case s.compiled.Repeats || s.is("join"):
+		r.removes, r.repeatedBy = "a revised result may give other records in --"+s.Kind, s.Kind
 	}
 	r.selected = r.selected || s.is("select") && slices.Contains(s.compiled.Reads.Fields, plan.RevisionField)
 	r.fields = r.fields.after(s)
@@ -331,7 +334,12 @@ func (p *Program) deletes() bool { return p.results.marks.Retracts }
 
 // resultKey returns the fields that identify a result at the outputs. There are none if there is
 // only one result, or no aggregate or top.
-func (p *Program) resultKey() ([]string, error) { return p.results.fields.keyOf(p.results.key) }
+func (p *Program) resultKey() ([]string, error) {
+	if r := &p.results; r.producer >= 0 && r.repeatedBy != "" {
+		return nil, fmt.Errorf("a result's key no longer identifies a record after --%s", r.repeatedBy)
+	}
+	return p.results.fields.keyOf(p.results.key)
+}
 
 // forOutput returns the records as output i takes them.
 func (p *Program) forOutput(records record.Stream, i int) record.Stream {

@@ -33,6 +33,9 @@ type resultWriter struct {
 	pending []groupResults
 	held    int // rows in pending
 	any     bool
+	// afterSave, unless nil, emits groups that stay in the state. Workers must not read those
+	// while they are saved.
+	afterSave func() error
 }
 
 func (w *resultWriter) rows(g *groupTable, ids []uint32) resultRows {
@@ -104,8 +107,9 @@ func (w *resultWriter) retractions(g *trackedTable, replaced []touchedGroup) gro
 			continue
 		}
 		results.ids = append(results.ids, t.id)
-		earlier := g.timesWritten(t.id) - uint32(bit(w.holdsRecords(g.groupTable, t.id)))
-		results.revisions = append(results.revisions, min(earlier, g.timesWritten(t.id))-min(earlier, 1))
+		// The result that replaces it, if there is one, has been counted already.
+		later := 1 + uint32(bit(w.holdsRecords(g.groupTable, t.id)))
+		results.revisions = append(results.revisions, max(g.timesWritten(t.id), later)-later)
 	}
 	return results
 }
@@ -141,6 +145,11 @@ func (w *resultWriter) send() error {
 }
 
 func (w *resultWriter) finish(barrier *flow.Barrier) error {
+	if w.afterSave != nil {
+		if err := w.afterSave(); err != nil {
+			return err
+		}
+	}
 	if !w.any && barrier.Drained {
 		// An empty block gives an empty output its header.
 		w.pending = append(w.pending, groupResults{resultRows: w.rows(w.compiled.newGroupTable(), nil)})

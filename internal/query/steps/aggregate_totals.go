@@ -45,7 +45,9 @@ func (k *totalsKeeper) flush(_ context.Context, barrier *flow.Barrier, added []n
 		return nil
 	}
 	k.emitted = k.all.takeDue()
-	return k.reviser.restateAll(func() error { return out.write(k.all, out.number(k.all, k.emitted, replaced)) })
+	changes := out.number(k.all, k.emitted, replaced)
+	out.afterSave = func() error { return k.reviser.restateAll(func() error { return out.write(k.all, changes) }) }
+	return nil
 }
 
 // emitOnce emits groups that are complete, and keeps none.

@@ -106,9 +106,6 @@ func (a *aggregator) step(ctx context.Context, in *flow.Batch[none], emit func(f
 	if err := a.keeper.flush(ctx, in.Barrier, added, out); err != nil {
 		return err
 	}
-	if err := out.finish(in.Barrier); err != nil {
-		return err
-	}
 	a.releaseWorkers()
 	a.journal.save(!a.layoutSaved || a.keeper.wantsSnapshot(), func(whole bool) {
 		a.keeper.write(whole)
@@ -120,6 +117,9 @@ func (a *aggregator) step(ctx context.Context, in *flow.Batch[none], emit func(f
 			a.layoutSaved = true
 		}
 	})
+	if err := out.finish(in.Barrier); err != nil {
+		return err
+	}
 	a.keeper.endBarrier()
 	return a.account()
 }

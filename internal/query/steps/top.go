@@ -207,6 +207,7 @@ func (t *ranker) step(_ context.Context, in *flow.Batch[candidates], emit func(f
 	if once {
 		t.emitAll(out)
 		t.rankTable = rankTable{n: t.N}
+		_ = t.memory.set(0) // releasing memory cannot fail
 	} else {
 		t.flush(in.Barrier, out)
 	}
