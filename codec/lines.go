@@ -73,16 +73,16 @@ func newLineReader() blockReader[string] {
 	var arena record.Arena
 	return func(block *record.Block, out *flow.Batch[string]) {
 		arena.Reset()
-		values, size := block.Columns[0].Gather(&arena, block.Rows), 0
-		for _, value := range values {
-			size += len(value.Text())
+		texts, size := arena.Vector(block.Columns[0], block.Rows).Texts, 0
+		for _, line := range texts {
+			size += len(line)
 		}
 		// The user may keep the strings, so copy them, with one allocation for the block.
 		var text strings.Builder
 		text.Grow(size)
-		for i, value := range values {
+		for i, line := range texts {
 			start := text.Len()
-			text.WriteString(value.Text())
+			text.WriteString(line)
 			out.Items, out.Origins = append(out.Items, text.String()[start:]), append(out.Origins, block.Origin(block.Rows[i]))
 		}
 	}

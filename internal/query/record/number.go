@@ -67,25 +67,6 @@ func (l Locale) Number(v Value) Value {
 	return Badf("%s is not a number", v.Quoted())
 }
 
-// Numbers is Number for many values.
-func (l Locale) Numbers(a *Arena, values []Value) []Value {
-	numbers := a.Values.Take(len(values))
-	for i := range values {
-		v, number := &values[i], &numbers[i]
-		if v.IsText() && (l.Spelling|v.Traits())&DecimalComma == 0 {
-			if digits, scale, ok := shortDecimal(v.text); ok {
-				number.text, number.bits, number.kind, number.attr = v.text, digits, Decimal, scale
-				continue
-			}
-		}
-		*number = *v
-		if !v.IsNumber() {
-			*number = l.Number(*v)
-		}
-	}
-	return numbers
-}
-
 // TryNumber reports whether a Cell or Text is spelled like a number or an amount. The number
 // is Bad if it can be read in two ways.
 func (l Locale) TryNumber(v Value) (Value, bool) {

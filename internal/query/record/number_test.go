@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
@@ -65,7 +66,7 @@ func TestShortDecimalsAgreeWithTheLibrary(t *testing.T) {
 	accepted := 0
 	for from := range len(text) - 10 {
 		short := unchecked.String(text[from : from+random.IntN(10)])
-		digits, scale, ok := shortDecimal(short)
+		digits, scale, ok := simd.ShortDecimal(short)
 		if !ok {
 			continue
 		}
