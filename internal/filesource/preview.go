@@ -16,7 +16,8 @@ type Found struct {
 	// Path is canonical, and Name is the path as the user would write it.
 	Path, Name string
 	Size       int64
-	// TableFiles is how many files it has if it is a table, and is otherwise 0.
+	// Table says that it is a whole table, which has TableFiles files.
+	Table      bool
 	TableFiles int
 }
 
@@ -56,7 +57,7 @@ func describeTable(ctx context.Context, r *discover.Root) (Found, error) {
 		}
 		return err
 	})
-	found := Found{Path: r.Base, Name: r.Typed, TableFiles: len(files)}
+	found := Found{Path: r.Base, Name: r.Typed, Table: true, TableFiles: len(files)}
 	for _, f := range files {
 		found.Size += f.Size
 	}

@@ -175,6 +175,9 @@ func (v *version) describe() (*table.Snapshot, error) {
 	}
 	if current := v.current(); current != nil {
 		s.Version = current.SequenceNumber
+		if v.FormatVersion == 1 { // it has no sequence numbers, and a reader must still notice a commit
+			s.Version = current.Timestamp
+		}
 		if current.count("total-delete-files") > 0 {
 			s.AppendOnly = errDeleteFiles
 		}

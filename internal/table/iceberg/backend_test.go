@@ -158,6 +158,31 @@ func TestConflictLeavesNothing(t *testing.T) {
 	equal(t, "metadata files", len(f.stored("metadata")), 2)
 }
 
+func TestExpiredBaseIsAConflict(t *testing.T) {
+	f := newFixture(t)
+	f.commit(table.Append, "a", "")
+	stale := f.load()
+	f.commit(table.Append, "b", "")
+	f.expire(0)
+	equal(t, "conflict", errors.Is(f.Commit(t.Context(), stale, table.Commit{}), table.ErrConflict), true)
+}
+
+func TestCommitsToFormatVersion1AreNoticedAndRefused(t *testing.T) {
+	f := newFixture(t)
+	f.commit(table.Append, "a", "")
+	f.commit(table.Append, "b", "")
+	versions := map[int64]bool{}
+	for i := range 2 {
+		f.edit(func(m *tabletest.Metadata) {
+			m.FormatVersion, m.Snapshots[i]["sequence-number"], m.Refs["main"]["snapshot-id"] = 1, 0, m.Snapshots[i]["snapshot-id"]
+		})
+		versions[f.load().Version] = true
+	}
+	equal(t, "versions", len(versions), 2)
+	_, err := f.Changes(t.Context(), 0, f.load())
+	fails(t, err, "format version 1")
+}
+
 func TestSequenceNumberTakenByAnotherBranchIsAConflict(t *testing.T) {
 	f := newFixture(t)
 	stale := f.load()

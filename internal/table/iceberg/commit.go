@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"math/bits"
 	"net/http"
@@ -33,6 +34,9 @@ func (b *backend) Commit(ctx context.Context, base *table.Snapshot, commit table
 	}
 	d := v.newDraft()
 	if err := d.write(ctx, commit); err != nil {
+		if errors.Is(err, fs.ErrNotExist) { // another writer may have superseded and expired base
+			return b.resolve(ctx, d, err)
+		}
 		b.swept.Store(false)
 		return err
 	}
@@ -98,6 +102,7 @@ func (v *version) newDraft() *draft {
 		ID: newID(), SequenceNumber: v.LastSequenceNumber + 1, SchemaID: v.CurrentSchemaID,
 		Timestamp: max(time.Now().UnixMilli(), v.LastUpdated),
 	}
+	s.ManifestList = v.ownFile(fmt.Sprintf("snap-%d-0-", s.ID), s.SequenceNumber, s.ID, "")
 	if parent := v.current(); parent != nil {
 		s.ParentID, s.Timestamp = &parent.ID, max(s.Timestamp, parent.Timestamp+1)
 	}
@@ -134,7 +139,7 @@ func (d *draft) write(ctx context.Context, commit table.Commit) error {
 			}
 		}
 	}
-	d.list, d.ManifestList = append(d.list, kept...), d.base.ownFile(fmt.Sprintf("snap-%d-0-", d.ID), d.SequenceNumber, d.ID, "")
+	d.list = append(d.list, kept...)
 	d.summarize(commit)
 	if contents[d.ManifestList], err = d.encodeList(); err != nil {
 		return err

@@ -55,12 +55,12 @@ func (m *metadata) partitioning(specID int) (partitioning, error) {
 		if source == nil {
 			source = &field{Type: fieldType{name: "int"}}
 		}
-		from, _ := primitive(source.Type.name)
+		from, writable := primitive(source.Type.name)
 		level := table.PartitionField{Name: f.Name, Type: from}
-		if slices.ContainsFunc(m.schema().Fields, func(top field) bool { return top.ID == f.SourceID }) {
-			level.Source = source.Name
-		} else {
+		if !slices.ContainsFunc(m.schema().Fields, func(top field) bool { return top.ID == f.SourceID }) {
 			p.unwritable = fmt.Errorf("its partition field %q is not made from a top-level column, which streamer does not implement", f.Name)
+		} else if writable { // the values of other types are read from the files
+			level.Source = source.Name
 		}
 		if f.Transform != identity {
 			if level.Transform, level.Type = transform(f.Transform, from); level.Transform == nil {

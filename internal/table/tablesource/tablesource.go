@@ -197,15 +197,16 @@ type dataFile struct {
 	partition map[string]table.Value
 }
 
-// Reshape puts a block's columns in the table's order. One that the file lacks has the
-// partition's value, or is null.
+// Reshape puts a block's columns in the table's order. A partition column has the value in
+// the log, as in every engine, and any other that the file lacks is null.
 func (f *dataFile) Reshape(block *record.Block) {
 	columns := make([]record.Column, len(f.columns))
 	for i, c := range f.columns {
-		if stored, ok := block.Schema.Exact(c.Name); ok {
+		shared, partitioned := f.partition[c.Name]
+		if stored, ok := block.Schema.Exact(c.Name); ok && !partitioned {
 			columns[i] = block.Columns[stored]
 		} else {
-			columns[i] = record.Typed{Column: record.Constant{Value: f.partition[c.Name].Value}, Type: c.Type}
+			columns[i] = record.Typed{Column: record.Constant{Value: shared.Value}, Type: c.Type}
 		}
 	}
 	block.Schema, block.Columns = f.schema, columns
