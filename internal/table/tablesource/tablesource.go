@@ -150,6 +150,9 @@ func describe(described []discover.TableFile, snapshot *table.Snapshot, version 
 				continue
 			}
 			v := f.Partition[i]
+			if level.Type.Kind == types.Bytes && !v.IsNull() {
+				v.Value = record.NewText(v.Text(), record.Binary)
+			}
 			shared[level.Source] = v
 			if comparesAsCell(v.Value, level.Type) {
 				d.Fields = append(d.Fields, flow.Field{Name: level.Source, Value: v.String()})
