@@ -20,9 +20,9 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/codec"
@@ -57,12 +57,19 @@ func TestFromSparkInTheCommandAndInGo(t *testing.T) {
 		"Word count":                   {"-", "word\tn\nbe\t3\nto\t2\nor\t1"},
 		"saveAsTextFile":               {"upper/", upper},
 		"Hourly prefixes on S3":        {"s3://logs/output/", "ERROR at 00\nERROR at 01\nERROR at 02\nERROR at 03"},
-		"As a daemon":                  {"live/", upper},
+		"Reading files as they come":   {"live/", upper},
+		"Windows and watermarks":       {"-", "09:00 ann 2\n09:00 bob 1\n10:00 ann 1"},
+		"dropDuplicates":               {"-", "ann 9\nbob 9\nann 10"},
+		"Joining two streams":          {"-", "1 250\n2 0"},
+		"foreachBatch":                 {"-", "4"},
 	}
 	sections := map[string]string{}
 	var snippets strings.Builder
-	for _, section := range strings.Split(repoFile(t, "docs/from-spark.md"), "\n## ")[1:] {
+	for _, section := range strings.Split(repoFile(t, "docs/from-spark.md"), "\n### ")[1:] {
 		title, text, _ := strings.Cut(section, "\n")
+		if blocks(text, "go") == nil {
+			continue
+		}
 		sections[title] = text
 		fmt.Fprintf(&snippets, "%q: func(ctx context.Context, p *flow.Pipeline) error {\n%s},\n", title, strings.Join(blocks(text, "go"), ""))
 	}
@@ -81,6 +88,9 @@ func TestFromSparkInTheCommandAndInGo(t *testing.T) {
 			"command": func(r *reader) *process { return r.follow(sections[title]) },
 			"Go":      func(r *reader) *process { return r.startProgram(program, title) },
 		} {
+			if way == "command" && blocks(sections[title], "sh") == nil {
+				continue
+			}
 			t.Run(title+"/"+way, func(t *testing.T) {
 				r, want := newReader(t), splitLines(result.want)
 				p := start(r)
@@ -92,7 +102,7 @@ func TestFromSparkInTheCommandAndInGo(t *testing.T) {
 					}
 					return r.lines(result.output + "part-*")
 				}
-				if title == "As a daemon" {
+				if result.output == "live/" {
 					p.await("the backlog", func() bool { return len(got()) > 0 })
 					expect.NoError(t, p.cmd.Process.Signal(syscall.SIGTERM))
 				}

@@ -13,10 +13,12 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
+	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/app/terminal"
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/nats/natsclient"
 )
 
@@ -114,15 +116,7 @@ func (c *checker) checkInputs(ctx context.Context) filesource.Input {
 		c.say("input", "standard input")
 	}
 	if len(listed.Paths) > 0 {
-		found, err := filesource.Discover(ctx, listed)
-		var size int64
-		for _, file := range found {
-			size += file.Size
-		}
-		if c.passes(err) {
-			c.say("input", "%s: %s, %s", strings.Join(listed.Paths, ", "), counted(int64(len(found)), "file"), humanize.IBytes(uint64(size)))
-			c.passes(c.showHeads(ctx, found))
-		}
+		c.showFiles(ctx, "input", listed, c.formats)
 	}
 	for _, d := range c.drivers {
 		if d.check != nil {
@@ -132,11 +126,28 @@ func (c *checker) checkInputs(ctx context.Context) filesource.Input {
 	for i := range c.subjects {
 		subject := &c.subjects[i]
 		subject.Watch, subject.StartAtEnd = false, false
-		if description, err := natsclient.Connection(subject.Connection).CheckInput(ctx, subject.URL); c.passes(err) {
-			c.say("input", "%s: %s", Shown(subject.URL), description)
-		}
+		c.showSubject(ctx, "input", *subject)
 	}
+	c.checkJoined(ctx)
 	return input
+}
+
+func (c *checker) showFiles(ctx context.Context, label string, input filesource.Input, formats format.Options) {
+	found, err := filesource.Discover(ctx, input)
+	var size int64
+	for _, file := range found {
+		size += file.Size
+	}
+	if c.passes(err) {
+		c.say(label, "%s: %s, %s", strings.Join(input.Paths, ", "), counted(int64(len(found)), "file"), humanize.IBytes(uint64(size)))
+		c.passes(c.showHeads(ctx, found, formats))
+	}
+}
+
+func (c *checker) showSubject(ctx context.Context, label string, subject nats.Input) {
+	if description, err := natsclient.Connection(subject.Connection).CheckInput(ctx, subject.URL); c.passes(err) {
+		c.say(label, "%s: %s", Shown(subject.URL), description)
+	}
 }
 
 func (c *checker) checkDestination(ctx context.Context, label string, d destination) {

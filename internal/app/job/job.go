@@ -49,6 +49,8 @@ type Job struct {
 	// labels have the Role, Kind and Detail of the stages that have any.
 	labels map[*flow.Stage]StageCounts
 	meters []*meter // one before the steps, and one after each
+	// joined counts the records of the other sides of joins.
+	joined meter
 	// unrouted counts the records that passed every step and match no output's condition.
 	unrouted atomic.Int64
 	started  time.Time
@@ -104,9 +106,11 @@ func (p *Program) newJob(store checkpoint.Store) (*Job, error) {
 	}
 	decoder.Project(p.plan().Columns(), p.rejects != nil)
 	decoder.SkipUnless(p.conditions(), p.locale.Zone)
-	return &Job{program: p, decoder: decoder, started: time.Now(), labels: map[*flow.Stage]StageCounts{}, Pipeline: flow.New(flow.Options{
+	j := &Job{program: p, decoder: decoder, started: time.Now(), labels: map[*flow.Stage]StageCounts{}, Pipeline: flow.New(flow.Options{
 		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, MaxMemory: p.maxMemory(), Log: p.log,
-	})}, nil
+	})}
+	*flow.Shared[*Job](j.Pipeline) = j
+	return j, nil
 }
 
 // maxMemory returns the limit on the steps' state: by default half of the memory.

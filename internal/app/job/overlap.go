@@ -38,9 +38,10 @@ func (p *Program) inputWithin(output location) string {
 	if p.atomic() {
 		return "" // nothing appears before all is read, and --overwrite has its own guard
 	}
-	for _, subject := range p.subjects {
-		if p.mode == Run && covers(Shown(subject.URL), output.key) {
-			return Shown(subject.URL)
+	_, subjects := p.allSources()
+	for _, url := range subjects {
+		if p.mode == Run && covers(Shown(url), output.key) {
+			return Shown(url)
 		}
 	}
 	for _, path := range p.inputPaths() {
@@ -51,10 +52,21 @@ func (p *Program) inputWithin(output location) string {
 	return ""
 }
 
+// allSources returns the paths and the NATS URLs of the input and of the other sides of joins.
+func (p *Program) allSources() (paths, subjects []string) {
+	paths, subjects = p.spec.Input.Sources()
+	for _, s := range p.steps {
+		joinedPaths, joinedSubjects := joinedSources(s.Step)
+		paths, subjects = append(paths, joinedPaths...), append(subjects, joinedSubjects...)
+	}
+	return paths, subjects
+}
+
 // inputPaths returns everything that the pipeline reads files from. A comma list
 // is there both whole and item by item, since a file's name may have a comma.
 func (p *Program) inputPaths() (paths []string) {
-	for _, list := range p.files.Paths {
+	lists, _ := p.allSources()
+	for _, list := range lists {
 		for _, path := range append(spec.Items(list), list) {
 			paths = append(paths, spec.Local(path))
 		}

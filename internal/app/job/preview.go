@@ -72,14 +72,13 @@ func (h *headsOnly) Whole(file *flow.File) flow.WholeReader[record.Block] {
 }
 
 // showHeads prints the format and dialect of the files, in one line for all that share them.
-func (c *checker) showHeads(ctx context.Context, found []filesource.Found) error {
+func (c *checker) showHeads(ctx context.Context, found []filesource.Found, options format.Options) error {
 	input := filesource.Input{Stores: c.files.Stores, MaxFile: c.files.MaxFile, GiveUp: c.files.GiveUp}
 	for _, file := range found[:min(len(found), headsRead)] {
 		if file.Size > 0 { // an empty file has no head, and a pipe can be read only once
 			input.Paths = append(input.Paths, file.Name)
 		}
 	}
-	options := c.formats
 	options.Log = zap.NewNop()
 	decoder, err := decode.New(options)
 	if err != nil || input.Paths == nil {

@@ -83,7 +83,7 @@ func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Program, error) {
 	}
 	for _, compile := range []func() error{
 		p.checkCluster, p.checkOperation, p.compileLocale, p.openDrivers,
-		p.compileSteps, p.planResults, p.compileInputs, p.planInput, p.compileOutputs, p.compileRoutes, p.compileRejects, p.checkOverlaps,
+		p.compileSteps, p.planResults, p.planJoins, p.compileInputs, p.planInput, p.compileOutputs, p.compileRoutes, p.compileRejects, p.checkOverlaps,
 	} {
 		if err := compile(); err != nil {
 			return nil, Refuse(err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/spec"
@@ -103,8 +104,12 @@ func (p *Program) compileDistinct(s spec.Step) (steps.Step, error) {
 		return steps.Step{}, errors.New("--within needs a --distinct or a --join next to it")
 	case s.Within.Ends:
 		return steps.Step{}, errors.New("--within of a --distinct is one duration, such as 7d")
-	case s.Time != "" || s.KeepWindows != spec.Duration{}:
-		return steps.Step{}, errors.New("--time is not supported yet")
+	case s.Time != "" && s.Within.To == 0:
+		return steps.Step{}, errors.New("--time needs a --within, such as 7d, for which a key is remembered")
+	case s.Time != "":
+		return steps.DistinctInTime(string(s.Distinct), s.Time, s.Within.To, s.KeepWindows.ZeroAs(time.Nanosecond), p.locale)
+	case s.KeepWindows != spec.Duration{}:
+		return steps.Step{}, errors.New("--keep-windows needs a --time and a --within")
 	}
 	return steps.Distinct(string(s.Distinct), s.Within.To, p.locale)
 }

@@ -24,6 +24,10 @@ func (m *meter) total() int64 { return m.records.Load() + m.rejects.Load() }
 func (j *Job) measure(records record.Stream) record.Stream {
 	m := new(meter)
 	j.meters = append(j.meters, m)
+	return m.measure(records)
+}
+
+func (m *meter) measure(records record.Stream) record.Stream {
 	count := func(_ context.Context, in, out *flow.Batch[record.Block]) error {
 		rows := 0
 		for i := range in.Items {
@@ -75,7 +79,7 @@ type OutputCount struct {
 func (j *Job) summary() Summary {
 	stats, last := &j.Pipeline.Stats, j.meters[len(j.meters)-1]
 	s := j.program.emptySummary()
-	s.In, s.Rejected, s.FailedFiles = j.meters[0].total(), stats.Rejected.Load(), stats.FailedFiles.Load()
+	s.In, s.Rejected, s.FailedFiles = j.meters[0].total()+j.joined.total(), stats.Rejected.Load(), stats.FailedFiles.Load()
 	s.ShortRows, s.Seconds = j.decoder.ShortRows.Load(), time.Since(j.started).Round(time.Millisecond).Seconds()
 	// An output may still reject what the steps have passed.
 	s.Filtered = j.unrouted.Load()

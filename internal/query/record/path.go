@@ -55,6 +55,9 @@ func (b *Block) path(name string) Column {
 		add(b.Field(name), "")
 	}
 	for parent, rest := range splits(name) {
+		if member := memberOf(b.Field(parent), rest); member != nil && !isColumn {
+			return member
+		}
 		add(b.Field(parent), rest)
 	}
 	if !isColumn {

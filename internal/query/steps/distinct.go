@@ -23,13 +23,9 @@ func Distinct(source string, within time.Duration, locale record.Locale) (Step, 
 	if within < 0 {
 		return Step{}, errors.New("--within must not be negative")
 	}
-	var list []expr.Named
-	if strings.TrimSpace(source) != "*" {
-		var err error
-		list, err = expr.CompileList(source, locale)
-		if err != nil {
-			return Step{}, err
-		}
+	list, others, err := compileDistinctKey(source, locale)
+	if err != nil {
+		return Step{}, err
 	}
 	inputs := inputsOf(list)
 	addKeys := func(w *workspace, block record.Block, out []keyedBlock) ([]keyedBlock, error) {
@@ -47,11 +43,17 @@ func Distinct(source string, within time.Duration, locale record.Locale) (Step, 
 		s.journal = newJournal(stage, s.read, s.loaded)
 		return flow.Serial(visitBlocks(in, stage, expressionsOf(list), func() visitor[keyedBlock] { return addKeys }), s.step)
 	}
-	others := plan.PassesOthers
-	if list == nil {
-		others = plan.ReadsOthers
-	}
 	return Step{apply, plan.Step{Reads: plan.ReadsOf(expressionsOf(list), others), State: plan.Keys}}, nil
+}
+
+// compileDistinctKey returns the parts of a key, which are nil for the whole record, and what
+// that means for the other fields.
+func compileDistinctKey(source string, locale record.Locale) ([]expr.Named, plan.Others, error) {
+	if strings.TrimSpace(source) == "*" {
+		return nil, plan.ReadsOthers, nil
+	}
+	list, err := expr.CompileList(source, locale)
+	return list, plan.PassesOthers, err
 }
 
 func wholeRecords(a *record.Arena, block *record.Block) []record.Value {

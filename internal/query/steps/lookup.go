@@ -13,6 +13,7 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/keys"
 	"github.com/streamer/streamer/internal/query/types"
+	"github.com/streamer/streamer/internal/state"
 	"github.com/streamer/streamer/operators"
 )
 
@@ -30,9 +31,7 @@ func Lookup(source func(*flow.Pipeline) record.Stream, on string, locale record.
 		for _, named := range list {
 			t.key = append(t.key, input{Named: expr.Named{Name: named.Name, Expr: expr.Field(named.Name, locale)}})
 		}
-		stage.OnOpen(func(ctx context.Context) error {
-			options := stage.Pipeline().Options()
-			p := flow.New(flow.Options{Workers: options.Workers, Log: options.Log})
+		state.OnTable(stage, func(ctx context.Context, p *flow.Pipeline) error {
 			if _, err := operators.Count(ctx, flow.Serial(source(p), t.load)); err != nil {
 				return fmt.Errorf("reading the table for --lookup: %w", err)
 			}

@@ -1,0 +1,5 @@
+# Pass through: the cost of reading and writing.
+input:
+  paths: ${NEXMARK:-data}/bid/
+steps:
+  - select: auction, bidder, price, dateTime, extra
