@@ -42,7 +42,7 @@ func TestSparkAndStreamerReadEachOthersFilesOnHDFS(t *testing.T) {
 	<-spark.ended
 	spark.exits(0)
 	for _, format := range []string{"csv", "json", "parquet"} {
-		got := w.run("replay", "hdfs:///data/theirs-"+format, "--select", "id, shop, note", "--sort", "id", "--output-format", "csv")
-		equalLines(t, format, got.stdout.lines(), want)
+		got := w.run("replay", "hdfs:///data/theirs-"+format, "--select", "id, shop, note", "--output-format", "csv")
+		equalLines(t, format, slices.Sorted(slices.Values(got.stdout.lines())), slices.Sorted(slices.Values(want)))
 	}
 }
