@@ -134,13 +134,23 @@ func (c *checker) checkInputs(ctx context.Context) filesource.Input {
 
 func (c *checker) showFiles(ctx context.Context, label string, input filesource.Input, formats format.Options) {
 	found, err := filesource.Discover(ctx, input)
-	var size int64
-	for _, file := range found {
-		size += file.Size
+	if !c.passes(err) {
+		return
 	}
-	if c.passes(err) {
-		c.say(label, "%s: %s, %s", strings.Join(input.Paths, ", "), counted(int64(len(found)), "file"), humanize.IBytes(uint64(size)))
-		c.passes(c.showHeads(ctx, found, formats))
+	var files []filesource.Found
+	var size int64
+	paths := slices.Clone(input.Paths)
+	for _, f := range found {
+		if f.Table {
+			c.say(label, "%s: a table of %s, %s", f.Name, counted(int64(f.TableFiles), "file"), humanize.IBytes(uint64(f.Size)))
+			paths = slices.DeleteFunc(paths, func(path string) bool { return path == f.Name })
+		} else {
+			files, size = append(files, f), size+f.Size
+		}
+	}
+	if len(paths) > 0 {
+		c.say(label, "%s: %s, %s", strings.Join(paths, ", "), counted(int64(len(files)), "file"), humanize.IBytes(uint64(size)))
+		c.passes(c.showHeads(ctx, files, formats))
 	}
 }
 
