@@ -211,17 +211,17 @@ func namesOf(fields []types.Field) (names []string) {
 func (p *compiledAggregation) addHiddenCalls() {
 	p.firstTime, p.lastTime, p.records = -1, -1, -1
 	if p.Session > 0 {
-		p.firstTime, p.lastTime = p.hiddenCall("min", len(p.inputs)-1), p.hiddenCall("max", len(p.inputs)-1)
+		p.firstTime = p.hiddenCall("#first", aggregate.Earliest, len(p.inputs)-1)
+		p.lastTime = p.hiddenCall("#last", aggregate.Latest, len(p.inputs)-1)
 	}
 	if p.Intake.EmptiesGroups {
-		p.records = p.hiddenCall("count")
+		p.records = p.hiddenCall("#records", aggregate.Functions["count"])
 	}
 }
 
 // hiddenCall adds a call on some of p.inputs, and returns its index.
-func (p *compiledAggregation) hiddenCall(function string, arguments ...int) int {
-	p.calls = append(p.calls, call{Function: aggregate.Functions[function], arguments: arguments})
-	p.callIDs = append(p.callIDs, "#"+function)
+func (p *compiledAggregation) hiddenCall(id string, function aggregate.Function, arguments ...int) int {
+	p.calls, p.callIDs = append(p.calls, call{Function: function, arguments: arguments}), append(p.callIDs, id)
 	return len(p.calls) - 1
 }
 

@@ -31,12 +31,13 @@ func (p *compiledAggregation) layout() string {
 	return p.Agg
 }
 
-// identifyCalls sets p.callIDs. A call is known by the result that uses it, so that a new
-// result never mixes calls that have seen different records.
+// identifyCalls sets p.callIDs. A call is known by the text of the result that uses it, and by
+// its place there. So a new result never mixes calls that have seen different records.
 func (p *compiledAggregation) identifyCalls(results []expr.Named, callNames []string) {
+	definitions := expr.SplitList(p.Agg)
 	for _, name := range callNames {
 		user := max(0, slices.IndexFunc(results, func(r expr.Named) bool { return slices.Contains(r.Fields(), name) }))
-		id := strings.Join(strings.Fields(results[user].Name), "") + " "
+		id := strings.Join(strings.Fields(definitions[user]), "") + " "
 		for slices.Contains(p.callIDs, id) {
 			id += " "
 		}

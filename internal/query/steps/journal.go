@@ -36,6 +36,9 @@ type journal struct {
 	first, next uint64 // the numbers of the first page and the next one to write
 	// wholeBytes is the size of the snapshot, and bytes that of all pages.
 	wholeBytes, bytes int
+	// liveBytes is about the size that a snapshot would have now, if the step can tell. A state
+	// that only grows then needs none.
+	liveBytes int
 
 	page  []byte // the page that is being written
 	whole bool   // that page belongs to a snapshot
@@ -99,7 +102,7 @@ func (j *journal) save(whole bool, write func(whole bool)) {
 	if !j.stage.Pipeline().Durable() {
 		return
 	}
-	j.whole = whole || j.bytes > 2*j.wholeBytes+journalSlack
+	j.whole = whole || j.bytes > 2*max(j.wholeBytes, j.liveBytes)+journalSlack
 	if j.whole {
 		for ; j.first < j.next; j.first++ {
 			j.stage.Delete(pageKey(j.first))

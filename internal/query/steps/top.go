@@ -107,9 +107,11 @@ type candidates struct {
 	keys *record.Vector
 	ids  []uint32
 	// order has the rows' order keys back to back, and ends the end of each.
-	order  []byte
-	ends   []int
+	order []byte
+	ends  []int
+	// packed is a copy of the rows, and rows their places in it.
 	packed *packedBlock
+	rows   []rankedRow
 }
 
 func newRanker(ranking Ranking, stage *flow.Stage, inputs []input, descending []bool) *ranker {
@@ -178,11 +180,17 @@ func (t *ranker) choose(_ context.Context, in, out *flow.Batch[candidates]) erro
 func (t *ranker) newPacker() flow.Step[candidates, candidates] {
 	var w workspace
 	var scratch []byte
+	var rows []rankedRow
 	return func(_ context.Context, in, out *flow.Batch[candidates]) error {
 		w.Reset()
+		rows = rows[:0]
 		for _, c := range in.Items {
 			if header := t.headers.of(&c.block); len(c.ids) > 0 {
 				c.packed = w.packBlock(&c.block, header, c.order, c.ends, &scratch)
+				for offset := range c.packed.offsets() {
+					rows = append(rows, rankedRowAt(c.packed, offset))
+				}
+				c.rows = rows[len(rows)-len(c.ids):]
 				out.Items = append(out.Items, c)
 			}
 		}
@@ -197,7 +205,7 @@ func (t *ranker) step(_ context.Context, in *flow.Batch[candidates], emit func(f
 	once := p.Atomic() || t.Intake.Restated != nil
 	t.tracks, t.remembers = !once, t.Revising.Retracts
 	for _, c := range in.Items {
-		t.insertAll(c.packed, c.ids)
+		t.insertAll(c.packed, c.ids, c.rows)
 	}
 	t.compact()
 	if err := t.memory.set(t.size()); err != nil || in.Barrier == nil {

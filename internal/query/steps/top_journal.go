@@ -29,6 +29,7 @@ func (t *ranker) save(emitted bool) {
 		emitted = len(t.due) > 0
 		t.clearDue(t.Revising.Numbered)
 	}
+	t.journal.liveBytes = t.bytes / max(t.packed, 1) * t.held
 	t.journal.save(false, func(whole bool) {
 		t.savedHeader = nil
 		if whole {
@@ -105,12 +106,11 @@ func (t *ranker) readKey(r *varint.Reader) {
 }
 
 func (t *ranker) readRow(r *varint.Reader) {
-	const blockBytes = 1 << 20
 	last := len(t.blocks) - 1
-	if last < 0 || t.blocks[last].header != t.restoring.header || len(t.blocks[last].data) > blockBytes {
+	if last < 0 || t.blocks[last].header != t.restoring.header || len(t.blocks[last].data) > rankBlockBytes {
 		last, t.blocks = last+1, append(t.blocks, &packedBlock{header: t.restoring.header})
 	}
 	offset := t.blocks[last].readRow(r)
 	t.bytes, t.packed = t.bytes+len(t.blocks[last].data)-int(offset), t.packed+1
-	t.insert(t.restoring.key, offset)
+	t.insert(t.restoring.key, rankedRowAt(t.blocks[last], offset))
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
+// rankBlockBytes is the size of the blocks that a rankTable fills itself.
+const rankBlockBytes = 1 << 20
+
 // A rankTable holds the first n rows of each key, in order. Apart from the list of blocks, its
 // memory has no pointers.
 type rankTable struct {
@@ -75,39 +78,41 @@ func prefixOf(order string) uint64 {
 	return binary.BigEndian.Uint64(start[:])
 }
 
-// before reports whether an order key with its prefix sorts before that of a row.
-func (t *rankTable) before(order string, prefix uint64, row *rankedRow) bool {
-	if prefix != row.prefix {
-		return prefix < row.prefix
-	}
-	other, _ := t.blocks[row.block].row(row.offset)
-	return order < other
+func rankedRowAt(block *packedBlock, offset uint32) rankedRow {
+	order, _ := block.row(offset)
+	return rankedRow{prefix: prefixOf(order), offset: offset}
+}
+
+func (t *rankTable) orderOf(row *rankedRow) string {
+	order, _ := t.blocks[row.block].row(row.offset)
+	return order
 }
 
 // admits reports whether a row with an order key would now be among the first of its key.
 func (t *rankTable) admits(id uint32, order []byte) bool {
 	l, key := &t.lists[id], unchecked.String(order)
-	return int(l.length) < t.n || t.before(key, prefixOf(key), &t.rows[l.at+l.length-1])
+	if int(l.length) < t.n {
+		return true
+	}
+	prefix, last := prefixOf(key), &t.rows[l.at+l.length-1]
+	return prefix < last.prefix || prefix == last.prefix && key < t.orderOf(last)
 }
 
 // insertAll offers each row of a block to its key.
-func (t *rankTable) insertAll(block *packedBlock, ids []uint32) {
+func (t *rankTable) insertAll(block *packedBlock, ids []uint32, rows []rankedRow) {
 	t.blocks, t.bytes, t.packed = append(t.blocks, block), t.bytes+len(block.data), t.packed+block.rows
-	i := 0
-	for offset := range block.offsets() {
-		t.insert(ids[i], offset)
-		i++
+	for i, row := range rows {
+		t.insert(ids[i], row)
 	}
 }
 
 // insert offers a row of the last block to a key.
-func (t *rankTable) insert(id, offset uint32) {
-	block := uint32(len(t.blocks) - 1)
-	order, _ := t.blocks[block].row(offset)
-	rows, prefix := t.rowsOf(id), prefixOf(order)
-	place := 0
+func (t *rankTable) insert(id uint32, row rankedRow) {
+	row.block, row.unsaved = uint32(len(t.blocks)-1), t.tracks
+	rows, place := t.rowsOf(id), 0
 	for end := len(rows); place < end; {
-		if middle := (place + end) / 2; t.before(order, prefix, &rows[middle]) {
+		middle := (place + end) / 2
+		if other := &rows[middle]; row.prefix < other.prefix || row.prefix == other.prefix && t.orderOf(&row) < t.orderOf(other) {
 			end = middle
 		} else {
 			place = middle + 1
@@ -123,7 +128,7 @@ func (t *rankTable) insert(id, offset uint32) {
 		rows = t.lengthen(id)
 	}
 	copy(rows[place+1:], rows[place:])
-	rows[place] = rankedRow{prefix, block, offset, t.tracks}
+	rows[place] = row
 }
 
 func (t *rankTable) lengthen(id uint32) []rankedRow {
@@ -205,7 +210,7 @@ func (t *rankTable) endBarrier() {
 
 // compact copies the rows that are still held to new blocks, once most are not.
 func (t *rankTable) compact() {
-	const slack, blockBytes = 4 << 20, 1 << 20
+	const slack = 4 << 20
 	if t.bytes < slack || t.packed < 3*t.held {
 		return
 	}
@@ -215,7 +220,7 @@ func (t *rankTable) compact() {
 		for i := range rows {
 			from := old[rows[i].block]
 			at, ok := open[from.header]
-			if !ok || len(t.blocks[at].data) > blockBytes {
+			if !ok || len(t.blocks[at].data) > rankBlockBytes {
 				at, t.blocks = len(t.blocks), append(t.blocks, &packedBlock{header: from.header})
 				open[from.header] = at
 			}
