@@ -124,12 +124,12 @@ func TestBurstsAndWaitingFilesHoldEventTimeBack(t *testing.T) {
 		l.after(time.Second).closes("-100 [-100 -99]")
 		l.send(-98).after(time.Second).send(-97).after(time.Second).closes("-100 [-100 -99 -98 -97]")
 
-		l.files.Hold([]time.Time{time.Now()})
+		l.files.Hold(map[string]time.Time{"slow": time.Now()})
 		l.send(-80).after(30 * time.Second).send(-89).closes()
 		l.files.Hold(nil)
 		l.after(time.Second).closes("-90 [-90 -89]")
 
-		l.files.Hold([]time.Time{time.Now()})
+		l.files.Hold(map[string]time.Time{"slow": time.Now()})
 		l.send(-70).after(59 * time.Second).send(-69).closes()
 		l.after(time.Second).closes("-80 [-80]")
 	}, func(l *liveWindows, p *flow.Pipeline) { l.files = state.NewInput(p.Stage("files"), 2*time.Second) })

@@ -93,6 +93,9 @@ func (s *status) print(out io.Writer) {
 		line("this run", "%v", live.Summary)
 		line("backlog", "%s", humanize.IBytes(uint64(max(0, live.BacklogBytes))))
 		line("checkpoint", "%s", moment(live.LastCheckpoint))
+		if live.HeldBy != "" {
+			line("event time", "waits for %s, which is not finished", live.HeldBy)
+		}
 		for _, stage := range live.Unreachable {
 			line("unreachable", "%s", stage)
 		}

@@ -12,13 +12,24 @@ func (r *round) holdEventTime() {
 	if r.eventTime == nil || !r.eventTime.Used() {
 		return
 	}
-	var waiting []time.Time
+	waiting := map[string]time.Time{}
 	for path, t := range r.waiting.files {
 		e, known := r.ledger.Get(path)
 		unread := !known || e.Version != t.Version || e.Status.Unfinished() && e.Offset < t.Size
 		if unread && t.Size > 0 && e.Status != ledger.Failed {
-			waiting = append(waiting, t.since)
+			waiting[t.root.Name(path)] = t.since
 		}
 	}
 	r.eventTime.Hold(waiting)
+}
+
+// EventTimeHolder returns the waiting file that holds event time back, or "". c may be nil.
+func (c *Control) EventTimeHolder() string {
+	if c == nil {
+		return ""
+	}
+	if s := c.running.Load(); s != nil && s.eventTime != nil {
+		return s.eventTime.Holder()
+	}
+	return ""
 }

@@ -107,7 +107,7 @@ func NewClock(stage *flow.Stage, name string, timing Timing, reach func(newest i
 	timing.Idle, timing.Keep = cmp.Or(timing.Idle, max(defaultIdle, timing.Lateness)), cmp.Or(timing.Keep, DefaultKeep)
 	c := &Clock{timing: timing, stage: stage, key: clockKey + name, inputs: flow.Shared[inputs](stage.Pipeline()), reach: reach}
 	c.state = clockState{Watermark: Never, Horizon: Never, Supported: Never, Newest: Never, Reading: Never, Ahead: map[int64]int64{}}
-	c.inputs.used = true
+	c.inputs.idle = max(c.inputs.idle, timing.Idle)
 	stage.UseEventTime()
 	// It loads after OnOpen, in which the stage may have cleared its state.
 	stage.OnRecovered(c.load)
@@ -135,9 +135,6 @@ func (c *Clock) RejectLate() { c.timing.RejectLate = true }
 
 // Watermark returns the time up to which results are written.
 func (c *Clock) Watermark() int64 { return c.state.Watermark }
-
-// Passed reports whether the watermark has reached t, or the input has ended.
-func (c *Clock) Passed(t int64) bool { return c.drained || t <= c.state.Watermark }
 
 // Supported returns the newest time that many records agree on. Like the watermark, it waits
 // for a backlog and for files that settle.

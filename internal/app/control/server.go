@@ -47,11 +47,13 @@ func (s State) subject() string { return "_STREAMER.control." + filepath.Base(s.
 
 // Live describes the process that is using a state.
 type Live struct {
-	PID            int         `json:"pid"`
-	LastCheckpoint time.Time   `json:"last_checkpoint,omitzero"`
-	BacklogBytes   int64       `json:"backlog_bytes"`
-	Unreachable    []string    `json:"unreachable,omitempty"`
-	Summary        job.Summary `json:"this_run"`
+	PID            int       `json:"pid"`
+	LastCheckpoint time.Time `json:"last_checkpoint,omitzero"`
+	BacklogBytes   int64     `json:"backlog_bytes"`
+	Unreachable    []string  `json:"unreachable,omitempty"`
+	// HeldBy is the waiting file that holds event time back.
+	HeldBy  string      `json:"event_time_held_by,omitempty"`
+	Summary job.Summary `json:"this_run"`
 }
 
 // A request is answered by any number of replies with a Receipt, and one without.
@@ -166,7 +168,10 @@ func answer(ctx context.Context, j *job.Job, from io.Reader, write func([]byte) 
 
 func liveOf(j *job.Job) *Live {
 	s := j.Snapshot()
-	return &Live{PID: os.Getpid(), Summary: s.Summary, Unreachable: s.Unreachable(), BacklogBytes: s.Backlog(), LastCheckpoint: s.LastCheckpoint.UTC()}
+	return &Live{
+		PID: os.Getpid(), Summary: s.Summary, Unreachable: s.Unreachable(), BacklogBytes: s.Backlog(), LastCheckpoint: s.LastCheckpoint.UTC(),
+		HeldBy: j.Files.EventTimeHolder(),
+	}
 }
 
 const socketName = "control.sock"

@@ -1,17 +1,24 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 )
 
-// showPlan prints each step with what it declares. It returns the fields that come out.
+// showPlan prints each step with what it declares, and how it differs in the same pipeline with
+// state. It returns the fields that come out.
 func (c *checker) showPlan() (schema plan.Schema) {
-	for _, s := range c.steps {
+	run, _ := Compile(c.spec, Run, zap.NewNop()) // Check reports why it cannot be
+	withState := cmp.Or(run, c.Program)
+	for i, s := range c.steps {
+		s.compiled.Updates, s.compiled.Notes = withState.steps[i].compiled.Updates, withState.steps[i].compiled.Notes
 		if s.is("types") {
 			c.say("step", "%s", c.typesFlags())
 		} else {

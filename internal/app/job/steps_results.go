@@ -319,7 +319,7 @@ func (r *resultPlanner) compileRole(i int) (compiled steps.Step, err error) {
 	}
 	switch {
 	case own.cause != "":
-		compiled.Notes = append(compiled.Notes, "late records are rejected, because "+own.cause)
+		compiled.Notes = append(compiled.Notes, "with state, late records are rejected, because "+own.cause)
 	case own.final:
 		compiled.Notes = append(compiled.Notes, "late records are rejected")
 	}
