@@ -169,8 +169,8 @@ func TestALogThatIsRotatedIntoAPackedFileIsNotRepeated(t *testing.T) {
 
 func TestMembersCanBeExcluded(t *testing.T) {
 	in := newInbox(t)
-	in.input.Exclude = []string{"*.png", "docs"}
-	in.write("a.zip", zipped("a.png", "\x89PNG\r\n", "docs/readme", "no\n", "a.log", "yes\n"))
+	in.input.Exclude = []string{"*.png", "docs", "old.zip"}
+	in.write("a.zip", zipped("a.png", "\x89PNG\r\n", "docs/readme", "no\n", "old.zip", zipped("b.log", "no\n"), "a.log", "yes\n"))
 	got, err := in.read()
 	in.must(err)
 	equal(t, got, []string{"yes"})

@@ -87,6 +87,7 @@ func (f *Finder) Warn(message, path string, fields ...zap.Field) {
 // ExcludesMember reports whether the user has ruled out a member of an archive.
 func (f *Finder) ExcludesMember(name string) bool {
 	for ok := true; ok; name, ok = parentOf(name) {
+		name := strings.TrimSuffix(name, "!") // of an inner archive
 		_, base := filestore.Split(name)
 		if slices.ContainsFunc(f.Exclude, func(glob string) bool {
 			glob = strings.TrimSuffix(glob, "/")

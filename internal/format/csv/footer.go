@@ -124,7 +124,7 @@ func isPlaceholder(cell string) bool {
 
 // isRule reports whether a row is a line of dashes, as under the header of sqlcmd or psql.
 func isRule(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return !isPlaceholder(cell) }) &&
+	return len(cells) > 0 && isPlaceholder(cells[0]) && !slices.ContainsFunc(cells, func(cell string) bool { return !isPlaceholder(cell) }) &&
 		slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "--") || strings.Contains(cell, "===") })
 }
 

@@ -32,7 +32,14 @@ func spellings(rows []sampleRow, width int, delimiter byte) []byte {
 // spellingOf returns the decimal mark or date order that a cell must have, or 0 if it is
 // ambiguous.
 func spellingOf(cell string) record.Traits {
-	if cell = record.PlainAmount(cell); len(cell) < 3 || cell[0] > '9' {
+	if len(cell) < 3 {
+		return 0
+	}
+	// This runs for every cell of a small file, so only a sign counts as a currency here.
+	if first, last := cell[0], cell[len(cell)-1]; first-'0' > 'z'-'0' || last-'0' > 'z'-'0' || cell[1] == '$' {
+		cell = record.PlainAmount(cell)
+	}
+	if len(cell) < 3 || cell[0] > '9' {
 		return 0
 	}
 	firstMark := 1

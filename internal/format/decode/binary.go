@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/unpack"
 )
 
@@ -81,7 +82,7 @@ type binaryCounts struct {
 func countBinary(sample string) (counts binaryCounts) {
 	for line := range strings.Lines(sample) {
 		before := counts.controls
-		for i := range len(line) {
+		for i := printablePrefix(line); i < len(line); i++ {
 			c := line[i]
 			if c >= ' ' || binaryControls>>c&1 == 0 || c == 0 && i > 0 && line[i-1] == 0 {
 				continue
@@ -97,6 +98,17 @@ func countBinary(sample string) (counts binaryCounts) {
 		}
 	}
 	return counts
+}
+
+// printablePrefix skips eight bytes at a time, as long as none is a control character.
+func printablePrefix(line string) (size int) {
+	const ones = 0x0101010101010101
+	for text := unchecked.TextOf(line); size+8 <= len(line); size += 8 {
+		if word := text.Uint64(size); (word-' '*ones)&^word&(0x80*ones) != 0 {
+			break
+		}
+	}
+	return size
 }
 
 // isBinary reports whether the control characters are more than stray ones.

@@ -43,20 +43,26 @@ func PlainAmount(text string) string {
 	return rest
 }
 
-// mayBeAmount is a quick test that rules out plain numbers and most text.
+// mayBeAmount is a quick test that rules out plain numbers, times and most text.
 func mayBeAmount(text string) bool {
-	if len(text) < 2 || len(text) > 60 {
+	n := len(text)
+	if n < 2 || n > 60 {
 		return false
 	}
-	first, last := text[0], text[len(text)-1]
+	first, last := text[0], text[n-1]
 	switch {
+	case first-'0' <= 9 && last|0x20-'a' < 26: // a code, after a space
+		return n > 3 && (isSpaceByte(text[n-3]) || isSpaceByte(text[n-4]))
 	case first-'0' <= 9:
 		return last-'0' > 9
 	case first|0x20-'a' < 26:
-		return (last-'0' <= 9 || last == ')' || last == '-') && strings.ContainsAny(text[:min(len(text), 4)], "$ \u00a0")
+		return n > 2 && (text[1] == '$' || text[2] == '$' || n > 3 && (isSpaceByte(text[2]) || isSpaceByte(text[3])) && last <= '9')
 	}
-	return true
+	return first < utf8.RuneSelf || last <= '9' || strings.HasPrefix(text, minusSign)
 }
+
+// isSpaceByte is also true of the bytes of a no-break space.
+func isSpaceByte(c byte) bool { return c == ' ' || c >= utf8.RuneSelf }
 
 // cutCurrency removes a currency sign from either end of text.
 func cutCurrency(text string) (rest string, found bool) {
