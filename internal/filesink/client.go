@@ -126,7 +126,7 @@ func (c *Client) writeInFolder(ctx context.Context, path string, fill func(io.Wr
 		return 0, err
 	}
 	filled := false
-	err = c.c.createFile(ctx, path, func(file io.Writer) error {
+	err = c.createFile(ctx, path, func(file io.Writer) error {
 		var stats flow.StageStats
 		buffer := bufio.NewWriterSize(counted{file, &stats}, sealBuffer)
 		err := cmp.Or(fill(buffer), buffer.Flush())
@@ -138,6 +138,22 @@ func (c *Client) writeInFolder(ctx context.Context, path string, fill func(io.Wr
 		return c.writeInFolder(ctx, path, fill)
 	}
 	return size, err
+}
+
+// createFile has a disk keep up with a large file, so that the last sync is short.
+func (c *Client) createFile(ctx context.Context, path string, fill func(io.Writer) error) error {
+	if c.c.writer.Disk == nil {
+		return c.c.createFile(ctx, path, fill)
+	}
+	file, err := c.c.writer.Disk.CreateFile(path)
+	if err != nil {
+		return err
+	}
+	if err := fill(&syncingWriter{file: file}); err != nil {
+		_ = file.Close()
+		return err
+	}
+	return disk.Finish(file)
 }
 
 // makeFolder makes a folder durably. On a disk it starts from the last level that is

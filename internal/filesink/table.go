@@ -5,6 +5,8 @@ import (
 	"context"
 	"io"
 	"path"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/streamer/streamer/flow"
@@ -31,6 +33,8 @@ type Table[F any] interface {
 	// Store makes a durable file of a part's spool, which it may open more than once.
 	// Several calls run at once.
 	Store(ctx context.Context, folder string, spool func() io.ReadCloser) (F, error)
+	// Streams reports whether Store will open a spool only once.
+	Streams() bool
 	// Prepare is called with the files of a commit, before the checkpoint is saved.
 	Prepare(ctx context.Context, files []F) error
 	// Commit shows files in one step. progress counts them and those of all earlier
@@ -85,8 +89,9 @@ type tablePart[F any] struct {
 // A tableDestination collects parts in the state, and has a table store and show them.
 type tableDestination[F any] struct {
 	*run
-	table  Table[F]
-	spools *spools
+	table   Table[F]
+	spools  *spools
+	streams sync.WaitGroup
 }
 
 func filesOf[F any](parts []partRef[tablePart[F]]) (files []F) {
@@ -117,6 +122,10 @@ func (t *tableDestination[F]) Sweep(ctx context.Context, keep []partRef[tablePar
 }
 
 func (t *tableDestination[F]) Create(ctx context.Context, name string, _ sealFunc) (draft[tablePart[F]], error) {
+	// Partitions may have too many open parts for each to be a file that is being written.
+	if !t.durable && !strings.Contains(name, "/") && t.table.Streams() {
+		return t.stream(ctx), nil
+	}
 	return &tableDraft[F]{partSpool: t.spools.begin(ctx), to: t, name: name}, nil
 }
 
@@ -157,6 +166,7 @@ func (t *tableDestination[F]) Publish(ctx context.Context, commit commit[tablePa
 }
 
 func (t *tableDestination[F]) Close() error {
+	t.streams.Wait()
 	t.spools.close()
 	return t.table.Close()
 }

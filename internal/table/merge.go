@@ -204,8 +204,8 @@ type winner struct {
 	mark, row  int64
 	start, end int // of its order
 	file       int32
-	// outdated says that the table, or a delete in the state, has a higher order.
-	outdated atomic.Bool
+	// inTable says that the table has the key, and outdated that it has a higher order.
+	inTable, outdated atomic.Bool
 }
 
 func (c *contest) order(w *winner) []byte { return c.orders[w.start:w.end] }
@@ -216,21 +216,22 @@ func (c *contest) run(ctx context.Context, candidates []*candidate) error {
 			return err
 		}
 	}
-	if err := c.applyEarlierDeletes(ctx); err != nil {
-		return err
-	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(c.stage.Pipeline().Options().Workers)
 	for _, file := range candidates {
 		group.Go(func() error { return flow.Guard(func() error { return c.challenge(groupCtx, file) }) })
 	}
-	err := group.Wait()
-	for i := range c.winners {
-		if w := &c.winners[i]; isDelete(w.mark) || w.outdated.Load() {
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for id := range c.winners {
+		if kept, err := c.isKept(ctx, uint32(id)); err != nil {
+			return err
+		} else if w := &c.winners[id]; !kept {
 			c.merge.changes[w.file].dropped.add(w.row)
 		}
 	}
-	return err
+	return nil
 }
 
 // enter compares some changes with the winners so far.
@@ -256,19 +257,17 @@ func (c *contest) enter(file int32, rows *keyedRows) {
 	}
 }
 
-// applyEarlierDeletes outdates the winners whose key was deleted at a higher order.
-func (c *contest) applyEarlierDeletes(ctx context.Context) error {
-	if !c.changes.hasDeletes || c.OrderBy == "" {
-		return nil
+// isKept reports whether a key's winner becomes its row.
+func (c *contest) isKept(ctx context.Context, id uint32) (bool, error) {
+	w := &c.winners[id]
+	switch {
+	case isDelete(w.mark) || w.outdated.Load():
+		return false, nil
+	case !c.changes.hasDeletes || c.OrderBy == "" || w.inTable.Load(): // a row is newer than its key's earlier deletes
+		return true, nil
 	}
-	for id := range c.winners {
-		deleted, err := c.deletedOrder(ctx, deletedKey(c.keys.Key(uint32(id))))
-		if err != nil {
-			return err
-		}
-		c.winners[id].outdated.Store(bytes.Compare(deleted, c.order(&c.winners[id])) > 0)
-	}
-	return nil
+	deleted, err := c.deletedOrder(ctx, deletedKey(c.keys.Key(id)))
+	return bytes.Compare(deleted, c.order(w)) <= 0, err
 }
 
 // challenge compares the rows of one of the table's files with the winners.
@@ -282,6 +281,7 @@ func (c *contest) challenge(ctx context.Context, file *candidate) error {
 				continue
 			}
 			file.matched = true
+			c.winners[id].inTable.Store(true)
 			if order = rows.appendOrder(order[:0], i); bytes.Compare(order, c.order(&c.winners[id])) > 0 {
 				c.winners[id].outdated.Store(true)
 			} else {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -71,9 +72,10 @@ func (w *writer) newPath(at *Snapshot, folder string) string {
 
 // Store implements filesink.Table.
 func (w *writer) Store(ctx context.Context, folder string, spool func() io.ReadCloser) (dataFile, error) {
-	header := spool()
-	defer header.Close()
-	described, err := parquet.ReadTable(header)
+	var header bytes.Buffer
+	first := spool()
+	defer first.Close()
+	described, err := parquet.ReadTable(io.TeeReader(first, &header))
 	if err != nil {
 		return dataFile{}, err
 	}
@@ -95,9 +97,21 @@ func (w *writer) Store(ctx context.Context, folder string, spool func() io.ReadC
 	if file.isChanges() {
 		folder = changesFolder
 	}
-	err = w.seal(ctx, at, &file, folder, spool)
+	tries := 0
+	err = w.seal(ctx, at, &file, folder, func() io.ReadCloser {
+		if tries++; tries > 1 {
+			return spool()
+		}
+		return io.NopCloser(io.MultiReader(&header, first))
+	})
 	w.stage.Stats.Bytes.Add(file.Size)
 	return file, err
+}
+
+// Streams implements filesink.Table. Only in a remote file system is a file written again after an outage.
+func (w *writer) Streams() bool {
+	store := w.latest.Load().Store
+	return store != nil && (store.Store.WriteTraits().Disk != nil || store.Store.WriteTraits().Objects != nil)
 }
 
 // seal makes a spool into a file in a folder, and completes its description.
