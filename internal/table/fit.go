@@ -3,11 +3,13 @@ package table
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/filesink"
+	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 )
@@ -87,7 +89,7 @@ func (c *fitter) fit(block record.Block) (record.Block, error) {
 func (c *fitter) convert(block *record.Block, columns []Column) {
 	convertTo := func(name string, t types.Type) {
 		if from := block.Field(name); from != nil && !record.TypeOf(from).Equal(t) {
-			c.set(block, name, record.Typed{Column: converted{from, t, c.Locale}, Type: t, Inferred: true})
+			c.set(block, name, record.Typed{Column: converted{from: from, to: t, locale: c.Locale, rounds: c.Binds(name)}, Type: t, Inferred: true})
 		}
 	}
 	for _, column := range columns {
@@ -95,9 +97,10 @@ func (c *fitter) convert(block *record.Block, columns []Column) {
 		if t.Nested() || isText(t) {
 			continue
 		}
-		// JSON has numbers and booleans of its own, so text there is meant as text.
+		// JSON has numbers and booleans of its own, and its members are read faster as they are.
 		_, isColumn := block.Index(column.Name)
-		if isTime(t) || isColumn && holdsText(block.Field(column.Name)) || c.isKey(column.Name) && !isColumn {
+		lacksForm := isTime(t) || t.Kind == types.Decimal && !isColumn || t.Kind == types.Float
+		if lacksForm || isColumn && holdsText(block.Field(column.Name)) || !isColumn && c.isKey(column.Name) {
 			convertTo(column.Name, t)
 		}
 	}
@@ -118,13 +121,22 @@ type converted struct {
 	from   record.Column
 	to     types.Type
 	locale record.Locale
+	// rounds says that a time may lose its nanoseconds, and a number the digits that a 32-bit float lacks.
+	rounds bool
 }
 
 func (c converted) Gather(a *record.Arena, rows []uint32) []record.Value {
 	from := c.from.Gather(a, rows)
 	values := a.Values.Take(len(from))
 	for i, v := range from {
-		values[i] = convert(c.locale, v, c.to)
+		switch v = convert(c.locale, v, c.to); {
+		case !c.rounds:
+		case c.to.Kind == types.Micros && v.Kind() == record.Time:
+			v = v.WithText("")
+		case c.to.Kind == types.Float && v.IsNumber() && math.Abs(v.Float()) <= math.MaxFloat32:
+			v = parquet.FloatValue(float64(float32(v.Float())), 32)
+		}
+		values[i] = v
 	}
 	return values
 }

@@ -175,7 +175,7 @@ func (w *writer) spoolRows(ctx context.Context, to io.Writer, at *Snapshot, colu
 				case c.Name == parquet.RescuedColumn && layout.Rescue != parquet.NoRescue:
 					block.Columns[i] = objects{from}
 				case record.TypeOf(from).Kind == types.String && !isText(c.Type) && !c.Type.Nested():
-					block.Columns[i] = converted{from, c.Type, w.Locale}
+					block.Columns[i] = converted{from: from, to: c.Type, locale: w.Locale}
 				}
 			}
 			return spool.Write(block)
