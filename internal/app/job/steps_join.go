@@ -51,7 +51,7 @@ func (p *Program) compileJoin(s spec.Step) (steps.Step, error) {
 		i := slices.Index(j.stages, stage)
 		read := j.program.readAfter(i)
 		return steps.JoinSetting{
-			Other: j.readJoined(s, stage, join.OtherFields(read)), Read: read,
+			Other: j.readJoined(s, stage, join.OtherFields(read)), Read: read, Flat: j.program.storesJoined(i),
 			Deletes: j.program.joinDeletes(i), Reset: slices.Contains(p.spec.ResetSteps, stage.ID()),
 		}
 	}), nil
@@ -126,6 +126,23 @@ func (p *Program) planJoins() (err error) {
 		}
 	}
 	return p.checkPlaces()
+}
+
+// storesJoined reports whether the other record of the join at step i reaches a step that stores
+// records, and is then dropped, without being changed on its way.
+func (p *Program) storesJoined(i int) (stored bool) {
+	isOther := func(name string) bool { return record.Refers(name, p.steps[i].As) }
+	for _, s := range p.steps[i+1:] {
+		if s.compiled.Reads.Others == plan.DropsOthers {
+			return stored
+		}
+		made := s.compiled.Made(plan.Schema{})
+		if slices.ContainsFunc(slices.Concat(namesOfFields(made), s.compiled.Removes), isOther) {
+			return false
+		}
+		stored = stored || s.is("sort", "top", "join")
+	}
+	return false
 }
 
 // readAfter returns the fields that are read after step i.

@@ -43,6 +43,10 @@ type JoinSetting struct {
 	Deletes bool
 	// Read is what the later steps and the outputs read.
 	Read FieldSet
+	// Flat has the paths into the other record that are read become columns of their own, in
+	// place of that record. It is for steps that would store the record as JSON, in which its
+	// cells and times become text.
+	Flat bool
 	// Reset allows forgetting a state that lacks some of those fields.
 	Reset bool
 }

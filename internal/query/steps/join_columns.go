@@ -112,21 +112,24 @@ type storedRecords struct {
 	byRow   []string
 }
 
-// column returns stored records as a column of objects.
-func (c *recordCodec) column(byRow []string) record.Column {
-	column := storedRecords{*c.layouts.Load(), byRow}
+func (c *recordCodec) records(byRow []string) storedRecords {
+	return storedRecords{*c.layouts.Load(), byRow}
+}
+
+// typed returns the column with the types that are known of its members.
+func (c storedRecords) typed() record.Column {
 	var fields []types.Field
-	for _, l := range column.layouts {
+	for _, l := range c.layouts {
 		for _, f := range l.Columns {
 			if f.Type.Known() && !slices.ContainsFunc(fields, func(known types.Field) bool { return known.Name == f.Name }) {
-				fields = append(fields, types.Field{Name: f.Name, Type: column.typeOf(f.Name)})
+				fields = append(fields, types.Field{Name: f.Name, Type: c.typeOf(f.Name)})
 			}
 		}
 	}
 	if fields == nil {
-		return column
+		return c
 	}
-	return record.WithType(column, types.StructOf(fields...))
+	return record.WithType(c, types.StructOf(fields...))
 }
 
 // typeOf returns the type that holds a member in every layout that has it.

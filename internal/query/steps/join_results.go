@@ -111,10 +111,17 @@ type joinBuilder struct {
 	arena          record.Arena
 	records        record.Slab[string]
 	other, deleted record.Setter
+	// members replace other, if the join is Flat.
+	members []record.Setter
 }
 
 func (j *joiner) newBlockBuilder() flow.Step[joinResult, record.Block] {
 	b := &joinBuilder{joiner: j, other: record.Setter{Name: j.As}, deleted: record.Setter{Name: plan.DeletedField}}
+	if stored := j.codecs[state.Right].fields; j.Flat && !stored.All {
+		for _, path := range slices.Compact(slices.Sorted(slices.Values(stored.Paths))) {
+			b.members = append(b.members, record.Setter{Name: j.As + "." + path})
+		}
+	}
 	return func(ctx context.Context, in *flow.Batch[joinResult], out *flow.Batch[record.Block]) error {
 		b.arena.Reset()
 		b.records.Reset()
@@ -192,8 +199,12 @@ func (b *joinBuilder) fromStored(blocks []record.Block, result joinResult) []rec
 
 // finish adds the field that holds the other side's records, and the mark of those that are taken back.
 func (b *joinBuilder) finish(block record.Block, others []string, deleted bool) record.Block {
-	if b.Keep != KeepUnmatched {
-		block = b.other.Apply(&b.arena, block, b.codecs[state.Right].column(others))
+	records := b.codecs[state.Right].records(others)
+	for i := range b.members {
+		block = b.members[i].Apply(&b.arena, block, records.Member(b.members[i].Name[len(b.As)+1:]))
+	}
+	if b.Keep != KeepUnmatched && b.members == nil {
+		block = b.other.Apply(&b.arena, block, records.typed())
 	}
 	if b.Deletes {
 		block = b.deleted.Apply(&b.arena, block, record.Constant{Value: record.NewBool(deleted)})
