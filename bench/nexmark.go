@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/streamer/streamer/bench/nexmark"
 )
@@ -43,8 +44,9 @@ func (b *bench) nexmark(q nexmark.Query) (string, error) {
 	t := trial{in: events, out: filepath.Join(b.dir, "out")}
 	results := filepath.Join(t.out, "results")
 	t.env = []string{"NEXMARK=" + events, "NEXMARK_OUT=" + results}
+	pipeline := filepath.Join("examples", "nexmark", q.Name+".yaml")
 	streamer := func(args ...string) *exec.Cmd {
-		args = append(args, "-c", filepath.Join("examples", "nexmark", q.Name+".yaml"))
+		args = append(args, "-c", pipeline)
 		if !q.OwnOutput {
 			args = append(args, "-o", results+"/")
 		}
@@ -61,7 +63,7 @@ func (b *bench) nexmark(q nexmark.Query) (string, error) {
 	figures := []string{"replay " + secondsCell(replay) + " s"}
 	ours := []timing{replay}
 	if b.uses("run") {
-		run, err := b.nexmarkBacklog(t, streamer)
+		run, err := b.nexmarkBacklog(t, pipeline, streamer)
 		if err == nil {
 			_, err = q.Check(b.duckdb, events, results)
 		}
@@ -96,10 +98,15 @@ func compared(name string, peer timing, ours []timing) string {
 
 // nexmarkBacklog times `streamer run` over the events. Without a time to settle, it writes the
 // windows that have closed before it stops. A replay that is not timed then adds the last ones.
-func (b *bench) nexmarkBacklog(t trial, streamer func(...string) *exec.Cmd) (timing, error) {
+func (b *bench) nexmarkBacklog(t trial, pipeline string, streamer func(...string) *exec.Cmd) (timing, error) {
+	text, err := os.ReadFile(pipeline)
+	if err != nil {
+		return timing{}, err
+	}
+	inputs := 1 + strings.Count(string(text), "- join:")
 	state := filepath.Join(t.out, "state")
 	run, err := b.repeat(t, func() *exec.Cmd { return streamer("run", "--state", state, "--settle", "0") }, func(daemon *exec.Cmd, logged *processLog) error {
-		return errors.Join(logged.awaitCaughtUp(), stop(daemon))
+		return errors.Join(awaitInputs(logged, inputs), stop(daemon))
 	})
 	if err != nil {
 		return run, err
@@ -108,6 +115,16 @@ func (b *bench) nexmarkBacklog(t trial, streamer func(...string) *exec.Cmd) (tim
 	finish.Env = append(os.Environ(), t.env...)
 	_, err = output(finish)
 	return run, err
+}
+
+// awaitInputs waits until each of a daemon's inputs has caught up.
+func awaitInputs(logged *processLog, inputs int) error {
+	for began := time.Now(); strings.Count(logged.String(), "caught up") < inputs; time.Sleep(time.Millisecond) {
+		if time.Since(began) > timeout {
+			return errors.New("the daemon did not catch up")
+		}
+	}
+	return nil
 }
 
 // flink times a query in a warm JVM. Its results are discarded, so only their number is compared.

@@ -175,8 +175,8 @@ func (j *Join) Add(side Side, entries []Entry) {
 		j.cache.add(b, e, j.state.Round)
 		if j.Outer && side == Left {
 			j.state.Newest = max(j.state.Newest, e.Time)
-			if j.due(e.Time) && !slices.Contains(j.state.Late, b.number) {
-				j.state.Late = append(j.state.Late, b.number)
+			if j.due(e.Time) && b.lateIn != j.state.Round+1 {
+				b.lateIn, j.state.Late = j.state.Round+1, append(j.state.Late, b.number)
 			}
 		}
 	}

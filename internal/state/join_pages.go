@@ -39,6 +39,8 @@ type bucket struct {
 	// waiting has the entries up to scanned that may yet turn out to be unmatched.
 	waiting []Entry
 	scanned cursor
+	// lateIn is one more than the last round in which it was listed as late.
+	lateIn uint64
 
 	size     int    // the bytes that it has in memory
 	lastUse  uint64 // a value of pageCache.uses
