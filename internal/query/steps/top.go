@@ -161,17 +161,8 @@ func (t *ranker) choose(_ context.Context, in, out *flow.Batch[candidates]) erro
 	defer t.mu.Unlock()
 	for _, c := range in.Items {
 		t.arena.Reset()
-		kept, size, start := 0, 0, 0
-		for i, id := range t.idsOf(&t.arena, c.keys, len(c.block.Rows)) {
-			order := c.order[start:c.ends[i]]
-			start = c.ends[i]
-			if t.admits(id, order) {
-				size += copy(c.order[size:], order)
-				c.block.Rows[kept], c.ids[kept], c.ends[kept] = c.block.Rows[i], id, size
-				kept++
-			}
-		}
-		c.block.Rows, c.ids, c.ends = c.block.Rows[:kept], c.ids[:kept], c.ends[:kept]
+		copy(c.ids, t.idsOf(&t.arena, c.keys, len(c.ids)))
+		c.keep(func(i int, order []byte) bool { return t.admits(c.ids[i], order) })
 		out.Items = append(out.Items, c)
 	}
 	return nil
@@ -185,6 +176,7 @@ func (t *ranker) newPacker() flow.Step[candidates, candidates] {
 		w.Reset()
 		rows = rows[:0]
 		for _, c := range in.Items {
+			c.keepFirst(&w.Arena, t.N)
 			if header := t.headers.of(&c.block); len(c.ids) > 0 {
 				c.packed = w.packBlock(&c.block, header, c.order, c.ends, &scratch)
 				for offset := range c.packed.offsets() {

@@ -17,7 +17,7 @@ func TestTopAgreesWithAStableSortInLittleMemory(t *testing.T) {
 	random, padding := rand.New(rand.NewPCG(1, 1)), strings.Repeat("x", 1000)
 	var rows []row
 	text := []string{"id,key,x,padding"}
-	for id := range 16_000 {
+	for id := range 32_000 {
 		rows = append(rows, row{id, id % 3, id/40 + random.IntN(3)})
 		text = append(text, fmt.Sprintf("%d,%d,%d,%s", id, id%3, rows[id].x, padding))
 	}
