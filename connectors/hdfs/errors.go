@@ -3,6 +3,7 @@ package hdfs
 import (
 	"errors"
 	"io/fs"
+	"path"
 	"strings"
 	"syscall"
 
@@ -19,9 +20,26 @@ func (c *conn) Classify(err error) error {
 	}
 	kind := kindOf(err)
 	if errors.Is(kind, fs.ErrPermission) {
+		if file := c.fileOnTheWay(err); file != "" {
+			return remote.Fail(fs.ErrNotExist, "%s is not a directory", file)
+		}
 		return remote.Fail(kind, "%s (as the HDFS user %s)", describe(err), c.client.User())
 	}
 	return remote.Fail(kind, "%s", describe(err))
+}
+
+// fileOnTheWay returns any file that a denied path takes for a folder. A NameNode denies such a path.
+func (c *conn) fileOnTheWay(denial error) string {
+	for {
+		denied, ok := errors.AsType[*fs.PathError](denial)
+		if !ok || !errors.Is(denial, fs.ErrPermission) || denied.Path == "/" {
+			return ""
+		}
+		var above fs.FileInfo
+		if above, denial = c.client.Stat(path.Dir(denied.Path)); denial == nil && !above.IsDir() {
+			return path.Dir(denied.Path)
+		}
+	}
 }
 
 // kindOf returns nil for a permanent error of no special kind.

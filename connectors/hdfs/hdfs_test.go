@@ -100,6 +100,7 @@ func testPermissions(t *testing.T, c *storetest.Cluster) {
 	_, err = storetest.Read(t, bob, c.URL+"/private")
 	expect.Error(t, err, "a.txt", "Permission denied", "user bob")
 	expect.Error(t, storetest.Write(t, bob, c.URL+"/private/out/", "x"), "permission denied", "user bob")
+	expect.Error(t, storetest.Write(t, c.Store, c.URL+"/private/a.txt/b/out/", "x"), "a.txt is not a directory")
 }
 
 func testErasureCoding(t *testing.T, c *storetest.Cluster) {

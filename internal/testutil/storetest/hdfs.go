@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"time"
 
 	client "github.com/colinmarc/hdfs/v2"
@@ -55,12 +56,12 @@ func startCluster(t T, authentication string, options []string) *Cluster {
 	})
 	answers := bufio.NewScanner(output)
 	await := func() {
-		said := ""
+		var said []string
 		for answers.Scan() && answers.Text() != "ok" {
-			said += answers.Text() + "\n"
+			said = append(said, answers.Text())
 		}
 		if answers.Text() != "ok" {
-			t.Fatal("the cluster has ended:\n" + said)
+			t.Fatal("the cluster has ended:\n" + strings.Join(said, "\n"))
 		}
 	}
 	await()
