@@ -16,7 +16,7 @@ var ErrLate = state.ErrLate
 type Late uint8
 
 const (
-	// ReviseIfSafe, the default, is Revise unless a consumer could go wrong. It is Reject for
+	// ReviseIfSafe is the default. It is Revise unless a consumer could go wrong. It is Reject for
 	// sessions, whose revisions may delete results, and before another operator with state.
 	ReviseIfSafe Late = iota
 	// Revise emits the result again, with the next Revision.

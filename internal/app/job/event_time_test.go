@@ -126,10 +126,11 @@ func lastOfEachKey(t *testing.T, rows, key []string) (last []string, revised int
 	for _, row := range rows {
 		var fields map[string]json.RawMessage
 		expect.NoError(t, json.Unmarshal([]byte(row), &fields))
-		var id string
+		var parts []string
 		for _, name := range key {
-			id += string(fields[name]) + ","
+			parts = append(parts, string(fields[name]))
 		}
+		id := strings.Join(parts, ",")
 		if string(fields[plan.DeletedField]) == "true" {
 			delete(table, id)
 			continue

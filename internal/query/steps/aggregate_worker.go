@@ -103,7 +103,7 @@ func (a *aggregator) admit(locale record.Locale, arena *record.Arena, values *re
 
 // datesInUTC puts each date at its midnight in UTC, so that it is in the window of its own day.
 func datesInUTC(a *record.Arena, values *record.Vector) *record.Vector {
-	placed := append(a.Values.Take(values.Len)[:0], values.Values(a)...)
+	placed := slices.Clone(values.Values(a))
 	for i, value := range placed {
 		if value.IsDate() {
 			placed[i] = record.NewTime(value.Micros())

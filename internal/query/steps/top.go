@@ -147,7 +147,8 @@ func (t *ranker) newEvaluator() visitor[candidates] {
 			ends = append(ends, len(order)-from)
 		}
 		c := candidates{block: block, order: order[from:], ends: ends[first:], ids: w.Rows.Take(len(block.Rows))}
-		c.block.Rows = append(w.Rows.Take(len(block.Rows))[:0], block.Rows...) // choose shortens it in place
+		c.block.Rows = w.Rows.Take(len(block.Rows)) // a copy, since it is shortened in place
+		copy(c.block.Rows, block.Rows)
 		if width > 0 {
 			c.keys = keys.JoinVectors(&w.Arena, w.vectors(columns[:width], block.Rows), len(block.Rows))
 		}
