@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/streamer/streamer/internal/testutil/expect"
+	"github.com/streamer/streamer/internal/testutil/tabletest"
 )
 
 func TestTableIsReadAsItsEngineReadsIt(t *testing.T) {
@@ -148,4 +149,61 @@ func TestRunStartsAtTheEndOfATable(t *testing.T) {
 	p.await("the new row", func() bool { return len(p.stdout.lines()) > 0 })
 	p.stop()
 	equalLines(t, "the output", p.stdout.lines(), []string{`{"id":2}`})
+}
+
+func TestImportedFilesAndListsFollowRenames(t *testing.T) {
+	inLakes(t, func(t *testing.T, l *lake) {
+		l.engines[0].Run(l.table("t"), fmt.Sprintf(`
+import pyarrow.parquet
+data = arrow(['{"id":1,"items":[{"sku":"a","n":2,"note":"x"}]}'])
+engine.write(data)
+pyarrow.parquet.write_table(data, %[1]q)
+table().add_files(["file://" + %[1]q])
+with table().update_schema() as schema:
+    schema.rename_column("id", "key").rename_column("items.element.n", "count").delete_column("items.element.note")
+`, l.path("imported.parquet")))
+		row := `{"key":1,"items":[{"sku":"a","count":2}]}`
+		equalLines(t, "the rows", l.read("t"), []string{row, row})
+	}, icebergDir)
+}
+
+func TestSparksOwnFeatures(t *testing.T) {
+	if !tabletest.HasSpark() {
+		t.Skip("Spark is not installed")
+	}
+	inLakes(t, func(t *testing.T, l *lake) {
+		spark := l.engines[1]
+		sql := func(statements ...string) {
+			for _, statement := range statements {
+				spark.Run(l.table("t"), fmt.Sprintf(`engine.spark.sql(%q.replace("$T", name))`, statement))
+			}
+		}
+		if l.catalog != "" {
+			spark.Run(l.table("t"), `engine.spark.sql(f"CREATE NAMESPACE {engine.catalog}.db")`)
+		}
+		sql("CREATE TABLE $T (id BIGINT, p INT) USING "+l.pick(
+			"delta PARTITIONED BY (p) TBLPROPERTIES ('delta.columnMapping.mode' = 'name')",
+			"iceberg PARTITIONED BY (p) TBLPROPERTIES ('write.delete.mode' = 'merge-on-read')"),
+			"INSERT INTO $T VALUES (1, 7), (2, 7)", "ALTER TABLE $T RENAME COLUMN id TO k")
+		want := []string{`{"k":1,"p":7}`, `{"k":2,"p":7}`}
+		equalLines(t, "the rows", l.read("t"), want)
+		if l.catalog == "" {
+			return
+		}
+
+		// Appends, and the merging of manifests, must leave a delete file in force.
+		sql("DELETE FROM $T WHERE k = 1")
+		want = want[1:]
+		for i := range 18 {
+			want = append(want, fmt.Sprintf(`{"k":%d,"p":7}`, 30+i))
+			l.write("next.jsonl", want[i+1]+"\n")
+			l.run(l.to("t", "replay next.jsonl")...)
+		}
+		equalLines(t, "the rows", spark.Rows(l.table("t")), want)
+		for _, args := range [][]string{{"replay", l.url("t")}, l.to("t", "replay next.jsonl --key k")} {
+			refused := l.start(args...)
+			<-refused.ended
+			refused.logs("delete files")
+		}
+	}, deltaDir, icebergDir)
 }
