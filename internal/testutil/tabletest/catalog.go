@@ -46,6 +46,8 @@ type Metadata struct {
 	Snapshots          []Object          `json:"snapshots"`
 	SnapshotLog        []Object          `json:"snapshot-log"`
 	Refs               map[string]Object `json:"refs"`
+
+	commits int
 }
 
 // An Object is a JSON object.
@@ -161,7 +163,7 @@ func (c *Catalog) loadTable(r *http.Request, _ *request) (int, any) {
 	if m == nil {
 		return http.StatusNotFound, "NoSuchTableException"
 	}
-	return http.StatusOK, Object{"metadata-location": fmt.Sprintf("%s/metadata/%d.json", m.Location, time.Now().UnixNano()), "metadata": m, "config": c.Settings}
+	return http.StatusOK, Object{"metadata-location": fmt.Sprintf("%s/metadata/%d.json", m.Location, m.commits), "metadata": m, "config": c.Settings}
 }
 
 func (c *Catalog) updateTable(r *http.Request, body *request) (int, any) {
@@ -177,7 +179,7 @@ func (c *Catalog) updateTable(r *http.Request, body *request) (int, any) {
 			return http.StatusBadRequest, "ValidationException"
 		}
 	}
-	m.LastUpdated = time.Now().UnixMilli()
+	m.LastUpdated, m.commits = time.Now().UnixMilli(), m.commits+1
 	for _, update := range body.Updates {
 		m.apply(update)
 	}
