@@ -2,11 +2,13 @@ package option
 
 // goNames has what a Go program uses in place of a flag, or of a flag with its value.
 var goNames = map[string]string{
-	"--max-memory": "flow.Options.MaxMemory",
-	"--name":       "flow.Options.Name",
-	"--state":      "flow.Options.Store",
-	"--rejects":    "Pipeline.Rejects",
-	"--lateness":   "Windows.Lateness",
+	"--max-memory":   "flow.Options.MaxMemory",
+	"--name":         "flow.Options.Name",
+	"--state":        "flow.Options.Store",
+	"--rejects":      "Pipeline.Rejects",
+	"--cluster":      "a cluster",
+	"--keep-windows": "the option Keep",
+	"--lateness":     "Windows.Lateness",
 
 	"--after":       "Input.After",
 	"--after-delay": "Input.After.Delay",
@@ -58,6 +60,13 @@ var goNames = map[string]string{
 	"--roll-interval":       "Output.RollInterval",
 	"--roll-size":           "Output.RollSize",
 	"--select":              "operators.Map",
+
+	"--delete-when":   "Output.DeleteWhen",
+	"--keep-versions": "Output.KeepVersions",
+	"--key":           "Output.Key",
+	"--order-by":      "Output.OrderBy",
+	"--replace":       "Output.Replace",
+	"--upkeep":        "Output.Upkeep",
 
 	"--s3-endpoint":       "s3.Config.Endpoint",
 	"--s3-notify":         "s3.Config.Notify",
