@@ -191,7 +191,8 @@ func (w *writer) spoolRows(ctx context.Context, to io.Writer, at *Snapshot, colu
 type objects struct{ text record.Column }
 
 func (o objects) Gather(a *record.Arena, rows []uint32) []record.Value {
-	values := append(a.Values.Take(len(rows))[:0], o.text.Gather(a, rows)...)
+	values := a.Values.Take(len(rows))
+	copy(values, o.text.Gather(a, rows))
 	for i, v := range values {
 		if v.IsText() && strings.HasPrefix(v.Text(), "{") && json.Valid([]byte(v.Text())) {
 			values[i] = record.NewJSON(v.Text())

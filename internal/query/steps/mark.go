@@ -19,7 +19,9 @@ func Mark(field, source string, locale record.Locale) (Step, error) {
 			if err != nil {
 				return block, err
 			}
-			marks := append(w.Values.Take(holds.Len)[:0], w.rejectBadRows(&block, holds, source).Values(&w.Arena)...)
+			holds = w.rejectBadRows(&block, holds, source)
+			marks := w.Values.Take(holds.Len)
+			copy(marks, holds.Values(&w.Arena))
 			if i, ok := block.Schema.Exact(field); ok {
 				for row, earlier := range block.Columns[i].Gather(&w.Arena, block.Rows) {
 					marks[row] = record.NewBool(marks[row].IsTrue() || earlier.IsTrue())
