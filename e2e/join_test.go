@@ -19,12 +19,12 @@ type timedRow struct{ id, key, minute int }
 // timedRowsFile returns rows as CSV, with its columns in one of two orders, or as JSON Lines.
 func timedRowsFile(rows []timedRow, style int) (extension, content string) {
 	extension = []string{".csv", ".csv", ".jsonl"}[style]
-	content = []string{"id,key,at\n", "at,key,id\n", ""}[style]
+	lines := []string{[]string{"id,key,at\n", "at,key,id\n", ""}[style]}
 	layout := []string{"%d,%d,%s\n", "%[3]s,%[2]d,%[1]d\n", `{"id":%d,"key":%d,"at":%q}` + "\n"}[style]
 	for _, row := range rows {
-		content += fmt.Sprintf(layout, row.id, row.key, time.Date(2024, 5, 7, 0, row.minute, 0, 0, time.UTC).Format(time.RFC3339))
+		lines = append(lines, fmt.Sprintf(layout, row.id, row.key, time.Date(2024, 5, 7, 0, row.minute, 0, 0, time.UTC).Format(time.RFC3339)))
 	}
-	return extension, content
+	return extension, strings.Join(lines, "")
 }
 
 func TestOuterJoinsOfMixedFilesAgreeWithNestedLoopsThroughKills(t *testing.T) {

@@ -9,12 +9,13 @@ import (
 
 // views returns the statements that declare the events below dir to DuckDB.
 func views(dir string) string {
-	statements := "SET autoinstall_known_extensions = false;"
+	var statements strings.Builder
+	statements.WriteString("SET autoinstall_known_extensions = false;")
 	asStruct := strings.NewReplacer(" BIGINT", ": 'BIGINT'", " STRING", ": 'VARCHAR'", " TIME", ": 'TIMESTAMP'")
 	for _, kind := range Kinds {
-		statements += fmt.Sprintf("CREATE VIEW %s AS FROM read_ndjson('%s/%[1]s/*.jsonl', columns = {%[3]s});", kind, dir, asStruct.Replace(columns[kind]))
+		fmt.Fprintf(&statements, "CREATE VIEW %s AS FROM read_ndjson('%s/%[1]s/*.jsonl', columns = {%[3]s});", kind, dir, asStruct.Replace(columns[kind]))
 	}
-	return statements + fmt.Sprintf("CREATE VIEW side AS FROM read_csv('%s/side.csv', auto_detect = false, header = true, columns = {key: 'BIGINT', value: 'VARCHAR'});", dir)
+	return statements.String() + fmt.Sprintf("CREATE VIEW side AS FROM read_csv('%s/side.csv', auto_detect = false, header = true, columns = {key: 'BIGINT', value: 'VARCHAR'});", dir)
 }
 
 // Copy returns the statements with which DuckDB writes the answer as JSON Lines into a folder.

@@ -121,7 +121,7 @@ func (p *Program) compileLookup(s spec.Step) (steps.Step, error) {
 	if err := p.locateFiles("read", s.Lookup); err != nil {
 		return steps.Step{}, err
 	}
-	decoder, err := decode.New(format.Options{Log: p.log})
+	decoder, err := decode.New(format.Options{NoFooter: true, Log: p.log})
 	if err != nil {
 		return steps.Step{}, err
 	}

@@ -179,7 +179,8 @@ func (p *Program) joinedFiles(paths []string) filesource.Input {
 func (p *Program) joinedFormat(s spec.Step) format.Options {
 	first := p.formats
 	return format.Options{
-		Format: s.JoinFormat, MaxRecord: first.MaxRecord, MaxFile: first.MaxFile, MaxColumns: first.MaxColumns, MaxDepth: first.MaxDepth, Log: p.log,
+		Format: s.JoinFormat, NoFooter: true,
+		MaxRecord: first.MaxRecord, MaxFile: first.MaxFile, MaxColumns: first.MaxColumns, MaxDepth: first.MaxDepth, Log: p.log,
 	}
 }
 

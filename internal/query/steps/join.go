@@ -234,11 +234,13 @@ func (j *joiner) add(ctx context.Context, in, out *flow.Batch[joinBlock]) (err e
 		if j.stores(b.side) {
 			j.state.Observe(b.entries)
 		}
-		if b.side == state.Right && slices.ContainsFunc(b.entries, j.state.MayOverturn) {
+		switch {
+		case b.side == state.Right && slices.ContainsFunc(b.entries, j.state.MayOverturn):
 			err = j.addLate(ctx, &b, out)
-		} else if j.stores(b.side) && slices.ContainsFunc(b.entries, isNullKey) {
+		case !j.stores(b.side):
+		case slices.ContainsFunc(b.entries, isNullKey):
 			j.state.Add(b.side, slices.DeleteFunc(slices.Clone(b.entries), isNullKey))
-		} else if j.stores(b.side) {
+		default:
 			j.state.Add(b.side, b.entries)
 		}
 		if err == nil && (j.Keep != KeepUnmatched || !j.stores(b.side)) {
