@@ -131,8 +131,9 @@ func (f *File) peek(buffered *bufio.Reader) string {
 // Hadoop leaves empty files of the other kinds.
 func isCutSignature(name, content string) bool {
 	promised := []string{".gz", ".zst", ".bz2", ".xz", ".zip"}
-	return slices.Contains(promised, strings.ToLower(Suffix(name))) && (MayBecomeSignature(content) || strings.HasPrefix("BZh", content) ||
-		len(content) < 10 && strings.HasPrefix(content, "BZh"))
+	const bzip2Header = 10 // its signature starts only at the fifth byte
+	return slices.Contains(promised, strings.ToLower(Suffix(name))) &&
+		(MayBecomeSignature(content) || len(content) < bzip2Header && strings.HasPrefix(content, "BZ"))
 }
 
 // Close frees the decompressors. It does not close the stored file.

@@ -93,6 +93,9 @@ func read(name, content string, options Options) (string, error) {
 		return text.String(), err
 	}
 	archive, err := f.OpenArchive(strings.NewReader(content))
+	if err != nil {
+		return "", err
+	}
 	defer archive.Close()
 	for err == nil && text.Len() < 1<<20 {
 		var m Member

@@ -52,7 +52,8 @@ func (d *dialect) splitUnusual(ends []uint32, text string, start int, end flow.E
 			i = closed
 		}
 		stop := d.endOfCell(text, i)
-		if end == flow.MoreFollows && strings.HasPrefix("\r\\", text[stop:]) {
+		// What follows may complete a long delimiter, or make a CR part of an escaped line end.
+		if rest := text[stop:]; end == flow.MoreFollows && (rest == "" || rest == "\r\\") {
 			return ends, row{next: -1}
 		}
 		if quoted && stop > i {

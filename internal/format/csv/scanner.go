@@ -260,7 +260,8 @@ func (t *cellIndex) addRow(s *Scanner, r *format.Run, firstEnd, start, line int,
 		return found
 	}
 	cells, width := s.cells, len(t.Columns)
-	if found.fault == nil {
+	switch {
+	case found.fault == nil:
 		if len(cells) == 0 && t.Directives {
 			r.Dialect = t.nextDialect(t.text[start:found.stop])
 		}
@@ -269,17 +270,18 @@ func (t *cellIndex) addRow(s *Scanner, r *format.Run, firstEnd, start, line int,
 		if len(cells) == 0 || found.stop == start || filled == 0 && !t.KeepEmptyRows && !quotedLone {
 			return found
 		}
-		if filled > width {
+		switch {
+		case filled > width:
 			found = faultyRow(t.text, start, end, fmt.Errorf("the row has %d cells, but there are %d columns", filled, width))
-		} else if len(cells) < width && found.stop == len(t.text) && !t.Ragged {
+		case len(cells) < width && found.stop == len(t.text) && !t.Ragged:
 			found.fault = fmt.Errorf("the last row has %d of %d cells and no line end: the file seems to be cut off", len(cells), width)
-		} else if t.DoubtsQuotes && t.swallowsRows(t.text[start:found.stop], len(cells)) {
+		case t.DoubtsQuotes && t.swallowsRows(t.text[start:found.stop], len(cells)):
 			found = faultyRow(t.text, start, end, errSwallowedRows)
 		}
-	} else if errors.Is(found.fault, errUnclosed) && !t.looksLikeRows(t.text[found.next:]) {
+	case errors.Is(found.fault, errUnclosed) && !t.looksLikeRows(t.text[found.next:]):
 		stop := len(strings.TrimRight(t.text, "\r\n"))
 		found = row{stop, format.NextLine(t.text, stop, end), errCutInQuotes}
-	} else if t.DoubtsQuotes {
+	case t.DoubtsQuotes:
 		found.fault = option.Errorf("%w; if quotes are ordinary text here, use --quote none", found.fault)
 	}
 	at := format.Span{Start: uint32(start), End: uint32(found.stop), Line: uint32(line)}

@@ -50,7 +50,9 @@ func TestExplode(t *testing.T) {
 }
 
 func TestParse(t *testing.T) {
-	parse := func(how string, more ...Step) []Step { return append([]Step{must(Parse(how, ParseOptions{}))}, more...) }
+	parse := func(how string, more ...Step) []Step {
+		return append([]Step{must(Parse(how, ParseOptions{}))}, more...)
+	}
 	check(t, []example{
 		{
 			"json", "a.log", `{"a":1,"b":{"c":"x"}}` + "\n\n[1]\n{\"a\":\n" + `{"a":2}` + "\n{\"a\":\"\xff\"}\n", parse("json", must(Set("c = b.c", locale))),
