@@ -338,6 +338,7 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 		"write.data.path":  func(m *tabletest.Metadata) { m.Properties["write.data.path"] = "s3://b/x" },
 		"oss://":           func(m *tabletest.Metadata) { m.Location = "oss://b/t" },
 		`"zorder"`:         func(m *tabletest.Metadata) { m.Specs[0]["fields"].([]any)[0].(map[string]any)["transform"] = "zorder" },
+		"field id 0":       column(`"type":"int","id":0`),
 		"uuid":             column(`"type":"uuid"`),
 		`"variant"`:        column(`"type":"variant"`),
 		"default value":    column(`"type":"int","initial-default":1`),

@@ -165,6 +165,9 @@ func (r *schemaReader) columns(fields []field) (columns []table.Column) {
 				r.unwritable = fmt.Errorf("its column %q has the type %s, which streamer can only read", f.Name, f.Type.name)
 			}
 		}
+		if f.ID == 0 { // in a Parquet footer it would pass for a field without an id
+			r.unreadable = fmt.Errorf("its column %q has the field id 0, which streamer does not implement", f.Name)
+		}
 		if f.InitialDefault != nil && string(f.InitialDefault) != "null" {
 			r.unreadable = fmt.Errorf("its column %q has a default value, which streamer does not implement", f.Name)
 		}

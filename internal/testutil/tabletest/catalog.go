@@ -151,6 +151,8 @@ func (c *Catalog) createTable(r *http.Request, body *request) (int, any) {
 		Properties: map[string]string{}, Snapshots: []Object{}, SnapshotLog: []Object{}, Refs: map[string]Object{},
 	}
 	maps.Copy(m.Properties, body.Properties)
+	renumber(map[string]any(body.Schema))
+	renumber(map[string]any(body.Spec))
 	m.apply(Object{"action": "add-schema", "schema": map[string]any(body.Schema)})
 	m.apply(Object{"action": "add-spec", "spec": map[string]any(body.Spec)})
 	c.tables[name] = m
@@ -235,6 +237,23 @@ func (m *Metadata) apply(update Object) {
 		m.Snapshots, m.SnapshotLog = slices.DeleteFunc(m.Snapshots, removed), slices.DeleteFunc(m.SnapshotLog, removed)
 	default:
 		panic(fmt.Sprint("the catalog does not implement ", update["action"]))
+	}
+}
+
+// renumber gives fields other ids than those that were asked for, as catalogs do.
+func renumber(value any) {
+	switch v := value.(type) {
+	case map[string]any:
+		for name, member := range v {
+			if slices.Contains([]string{"id", "element-id", "key-id", "value-id", "source-id"}, name) {
+				v[name] = Object(v).Int(name) + 1
+			}
+			renumber(member)
+		}
+	case []any:
+		for _, item := range v {
+			renumber(item)
+		}
 	}
 }
 
