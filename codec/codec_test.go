@@ -221,7 +221,7 @@ func TestMistakesAreErrors(t *testing.T) {
 		A int `csv:"B"`
 		B int
 	}](), `two fields named "B"`)
-	refuses(t, codec.CSV[row](codec.Options{Delimiter: ":\n"}), "delimiter")
+	refuses(t, codec.CSV[row](codec.Options{Delimiter: ":\n"}), "Delimiter")
 	refuses(t, codec.Lines(codec.Options{Encoding: "morse"}), "morse")
 	refuses(t, codec.Lines(codec.Options{}, codec.Options{}), "at most one")
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -40,8 +41,8 @@ func TestNoMessageOfTheLibraryNamesAFlag(t *testing.T) {
 			if !ok || !anyFlag.MatchString(literal.Value) || isNoFlagOfOurs(literal.Value) {
 				return true
 			}
-			// The advice of binary.go is translated where it is used.
-			if !isTranslated(parents) && filepath.Base(path) != "binary.go" {
+			// The advice in these files is translated where it is used.
+			if !isTranslated(parents) && !slices.Contains([]string{"signature.go", "join.go", "tablesource.go"}, filepath.Base(path)) {
 				t.Errorf("%v: the message does not go through this package", files.Position(node.Pos()))
 			}
 			if left := anyFlag.FindString(Text(literal.Value)); left != "" {
@@ -56,9 +57,9 @@ func TestNoMessageOfTheLibraryNamesAFlag(t *testing.T) {
 	}
 }
 
-// isNoFlagOfOurs knows a flag of the nats command, and the suffixes of S3's directory buckets.
+// isNoFlagOfOurs knows flags of the nats and tar commands, and the suffixes of S3's directory buckets.
 func isNoFlagOfOurs(literal string) bool {
-	return strings.Contains(literal, "--allow-batch") || strings.HasSuffix(literal, `-s3"`)
+	return strings.Contains(literal, "--allow-batch") || strings.Contains(literal, "tar --hard-dereference") || strings.HasSuffix(literal, `-s3"`)
 }
 
 func isTranslated(parents []ast.Node) bool {
