@@ -27,6 +27,7 @@ const enoughSeconds = 7
 type timing struct {
 	Seconds []float64
 	PeakKiB int64
+	written int64 // the bytes of the output
 }
 
 func (t timing) ran() bool { return len(t.Seconds) > 1 }

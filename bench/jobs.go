@@ -131,4 +131,4 @@ var mainJobs = []job{
 	filter.withoutSpark("CSV from S3: filter", "orders", 1.5).with(onS3),
 }
 
-func allJobs() []job { return slices.Concat(mainJobs, otherJobs) }
+func allJobs() []job { return slices.Concat(mainJobs, typedJobs, otherJobs) }

@@ -67,7 +67,6 @@ var otherJobs = []job{
 			`.agg(n=pl.len())`,
 		compared: "window_start::TIMESTAMP, status, n",
 	},
-	sumBy("customer", "customers").withoutSpark("5 million groups", "orders", 1),
 	{
 		name: "Distinct", data: "orders", target: 1, task: "distinct",
 		flags: []string{"--select", "customer", "--distinct", "customer"},
@@ -93,10 +92,6 @@ var otherJobs = []job{
 	},
 	sumByCategory.withoutSpark("Zstandard in", "orders-zstd", 0),
 	filter.withoutSpark("Zstandard out", "orders", 0).with(func(j *job) { j.output = ".csv.zst" }),
-	sumBy("category", "columns").withoutSpark("Parquet in", "orders-parquet", 0).with(func(j *job) {
-		j.sql, j.polars = strings.Replace(j.sql, "read_csv", "read_parquet", 1), strings.Replace(j.polars, "scan_csv", "scan_parquet", 1)
-	}),
-	mainJobs[3].withoutSpark("Parquet out", "orders", 0).with(func(j *job) { j.output, j.task = ".parquet", "parquet" }),
 	{
 		name: "1,000 partitions", data: "orders", target: 1, partitionBy: "category", task: "partitions",
 		flags: []string{"--select", "id, category, qty"},

@@ -193,7 +193,19 @@ func (b *bench) measure(j job) (result, error) {
 		if err != nil || got != want || strings.HasPrefix(got, "0,") {
 			return measured, errors.Join(err, fmt.Errorf("the count and hash of %s's records are %s, and of replay's %s", engine.name, got, want))
 		}
+		timing.written = sizeOf(t.out)
 		measured.timings[engine.name] = timing
 	}
 	return measured, os.RemoveAll(t.out)
+}
+
+// sizeOf returns the bytes of the files in a folder and below it.
+func sizeOf(dir string) (size int64) {
+	_ = filepath.Walk(dir, func(_ string, info os.FileInfo, err error) error { // the digest has read them all
+		if err == nil && !info.IsDir() {
+			size += info.Size()
+		}
+		return nil
+	})
+	return size
 }

@@ -52,6 +52,9 @@ func (r result) row() row {
 	if peer := r.fastestPeer(); peer.ran() {
 		times := peer.median() / r.timings["replay"].median()
 		ratio, memory = fmt.Sprintf("**%.2f×**", times), fmt.Sprintf("%s / %d", memory, peer.PeakKiB>>10)
+		if r.output == ".parquet" {
+			ratio += fmt.Sprintf(", with %.2f× the bytes", float64(r.timings["replay"].written)/float64(peer.written))
+		}
 		if times < r.target {
 			target += " (missed)"
 		}
