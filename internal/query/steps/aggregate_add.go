@@ -50,7 +50,7 @@ func (s *aggregateWorker) findGroups(w *workspace, p *partialTable, columns []re
 	fields := w.vectors(columns[:p.width], rows)
 	joined := keys.JoinVectors(&w.Arena, fields, len(rows))
 	if s.clock != nil {
-		joined = w.Boxed(s.withPanes(&w.Arena, joined.Values(&w.Arena), columns[len(columns)-1].Gather(&w.Arena, rows)))
+		joined = s.inPanes(&w.Arena, joined, w.Vector(columns[len(columns)-1], rows))
 	}
 	ids, inserted := p.keys.AddVector(&w.Arena, joined)
 	if len(inserted) > 0 {

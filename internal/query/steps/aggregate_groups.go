@@ -116,25 +116,3 @@ type resultRows struct {
 }
 
 // rawBlock returns a block with the fields of p.raw, in which it fills the keys and the calls.
-func (p *compiledAggregation) rawBlock(a *record.Arena, r resultRows) record.Block {
-	block, columns := newBlock(a, p.raw, r.format, len(r.ids))
-	results := columns[len(columns)-len(p.calls):]
-	keyColumns := columns[len(columns)-len(p.calls)-r.width:]
-	var texts []string
-	for i, id := range r.ids {
-		key := r.keys.Key(id)
-		if p.windowed() {
-			_, key = keys.CutPrefix(key)
-		}
-		texts = keys.Split(texts[:0], key.Text(), r.width)
-		for c, t := range r.typesOf(id) {
-			keyColumns[c][i] = t.Value(a, texts[c])
-		}
-	}
-	for c, states := range r.states {
-		for i, id := range r.ids {
-			results[c][i] = states.Result(id)
-		}
-	}
-	return block
-}

@@ -1,7 +1,9 @@
 package steps
 
 import (
+	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/query/steps/keys"
@@ -48,17 +50,26 @@ func mergeDuplicates(added []newGroups, cores int) (merged map[*groupTable][]boo
 	type tablePair struct{ into, from *groupTable }
 	type pairs struct{ ids, otherIDs []uint32 }
 	merges := map[tablePair]*pairs{}
+	var last tablePair
+	var p *pairs
 	for _, duplicate := range keys.Duplicates(ranges, cores) {
-		r := tablePair{added[duplicate.First.Range].table, added[duplicate.Again.Range].table}
-		p := merges[r]
-		if p == nil {
-			p = new(pairs)
-			merges[r] = p
+		if r := (tablePair{added[duplicate.First.Range].table, added[duplicate.Again.Range].table}); r != last {
+			last, merges[r] = r, cmp.Or(merges[r], new(pairs))
+			p = merges[r]
 		}
 		p.ids, p.otherIDs = append(p.ids, duplicate.First.ID), append(p.otherIDs, duplicate.Again.ID)
 	}
+	// The states of different functions are independent, so they are merged at once.
+	var all sync.WaitGroup
+	defer all.Wait()
+	for c := range added[0].table.states {
+		all.Go(func() {
+			for r, p := range merges {
+				r.into.states[c].Merge(p.ids, r.from.states[c], p.otherIDs)
+			}
+		})
+	}
 	for r, p := range merges {
-		r.into.merge(p.ids, r.from, p.otherIDs)
 		marks := merged[r.from]
 		for _, id := range p.otherIDs {
 			marks[id] = true

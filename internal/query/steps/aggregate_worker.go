@@ -140,7 +140,3 @@ func (s *aggregateWorker) inPanes(a *record.Arena, values, moments *record.Vecto
 	s.clock.Observe(times)
 	return keys.WithPrefixes(a, numbers, values)
 }
-
-func (s *aggregateWorker) withPanes(a *record.Arena, values, moments []record.Value) []record.Value {
-	return s.inPanes(a, a.Boxed(values), a.Unbox(moments)).Values(a)
-}

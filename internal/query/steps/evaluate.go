@@ -136,11 +136,16 @@ func newBlock(a *record.Arena, schema *record.Schema, format string, rows int) (
 	return block, values
 }
 
-// bindTypes gives types to the columns of a newBlock, once they have their values.
+// bindTypes gives types to the columns of a block whose rows are computed.
 func bindTypes(block *record.Block, columnTypes []types.Type) {
 	var a record.Arena
 	for i, t := range columnTypes {
-		block.Columns[i] = expr.Bind(block.Columns[i], a.Boxed(block.Columns[i].(*record.Computed).Values), t)
+		switch column := block.Columns[i].(type) {
+		case *record.Computed:
+			block.Columns[i] = expr.Bind(column, a.Boxed(column.Values), t)
+		case *record.Decoded:
+			block.Columns[i] = expr.Bind(column, column.Values, t)
+		}
 	}
 }
 

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
-	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
@@ -23,22 +21,9 @@ func Sort(source string, limit int, locale record.Locale) (Step, error) {
 	if limit < 0 {
 		return Step{}, errors.New("a limit must not be negative")
 	}
-	var list []expr.Named
-	var descending []bool
-	for _, item := range expr.SplitList(source) {
-		text, minus := strings.CutPrefix(strings.TrimSpace(item), "-")
-		if sqlOrder.MatchString(text) {
-			return Step{}, errors.New("write -NAME to sort in descending order, and NAME to sort in ascending order")
-		}
-		named, err := expr.CompileList(strings.TrimPrefix(text, "+"), locale)
-		if err != nil {
-			return Step{}, err
-		}
-		list, descending = append(list, named...), append(descending, minus)
-	}
-	inputs := inputsOf(list)
-	for i := range inputs {
-		inputs[i].convert = aggregate.SortValues
+	inputs, descending, err := compileOrder(source, locale)
+	if err != nil {
+		return Step{}, err
 	}
 	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
 		s := &sorter{stage: stage, inputs: inputs, descending: descending, limit: limit, all: sortBuffer{memory: memoryAccount{stage: stage}}}
@@ -48,10 +33,10 @@ func Sort(source string, limit int, locale record.Locale) (Step, error) {
 			}
 			return s.all.account()
 		})
-		sorted := flow.Pipe(visitBlocks(in, stage, expressionsOf(list), s.newWorker), s.step)
+		sorted := flow.Pipe(visitBlocks(in, stage, expressionsOfInputs(inputs), s.newWorker), s.step)
 		return flow.Apply(sorted, newUnpacker)
 	}
-	return Step{apply, plan.Step{Reads: plan.ReadsOf(expressionsOf(list), plan.PassesOthers), Limits: limit > 0, State: plan.Records, Order: plan.RestoresOrder}}, nil
+	return Step{apply, plan.Step{Reads: plan.ReadsOf(expressionsOfInputs(inputs), plan.PassesOthers), Limits: limit > 0, State: plan.Records, Order: plan.RestoresOrder}}, nil
 }
 
 var sqlOrder = regexp.MustCompile(`^\S+ (asc|desc|ASC|DESC)$`)

@@ -18,6 +18,15 @@ func (c *counts) Grow(n int)                       { c.byGroup = keys.GrowLen(c.
 func (c *counts) Size() int                        { return cap(c.byGroup) * 8 }
 func (c *counts) Result(group uint32) record.Value { return record.NewInt(c.byGroup[group]) }
 
+func (c *counts) results(a *record.Arena, groups []uint32) *record.Vector {
+	v := a.NewVector(record.Decimal, len(groups))
+	clear(v.Scales)
+	for i, group := range groups {
+		v.Ints[i] = c.byGroup[group]
+	}
+	return v
+}
+
 func (c *counts) Add(_ *record.Arena, groups []uint32, arguments []*record.Vector, _ Position) {
 	counts := c.byGroup
 	switch {

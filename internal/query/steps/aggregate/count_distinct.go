@@ -17,11 +17,7 @@ type distinctCounts struct {
 	// previous has, for each member, the one that was added to its group before it. This makes
 	// a linked list of each group's members.
 	previous []uint32
-
-	// These buffer the values that flush will add, because hash lookups are faster in batches.
-	arena  record.Arena
-	values []record.Value
-	groups []uint32
+	arena record.Arena
 }
 
 // A set is one group's members: the newest, their number, and how many are saved.
@@ -44,23 +40,8 @@ func (d *distinctCounts) Result(group uint32) record.Value {
 	return record.NewInt(int64(d.sets[group].count))
 }
 
-func (d *distinctCounts) offer(group uint32, v record.Value) {
-	const batchSize = 1024
-	d.values, d.groups = append(d.values, keys.WithPrefix(&d.arena, int64(group), v)), append(d.groups, group)
-	if len(d.values) == batchSize {
-		d.flush()
-	}
-}
-
-func (d *distinctCounts) flush() {
-	d.insert(&d.arena, d.groups, d.arena.Boxed(d.values))
-	d.values, d.groups = d.values[:0], d.groups[:0]
-	d.arena.Reset()
-}
-
-// insert adds values that have their groups as prefixes.
-func (d *distinctCounts) insert(a *record.Arena, groups []uint32, prefixed *record.Vector) {
-	ids, inserted := d.members.AddVector(a, prefixed)
+func (d *distinctCounts) insert(a *record.Arena, groups []uint32, values *record.Vector) {
+	ids, inserted := d.members.AddVector(a, keys.WithPrefixes(a, groups, values))
 	d.previous = keys.GrowLen(d.previous, d.members.Len())
 	for _, i := range inserted {
 		s := &d.sets[groups[i]]
@@ -69,17 +50,14 @@ func (d *distinctCounts) insert(a *record.Arena, groups []uint32, prefixed *reco
 	}
 }
 
-// newest visits the n members that were last added to a group.
-func (d *distinctCounts) newest(group, n uint32, visit func(record.Value)) {
-	for id := d.sets[group].newest; n > 0; id, n = d.previous[id], n-1 {
-		_, value := keys.CutPrefix(d.members.Key(id))
-		visit(value)
-	}
+func (d *distinctCounts) member(id uint32) string {
+	_, value := keys.CutPrefix(d.members.Key(id))
+	return value.Text()
 }
 
 func (d *distinctCounts) Add(a *record.Arena, groups []uint32, arguments []*record.Vector, _ Position) {
 	groups, values := withoutEmpty(a, groups, arguments[0])
-	d.insert(a, groups, keys.WithPrefixes(a, groups, values))
+	d.insert(a, groups, values)
 }
 
 // withoutEmpty returns the rows that are not null or empty cells, and their groups.
@@ -91,25 +69,55 @@ func withoutEmpty(a *record.Arena, groups []uint32, v *record.Vector) ([]uint32,
 	return record.Pick(&a.Rows, groups, filled), v.Pick(a, filled)
 }
 
+// Merge walks the lists of all groups at once, so that their cache misses overlap.
 func (d *distinctCounts) Merge(groups []uint32, other States, otherIDs []uint32) {
-	from := other.(*distinctCounts)
+	type walk struct{ group, id, left uint32 }
+	from, walks, total := other.(*distinctCounts), make([]walk, 0, len(groups)), 0
 	for i, group := range groups {
-		from.newest(otherIDs[i], from.sets[otherIDs[i]].count, func(v record.Value) { d.offer(group, v) })
+		if s := from.sets[otherIDs[i]]; s.count > 0 {
+			walks, total = append(walks, walk{group, s.newest, s.count}), total+int(s.count)
+		}
 	}
-	d.flush()
+	d.members.Reserve(d.members.Len() + total)
+	for len(walks) > 0 {
+		d.arena.Reset()
+		n := min(total, max(len(walks), 1024))
+		into, texts := d.arena.Rows.Take(n), d.arena.Texts.Take(n)
+		for i := 0; i < n; {
+			kept := walks[:0]
+			for _, w := range walks {
+				if i < n {
+					into[i], texts[i] = w.group, from.member(w.id)
+					w.id, w.left, i = from.previous[w.id], w.left-1, i+1
+				}
+				if w.left > 0 {
+					kept = append(kept, w)
+				}
+			}
+			walks = kept
+		}
+		d.insert(&d.arena, into, d.arena.TextVector(texts))
+		total -= n
+	}
 }
 
 func (d *distinctCounts) Append(dst []byte, group uint32, whole bool) []byte {
 	n := d.sets[group].unsaved(whole)
 	dst = binary.AppendUvarint(dst, uint64(n))
-	d.newest(group, n, func(v record.Value) { dst = varint.AppendSized(dst, v.Text()) })
+	for id := d.sets[group].newest; n > 0; id, n = d.previous[id], n-1 {
+		dst = varint.AppendSized(dst, d.member(id))
+	}
 	return dst
 }
 
 func (d *distinctCounts) Read(r *varint.Reader, group uint32) {
-	for range r.Count() {
-		d.offer(group, record.NewText(r.Text(), 0))
+	d.arena.Reset()
+	texts := d.arena.Texts.Take(r.Count())
+	for i := range texts {
+		texts[i] = r.Text()
 	}
-	d.flush()
+	groups := d.arena.Rows.Take(len(texts))
+	record.Fill(groups, group)
+	d.insert(&d.arena, groups, d.arena.TextVector(texts))
 	d.sets[group].saved = d.sets[group].count
 }

@@ -50,6 +50,22 @@ type States interface {
 	Size() int
 }
 
+// Results is States.Result for some groups.
+func Results(a *record.Arena, states States, groups []uint32) *record.Vector {
+	if typed, ok := states.(interface {
+		results(*record.Arena, []uint32) *record.Vector
+	}); ok {
+		if results := typed.results(a, groups); results != nil {
+			return results
+		}
+	}
+	values := a.Values.Take(len(groups))
+	for i, group := range groups {
+		values[i] = states.Result(group)
+	}
+	return a.Unbox(values)
+}
+
 // A Function is an aggregate function.
 type Function struct {
 	// New returns states for no groups.
@@ -141,13 +157,4 @@ func splitMisfits(a *record.Arena, groups []uint32, v *record.Vector, misfit fun
 	}
 	typed := a.Where(v.Misfit, false)
 	return record.Pick(&a.Rows, groups, typed), v.Pick(a, typed)
-}
-
-// SortValues applies record.Locale.SortValue to each value.
-func SortValues(a *record.Arena, locale record.Locale, values []record.Value) []record.Value {
-	converted := a.Values.Take(len(values))
-	for i, value := range values {
-		converted[i] = locale.SortValue(a, value)
-	}
-	return converted
 }

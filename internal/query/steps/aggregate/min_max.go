@@ -169,6 +169,23 @@ func (e *extremes) best(group uint32) (best record.Value) {
 
 func (e *extremes) Result(group uint32) record.Value { return e.best(group).Original() }
 
+// results returns nil unless the groups have had only decimals.
+func (e *extremes) results(a *record.Arena, groups []uint32) *record.Vector {
+	if e.floats != nil || e.others.slots != nil || len(e.decimals) < e.groups {
+		return nil
+	}
+	v := a.NewVector(record.Decimal, len(groups))
+	for i, group := range groups {
+		if best := e.decimals[group]; best == 0 {
+			v.Put(i, record.Value{})
+		} else {
+			number := e.unpack(best)
+			v.Ints[i], v.Scales[i] = number.Digits(), uint8(number.Scale())
+		}
+	}
+	return v
+}
+
 func (e *extremes) Append(dst []byte, group uint32, _ bool) []byte {
 	return e.best(group).AppendStored(dst)
 }

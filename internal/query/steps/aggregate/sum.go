@@ -95,6 +95,9 @@ func (s *sums) addFloats(groups []uint32, terms []float64) {
 // add is the fast path. It reports false, and adds nothing, if the scale differs or the
 // sum would overflow.
 func (t *total) add(digits int64, scale int) bool {
+	if t.digits == 0 { // as it is for a new group, so that needs no call
+		t.scale = max(t.scale, uint8(scale))
+	}
 	sum := t.digits + digits
 	if int(t.scale) != scale || (sum^t.digits)&(sum^digits) < 0 {
 		return false
@@ -184,6 +187,22 @@ func (s *sums) Result(group uint32) record.Value {
 		return record.Divide(sum, record.NewInt(t.count))
 	}
 	return sum
+}
+
+// results returns nil unless the results are likely to be Decimals.
+func (s *sums) results(a *record.Arena, groups []uint32) *record.Vector {
+	if s.average || s.floats != nil {
+		return nil
+	}
+	v := a.NewVector(record.Decimal, len(groups))
+	for i, group := range groups {
+		t := &s.totals[group]
+		v.Ints[i], v.Scales[i] = t.digits, t.scale
+		if t.count == 0 || t.hasExcess {
+			v.Put(i, s.Result(group))
+		}
+	}
+	return v
 }
 
 func (s *sums) sum(group uint32) record.Value {

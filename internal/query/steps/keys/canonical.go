@@ -86,6 +86,27 @@ func (t Type) Value(a *record.Arena, text string) record.Value {
 	return a.FromJSON(text)
 }
 
+// Vector is Type.Value for each row. It takes the slice of texts over.
+func Vector(a *record.Arena, texts []string, types []Type) *record.Vector {
+	v := a.TextVector(texts)
+	if len(types) > 0 && record.Kind(types[0]) == record.Cell {
+		v.Kind = record.Cell
+	} else if len(types) > 0 && record.Kind(types[0]) != record.Text {
+		values := a.Values.Take(len(texts))
+		for i, t := range types {
+			values[i] = t.Value(a, texts[i])
+		}
+		return a.Unbox(values)
+	}
+	for i, t := range types {
+		v.Traits[i] = record.Traits(t >> 8)
+		if record.Kind(t) != v.Kind {
+			v.Put(i, t.Value(a, texts[i]))
+		}
+	}
+	return v
+}
+
 // Join is JoinVectors for boxed values.
 func Join(a *record.Arena, columns [][]record.Value, n int) []record.Value {
 	vectors := make([]*record.Vector, len(columns))
