@@ -62,6 +62,16 @@ func (c invocation) process(mode job.Mode) (err error) {
 		return c.work(program, mode, server)
 	}
 
+	for {
+		err := c.runJob(program, mode, resources, server)
+		if !job.MustRepeat(err) {
+			return err
+		}
+		c.log.Info("reading the input again: later records need wider Parquet columns than the first; --types or --schema saves this")
+	}
+}
+
+func (c invocation) runJob(program *job.Program, mode job.Mode, resources *job.Resources, server *monitor.Server) error {
 	removeBar := func() {}
 	options := job.Options{Store: resources.Store}
 	if info, err := os.Stdout.Stat(); err == nil && !info.Mode().IsRegular() && c.console.IsTerminal() {
@@ -89,7 +99,7 @@ func (c invocation) process(mode job.Mode) (err error) {
 			return s.Bytes, s.Backlog()
 		})
 	}
-	err = j.Run(ctx)
+	err = j.Run(c.Context())
 	removeBar()
 	if err != nil {
 		return c.explain(err, program)

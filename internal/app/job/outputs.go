@@ -119,6 +119,7 @@ func (p *Program) compileOutput(o spec.Output) (compiled output, err error) {
 	if err != nil {
 		return compiled, fmt.Errorf("%s: %w", compiled.name, err)
 	}
+	options.Widens = p.canRepeat()
 	compiled.encoder, err = encode.NewWith(o.Format, options)
 	if onTerminal {
 		compiled.encoder = terminal.Encoder[record.Block]{Encoder: compiled.encoder}

@@ -25,6 +25,7 @@ import (
 type Encoder struct {
 	formatName string
 	options    Options
+	widened    knownColumns // what an earlier pipeline has found, with Options.Widens
 }
 
 // New returns the encoder for a format. An empty name means the format of the input.
@@ -37,7 +38,7 @@ func NewWith(formatName string, options Options) (*Encoder, error) {
 	if outputs := []string{format.Lines, format.CSV, format.TSV, format.JSONLines, format.Parquet, format.Table, format.Spreadsheet}; formatName != "" && !slices.Contains(outputs, formatName) {
 		return nil, option.Errorf("--output-format %q is not one of %s", formatName, strings.Join(outputs, ", "))
 	}
-	return &Encoder{formatName, options}, nil
+	return &Encoder{formatName: formatName, options: options}, nil
 }
 
 // Sealer implements flow.Encoder.
@@ -51,6 +52,11 @@ func (*Encoder) Sealer(extension string) func(io.Writer, io.Reader) error {
 // Encode implements flow.Encoder.
 func (e *Encoder) Encode(blocks record.Stream, to flow.Target) flow.Stream[flow.Chunk] {
 	chooser := &layoutChooser{formatName: e.formatName, options: e.options, target: to, types: newColumnTypes(blocks.Pipeline(), to), layouts: map[string]*outputLayout{}}
+	if e.widened.byName != nil {
+		chooser.types.update(e.widened)
+	} else if e.options.Widens {
+		chooser.widening, chooser.widened = newWidening(), &e.widened
+	}
 	if to.Shape == flow.Parts {
 		chooser.parts = newOutputFormat(chooser.types.stage, chooser.types.agreeWithLanes, e.formatName)
 	}

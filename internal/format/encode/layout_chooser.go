@@ -31,6 +31,8 @@ type layoutChooser struct {
 
 	latestParquet atomic.Pointer[outputLayout] // the layout for which workers draft their blocks
 	rescued       rescueLog
+	widening      *widening     // nil unless the pipeline may end with ErrWidened
+	widened       *knownColumns // the Encoder's
 }
 
 func hasColumns(formatName string) bool {
@@ -107,6 +109,11 @@ func (c *layoutChooser) step(ctx context.Context, in *flow.Batch[outputBlock], o
 	}
 	if err := c.release(ctx, out, in.Barrier.Drained && c.types.stage.Pipeline().Atomic()); err != nil {
 		return err
+	}
+	if in.Barrier.Drained {
+		if err := c.checkWidth(); err != nil {
+			return err
+		}
 	}
 	if in.Barrier.Drained && c.first == nil && c.target.Shape == flow.Single {
 		if c.headerOnly == nil && c.formatName == format.Parquet {

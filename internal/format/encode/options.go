@@ -14,6 +14,9 @@ type Options struct {
 	Declared func(name string) bool
 	// MaxColumns is the width past which an output is refused. The default is 16384.
 	MaxColumns int
+	// Widens says that the pipeline commits only at its end, and is run again if it fails with
+	// ErrWidened.
+	Widens bool
 	// Host is set if the output's parts are the files of a table.
 	Host Host
 }

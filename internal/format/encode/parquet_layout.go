@@ -100,6 +100,11 @@ func (c *layoutChooser) emitParquet(ctx context.Context, out *flow.Batch[outputB
 func (c *layoutChooser) emitDrafted(out *flow.Batch[outputBlock], prepared outputBlock) {
 	out.Items = append(out.Items, prepared)
 	c.rescued.add(c.types.stage, prepared.draft.drift)
+	if c.widening != nil {
+		c.widening.learn(&prepared)
+	} else { // otherwise they may yet get columns
+		c.rescued.warn(c.types.stage)
+	}
 }
 
 // growLayout returns a layout with the columns of the current one, and all that blocks add.
@@ -261,33 +266,4 @@ func (c *sampledColumn) extend(known types.Type, in parquet.Inference) types.Typ
 		}
 	}
 	return in.Extend(c.name, known, values)
-}
-
-// A rescueLog reports an output's rescued values.
-type rescueLog struct {
-	warned map[string]bool // by path
-}
-
-// maxWarnings limits the paths that one run warns of.
-const maxWarnings = 20
-
-func (l *rescueLog) add(stage *flow.Stage, drift parquet.Drift) {
-	stage.Stats.Rescued.Add(int64(drift.Rescued))
-	for _, path := range drift.Paths {
-		if l.warned[path] || len(l.warned) == maxWarnings {
-			continue
-		}
-		if l.warned == nil {
-			l.warned = map[string]bool{}
-		}
-		l.warned[path] = true
-		stage.Log().Warn("a value does not fit the output's columns, so it is kept in "+parquet.RescuedColumn, zap.String("field", path))
-	}
-}
-
-// finish is called when the run stops.
-func (l *rescueLog) finish(stage *flow.Stage) {
-	if count := stage.Stats.Rescued.Load(); count > 0 {
-		stage.Log().Warn("values were kept in "+parquet.RescuedColumn, zap.Int64("count", count))
-	}
 }

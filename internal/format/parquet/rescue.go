@@ -26,6 +26,8 @@ type Drift struct {
 	// paths, without the positions in lists.
 	Rescued int
 	Paths   []string
+	// Fractions has the places of inferred integers that got other numbers, for Table.WithFloats.
+	Fractions map[string]bool
 }
 
 // shownPaths limits Drift.Paths.
@@ -116,6 +118,9 @@ func (a *Appender) handleMisfit(s *slot, declared *types.Type, v record.Value) (
 		a.rescue(v)
 		return s.encode(&a.arena, record.NewTime(v.Micros()))
 	case !binds:
+		if s.Kind == types.Int64 && v.IsNumber() && (v.Kind() == record.Float || v.Scale() > 0) {
+			a.noteFraction(s)
+		}
 		a.rescue(v)
 	case s.Kind == types.Double && v.IsNumber() && record.NewFloat(v.Float()).IsNumber():
 		return s.encode(&a.arena, record.NewFloat(v.Float()))
@@ -125,6 +130,47 @@ func (a *Appender) handleMisfit(s *slot, declared *types.Type, v record.Value) (
 		a.reject(fmt.Sprintf("%s does not fit its type, %s", v.Quoted(), *declared))
 	}
 	return storedScalar{}, false
+}
+
+func (a *Appender) noteFraction(s *slot) {
+	if a.Drift.Fractions == nil {
+		a.Drift.Fractions = map[string]bool{}
+	}
+	a.Drift.Fractions[placeOf(a.leaves[s.firstLeaf].path)] = true
+}
+
+// placeOf identifies a leaf in all tables that have it.
+func placeOf(path []string) string { return strings.Join(path, "\x00") }
+
+// WithFloats returns the table's types, with doubles in some places: see Drift.Fractions.
+func (t Table) WithFloats(places map[string]bool) []types.Type {
+	leaves := newFileSchema(t).leaves
+	var widen func(types.Type) types.Type
+	widen = func(t types.Type) types.Type {
+		switch t.Kind {
+		case types.Struct:
+			t.Fields = slices.Clone(t.Fields)
+			for i := range t.Fields {
+				t.Fields[i].Type = widen(t.Fields[i].Type)
+			}
+		case types.Map:
+			leaves = leaves[1:] // the key's
+			fallthrough
+		case types.List:
+			t.Elem = new(widen(t.Element()))
+		default:
+			if places[placeOf(leaves[0].path)] {
+				t = types.Of(types.Double)
+			}
+			leaves = leaves[1:]
+		}
+		return t
+	}
+	widened := make([]types.Type, len(t.Types))
+	for i, column := range t.Types {
+		widened[i] = widen(column)
+	}
+	return widened
 }
 
 // appendRescued adds the rescued values of rows to the leaf of RescuedColumn.
