@@ -165,9 +165,13 @@ func (e *Expr) Elements(a *record.Arena, block *record.Block) (flat *record.Vect
 		flat, lengths = e.root.elements(s, block.Rows)
 		return flat, lengths, nil
 	}
+	values := e.root.eval(s, block.Rows).Values(a)
+	if flat, lengths = a.FlattenJSON(values); flat != nil {
+		return flat, lengths, nil
+	}
 	lists, total := a.Values.Take(len(block.Rows)), 0
 	lengths = a.Rows.Take(len(block.Rows))
-	for i, value := range e.root.eval(s, block.Rows).Values(a) {
+	for i, value := range values {
 		lists[i] = s.list(value)
 		switch {
 		case value.IsEmpty():

@@ -88,6 +88,27 @@ func (a *Arena) Elements(v Value) ([]Value, bool) {
 	return elements, true
 }
 
+// FlattenJSON returns the elements of JSON arrays in one vector, and how many each has. A null has
+// none. It returns nil if there is any other value.
+func (a *Arena) FlattenJSON(arrays []Value) (elements *Vector, lengths []uint32) {
+	if slices.ContainsFunc(arrays, func(v Value) bool { return !v.IsNull() && (v.kind != JSON || v.text[0] != '[') }) {
+		return nil, nil
+	}
+	texts := a.Texts.Take(4 * len(arrays))[:0]
+	lengths = a.Rows.Take(len(arrays))
+	for i, array := range arrays {
+		var node jsonscan.Node
+		if !array.IsNull() {
+			node = a.Node(array)
+		}
+		texts, lengths[i] = slices.Grow(texts, len(node.Members)), uint32(len(node.Members))
+		for _, member := range node.Members {
+			texts = append(texts, node.Value(member))
+		}
+	}
+	return a.VectorFromJSON(texts), lengths
+}
+
 // memberColumn is one member of each row's object.
 type memberColumn struct {
 	objects []jsonscan.Node
