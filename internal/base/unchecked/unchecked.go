@@ -23,6 +23,12 @@ func BytesOf[T ~uint8 | uint16 | int32 | uint32 | int64 | float32 | float64](sli
 // SameStart reports whether two slices begin at the same address.
 func SameStart(a, b []byte) bool { return unsafe.SliceData(a) == unsafe.SliceData(b) }
 
+// OffsetIn returns where a text starts in the memory of another, and reports whether it is there.
+func OffsetIn(whole, part string) (int, bool) {
+	offset := uintptr(unsafe.Pointer(unsafe.StringData(part))) - uintptr(unsafe.Pointer(unsafe.StringData(whole)))
+	return int(offset), offset < uintptr(len(whole))
+}
+
 // SizeOf returns the size of a T in bytes, not counting what it points to.
 func SizeOf[T any]() int { return int(unsafe.Sizeof(*new(T))) }
 

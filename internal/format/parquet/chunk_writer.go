@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/compress"
@@ -132,8 +133,9 @@ func (c *chunkWriter) endPage(w *sealer) {
 	case c.plain:
 		w.content = append(w.content, open.content...)
 	default:
-		w.scratch = must(new(rle.DictionaryEncoding).EncodeInt32(w.scratch[:0], open.codes))
-		w.content, encoding = append(w.content, w.scratch...), format.RLEDictionary
+		width := max(bits.Len(uint(c.dictionary.len()-1)), 1)
+		w.scratch = must((&rle.Encoding{BitWidth: width}).EncodeInt32(w.scratch[:0], open.codes))
+		w.content, encoding = append(append(w.content, byte(width)), w.scratch...), format.RLEDictionary
 	}
 	var size int
 	c.pages, size = w.finish(c.pages, dataPageHeader(encoding, open.count, open.values), c.codec)

@@ -171,7 +171,7 @@ func TestBytesAreBase64InTextAndUnchangedInParquet(t *testing.T) {
 func TestEveryEncodingAndCodecIsRead(t *testing.T) {
 	type row struct {
 		Delta    int64   `parquet:",delta"`
-		Prefixed string `parquet:",delta"`
+		Prefixed string  `parquet:",delta"`
 		Split    float64 `parquet:",split"`
 		Coded    *int32  `parquet:",dict"`
 		Lengths  string

@@ -132,7 +132,9 @@ type Appender struct {
 	arena    record.Arena
 	leaves   []leafBuffer
 	segments segmentWriter
-	parsers  []*jsonscan.Parser // by depth
+	column   jsonscan.Parser    // it has joined loaded
+	joined   string             // some values of the current column
+	parsers  []*jsonscan.Parser // by depth, for JSON from elsewhere
 	members  []record.Value     // a stack of those of the structs on the path
 	row      uint32
 	path     []pathStep

@@ -4,9 +4,40 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 )
+
+// appendNested adds some rows of a nested column. It loads their JSON into a parser a few KiB at a
+// time, which is much faster than loading each value and each of its parts.
+func (a *Appender) appendNested(s *slot, declared *types.Type, v *record.Vector, rows []uint32) {
+	a.column.MaxDepth = anyDepth
+	for len(rows) > 0 {
+		joined, n := a.arena.Buffer(), 0
+		for ; n < len(rows) && len(joined) < 8<<10; n++ {
+			if value := v.At(int(rows[n])); value.Kind() == record.JSON {
+				joined = append(joined, value.Text()...)
+			}
+		}
+		a.joined = a.arena.Keep(joined)
+		a.column.Reset()
+		a.column.Load(a.joined)
+		rest := a.joined
+		for _, a.row = range rows[:n] {
+			value := v.At(int(a.row))
+			if size := len(value.Text()); value.Kind() == record.JSON {
+				value, rest = record.NewJSON(rest[:size]), rest[size:]
+			}
+			a.appendValue(s, declared, value, level{})
+		}
+		rows = rows[n:]
+	}
+	a.joined = ""
+}
+
+// anyDepth lets a parser read whatever --max-depth has let in.
+const anyDepth = 1 << 30
 
 // appendValue adds the value at the current path to the leaves, with all that it contains. at is
 // the level that it has if it is null.
@@ -65,13 +96,17 @@ func (s *slot) fromJSON(v record.Value) record.Value {
 
 // parse returns the members of the object or array at the current path. They stay valid while
 // those below it are parsed.
-func (a *Appender) parse(v record.Value) jsonscan.Node {
+func (a *Appender) parse(v record.Value) (node jsonscan.Node) {
+	if at, loaded := unchecked.OffsetIn(a.joined, v.Text()); loaded {
+		_ = a.column.Read(&node, at) // it was validated when it was read
+		return node
+	}
 	for len(a.parsers) <= len(a.path) {
-		a.parsers = append(a.parsers, &jsonscan.Parser{MaxDepth: 1 << 30})
+		a.parsers = append(a.parsers, &jsonscan.Parser{MaxDepth: anyDepth})
 	}
 	parser := a.parsers[len(a.path)]
 	parser.Reset()
-	node, _ := parser.Parse(v.Text()) // it was validated when it was read
+	node, _ = parser.Parse(v.Text())
 	return node
 }
 

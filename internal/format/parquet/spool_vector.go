@@ -3,17 +3,21 @@ package parquet
 import (
 	"encoding/binary"
 	"math"
+	"unicode/utf8"
 
-	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 )
 
 // appendColumn adds some rows of a top-level column to its leaves.
 func (a *Appender) appendColumn(s *slot, declared *types.Type, v *record.Vector, rows []uint32) {
+	if s.Nested() {
+		a.appendNested(s, declared, v, rows)
+		return
+	}
 	var converted scalars
 	var others []uint32
-	if !s.Nested() && len(rows) >= fewValues {
+	if len(rows) >= fewValues {
 		picked := v
 		if len(rows) < v.Len {
 			picked = v.Pick(&a.arena, rows)
@@ -52,7 +56,7 @@ func (s *slot) convert(a *record.Arena, v *record.Vector) (converted scalars, ot
 	switch {
 	case v.IsText() && (s.Kind == types.String || s.Kind == types.Bytes):
 		for i, traits := range v.Traits {
-			check(i, traits&record.Plain != 0 || s.Kind == types.Bytes || simd.ValidUTF8(v.Texts[i]))
+			check(i, traits&record.Plain != 0 || s.Kind == types.Bytes || utf8.ValidString(v.Texts[i]))
 		}
 		return scalars{texts: v.Texts}, others
 	case v.Kind == record.Time && s.Kind == types.Micros:

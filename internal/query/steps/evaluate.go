@@ -57,9 +57,7 @@ func expressionsOf(list []expr.Named) (expressions []*expr.Expr) {
 // An input is an expression that a step evaluates for each record, such as a key.
 type input struct {
 	expr.Named
-	// convert, unless nil, is applied to the values.
-	convert func(*record.Arena, record.Locale, []record.Value) []record.Value
-	// as is like convert, for a vector.
+	// as, unless nil, converts the values.
 	as aggregate.Conversion
 	// source, unless 0, is the number from 1 of an earlier input, whose values are taken
 	// rather than computed again.
@@ -86,16 +84,10 @@ func (w *workspace) inputColumns(block *record.Block, inputs []input) ([]record.
 		} else if columns[i], err = w.compute(block, in.Named); err != nil {
 			return nil, err
 		}
-		var values *record.Vector
-		switch {
-		case in.as != nil:
-			values = in.as(in.Locale(), &w.Arena, w.Vector(columns[i], block.Rows))
-		case in.convert != nil:
-			values = w.Boxed(in.convert(&w.Arena, in.Locale(), columns[i].Gather(&w.Arena, block.Rows)))
-		default:
+		if in.as == nil {
 			continue
 		}
-		values = w.rejectBadRows(block, values, in.Name)
+		values := w.rejectBadRows(block, in.as(in.Locale(), &w.Arena, w.Vector(columns[i], block.Rows)), in.Name)
 		columns[i] = &record.Decoded{Rows: block.Rows, Values: values}
 	}
 	return columns, nil
