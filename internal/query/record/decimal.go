@@ -38,5 +38,3 @@ func plainDecimal(text string) (Value, bool) {
 	}
 	return number, true
 }
-
-func shortDecimal(text string) (int64, uint8, bool) { return simd.ShortDecimal(text) }
