@@ -40,6 +40,9 @@ func (r *runReader) startRun() {
 	var value [4]byte
 	r.data = r.data[copy(value[:(r.width+7)/8], r.data):]
 	r.repeats, r.value = int(header>>1), binary.LittleEndian.Uint32(value[:])
+	if uint64(r.value)>>r.width != 0 {
+		panic(errBroken)
+	}
 }
 
 // skipRun skips the next n numbers if one run shows that they all have a given value.
