@@ -4,8 +4,8 @@ import (
 	"math/bits"
 	"math/rand/v2"
 
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 // A dictionary gives the distinct values of a leaf codes from 0, in their order of appearance.

@@ -3,8 +3,8 @@ package steps
 import (
 	"slices"
 
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 func (s *aggregateWorker) add(w *workspace, block record.Block, _ []none) ([]none, error) {

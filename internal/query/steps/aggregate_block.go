@@ -1,9 +1,9 @@
 package steps
 
 import (
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 // rawBlock returns the keys and results of some groups. The caller must set the columns before those.

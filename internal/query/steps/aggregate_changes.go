@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 // A trackedTable is a groupTable that knows which groups must be saved and which must be

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 // blockRows is how many groups are merged or emitted at a time.

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/query/steps/keys"
+	"github.com/streamer/streamer/internal/query/keys"
 )
 
 // emitInPlace emits the final groups straight from the workers' tables. This avoids

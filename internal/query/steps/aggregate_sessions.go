@@ -10,7 +10,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
-	"github.com/streamer/streamer/internal/query/steps/keys"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/state"
 )
 

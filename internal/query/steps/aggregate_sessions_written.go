@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 	"github.com/streamer/streamer/internal/state"
 )
 

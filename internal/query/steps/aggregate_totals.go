@@ -5,7 +5,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
-	"github.com/streamer/streamer/internal/query/steps/keys"
+	"github.com/streamer/streamer/internal/query/keys"
 )
 
 // A totalsKeeper holds the groups of an aggregation without windows.

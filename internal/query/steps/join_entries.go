@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/query/expr"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 	"github.com/streamer/streamer/internal/state"
 )
 

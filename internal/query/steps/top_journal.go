@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 // The first byte of an entry in a ranker's journal.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/base/unchecked"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 // rankBlockBytes is the size of the blocks that a rankTable fills itself.

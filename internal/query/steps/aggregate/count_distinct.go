@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 // distinctCounts implements count_distinct. One table holds the values of all groups, each
@@ -17,7 +17,7 @@ type distinctCounts struct {
 	// previous has, for each member, the one that was added to its group before it. This makes
 	// a linked list of each group's members.
 	previous []uint32
-	arena record.Arena
+	arena    record.Arena
 }
 
 // A set is one group's members: the newest, their number, and how many are saved.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 // extremes implements min and max. It keeps a group's best decimal, float and other value
@@ -49,7 +49,9 @@ func (e *extremes) floatOf(rank uint64) record.Value {
 }
 
 func (e *extremes) Grow(n int) { e.groups = max(e.groups, n) }
-func (e *extremes) Size() int  { return 8*(cap(e.decimals)+cap(e.floats)+cap(e.times)) + e.others.Size() }
+func (e *extremes) Size() int {
+	return 8*(cap(e.decimals)+cap(e.floats)+cap(e.times)) + e.others.Size()
+}
 
 func (e *extremes) Add(a *record.Arena, groups []uint32, arguments []*record.Vector, _ Position) {
 	groups, v := splitMisfits(a, groups, arguments[0], e.offer)

@@ -3,8 +3,8 @@ package aggregate
 import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 // extremesBy implements min_by and max_by. Of rows with equal ranks, the first is kept.

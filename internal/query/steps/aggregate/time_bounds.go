@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 // Earliest and Latest are min and max for a Time vector without misfits, in groups that are not

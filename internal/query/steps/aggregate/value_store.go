@@ -3,8 +3,8 @@ package aggregate
 import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/keys"
 )
 
 // A valueStore keeps one value per group, in memory without pointers. A group's value is
