@@ -199,12 +199,14 @@ func TestEnginesSeeEachRecordOnceAfterKillsAndLostReplies(t *testing.T) {
 }
 
 func TestEnginesSeeEachKeyOnceAfterKillsAndLostReplies(t *testing.T) {
-	inLakes(t, func(t *testing.T, l *lake) {
+	inLakes(t, func(_ *testing.T, l *lake) {
 		type change struct {
 			id, lsn int
 			op      string
 		}
-		text := func(c change) string { return fmt.Sprintf(`{"id":%d,"lsn":%d,"op":%q,"part":"p%d"}`, c.id, c.lsn, c.op, c.lsn%3) }
+		text := func(c change) string {
+			return fmt.Sprintf(`{"id":%d,"lsn":%d,"op":%q,"part":"p%d"}`, c.id, c.lsn, c.op, c.lsn%3)
+		}
 		random, newest, files := rand.New(rand.NewPCG(3, 4)), map[int]change{}, make([]string, 33)
 		for i, lsn := range random.Perm(100 * len(files)) {
 			c := change{random.IntN(500), lsn + 1, []string{"u", "u", "d"}[random.IntN(3)]}
@@ -249,11 +251,11 @@ with engine.catalog.create_table(name, pa.schema(columns)).update_spec() as spec
     spec.add_field("at", transforms.DayTransform())
     spec.add_field("name", transforms.TruncateTransform(2))
 `)
-		rows := "id,at,name,price,x\n"
+		rows := []byte("id,at,name,price,x\n")
 		for i := range 20 {
-			rows += fmt.Sprintf("%d,1969-12-31 %02d:30:00,é%dz,%d.5,0.%d\n%d,1970-01-01 00:00:00,,,\n", i, i, i, i-10, i, 100+i)
+			rows = fmt.Appendf(rows, "%d,1969-12-31 %02d:30:00,é%dz,%d.5,0.%d\n%d,1970-01-01 00:00:00,,,\n", i, i, i, i-10, i, 100+i)
 		}
-		l.write("in.csv", rows)
+		l.write("in.csv", string(rows))
 		l.run(l.to("t", "replay in.csv")...)
 		for condition, want := range map[string]int{
 			"id = 7": 1, "id = 113": 1, "at < '1970-01-01T00:00:00'": 20, "at = '1969-12-31T05:30:00'": 1, "name = 'é13z'": 1, "name = ''": 20,

@@ -108,7 +108,7 @@ func (r *pageReader) load() (header *format.PageHeader, stored []byte, err error
 		return nil, nil, io.EOF
 	}
 	const usualHeader, longestHeader = 256, 32 << 20 // statistics can make a header long
-	size := 0
+	var size int
 	for tried := usualHeader; ; tried *= 16 {
 		if err := r.fill(int(min(int64(tried), r.end-r.offset))); err != nil {
 			return nil, nil, err

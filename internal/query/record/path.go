@@ -175,9 +175,10 @@ func WithType(column Column, t types.Type) Column {
 // Extracted is WithType for values that may have been taken out of nested ones, where a time
 // or bytes can only be text.
 func Extracted(column Column, t types.Type) Column {
-	if t.Kind == types.Date || t.Kind == types.Micros || t.Kind == types.Nanos {
+	switch t.Kind {
+	case types.Date, types.Micros, types.Nanos:
 		column = timesFromText{column, t.Kind == types.Date, t.Zoneless}
-	} else if t.Kind == types.Bytes {
+	case types.Bytes:
 		column = bytesFromText{column}
 	}
 	return WithType(column, t)
