@@ -86,7 +86,7 @@ func (b *bench) main(pagePath string) (err error) {
 		}
 		results.add(result.row())
 	}
-	for _, p := range slices.Concat(probes, nexmarkProbes()) {
+	for _, p := range probes {
 		if !b.only.MatchString(p.name) {
 			continue
 		}

@@ -19,7 +19,7 @@ def write_polars(frame, directory):
     if extension == ".jsonl":
         return frame.sink_ndjson(path, **options)
     if extension == ".parquet":
-        return frame.sink_parquet(path, **options)
+        return frame.sink_parquet(path, compression="snappy", **options)
     if extension == ".txt":
         return frame.sink_csv(path, include_header=False, quote_style="never", **options)
     return frame.sink_csv(path, compression="zstd" if extension.endswith(".zst") else "uncompressed", **options)

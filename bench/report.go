@@ -109,6 +109,7 @@ func (r report) String() string {
 	const comparison = " | Ratio | Target | MiB: streamer / that peer"
 	fmt.Fprintln(&text, r.setting)
 	table("Main jobs", "Seconds | `replay` | `run` | Library | Portable | Polars | DuckDB | Spark"+comparison, "--:|", namesOf(mainJobs))
+	table("Numbers, many groups and Parquet", "Seconds | `replay` | `run` | Library | Polars | DuckDB"+comparison, "--:|", namesOf(typedJobs))
 	table("Other inputs and steps", "Seconds | `replay` | `run` | Library | Polars | DuckDB"+comparison, "--:|", namesOf(otherJobs))
 	table("Latency, NATS, the library and the cluster", "What | Measured | Target", "---|", probeNames)
 	return text.String()

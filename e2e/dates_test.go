@@ -12,7 +12,7 @@ func TestDatesAndWallClockTimesAreTheSameInEveryZone(t *testing.T) {
 		"s,shown\n36000,2024-05-02\n":                    {"--where", `local_ts == "2024-05-02 10:00"`, "--select", `s = local_ts - d, shown = format_time(d, "%F", "Pacific/Honolulu")`},
 		"hour\n11\n":                                     {"--where", `d in ["2024-05-01"]`, "--select", "hour = hour(local_ts + 3600)"},
 		"d,last\n2024-05-02,2024-05-02T10:00:00\n":       {"--group-by", "d", "--agg", "last = max(local_ts)", "--sort", "-d", "--limit", "1"},
-		"window_start,n\n2024-04-30T00:00:00Z,1\n":       {"--window", "1d", "--time", "d", "--agg", "n = sum(amount)", "--select", "window_start, n", "--limit", "1"},
+		"start,n\n2024-04-30 00:00:00,1\n":               {"--window", "1d", "--time", "d", "--agg", "n = sum(amount)", "--select", `start = format_time(window_start, "%F %T"), n`, "--limit", "1"},
 	} {
 		for _, zone := range []string{"UTC", "America/New_York", "Asia/Tokyo"} {
 			command := exec.Command(binary, "replay", "../internal/format/parquet/testdata/dates.parquet", "--timezone", zone, "--output-format", "csv")

@@ -2,6 +2,7 @@ package filesink
 
 import (
 	"errors"
+	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/base/unpack"
 )
 
 const (
@@ -67,6 +69,8 @@ func (o Options) Validate(single, atomic bool) error {
 		return option.Error("--overwrite is only for a replay without --state: leave it out, or name another output")
 	case o.RollSize < 0:
 		return option.Error("--roll-size must be positive")
+	case single && unpack.Suffix(o.Path) != "" && compressionOf(o.Path) == "":
+		return fmt.Errorf("%s files can be read but not written: end the name in .gz or .zst", unpack.Suffix(o.Path))
 	case single && o.Compress != "" && o.Compress.extension() != "" && o.Compress != compressionOf(o.Path) &&
 		!strings.EqualFold(path.Ext(o.Path), ".parquet"):
 		return option.Errorf("with --compress %s, end the file's name in %s", o.Compress, o.Compress.extension())

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"slices"
+	"math/bits"
 	"sync"
 	"sync/atomic"
 
@@ -22,14 +22,16 @@ type buffer struct {
 	holders atomic.Int32
 }
 
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
+// buffers has those that are free, by the power of two that is their capacity.
+var buffers [bits.UintSize]sync.Pool
 
 func newBuffer(size int) *buffer {
-	b := buffers.Get().(*buffer)
-	if cap(b.data) > 4*size+readSize { // or else all buffers would grow to the largest
-		b.data = nil
+	class := bits.Len(uint(size + bitpack.PaddingInt32 - 1))
+	b, ok := buffers[class].Get().(*buffer)
+	if !ok {
+		b = &buffer{data: make([]byte, 1<<class)}
 	}
-	b.data = slices.Grow(b.data[:0], size+bitpack.PaddingInt32)[:size]
+	b.data = b.data[:size]
 	return b.hold()
 }
 
@@ -40,7 +42,7 @@ func (b *buffer) hold() *buffer {
 
 func (b *buffer) release() {
 	if b != nil && b.holders.Add(-1) == 0 {
-		buffers.Put(b)
+		buffers[bits.Len(uint(cap(b.data)-1))].Put(b)
 	}
 }
 
@@ -141,7 +143,7 @@ func (r *pageReader) fill(n int) error {
 	if n <= len(r.unread) {
 		return nil
 	}
-	window := newBuffer(int(min(int64(max(n+1024, readSize)), r.end-r.offset)))
+	window := newBuffer(int(min(int64(max(n+1024, readSize-bitpack.PaddingInt32)), r.end-r.offset)))
 	known := copy(window.data, r.unread)
 	if _, err := readAt(r.content, window.data[known:], r.offset+int64(known)); err != nil {
 		return err

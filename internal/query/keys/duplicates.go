@@ -25,11 +25,17 @@ func Duplicates(ranges []Range, cores int) []Duplicate {
 	for i, keys := range ranges {
 		starts[i+1] = starts[i] + keys.To - keys.From
 	}
+	nearRange := make([]uint32, 0, starts[len(ranges)]/numberStep+1)
+	for i := range ranges {
+		for uint32(len(nearRange))*numberStep < starts[i+1] {
+			nearRange = append(nearRange, uint32(i))
+		}
+	}
 	found := make([][]Duplicate, cores)
 	var all sync.WaitGroup
 	for core := range cores {
 		all.Go(func() {
-			found[core] = (&shard{ranges: ranges, starts: starts}).findDuplicates(uint64(core), uint64(cores))
+			found[core] = (&shard{ranges: ranges, starts: starts, nearRange: nearRange}).findDuplicates(uint64(core), uint64(cores))
 		})
 	}
 	all.Wait()
@@ -41,10 +47,14 @@ func Duplicates(ranges []Range, cores int) []Duplicate {
 type shard struct {
 	ranges []Range
 	starts []uint32 // the number of each range's first key, followed by the total
-	slots  []uint32
-	mask   uint32 // the bits of a slot that hold a number
-	found  []Duplicate
+	// nearRange has the range of every numberStep-th key.
+	nearRange []uint32
+	slots     []uint32
+	mask      uint32 // the bits of a slot that hold a number
+	found     []Duplicate
 }
+
+const numberStep = 64
 
 func (s *shard) findDuplicates(own, shards uint64) []Duplicate {
 	count := s.starts[len(s.ranges)]
@@ -74,12 +84,18 @@ func (s *shard) findDuplicates(own, shards uint64) []Duplicate {
 func (s *shard) add(candidates []candidate) {
 	slots, last := s.slots, uint32(len(s.slots)-1)
 	prefetch(slots, candidates)
+	for i := range candidates { // and then the keys that those slots point to
+		if c := &candidates[i]; c.held^tag(c.hash, s.mask)-1 < s.starts[len(s.ranges)] {
+			first := s.ref(c.held ^ tag(c.hash, s.mask) - 1)
+			c.held = uint32(s.ranges[first.Range].entries[first.ID][0])
+		}
+	}
 	for _, c := range candidates {
 		at, keys := uint32(c.hash)&last, &s.ranges[c.Range]
 		for ; slots[at] != 0; at = (at + 1) & last {
 			if earlier := slots[at] ^ tag(c.hash, s.mask) - 1; earlier < s.mask {
-				if first := s.ref(earlier); s.ranges[first.Range].Key(first.ID) == keys.Key(c.ID) {
-					s.found = append(s.found, Duplicate{first, c.Ref})
+				if first := s.ref(earlier); s.ranges[first.Range].sameKey(first.ID, keys.Table, c.ID) {
+					s.found = append(GrowCap(s.found, 1), Duplicate{first, c.Ref})
 					break
 				}
 			}
@@ -91,6 +107,16 @@ func (s *shard) add(candidates []candidate) {
 }
 
 func (s *shard) ref(number uint32) Ref {
-	after, _ := slices.BinarySearch(s.starts, number+1)
-	return Ref{uint32(after - 1), s.ranges[after-1].From + number - s.starts[after-1]}
+	i := s.nearRange[number/numberStep]
+	for s.starts[i+1] <= number {
+		i++
+	}
+	return Ref{i, s.ranges[i].From + number - s.starts[i]}
+}
+
+func (t *Table) sameKey(id uint32, other *Table, otherID uint32) bool {
+	if t.entries[id][inline] == longMark {
+		return t.Key(id) == other.Key(otherID)
+	}
+	return t.entries[id] == other.entries[otherID]
 }

@@ -57,7 +57,7 @@ func mergeDuplicates(added []newGroups, cores int) (merged map[*groupTable][]boo
 			last, merges[r] = r, cmp.Or(merges[r], new(pairs))
 			p = merges[r]
 		}
-		p.ids, p.otherIDs = append(p.ids, duplicate.First.ID), append(p.otherIDs, duplicate.Again.ID)
+		p.ids, p.otherIDs = append(keys.GrowCap(p.ids, 1), duplicate.First.ID), append(keys.GrowCap(p.otherIDs, 1), duplicate.Again.ID)
 	}
 	// The states of different functions are independent, so they are merged at once.
 	var all sync.WaitGroup
