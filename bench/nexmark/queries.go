@@ -120,7 +120,7 @@ var Queries = []Query{
 	{Name: "q17", Key: `auction, "day"`, SQL: `SELECT auction, ` + day + ` AS "day", ` + bidCounts + `, min(price) AS "least", max(price) AS most,
 		round(avg(price), 2) AS average, CAST(sum(price) AS BIGINT) AS total FROM bid GROUP BY auction, ` + day},
 	{Name: "q18", Key: "bidder, auction", SQL: first(bidFields, "SELECT * FROM bid", "bidder, auction", "dateTime DESC, price DESC")},
-	{Name: "q19", Key: `auction, "rank"`, SQL: ranked("SELECT * FROM bid", "auction", "price DESC, dateTime, bidder", 10)},
+	{Name: "q19", Key: `auction, "rank"`, SQL: ranked("SELECT * FROM bid", "auction", "price DESC, dateTime, bidder, extra", 10)},
 	{Name: "q20", SQL: `SELECT b.*, ` + ofAuction + ` FROM bid b JOIN auction a ON b.auction = a.id WHERE category = 10`},
 	{Name: "q21", SQL: `SELECT * FROM (SELECT auction, bidder, price, channel, CASE lower(channel) WHEN 'apple' THEN '0' WHEN 'google' THEN '1'
 		WHEN 'facebook' THEN '2' WHEN 'baidu' THEN '3' ELSE regexp_extract(url, '&channel_id=([^&]*)', 1) END AS channel_id FROM bid) WHERE channel_id <> ''`},

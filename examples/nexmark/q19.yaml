@@ -3,5 +3,5 @@ input:
   paths: ${NEXMARK:-data}/bid/
 steps:
   - top: 10
-    by: -price, dateTime, bidder
+    by: -price, dateTime, bidder, extra
     per: auction
