@@ -13,7 +13,7 @@ type Input struct {
 	Fields []convert.Field
 
 	Paths   []string `yaml:"paths" flag:"-" is:"path" help:"files, directories, globs, s3:// and nats:// URLs, or - for standard input"`
-	Format  string   `yaml:"format" arg:"FORMAT" enum:"lines|files|csv|tsv|jsonl|parquet|delta" help:"if not evident"`
+	Format  string   `yaml:"format" arg:"FORMAT" enum:"lines|files|csv|tsv|jsonl|parquet|delta" help:"if not by name or content"`
 	Columns List     `yaml:"columns" arg:"A,B" is:"rare" help:"name the columns of CSV files that have no header"`
 	Types   Types    `yaml:"types" arg:"A:TYPE,…" help:"auto, or int, number, time, text, list<T> and so on"`
 	Schema  string   `yaml:"schema" arg:"FILE" is:"path rare" help:"the fields and types of every record, as infer prints them"`

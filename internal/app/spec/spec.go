@@ -19,7 +19,7 @@ type Spec struct {
 	Steps   []Step   `yaml:"steps" help:"what is done to each record, in order"`
 	Outputs []Output `yaml:"outputs" help:"where records go; the default is standard output"`
 
-	Name       string   `yaml:"name" arg:"NAME" help:"names the pipeline and its state (the YAML file's)"`
+	Name       string   `yaml:"name" arg:"NAME" is:"rare" help:"names the pipeline and its state (the YAML file's)"`
 	State      string   `yaml:"state" arg:"DIR|URL" is:"path" help:"where progress is kept (for run: .streamer/NAME)"`
 	Rejects    string   `yaml:"rejects" arg:"DEST" is:"path" help:"where bad records go (for run: STATE/rejects/)"`
 	ResetSteps []string `yaml:"reset-step" arg:"ID" is:"rare" help:"forget the state of a step that has changed"`
