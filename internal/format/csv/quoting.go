@@ -110,7 +110,11 @@ func isQuoted(cell string) bool { return len(cell) > 1 && cell[0] == '"' && cell
 // It takes quotes as text if they break rows that are even without them, and none is around a cell.
 func (s *sample) doubtQuotes(text string, end flow.End) {
 	s.DoubtsQuotes = true
-	if s.faults == 0 && !slices.ContainsFunc(s.rows, func(r sampleRow) bool { return s.swallowsRows(text[r.start:r.stop], s.width) }) {
+	// Two lines may as well be one row with a quoted cell. Such a row is left to errSwallowedRows.
+	holdsWholeRow := func(r sampleRow) bool {
+		return s.swallowsRows(text[r.start:r.stop], s.width) && format.CountLineEnds(text[r.start:r.stop]) > 1
+	}
+	if s.faults == 0 && !slices.ContainsFunc(s.rows, holdsWholeRow) {
 		return
 	}
 	unquoted := s.dialect

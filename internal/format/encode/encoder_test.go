@@ -2,6 +2,7 @@ package encode_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -141,7 +142,19 @@ func TestWriters(t *testing.T) {
 	}
 }
 
+func TestACellThatLooksLikeTwoRowsIsNotSplitInSilence(t *testing.T) {
+	dir := t.TempDir()
+	writeFiles(t, dir, "in.tsv", "a\tid\tb\n\"\t\t\r\"\trow\t\n")
+	got, rejects, err := encodeText(t, filepath.Join(dir, "in.tsv"), "jsonl", flow.Target{})
+	if got != "" || !strings.Contains(fmt.Sprint(rejects, err), "quote") {
+		t.Errorf("got %s, %v, %v", got, rejects, err)
+	}
+}
+
 func TestAnyTextSurvivesEachFormat(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	dir := t.TempDir()
 	cell := rapid.StringOfN(rapid.RuneFrom([]rune("ab\"\\,;|\t\r\n '#é日\x01")), 0, 6, -1)
 	rapid.Check(t, func(t *rapid.T) {

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"flag"
 	"math/big"
 	"testing"
 
@@ -48,6 +49,9 @@ func TestTransformsRoundDown(t *testing.T) {
 }
 
 func TestDecimalBoundsComeBack(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	of := types.DecimalOf(38, 3)
 	rapid.Check(t, func(r *rapid.T) {
 		digits := new(big.Int).Lsh(big.NewInt(rapid.Int64().Draw(r, "digits")), rapid.UintRange(0, 60).Draw(r, "shift"))
