@@ -63,7 +63,7 @@ func TestRunIsExactlyOnceThroughKills(t *testing.T) {
 		}
 		w, address := newWorkdir(t), natstest.FreeAddress(t)
 		args, want := killWhileCopying(w, orders, 15, "-o", "nats://"+address+"/orders", "--serve-nats", address)
-		w.start(args...).logs("watching")
+		w.start(args...).logs("caught up") // "watching" comes before the last commit is recovered
 		equalLines(t, "what the stream holds", rowsOf(t, natstest.Bodies(t, "nats://"+address, "orders")), want)
 	})
 }
