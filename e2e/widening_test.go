@@ -27,6 +27,9 @@ func TestReplayWidensColumnsForLaterRecords(t *testing.T) {
 		}
 	}
 
+	// Standard input cannot be read again, also where it is one of a list.
+	w.run("replay", "in,-", "--format", "jsonl", "-o", "listed.parquet").logs("kept in _rescued")
+
 	// Standard output has been seen, so then the input is read once.
 	once := w.run("replay", "in", "-o", "-", "-o", "rescued.parquet")
 	once.logs("kept in _rescued")

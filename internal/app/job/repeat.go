@@ -4,8 +4,10 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/format/encode"
 )
 
@@ -16,8 +18,11 @@ func MustRepeat(err error) bool { return errors.Is(err, encode.ErrWidened) }
 // inputs are still there, and nobody has seen its output.
 func (p *Program) canRepeat() bool {
 	places := slices.Clone(p.spec.Input.Paths)
+	for _, list := range p.spec.Input.Paths {
+		places = append(places, spec.Items(list)...)
+	}
 	for _, s := range p.spec.Steps {
-		places = append(places, s.Lookup, s.Join)
+		places = append(places, slices.Concat([]string{s.Lookup, s.Join}, spec.Items(s.Lookup), spec.Items(s.Join))...)
 	}
 	for _, o := range p.spec.Outputs {
 		places = append(places, o.To)
@@ -30,9 +35,10 @@ func (p *Program) isStream(url string) bool {
 	if url == "" {
 		return false
 	}
-	if info, err := os.Stat(url); err == nil {
-		return !info.Mode().IsRegular() && !info.IsDir()
+	at, err := p.locate("read", strings.TrimSpace(url))
+	if err != nil || at.standard || at.shape == flow.Messages {
+		return true
 	}
-	at, err := p.locate("read", url)
-	return err != nil || at.standard || at.shape == flow.Messages
+	info, err := os.Stat(at.path)
+	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
 }
