@@ -48,6 +48,7 @@ type Input struct {
 	After        string   `yaml:"after" arg:"ACTION" is:"rare" help:"delete or move:DEST a file once it is committed"`
 	AfterDelay   Duration `yaml:"after-delay" arg:"DURATION" is:"rare" help:"how long that file must be unchanged (for run: 1m)"`
 	KeepReceipts Duration `yaml:"keep-receipts" arg:"DURATION" is:"rare" help:"how long a file that has gone is remembered (1d)"`
+	ExpectEvery  Duration `yaml:"expect-every" arg:"DURATION" is:"rare" help:"an input with no new data for this long is overdue"`
 	OnGap        string   `yaml:"on-gap" arg:"ACTION" enum:"stop|resend|skip" is:"rare" help:"for a NATS stream that has lost messages"`
 
 	MaxRecord  Size `yaml:"max-record" arg:"SIZE" is:"rare" help:"the largest record (64MiB)"`
