@@ -28,9 +28,12 @@ func newCheck(console *terminal.Console) *cobra.Command {
 		})
 	}
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		files := flags.Files()
-		if len(files) == 0 {
-			files = []string{""}
+		files, err := flags.Files()
+		if err == nil && len(files) == 0 {
+			err = flags.NoFiles()
+		}
+		if err != nil {
+			return job.Refuse(err)
 		}
 		// A mistake in one file does not keep the others from being checked.
 		var errs []error

@@ -52,7 +52,7 @@ type setting struct{ flag, text string }
 // Register adds --config and the flags of the options that are wanted.
 func (f *Flags) Register(set *pflag.FlagSet, wanted func(Option) bool) {
 	f.set = set
-	set.StringArrayVarP(&f.files, "config", "c", nil, "read the pipeline from a YAML `FILE`")
+	set.StringArrayVarP(&f.files, "config", "c", nil, "read pipelines from a YAML `FILE`, or a folder of them")
 	for _, group := range Groups() {
 		for _, o := range group.Options {
 			if !wanted(o) || set.Lookup(o.Flag()) != nil {
@@ -103,20 +103,6 @@ func validName(name string) bool {
 	return name[0] != '.' && !strings.ContainsFunc(name, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.- ", r)
 	})
-}
-
-// Files returns the YAML files that were given with --config.
-func (f *Flags) Files() []string { return f.files }
-
-// Spec is SpecOf for a command that takes at most one YAML file.
-func (f *Flags) Spec(inputs []string) (*Spec, error) {
-	switch len(f.files) {
-	case 0:
-		return f.SpecOf("", inputs)
-	case 1:
-		return f.SpecOf(f.files[0], inputs)
-	}
-	return nil, fmt.Errorf("--config is given %d times, and only check takes several pipelines: run this command once for each file", len(f.files))
 }
 
 // SpecOf returns the pipeline that a YAML file, the flags and the environment

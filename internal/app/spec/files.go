@@ -1,0 +1,87 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Files returns the YAML files that --config names now, in place of each folder those that it
+// holds. Without that flag it returns one empty name.
+func (f *Flags) Files() (files []string, err error) {
+	if len(f.files) == 0 {
+		return []string{""}, nil
+	}
+	for _, path := range f.files {
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			files = append(files, path)
+			continue
+		}
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			return nil, fmt.Errorf("--config: %w", err)
+		}
+		for _, entry := range entries {
+			if file := filepath.Join(path, entry.Name()); IsYAML(file) && entry.Name()[0] != '.' && !isSchema(file) {
+				files = append(files, file)
+			}
+		}
+	}
+	return files, nil
+}
+
+// IsYAML reports whether a path is named like a YAML file.
+func IsYAML(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
+}
+
+// isSchema reports whether a file is one for --schema, which may lie beside its pipeline.
+func isSchema(file string) bool {
+	content, _ := os.ReadFile(file) // loading it as a pipeline reports why it cannot be read
+	return fieldsKey.Match(content)
+}
+
+var fieldsKey = regexp.MustCompile(`(?m)^\x{feff}?fields:`)
+
+// Several reports whether --config names a folder or more than one file.
+func (f *Flags) Several() bool {
+	if len(f.files) != 1 {
+		return len(f.files) > 1
+	}
+	info, err := os.Stat(f.files[0])
+	return err == nil && info.IsDir()
+}
+
+// Specs returns the pipelines of all Files. There is at least one.
+func (f *Flags) Specs(inputs []string) (specs []*Spec, err error) {
+	files, err := f.Files()
+	if err == nil && len(files) == 0 {
+		err = f.NoFiles()
+	}
+	for _, file := range files {
+		s, loadErr := f.SpecOf(file, inputs)
+		specs, err = append(specs, s), errors.Join(err, loadErr)
+	}
+	return specs, err
+}
+
+// NoFiles returns the error for a --config that names only folders without pipelines.
+func (f *Flags) NoFiles() error {
+	return fmt.Errorf("--config: there is no pipeline's .yaml or .yml file in %s", strings.Join(f.files, ", "))
+}
+
+// Spec is SpecOf for a command that takes one pipeline.
+func (f *Flags) Spec(inputs []string) (*Spec, error) {
+	specs, err := f.Specs(inputs)
+	if err != nil {
+		return nil, err
+	}
+	if len(specs) > 1 {
+		return nil, fmt.Errorf("--config names %d pipelines, and only run, check and status take several: run this command once for each file", len(specs))
+	}
+	return specs[0], nil
+}
