@@ -67,6 +67,8 @@ func (p *Program) compileStep(s spec.Step) (steps.Step, error) {
 	switch s.Kind {
 	case "where":
 		return steps.Where(s.Where, p.locale)
+	case "require":
+		return steps.Require(s.Require, p.locale)
 	case "set":
 		return steps.Set(string(s.Set), p.locale)
 	case "select":

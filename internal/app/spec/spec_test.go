@@ -172,7 +172,7 @@ func TestMistakesInYAMLHaveTheirPlace(t *testing.T) {
 		"input:\n  format: xml":                   `p.yaml:2:11: format "xml" is not one of`,
 		"where: a":                                `p.yaml:1:1: unknown key "where": it belongs under steps or outputs`,
 		"input:\n  steps: []":                     `unknown key "steps": it belongs at the top level`,
-		"steps:\n- filter: a":                     "of where, set, select",
+		"steps:\n- filter: a":                     "of where, require, set, select",
 		"input: {paths: [*.csv]}":                 "if it is a glob, put it in quotes",
 		"steps:\n- where: a ? b : c":              "put a value in single quotes",
 		"input: inbox/":                           "p.yaml:1:8: expected keys with values, such as paths",

@@ -18,6 +18,7 @@ type Step struct {
 	Place string
 
 	Where   string `yaml:"where" arg:"EXPR" help:"keep the records for which EXPR holds"`
+	Require string `yaml:"require" arg:"EXPR" is:"rare" help:"make a bad record of each for which EXPR does not hold"`
 	Set     List   `yaml:"set" arg:"'A = EXPR, …'" help:"add or replace fields"`
 	Select  List   `yaml:"select" arg:"'A, B = EXPR'" help:"choose fields"`
 	Drop    List   `yaml:"drop" arg:"A,B" help:"remove fields"`
