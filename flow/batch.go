@@ -111,10 +111,19 @@ type Barrier struct {
 
 	mu          sync.Mutex
 	prepared    []prepared
+	beforeSave  []hook
 	afterCommit []hook
 }
 
 type hook = func(context.Context) error
+
+// BeforeSave has f called before this checkpoint is saved, while the pipeline goes on. It is for
+// slow work that makes durable what the checkpoint refers to.
+func (b *Barrier) BeforeSave(f func(context.Context) error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.beforeSave = append(b.beforeSave, f)
+}
 
 // AfterCommit has f called once every sink has committed this checkpoint.
 // A crash may come in between, so a later run must be able to do without the call.

@@ -87,6 +87,9 @@ func (p *Pipeline) commit(ctx context.Context, barrier *Barrier) error {
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
+	if err := callEach(ctx, barrier.beforeSave); err != nil {
+		return err
+	}
 	// The commit point: from here on, recovery finishes what a crash interrupts.
 	if err := p.save(ctx); err != nil {
 		return err

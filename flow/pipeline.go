@@ -37,8 +37,10 @@ type Options struct {
 	Workers int
 	// Interval is the longest that data waits for a checkpoint. The default is 1 s.
 	Interval time.Duration
-	// MaxMemory limits the bytes of operator state. Zero means no limit.
+	// MaxMemory limits the bytes of operator state in memory. The rest goes to disk. Zero means no limit.
 	MaxMemory int64
+	// Memory, if set, replaces MaxMemory with a budget that several pipelines can share.
+	Memory *Memory
 	// Log receives progress and warnings. The default discards them.
 	Log *zap.Logger
 }
@@ -69,7 +71,6 @@ type Pipeline struct {
 
 	schedule  *schedule
 	inFlight  batchCounter
-	held      atomic.Int64
 	fileOrder atomic.Uint64
 
 	deltaMu sync.Mutex
@@ -84,10 +85,13 @@ func New(options Options) *Pipeline {
 	if options.Workers <= 0 {
 		options.Workers = runtime.GOMAXPROCS(0)
 	}
+	options.Memory = cmp.Or(options.Memory, NewMemory(options.MaxMemory))
+	options.MaxMemory = options.Memory.Limit()
 	p := &Pipeline{
 		options: options, store: options.Store, schedule: newSchedule(options.Interval),
 		stageIDs: map[string]int{}, shared: map[reflect.Type]any{}, delta: checkpoint.Delta{},
 	}
+	p.onClose = append(p.onClose, p.releaseMemory)
 	if p.store == nil {
 		p.store = checkpoint.Transient()
 		p.onClose = append(p.onClose, p.store.Close)

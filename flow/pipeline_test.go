@@ -201,3 +201,15 @@ func TestAPanicWithARejectIsThatError(t *testing.T) {
 	})
 	expect.Equal(t, err.Error(), "a.parquet: unexpected EOF")
 }
+
+func TestPipelinesShareAMemoryUntilTheyEnd(t *testing.T) {
+	options := flow.Options{Memory: flow.NewMemory(3 << 20)}
+	first, second := flow.New(options), flow.New(options).Stage("second")
+	expect.NoError(t, first.Stage("first").Hold(2<<20))
+	second.Borrow(2 << 20)
+	expect.Equal(t, options.Memory.Free(), -1<<20)
+	record(finite(first, counting(0, 1)))
+	expect.NoError(t, first.Run(t.Context()))
+	expect.Equal(t, options.Memory.Free(), 1<<20)
+	expect.NoError(t, second.Hold(3<<20))
+}

@@ -9,7 +9,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/checkpoint"
-	"github.com/streamer/streamer/internal/base/option"
 )
 
 // A Stage is a named source, operator or sink: its table in the checkpoint,
@@ -24,7 +23,8 @@ type Stage struct {
 	place    int       // among the stages of its identity's kind, from 1
 	upstream []*Stage
 	commit   committer // nil unless it is a sink
-	held     atomic.Int64
+	// held is its state in memory, and pinned the part of it that cannot go to disk.
+	held, pinned atomic.Int64
 }
 
 // Stage adds a stage. Its id ties it to its saved state, so it must be the same
@@ -115,14 +115,3 @@ func (s *Stage) CheckpointBy(deadline time.Time) { s.pipeline.schedule.dueBy(dea
 // UseEventTime makes a source that has caught up wait for the others, so that
 // even a busy pipeline has barriers that are CaughtUp. Call it before Run.
 func (s *Stage) UseEventTime() { s.pipeline.schedule.eventTime = true }
-
-// Hold declares that the stage's state has grown by a number of bytes, or shrunk
-// if it is negative. It fails once all stages together pass Options.MaxMemory.
-func (s *Stage) Hold(bytes int64) error {
-	own, all := s.held.Add(bytes), s.pipeline.held.Add(bytes)
-	if limit := s.pipeline.options.MaxMemory; bytes > 0 && limit > 0 && all > limit {
-		return option.Errorf("step %q holds %d MiB of state, which passes the limit of %d MiB: raise --max-memory or keep fewer keys",
-			s.id, own>>20, limit>>20)
-	}
-	return nil
-}

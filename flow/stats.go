@@ -31,6 +31,8 @@ type StageStats struct {
 	// Backlog is the number of bytes that a source has found and not yet read.
 	// BacklogSince is when it found the oldest, in Unix nanoseconds, or 0.
 	Backlog, BacklogSince atomic.Int64
+	// Spilled is the bytes that the stage has in files, because they outgrew memory.
+	Spilled atomic.Int64
 	// Busy is the nanoseconds that a sink has spent writing and committing.
 	Busy atomic.Int64
 	// Down is set while the stage cannot reach its server.

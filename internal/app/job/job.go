@@ -2,14 +2,11 @@ package job
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/codec"
@@ -17,7 +14,6 @@ import (
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format/decode"
-	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps"
 	"github.com/streamer/streamer/operators"
@@ -107,24 +103,10 @@ func (p *Program) newJob(store checkpoint.Store) (*Job, error) {
 	decoder.Project(p.plan().Columns(), p.rejects != nil)
 	decoder.SkipUnless(p.conditions(), p.locale.Zone)
 	j := &Job{program: p, decoder: decoder, started: time.Now(), labels: map[*flow.Stage]StageCounts{}, Pipeline: flow.New(flow.Options{
-		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, MaxMemory: p.maxMemory(), Log: p.log,
+		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, Memory: p.memory(), Log: p.log,
 	})}
 	*flow.Shared[*Job](j.Pipeline) = j
 	return j, nil
-}
-
-// maxMemory returns the limit on the steps' state: by default half of the memory.
-func (p *Program) maxMemory() int64 {
-	if p.spec.MaxMemory > 0 || !slices.ContainsFunc(p.steps, func(s step) bool { return s.compiled.State != plan.Stateless }) {
-		return int64(p.spec.MaxMemory)
-	}
-	allowed := uint64(math.MaxInt64)
-	for _, provider := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
-		if limit, err := provider(); err == nil {
-			allowed = min(allowed, limit)
-		}
-	}
-	return int64(allowed / 2)
 }
 
 func (j *Job) applySteps(records record.Stream) record.Stream {

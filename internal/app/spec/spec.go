@@ -32,7 +32,7 @@ type Spec struct {
 	HTTP             string   `yaml:"http" arg:"[HOST:]PORT" help:"serve a status page, /metrics, /healthz and /readyz"`
 	GiveUp           Duration `yaml:"give-up" arg:"DURATION" is:"rare" help:"how long a replay waits out a store's outage (2m)"`
 	Workers          int      `yaml:"workers" arg:"N" is:"rare" help:"batches worked on at once (default: every core)"`
-	MaxMemory        Size     `yaml:"max-memory" arg:"SIZE" is:"rare" help:"limit on the steps' state (default: half the memory)"`
+	MaxMemory        Size     `yaml:"max-memory" arg:"SIZE" is:"rare" help:"limit on the process (default: the cgroup's, or half the machine)"`
 	LogLevel         string   `yaml:"log-level" arg:"LEVEL" enum:"debug|info|warn|error" is:"rare" help:"the least that is logged (info)"`
 	LogFormat        string   `yaml:"log-format" arg:"FORMAT" enum:"text|json" is:"rare" help:"if not text on a terminal and JSON elsewhere"`
 
