@@ -113,6 +113,7 @@ type Barrier struct {
 	prepared    []prepared
 	beforeSave  []hook
 	afterCommit []hook
+	tallies     []tally
 }
 
 type hook = func(context.Context) error

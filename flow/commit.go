@@ -44,6 +44,7 @@ func (p *Pipeline) checkpoints(ctx context.Context, start func(context.Context, 
 // passBarrier holds the sources and sends a barrier through the emptied pipeline.
 // Holding them while the previous commit is stuck is what bounds pending output.
 func (p *Pipeline) passBarrier(ctx context.Context, committed <-chan none) (*Barrier, error) {
+	start := time.Now()
 	for _, in := range p.inlets {
 		if err := in.lock(ctx); err != nil {
 			return nil, err
@@ -70,6 +71,9 @@ func (p *Pipeline) passBarrier(ctx context.Context, committed <-chan none) (*Bar
 		return nil, err
 	}
 	p.logRejects()
+	barrier.tallies = p.tallyStages()
+	p.annotate(Prepared)
+	p.Stats.Paused.Store(max(p.Stats.Paused.Load(), int64(time.Since(start))))
 	return barrier, nil
 }
 
@@ -94,8 +98,14 @@ func (p *Pipeline) commit(ctx context.Context, barrier *Barrier) error {
 	if err := p.save(ctx); err != nil {
 		return err
 	}
+	for _, t := range barrier.tallies {
+		t.saved()
+	}
 	if err := p.commitIntents(ctx, barrier.prepared); err != nil {
 		return err
+	}
+	for _, t := range barrier.tallies {
+		t.finished()
 	}
 	p.Stats.Checkpoints.Add(1)
 	p.Stats.CheckpointTook.Store(int64(time.Since(start)))
@@ -119,14 +129,32 @@ func (p *Pipeline) commitIntents(ctx context.Context, sinks []prepared) error {
 	if err != nil {
 		return err
 	}
+	p.annotate(Published)
 	return p.save(ctx)
 }
 
+// A Phase is a point that each checkpoint passes.
+type Phase uint8
+
+const (
+	// Prepared is when the barrier has reached the sinks. No record moves meanwhile.
+	Prepared Phase = iota
+	// Published is when the sinks have committed. Recovery passes this point too.
+	Published
+)
+
+// Annotate has f add to the save that follows each phase of a durable pipeline's checkpoints.
+// The calls never overlap. Call it before Run.
+func (p *Pipeline) Annotate(f func(Phase, checkpoint.Delta)) { p.annotators = append(p.annotators, f) }
+
+func (p *Pipeline) annotate(phase Phase) {
+	for _, f := range p.annotators {
+		p.change(func(delta checkpoint.Delta) { f(phase, delta) })
+	}
+}
+
 func (s *Stage) timed(f func() error) error {
-	start := time.Now()
-	err := f()
-	s.Stats.Busy.Add(int64(time.Since(start)))
-	if err != nil {
+	if err := s.Stats.Committing.time(f); err != nil {
 		return fmt.Errorf("%s: %w", s.id, err)
 	}
 	return nil
@@ -191,7 +219,7 @@ func (p *Pipeline) save(ctx context.Context) error {
 	if len(delta) == 0 {
 		return nil
 	}
-	if err := p.store.Save(ctx, delta); err != nil {
+	if err := p.Stats.Saving.time(func() error { return p.store.Save(ctx, delta) }); err != nil {
 		return fmt.Errorf("saving a checkpoint: %w", err)
 	}
 	return nil

@@ -41,6 +41,24 @@ func (s *savedIdentity) hasHad(location string) bool {
 	return slices.Contains(s.Locations, location) || slices.Contains(s.Former, location)
 }
 
+// SavedTables returns the tables of the stages of a Kind that last ran on a store.
+func SavedTables(ctx context.Context, store checkpoint.Store, kind string) (tables []string, err error) {
+	firstIsKnown := false
+	err = store.Scan(ctx, identitiesTable, func(stateID string, value []byte) error {
+		var saved savedIdentity
+		err := json.Unmarshal(value, &saved)
+		if saved.Kind == kind && saved.Place > 0 {
+			tables = append(tables, stageTable(stateID))
+		}
+		firstIsKnown = firstIsKnown || stateID == kind
+		return err
+	})
+	if tables == nil && !firstIsKnown { // it may have been saved without an identity
+		tables = []string{stageTable(kind)}
+	}
+	return tables, err
+}
+
 // A binder gives each stage that has an Identity its saved state.
 type binder struct {
 	*Pipeline

@@ -62,6 +62,7 @@ type Pipeline struct {
 	newWorkers          []func() hook
 	onOpen, onRecovered []hook
 	onClose             []func() error
+	annotators          []func(Phase, checkpoint.Delta)
 
 	rejects        Stream[Reject]
 	rejectsOfSinks []Stream[Reject]

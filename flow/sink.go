@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"fmt"
-	"time"
 )
 
 // A Sink delivers items exactly once, in two phases. Prepare makes output
@@ -62,10 +61,7 @@ func To[T any](in Stream[T], stage *Stage, sink Sink[T]) {
 			out.Items, out.Rejects = p.countRejects(out.Items, out.Rejects), out.Rejects[:0]
 		}
 		if len(batch.Items) > 0 {
-			start := time.Now()
-			err := sink.Write(ctx, batch.Items)
-			stage.Stats.Busy.Add(int64(time.Since(start)))
-			if err != nil {
+			if err := stage.Stats.Writing.time(func() error { return sink.Write(ctx, batch.Items) }); err != nil {
 				return err
 			}
 		}

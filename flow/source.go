@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 const positionsTable = "positions"
@@ -88,6 +89,9 @@ func (e *Emitter[T]) Emit(batch Batch[T], position []byte) error {
 	}
 	defer e.inlet.unlock()
 	e.queue.pipeline.schedule.emitted(e.inlet)
+	if since := &e.inlet.stage.Stats.emittedSince; since.Load() == 0 {
+		since.Store(time.Now().UnixNano())
+	}
 	if err := e.queue.send(e.ctx, batch); err != nil {
 		return err
 	}

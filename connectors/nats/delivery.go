@@ -55,12 +55,15 @@ func newDelivery(p *publisher, in intent, spool io.Reader) *delivery {
 // run returns once every message is stored, or on an error that waiting cannot cure.
 func (d *delivery) run(ctx context.Context) error {
 	defer d.stopSending()
+	visible := &d.publisher.stage.Stats.Visible
+	before := visible.Load()
 	for d.phase != finished {
 		err := d.publisher.client.Retry(ctx, func() error {
 			err := d.advance(ctx)
 			if err != nil {
 				d.recoverFrom(err)
 			}
+			visible.Store(before + d.intent.recordsBefore(d.tracker.firstMissing))
 			return err
 		})
 		if err != nil {

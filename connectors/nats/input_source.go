@@ -66,6 +66,7 @@ func (s *source) add(message *natsclient.Message, pending uint64) error {
 	s.batch.Items = append(s.batch.Items, inputMessage{file, message.Data})
 	s.batchBytes += len(message.Data)
 	stats.Bytes.Add(int64(len(message.Data)))
+	stats.NewestData.Store(message.Time.UnixNano())
 	if s.batchBytes < maxEmitBytes && len(s.batch.Items) < maxEmitMessages {
 		return nil
 	}

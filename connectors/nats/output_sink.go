@@ -37,6 +37,17 @@ type intent struct {
 	After uint64
 	// Epoch is that of the first process that may have sent any of them.
 	Epoch uint64
+	// Records is how many the messages hold. An intent of format 1 may lack it.
+	Records int64 `json:",omitempty"`
+}
+
+// recordsBefore returns how many records the messages before a position hold. Between
+// First and End that is an estimate, unless each message is one record.
+func (in intent) recordsBefore(position uint64) int64 {
+	if position >= in.End {
+		return in.Records
+	}
+	return in.Records * int64(position-in.First) / int64(in.End-in.First)
 }
 
 func (s *sink) Open(ctx context.Context) error {
@@ -66,7 +77,8 @@ func (s *sink) Write(ctx context.Context, pages []page) error {
 		}
 		s.pendingCounts.messages += p.messages
 		s.pendingCounts.records += p.records
-		s.pendingCounts.bytes += p.bytes
+		s.stage.Stats.Records.Add(p.records)
+		s.stage.Stats.Bytes.Add(p.bytes)
 	}
 	if s.pending.Size() >= maxSpool {
 		s.stage.CheckpointBy(time.Now())
@@ -90,11 +102,8 @@ func (s *sink) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush, er
 		if err != nil {
 			return nil, err
 		}
-		barrier.AfterCommit(func(ctx context.Context) error {
-			s.stage.Stats.Records.Add(spooled.records)
-			s.stage.Stats.Bytes.Add(spooled.bytes)
-			return s.spool.Release(ctx, segment)
-		})
+		barrier.AfterCommit(func(ctx context.Context) error { return s.spool.Release(ctx, segment) })
+		in.Records = spooled.records
 		return json.Marshal(in)
 	}, nil
 }

@@ -235,7 +235,14 @@ func (s *sink[R]) Commit(ctx context.Context, intent []byte) error {
 		return err
 	}
 	s.stage.Stats.Files.Add(int64(len(saved.Parts)))
+	s.countVisible(saved.Parts)
 	return saveJSON(s.stage, historyKey, history{Begun: saved.Begun, Ended: saved.Ended, Shown: saved.Ended})
+}
+
+func (s *sink[R]) countVisible(parts []partRef[R]) {
+	for _, part := range parts {
+		s.stage.Stats.Visible.Add(part.Records)
+	}
 }
 
 // openKey returns the key of an open part. It hashes the name, because some

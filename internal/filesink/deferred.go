@@ -105,5 +105,9 @@ func (s *sink[R]) runPhase(ctx context.Context) (held []partRef[R], err error) {
 	for _, part := range held {
 		s.Deferred.Released.add(s.Path, part.Entry)
 	}
-	return nil, s.destination.Publish(ctx, commit[R]{Parts: held, Begun: s.begun, deferred: true})
+	if err := s.destination.Publish(ctx, commit[R]{Parts: held, Begun: s.begun, deferred: true}); err != nil {
+		return nil, err
+	}
+	s.countVisible(held)
+	return nil, nil
 }

@@ -57,7 +57,11 @@ func (s *stream) Write(_ context.Context, pieces []piece) error {
 			return s.named(err)
 		}
 	}
-	return s.named(s.flush())
+	if err := s.flush(); err != nil {
+		return s.named(err)
+	}
+	s.stage.Stats.Visible.Store(s.stage.Stats.Records.Load())
+	return nil
 }
 
 func (s *stream) write(piece piece) error {

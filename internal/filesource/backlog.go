@@ -6,14 +6,20 @@ import (
 	"strings"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/filesource/discover"
 )
 
-// minEstimateInterval keeps rounds that are merely busy from paying for estimates.
-const minEstimateInterval = time.Second
+const (
+	// minEstimateInterval keeps rounds that are merely busy from paying for estimates.
+	minEstimateInterval = time.Second
+	// listingPause is how many times as long as an estimate took the next one waits, before the start.
+	listingPause = 20
+)
 
 // A backlog keeps the statistics of the bytes that are found and not yet read.
 type backlog struct {
@@ -21,6 +27,8 @@ type backlog struct {
 	// estimated are the bytes that have arrived while the current round could not go on.
 	estimated      int64
 	estimatedSince time.Time
+	// stopEstimates ends those that are made before the source starts.
+	stopEstimates func()
 }
 
 // start counts a round's jobs, in place of the last estimate.
@@ -55,20 +63,49 @@ func (b *backlog) setEstimate(bytes int64) {
 // estimateBacklogMeanwhile keeps the backlog true while a round takes long, as it does
 // when an output is blocked. It lists the input as often as rounds would, and only counts.
 func (r *round) estimateBacklogMeanwhile(ctx context.Context) (stop func()) {
+	return repeat(ctx, max(r.watcher.Interval(), minEstimateInterval), func(ctx context.Context) { r.estimateBacklog(ctx, r.finder) })
+}
+
+// estimateBacklogBeforeStart does the same while the pipeline waits for an output to open.
+// It has a finder of its own, which takes no part in rounds and logs nothing.
+func (s *source) estimateBacklogBeforeStart(ctx context.Context) {
+	if s.StartAtEnd && !s.ledger.Started() {
+		return
+	}
+	var finder *discover.Finder
+	s.backlog.stopEstimates = repeat(ctx, minEstimateInterval, func(ctx context.Context) {
+		if finder == nil {
+			fresh := s.Input.finder(zap.NewNop(), new(flow.StageStats))
+			if fresh.Resolve(ctx) != nil {
+				return // the source meets the fault too, and reports it
+			}
+			finder = fresh
+		}
+		started := time.Now()
+		(&round{source: s}).estimateBacklog(ctx, finder)
+		retry.Sleep(ctx, max(s.Poll-minEstimateInterval, listingPause*time.Since(started)))
+	})
+	s.stage.OnClose(func() error {
+		s.backlog.stopEstimates()
+		return nil
+	})
+}
+
+// repeat calls f after each interval, until stop is called.
+func repeat(ctx context.Context, interval time.Duration, f func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
-	interval := max(r.watcher.Interval(), minEstimateInterval)
 	go func() {
 		defer close(stopped)
 		for retry.Sleep(ctx, interval) {
-			r.estimateBacklog(ctx)
+			f(ctx)
 		}
 	}()
 	return func() { cancel(); <-stopped }
 }
 
-func (r *round) estimateBacklog(ctx context.Context) {
-	listing, err := r.finder.List(ctx, discover.Scope{Complete: true}, func(info filestore.Info) bool { return r.unreadBytes(info) > 0 })
+func (r *round) estimateBacklog(ctx context.Context, finder *discover.Finder) {
+	listing, err := finder.List(ctx, discover.Scope{Complete: true}, func(info filestore.Info) bool { return r.unreadBytes(info) > 0 })
 	if err != nil {
 		return // the next round meets the fault too, and reports it
 	}

@@ -3,12 +3,14 @@ package filesource
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
-	"sync/atomic"
+	"sync"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/ledger"
 )
 
@@ -19,33 +21,48 @@ type (
 	Selection = ledger.Selection
 )
 
-// A Control reaches a running source. The zero value is ready to be put in an Input.
+// A Control reaches the running sources of a pipeline that have it in their Input. The zero
+// value is ready to be put there.
 type Control struct {
-	running atomic.Pointer[attachment]
-	recent  atomic.Pointer[[]Receipt]
+	mu      sync.Mutex
+	sources []*source
+	recent  []Receipt
 }
 
-type attachment struct {
-	*source
-	ended chan struct{}
-}
-
-func (c *Control) attach(s *source) (detach func()) {
+// add is called while a pipeline is built. The sources of an earlier pipeline are forgotten.
+func (c *Control) add(s *source) {
 	if c == nil {
-		return func() {}
+		return
 	}
-	a := &attachment{s, make(chan struct{})}
-	c.running.Store(a)
-	return func() { close(a.ended) }
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.sources) > 0 && c.sources[0].stage.Pipeline() != s.stage.Pipeline() {
+		c.sources = nil
+	}
+	c.sources = append(c.sources, s)
 }
 
-// Receipts visits the committed receipts in path order, and among them the files
+// started returns the sources, once they have all started.
+func (c *Control) started() ([]*source, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sources == nil || slices.ContainsFunc(c.sources, func(s *source) bool { return !s.started.Load() }) {
+		return nil, ErrNotRunning
+	}
+	return c.sources, nil
+}
+
+// Receipts visits each source's committed receipts in path order, and among them the files
 // that wait to be read.
 func (c *Control) Receipts(ctx context.Context, visit func(Receipt) error) error {
-	s := c.running.Load()
-	if s == nil {
-		return ErrNotRunning
+	sources, err := c.started()
+	for i := 0; err == nil && i < len(sources); i++ {
+		err = sources[i].receipts(ctx, visit)
 	}
+	return err
+}
+
+func (s *source) receipts(ctx context.Context, visit func(Receipt) error) error {
 	sizes := s.waiting.sizes()
 	if queued := s.queued.Load(); queued != nil {
 		for i := range *queued {
@@ -81,13 +98,27 @@ func (c *Control) Receipts(ctx context.Context, visit func(Receipt) error) error
 	return visitBefore("")
 }
 
-// Redo has a watching source read the chosen files again, and returns how many
+// Redo has watching sources read the chosen files again, and returns how many
 // they are once that is committed. It waits for the files being read.
-func (c *Control) Redo(ctx context.Context, selection Selection) (int, error) {
-	s := c.running.Load()
-	if s == nil {
-		return 0, ErrNotRunning
+func (c *Control) Redo(ctx context.Context, selection Selection) (total int, err error) {
+	sources, err := c.started()
+	for _, s := range sources {
+		if slices.Equal(s.Paths, []string{discover.Stdin}) {
+			continue // it has no files, and takes no requests
+		}
+		count, err := s.redo(ctx, selection)
+		if errors.Is(err, ErrNotRunning) && total > 0 { // a caller that tried again would have these read twice
+			err = fmt.Errorf("the pipeline stopped when only %d of the files had been chosen", total)
+		}
+		if err != nil {
+			return total, err
+		}
+		total += count
 	}
+	return total, err
+}
+
+func (s *source) redo(ctx context.Context, selection Selection) (int, error) {
 	var count int
 	result := make(chan error, 1)
 	request := func(running context.Context) {
@@ -124,10 +155,9 @@ const maxRecent = 8
 // Recent returns the receipts of the last few files that were committed, the
 // newest first. Its cost does not grow with the number of files that are known.
 func (c *Control) Recent() []Receipt {
-	if recent := c.recent.Load(); recent != nil {
-		return slices.Clone(*recent)
-	}
-	return nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.recent)
 }
 
 // remember makes receipts, given oldest first, the recent ones once a barrier is committed.
@@ -137,8 +167,9 @@ func (c *Control) remember(barrier *flow.Barrier, receipts []Receipt) {
 	}
 	slices.Reverse(receipts)
 	barrier.AfterCommit(func(context.Context) error {
-		receipts = MergeRecent(receipts, c.Recent())
-		c.recent.Store(&receipts)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.recent = MergeRecent(receipts, c.recent)
 		return nil
 	})
 }
@@ -153,28 +184,41 @@ func MergeRecent(newer, older []Receipt) (joined []Receipt) {
 	return joined
 }
 
-// table is where the ledger of a pipeline's first file source is kept.
-const table = "stage/" + stageID
-
 // ErrNotRunning reports that a Control's source has not started, or has ended.
 var ErrNotRunning = errors.New("the file source is not running")
 
-// Receipts visits the receipts in a store, in path order.
+// Receipts visits the receipts in a store, those of each source in path order.
 func Receipts(ctx context.Context, store checkpoint.Store, visit func(Receipt) error) error {
-	return ledger.Scan(ctx, store, table, func(e *ledger.Entry) error { return visit(e.Receipt()) })
+	tables, err := flow.SavedTables(ctx, store, stageID)
+	for i := 0; err == nil && i < len(tables); i++ {
+		err = ledger.Scan(ctx, store, tables[i], func(e *ledger.Entry) error { return visit(e.Receipt()) })
+	}
+	return err
 }
 
 // Redo has the next run read the chosen files again, and returns how many they are.
 // Files that have gone are left out, unless After moved them. No pipeline may be
 // running on the store.
-func Redo(ctx context.Context, store checkpoint.Store, selection Selection) (int, error) {
-	l, err := ledger.Load(ctx, store, table)
+func Redo(ctx context.Context, store checkpoint.Store, selection Selection) (total int, err error) {
+	tables, err := flow.SavedTables(ctx, store, stageID)
 	if err != nil {
 		return 0, err
 	}
-	count, err := l.Redo(selection)
-	if err != nil {
-		return 0, err
+	delta := checkpoint.Delta{}
+	for _, table := range tables {
+		l, err := ledger.Load(ctx, store, table)
+		if err != nil {
+			return 0, err
+		}
+		count, err := l.Redo(selection)
+		if err != nil {
+			return 0, err
+		}
+		total += count
+		l.Save(func(key string, value []byte) { delta.Put(table, key, value) }, func(key string) { delta.Delete(table, key) })
 	}
-	return count, l.SaveTo(ctx, store, table)
+	if len(delta) == 0 {
+		return total, nil
+	}
+	return total, store.Save(ctx, delta)
 }

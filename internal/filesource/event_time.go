@@ -22,14 +22,3 @@ func (r *round) holdEventTime() {
 	}
 	r.eventTime.Hold(waiting)
 }
-
-// EventTimeHolder returns the waiting file that holds event time back, or "". c may be nil.
-func (c *Control) EventTimeHolder() string {
-	if c == nil {
-		return ""
-	}
-	if s := c.running.Load(); s != nil && s.eventTime != nil {
-		return s.eventTime.Holder()
-	}
-	return ""
-}

@@ -36,7 +36,7 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.St
 	finder := input.finder(stage.Log(), &stage.Stats)
 	s := &source{
 		Input: input.withDefaults(), stage: stage, log: stage.Log(), finder: finder, watcher: finder.NewWatcher(),
-		backlog: backlog{stats: &stage.Stats}, requests: make(chan func(context.Context), 1),
+		backlog: backlog{stats: &stage.Stats, stopEstimates: func() {}}, requests: make(chan func(context.Context), 1), ended: make(chan struct{}),
 	}
 	s.observer = observer{
 		finder: finder, transcoder: decoder.Transcoder, maxHeld: s.MaxFile,
@@ -51,6 +51,8 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.St
 		s.eventTime = state.NewInput(stage, s.Settle)
 	}
 	stage.OnOpen(s.open)
+	stage.Stats.Inspect = s.inspect
+	s.Control.add(s)
 	r := newReader(s, decoder)
 	items := flow.Apply(flow.Serial(flow.Apply(flow.From(stage, r), r.newScanStep), r.frame), r.newDecodeStep)
 	s.consumed = items.Wanted
@@ -77,6 +79,11 @@ type source struct {
 	// eventTime is nil unless the source watches files.
 	eventTime *state.Input
 
+	// opened says that ledger is final, and started that the source has begun its rounds.
+	opened, started atomic.Bool
+	// ended is closed after the last round.
+	ended chan struct{}
+
 	// consumed turns false once the pipeline has had enough, and drops what is read.
 	consumed func() bool
 	// requests are run between rounds.
@@ -102,7 +109,14 @@ func (s *source) open(ctx context.Context) (err error) {
 	if !p.Atomic() || s.After.active() {
 		s.ledger, err = ledger.Load(ctx, p.Store(), s.stage.Table())
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	s.opened.Store(true)
+	if s.Watch && s.ledger != nil {
+		s.estimateBacklogBeforeStart(ctx)
+	}
+	return nil
 }
 
 func (s *source) mode() classify.Mode {
@@ -119,6 +133,8 @@ func (s *source) mode() classify.Mode {
 func (s *source) waits() bool { return s.policy.Mode == classify.Watching }
 
 func (s *source) run(ctx context.Context, reader jobReader) error {
+	defer close(s.ended)
+	s.backlog.stopEstimates()
 	if err := s.finder.Resolve(ctx); err != nil {
 		return err
 	}
@@ -129,7 +145,7 @@ func (s *source) run(ctx context.Context, reader jobReader) error {
 		s.followMovedInputs()
 		s.redos = s.ledger.PendingRedos()
 	}
-	defer s.Control.attach(s)()
+	s.started.Store(true)
 	if s.Watch && slices.ContainsFunc(s.finder.Roots, func(r *discover.Root) bool { return r.Base != discover.Stdin }) {
 		return s.watch(ctx, reader)
 	}

@@ -87,6 +87,7 @@ type span[T any] struct {
 // frame is the serial step. It only joins pieces and keeps count.
 func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow.Batch[span[T]]) error {
 	var records, size, files int64
+	isNew := false
 	for i := range in.Items {
 		next := &in.Items[i]
 		if r.trust.drops(next) {
@@ -106,6 +107,7 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 			}
 			out.Rejects = append(out.Rejects, r.found.Rejects...)
 			records += p.framer.Records - before
+			isNew = isNew || !file.origin.Redone && (p.framer.Records > before || next.upTo > file.reached)
 		} else if next.section.Decode != nil {
 			p.release()
 		}
@@ -133,6 +135,9 @@ func (r *reader[T]) frame(_ context.Context, in *flow.Batch[piece[T]], out *flow
 	r.stage.Stats.Bytes.Add(size)
 	r.stage.Stats.Files.Add(files)
 	r.backlog.add(-size)
+	if isNew {
+		r.stage.Stats.NewestData.Store(time.Now().UnixNano())
+	}
 	if in.Barrier != nil {
 		r.record(in.Barrier)
 		return nil

@@ -30,6 +30,7 @@ func (s *source) advanceTables(ctx context.Context, scope discover.Scope) error 
 			continue
 		}
 		err := r.Table.Retry(ctx, func(ctx context.Context) error { return s.advance(ctx, r) })
+		s.finder.NoteMissing(r, err)
 		if errors.Is(err, discover.ErrNoTable) && s.Watch {
 			s.finder.Warn("waiting for an input that does not exist yet", r.Typed)
 		} else if err != nil {

@@ -170,7 +170,7 @@ func liveOf(j *job.Job) *Live {
 	s := j.Snapshot()
 	return &Live{
 		PID: os.Getpid(), Summary: s.Summary, Unreachable: s.Unreachable(), BacklogBytes: s.Backlog(), LastCheckpoint: s.LastCheckpoint.UTC(),
-		HeldBy: j.Files.EventTimeHolder(),
+		HeldBy: s.HeldBy,
 	}
 }
 

@@ -46,7 +46,7 @@ func (p *Program) noteCauses(rejects flow.Stream[flow.Reject]) flow.Stream[flow.
 
 // mainText returns the main option of a step, as it was written.
 func (s step) mainText() string {
-	return cmp.Or(s.Where, s.Parse, s.Lookup, Shown(s.Join), string(cmp.Or(s.By, s.Set, s.Select, s.Drop, s.Explode, s.Agg, s.GroupBy, s.Distinct, s.Sort)))
+	return cmp.Or(s.Where, s.Require, s.Parse, s.Lookup, Shown(s.Join), string(cmp.Or(s.By, s.Set, s.Select, s.Drop, s.Explode, s.Agg, s.GroupBy, s.Distinct, s.Sort)))
 }
 
 var textLiteral = regexp.MustCompile(quotedText)

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -17,6 +18,7 @@ type Snapshot struct {
 	// Stages are in the order in which records pass them.
 	Stages      []StageCounts
 	Checkpoints int64
+	HeldBy      string
 	// LastCheckpoint is zero before the first.
 	LastCheckpoint time.Time
 	CheckpointTook time.Duration
@@ -45,6 +47,11 @@ type StageCounts struct {
 	// Kind is that of a step. Detail is a step's expression without its quoted
 	// text, the name of an output, or for an input the names of all inputs.
 	Kind, Detail string
+	// Branch is the name of the input that it belongs to, if that has one. Into is the id of
+	// the join whose other side it belongs to, or "".
+	Branch, Into string
+	// ExpectEvery, unless 0, is how long an input may go without new data.
+	ExpectEvery time.Duration
 
 	Records, Bytes, Files, Missed, Suspected, Rescued, Revised int64
 	// Busy is the time spent on writing to an output.
@@ -67,6 +74,9 @@ func (j *Job) Snapshot() Snapshot {
 	}
 	for _, stage := range j.Pipeline.Stages() {
 		s.Stages = append(s.Stages, j.countsOf(stage))
+		if stage.Stats.Inspect != nil {
+			s.HeldBy = cmp.Or(s.HeldBy, stage.Stats.Inspect().HeldBy)
+		}
 	}
 	if j.Files != nil {
 		s.Recent = j.Files.Recent()
@@ -76,7 +86,9 @@ func (j *Job) Snapshot() Snapshot {
 
 func (j *Job) countsOf(stage *flow.Stage) StageCounts {
 	c, stats := j.labels[stage], &stage.Stats
-	c.ID, c.Busy = stage.ID(), time.Duration(stats.Busy.Load())
+	writing, _ := stats.Writing.Read()
+	committing, _ := stats.Committing.Read()
+	c.ID, c.Busy = stage.ID(), writing+committing
 	c.Records, c.Bytes, c.Files = stats.Records.Load(), stats.Bytes.Load(), stats.Files.Load()
 	c.Missed, c.Suspected, c.Rescued = stats.Missed.Load(), stats.Suspected.Load(), stats.Rescued.Load()
 	c.Revised = stats.Revised.Load()

@@ -5,6 +5,8 @@ package discover
 import (
 	"errors"
 	"io"
+	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -58,11 +60,14 @@ type Finder struct {
 
 	warnedMu sync.Mutex
 	warned   map[string]bool
+
+	missingMu sync.Mutex
+	missing   map[string]string // why a root cannot be listed, by its path as it was typed
 }
 
 // NewFinder returns a finder whose roots have yet to be resolved.
 func NewFinder(rules Rules, log *zap.Logger, stats *flow.StageStats) *Finder {
-	f := &Finder{Rules: rules, log: log, stats: stats}
+	f := &Finder{Rules: rules, log: log, stats: stats, missing: map[string]string{}}
 	outage := &retry.Outage{Name: "the input", Log: log, Down: &stats.Down}
 	local := &localfs.FS{NoEvents: rules.NoEvents, CountOpens: rules.Removes}
 	for _, store := range append(slices.Clone(rules.Stores), local) {
@@ -82,6 +87,30 @@ func (f *Finder) Warn(message, path string, fields ...zap.Field) {
 		f.warned[message+path] = true
 		f.log.Warn(message, append([]zap.Field{zap.String("path", path)}, fields...)...)
 	}
+}
+
+// NoteMissing records why a root could not be listed, or with nil that it could.
+func (f *Finder) NoteMissing(r *Root, cause error) {
+	f.missingMu.Lock()
+	defer f.missingMu.Unlock()
+	switch {
+	case cause == nil:
+		delete(f.missing, r.Typed)
+	case errors.Is(cause, fs.ErrNotExist) || errors.Is(cause, ErrNoTable):
+		f.missing[r.Typed] = "does not exist"
+	default:
+		f.missing[r.Typed] = "cannot be listed: " + cause.Error()
+	}
+}
+
+// Missing returns the roots that could not be listed last time. Any goroutine may call it.
+func (f *Finder) Missing() (faults []flow.Fault) {
+	f.missingMu.Lock()
+	defer f.missingMu.Unlock()
+	for _, path := range slices.Sorted(maps.Keys(f.missing)) {
+		faults = append(faults, flow.Fault{Path: path, Cause: f.missing[path]})
+	}
+	return faults
 }
 
 // ExcludesMember reports whether the user has ruled out a member of an archive.

@@ -63,6 +63,7 @@ func (l *Listing) listRoots(ctx context.Context) error {
 	for i, r := range l.Roots {
 		group.Go(func() error {
 			if err := flow.Guard(func() error { return l.listRoot(ctx, r) }); err != nil {
+				l.NoteMissing(r, err)
 				failures[i] = fmt.Errorf("input %s: %w", r.Typed, err)
 			}
 			return nil
@@ -97,6 +98,9 @@ func (l *Listing) listRoot(ctx context.Context, r *Root) error {
 		l.mu.Lock()
 		l.Complete = append(l.Complete, r)
 		l.mu.Unlock()
+	}
+	if (err == nil || missing) && r.Table == nil { // whoever loads a table notes its absence
+		l.NoteMissing(r, err)
 	}
 	if err == nil && matches == 0 && r.pattern != "" {
 		missing, err = true, errors.New("no file matches")

@@ -17,9 +17,10 @@ import (
 type Ledger struct {
 	mu      sync.Mutex
 	slots   index
-	started bool   // the first listing has been recorded
-	listing uint32 // counts complete listings
-	serial  uint64 // the last number given to a retired entry
+	failed  map[*slot]struct{} // those of the files that have failed and are still there
+	started bool               // the first listing has been recorded
+	listing uint32             // counts complete listings
+	serial  uint64             // the last number given to a retired entry
 
 	dialects    map[uint64]*dialect
 	numbers     map[string]uint64 // the number of each dialect
@@ -41,6 +42,13 @@ func (l *Ledger) Start(entries iter.Seq[Entry]) {
 		l.store(&e)
 	}
 	l.started, l.unsaved[startedKey] = true, "1"
+}
+
+// Started reports whether the first listing has been recorded.
+func (l *Ledger) Started() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.started
 }
 
 // NewListing starts a complete listing, which has seen no entry yet.

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,4 +63,21 @@ func Scan(ctx context.Context, store checkpoint.Store, table string, visit func(
 		}
 		return visit(&e)
 	})
+}
+
+// Failures counts the files that have failed and are still there, and returns the receipts
+// of the first few by path.
+func (l *Ledger) Failures(limit int) (count int, first []Receipt) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var slots []*slot
+	for s := range l.failed {
+		at, _ := slices.BinarySearchFunc(slots, s.key(), func(s *slot, key string) int { return strings.Compare(s.key(), key) })
+		slots = slices.Insert(slots, at, s)[:min(len(slots)+1, limit)]
+	}
+	for _, s := range slots {
+		e := l.decode(s)
+		first = append(first, e.Receipt())
+	}
+	return len(l.failed), first
 }

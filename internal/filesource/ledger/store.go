@@ -27,7 +27,7 @@ type dialect struct {
 func Load(ctx context.Context, store checkpoint.Store, table string) (*Ledger, error) {
 	l := &Ledger{
 		dialects: map[uint64]*dialect{0: {users: 1}}, numbers: map[string]uint64{"": 0}, unsaved: map[string]string{},
-		bases: map[string]string{}, notes: map[string]string{},
+		bases: map[string]string{}, notes: map[string]string{}, failed: map[*slot]struct{}{},
 	}
 	var slots []*slot
 	err := store.Scan(ctx, table, func(key string, value []byte) error {
@@ -135,6 +135,9 @@ func (l *Ledger) newSlot(e *Entry, data string, number uint64) *slot {
 	if e.Gone == 0 {
 		s.seen = l.listing
 	}
+	if e.Status == Failed && e.Gone == 0 {
+		l.failed[s] = struct{}{}
+	}
 	l.dialects[number].users++
 	return s
 }
@@ -147,8 +150,9 @@ func (l *Ledger) remove(key string) {
 	}
 }
 
-// release drops a slot's dialect, if it was the last to use it.
+// release forgets a slot, and its dialect if it was the last to use that.
 func (l *Ledger) release(s *slot) {
+	delete(l.failed, s)
 	_, number, _ := decodeEntry("", []byte(s.value()))
 	d := l.dialects[number]
 	d.users--
