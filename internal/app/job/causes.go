@@ -55,7 +55,7 @@ var textLiteral = regexp.MustCompile(quotedText)
 // may be a key or a salt, and the status page has no authentication.
 func (p *Program) newLiteralMask() *strings.Replacer {
 	var texts, pairs []string
-	for _, s := range p.steps {
+	for _, s := range p.allSteps() {
 		texts = append(texts, s.mainText(), string(s.GroupBy), string(s.Per), string(s.On), s.Time)
 	}
 	for _, o := range p.spec.Outputs {

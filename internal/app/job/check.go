@@ -20,6 +20,7 @@ import (
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/nats/natsclient"
+	"github.com/streamer/streamer/internal/query/plan"
 )
 
 // checkGiveUp is short, because a check should report an outage and not wait it out.
@@ -51,8 +52,8 @@ func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) er
 		return replayErr
 	}
 	c.say("pipeline", "%s", s.Name)
-	input := c.checkInputs(ctx)
-	planned := c.showPlan()
+	c.readOnly()
+	planned := c.checkInputs(ctx)
 	for i, output := range c.outputs {
 		c.checkDestination(ctx, "output", output.destination)
 		if where := s.Outputs[i].Where; where != "" {
@@ -70,7 +71,7 @@ func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) er
 		c.say("note", "only for %s: %v", c.mode, refusal)
 	}
 	if c.problems == 0 {
-		if err := c.preview(ctx, input, planned); err != nil {
+		if err := c.preview(ctx, planned); err != nil {
 			return err
 		}
 	}
@@ -104,32 +105,50 @@ func (p *Program) runKind() filesink.RunKind {
 	return filesink.LaterRun
 }
 
-// checkInputs lists and describes the inputs. It returns the files to preview, with
-// options that read what is there now and change nothing.
-func (c *checker) checkInputs(ctx context.Context) filesource.Input {
-	input := c.files
-	input.Watch, input.StartAtEnd, input.After, input.Interleave = false, false, filesource.After{}, false
-	input.Ignore = append(slices.Clone(input.Ignore), c.stateDir())
-	listed := input
-	listed.Paths = slices.DeleteFunc(slices.Clone(input.Paths), func(path string) bool { return path == "-" })
-	if len(listed.Paths) < len(input.Paths) {
-		c.say("input", "standard input")
+// readOnly has every input read what is there now, in order, and change nothing.
+func (p *Program) readOnly() {
+	p.ignore(p.stateDir())
+	for _, part := range p.withInputs() {
+		files := &part.files
+		files.Watch, files.StartAtEnd, files.After, files.Interleave = false, false, filesource.After{}, false
+		for i := range part.subjects {
+			part.subjects[i].Watch, part.subjects[i].StartAtEnd = false, false
+		}
 	}
-	if len(listed.Paths) > 0 {
-		c.showFiles(ctx, "input", listed, c.formats)
-	}
+}
+
+// checkInputs describes the inputs and the steps. It returns the fields that come out.
+func (c *checker) checkInputs(ctx context.Context) plan.Schema {
+	run, _ := Compile(c.spec, Run, zap.NewNop()) // Check reports why it cannot be
+	withState := cmp.Or(run, c.Program)
+	c.showSources(ctx, "input", c.Program)
 	for _, d := range c.drivers {
 		if d.check != nil {
 			c.passes(d.check(ctx))
 		}
 	}
-	for i := range c.subjects {
-		subject := &c.subjects[i]
-		subject.Watch, subject.StartAtEnd = false, false
-		c.showSubject(ctx, "input", *subject)
+	for i, in := range c.inputs {
+		c.say("named", "%s", in.name)
+		c.showSources(ctx, map[bool]string{true: "input", false: "joined"}[in.merges()], in)
+		c.showPlan("its step", in, withState.inputs[i])
 	}
 	c.checkJoined(ctx)
-	return input
+	return c.showPlan("step", c.Program, withState)
+}
+
+// showSources lists and describes a program's own files and subjects.
+func (c *checker) showSources(ctx context.Context, label string, p *Program) {
+	listed := p.files
+	listed.Paths = slices.DeleteFunc(slices.Clone(listed.Paths), func(path string) bool { return path == "-" })
+	if len(listed.Paths) < len(p.files.Paths) {
+		c.say(label, "standard input")
+	}
+	if len(listed.Paths) > 0 {
+		c.showFiles(ctx, label, listed, p.formats)
+	}
+	for _, subject := range p.subjects {
+		c.showSubject(ctx, label, subject)
+	}
 }
 
 func (c *checker) showFiles(ctx context.Context, label string, input filesource.Input, formats format.Options) {

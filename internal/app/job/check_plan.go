@@ -1,11 +1,8 @@
 package job
 
 import (
-	"cmp"
 	"slices"
 	"strings"
-
-	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
@@ -14,15 +11,13 @@ import (
 
 // showPlan prints each step with what it declares, and how it differs in the same pipeline with
 // state. It returns the fields that come out.
-func (c *checker) showPlan() (schema plan.Schema) {
-	run, _ := Compile(c.spec, Run, zap.NewNop()) // Check reports why it cannot be
-	withState := cmp.Or(run, c.Program)
-	for i, s := range c.steps {
+func (c *checker) showPlan(label string, p, withState *Program) (schema plan.Schema) {
+	for i, s := range p.steps {
 		s.compiled.Updates, s.compiled.Notes = withState.steps[i].compiled.Updates, withState.steps[i].compiled.Notes
 		if s.is("types") {
-			c.say("step", "%s", c.typesFlags())
+			c.say(label, "%s", p.typesFlags())
 		} else {
-			c.say("step", "%v", s.Step)
+			c.say(label, "%v", s.Step)
 		}
 		if description := s.compiled.Describe(schema); description != "" {
 			c.say("", "%s", description)

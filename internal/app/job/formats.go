@@ -23,21 +23,24 @@ func (p *Program) formatOptions() format.Options {
 		KeepSpaces: in.KeepSpaces, KeepEmptyRows: in.KeepEmptyRows, RecordStart: in.RecordStart, Records: in.Records,
 		MaxRecord: int(in.MaxRecord), MaxFile: int(in.MaxFile), MaxColumns: in.MaxColumns, MaxDepth: in.MaxDepth, Log: p.log,
 	}
-	for _, field := range p.inputFields() {
+	for _, field := range p.fieldsRead(p.route()) {
 		if record.Refers(field, "line") {
 			o.KeepLines = true
-		} else if !slices.Contains([]string{"_file", "_line", "_offset"}, field) {
+		} else if !slices.Contains(placeFields, field) {
 			o.Fields = append(o.Fields, field)
 		}
 	}
-	if len(p.steps) > 0 && strings.EqualFold(p.steps[0].Parse, "docker") {
+	if route := p.route(); len(route) > 0 && strings.EqualFold(route[0].Parse, "docker") {
 		o.Format = cmp.Or(o.Format, format.Lines) // its lines are JSON, and may be named so
 	}
 	return o
 }
 
-// inputFields returns the fields that the pipeline reads and that no step has made.
-func (p *Program) inputFields() (fields []string) {
+// placeFields say where a record was read.
+var placeFields = []string{"_file", "_line", "_offset"}
+
+// fieldsRead returns the fields that some steps, and the outputs after them, read and have not made.
+func (p *Program) fieldsRead(chain []step) (fields []string) {
 	var made []types.Field
 	read := func(names ...string) {
 		for _, name := range names {
@@ -46,12 +49,15 @@ func (p *Program) inputFields() (fields []string) {
 			}
 		}
 	}
-	for _, s := range p.plan() {
+	for _, s := range planOf(chain) {
 		read(s.Reads.Fields...)
 		if s.Reads.Others == plan.DropsOthers || s.MakesOthers {
 			return fields
 		}
 		made = append(made, s.Made(plan.Schema{}).Fields...)
+	}
+	if p.joinReads != nil {
+		return fields
 	}
 	for _, o := range p.spec.Outputs {
 		read(p.fieldsOf(o)...)
@@ -77,5 +83,5 @@ func (p *Program) parseOptions() steps.ParseOptions {
 
 // joinsLines reports whether a step joins the lines of a log, which then has to be read as it was written.
 func (p *Program) joinsLines() bool {
-	return slices.ContainsFunc(p.steps, func(s step) bool { return s.compiled.State == steps.PartialLines })
+	return slices.ContainsFunc(p.route(), func(s step) bool { return s.compiled.State == steps.PartialLines })
 }

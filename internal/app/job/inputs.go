@@ -20,7 +20,7 @@ func (p *Program) compileInputs() error {
 	in := &p.spec.Input
 	paths, subjects := in.Sources()
 	switch {
-	case len(in.Paths) == 0:
+	case len(in.Paths) == 0 && p.readers()[0] == p:
 		return errors.New("there is no input: name a file, a directory or a URL, or - for standard input")
 	case slices.Contains(paths, ""):
 		return errors.New("an input's path is empty")
@@ -73,20 +73,64 @@ func (p *Program) compileFiles(paths []string) error {
 	} else if in.After != "" && !p.files.After.Delete {
 		return fmt.Errorf("--after %q is neither delete nor move:DEST", in.After)
 	}
-	if in.After != "" && p.plan().Limits() {
+	if in.After != "" && planOf(p.route()).Limits() {
 		return errors.New("--after cannot go with --limit, which leaves records unread: drop one of them")
 	}
 	return nil
 }
 
-// read starts the stream of records from an input's files and from the program's subjects.
-func (p *Program) read(pipeline *flow.Pipeline, decoder flow.Decoder[record.Block], input filesource.Input) record.Stream {
-	var streams []record.Stream
-	if len(input.Paths) > 0 {
-		streams = append(streams, filesource.From(pipeline, decoder, input))
+// read starts the stream of the job's own sources: some files and some subjects.
+func (j *Job) read(files filesource.Input, subjects []nats.Input) record.Stream {
+	p, before := j.program, len(j.Pipeline.Stages())
+	records := j.startSources(j.decoder, files, subjects)
+	for _, source := range j.Pipeline.Stages()[before:] {
+		j.labels[source] = StageCounts{Role: Input, Detail: strings.Join(p.Inputs(), ", ")}
 	}
-	for _, subject := range p.subjects {
-		streams = append(streams, nats.From(pipeline, decoder, subject))
+	return records
+}
+
+// startSources merges some files, if they have paths, and some subjects.
+func (j *Job) startSources(decoder flow.Decoder[record.Block], files filesource.Input, subjects []nats.Input) record.Stream {
+	root, before := *flow.Shared[*Job](j.Pipeline), len(j.Pipeline.Stages())
+	var streams []record.Stream
+	if len(files.Paths) > 0 {
+		files.Control = root.Files
+		streams = append(streams, filesource.From(j.Pipeline, decoder, files))
+	}
+	for _, subject := range subjects {
+		streams = append(streams, nats.From(j.Pipeline, decoder, subject))
+	}
+	root.sources = append(root.sources, j.Pipeline.Stages()[before:]...)
+	return operators.Merge(streams[0], streams[1:]...)
+}
+
+// readInputs starts the stream that enters the first step. read starts the sources of one input.
+func (j *Job) readInputs(read func(*Job) record.Stream) record.Stream {
+	var streams []record.Stream
+	for _, in := range j.inputs {
+		if in.program.merges() {
+			streams = append(streams, in.throughOwnSteps(read, ""))
+		}
+	}
+	if streams == nil {
+		return read(j)
+	}
+	// Inputs that end are read in the order given, so that each replay gives the same result.
+	for i := 1; i < len(streams) && !j.Pipeline.Endless(); i++ {
+		flow.ReadFirst(streams[i-1], streams[i])
 	}
 	return operators.Merge(streams[0], streams[1:]...)
+}
+
+// throughOwnSteps returns the records of a named input after its steps. into is the id of the join
+// that takes them, or "".
+func (j *Job) throughOwnSteps(read func(*Job) record.Stream, into string) record.Stream {
+	before := len(j.Pipeline.Stages())
+	records := j.applySteps(read(j))
+	for _, stage := range j.Pipeline.Stages()[before:] {
+		label := j.labels[stage]
+		//LABEL label.Branch, label.Into = j.program.name, into
+		j.labels[stage] = label
+	}
+	return records
 }

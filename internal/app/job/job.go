@@ -1,9 +1,8 @@
 package job
 
 import (
+	"cmp"
 	"context"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,6 +44,8 @@ type Job struct {
 	// labels have the Role, Kind and Detail of the stages that have any.
 	labels map[*flow.Stage]StageCounts
 	meters []*meter // one before the steps, and one after each
+	// inputs are the jobs of the named inputs. They share this one's Pipeline, Files and labels.
+	inputs []*Job
 	// joined counts the records of the other sides of joins.
 	joined meter
 	// unrouted counts the records that passed every step and match no output's condition.
@@ -58,24 +59,20 @@ func (p *Program) Build(options Options) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	input := p.files
-	if options.Assignment != nil {
-		// The leader has already applied --since and --until, by its own clock.
-		input.Assignment, input.Watch, input.Since, input.Until = options.Assignment, false, time.Time{}, time.Time{}
-		if p.mode == Run {
-			input.GiveUp = forEver
-		}
-	}
-	if len(input.Paths) > 0 {
+	if paths, _ := p.allSources(); len(paths) > 0 {
 		j.Files = new(filesource.Control)
-		input.Control = j.Files
 	}
-	records := p.read(j.Pipeline, j.decoder, input)
-	j.sources = slices.Clone(j.Pipeline.Stages())
-	for _, stage := range j.sources {
-		j.labels[stage] = StageCounts{Role: Input, Detail: strings.Join(p.Inputs(), ", ")}
-	}
-	records = j.applySteps(records)
+	records := j.applySteps(j.readInputs(func(reader *Job) record.Stream {
+		input := reader.program.files
+		if options.Assignment != nil {
+			// The leader has already applied --since and --until, by its own clock.
+			input.Assignment, input.Watch, input.Since, input.Until = options.Assignment, false, time.Time{}, time.Time{}
+			if p.mode == Run {
+				input.GiveUp = forEver
+			}
+		}
+		return reader.read(input, reader.program.subjects)
+	}))
 	for i, output := range p.outputs {
 		own := records
 		if output.where.Apply != nil {
@@ -96,25 +93,40 @@ func (p *Program) Build(options Options) (*Job, error) {
 }
 
 func (p *Program) newJob(store checkpoint.Store) (*Job, error) {
-	decoder, err := decode.New(p.formats)
+	decoder, err := p.newDecoder()
 	if err != nil {
 		return nil, err
 	}
-	decoder.Project(p.plan().Columns(), p.rejects != nil)
-	decoder.SkipUnless(p.conditions(), p.locale.Zone)
 	j := &Job{program: p, decoder: decoder, started: time.Now(), labels: map[*flow.Stage]StageCounts{}, Pipeline: flow.New(flow.Options{
 		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, Memory: p.memory(), Log: p.log,
 	})}
+	for _, in := range p.inputs {
+		own := &Job{program: in, Pipeline: j.Pipeline, labels: j.labels}
+		if own.decoder, err = in.newDecoder(); err != nil {
+			return nil, err
+		}
+		j.inputs = append(j.inputs, own)
+	}
 	*flow.Shared[*Job](j.Pipeline) = j
 	return j, nil
+}
+
+// newDecoder returns a decoder that leaves out what the steps do not need.
+func (p *Program) newDecoder() (*decode.Decoder, error) {
+	decoder, err := decode.New(p.formats)
+	if err == nil {
+		decoder.Project(planOf(p.route()).Columns(), cmp.Or(p.parent, p).rejects != nil)
+		decoder.SkipUnless(p.conditions(), p.locale.Zone)
+	}
+	return decoder, err
 }
 
 func (j *Job) applySteps(records record.Stream) record.Stream {
 	records = j.measure(records)
 	for i, s := range j.program.steps {
-		stage := j.Pipeline.Stage(s.Kind)
+		stage := j.Pipeline.Stage(j.program.stageID(s.Kind))
 		j.stages = append(j.stages, stage)
-		j.labels[stage] = StageCounts{Role: Step, Kind: s.Kind, Detail: j.program.literalMask.Replace(s.mainText())}
+		j.labels[stage] = StageCounts{Role: Step, Kind: s.Kind, Detail: cmp.Or(j.program.parent, j.program).literalMask.Replace(s.mainText())}
 		records = s.compiled.Apply(records, stage)
 		if j.program.plan().Inflates(i) {
 			records = steps.Split(records)

@@ -24,13 +24,20 @@ func (p *Program) checkOverlaps() error {
 			return fmt.Errorf("the input %s would read what is written to %s: keep them apart", input, d.name)
 		}
 		if d.hasFiles() {
-			p.files.Ignore = append(p.files.Ignore, d.identity)
+			p.ignore(d.identity)
 		}
 	}
 	if !p.atomic() || p.spec.ServeNATS != "" {
-		p.files.Ignore = append(p.files.Ignore, p.stateDir())
+		p.ignore(p.stateDir())
 	}
 	return nil
+}
+
+// ignore keeps every file source out of a path.
+func (p *Program) ignore(path string) {
+	for _, part := range p.withInputs() {
+		part.files.Ignore = append(part.files.Ignore, path)
+	}
 }
 
 // inputWithin returns an input that would read what is written to a location, or "".
@@ -52,12 +59,16 @@ func (p *Program) inputWithin(output location) string {
 	return ""
 }
 
-// allSources returns the paths and the NATS URLs of the input and of the other sides of joins.
+// allSources returns the paths and the NATS URLs of all inputs, and of the other sides of joins.
 func (p *Program) allSources() (paths, subjects []string) {
-	paths, subjects = p.spec.Input.Sources()
+	add := func(morePaths, moreSubjects []string) {
+		paths, subjects = append(paths, morePaths...), append(subjects, moreSubjects...)
+	}
+	for _, part := range p.withInputs() {
+		add(part.spec.Input.Sources())
+	}
 	for _, s := range p.steps {
-		joinedPaths, joinedSubjects := joinedSources(s.Step)
-		paths, subjects = append(paths, joinedPaths...), append(subjects, joinedSubjects...)
+		add(p.joinedSources(s.Step))
 	}
 	return paths, subjects
 }
@@ -71,7 +82,7 @@ func (p *Program) inputPaths() (paths []string) {
 			paths = append(paths, spec.Local(path))
 		}
 	}
-	for _, s := range p.steps {
+	for _, s := range p.allSteps() {
 		if s.Lookup != "" {
 			paths = append(paths, spec.Local(s.Lookup))
 		}

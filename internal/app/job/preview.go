@@ -113,7 +113,7 @@ func (c *checker) showHeads(ctx context.Context, found []filesource.Found, optio
 }
 
 // preview prints the results of the first records, and the bad records among them.
-func (c *checker) preview(ctx context.Context, input filesource.Input, planned plan.Schema) error {
+func (c *checker) preview(ctx context.Context, planned plan.Schema) error {
 	quiet := *c.Program
 	quiet.outputs, quiet.totals = nil, new(totals)
 	quiet.log = c.log.WithOptions(zap.IncreaseLevel(max(c.log.Level(), zap.WarnLevel)))
@@ -124,7 +124,9 @@ func (c *checker) preview(ctx context.Context, input filesource.Input, planned p
 	if err := errors.Join(err, sampleErr, firstErr, tableErr); err != nil {
 		return err
 	}
-	results := j.applySteps(sample.Apply(c.read(j.Pipeline, j.decoder, input), j.Pipeline.Stage("sample")))
+	results := j.applySteps(j.readInputs(func(reader *Job) record.Stream {
+		return sample.Apply(reader.read(reader.program.files, reader.program.subjects), j.Pipeline.Stage("sample"))
+	}))
 	// This sink also keeps the reading going once the table is full, so that later rejects are seen.
 	var sampled sampledSchema
 	operators.ToFunc(results, sampled.add)

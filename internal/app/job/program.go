@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -59,6 +58,10 @@ type Program struct {
 	log    *zap.Logger
 	locale record.Locale
 
+	// inputs are the programs of the named inputs, and branch is set in each of those.
+	inputs []*Program
+	branch
+
 	drivers  []driver // one for each of connectors
 	stores   []filestore.Store
 	formats  format.Options
@@ -81,13 +84,13 @@ func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Program, error) {
 	if s.State != "" || s.Cluster != "" || mode == Run {
 		p.State = StateOf(s)
 	}
-	for _, compile := range []func() error{
-		p.checkCluster, p.checkOperation, p.compileLocale, p.openDrivers,
-		p.compileSteps, p.planResults, p.planJoins, p.compileInputs, p.planInput, p.compileOutputs, p.compileRoutes, p.compileRejects, p.checkOverlaps,
-	} {
-		if err := compile(); err != nil {
-			return nil, Refuse(err)
-		}
+	err := inOrder(
+		p.checkCluster, p.checkOperation, p.compileLocale, p.openDrivers, p.declareInputs,
+		p.compileSteps, p.planResults, p.planJoins, p.compileInputs, p.planInput, p.compileNamedInputs,
+		p.compileOutputs, p.compileRoutes, p.compileRejects, p.checkOverlaps,
+	)
+	if err != nil {
+		return nil, Refuse(err)
 	}
 	p.literalMask, p.totals = p.newLiteralMask(), &totals{ended: Snapshot{Name: s.Name, Summary: p.emptySummary()}}
 	return p, nil
@@ -108,6 +111,9 @@ func defaultState(s *spec.Spec) string { return filepath.Join(".streamer", s.Nam
 
 // atomic reports whether a job commits only once, at its end, as it keeps no state.
 func (p *Program) atomic() bool { return p.State == "" }
+
+// writesOnce reports whether each result is written only once, when the input has ended.
+func (p *Program) writesOnce() bool { return p.atomic() || p.spec.Cluster != "" && p.mode == Replay }
 
 func (p *Program) checkOperation() error {
 	if p.spec.Workers > maxWorkers {
@@ -141,10 +147,12 @@ func (p *Program) compileLocale() (err error) {
 }
 
 // Inputs returns the inputs as the user named them, without credentials.
-func (p *Program) Inputs() []string {
-	inputs := slices.Clone(p.files.Paths)
-	for _, subject := range p.subjects {
-		inputs = append(inputs, Shown(subject.URL))
+func (p *Program) Inputs() (inputs []string) {
+	for _, reader := range p.readers() {
+		inputs = append(inputs, reader.files.Paths...)
+		for _, subject := range reader.subjects {
+			inputs = append(inputs, Shown(subject.URL))
+		}
 	}
 	return inputs
 }

@@ -17,12 +17,13 @@ func MustRepeat(err error) bool { return errors.Is(err, encode.ErrWidened) }
 // canRepeat reports whether a job can be given up at the end of its input and run again: its
 // inputs are still there, and nobody has seen its output.
 func (p *Program) canRepeat() bool {
-	places := slices.Clone(p.spec.Input.Paths)
-	for _, list := range p.spec.Input.Paths {
-		places = append(places, spec.Items(list)...)
+	paths, subjects := p.allSources()
+	places := slices.Concat(paths, subjects)
+	for _, s := range p.allSteps() {
+		places = append(places, s.Lookup)
 	}
-	for _, s := range p.spec.Steps {
-		places = append(places, slices.Concat([]string{s.Lookup, s.Join}, spec.Items(s.Lookup), spec.Items(s.Join))...)
+	for _, list := range places {
+		places = append(places, spec.Items(list)...)
 	}
 	for _, o := range p.spec.Outputs {
 		places = append(places, o.To)

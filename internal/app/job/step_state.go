@@ -83,10 +83,12 @@ func (j *Job) keepLayout(ctx context.Context, id string, was, now definition, de
 func (j *Job) checkStepState(ctx context.Context) error {
 	store, log := j.Pipeline.Store(), j.program.log
 	present, saved := map[string]definition{}, map[string]definition{}
-	for i, s := range j.program.steps {
-		if s.stateful() {
-			s.Join = "" // like the first input, it may move
-			present[j.stages[i].ID()] = definition{s.String(), j.stages[i].Table()}
+	for _, part := range j.withInputs() {
+		for i, s := range part.program.steps {
+			if s.stateful() {
+				s.Join = "" // like the first input, it may move
+				present[part.stages[i].ID()] = definition{s.String(), part.stages[i].Table()}
+			}
 		}
 	}
 	err := store.Scan(ctx, stepsTable, func(id string, value []byte) error {

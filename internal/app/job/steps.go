@@ -40,6 +40,9 @@ func (p *Program) compileSteps() error {
 		if s.Kind == "sort" && len(rest) > 1 && rest[1].Kind == "limit" && rest[1].Limit > 0 {
 			s.Limit, rest = rest[1].Limit, rest[1:] // the sort then keeps only that many rows
 		}
+		if s.Kind == "join" && p.parent != nil {
+			return inStep(s, errors.New("a join belongs among the pipeline's steps, and not among those of one input"))
+		}
 		compiled, err := p.compileStep(s)
 		if err != nil {
 			return inStep(s, err)
@@ -134,9 +137,11 @@ func (p *Program) compileLookup(s spec.Step) (steps.Step, error) {
 }
 
 // plan returns what the steps declare.
-func (p *Program) plan() plan.Plan {
-	declared := make(plan.Plan, len(p.steps))
-	for i, s := range p.steps {
+func (p *Program) plan() plan.Plan { return planOf(p.steps) }
+
+func planOf(chain []step) plan.Plan {
+	declared := make(plan.Plan, len(chain))
+	for i, s := range chain {
 		declared[i] = s.compiled.Step
 	}
 	return declared
@@ -144,13 +149,13 @@ func (p *Program) plan() plan.Plan {
 
 // planInput tells the file source what the plan lets it skip and mix.
 func (p *Program) planInput() error {
-	p.files.Partitions, p.files.Interleave = p.plan().Folders(), p.ignoresOrder()
+	p.files.Partitions, p.files.Interleave = planOf(p.route()).Folders(), p.ignoresOrder()
 	return nil
 }
 
 // conditions returns what a reader may test against the statistics of a file.
 func (p *Program) conditions() (conditions []format.Condition) {
-	for _, c := range p.plan().Comparisons() {
+	for _, c := range planOf(p.route()).Comparisons() {
 		conditions = append(conditions, format.Condition{Column: c.Field, Operator: format.Operator(c.Operator), Constant: c.Constant})
 	}
 	return conditions
@@ -158,7 +163,7 @@ func (p *Program) conditions() (conditions []format.Condition) {
 
 // ignoresOrder reports whether the result is the same if the records of several files mix.
 func (p *Program) ignoresOrder() bool {
-	order := p.plan().Order()
+	order := planOf(p.route()).Order()
 	if p.atomic() {
 		return order != plan.NeedsOrder
 	}

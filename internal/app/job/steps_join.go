@@ -17,7 +17,6 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps"
 	"github.com/streamer/streamer/internal/state"
-	"github.com/streamer/streamer/operators"
 )
 
 func (p *Program) compileJoin(s spec.Step) (steps.Step, error) {
@@ -34,7 +33,7 @@ func (p *Program) compileJoin(s spec.Step) (steps.Step, error) {
 		return steps.Step{}, errors.New("--lateness, --idle, --late and --keep-windows need a --time and a --within")
 	case !timed && keep != steps.KeepMatched && p.mode == Run:
 		return steps.Step{}, fmt.Errorf("--keep %s must know how long a match can take: add --time and --within, or use replay", keep)
-	case p.plan().Updates() && !p.atomic():
+	case p.plan().Updates() && !p.writesOnce():
 		return steps.Step{}, errors.New("with state, the step before this one gives a record again whenever it changes, so that would be joined twice: " +
 			"put the join first, or use replay without --state")
 	}
@@ -45,6 +44,11 @@ func (p *Program) compileJoin(s spec.Step) (steps.Step, error) {
 	join, err := steps.CompileJoin(steps.Joining{On: string(s.On), Time: s.Time, As: s.As, Keep: keep, Rules: rules}, p.locale)
 	if err != nil {
 		return steps.Step{}, err
+	}
+	if other := p.named(s.Join); other != nil {
+		other.joinReads = func() steps.FieldSet {
+			return join.OtherFields(p.readAfter(slices.IndexFunc(p.steps, func(other step) bool { return other.Join == s.Join })))
+		}
 	}
 	return join.Step(func(stage *flow.Stage) steps.JoinSetting {
 		j := *flow.Shared[*Job](stage.Pipeline())
@@ -57,16 +61,21 @@ func (p *Program) compileJoin(s spec.Step) (steps.Step, error) {
 	}), nil
 }
 
-// joinedSources returns the paths and the NATS URLs of a step's other side, if it has one.
-func joinedSources(s spec.Step) (paths, subjects []string) {
-	if s.Join == "" {
+// joinedSources returns the paths and the NATS URLs of a step's other side, unless that is a named input.
+func (p *Program) joinedSources(s spec.Step) (paths, subjects []string) {
+	if s.Join == "" || p.named(s.Join) != nil {
 		return nil, nil
 	}
 	return (&spec.Input{Paths: []string{s.Join}}).Sources()
 }
 
 func (p *Program) checkJoinInput(s spec.Step) error {
-	paths, subjects := joinedSources(s)
+	if other := p.named(s.Join); other != nil && other.joinReads != nil {
+		return fmt.Errorf("another join has the input %s already: declare it again under a second name", s.Join)
+	} else if other != nil && s.JoinFormat != "" {
+		return fmt.Errorf("the input %s has its own options: say format there, in place of join-format", s.Join)
+	}
+	paths, subjects := p.joinedSources(s)
 	for _, list := range paths {
 		if list == "-" && slices.Contains(p.spec.Input.Paths, "-") {
 			return errors.New("standard input can be only one side of a join")
@@ -89,7 +98,7 @@ func (p *Program) checkJoinInput(s spec.Step) error {
 // checkPlaces refuses to read a record's place after a join, which keeps only its fields.
 func (p *Program) checkPlaces() error {
 	first := slices.IndexFunc(p.steps, func(s step) bool { return s.is("join") })
-	for _, place := range []string{"_file", "_line", "_offset"} {
+	for _, place := range placeFields {
 		if first >= 0 && slices.Contains(p.readAfter(first).Paths, place) {
 			return inStep(p.steps[first].Step, fmt.Errorf("a joined record has no %s: copy it first, as in --set '%s = %[1]s'", place, place[1:]))
 		}
@@ -102,7 +111,7 @@ func (p *Program) checkPlaces() error {
 func (p *Program) joinDeletes(i int) bool {
 	s := p.steps[i]
 	appends := func(o spec.Output) bool { return !o.IsTable() || o.Key == "" || o.OrderBy != "" || o.DeleteWhen != "" }
-	return s.is("join") && s.Keep != "" && steps.Keep(s.Keep) != steps.KeepMatched && !p.atomic() && s.Late != "reject" &&
+	return s.is("join") && s.Keep != "" && steps.Keep(s.Keep) != steps.KeepMatched && !p.writesOnce() && s.Late != "reject" &&
 		!slices.ContainsFunc(p.spec.Outputs, appends) && !slices.ContainsFunc(p.steps[i+1:], step.stateful)
 }
 
@@ -115,7 +124,7 @@ func (p *Program) planJoins() (err error) {
 			deletes, p.results.marks.Retracts = true, true
 		case deletes && s.is("select"):
 			s.compiled, err = steps.Select(string(s.Select)+", "+plan.DeletedField, p.locale)
-		case !s.is("join") || s.Keep == "" || steps.Keep(s.Keep) == steps.KeepMatched || p.atomic():
+		case !s.is("join") || s.Keep == "" || steps.Keep(s.Keep) == steps.KeepMatched || p.writesOnce():
 		case s.Late == "revise":
 			err = errors.New("--late revise cannot work, because only a table with a --key can delete an unmatched record, and no step with state can take one back")
 		default:
@@ -187,33 +196,44 @@ func (p *Program) joinedFormat(s spec.Step) format.Options {
 // readJoined starts the stream of a join's other side.
 func (j *Job) readJoined(s spec.Step, join *flow.Stage, needed steps.FieldSet) record.Stream {
 	p := j.program
+	if other := p.named(s.Join); other != nil {
+		return j.inputs[slices.Index(p.inputs, other)].throughOwnSteps(func(in *Job) record.Stream {
+			return in.read(nameAfter(join, other.files, other.subjects))
+		}, join.ID())
+	}
 	decoder, _ := decode.New(p.joinedFormat(s)) // the first input has checked these options
 	if !needed.All {
 		decoder.Project(needed.Has, p.rejects != nil)
 	}
-	before, watch := len(j.Pipeline.Stages()), j.Pipeline.Endless()
-	paths, subjects := joinedSources(s)
-	var streams []record.Stream
-	if paths != nil {
-		files := p.joinedFiles(paths)
-		files.Name, files.Watch = join.ID()+" files", watch
-		streams = append(streams, filesource.From(j.Pipeline, decoder, files))
+	paths, urls := p.joinedSources(s)
+	var subjects []nats.Input
+	for _, url := range urls {
+		subjects = append(subjects, p.joinedSubject(url))
 	}
-	for i, url := range subjects {
-		subject := p.joinedSubject(url)
-		subject.Name, subject.Watch = fmt.Sprintf("%s subject %d", join.ID(), i+1), watch
-		streams = append(streams, nats.From(j.Pipeline, decoder, subject))
-	}
+	before := len(j.Pipeline.Stages())
+	files, subjects := nameAfter(join, p.joinedFiles(paths), subjects)
+	records := j.startSources(decoder, files, subjects)
 	for _, source := range j.Pipeline.Stages()[before:] {
-		j.sources, j.labels[source] = append(j.sources, source), StageCounts{Role: Input, Detail: Shown(s.Join)}
+		j.labels[source] = StageCounts{Role: Input, Detail: Shown(s.Join)}
 	}
-	return j.joined.measure(operators.Merge(streams[0], streams[1:]...))
+	return j.joined.measure(records)
+}
+
+// nameAfter ties the progress of sources to the join whose other side they are, and has them
+// watch if the first input does.
+func nameAfter(join *flow.Stage, files filesource.Input, subjects []nats.Input) (filesource.Input, []nats.Input) {
+	watch, subjects := join.Pipeline().Endless(), slices.Clone(subjects)
+	files.Name, files.Watch = join.ID()+" files", watch
+	for i := range subjects {
+		subjects[i].Name, subjects[i].Watch = fmt.Sprintf("%s subject %d", join.ID(), i+1), watch
+	}
+	return files, subjects
 }
 
 // checkJoined lists and describes the other sides of joins.
 func (c *checker) checkJoined(ctx context.Context) {
 	for _, s := range c.steps {
-		paths, subjects := joinedSources(s.Step)
+		paths, subjects := c.joinedSources(s.Step)
 		if paths != nil && paths[0] != "-" {
 			c.showFiles(ctx, "joined", c.joinedFiles(paths), c.joinedFormat(s.Step))
 		}

@@ -173,7 +173,7 @@ func (r *resultPlanner) produce(i int) (err error) {
 			return inStep(s.Step, err)
 		}
 	}
-	next := results{producer: i, key: s.compiled.Key, fields: r.fields.through(s), updates: !r.program.atomic()}
+	next := results{producer: i, key: s.compiled.Key, fields: r.fields.through(s), updates: !r.program.writesOnce()}
 	window, next.inWindows = next.fields.find(func(f fieldFacts) bool { return f.bound != "" })
 	if hasWindows(s.Step) {
 		next.updates, next.byWindow = next.updates && !own.final, s.Window != ""
@@ -184,7 +184,7 @@ func (r *resultPlanner) produce(i int) (err error) {
 			next.removes = "a late record may merge two sessions, or move the start of one"
 		}
 	}
-	if !r.program.atomic() && r.producer >= 0 {
+	if !r.program.writesOnce() && r.producer >= 0 {
 		err = r.link(s, own, &next, window)
 	}
 	if err == nil {
@@ -314,7 +314,7 @@ func (r *resultPlanner) compileRole(i int) (compiled steps.Step, err error) {
 	if link != nil && isLast {
 		compiled = steps.Changes(compiled, link, revising)
 	}
-	if !r.program.atomic() {
+	if !r.program.writesOnce() {
 		compiled.Updates = own.updates
 	}
 	switch {

@@ -79,25 +79,18 @@ type OutputCount struct {
 func (j *Job) summary() Summary {
 	stats, last := &j.Pipeline.Stats, j.meters[len(j.meters)-1]
 	s := j.program.emptySummary()
-	s.In, s.Rejected, s.FailedFiles = j.meters[0].total()+j.joined.total(), stats.Rejected.Load(), stats.FailedFiles.Load()
-	s.ShortRows, s.Seconds = j.decoder.ShortRows.Load(), time.Since(j.started).Round(time.Millisecond).Seconds()
+	s.In, s.Rejected, s.FailedFiles = j.joined.total(), stats.Rejected.Load(), stats.FailedFiles.Load()
+	s.Seconds = time.Since(j.started).Round(time.Millisecond).Seconds()
 	// An output may still reject what the steps have passed.
 	s.Filtered = j.unrouted.Load()
 	s.Out = max(0, last.records.Load()-s.Filtered-max(0, s.Rejected-last.rejects.Load()))
-	skipped := j.decoder.SkippedRows.Load()
-	s.In, s.Filtered = s.In+skipped, s.Filtered+skipped
 	for _, source := range j.sources {
 		s.Files += source.Stats.Files.Load()
 		s.Bytes += source.Stats.Bytes.Load()
 		s.Undelivered += source.Stats.Skipped.Load()
 	}
-	for i, step := range j.program.steps {
-		failed := j.stages[i].Stats.Skipped.Load()
-		s.InFailedFiles += failed
-		s.Revised = cmp.Or(j.stages[i].Stats.Revised.Load(), s.Revised)
-		if step.filters() {
-			s.Filtered += max(0, j.meters[i].total()-j.meters[i+1].total()-failed)
-		}
+	for _, part := range j.withInputs() {
+		part.addSteps(&s)
 	}
 	for i := range s.Outputs {
 		s.Outputs[i].Records = j.sinks[i].Stats.Records.Load()
@@ -108,9 +101,26 @@ func (j *Job) summary() Summary {
 	return s
 }
 
+// addSteps counts what the job's own sources have read, and what its own steps have done with records.
+func (j *Job) addSteps(s *Summary) {
+	if len(j.program.spec.Input.Paths) > 0 {
+		skipped := j.decoder.SkippedRows.Load()
+		s.In, s.Filtered = s.In+j.meters[0].total()+skipped, s.Filtered+skipped
+		s.ShortRows += j.decoder.ShortRows.Load()
+	}
+	for i, step := range j.program.steps {
+		failed := j.stages[i].Stats.Skipped.Load()
+		s.InFailedFiles += failed
+		s.Revised = cmp.Or(j.stages[i].Stats.Revised.Load(), s.Revised)
+		if step.filters() {
+			s.Filtered += max(0, j.meters[i].total()-j.meters[i+1].total()-failed)
+		}
+	}
+}
+
 // emptySummary returns the summary before any job has run.
 func (p *Program) emptySummary() (s Summary) {
-	s.Reshaped = slices.ContainsFunc(p.steps, step.reshapes)
+	s.Reshaped = slices.ContainsFunc(p.allSteps(), step.reshapes)
 	for _, output := range p.outputs {
 		s.Outputs = append(s.Outputs, OutputCount{To: output.name})
 	}

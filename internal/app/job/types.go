@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,7 +24,9 @@ import (
 // the first --parse makes, if there is one.
 func (p *Program) compileTypes() (err error) {
 	in := &p.spec.Input
-	if in.Types == "" && in.Schema == "" {
+	at := slices.IndexFunc(p.steps, func(s step) bool { return s.is("parse") }) + 1
+	hasSources := p.readers()[0] == p
+	if in.Types == "" && in.Schema == "" || at == 0 && !hasSources { // the named inputs have taken them
 		return nil
 	}
 	declared, err := convert.ParseDeclarations(string(in.Types))
@@ -37,10 +40,11 @@ func (p *Program) compileTypes() (err error) {
 		}
 	}
 	compiled := steps.Declare(in.Fields, declared.Fields, p.locale)
-	if declared.Auto {
+	if declared.Auto && !hasSources {
+		return errors.New("--types auto samples one input: put it and the parse under each of the inputs")
+	} else if declared.Auto {
 		compiled = steps.WithAutoTypes(compiled, p.sampleCells, p.locale)
 	}
-	at := slices.IndexFunc(p.steps, func(s step) bool { return s.is("parse") }) + 1
 	p.steps = slices.Insert(p.steps, at, step{Step: spec.Step{Kind: "types"}, compiled: compiled})
 	return nil
 }
@@ -69,7 +73,7 @@ func (p *Program) encodeOptions(o spec.Output) (encode.Options, error) {
 	if o.NewFields != "" && options.NewFields != encode.AddFields && cmp.Or(o.Format, in.Format) != format.Parquet {
 		return options, fmt.Errorf("--new-fields %s is only for Parquet: add --output-format parquet, or leave it out for this output", o.NewFields)
 	}
-	if in.Schema != "" {
+	if in.Schema != "" || !slices.ContainsFunc(p.readers(), func(reader *Program) bool { return reader.spec.Input.Schema == "" }) {
 		options.NewFields, options.Declared = cmp.Or(options.NewFields, encode.RescueFields), p.declaredFields()
 	}
 	return options, nil
@@ -78,14 +82,19 @@ func (p *Program) encodeOptions(o spec.Output) (encode.Options, error) {
 // declaredFields returns a test that is true of the fields that the schema declares or a step
 // makes. It is nil if a step makes fields whose names are not known yet.
 func (p *Program) declaredFields() func(name string) bool {
-	known := plan.Schema{Complete: true}
-	for _, s := range p.steps[slices.IndexFunc(p.steps, func(s step) bool { return s.is("types") }):] {
-		known = s.compiled.Output(known)
-	}
-	if !known.Complete {
-		return nil
+	var fields []types.Field
+	for _, reader := range p.readers() {
+		known, route := plan.Schema{Complete: true}, reader.route()
+		first := slices.IndexFunc(route, func(s step) bool { return s.is("types") })
+		for _, s := range route[max(first, 0):] {
+			known = s.compiled.Output(known)
+		}
+		if first < 0 || !known.Complete {
+			return nil
+		}
+		fields = append(fields, known.Fields...)
 	}
 	return func(name string) bool {
-		return slices.ContainsFunc(known.Fields, func(f types.Field) bool { return record.Refers(f.Name, name) })
+		return slices.ContainsFunc(fields, func(f types.Field) bool { return record.Refers(f.Name, name) })
 	}
 }

@@ -138,6 +138,7 @@ func (f *Flags) SpecOf(file string, inputs []string) (*Spec, error) {
 		f.each(flagsOf[Step](), func(o Option, text string) error { return s.addToSteps(o, text, "", 0) }), f.setOutputs(s))
 	s.passTimesOn()
 	s.Input.After = afterRelativeTo(".", s.Input.After)
+	err = cmp.Or(err, s.shareInputOptions())
 	s.Name = cmp.Or(s.Name, "default")
 	if err == nil && !validName(s.Name) {
 		err = fmt.Errorf("the name %q must have only letters, digits, spaces and _ . -, and no dot first: choose another with --name", s.Name)

@@ -40,21 +40,21 @@ type Input struct {
 
 	Ready        string   `yaml:"ready" arg:"RULE" is:"rare" help:"hold files back: marker:SUFFIX, or success for _SUCCESS"`
 	Start        string   `yaml:"start" arg:"WHERE" enum:"beginning|end" is:"rare" help:"where a first run starts in what is already there"`
-	Poll         Duration `yaml:"poll" arg:"DURATION" is:"rare" help:"time between rescans"`
-	Settle       Duration `yaml:"settle" arg:"DURATION" is:"rare" help:"quiet time after which a closed file counts as finished (2s)"`
-	Stall        Duration `yaml:"stall" arg:"DURATION" is:"rare" help:"the longest pause of a writer that streamer cannot see (5m)"`
-	Events       string   `yaml:"events" arg:"MODE" enum:"on|off" is:"rare" help:"off trusts only listings, as on a network file system"`
-	OnChange     string   `yaml:"on-change" arg:"ACTION" enum:"reread|ignore|fail" is:"rare" help:"for a file rewritten with other bytes"`
+	Poll         Duration `yaml:"poll" arg:"DURATION" is:"rare shared" help:"time between rescans"`
+	Settle       Duration `yaml:"settle" arg:"DURATION" is:"rare shared" help:"quiet time after which a closed file counts as finished (2s)"`
+	Stall        Duration `yaml:"stall" arg:"DURATION" is:"rare shared" help:"the longest pause of a writer that streamer cannot see (5m)"`
+	Events       string   `yaml:"events" arg:"MODE" enum:"on|off" is:"rare shared" help:"off trusts only listings, as on a network file system"`
+	OnChange     string   `yaml:"on-change" arg:"ACTION" enum:"reread|ignore|fail" is:"rare shared" help:"for a file rewritten with other bytes"`
 	After        string   `yaml:"after" arg:"ACTION" is:"rare" help:"delete or move:DEST a file once it is committed"`
 	AfterDelay   Duration `yaml:"after-delay" arg:"DURATION" is:"rare" help:"how long that file must be unchanged (for run: 1m)"`
-	KeepReceipts Duration `yaml:"keep-receipts" arg:"DURATION" is:"rare" help:"how long a file that has gone is remembered (1d)"`
+	KeepReceipts Duration `yaml:"keep-receipts" arg:"DURATION" is:"rare shared" help:"how long a file that has gone is remembered (1d)"`
 	ExpectEvery  Duration `yaml:"expect-every" arg:"DURATION" is:"rare" help:"an input with no new data for this long is overdue"`
-	OnGap        string   `yaml:"on-gap" arg:"ACTION" enum:"stop|resend|skip" is:"rare" help:"for a NATS stream that has lost messages"`
+	OnGap        string   `yaml:"on-gap" arg:"ACTION" enum:"stop|resend|skip" is:"rare shared" help:"for a NATS stream that has lost messages"`
 
-	MaxRecord  Size `yaml:"max-record" arg:"SIZE" is:"rare" help:"the largest record (64MiB)"`
-	MaxFile    Size `yaml:"max-file" arg:"SIZE" is:"rare" help:"the most of one file that is held in memory (1GiB)"`
-	MaxColumns int  `yaml:"max-columns" arg:"N" is:"rare" help:"the most columns (16384)"`
-	MaxDepth   int  `yaml:"max-depth" arg:"N" is:"rare" help:"the deepest nesting of JSON (256)"`
+	MaxRecord  Size `yaml:"max-record" arg:"SIZE" is:"rare shared" help:"the largest record (64MiB)"`
+	MaxFile    Size `yaml:"max-file" arg:"SIZE" is:"rare shared" help:"the most of one file that is held in memory (1GiB)"`
+	MaxColumns int  `yaml:"max-columns" arg:"N" is:"rare shared" help:"the most columns (16384)"`
+	MaxDepth   int  `yaml:"max-depth" arg:"N" is:"rare shared" help:"the deepest nesting of JSON (256)"`
 }
 
 // A Count is a whole number that also knows whether it was given.

@@ -15,7 +15,7 @@ import (
 type Option struct{ field reflect.StructField }
 
 func optionsOf(part reflect.Type) (options []Option) {
-	for field := range part.Fields() {
+	for _, field := range reflect.VisibleFields(part) {
 		if field.Tag.Get("yaml") != "" {
 			options = append(options, Option{field})
 		}

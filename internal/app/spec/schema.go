@@ -15,6 +15,7 @@ type schema struct {
 	AnyOf       []*schema          `json:"anyOf,omitempty"`
 	Items       *schema            `json:"items,omitempty"`
 	Properties  map[string]*schema `json:"properties,omitempty"`
+	Named       map[string]*schema `json:"patternProperties,omitempty"`
 	Required    []string           `json:"required,omitempty"`
 	Others      *bool              `json:"additionalProperties,omitempty"`
 }
@@ -30,7 +31,10 @@ func schemaOfPart(part reflect.Type) *schema {
 	s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, Others: new(false)}
 	for _, o := range optionsOf(part) {
 		property := o.schema()
-		if o.field.Type.Kind() == reflect.Slice {
+		if o.part() == reflect.TypeFor[NamedInput]() {
+			property.Required = []string{"paths"}
+			property = &schema{Type: []string{"object"}, Named: map[string]*schema{".": property}}
+		} else if o.field.Type.Kind() == reflect.Slice {
 			property = &schema{AnyOf: []*schema{{Type: []string{"array"}, Items: property}, property}}
 		}
 		property.Description = o.Help()

@@ -10,22 +10,25 @@
 //	env   the environment variable that gives its default
 //	for   the kinds of output that it applies to
 //	of    the step that it is a part of
-//	is    "path" if a YAML file gives it relative to itself; "rare" if only "help flags" has it
+//	is    "path" if a YAML file gives it relative to itself; "rare" if only "help flags" has it;
+//	      "shared" if the named inputs always take it from the pipeline's own input, unless they set it
 package spec
 
 // A Spec is everything that a user can say about a pipeline.
 type Spec struct {
-	Input   Input    `yaml:"input" help:"what is read"`
-	Steps   []Step   `yaml:"steps" help:"what is done to each record, in order"`
-	Outputs []Output `yaml:"outputs" help:"where records go; the default is standard output"`
+	Input   Input        `yaml:"input" help:"what is read"`
+	Inputs  []NamedInput `yaml:"inputs" help:"several inputs by name, each with its own options and first steps"`
+	Steps   []Step       `yaml:"steps" help:"what is done to each record, in order"`
+	Outputs []Output     `yaml:"outputs" help:"where records go; the default is standard output"`
 
 	Name       string   `yaml:"name" arg:"NAME" is:"rare" help:"names the pipeline and its state (the YAML file's)"`
 	State      string   `yaml:"state" arg:"DIR|URL" is:"path" help:"where progress is kept (for run: .streamer/NAME)"`
 	Rejects    string   `yaml:"rejects" arg:"DEST" is:"path" help:"where bad records go (for run: STATE/rejects/)"`
 	ResetSteps []string `yaml:"reset-step" arg:"ID" is:"rare" help:"forget the state of a step that has changed"`
 
-	Cluster  string `yaml:"cluster" arg:"URL" help:"share the work with all at this NATS URL and --name"`
-	Redefine bool   `yaml:"redefine" is:"rare" help:"replace the pipeline of a cluster whose workers are stopped"`
+	Cluster    string `yaml:"cluster" arg:"URL" help:"share the work with all at this NATS URL and --name"`
+	Redefine   bool   `yaml:"redefine" is:"rare" help:"replace the pipeline of a cluster whose workers are stopped"`
+	Partitions int    `yaml:"partitions" arg:"N" is:"rare" help:"how many parts a cluster divides the state of a step into (16)"`
 
 	ServeNATS        string   `yaml:"serve-nats" arg:"HOST:PORT" help:"run a JetStream server inside the process"`
 	ServeNATSMaxSize Size     `yaml:"serve-nats-max-size" arg:"SIZE" is:"rare" help:"the most that this server stores (10GiB)"`

@@ -33,7 +33,7 @@ func adviseOnKey(typed string, keys []string) string {
 	for _, o := range optionsOf(reflect.TypeFor[Spec]()) {
 		if o.key() == typed {
 			return "it belongs at the top level, with no indent"
-		} else if o.part() != nil && slices.Contains(keysOf(optionsOf(o.part())), typed) {
+		} else if o.part() != nil && o.key() != "inputs" && slices.Contains(keysOf(optionsOf(o.part())), typed) {
 			homes = append(homes, o.key())
 		}
 	}

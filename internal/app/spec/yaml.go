@@ -39,6 +39,7 @@ func (s *Spec) load(file string) error {
 	}
 	err = l.fill(s, body)
 	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
+	s.nameJoinedInputs(filepath.Dir(file))
 	s.Input.After = afterRelativeTo(filepath.Dir(file), s.Input.After)
 	return err
 }
@@ -114,6 +115,9 @@ func (l *loader) fill(owner any, node ast.Node) error {
 		if err := l.set(owner, options[i], entry.Value); err != nil {
 			return err
 		}
+		if named, ok := owner.(*NamedInput); ok {
+			named.given = append(named.given, key.Value)
+		}
 	}
 	if output, ok := owner.(*Output); ok {
 		for _, entry := range mapping.Values {
@@ -131,6 +135,9 @@ func (l *loader) fill(owner any, node ast.Node) error {
 
 func (l *loader) set(owner any, o Option, node ast.Node) error {
 	field := o.in(owner).Addr().Interface()
+	if _, ok := field.(*[]NamedInput); ok {
+		return l.loadInputs(node)
+	}
 	if o.field.Type.Kind() != reflect.Slice {
 		if o.part() != nil {
 			return l.fill(field, node)
