@@ -94,7 +94,9 @@ func (j *Job) startSources(decoder flow.Decoder[record.Block], files filesource.
 	root, before := *flow.Shared[*Job](j.Pipeline), len(j.Pipeline.Stages())
 	var streams []record.Stream
 	if len(files.Paths) > 0 {
-		files.Control = root.Files
+		if len(root.sources) == 0 {
+			files.Control = root.Files
+		}
 		streams = append(streams, filesource.From(j.Pipeline, decoder, files))
 	}
 	for _, subject := range subjects {
