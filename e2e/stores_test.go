@@ -145,16 +145,17 @@ func (w storeWorkdir) killsAndARestart() {
 		daemon.kill()
 	}
 
+	want = append(want, w.deliver(2*kills)...) // only the next daemon can write these, so it has reached the output by then
 	daemon := w.start(args...)
 	daemon.await("every line", done)
-	want = append(want, w.deliver(2*kills)...)
+	want = append(want, w.deliver(2*kills+1)...)
 	w.Stop()
 	daemon.logs("is unavailable")
 	// An outage of what has been reached is waited out, but nothing has answered this run yet.
 	another := w.start("run", w.at+"/in", "--name", "another")
 	another.exits(1)
 	w.Start()
-	want = append(want, w.deliver(2*kills+1)...)
+	want = append(want, w.deliver(2*kills+2)...)
 	daemon.await("every line", done)
 	daemon.await("the removals", func() bool { return len(w.names("/in")) == 0 })
 	daemon.stop()

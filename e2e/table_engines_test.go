@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -58,12 +59,27 @@ func newLake(t *testing.T, kind string) *lake {
 	case icebergSeaweedFS:
 		var server *s3test.Server
 		server, l.catalog = s3test.SeaweedFSCatalog(t)
+		l.catalog = oneRequestAtATime(t, l.catalog)
 		l.engineEnv, l.env = server.Env(), append(l.env, server.Env()...)
 	}
 	if l.catalog != "" {
 		l.env = append(l.env, "ICEBERG_CATALOG="+l.proxy(l.catalog, http.MethodPost, "/tables"))
 	}
 	return l
+}
+
+// oneRequestAtATime makes the commits of SeaweedFS 4.18 atomic. By itself it can accept
+// two on the same base, and lose the first.
+func oneRequestAtATime(t *testing.T, catalog string) string {
+	var turn sync.Mutex
+	return tabletest.Proxy(t, catalog, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		turn.Lock()
+		defer turn.Unlock()
+		// The server goes on with a request whose client was killed, so its turn lasts until the reply.
+		ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+		defer cancel()
+		next.ServeHTTP(w, r.WithContext(ctx))
+	})
 }
 
 // proxy stands before the server that takes commits, which have a method and a part of a path.
