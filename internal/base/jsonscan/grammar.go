@@ -156,7 +156,10 @@ func (p *Parser) array(c cursor, level int) cursor {
 func (p *Parser) value(c cursor, level int) cursor {
 	text, at := p.index.view(), c.at
 	switch initial := text.Byte(at); {
-	case initial == '"':
+	case initial == '"': // the callers have read those without escapes
+		if level == 0 {
+			p.escaped |= MemberBit(len(p.members) - p.first)
+		}
 		return p.quoted(c)
 	case initial == '-':
 		at++

@@ -24,8 +24,15 @@ type index struct {
 }
 
 func (x *index) load(text string) (ascii bool) {
-	x.padded = append(append(x.padded[:0], text...), padding...)
-	x.stops, ascii = stringStops.Positions(x.stops[:0], unchecked.String(x.padded[:max(len(text)+1, simd.Width)]))
+	x.padded = append(x.padded[:0], text...)
+	return x.finish()
+}
+
+// finish pads and indexes the text that is in x.padded.
+func (x *index) finish() (ascii bool) {
+	size := len(x.padded)
+	x.padded = append(x.padded, padding...)
+	x.stops, ascii = stringStops.Positions(x.stops[:0], unchecked.String(x.padded[:max(size+1, simd.Width)]))
 	return ascii
 }
 

@@ -6,6 +6,10 @@ import "slices"
 type Node struct {
 	Text    string
 	Members []Member
+	// Escaped has the MemberBit of each member whose value is a string with escapes.
+	Escaped uint32
+	// Shape is 0 unless Shapes has assigned one.
+	Shape uint32
 	// EscapedNames says that some name has a backslash.
 	EscapedNames bool
 }
@@ -26,34 +30,41 @@ func (n *Node) Name(m Member) string {
 // Value returns a member's JSON text.
 func (n *Node) Value(m Member) string { return n.Text[m.Start:m.End] }
 
+// IsArray reports whether the node is an array.
+func (n *Node) IsArray() bool { return n.Text != "" && n.Text[0] == '[' }
+
+// MemberBit returns the bit for a member's index in Node.Escaped. Late members share one.
+func MemberBit(index int) uint32 { return 1 << min(uint(index), 31) }
+
 // Find returns the JSON text of the last member with a name, or "".
 func (n *Node) Find(name string) string {
-	if n.EscapedNames {
-		return n.findEscaped(name)
-	}
-	text := n.Text
-others:
-	for left := n.Members; len(left) > 0; left = left[:len(left)-1] {
-		m := &left[len(left)-1]
-		if int(m.NameEnd-m.NameStart) != len(name) {
-			continue
-		}
-		// Names are short and usually differ in the first byte, so this loop beats ==.
-		for k, char := range []byte(text[m.NameStart:m.NameEnd]) {
-			if char != name[k] {
-				continue others
-			}
-		}
-		return text[m.Start:m.End]
+	if k := n.Index(name); k >= 0 {
+		return n.Value(n.Members[k])
 	}
 	return ""
 }
 
-func (n *Node) findEscaped(name string) string {
-	for _, m := range slices.Backward(n.Members) {
-		if n.Name(m) == name {
-			return n.Value(m)
+// Index returns the index of the last member with a name, or -1.
+func (n *Node) Index(name string) int {
+	text := n.Text
+others:
+	for k, m := range slices.Backward(n.Members) {
+		if n.EscapedNames {
+			if n.Name(m) == name {
+				return k
+			}
+			continue
 		}
+		if int(m.NameEnd-m.NameStart) != len(name) {
+			continue
+		}
+		// Names are short and usually differ in the first byte, so this loop beats ==.
+		for i, char := range []byte(text[m.NameStart:m.NameEnd]) {
+			if char != name[i] {
+				continue others
+			}
+		}
+		return k
 	}
-	return ""
+	return -1
 }

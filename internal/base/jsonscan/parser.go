@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"unicode/utf8"
 
 	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // DefaultMaxDepth is how deep arrays and objects may nest unless told otherwise.
@@ -16,6 +18,9 @@ const DefaultMaxDepth = 256
 
 // ErrCut reports that the text ends before the value does.
 var ErrCut = errors.New("malformed JSON: it ends in the middle of a value")
+
+// ErrTooDeep reports nesting past Parser.MaxDepth.
+var ErrTooDeep = errors.New("JSON is nested")
 
 // A Parser reads values from one text at a time. The zero value is ready.
 type Parser struct {
@@ -30,9 +35,12 @@ type Parser struct {
 	index   index
 	next    int // an index into the stops, near the end of the previous node
 	members []Member
+	shapes  Shapes
 
 	// These describe the node that is being read.
 	base, depth  int // its start in text, and the nesting limit
+	first        int // the index of its first member
+	escaped      uint32
 	escapedNames bool
 	nonFinite    []span
 	err          error
@@ -62,6 +70,42 @@ func (p *Parser) Parse(text string) (node Node, err error) {
 	return node, nil
 }
 
+// Window is how much text is best loaded at a time: its index then stays in the L1 cache.
+const Window = 8 << 10
+
+// ParseAll sets nodes to those of texts that start as an object or array does, which must be valid
+// at any depth. The other nodes become zero. It is much faster than Parse for each.
+func (p *Parser) ParseAll(nodes []Node, texts []string) {
+	p.MaxDepth = math.MaxInt
+	for len(texts) > 0 {
+		n := 0
+		for p.index.padded = p.index.padded[:0]; n < len(texts) && len(p.index.padded) < Window; n++ {
+			if IsNested(texts[n]) {
+				p.index.padded = unchecked.Append(p.index.padded, texts[n])
+			}
+		}
+		p.text, p.next = unchecked.String(p.index.padded), 0
+		p.index.finish()
+		at := 0
+		for i, text := range texts[:n] {
+			node := &nodes[i]
+			if !IsNested(text) {
+				*node = Node{}
+				continue
+			}
+			_ = p.Read(node, at)
+			node.Text, at = text, at+len(text)
+			if text[0] == '{' {
+				p.shapes.Assign(node)
+			}
+		}
+		nodes, texts = nodes[n:], texts[n:]
+	}
+}
+
+// IsNested reports whether the text of a valid value is that of an object or array.
+func IsNested(text string) bool { return text != "" && text[0]|0x20 == '{' }
+
 // Read sets node to the object or array that starts at a position of the loaded text.
 func (p *Parser) Read(node *Node, start int) error {
 	stops, next := p.index.stops, p.next
@@ -72,7 +116,7 @@ func (p *Parser) Read(node *Node, start int) error {
 		next++
 	}
 	first := len(p.members)
-	p.base, p.depth, p.escapedNames = start, cmp.Or(p.MaxDepth, DefaultMaxDepth), false
+	p.base, p.depth, p.first, p.escaped, p.escapedNames = start, cmp.Or(p.MaxDepth, DefaultMaxDepth), first, 0, false
 	var end cursor
 	switch p.index.padded[start] {
 	case '{':
@@ -87,7 +131,7 @@ func (p *Parser) Read(node *Node, start int) error {
 		return p.err
 	}
 	p.next, p.End = end.stop, end.at
-	node.Text, node.Members, node.EscapedNames = p.text[start:end.at], p.members[first:], p.escapedNames
+	node.Text, node.Members, node.Escaped, node.EscapedNames, node.Shape = p.text[start:end.at], p.members[first:], p.escaped, p.escapedNames, 0
 	if len(p.nonFinite) > 0 {
 		p.nullNonFinite(node)
 	}
@@ -107,6 +151,6 @@ func (p *Parser) fail(at int, want string) cursor {
 }
 
 func (p *Parser) tooDeep() cursor {
-	p.err = option.Errorf("JSON is nested more than %d deep: raise --max-depth", p.depth)
+	p.err = option.Errorf("%w more than %d deep: raise --max-depth", ErrTooDeep, p.depth)
 	return cursor{at: -1}
 }

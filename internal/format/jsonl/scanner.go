@@ -27,6 +27,7 @@ var (
 type Scanner struct {
 	records string // format.Options.Records
 	json    jsonscan.Parser
+	shapes  jsonscan.Shapes
 	arena   record.Arena
 	spans   []format.Span
 	objects []jsonscan.Node
@@ -124,14 +125,12 @@ func (j *syntax) Scan(r *format.Run, end flow.End) {
 	}
 }
 
-// windowEnd returns how much text to load into the parser. The window is small enough for
-// the parser's index to stay in the L1 cache, but always ends between records.
+// windowEnd returns how much text to load into the parser. It always ends between records.
 func (j *syntax) windowEnd(text string, from int) int {
-	const window = 8 << 10
-	if j.Documents || from+window >= len(text) {
+	if j.Documents || from+jsonscan.Window >= len(text) {
 		return len(text)
 	}
-	stop, _ := format.CutLine(text, from+window, flow.AtEOF)
+	stop, _ := format.CutLine(text, from+jsonscan.Window, flow.AtEOF)
 	return min(stop+1, len(text))
 }
 
@@ -159,6 +158,7 @@ func (j *syntax) addRecord(s *Scanner, r *format.Run, loadedFrom, start, line in
 		}
 	}
 	if fault == nil {
+		s.shapes.Assign(node)
 		s.spans, s.objects = append(s.spans, format.Span{Start: uint32(start), End: uint32(stop), Line: uint32(line)}), s.objects[:known+1]
 		return next
 	}

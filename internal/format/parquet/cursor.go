@@ -34,6 +34,7 @@ type cursor struct {
 	mu         sync.Mutex
 	pages      pageReader
 	dictionary *record.Vector       // with a null as its last entry
+	entries    *record.Vector       // the same without that null
 	longest    int                  // the size of the longest entry of a dictionary of text
 	page       *page                // the current one, or nil
 	next       int                  // the next section to read
@@ -107,7 +108,7 @@ func (c *cursor) readRows(rows int) (*leafSection, error) {
 			return nil, err
 		}
 		levels, begun := c.page.measure(rows)
-		s.leaf, s.dictionary, rows = c.leaf, c.dictionary, rows-begun
+		s.leaf, s.dictionary, s.entries, rows = c.leaf, c.dictionary, c.entries, rows-begun
 		s.take(c.page, levels)
 		if c.page.left == 0 {
 			c.page.buffer.release()
@@ -131,6 +132,7 @@ func (c *cursor) needPage() error {
 			return errBroken
 		case p.isDictionary: // its buffer is never released, because steps may keep a dictionary
 			c.dictionary = c.leaf.vector(new(record.Arena), p.values, p.left, 1)
+			c.entries = c.dictionary.Head(p.left)
 			for i := 0; i < p.left && c.hasTextDictionary(); i++ {
 				c.longest = max(c.longest, c.entrySize(uint32(i)))
 			}

@@ -54,7 +54,7 @@ type inferrer struct {
 // extend is Extend for values without nulls.
 func (in *inferrer) extend(name string, known types.Type, values []record.Value, depth int) types.Type {
 	switch {
-	case known.Kind == types.List, !known.Known() && depth < types.MaxDepth && all(values, isArray):
+	case known.Kind == types.List, !known.Known() && depth < types.MaxDepth && all(values, record.Value.IsList):
 		var elements []record.Value
 		for _, v := range values {
 			more, _ := in.arena.Elements(v)
@@ -155,10 +155,6 @@ func countParts(t types.Type) (n int) {
 }
 
 func isObject(v record.Value) bool { return v.Kind() == record.JSON && v.Text()[0] == '{' }
-
-func isArray(v record.Value) bool {
-	return v.Kind() == record.List || v.Kind() == record.JSON && v.Text()[0] == '['
-}
 
 // all reports whether there are values, and each passes a test.
 func all(values []record.Value, test func(record.Value) bool) bool {
@@ -265,7 +261,7 @@ func Writable(t types.Type) types.Type {
 
 // showsType reports whether a type can be inferred from v, as it cannot from [] or {"a":null}.
 func showsType(v record.Value) bool {
-	if !isArray(v) && !isObject(v) {
+	if !v.IsList() && !isObject(v) {
 		return true
 	}
 	return v.Text() != "[]" && v.Text() != "{}" && Writable(Inference{}.Extend("", types.Type{}, []record.Value{v})).Known()

@@ -60,6 +60,33 @@ func (s scalars) slice(from, to int) scalars {
 	return scalars{words: s.words[from:to]}
 }
 
+// newScalars returns room for n values.
+func (l *leaf) newScalars(a *record.Arena, n int) scalars {
+	if l.hasTexts() {
+		return scalars{texts: a.Texts.Take(n)}
+	}
+	return scalars{words: a.Ints.Take(n)}
+}
+
+func (s scalars) set(i int, value storedScalar) {
+	if s.texts != nil {
+		s.texts[i] = value.text
+	} else {
+		s.words[i] = value.word
+	}
+}
+
+// copyFrom sets the values from an index on to some of other's, and returns their number.
+func (s scalars) copyFrom(at int, other scalars, from, to int) int {
+	switch {
+	case from == to:
+		return 0
+	case s.texts != nil:
+		return copy(s.texts[at:], other.texts[from:to])
+	}
+	return copy(s.words[at:], other.words[from:to])
+}
+
 func (s scalars) pick(a *record.Arena, indexes []uint32) scalars {
 	return scalars{record.Pick(&a.Ints, s.words, indexes), record.Pick(&a.Texts, s.texts, indexes)}
 }

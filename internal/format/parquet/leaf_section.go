@@ -9,8 +9,8 @@ import (
 
 // A leafSection is the rows of one leaf in one section.
 type leafSection struct {
-	leaf       *node
-	dictionary *record.Vector // its last entry is null
+	leaf                *node
+	dictionary, entries *record.Vector // those of the cursor
 	// count is the number of values and nulls. definitions is empty if there are no nulls, and
 	// repetitions if the leaf does not repeat.
 	count                    int
@@ -38,7 +38,7 @@ func (s *leafSection) release() {
 	}
 	clear(s.stretches)
 	s.arena.Reset()
-	s.count, s.stretches, s.codes, s.dictionary = 0, s.stretches[:0], record.Recycle(s.codes), nil
+	s.count, s.stretches, s.codes, s.dictionary, s.entries = 0, s.stretches[:0], record.Recycle(s.codes), nil, nil
 	s.definitions, s.repetitions = record.Recycle(s.definitions), record.Recycle(s.repetitions)
 	leafSections.Put(s)
 }
@@ -77,7 +77,7 @@ func (s *leafSection) take(p *page, n int) {
 		s.codes, codes = extend(s.codes, values)
 		p.codes.read(codes)
 		// Most codes are in range by their width alone.
-		if entries := int64(s.dictionary.Len - 1); 1<<p.codes.width > entries && int64(slices.Max(codes)) >= entries {
+		if entries := int64(s.entries.Len); 1<<p.codes.width > entries && int64(slices.Max(codes)) >= entries {
 			panic(errBroken)
 		}
 	case p.next+values > p.values.length:
@@ -129,7 +129,10 @@ func (s *leafSection) spread(indexes []uint32, null uint32) []uint32 {
 // flatColumn returns the column of a top-level field that has one value in each row.
 func (s *leafSection) flatColumn(rows []uint32) record.Column {
 	if s.dictionary != nil && !slices.ContainsFunc(s.stretches, func(part stretch) bool { return part.buffer != nil }) {
-		return &codedColumn{s.spread(s.codes, uint32(s.dictionary.Len-1)), s.dictionary}
+		if len(s.codes) == s.count {
+			return &codedColumn{s.codes, s.entries}
+		}
+		return &codedColumn{s.spread(s.codes, uint32(s.entries.Len)), s.dictionary}
 	}
 	if !slices.Contains(s.definitions, 0) {
 		return &record.Decoded{Rows: rows, Values: s.values(0)}

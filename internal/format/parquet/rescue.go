@@ -136,7 +136,7 @@ func (a *Appender) noteFraction(s *slot) {
 	if a.Drift.Fractions == nil {
 		a.Drift.Fractions = map[string]bool{}
 	}
-	a.Drift.Fractions[placeOf(a.leaves[s.firstLeaf].path)] = true
+	a.Drift.Fractions[placeOf(a.to.leaves[s.firstLeaf].path)] = true
 }
 
 // placeOf identifies a leaf in all tables that have it.
@@ -173,13 +173,13 @@ func (t Table) WithFloats(places map[string]bool) []types.Type {
 	return widened
 }
 
-// appendRescued adds the rescued values of rows to the leaf of RescuedColumn.
-func (a *Appender) appendRescued(to *leafBuffer, rows []uint32) {
+// appendRescued writes the segment of RescuedColumn.
+func (a *Appender) appendRescued(rows []uint32) {
 	slices.SortStableFunc(a.rescues, func(x, y rescue) int { return cmp.Compare(x.row, y.row) })
-	rest := a.rescues
-	for _, row := range rows {
+	rest, objects, nulls := a.rescues, a.arena.Texts.Take(len(a.rescues))[:0], a.arena.Rows.Take(len(rows))[:0]
+	for i, row := range rows {
 		if len(rest) == 0 || rest[0].row != row {
-			to.addLevel(level{})
+			nulls = append(nulls, uint32(i))
 			continue
 		}
 		object := a.arena.Buffer()
@@ -187,8 +187,9 @@ func (a *Appender) appendRescued(to *leafBuffer, rows []uint32) {
 			object = append(append(object, ','), rest[0].members...)
 		}
 		object[0] = '{' // in place of the first comma
-		to.add(storedScalar{text: a.arena.Keep(append(object, '}'))}, 0)
+		objects = append(objects, a.arena.Keep(append(object, '}')))
 	}
+	a.appendLeaf(len(a.to.leaves)-1, scalars{texts: objects}, nulls, &places{})
 }
 
 func (a *Appender) countRescued() {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/streamer/streamer/internal/base/jsonscan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 )
@@ -59,11 +58,10 @@ type slot struct {
 	encode    encoder // of a scalar
 	key, elem *slot
 	members   []*slot
-	index     map[string]int // of members, by name
-	full      bool           // the column's type can gain no more parts
-	// Its leaves are those of the table from firstLeaf up to endLeaf.
-	firstLeaf, endLeaf int
-	lists              uint8 // how many lists and maps are around it
+	names     map[string]bool // of members
+	full      bool            // the column's type can gain no more parts
+	firstLeaf int             // the index of its first among the table's
+	lists     uint8           // how many lists and maps are around it
 }
 
 // newSlot returns the slot for a type. leaves counts those of the slots so far.
@@ -71,9 +69,9 @@ func newSlot(t types.Type, full bool, lists uint8, leaves *int) *slot {
 	s := &slot{Type: t, full: full, firstLeaf: *leaves, lists: lists}
 	switch t.Kind {
 	case types.Struct:
-		s.index = map[string]int{}
-		for i, f := range t.Fields {
-			s.members, s.index[f.Name] = append(s.members, newSlot(f.Type, full, lists, leaves)), i
+		s.names = map[string]bool{}
+		for _, f := range t.Fields {
+			s.members, s.names[f.Name] = append(s.members, newSlot(f.Type, full, lists, leaves)), true
 		}
 	case types.Map:
 		s.key = newSlot(t.KeyType(), full, lists+1, leaves)
@@ -84,7 +82,6 @@ func newSlot(t types.Type, full bool, lists uint8, leaves *int) *slot {
 		s.encode = encoderFor(t)
 		*leaves++
 	}
-	s.endLeaf = *leaves
 	return s
 }
 
@@ -130,16 +127,15 @@ type Appender struct {
 	Drift Drift
 
 	arena    record.Arena
-	leaves   []leafBuffer
+	levels   record.Slab[level]
 	segments segmentWriter
-	column   jsonscan.Parser    // it has joined loaded
-	joined   string             // some values of the current column
-	parsers  []*jsonscan.Parser // by depth, for JSON from elsewhere
-	members  []record.Value     // a stack of those of the structs on the path
-	row      uint32
-	path     []pathStep
-	rescues  []rescue
-	causes   map[uint32]string
+	to       *Spooler
+	chunk    []byte
+	// row and path are those of the value that is being rescued or rejected.
+	row     uint32
+	path    []pathStep
+	rescues []rescue
+	causes  map[uint32]string
 }
 
 // Append writes a chunk of some rows. If any are bad records, it writes nothing, and returns
@@ -148,13 +144,15 @@ type Appender struct {
 func (a *Appender) Append(dst []byte, to *Spooler, from *Rows, rows []uint32) (_ []byte, causes map[uint32]string) {
 	a.arena.Reset()
 	a.rescues, a.causes = a.rescues[:0], nil
-	a.leaves = slices.Grow(a.leaves[:0], len(to.leaves))[:len(to.leaves)]
-	for i, l := range to.leaves {
-		a.leaves[i].reset(l)
-	}
+	a.levels.Reset()
+	a.to, a.chunk = to, binary.LittleEndian.AppendUint32(dst, uint32(len(rows)))
 	for c, values := range from.Columns {
-		a.path = append(a.path[:0], pathStep{to.table.Names[c], noIndex})
-		a.appendColumn(to.columns[c], &from.Declared[c], values, rows)
+		mark := a.arena.Mark()
+		if len(rows) < values.Len {
+			values = values.Pick(&a.arena, rows)
+		}
+		a.appendValues(to.columns[c], &from.Declared[c], values, &places{owners: rows, name: to.table.Names[c]})
+		a.arena.Release(mark)
 	}
 	for _, extra := range from.Extra {
 		a.path = append(a.path[:0], pathStep{extra.Name, noIndex})
@@ -169,13 +167,7 @@ func (a *Appender) Append(dst []byte, to *Spooler, from *Rows, rows []uint32) (_
 	}
 	a.countRescued()
 	if to.table.Rescue != NoRescue {
-		a.appendRescued(&a.leaves[len(a.leaves)-1], rows)
+		a.appendRescued(rows)
 	}
-	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(rows)))
-	for i, l := range to.leaves {
-		sizeAt, rows := len(dst), a.leaves[i].rows()
-		dst = a.segments.append(append(dst, 0, 0, 0, 0), l, &rows, codecs[to.table.Compression])
-		binary.LittleEndian.PutUint32(dst[sizeAt:], uint32(len(dst)-sizeAt-4))
-	}
-	return dst, nil
+	return a.chunk, nil
 }

@@ -4,117 +4,49 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
-	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 )
 
-// appendNested adds some rows of a nested column. It loads their JSON into a parser a few KiB at a
-// time, which is much faster than loading each value and each of its parts.
-func (a *Appender) appendNested(s *slot, declared *types.Type, v *record.Vector, rows []uint32) {
-	a.column.MaxDepth = anyDepth
-	for len(rows) > 0 {
-		joined, n := a.arena.Buffer(), 0
-		for ; n < len(rows) && len(joined) < 8<<10; n++ {
-			if value := v.At(int(rows[n])); value.Kind() == record.JSON {
-				joined = append(joined, value.Text()...)
-			}
-		}
-		a.joined = a.arena.Keep(joined)
-		a.column.Reset()
-		a.column.Load(a.joined)
-		rest := a.joined
-		for _, a.row = range rows[:n] {
-			value := v.At(int(a.row))
-			if size := len(value.Text()); value.Kind() == record.JSON {
-				value, rest = record.NewJSON(rest[:size]), rest[size:]
-			}
-			a.appendValue(s, declared, value, level{})
-		}
-		rows = rows[n:]
+// appendValues writes the segments of all the leaves of a slot.
+func (a *Appender) appendValues(s *slot, declared *types.Type, v *record.Vector, p *places) {
+	defer a.arena.Release(a.arena.Mark())
+	if !s.Nested() {
+		a.appendScalars(s, declared, v, p)
+		return
 	}
-	a.joined = ""
-}
-
-// anyDepth lets a parser read whatever --max-depth has let in.
-const anyDepth = 1 << 30
-
-// appendValue adds the value at the current path to the leaves, with all that it contains. at is
-// the level that it has if it is null.
-func (a *Appender) appendValue(s *slot, declared *types.Type, v record.Value, at level) {
-	inside := level{at.repetition, at.definition + 1}
-	switch {
-	case v.IsNull() || v.IsEmpty() && !isText(s.Type):
-		a.appendNull(s, at)
-	case s.encode != nil:
-		if len(a.path) > 1 {
-			v = s.fromJSON(v)
+	fits := isObject
+	if s.Kind == types.List {
+		fits = record.Value.IsList
+	}
+	values, present := v.Values(&a.arena), a.arena.Rows.Take(v.Len)[:0]
+	for i, value := range values {
+		if fits(value) {
+			present = append(present, uint32(i))
+		} else if !value.IsEmpty() {
+			a.locate(p, uint32(i))
+			a.handleMisfit(s, declared, value)
 		}
-		value, fits := s.encode(&a.arena, v)
-		if !fits {
-			value, fits = a.handleMisfit(s, declared, v)
-		}
-		if fits {
-			a.leaves[s.firstLeaf].add(value, at.repetition)
-		} else {
-			a.appendNull(s, at)
-		}
-	case s.Kind == types.List && isArray(v):
-		a.appendList(s, declared, v, inside)
-	case s.Kind == types.Struct && isObject(v):
-		a.appendStruct(s, declared, a.parse(v), inside)
-	case s.Kind == types.Map && isObject(v):
-		a.appendMap(s, declared, a.parse(v), inside)
+	}
+	if len(present) < len(values) {
+		values = record.Pick(&a.arena.Values, values, present)
+	}
+	switch inside := a.inside(p, v.Len, present); s.Kind {
+	case types.List:
+		a.appendLists(s, declared, values, inside)
+	case types.Struct:
+		a.appendStructs(s, declared, a.parse(values), inside)
 	default:
-		a.handleMisfit(s, declared, v)
-		a.appendNull(s, at)
+		a.appendMaps(s, declared, a.parse(values), inside)
 	}
 }
 
-// appendNull adds a null, or an empty list or map, to all the leaves of a slot.
-func (a *Appender) appendNull(s *slot, at level) {
-	for i := s.firstLeaf; i < s.endLeaf; i++ {
-		a.leaves[i].addLevel(at)
+func (a *Appender) parse(objects []record.Value) []jsonscan.Node {
+	texts := a.arena.Texts.Take(len(objects))
+	for i, object := range objects {
+		texts[i] = object.Text()
 	}
-}
-
-// fromJSON converts a time or bytes inside a nested value, where those can only be text.
-func (s *slot) fromJSON(v record.Value) record.Value {
-	if s.Kind == types.Bytes {
-		return v.BytesFromJSON()
-	}
-	if v.Kind() == record.Text && (s.Kind == types.Date || s.Kind == types.Micros || s.Kind == types.Nanos) {
-		if moment, ok := (record.Locale{}).TryTime(v); ok && moment.Kind() == record.Time {
-			if s.Zoneless {
-				moment = record.NewWallClock(moment.Micros())
-			}
-			return moment.WithText(v.Text())
-		}
-	}
-	return v
-}
-
-// parse returns the members of the object or array at the current path. They stay valid while
-// those below it are parsed.
-func (a *Appender) parse(v record.Value) (node jsonscan.Node) {
-	if at, loaded := unchecked.OffsetIn(a.joined, v.Text()); loaded {
-		_ = a.column.Read(&node, at) // it was validated when it was read
-		return node
-	}
-	for len(a.parsers) <= len(a.path) {
-		a.parsers = append(a.parsers, &jsonscan.Parser{MaxDepth: anyDepth})
-	}
-	parser := a.parsers[len(a.path)]
-	parser.Reset()
-	node, _ = parser.Parse(v.Text())
-	return node
-}
-
-// appendPart is appendValue for a member or element of the value at the current path.
-func (a *Appender) appendPart(step pathStep, s *slot, declared *types.Type, v record.Value, at level) {
-	a.path = append(a.path, step)
-	a.appendValue(s, declared, v, at)
-	a.path = a.path[:len(a.path)-1]
+	return a.arena.Nodes(texts)
 }
 
 var undeclared types.Type
@@ -138,84 +70,80 @@ func (s *slot) declaredPart(declared *types.Type, i int) *types.Type {
 	return &undeclared
 }
 
-// entryLevel returns the level of a null in the i-th entry of a list or map, given the level
-// that this has if it is empty.
-func (s *slot) entryLevel(empty level, i int) level {
-	if i > 0 {
-		empty.repetition = s.elem.lists
-	}
-	return level{empty.repetition, empty.definition + 1}
+func (a *Appender) appendLists(s *slot, declared *types.Type, lists []record.Value, p places) {
+	elements, lengths := a.arena.Flatten(lists)
+	p = a.repeat(p, lengths, s.elem.lists)
+	a.appendValues(s.elem, s.declaredPart(declared, 0), elements, &p)
 }
 
-func (a *Appender) appendList(s *slot, declared *types.Type, v record.Value, at level) {
-	declared = s.declaredPart(declared, 0)
-	var count int
-	if v.Kind() == record.List {
-		count = len(v.List())
-		for i, element := range v.List() {
-			a.appendPart(pathStep{index: i}, s.elem, declared, element, s.entryLevel(at, i))
-		}
-	} else {
-		array := a.parse(v)
-		count = len(array.Members)
-		for i, element := range array.Members {
-			a.appendPart(pathStep{index: i}, s.elem, declared, a.arena.FromJSON(array.Value(element)), s.entryLevel(at, i))
-		}
-	}
-	if count == 0 {
-		a.appendNull(s, at)
-	}
-}
-
-func (a *Appender) appendStruct(s *slot, declared *types.Type, object jsonscan.Node, at level) {
-	base := len(a.members)
-	a.members = append(a.members, make([]record.Value, len(s.members))...)
-	values := a.members[base:]
-	for i, member := range object.Members {
-		name, v := object.Name(member), a.arena.FromJSON(object.Value(member))
-		if i < len(values) && s.Fields[i].Name == name {
-			values[i] = v
-		} else if k, ok := s.index[name]; ok {
-			values[k] = v
-		} else if !v.IsNull() {
-			a.path = append(a.path, pathStep{name, noIndex})
-			a.rescueNew(v, !a.Closed && !s.full && admits(s.Fields, name))
-			a.path = a.path[:len(a.path)-1]
-		}
-	}
+func (a *Appender) appendStructs(s *slot, declared *types.Type, objects []jsonscan.Node, p places) {
+	a.rescueNewMembers(s, objects, &p)
+	all := a.arena.Sequence(len(objects))
 	for i, member := range s.members {
-		a.appendPart(pathStep{s.Fields[i].Name, noIndex}, member, s.declaredPart(declared, i), values[i], at)
+		mark := a.arena.Mark()
+		p.name = s.Fields[i].Name
+		a.appendValues(member, s.declaredPart(declared, i), record.Members(objects, p.name).Vector(&a.arena, all), &p)
+		a.arena.Release(mark)
 	}
-	a.members = a.members[:base]
 }
 
-func (a *Appender) appendMap(s *slot, declared *types.Type, object jsonscan.Node, at level) {
-	// Readers refuse a map that repeats a key. As elsewhere, the last such member counts.
-	last := make(map[string]int)
-	for i, member := range object.Members {
-		last[object.Name(member)] = i
-	}
-	count := 0
-	for i, member := range object.Members {
-		name, v := object.Name(member), a.arena.FromJSON(object.Value(member))
-		if last[name] != i {
+func (a *Appender) rescueNewMembers(s *slot, objects []jsonscan.Node, p *places) {
+	fitting := &jsonscan.Node{} // the last object that had no new member
+	for i := range objects {
+		object, fits := &objects[i], true
+		if object.HasNamesOf(fitting) {
 			continue
 		}
-		key, fits := s.key.encode(&a.arena, s.key.keyValue(name))
-		if !fits {
-			a.path = append(a.path, pathStep{name, noIndex})
-			a.rescue(v)
-			a.path = a.path[:len(a.path)-1]
-			continue
+		for _, member := range object.Members {
+			name := object.Name(member)
+			if s.names[name] {
+				continue
+			}
+			fits = false
+			if v := a.arena.FromJSON(object.Value(member)); !v.IsNull() {
+				a.locateMember(p.outer, p.owners[i], name)
+				a.rescueNew(v, !a.Closed && !s.full && admits(s.Fields, name))
+			}
 		}
-		entry := s.entryLevel(at, count)
-		a.leaves[s.key.firstLeaf].add(key, entry.repetition)
-		a.appendPart(pathStep{name, noIndex}, s.elem, s.declaredPart(declared, 0), v, entry)
-		count++
+		if fits {
+			fitting = object
+		}
 	}
-	if count == 0 {
-		a.appendNull(s, at)
+}
+
+func (a *Appender) appendMaps(s *slot, declared *types.Type, objects []jsonscan.Node, p places) {
+	total := 0
+	for i := range objects {
+		total += len(objects[i].Members)
 	}
+	names, texts, lengths := a.arena.Texts.Take(total)[:0], a.arena.Texts.Take(total)[:0], a.arena.Rows.Take(len(objects))
+	keys := a.to.leaves[s.key.firstLeaf].newScalars(&a.arena, total)
+	last := make(map[string]int) // readers refuse a map that repeats a key; as elsewhere, the last such member counts
+	for i := range objects {
+		object, before := &objects[i], len(names)
+		for k, member := range object.Members {
+			last[object.Name(member)] = k
+		}
+		for k, member := range object.Members {
+			name := object.Name(member)
+			if last[name] != k {
+				continue
+			}
+			key, fits := s.key.encode(&a.arena, s.key.keyValue(name))
+			if !fits {
+				a.locateMember(p.outer, p.owners[i], name)
+				a.rescue(a.arena.FromJSON(object.Value(member)))
+				continue
+			}
+			keys.set(len(names), key)
+			names, texts = append(names, name), append(texts, object.Value(member))
+		}
+		lengths[i] = uint32(len(names) - before)
+	}
+	p = a.repeat(p, lengths, s.elem.lists)
+	p.positions, p.keys = nil, names
+	a.appendLeaf(s.key.firstLeaf, keys.slice(0, len(names)), nil, &p)
+	a.appendValues(s.elem, s.declaredPart(declared, 0), a.arena.VectorFromJSON(texts), &p)
 }
 
 // keyValue returns the name of a member as the key of a map.
@@ -231,4 +159,25 @@ func (s *slot) keyValue(name string) record.Value {
 		return n
 	}
 	return s.fromJSON(text)
+}
+
+// isTextInJSON reports whether a scalar is a time or bytes, which inside a nested value can only be text.
+func (s *slot) isTextInJSON() bool {
+	return s.Kind == types.Bytes || s.Kind == types.Date || s.Kind == types.Micros || s.Kind == types.Nanos
+}
+
+// fromJSON converts a value from inside a nested one.
+func (s *slot) fromJSON(v record.Value) record.Value {
+	if s.Kind == types.Bytes {
+		return v.BytesFromJSON()
+	}
+	if v.Kind() == record.Text && s.isTextInJSON() {
+		if moment, ok := (record.Locale{}).TryTime(v); ok && moment.Kind() == record.Time {
+			if s.Zoneless {
+				moment = record.NewWallClock(moment.Micros())
+			}
+			return moment.WithText(v.Text())
+		}
+	}
+	return v
 }

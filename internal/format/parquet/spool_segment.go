@@ -18,8 +18,8 @@ import (
 //
 //   - pageForm: the size of its texts, its bounds as scalars, the size that the page would have
 //     uncompressed, and the finished page.
-//   - codedForm: the definition levels and the repetition levels, each with its size; the distinct
-//     values as scalars; and, unless those are all the values, the code of each in 1, 2 or 4 bytes.
+//   - codedForm: the definition levels and the repetition levels, each with its size; the entries,
+//     as scalars; and, unless those are all the values, the code of each in 1, 2 or 4 bytes.
 //     Seal merges these small dictionaries, and gathers small segments into pages.
 const (
 	pageForm = iota
@@ -33,6 +33,8 @@ const (
 	sampleValues = 1024
 	// longValues is a mean size at which even a few values are worth a page of their own.
 	longValues = 512
+	// trustedChunks is how many chunks are taken to be like one that had few repeats.
+	trustedChunks = 15
 )
 
 // A segmentWriter is one worker's memory for writing segments.
@@ -40,6 +42,13 @@ type segmentWriter struct {
 	arena      record.Arena
 	dictionary dictionary
 	pages      pageWriter
+	trends     map[*leaf]trend
+}
+
+// A trend says that a leaf's last chunk had too few repeats to pay for the search, or was unique.
+type trend struct {
+	unique bool
+	left   int // how many more chunks it holds for
 }
 
 func (w *segmentWriter) append(dst []byte, l *leaf, rows *leafRows, codec compress.Codec) []byte {
@@ -49,8 +58,8 @@ func (w *segmentWriter) append(dst []byte, l *leaf, rows *leafRows, codec compre
 	header := func(form byte) []byte {
 		return binary.AppendUvarint(binary.AppendUvarint(append(dst, form), uint64(count)), uint64(values))
 	}
-	entries, codes, unique := w.findRepeats(rows.scalars)
-	if unique && l.physical != format.Boolean {
+	entries, codes, unique := w.encode(l, rows.scalars)
+	if unique {
 		return w.appendPage(header(pageForm), l, rows, count, codec)
 	}
 	definitions := rows.definitions
@@ -71,6 +80,33 @@ func (w *segmentWriter) append(dst []byte, l *leaf, rows *leafRows, codec compre
 
 func codeWidth(entries int) int {
 	return 1 + record.Bit(entries > 1<<8) + 2*record.Bit(entries > 1<<16)
+}
+
+var bothBools = scalars{words: []int64{0, 1}}
+
+// encode is findRepeats, but spares the search where it can. The entries may then repeat.
+func (w *segmentWriter) encode(l *leaf, values scalars) (entries scalars, codes []uint32, unique bool) {
+	n := values.len()
+	if l.physical == format.Boolean && n >= fewValues {
+		codes = w.arena.Rows.Take(n)
+		for i, word := range values.words {
+			codes[i] = uint32(word)
+		}
+		return bothBools, codes, false
+	}
+	known := w.trends[l]
+	if known.left > 0 && n >= sampleValues/4 {
+		w.trends[l] = trend{known.unique, known.left - 1}
+		return values, nil, known.unique
+	}
+	entries, codes, unique = w.findRepeats(values)
+	if n >= sampleValues/4 && entries.len() > n*2/3 {
+		if w.trends == nil || len(w.trends) > maxParts { // each layout has leaves of its own
+			w.trends = map[*leaf]trend{}
+		}
+		w.trends[l] = trend{unique, trustedChunks}
+	}
+	return entries, codes, unique
 }
 
 // findRepeats returns the distinct values, and the code of each value among those. It stops, and
@@ -112,7 +148,7 @@ func (w *segmentWriter) appendPage(dst []byte, l *leaf, rows *leafRows, count in
 // A segment is a parsed segment of a spool.
 type segment struct {
 	count, values int
-	// entries are the distinct values of the coded form, or the bounds of a page.
+	// entries are those of the coded form, or the bounds of a page.
 	entries                  scalars
 	codes                    []uint32
 	definitions, repetitions []byte

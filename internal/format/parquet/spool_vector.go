@@ -9,39 +9,72 @@ import (
 	"github.com/streamer/streamer/internal/query/types"
 )
 
-// appendColumn adds some rows of a top-level column to its leaves.
-func (a *Appender) appendColumn(s *slot, declared *types.Type, v *record.Vector, rows []uint32) {
-	if s.Nested() {
-		a.appendNested(s, declared, v, rows)
-		return
+// appendScalars writes the segment of a slot that is not nested.
+func (a *Appender) appendScalars(s *slot, declared *types.Type, v *record.Vector, p *places) {
+	if p.outer != nil && s.isTextInJSON() {
+		v = v.Map(&a.arena, s.fromJSON)
 	}
-	var converted scalars
-	var others []uint32
-	if len(rows) >= fewValues {
-		picked := v
-		if len(rows) < v.Len {
-			picked = v.Pick(&a.arena, rows)
-		}
-		converted, others = s.convert(&a.arena, picked)
-	}
+	converted, others := s.convert(&a.arena, v)
 	if converted.len() == 0 {
-		for _, a.row = range rows {
-			a.appendValue(s, declared, v.At(int(a.row)), level{})
-		}
+		others = a.arena.Sequence(v.Len)
+	} else if len(others) == 0 {
+		a.appendLeaf(s.firstLeaf, converted, nil, p)
 		return
 	}
-	to := &a.leaves[s.firstLeaf]
-	if len(others) == 0 {
-		to.borrowed = converted
-		return
-	}
-	done := 0
+	values, nulls := a.to.leaves[s.firstLeaf].newScalars(&a.arena, v.Len), others[:0]
+	done, kept := 0, 0
 	for _, i := range others {
-		to.addAll(converted.slice(done, int(i)))
-		a.row, done = rows[i], int(i)+1
-		a.appendValue(s, declared, v.At(int(a.row)), level{})
+		kept += values.copyFrom(kept, converted, done, int(i))
+		done = int(i) + 1
+		if value, ok := a.encode(s, declared, v.At(int(i)), p, i); ok {
+			values.set(kept, value)
+			kept++
+		} else {
+			nulls = append(nulls, i)
+		}
 	}
-	to.addAll(converted.slice(done, len(rows)))
+	kept += values.copyFrom(kept, converted, done, v.Len)
+	a.appendLeaf(s.firstLeaf, values.slice(0, kept), nulls, p)
+}
+
+// encode converts the i-th value of some places. It reports false if a null is stored.
+func (a *Appender) encode(s *slot, declared *types.Type, v record.Value, p *places, i uint32) (storedScalar, bool) {
+	if v.IsNull() || v.IsEmpty() && !isText(s.Type) {
+		return storedScalar{}, false
+	}
+	if value, fits := s.encode(&a.arena, v); fits {
+		return value, true
+	}
+	a.locate(p, i)
+	return a.handleMisfit(s, declared, v)
+}
+
+// appendLeaf writes the segment of a leaf. Its places have those values, except at the indexes in nulls.
+func (a *Appender) appendLeaf(index int, values scalars, nulls []uint32, p *places) {
+	l, rows, count := a.to.leaves[index], leafRows{scalars: values}, values.len()+len(nulls)
+	entries := max(count, len(p.levels))
+	if l.defined.repetition > 0 {
+		rows.repetitions = a.arena.Bytes.Take(entries)
+		for i, at := range p.levels {
+			rows.repetitions[i] = at.repetition
+		}
+	}
+	if values.len() < entries || l.defined.repetition > 0 {
+		rows.definitions = a.arena.Bytes.Take(entries)
+		clear(rows.definitions)
+		for i, at := range p.levels {
+			rows.definitions[i] = at.definition
+		}
+		for i := range uint32(count) {
+			rows.definitions[p.entry(i)] = l.defined.definition
+		}
+		for _, i := range nulls {
+			rows.definitions[p.entry(i)]--
+		}
+	}
+	sizeAt := len(a.chunk)
+	a.chunk = a.segments.append(append(a.chunk, 0, 0, 0, 0), l, &rows, codecs[a.to.table.Compression])
+	binary.LittleEndian.PutUint32(a.chunk[sizeAt:], uint32(len(a.chunk)-sizeAt-4))
 }
 
 // convert is the slot's encoder for a whole vector. It returns the indexes of the rows that it
@@ -117,50 +150,4 @@ func wideDecimals(a *record.Arena, digits []int64) []string {
 		texts[i] = joined[8*i:][:8]
 	}
 	return texts
-}
-
-// A leafBuffer collects the rows of a leaf for one chunk.
-type leafBuffer struct {
-	*leaf
-	leafRows
-	borrowed scalars // if not empty, these are all the rows
-}
-
-func (b *leafBuffer) reset(l *leaf) {
-	b.leaf, b.borrowed, b.words, b.texts = l, scalars{}, record.Recycle(b.words), record.Recycle(b.texts)
-	b.definitions, b.repetitions = record.Recycle(b.definitions), record.Recycle(b.repetitions)
-}
-
-func (b *leafBuffer) rows() leafRows {
-	switch {
-	case b.borrowed.len() > 0:
-		return leafRows{scalars: b.borrowed}
-	case b.hasTexts():
-		return leafRows{scalars{texts: b.texts}, b.definitions, b.repetitions}
-	}
-	return leafRows{scalars{words: b.words}, b.definitions, b.repetitions}
-}
-
-func (b *leafBuffer) addLevel(at level) {
-	b.definitions = append(b.definitions, at.definition)
-	if b.defined.repetition > 0 {
-		b.repetitions = append(b.repetitions, at.repetition)
-	}
-}
-
-func (b *leafBuffer) add(value storedScalar, repetition uint8) {
-	b.addLevel(level{repetition, b.defined.definition})
-	if b.hasTexts() {
-		b.texts = append(b.texts, value.text)
-	} else {
-		b.words = append(b.words, value.word)
-	}
-}
-
-// addAll adds values to a top-level column.
-func (b *leafBuffer) addAll(values scalars) {
-	b.words, b.texts = append(b.words, values.words...), append(b.texts, values.texts...)
-	for range values.len() {
-		b.definitions = append(b.definitions, 1)
-	}
 }

@@ -152,7 +152,7 @@ func TestDriftAddsMembersAndRescuesMisfits(t *testing.T) {
 	expect.Equal(t, l.add(`{"id":"x","ID":2,"u":{"a.b":0,"userid":3,"new":"y"},"items":[{"n":2},{"n":"3"},4],"late":[true],"none":[]}`), "")
 	l.expectLast(`BIGINT, STRUCT("a.b" BOOLEAN, userId BIGINT, "new" VARCHAR), STRUCT(n DOUBLE)[], BOOLEAN[], JSON`,
 		`{"id":null,"u":{"a.b":null,"userId":null,"new":"y"},"items":[{"n":2},{"n":null},null],"late":[true],`+
-			`"_rescued":{"id":"x","u.userid":3,"u[\"a.b\"]":0,"items[1].n":"3","items[2]":4,"ID":2,"none":[]}}`)
+			`"_rescued":{"id":"x","u.userid":3,"u[\"a.b\"]":0,"items[2]":4,"items[1].n":"3","ID":2,"none":[]}}`)
 	l.add(`{"late":[],"_rescued":{"from":"before"}}`)
 	expect.Equal(t, asJSON(t, l.last()), `{"late":[],"id":null,"items":null,"u":null,"_rescued":{"from":"before"}}`+"\n")
 }

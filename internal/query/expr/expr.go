@@ -165,26 +165,12 @@ func (e *Expr) Elements(a *record.Arena, block *record.Block) (flat *record.Vect
 		flat, lengths = e.root.elements(s, block.Rows)
 		return flat, lengths, nil
 	}
-	values := e.root.eval(s, block.Rows).Values(a)
-	if flat, lengths = a.FlattenJSON(values); flat != nil {
-		return flat, lengths, nil
-	}
-	lists, total := a.Values.Take(len(block.Rows)), 0
-	lengths = a.Rows.Take(len(block.Rows))
-	for i, value := range values {
-		lists[i] = s.list(value)
-		switch {
-		case value.IsEmpty():
-			lists[i] = record.NewList(nil)
-		case lists[i].Kind() == record.Bad:
-			lists[i] = record.NewList([]record.Value{lists[i]})
+	lists := append(a.Values.Take(len(block.Rows))[:0], e.root.eval(s, block.Rows).Values(a)...)
+	for i, value := range lists {
+		if !value.IsEmpty() && !value.IsList() {
+			lists[i] = record.NewList([]record.Value{s.list(value)})
 		}
-		lengths[i] = uint32(len(lists[i].List()))
-		total += int(lengths[i])
 	}
-	elements := a.Values.Take(total)[:0]
-	for _, list := range lists {
-		elements = append(elements, list.List()...)
-	}
-	return a.Unbox(elements), lengths, nil
+	flat, lengths = a.Flatten(lists)
+	return flat, lengths, nil
 }

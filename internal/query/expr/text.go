@@ -3,6 +3,7 @@ package expr
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -149,14 +150,16 @@ func fromJSON(s *scope, args []record.Value) record.Value {
 	// The parser reads only objects and arrays, so wrap the text in an array.
 	wrapped := append(append(append(s.Buffer(), '['), args[0].Text()...), ']')
 	array, err := s.ParseJSON(unchecked.String(wrapped))
-	if err != nil || len(array.Members) != 1 {
-		return record.Badf("%s is not JSON nested at most %d deep", args[0].Quoted(), jsonscan.DefaultMaxDepth)
+	if errors.Is(err, jsonscan.ErrTooDeep) {
+		return record.Badf("%s is nested more than %d deep", args[0].Quoted(), jsonscan.DefaultMaxDepth)
+	} else if err != nil || len(array.Members) != 1 {
+		return record.Badf("%s is not JSON: it is malformed or cut off", args[0].Quoted())
 	}
-	for i, c := range wrapped {
+	value := append(s.Buffer(), array.Value(array.Members[0])...)
+	for i, c := range value {
 		if c == '\n' || c == '\r' {
-			wrapped[i] = ' ' // valid JSON has them only between tokens
+			value[i] = ' ' // valid JSON has them only between tokens
 		}
 	}
-	array.Text = s.Keep(wrapped)
-	return s.FromJSON(array.Value(array.Members[0]))
+	return s.FromJSON(s.Keep(value))
 }

@@ -12,7 +12,9 @@ import (
 
 var timeFunctions = map[string]function{
 	"date": parseTime, "time": parseTime,
-	"now": {gives: always(types.Micros), call: func(*scope, []record.Value) record.Value { return record.NewTime(time.Now().UnixMicro()) }},
+	"now": {gives: always(types.Micros), eval: func(s *scope, rows []uint32) *record.Vector {
+		return s.Repeat(record.NewTime(time.Now().UnixMicro()), len(rows))
+	}},
 	"duration": {params: []param{textParam}, gives: always(types.Number), call: func(_ *scope, args []record.Value) record.Value {
 		duration, err := ParseDuration(args[0].Text())
 		if err != nil {

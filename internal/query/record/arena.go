@@ -77,7 +77,8 @@ type Arena struct {
 	bools   Slab[bool]
 	vectors Slab[Vector]
 	text    []byte
-	nested  jsonscan.Parser
+	nested  jsonscan.Parser // for one value at a time
+	parts   jsonscan.Parser // for Nodes
 }
 
 // A slab is a Slab of any type.
@@ -99,6 +100,7 @@ func (a *Arena) Reset() {
 		s.Reset()
 	}
 	a.text = Recycle(a.text)
+	a.parts.Reset()
 }
 
 // A Mark is how much of an Arena had been taken at some moment.

@@ -160,8 +160,13 @@ func (b *Block) Names() []string {
 			seen[name], names = true, append(names, name)
 		}
 	}
+	previous := &jsonscan.Node{}
 	for _, row := range b.Rows {
 		object := &b.Objects[row]
+		if object.HasNamesOf(previous) {
+			continue
+		}
+		previous = object
 		for i, member := range object.Members {
 			if name := object.Name(member); i >= len(names) || names[i] != name {
 				add(name)

@@ -2,7 +2,6 @@ package record
 
 import (
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
@@ -71,6 +70,9 @@ func (a *Arena) Member(object Value, name string) Value {
 	return a.FromJSON(node.Find(name))
 }
 
+// IsList reports whether a value is a List or a JSON array.
+func (v Value) IsList() bool { return v.kind == List || v.kind == JSON && v.text[0] == '[' }
+
 // Elements returns the elements of a List or a JSON array. It reports false for other
 // values.
 func (a *Arena) Elements(v Value) ([]Value, bool) {
@@ -86,83 +88,4 @@ func (a *Arena) Elements(v Value) ([]Value, bool) {
 		elements[i] = a.FromJSON(node.Value(member))
 	}
 	return elements, true
-}
-
-// FlattenJSON returns the elements of JSON arrays in one vector, and how many each has. A null has
-// none. It returns nil if there is any other value.
-func (a *Arena) FlattenJSON(arrays []Value) (elements *Vector, lengths []uint32) {
-	if slices.ContainsFunc(arrays, func(v Value) bool { return !v.IsNull() && (v.kind != JSON || v.text[0] != '[') }) {
-		return nil, nil
-	}
-	texts := a.Texts.Take(4 * len(arrays))[:0]
-	lengths = a.Rows.Take(len(arrays))
-	for i, array := range arrays {
-		var node jsonscan.Node
-		if !array.IsNull() {
-			node = a.Node(array)
-		}
-		texts, lengths[i] = slices.Grow(texts, len(node.Members)), uint32(len(node.Members))
-		for _, member := range node.Members {
-			texts = append(texts, node.Value(member))
-		}
-	}
-	return a.VectorFromJSON(texts), lengths
-}
-
-// memberColumn is one member of each row's object.
-type memberColumn struct {
-	objects []jsonscan.Node
-	name    string
-}
-
-func (c memberColumn) Gather(a *Arena, rows []uint32) []Value {
-	values := a.Values.Take(len(rows))
-	for i, row := range rows {
-		values[i] = a.FromJSON(c.objects[row].Find(c.name))
-	}
-	return values
-}
-
-func (c memberColumn) Vector(a *Arena, rows []uint32) *Vector {
-	texts := a.Texts.Take(len(rows))
-	for i, row := range rows {
-		texts[i] = c.objects[row].Find(c.name)
-	}
-	return a.VectorFromJSON(texts)
-}
-
-// VectorFromJSON is FromJSON for each of texts. It takes the slice over.
-func (a *Arena) VectorFromJSON(texts []string) *Vector {
-	var first byte
-	if i := slices.IndexFunc(texts, func(text string) bool { return text != "" && text[0] != 'n' }); i >= 0 {
-		first = texts[i][0]
-	}
-	switch {
-	case first == '"':
-		return a.textsFromJSON(texts)
-	case first == '-' || first-'0' <= 9:
-		numbers, others := a.ParseDecimals(texts)
-		for _, i := range others {
-			numbers.Put(int(i), a.FromJSON(texts[i]))
-		}
-		return numbers
-	}
-	values := a.Values.Take(len(texts))
-	for i, text := range texts {
-		values[i] = a.FromJSON(text)
-	}
-	return a.Unbox(values)
-}
-
-func (a *Arena) textsFromJSON(texts []string) *Vector {
-	v := a.TextVector(texts)
-	Fill(v.Traits, Plain)
-	for i, text := range texts {
-		if len(text) < 2 || text[0] != '"' || strings.IndexByte(text, '\\') >= 0 {
-			v.Put(i, a.FromJSON(text))
-		} else {
-			texts[i] = text[1 : len(text)-1]
-		}
-	}
-	return v
 }

@@ -1,10 +1,12 @@
 package record
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
 
+	"github.com/streamer/streamer/internal/base/jsonscan"
 	"github.com/streamer/streamer/internal/query/types"
 )
 
@@ -69,24 +71,39 @@ func (b *Block) path(name string) Column {
 	return Extracted(starts, known)
 }
 
-func (c pathColumn) Gather(a *Arena, rows []uint32) []Value {
-	values := a.Values.Take(len(rows))
-	for k, start := range c {
-		complete := true
-		for i, value := range start.column.Gather(a, rows) {
-			if k > 0 && values[i].kind != Absent {
-				continue
-			}
-			if start.rest != "" {
-				value = a.FromJSON(a.follow(a.nestedText(value), start.rest))
-			}
-			values[i], complete = value, complete && value.kind != Absent
-		}
-		if complete {
+func (c pathColumn) Gather(a *Arena, rows []uint32) []Value { return c.Vector(a, rows).Values(a) }
+
+func (c pathColumn) Vector(a *Arena, rows []uint32) *Vector {
+	values := c[0].vector(a, rows)
+	for _, start := range c[1:] {
+		absent := slices.DeleteFunc(values.Misfits(a), func(i uint32) bool { return values.boxed[i].kind != Absent })
+		if len(absent) == 0 {
 			break
 		}
+		if len(absent) == len(rows) {
+			values = start.vector(a, rows)
+			continue
+		}
+		values = values.Clone(a)
+		values.Scatter(absent, start.vector(a, Pick(&a.Rows, rows, absent)))
 	}
 	return values
+}
+
+func (s pathStart) vector(a *Arena, rows []uint32) *Vector {
+	if s.rest == "" {
+		return a.Vector(s.column, rows)
+	}
+	var parents []string
+	if member, ok := s.column.(memberColumn); ok {
+		parents, _ = member.texts(a, rows)
+	} else {
+		parents = a.Texts.Take(len(rows))
+		for i, value := range s.column.Gather(a, rows) {
+			parents[i] = a.nestedText(value)
+		}
+	}
+	return a.VectorFromJSON(a.follow(parents, s.rest))
 }
 
 // nestedText returns the JSON text of an object or list, and "" for other values.
@@ -97,37 +114,44 @@ func (a *Arena) nestedText(v Value) string {
 	return ""
 }
 
-func isNested(text string) bool { return text != "" && (text[0] == '{' || text[0] == '[') }
-
-// follow returns the JSON text at a path inside a value, or "". In a list it follows the
+// follow returns the JSON text at a path inside each value, or "". In a list it follows the
 // path in each element, and returns the list of the results.
-func (a *Arena) follow(text, path string) string {
-	if !isNested(text) {
-		return ""
-	}
-	node := a.Node(NewJSON(text))
-	if text[0] == '[' {
-		results, found := make([]string, len(node.Members)), len(node.Members) == 0
-		for i, element := range slices.Clone(node.Members) {
-			results[i] = "null"
-			if result := a.follow(node.Value(element), path); result != "" {
-				results[i], found = result, true
+func (a *Arena) follow(texts []string, path string) []string {
+	nodes, rows := a.Nodes(texts), a.Sequence(len(texts))
+	found, _ := memberColumn{nodes, path}.texts(a, rows)
+	for dot := 1; dot < len(path); dot++ { // the longest parent comes last, and wins
+		if path[dot] != '.' {
+			continue
+		}
+		if parents, _ := (memberColumn{nodes, path[:dot]}).texts(a, rows); slices.ContainsFunc(parents, jsonscan.IsNested) {
+			for i, text := range a.follow(parents, path[dot+1:]) {
+				found[i] = cmp.Or(text, found[i])
 			}
 		}
-		if !found {
-			return ""
-		}
-		return "[" + strings.Join(results, ",") + "]"
 	}
-	for parent, rest := range splits(path) {
-		if member := node.Find(parent); isNested(member) {
-			if result := a.follow(member, rest); result != "" {
-				return result
-			}
-			node = a.Node(NewJSON(text)) // following has overwritten its members
+	if slices.ContainsFunc(texts, func(text string) bool { return strings.HasPrefix(text, "[") }) {
+		a.followInLists(found, nodes, path)
+	}
+	return found
+}
+
+// followInLists is follow for those of nodes that are arrays.
+func (a *Arena) followInLists(found []string, nodes []jsonscan.Node, path string) {
+	elements, lengths, _ := a.flatten(nodes)
+	elements = a.follow(elements, path)
+	for i := range nodes {
+		if !nodes[i].IsArray() {
+			continue
+		}
+		list, has := append(a.Buffer(), '['), lengths[i] == 0
+		for _, text := range elements[:lengths[i]] {
+			list, has = append(append(list, cmp.Or(text, "null")...), ','), has || text != ""
+		}
+		elements, found[i] = elements[lengths[i]:], ""
+		if has {
+			found[i] = a.Keep(closeWith(list, ']'))
 		}
 	}
-	return node.Find(path)
 }
 
 // typeAt returns the type of what follow finds in a value of type t.

@@ -128,7 +128,7 @@ func (e *editor) apply(field Value, path string, adds bool) Value {
 	if !e.value.ValidUTF8() || !field.ValidUTF8() && text != "" {
 		return Badf("%v", ErrNotUTF8)
 	}
-	if !isNested(text) {
+	if !jsonscan.IsNested(text) {
 		if !e.replacesScalar(field, path, adds) {
 			return e.result(field)
 		}
@@ -150,7 +150,7 @@ func (e *editor) result(v Value) Value {
 func (e *editor) replacesScalar(v Value, path string, adds bool) bool {
 	parent := pathStart{rest: path}.name(e.name)
 	switch {
-	case v.IsText() && isNested(strings.TrimSpace(v.text)):
+	case v.IsText() && jsonscan.IsNested(strings.TrimSpace(v.text)):
 		e.failure = Badf("%s is text that may hold JSON: parse it first, with fromJSON(%[1]s)", parent)
 	case !adds || e.value.IsEmpty():
 	case v.IsEmpty():
@@ -163,7 +163,7 @@ func (e *editor) replacesScalar(v Value, path string, adds bool) bool {
 
 // append appends a JSON value with the edit made.
 func (e *editor) append(dst []byte, text, path string, adds bool) []byte {
-	if !isNested(text) {
+	if !jsonscan.IsNested(text) {
 		var v Value
 		if text[0] == '"' { // the arena's buffer is in use
 			v = NewText(string(jsonscan.AppendUnescaped(nil, text[1:len(text)-1])), 0)

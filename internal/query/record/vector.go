@@ -293,6 +293,19 @@ func (v *Vector) Values(a *Arena) []Value {
 	return values
 }
 
+// Head returns a vector that shares the first n rows.
+func (v *Vector) Head(n int) *Vector {
+	h := *v
+	h.Len, h.Texts, h.Traits, h.Ints, h.Scales = n, head(v.Texts, n), head(v.Traits, n), head(v.Ints, n), head(v.Scales, n)
+	h.Floats, h.Bools, h.Misfit, h.boxed = head(v.Floats, n), head(v.Bools, n), head(v.Misfit, n), head(v.boxed, n)
+	if v.Kind != Mixed && !slices.Contains(h.Misfit, true) {
+		h.Misfit, h.boxed = nil, nil
+	}
+	return &h
+}
+
+func head[T any](s []T, n int) []T { return s[:min(n, len(s))] }
+
 // Pick returns a new vector of the rows at some indexes.
 func (v *Vector) Pick(a *Arena, indexes []uint32) *Vector {
 	p := a.emptyVector(v.Kind, len(indexes))
@@ -334,14 +347,39 @@ func (v *Vector) Clone(a *Arena) *Vector {
 
 // Scatter puts row k of another vector at indexes[k].
 func (v *Vector) Scatter(indexes []uint32, from *Vector) {
-	if v.Kind == Bool && from.Kind == Bool && v.Misfit == nil && from.Misfit == nil {
+	if v.Kind != from.Kind || v.Kind == Mixed || v.Texts == nil && from.Texts != nil {
 		for k, i := range indexes {
-			v.Bools[i] = from.Bools[k]
+			v.Put(int(i), from.At(k))
 		}
 		return
 	}
-	for k, i := range indexes {
-		v.Put(int(i), from.At(k))
+	if from.Texts == nil {
+		scatterZeros(v.Texts, indexes)
+	}
+	scatterZeros(v.Misfit, indexes)
+	scatter(v.Texts, indexes, from.Texts)
+	scatter(v.Traits, indexes, from.Traits)
+	scatter(v.Ints, indexes, from.Ints)
+	scatter(v.Scales, indexes, from.Scales)
+	scatter(v.Floats, indexes, from.Floats)
+	scatter(v.Bools, indexes, from.Bools)
+	for k, misfit := range from.Misfit {
+		if misfit {
+			v.Put(int(indexes[k]), from.boxed[k])
+		}
+	}
+}
+
+func scatter[T any](to []T, indexes []uint32, from []T) {
+	for k, element := range from {
+		to[indexes[k]] = element
+	}
+}
+
+// scatterZeros does nothing if to is nil.
+func scatterZeros[T any](to []T, indexes []uint32) {
+	for k := 0; k < len(indexes) && to != nil; k++ {
+		to[indexes[k]] = *new(T)
 	}
 }
 
