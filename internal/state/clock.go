@@ -107,7 +107,7 @@ func NewClock(stage *flow.Stage, name string, timing Timing, reach func(newest i
 	timing.Idle, timing.Keep = cmp.Or(timing.Idle, max(defaultIdle, timing.Lateness)), cmp.Or(timing.Keep, DefaultKeep)
 	c := &Clock{timing: timing, stage: stage, key: clockKey + name, inputs: flow.Shared[inputs](stage.Pipeline()), reach: reach}
 	c.state = clockState{Watermark: Never, Horizon: Never, Supported: Never, Newest: Never, Reading: Never, Ahead: map[int64]int64{}}
-	c.inputs.idle = max(c.inputs.idle, timing.Idle)
+	c.inputs.idle, c.inputs.clocks = max(c.inputs.idle, timing.Idle), append(c.inputs.clocks, c)
 	stage.UseEventTime()
 	// It loads after OnOpen, in which the stage may have cleared its state.
 	stage.OnRecovered(c.load)
@@ -127,7 +127,15 @@ func (c *Clock) load(ctx context.Context) (err error) {
 		return fmt.Errorf("step %q: its saved clock is damaged: %w", c.stage.ID(), err)
 	}
 	c.state.Horizon = min(c.state.Horizon, c.state.Watermark)
+	c.report()
 	return nil
+}
+
+// report shows the watermark in the stage's statistics.
+func (c *Clock) report() {
+	if c.state.Watermark != Never {
+		c.stage.Stats.Watermark.Store(c.state.Watermark)
+	}
 }
 
 // RejectLate sets Timing.RejectLate, while the pipeline is built.
@@ -194,6 +202,7 @@ func (c *Clock) Advance(barrier *flow.Barrier) {
 	c.caughtUp, c.drained = barrier.CaughtUp, barrier.Drained
 	if barrier.CaughtUp {
 		c.advance(time.Now().UnixNano())
+		c.report()
 	}
 	encoded, _ := json.Marshal(c.state) // numbers cannot fail
 	if !bytes.Equal(encoded, c.saved) {

@@ -12,6 +12,7 @@ import (
 type inputs struct {
 	// These are final once the pipeline is built. idle is the longest of any clock, or 0.
 	settle, idle time.Duration
+	clocks       []*Clock
 
 	mu  sync.Mutex
 	all []*Input

@@ -8,6 +8,12 @@ import (
 )
 
 func (s *aggregateWorker) add(w *workspace, block record.Block, _ []none) ([]none, error) {
+	// In a cluster, a block may stand for groups that another worker has aggregated.
+	if groups, ok := block.Input.(interface {
+		addTo(*aggregateWorker, *workspace) error
+	}); ok {
+		return nil, groups.addTo(s, w)
+	}
 	position := w.position
 	position.Round = s.round
 	if s.format == "" || position.Compare(s.formatPosition) < 0 {
