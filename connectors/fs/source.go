@@ -8,6 +8,7 @@
 package fs
 
 import (
+	"context"
 	"io"
 	"time"
 
@@ -118,7 +119,17 @@ func Watch[T any](p *flow.Pipeline, decoder flow.Decoder[T], paths ...string) fl
 
 // From is Read or Watch with options.
 func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], in Input) flow.Stream[T] {
-	return filesource.From(p, decoder, filesource.Input{
+	return filesource.From(p, decoder, in.inner())
+}
+
+// Versions watches an input for operators.ReloadingLookup. It finds a new version whenever the
+// files have changed and are finished.
+func Versions(in Input) func(ctx context.Context, read func(unchanged func() bool) error) error {
+	return filesource.Versions(in.inner())
+}
+
+func (in Input) inner() filesource.Input {
+	return filesource.Input{
 		Paths: in.Paths, Name: in.Name, Watch: in.Watch,
 		Exclude: in.Exclude, Ignore: in.Ignore, Since: in.Since, Until: in.Until, Partitions: in.Partitions,
 		ReadyMarker: in.ReadyMarker, ReadySuccess: in.ReadySuccess, StartAtEnd: in.StartAtEnd,
@@ -126,5 +137,5 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], in Input) flow.Strea
 		OnChange: filesource.OnChange(in.OnChange), After: filesource.After(in.After), KeepReceipts: in.KeepReceipts, GiveUp: in.GiveUp,
 		MaxFile: in.MaxFile, Interleave: in.Interleave, OldestFirst: in.OldestFirst,
 		Stores: in.Stores, Stdin: in.Stdin, Control: in.Control.inner(),
-	})
+	}
 }

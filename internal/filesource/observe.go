@@ -72,14 +72,23 @@ func (r *round) observe(ctx context.Context, fact classify.Facts, f *discover.Fi
 
 // activity returns what is known of a file's writers. Any goroutine may call it.
 func (s *source) activity(f *discover.File) filestore.Activity {
-	activity, err := s.finder.Activity(f, nil)
-	switch {
-	case fileMoved(err) || errors.Is(err, filestore.ErrUnavailable):
-		return filestore.Activity{Writer: filestore.WriterOpen}
-	case err != nil: // a file that cannot be opened has to fail, not wait
-		return filestore.Activity{Writer: filestore.WriterClosed, Renamed: true}
+	activity, observed := activityOf(s.finder, f)
+	if !observed {
+		return activity
 	}
 	return s.withAssignedActivity(f, activity)
+}
+
+// activityOf observes a file's writers. If that fails, it returns what is to be assumed.
+func activityOf(finder *discover.Finder, f *discover.File) (_ filestore.Activity, observed bool) {
+	activity, err := finder.Activity(f, nil)
+	switch {
+	case fileMoved(err) || errors.Is(err, filestore.ErrUnavailable):
+		return filestore.Activity{Writer: filestore.WriterOpen}, false
+	case err != nil: // a file that cannot be opened has to fail, not wait
+		return filestore.Activity{Writer: filestore.WriterClosed, Renamed: true}, false
+	}
+	return activity, true
 }
 
 // finished observes a file's writers afresh, and reports whether the file is finished.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -130,10 +131,19 @@ func (p *Program) compileLookup(s spec.Step) (steps.Step, error) {
 	if err != nil {
 		return steps.Step{}, err
 	}
-	table := func(pipeline *flow.Pipeline) record.Stream {
-		return filesource.From(pipeline, decoder, filesource.Input{Paths: []string{s.Lookup}, Stores: p.stores, GiveUp: p.files.GiveUp})
+	files := func() filesource.Input {
+		watched := p.files // which is compiled after the steps
+		return filesource.Input{
+			Paths: []string{s.Lookup}, Stores: p.stores, GiveUp: watched.GiveUp,
+			Poll: watched.Poll, Settle: watched.Settle, Stall: watched.Stall, NoEvents: watched.NoEvents,
+		}
 	}
-	return steps.Lookup(table, string(s.On), p.locale)
+	table := func(pipeline *flow.Pipeline) record.Stream { return filesource.From(pipeline, decoder, files()) }
+	watch := func(ctx context.Context, read func(unchanged func() bool) error) error {
+		return filesource.Versions(files())(ctx, read)
+	}
+	report := func(err error) { /*WARN*/ }
+	return steps.ReloadingLookup(table, string(s.On), p.locale, watch, report)
 }
 
 // plan returns what the steps declare.
