@@ -20,9 +20,28 @@ type Reject struct {
 	// WholeFile says that the rest of the file is unreadable too. Only the
 	// first such reject of a file is kept.
 	WholeFile bool
+	Trail     Trail
 
 	// taken is shared by the copies that a fork makes, so that only one counts.
 	taken *atomic.Bool
+}
+
+// A Trail is what it takes to send a rejected record through its pipeline again, without
+// repeating what has already come of it.
+type Trail struct {
+	// Dialect is the Head.Dialect in which Record is read. It is "" if the record cannot be sent again.
+	Dialect string
+	// Input names the input that it came from, among several.
+	Input string
+	// Elements says which of the records that were made of it was rejected: from 0, at each
+	// step that makes several of one.
+	Elements []int
+	// Passed names the steps that have already counted it.
+	Passed []string
+	// Output names the output that rejected it, among several.
+	Output string
+	// Earlier is the trail with which it was rejected before, if it is being sent again.
+	Earlier *Trail
 }
 
 // Error names the file, the line and the cause.

@@ -25,6 +25,11 @@ var goNames = map[string]string{
 	"--stall 0":     "a short Input.Stall",
 
 	"--columns":        "codec.Options.Columns",
+	"--currency":       "codec.Options.Currency",
+	"--currency any":   `codec.Options.Currency "any"`,
+	"--subtotals skip": `codec.Options.Subtotals "skip"`,
+	"--subtotals keep": `"keep"`,
+	"--subtotals":      "codec.Options.Subtotals",
 	"--date-order":     "codec.Options.DateOrder",
 	"--decimal-mark":   "codec.Options.DecimalMark",
 	"--date-order dmy": `codec.Options.DateOrder "dmy"`,

@@ -65,7 +65,7 @@ func Compile(source string, locale record.Locale) (*Expr, error) {
 func Field(name string, locale record.Locale) *Expr {
 	c := &compiler{locale: locale}
 	root := c.field(name)
-	return &Expr{root: root, fields: c.fields, locale: locale}
+	return &Expr{root: root, fields: c.fields, locale: locale.For(name)}
 }
 
 // Constant returns the expression's value, if that is the same for all records.

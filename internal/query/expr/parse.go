@@ -66,7 +66,9 @@ func (c *compiler) expression(tree ast.Node) (*Expr, error) {
 	defer func() { c.fields, c.uses, c.optional = outer, uses, optional }()
 	c.fields, c.uses, c.optional = nil, nil, false
 	root, err := c.node(tree)
-	return &Expr{root: root, fields: c.fields, locale: c.locale}, err
+	e := &Expr{root: root, fields: c.fields}
+	e.locale = c.locale.For(e.Fields()...)
+	return e, err
 }
 
 func (c *compiler) errorAt(position int, message string) error {

@@ -52,7 +52,7 @@ func (b *Block) Origin(row uint32) flow.Origin {
 func (b *Block) Reject(row uint32, cause string) flow.Reject {
 	reject := flow.Reject{Origin: b.Origin(row), Cause: errors.New(strings.Clone(cause))}
 	if b.Input != nil {
-		reject.Record = []byte(b.Input.Raw(row))
+		reject.Record, reject.Trail = []byte(b.Input.Raw(row)), TrailOf(b.Input, row)
 	}
 	if len(reject.Record) == 0 {
 		// Text that is not UTF-8 needs no check here, because rejects may hold any bytes.

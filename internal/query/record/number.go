@@ -18,6 +18,8 @@ type Locale struct {
 	Spelling Traits
 	// Zone is that of times that name none. Nil means UTC.
 	Zone *time.Location
+	// Currencies says which amounts are numbers. See For.
+	Currencies *Currencies
 }
 
 // The pairs of traits that say how numbers and dates are spelled.
@@ -68,13 +70,13 @@ func (l Locale) Number(v Value) Value {
 }
 
 // TryNumber reports whether a Cell or Text is spelled like a number or an amount. The number
-// is Bad if it can be read in two ways.
+// is Bad if it can be read in two ways, or is in another currency than the others.
 func (l Locale) TryNumber(v Value) (Value, bool) {
 	marks := l.choose(v, DecimalMarks)
 	if number, ok := plainDecimal(v.text); ok && (number.attr == 0 || marks&DecimalComma == 0) {
 		return number, true
 	}
-	text := PlainAmount(strings.TrimSpace(v.text))
+	text, currency := splitAmount(strings.TrimSpace(v.text))
 	switch possible := PossibleMarks(text); {
 	case possible == 0:
 		return Value{}, false
@@ -88,7 +90,13 @@ func (l Locale) TryNumber(v Value) (Value, bool) {
 		return Badf("%s can be read with a decimal mark or a thousands mark: %s", v.Quoted(),
 			option.Text("choose with --decimal-mark . or --decimal-mark ,")), true
 	}
-	return spelledNumber(text, marks), true
+	number := spelledNumber(text, marks)
+	if currency != "" && text != "0" {
+		if bad, ok := l.Currencies.check(v, currency); !ok {
+			return bad, true
+		}
+	}
+	return number, true
 }
 
 // IsNullWord reports whether text stands for a missing number or time.

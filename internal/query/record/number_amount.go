@@ -16,15 +16,21 @@ var currencyWords = []string{
 // PlainAmount returns an amount of money without its currency sign, and with a minus sign
 // in place of accountants' brackets or a trailing minus. It returns any other text as it is.
 func PlainAmount(text string) string {
+	plain, _ := splitAmount(text)
+	return plain
+}
+
+// splitAmount is PlainAmount, and also returns the currency's sign, or "".
+func splitAmount(text string) (plain, currency string) {
 	if !mayBeAmount(text) {
-		return text
+		return text, ""
 	}
 	var minuses, currencies int
 	rest := text
 	for before := ""; rest != before && rest != "-"; {
 		before = rest
-		if inside, found := cutCurrency(rest); found {
-			rest, currencies = inside, currencies+1
+		if inside, sign := cutCurrency(rest); sign != "" {
+			rest, currency, currencies = inside, sign, currencies+1
 		} else if inside, found := cutMinus(rest, currencies > 0); found {
 			rest, minuses = inside, minuses+1
 		} else if currencies == 0 {
@@ -34,13 +40,13 @@ func PlainAmount(text string) string {
 	}
 	switch {
 	case currencies == 1 && minuses == 0 && rest == "-": // how a spreadsheet's accounting format shows 0
-		return "0"
+		return "0", currency
 	case currencies > 1 || minuses > 1 || currencies+minuses == 0 || rest == "" || strings.ContainsAny(rest, "eE"):
-		return text
+		return text, ""
 	case minuses == 1:
-		return "-" + rest
+		return "-" + rest, currency
 	}
-	return rest
+	return rest, currency
 }
 
 // mayBeAmount is a quick test that rules out plain numbers, times and most text.
@@ -64,25 +70,25 @@ func mayBeAmount(text string) bool {
 // isSpaceByte is also true of the bytes of a no-break space.
 func isSpaceByte(c byte) bool { return c == ' ' || c >= utf8.RuneSelf }
 
-// cutCurrency removes a currency sign from either end of text.
-func cutCurrency(text string) (rest string, found bool) {
+// cutCurrency removes a currency sign from either end of text, if there is one.
+func cutCurrency(text string) (rest, currency string) {
 	// A dollar may have its country before it, as in US$ and R$.
 	if country := strings.IndexByte(text, '$'); 0 < country && country <= 2 && strings.IndexFunc(text[:country], isNotCapital) < 0 {
-		return text[country+1:], true
+		return text[country+1:], text[:country+1]
 	}
 	if sign, size := utf8.DecodeRuneInString(text); unicode.Is(unicode.Sc, sign) {
-		return text[size:], true
+		return text[size:], text[:size]
 	}
 	if sign, size := utf8.DecodeLastRuneInString(text); unicode.Is(unicode.Sc, sign) && sign != '¢' {
-		return text[:len(text)-size], true
+		return text[:len(text)-size], text[len(text)-size:]
 	}
 	if space := strings.IndexFunc(text, unicode.IsSpace); space > 0 && slices.Contains(currencyWords, text[:space]) {
-		return text[space:], true
+		return text[space:], text[:space]
 	}
 	if space := strings.LastIndexFunc(text, unicode.IsSpace); space > 0 && slices.Contains(currencyWords, strings.TrimSpace(text[space:])) {
-		return text[:space], true
+		return text[:space], strings.TrimSpace(text[space:])
 	}
-	return text, false
+	return text, ""
 }
 
 func isNotCapital(c rune) bool { return c < 'A' || c > 'Z' }

@@ -27,7 +27,7 @@ func Declare(schema []convert.Field, further []types.Field, locale record.Locale
 		conformer := newConformer(schema, locale)
 		setters, converters := make([]record.Setter, len(list)), make([]*convert.Converter, len(list))
 		for i, named := range list {
-			setters[i].Name, converters[i] = named.Name, convert.NewConverter(listed[i].Type, locale)
+			setters[i].Name, converters[i] = named.Name, convert.NewConverter(listed[i].Type, locale.For(named.Name))
 		}
 		return func(w *workspace, block record.Block) (record.Block, error) {
 			if schema != nil {

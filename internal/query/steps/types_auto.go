@@ -62,7 +62,7 @@ func (t *autoTypes) step(ctx context.Context, in, out *flow.Batch[record.Block])
 					return err
 				}
 			}
-			block.Columns[i] = convert.Inferred(block.Columns[i], t.byName[key], t.locale)
+			block.Columns[i] = convert.Inferred(block.Columns[i], t.byName[key], t.locale.For(key))
 		}
 		out.Items = append(out.Items, block)
 	}

@@ -21,7 +21,7 @@ type conformer struct {
 func newConformer(fields []convert.Field, locale record.Locale) *conformer {
 	c := &conformer{fields: fields, schema: record.NewSchema()}
 	for _, field := range fields {
-		c.converters, c.aliases = append(c.converters, convert.NewConverter(field.Type, locale)), append(c.aliases, field.Aliases...)
+		c.converters, c.aliases = append(c.converters, convert.NewConverter(field.Type, locale.For(field.Name))), append(c.aliases, field.Aliases...)
 	}
 	return c
 }
