@@ -116,7 +116,7 @@ func TestMetricsAndReadinessFollowAnOutput(t *testing.T) {
 		})
 	}
 	answers("/readyz", http.StatusOK, "ok")
-	answers("/metrics", http.StatusOK, `streamer_stage_records_total{pipeline="default",stage="nats-out:lines"} 2`)
+	answers("/metrics", http.StatusOK, `streamer_output_records{phase="visible",pipeline="default",stage="nats-out:lines"} 2`)
 
 	server.Kill()
 	w.write("inbox/b.txt", "three\n")

@@ -82,12 +82,12 @@ func TestStatusPageInChromium(t *testing.T) {
 	server.Kill()
 	w.write("inbox/more.csv", "id,price\n4,300\n")
 	daemon.serves(url+"status.json", `100","records":2`)
-	daemon.serves(url+"status.json", `"down":true`)
+	daemon.serves(url+"status.json", `"condition":"blocked"`)
 	document := render(t, chromium, url)
 	text := html.UnescapeString(regexp.MustCompile(`(<[^>]*>|\s)+`).ReplaceAllString(document, " "))
 	for _, want := range []string{
 		"Blocked: cannot reach " + server.URL + "/orders", "Records read 4 ", "price > 100 2 records",
-		"inbox/" + name + " done 3 1 ", value, "inbox/" + name + ":4",
+		"inbox/" + name + " done 3 records · 1 rejected", value, "inbox/" + name + ":4",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the page lacks %q:\n%s", want, text)
@@ -112,8 +112,8 @@ func TestStatusPageIsSmallAndDiscreet(t *testing.T) {
 	daemon := w.start("run", "inbox/", "--where", `len("secret-salt" + id) > 2 * price`, "-o", output, "--http", address)
 	url := "http://" + address + "/"
 	status := daemon.serves(url+"status.json", `"recent":[{"path":"inbox/199.csv"`)
-	if strings.Count(status, `"path"`) != 8 || strings.Count(status, `"text"`) != 5 || !strings.Contains(status, "bad199") {
-		t.Errorf("want the last 8 files and 5 causes in %s", status)
+	if strings.Count(status, `"path"`) != 8 || strings.Count(status, `"text"`) != 1 || !strings.Contains(status, "bad199") {
+		t.Errorf("want the last 8 files and one cause in %s", status)
 	}
 	if strings.Contains(status, "secret-") {
 		t.Errorf("there is a secret in %s", status)

@@ -46,10 +46,13 @@ func (c invocation) process(mode job.Mode) (err error) {
 	}
 	var server *monitor.Server
 	if c.spec.HTTP != "" {
-		if server, err = monitor.Start(spec.Address(c.spec.HTTP), program, c.log); err != nil {
+		if server, err = monitor.Start(spec.Address(c.spec.HTTP), c.log); err != nil {
 			return err
 		}
 		defer server.Close()
+	}
+	if err := server.Show(program); err != nil {
+		return err
 	}
 	resources, err := program.Open(ctx)
 	if mode == job.Run && err != nil && ctx.Err() != nil {
@@ -59,11 +62,11 @@ func (c invocation) process(mode job.Mode) (err error) {
 	}
 	defer func() { err = cmp.Or(err, resources.Close()) }()
 	if c.spec.Cluster != "" {
-		return c.work(program, mode, server)
+		return c.work(program, mode)
 	}
 
 	for {
-		err := c.runJob(program, mode, resources, server)
+		err := c.runJob(program, mode, resources)
 		if !job.MustRepeat(err) {
 			return err
 		}
@@ -71,7 +74,7 @@ func (c invocation) process(mode job.Mode) (err error) {
 	}
 }
 
-func (c invocation) runJob(program *job.Program, mode job.Mode, resources *job.Resources, server *monitor.Server) error {
+func (c invocation) runJob(program *job.Program, mode job.Mode, resources *job.Resources) error {
 	removeBar := func() {}
 	options := job.Options{Store: resources.Store}
 	if info, err := os.Stdout.Stat(); err == nil && !info.Mode().IsRegular() && c.console.IsTerminal() {
@@ -80,9 +83,6 @@ func (c invocation) runJob(program *job.Program, mode job.Mode, resources *job.R
 	j, err := program.Build(options)
 	if err != nil {
 		return err
-	}
-	if server != nil {
-		j.OnRecovered(func() { server.Started(func() []string { return j.Snapshot().Unreachable() }) })
 	}
 	if program.State != "" {
 		if stop, err := c.state().Serve(j); err != nil {
@@ -96,7 +96,7 @@ func (c invocation) runJob(program *job.Program, mode job.Mode, resources *job.R
 	} else {
 		removeBar = c.console.ShowProgress(func() (read, left int64) {
 			s := j.Snapshot()
-			return s.Bytes, s.Backlog()
+			return s.Bytes, s.Unread()
 		})
 	}
 	err = j.Run(c.Context())

@@ -8,11 +8,10 @@ import (
 
 	"github.com/streamer/streamer/internal/app/cluster"
 	"github.com/streamer/streamer/internal/app/job"
-	"github.com/streamer/streamer/internal/app/monitor"
 )
 
-// work runs the pipeline as one worker of a cluster. server may be nil.
-func (c invocation) work(program *job.Program, mode job.Mode, server *monitor.Server) error {
+// work runs the pipeline as one worker of a cluster.
+func (c invocation) work(program *job.Program, mode job.Mode) error {
 	ctx := c.Context()
 	worker, err := cluster.Join(ctx, c.spec, program, mode, c.log)
 	if mode == job.Run && err != nil && ctx.Err() != nil {
@@ -25,9 +24,7 @@ func (c invocation) work(program *job.Program, mode job.Mode, server *monitor.Se
 		c.console.Say("the cluster completed this replay at " + moment(worker.Completed) + ", so nothing is left to do; another --name runs it again")
 		return nil
 	}
-	if server != nil {
-		server.Started(worker.Unreachable)
-	}
+	program.Started(worker.Unreachable)
 	if mode == job.Run {
 		c.log.Info("watching, as a worker", zap.Strings("inputs", program.Inputs()), zap.String("state", job.Shown(program.State)))
 	}

@@ -24,26 +24,38 @@ import (
 
 var errNoProcess = errors.New("no process answers for the state")
 
-// Status visits the receipts in path order, and describes the process that is
-// using the state, if there is one. visit must be quick: the state waits for it.
-func (s State) Status(ctx context.Context, visit func(filesource.Receipt)) (*Live, error) {
-	read := func(store checkpoint.Store) error {
+// Status visits the receipts, and says how the pipeline stands. It describes the process
+// that is using the state, if there is one. visit must be quick: the state waits for it.
+func (s State) Status(ctx context.Context, visit func(filesource.Receipt)) (*Live, job.Status, error) {
+	var saved job.Status
+	read := func(store checkpoint.Store) (err error) {
+		if saved, err = job.Stopped(ctx, store); err != nil {
+			return err
+		}
 		return filesource.Receipts(ctx, store, func(receipt filesource.Receipt) error {
+			saved.AddFile(receipt)
 			visit(receipt)
 			return ctx.Err()
 		})
 	}
-	if s.inNATS() {
-		if err := s.withStore(ctx, true, read); err != nil {
-			return nil, err
-		}
+	var last reply
+	var err error
+	if !s.inNATS() {
+		last, err = s.reach(ctx, request{Receipts: true}, visit, read)
+		saved.StateBytes = job.StateSize(s.Place)
+	} else if err = s.withStore(ctx, true, read); err == nil {
 		asking, cancel := context.WithTimeout(ctx, answerTimeout)
 		defer cancel()
-		last, _ := s.askSubject(asking, request{}) // the receipts are useful even if no process answers
-		return last.Live, nil
+		last, _ = s.askSubject(asking, request{}) // the receipts are useful even if no process answers
 	}
-	last, err := s.reach(ctx, request{Receipts: true}, visit, read)
-	return last.Live, err
+	switch {
+	case last.Status != nil:
+		return last.Live, *last.Status, err
+	case last.Live != nil:
+		return nil, saved, cmp.Or(err, errors.New("an older release runs the pipeline: ask it with that release, or restart it"))
+	}
+	saved.Judge()
+	return nil, saved, err
 }
 
 // Redo has the chosen files read again. It returns how many they are, and

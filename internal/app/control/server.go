@@ -65,6 +65,7 @@ type request struct {
 type reply struct {
 	Receipt *filesource.Receipt `json:",omitempty"`
 	Live    *Live               `json:",omitempty"`
+	Status  *job.Status         `json:",omitempty"`
 	Redone  int                 `json:",omitempty"`
 	Error   string              `json:",omitempty"`
 	// Later says that the job is starting or ending, so the request should be repeated.
@@ -159,18 +160,19 @@ func answer(ctx context.Context, j *job.Job, from io.Reader, write func([]byte) 
 		}
 		return err
 	})
-	last.Live = liveOf(j)
+	last.Status = new(j.Status())
+	last.Live = liveOf(last.Status)
 	if err != nil {
 		last.Error, last.Later = err.Error(), errors.Is(err, filesource.ErrNotRunning)
 	}
 	_ = send(last) // a failure means that the client has gone
 }
 
-func liveOf(j *job.Job) *Live {
-	s := j.Snapshot()
+func liveOf(status *job.Status) *Live {
+	s := status.Run
 	return &Live{
-		PID: os.Getpid(), Summary: s.Summary, Unreachable: s.Unreachable(), BacklogBytes: s.Backlog(), LastCheckpoint: s.LastCheckpoint.UTC(),
-		HeldBy: s.HeldBy,
+		PID: os.Getpid(), Summary: s.Summary, Unreachable: s.Unreachable(), BacklogBytes: status.Backlog(), LastCheckpoint: s.LastCheckpoint,
+		HeldBy: status.HeldBy,
 	}
 }
 

@@ -3,50 +3,122 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
+	"hash/crc32"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/app/spec"
 )
 
 const (
-	maxCauses    = 5
+	maxCauses    = 10
 	maxCauseSize = 400
 )
 
-// A Cause is why a record was rejected, with the last place where that happened.
+// A Cause is a kind of rejected record. Two are of one kind if their causes differ only in values.
 type Cause struct {
+	Kind  uint32 `json:"kind"`
+	Count int64  `json:"count"`
+	// The rest is that of the latest such record.
 	Text string `json:"text"`
 	File string `json:"file"`
 	Line int64  `json:"line"`
 }
 
-// noteCauses passes rejects on, and keeps their last few different causes if the program is observed.
-func (p *Program) noteCauses(rejects flow.Stream[flow.Reject]) flow.Stream[flow.Reject] {
-	if !p.observed {
+// String names the place and the cause of the latest such record.
+func (c Cause) String() string {
+	return flow.Reject{Origin: flow.Origin{File: &flow.File{Path: cmp.Or(c.File, "a result")}, Line: c.Line}, Cause: errors.New(c.Text)}.Error()
+}
+
+// mergeCauses joins two lists that each have the newest first.
+func mergeCauses(newer, older []Cause) (joined []Cause) {
+	for _, cause := range slices.Concat(newer, older) {
+		if i := slices.IndexFunc(joined, func(c Cause) bool { return c.Kind == cause.Kind }); i >= 0 {
+			joined[i].Count += cause.Count
+		} else if len(joined) < maxCauses {
+			joined = append(joined, cause)
+		}
+	}
+	return joined
+}
+
+// causes are a job's last few kinds of rejects, the newest first.
+type causes struct{ newest atomic.Pointer[[]Cause] }
+
+func (c *causes) list() []Cause {
+	if list := c.newest.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+// noteCauses passes rejects on, and counts the bad records by kind if anything can ask for them.
+func (j *Job) noteCauses(rejects flow.Stream[flow.Reject]) flow.Stream[flow.Reject] {
+	if j.program.atomic() && !j.program.observed {
 		return rejects
 	}
 	return flow.Serial(rejects, func(_ context.Context, in, out *flow.Batch[flow.Reject]) error {
 		out.Items, out.Origins = append(out.Items, in.Items...), append(out.Origins, in.Origins...)
-		p.totals.mu.Lock()
-		defer p.totals.mu.Unlock()
-		for _, reject := range in.Items {
-			text := p.literalMask.Replace(reject.Cause.Error())
-			cause := Cause{Text: strings.Clone(text[:min(len(text), maxCauseSize)]), Line: reject.Line}
-			if reject.File != nil {
-				cause.File = reject.File.Path
-			}
-			others := slices.DeleteFunc(p.totals.ended.Causes, func(other Cause) bool { return other.Text == cause.Text })
-			p.totals.ended.Causes = slices.Insert(others[:min(len(others), maxCauses-1)], 0, cause)
+		if len(in.Items) > 0 {
+			j.causes.newest.Store(new(mergeCauses(causesOf(in.Items, j.program.literalMask), j.causes.list())))
 		}
 		return nil
 	})
 }
 
-// mainText returns the main option of a step, as it was written.
+// causesOf leaves out the files that have failed, which are counted apart from bad records.
+func causesOf(rejects []flow.Reject, mask *strings.Replacer) (found []Cause) {
+	for _, reject := range slices.Backward(rejects) {
+		if reject.WholeFile && reject.File != nil {
+			continue
+		}
+		text := mask.Replace(reject.Cause.Error())
+		kind := kindOf(text)
+		if i := slices.IndexFunc(found, func(c Cause) bool { return c.Kind == kind }); i >= 0 {
+			found[i].Count++
+		} else if len(found) < maxCauses {
+			cause := Cause{Kind: kind, Count: 1, Text: strings.Clone(text[:min(len(text), maxCauseSize)]), Line: reject.Line}
+			if reject.File != nil {
+				cause.File = reject.File.Path
+			}
+			found = append(found, cause)
+		}
+	}
+	return found
+}
+
+// kindOf hashes a cause without its values: quoted texts, and the words that start as numbers do.
+func kindOf(cause string) uint32 {
+	if rule, _, ok := strings.Cut(cause, " does not hold"); ok {
+		return crc32.ChecksumIEEE([]byte(rule))
+	}
+	words := make([]byte, 0, 128)
+	for cause != "" {
+		if quoted, err := strconv.QuotedPrefix(cause); err == nil {
+			cause = strings.TrimPrefix(cause[len(quoted):], "…")
+			continue
+		}
+		var word string
+		word, cause, _ = strings.Cut(cause, " ")
+		if digits := strings.TrimLeft(word, "(-+"); digits != "" && (digits[0] < '0' || digits[0] > '9') {
+			words = append(words, word...)
+		}
+	}
+	return crc32.ChecksumIEEE(words)
+}
+
+// mainText returns the options of a step as they were written, the main one without its flag.
 func (s step) mainText() string {
-	return cmp.Or(s.Where, s.Require, s.Parse, s.Lookup, Shown(s.Join), string(cmp.Or(s.By, s.Set, s.Select, s.Drop, s.Explode, s.Agg, s.GroupBy, s.Distinct, s.Sort)))
+	main := cmp.Or(s.Where, s.Require, s.Parse, s.Lookup, Shown(s.Join), string(cmp.Or(s.Set, s.Select, s.Drop, s.Explode, s.Agg, s.Distinct, s.Sort)))
+	if count := max(s.Top, s.Limit); main == "" && (count > 0 || s.is("limit")) {
+		main = strconv.Itoa(count)
+	}
+	return strings.TrimSpace(main + " " + strings.Join(spec.AsFlags(&s.Step, s.Kind), " "))
 }
 
 var textLiteral = regexp.MustCompile(quotedText)
@@ -56,7 +128,7 @@ var textLiteral = regexp.MustCompile(quotedText)
 func (p *Program) newLiteralMask() *strings.Replacer {
 	var texts, pairs []string
 	for _, s := range p.allSteps() {
-		texts = append(texts, s.mainText(), string(s.GroupBy), string(s.Per), string(s.On), s.Time)
+		texts = append(texts, s.mainText())
 	}
 	for _, o := range p.spec.Outputs {
 		texts = append(texts, o.Where)

@@ -84,7 +84,7 @@ func (j *Job) read(files filesource.Input, subjects []nats.Input) record.Stream 
 	p, before := j.program, len(j.Pipeline.Stages())
 	records := j.startSources(j.decoder, files, subjects)
 	for _, source := range j.Pipeline.Stages()[before:] {
-		j.labels[source] = StageCounts{Role: Input, Detail: strings.Join(p.Inputs(), ", ")}
+		j.labels[source] = StageCounts{Role: Input, Detail: strings.Join(p.Inputs(), ", "), ExpectEvery: p.spec.Input.ExpectEvery.Duration}
 	}
 	return records
 }
@@ -94,9 +94,7 @@ func (j *Job) startSources(decoder flow.Decoder[record.Block], files filesource.
 	root, before := *flow.Shared[*Job](j.Pipeline), len(j.Pipeline.Stages())
 	var streams []record.Stream
 	if len(files.Paths) > 0 {
-		if len(root.sources) == 0 {
-			files.Control = root.Files
-		}
+		files.Control = root.Files
 		streams = append(streams, filesource.From(j.Pipeline, decoder, files))
 	}
 	for _, subject := range subjects {
@@ -131,7 +129,7 @@ func (j *Job) throughOwnSteps(read func(*Job) record.Stream, into string) record
 	records := j.applySteps(read(j))
 	for _, stage := range j.Pipeline.Stages()[before:] {
 		label := j.labels[stage]
-		//LABEL label.Branch, label.Into = j.program.name, into
+		label.Branch, label.Into = j.program.name, into
 		j.labels[stage] = label
 	}
 	return records

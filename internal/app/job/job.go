@@ -51,6 +51,8 @@ type Job struct {
 	// unrouted counts the records that passed every step and match no output's condition.
 	unrouted atomic.Int64
 	started  time.Time
+	causes   causes
+	history  history
 }
 
 // Build makes a job. Nothing is read or written until that runs.
@@ -86,7 +88,7 @@ func (p *Program) Build(options Options) (*Job, error) {
 		j.sinks, j.labels[stage] = append(j.sinks, stage), StageCounts{Role: Output, Detail: output.name}
 	}
 	if p.rejects != nil {
-		stage := p.rejects.rejects(p.noteCauses(j.Pipeline.Rejects()), codec.Rejects(), options.Publish)
+		stage := p.rejects.rejects(j.noteCauses(j.Pipeline.Rejects()), codec.Rejects(), options.Publish)
 		j.labels[stage] = StageCounts{Role: Rejects, Detail: p.rejects.name}
 	}
 	return j, nil
@@ -156,11 +158,16 @@ func (j *Job) OnRecovered(f func()) {
 
 // Run checks that the state suits the steps, and runs the pipeline.
 func (j *Job) Run(ctx context.Context) error {
+	if err := j.keepHistory(ctx); err != nil {
+		return err
+	}
 	defer j.program.totals.track(j)()
 	if j.Pipeline.Durable() {
 		if err := j.checkStepState(ctx); err != nil {
 			return err
 		}
 	}
-	return j.Pipeline.Run(ctx)
+	err := j.Pipeline.Run(ctx)
+	j.noteFailure(ctx, err)
+	return err
 }

@@ -214,7 +214,7 @@ func (j *Job) readJoined(s spec.Step, join *flow.Stage, needed steps.FieldSet) r
 	files, subjects := nameAfter(join, p.joinedFiles(paths), subjects)
 	records := j.startSources(decoder, files, subjects)
 	for _, source := range j.Pipeline.Stages()[before:] {
-		j.labels[source] = StageCounts{Role: Input, Detail: Shown(s.Join)}
+		j.labels[source] = StageCounts{Role: Input, Detail: Shown(s.Join), Into: join.ID()}
 	}
 	return j.joined.measure(records)
 }

@@ -3,7 +3,6 @@ package job
 import (
 	"slices"
 	"sync"
-	"time"
 )
 
 // totals sum the snapshots of a program's jobs: one job, or on a cluster's worker many.
@@ -11,16 +10,28 @@ type totals struct {
 	mu      sync.Mutex
 	ended   Snapshot
 	running []*Job
+	// last is the status of the job that ended last, unless the program is a cluster's.
+	last *Status
+
+	// unreachable is nil until a cluster's worker has started.
+	unreachable func() []string
+	// warnings are by what they are about.
+	warnings map[string]string
 }
 
 // Observe prepares the program for a status page or metrics: its snapshots then list
-// every stage before the first job has started, and the causes of recent rejects.
+// every stage before the first job has started.
 func (p *Program) Observe() error {
+	if p.observed {
+		return nil
+	}
 	idle, err := p.Build(Options{})
 	if err != nil {
 		return err
 	}
-	p.totals.ended, p.observed = idle.Snapshot(), true
+	p.totals.mu.Lock()
+	defer p.totals.mu.Unlock()
+	p.totals.ended, p.observed = idle.Snapshot().plus(p.totals.ended), true
 	return nil
 }
 
@@ -33,11 +44,30 @@ func (p *Program) Snapshot() Snapshot {
 	for _, j := range t.running {
 		s = s.plus(j.Snapshot())
 	}
-	s.Recent, s.Causes = slices.Clone(s.Recent), slices.Clone(s.Causes)
-	for i := range s.Recent {
-		s.Recent[i].Cause = p.literalMask.Replace(s.Recent[i].Cause)
-	}
 	return s
+}
+
+// Started says that a cluster's worker has joined. unreachable names what it waits for.
+func (p *Program) Started(unreachable func() []string) {
+	p.totals.mu.Lock()
+	defer p.totals.mu.Unlock()
+	p.totals.unreachable = unreachable
+}
+
+// Warn adds a warning about something, such as a file, to the program's status. It stays
+// until Warn is called again for the same thing, with another cause or with nil.
+func (p *Program) Warn(about string, cause error) {
+	t := p.totals
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if cause == nil {
+		delete(t.warnings, about)
+		return
+	}
+	if t.warnings == nil {
+		t.warnings = map[string]string{}
+	}
+	t.warnings[about] = cause.Error()
 }
 
 // track counts a job as running until end is called.
@@ -49,10 +79,7 @@ func (t *totals) track(j *Job) (end func()) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.running = slices.DeleteFunc(t.running, func(other *Job) bool { return other == j })
-		t.ended = t.ended.plus(j.Snapshot())
-		for i := range t.ended.Stages {
-			stage := &t.ended.Stages[i]
-			stage.Backlog, stage.BacklogSince, stage.Down = 0, time.Time{}, false
-		}
+		s := j.Snapshot().ended()
+		t.ended, t.last = t.ended.plus(s), new(j.history.status(s))
 	}
 }

@@ -2,76 +2,92 @@ package monitor
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/app/terminal"
-	"github.com/streamer/streamer/internal/filesource"
 )
 
-// An overview is a job.Snapshot in the form that the page's script draws.
+// An overview is all that the page's script draws.
 type overview struct {
-	Name string `json:"name"`
-	// Nodes are the input, the steps, the outputs and the rejects, in that order.
-	Nodes      []node               `json:"nodes"`
-	Files      int64                `json:"files"`
-	Backlog    int64                `json:"backlog"`
-	Rejected   int64                `json:"rejected"`
-	Checkpoint time.Time            `json:"checkpoint,omitzero"`
-	Recent     []filesource.Receipt `json:"recent"`
-	Causes     []job.Cause          `json:"causes"`
+	At        time.Time `json:"at"`
+	Pipelines []view    `json:"pipelines"`
+	// Gravest is the name of the pipeline with the gravest problem, or else of the first.
+	// Chosen is that of the one with a History.
+	Gravest string `json:"gravest"`
+	Chosen  string `json:"chosen"`
 }
 
-// A node is one box in the page's diagram.
-type node struct {
-	// Kind is input, output, rejects, or the kind of a step.
-	Kind    string        `json:"kind"`
-	Detail  string        `json:"detail"`
-	Records int64         `json:"records"`
-	Busy    time.Duration `json:"-"`
-	Down    bool          `json:"down"`
+// A view is a pipeline's status, with its recent past.
+type view struct {
+	job.Status
+	Recent []job.Receipt `json:"recent"`
+	// Rate is in records read a second.
+	Rate    float64         `json:"rate"`
+	Paces   map[string]pace `json:"paces"`
+	History []point         `json:"history,omitempty"`
 }
 
-func overviewOf(s job.Snapshot) overview {
-	view := overview{
-		Name: s.Name, Files: s.Files, Backlog: s.Backlog(), Rejected: s.Rejected, Checkpoint: s.LastCheckpoint,
-		Nodes: nodesOf(s), Recent: s.Recent, Causes: s.Causes,
-	}
-	for i := range view.Recent {
-		view.Recent[i].Path, view.Recent[i].Cause = shortPath(view.Recent[i].Path), terminal.Visible(view.Recent[i].Cause)
-	}
-	for i := range view.Causes {
-		view.Causes[i].File, view.Causes[i].Text = shortPath(view.Causes[i].File), terminal.Visible(view.Causes[i].Text)
-	}
-	return view
-}
-
-// nodesOf draws all inputs as one node.
-func nodesOf(s job.Snapshot) []node {
-	nodes := []node{{Kind: "input", Records: s.In}}
-	for _, stage := range s.Stages {
-		n := node{Kind: stage.Kind, Detail: stage.Detail, Records: stage.Records, Busy: stage.Busy, Down: stage.Down}
-		switch stage.Role {
-		case job.Auxiliary:
-			continue
-		case job.Input:
-			nodes[0].Detail, nodes[0].Down = stage.Detail, nodes[0].Down || stage.Down
-			continue
-		case job.Output:
-			n.Kind = "output"
-		case job.Rejects:
-			n.Kind = "rejects"
+// overview has the history of the pipeline with a name, or else of the gravest.
+func (s *Server) overview(name string) overview {
+	o, gravest := overview{At: time.Now(), Pipelines: []view{}}, 0
+	for i, p := range s.all() {
+		v := viewOf(p.status())
+		if p.samples != nil {
+			v.Paces, v.History = p.samples.read()
+			v.Rate = v.History[len(v.History)-1].Rate
 		}
-		nodes = append(nodes, n)
+		o.Pipelines = append(o.Pipelines, v)
+		if i == 0 || v.rank() < o.Pipelines[gravest].rank() {
+			gravest, o.Gravest = i, v.Name
+		}
 	}
-	return nodes
+	o.Chosen = o.Gravest
+	if slices.ContainsFunc(o.Pipelines, func(v view) bool { return v.Name == name }) {
+		o.Chosen = name
+	}
+	for i := range o.Pipelines {
+		if o.Pipelines[i].Name != o.Chosen {
+			o.Pipelines[i].History = nil
+		}
+	}
+	return o
 }
 
-// shortPath leaves out the working directory, and spells out control characters.
-func shortPath(path string) string {
-	if dir, err := os.Getwd(); err == nil {
-		path = strings.TrimPrefix(path, dir+string(os.PathSeparator))
+// rank is the lower, the graver the pipeline's first problem is.
+func (v view) rank() int {
+	if len(v.Problems) == 0 {
+		return len(job.Conditions)
 	}
-	return terminal.Visible(path)
+	return slices.Index(job.Conditions, v.Problems[0].Condition)
+}
+
+// viewOf shortens the paths, and spells out control characters in all text that comes from files.
+func viewOf(s job.Status) view {
+	dir, _ := os.Getwd() // without it the paths stay long
+	short := func(path string) string {
+		if dir != "" {
+			path = strings.TrimPrefix(path, dir+string(os.PathSeparator))
+		}
+		return terminal.Visible(path)
+	}
+	v := view{Status: s}
+	v.Verdict, v.HeldBy = terminal.Visible(s.Verdict), short(s.HeldBy)
+	v.Problems, v.Failures, v.Causes = slices.Clone(s.Problems), slices.Clone(s.Failures), slices.Clone(s.Causes)
+	for i, problem := range s.Problems {
+		v.Problems[i].Text = terminal.Visible(problem.Text)
+	}
+	for i, failure := range s.Failures {
+		v.Failures[i] = job.Failure{Path: short(failure.Path), Cause: terminal.Visible(failure.Cause)}
+	}
+	for i, cause := range s.Causes {
+		v.Causes[i].File, v.Causes[i].Text = short(cause.File), terminal.Visible(cause.Text)
+	}
+	for _, r := range s.Run.Recent {
+		r.Path, r.Cause = short(r.Path), terminal.Visible(r.Cause)
+		v.Recent = append(v.Recent, job.Receipt{Receipt: r, Hidden: s.Hides(r)})
+	}
+	return v
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// AsFlags returns the options of an Input or Output that are set, written as flags.
+// AsFlags returns the options of an Input, an Output or a Step that are set, written as flags.
 // It leaves out those whose keys are in except.
-func AsFlags[Part Input | Output](part *Part, except ...string) (flags []string) {
+func AsFlags[Part Input | Output | Step](part *Part, except ...string) (flags []string) {
 	for _, o := range optionsOf(reflect.TypeFor[Part]()) {
 		value := o.in(part)
 		if value.IsZero() || slices.Contains(except, o.key()) {

@@ -1,0 +1,25 @@
+package monitor
+
+import (
+	"testing"
+	"time"
+
+	"github.com/streamer/streamer/internal/app/job"
+)
+
+func TestRatesAreSteadyAndHistoryIsBounded(t *testing.T) {
+	var s samples
+	for second := range int64(2 * chartSamples) {
+		s.add(job.Snapshot{Summary: job.Summary{In: 100 * second}, Stages: []job.StageCounts{
+			{ID: "in", Role: job.Input, Records: 100 * second, StageLoad: job.StageLoad{Backlog: second}},
+			{ID: "out", Role: job.Output, Records: 10 * second, Busy: time.Duration(second) * time.Second / 2},
+		}}, time.Unix(second, 0))
+	}
+	paces, history := s.read()
+	if paces["in"] != (pace{Rate: 100}) || paces["out"] != (pace{Rate: 10, Busy: 0.5}) {
+		t.Errorf("the paces are %v", paces)
+	}
+	if len(history) != chartSamples || history[0] != (point{1000 * chartSamples, 100, chartSamples}) {
+		t.Errorf("the history has %d points, from %v", len(history), history[0])
+	}
+}
