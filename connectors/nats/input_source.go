@@ -48,7 +48,7 @@ func (s *source) Read(ctx context.Context, position []byte, out *flow.Emitter[in
 		Input: s.input, bookmark: s.emitted, onMessage: s.add, onPause: s.emit, onMissed: s.rejectMissed,
 		dialer: natsclient.Dialer{
 			Connection: natsclient.Connection(s.input.Connection), Address: s.address,
-			Log: s.stage.Log(), Down: &s.stage.Stats.Down, Wait: !s.stage.Pipeline().Atomic(),
+			Log: s.stage.Log(), Down: &s.stage.Stats.Down, Refused: &s.stage.Stats.Refused, Wait: !s.stage.Pipeline().Atomic(),
 		},
 	}
 	defer s.clearBacklog()

@@ -76,7 +76,7 @@ func (p *publisher) open(ctx context.Context) error {
 	}
 	dialer := natsclient.Dialer{
 		Connection: natsclient.Connection(p.options.Connection), Address: p.address,
-		Log: p.stage.Log(), Down: &p.stage.Stats.Down, Wait: !pipeline.Atomic(),
+		Log: p.stage.Log(), Down: &p.stage.Stats.Down, Refused: &p.stage.Stats.Refused, Wait: !pipeline.Atomic(),
 	}
 	_, err = dialer.Dial(ctx, func(ctx context.Context, client *natsclient.Client) error {
 		p.client = client

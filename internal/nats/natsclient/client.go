@@ -33,6 +33,8 @@ type Dialer struct {
 	Log *zap.Logger
 	// Down, if set, is true while the server or the stream cannot be reached.
 	Down *atomic.Bool
+	// Refused, if set, holds the cause while a server that answers makes a call wait.
+	Refused *atomic.Pointer[error]
 	// Wait waits for a server that is absent from the start. Otherwise Dial fails,
 	// because the address is probably wrong.
 	Wait bool
@@ -43,7 +45,7 @@ func (d Dialer) Dial(ctx context.Context, setUp func(context.Context, *Client) e
 	log := cmp.Or(d.Log, zap.NewNop()).With(zap.String("server", d.Address.Hosts))
 	c := &Client{
 		Conn: d.Connection.Conn, Log: log, shared: d.Connection.Conn != nil,
-		outage: &outage{log: log, down: cmp.Or(d.Down, new(atomic.Bool))},
+		outage: &outage{log: log, down: cmp.Or(d.Down, new(atomic.Bool)), refused: cmp.Or(d.Refused, new(atomic.Pointer[error]))},
 	}
 	if !d.Wait {
 		var cancel context.CancelFunc

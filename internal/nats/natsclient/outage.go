@@ -10,10 +10,11 @@ import (
 
 // An outage reports that a client is waiting, with one log line when that begins and
 // one when it ends. Unlike retry.Outage it tells a server that is out of reach, which
-// sets down, from a stream that is only full.
+// sets down, from a stream that is only full, which sets refused.
 type outage struct {
-	log  *zap.Logger
-	down *atomic.Bool
+	log     *zap.Logger
+	down    *atomic.Bool
+	refused *atomic.Pointer[error]
 
 	mu      sync.Mutex
 	blocked int // the calls that have been failing for longer than the retry policy's grace
@@ -34,6 +35,9 @@ func (o *outage) Blocked(cause error) {
 func (o *outage) Unblocked(recovered bool) {
 	o.mu.Lock()
 	o.blocked--
+	if o.blocked == 0 {
+		o.refused.Store(nil)
+	}
 	o.mu.Unlock()
 	if recovered {
 		o.end()
@@ -58,6 +62,9 @@ func (o *outage) update(cause error) {
 
 func (o *outage) report(cause error, down bool) {
 	o.down.Store(down)
+	if !down {
+		o.refused.Store(&cause)
+	}
 	if !o.logged && (down || time.Now().After(o.quietUntil)) {
 		o.logged, o.quietUntil = true, time.Now().Add(time.Minute)
 		o.log.Warn("waiting for NATS; nothing is lost meanwhile", zap.String("cause", cause.Error()))

@@ -36,8 +36,9 @@ func (c *Client) Retry(ctx context.Context, try func() error) error {
 		if denied := Denied(c.Conn); denied != nil && isUnanswered(err) {
 			return denied
 		}
+		err = explainTemporary(err)
 		c.outage.update(err)
-		return explainTemporary(err)
+		return err
 	})
 }
 
