@@ -32,6 +32,7 @@ type Presence struct {
 	Found       Backlog     `json:"-"`
 	Unreachable []string    `json:"unreachable,omitempty"`
 	Summary     job.Summary `json:"this_run"`
+	Status      job.Status  `json:"pipeline"`
 }
 
 // heartbeat shows that the worker is alive until ctx ends, and runs the leader while

@@ -106,7 +106,7 @@ func (w *Worker) Unreachable() []string {
 }
 
 func (w *Worker) describe() Presence {
-	p := Presence{PID: os.Getpid(), Joined: w.joined.UTC(), Summary: w.Summary(), Unreachable: w.Unreachable()}
+	p := Presence{PID: os.Getpid(), Joined: w.joined.UTC(), Summary: w.Summary(), Unreachable: w.Unreachable(), Status: w.program.Status()}
 	p.Host, _ = os.Hostname() // it is only shown
 	if found := w.found.Load(); found != nil {
 		p.Leader, p.Found = true, *found
