@@ -49,6 +49,8 @@ type JoinSetting struct {
 	Flat bool
 	// Reset allows forgetting a state that lacks some of those fields.
 	Reset bool
+	// OneSource says that both sides come from the same source, so that neither can be read first.
+	OneSource bool
 }
 
 // A CompiledJoin is a join that can be added to any number of pipelines.
@@ -168,7 +170,7 @@ func (c *CompiledJoin) apply(in record.Stream, stage *flow.Stage, setting JoinSe
 	}
 	stage.OnOpen(j.open)
 	j.state, _ = state.NewJoin(stage, c.Rules) // the rules have been checked
-	if !stage.Pipeline().Endless() {
+	if !stage.Pipeline().Endless() && !setting.OneSource {
 		flow.ReadFirst(setting.Other, in)
 	}
 	both := flow.Merge(j.entriesOf(in, state.Left), j.entriesOf(setting.Other, state.Right))

@@ -23,7 +23,7 @@ type packedResults struct {
 
 // packBlock copies a block's rows. keys holds a key for each, back to back, and keyEnds their ends.
 func (w *workspace) packBlock(block *record.Block, header *blockHeader, keys []byte, keyEnds []int, scratch *[]byte) *packedBlock {
-	*scratch = packRows(record.Recycle(*scratch), block, w.gather(block.Columns, block.Rows), keys, keyEnds)
+	*scratch = w.newPacker(block).appendRows(record.Recycle(*scratch), keys, keyEnds)
 	return &packedBlock{header: header, rows: len(block.Rows), data: bytes.Clone(*scratch)}
 }
 
@@ -45,7 +45,7 @@ func (w *packedWriter) add(block *packedBlock, offset, rank, revision uint32, re
 	if len(p.blocks) == 0 || p.blocks[len(p.blocks)-1] != block {
 		p.blocks = append(p.blocks, block)
 	}
-	p.entries = append(p.entries, sortEntry{block: uint32(len(p.blocks) - 1), offset: offset})
+	p.entries = append(p.entries, rowPlace{block: uint32(len(p.blocks) - 1), offset: offset})
 	p.ranks, p.revisions, p.retracted = append(p.ranks, rank), append(p.revisions, revision), retracted
 	w.bytes += len(block.data) / block.rows
 }
@@ -61,7 +61,7 @@ func (w *packedWriter) flush() error {
 	if n := len(w.pending.entries); n > 0 && w.err == nil {
 		w.err = w.emit(flow.Batch[packedResults]{Items: []packedResults{w.pending}})
 		w.pending = packedResults{ranks: make([]uint32, 0, n), marks: marks{revisions: make([]uint32, 0, n)}}
-		w.pending.entries, w.pending.blocks = make([]sortEntry, 0, n), make([]*packedBlock, 0, n)
+		w.pending.entries, w.pending.blocks = make([]rowPlace, 0, n), make([]*packedBlock, 0, n)
 	} else {
 		w.pending = packedResults{}
 	}

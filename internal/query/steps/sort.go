@@ -3,20 +3,27 @@ package steps
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
+	"fmt"
+	"math/bits"
 	"regexp"
 	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/aggregate"
+	"github.com/streamer/streamer/internal/state/extsort"
 )
 
 // Sort orders the records of a bounded pipeline by keys given as 'a, -b', where a minus
 // means descending. Ties keep their order. Unless limit is 0, it emits only the first
-// limit records, and each worker holds about twice that many.
+// limit records, and holds about twice that many.
 func Sort(source string, limit int, locale record.Locale) (Step, error) {
 	if limit < 0 {
 		return Step{}, errors.New("a limit must not be negative")
@@ -26,153 +33,183 @@ func Sort(source string, limit int, locale record.Locale) (Step, error) {
 		return Step{}, err
 	}
 	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
-		s := &sorter{stage: stage, inputs: inputs, descending: descending, limit: limit, all: sortBuffer{memory: memoryAccount{stage: stage}}}
-		s.journal = newJournal(stage, s.read, func() error {
-			if stage.Pipeline().Endless() {
-				return errors.New("--sort needs input that ends: use replay")
-			}
-			return s.all.account()
-		})
-		sorted := flow.Pipe(visitBlocks(in, stage, expressionsOfInputs(inputs), s.newWorker), s.step)
-		return flow.Apply(sorted, newUnpacker)
+		s := newSorter(stage, inputs, descending, limit)
+		return flow.Apply(s.sort.Apply(visitBlocks(in, stage, expressionsOfInputs(inputs), s.newWorker)), s.newUnpacker)
 	}
 	return Step{apply, plan.Step{Reads: plan.ReadsOf(expressionsOfInputs(inputs), plan.PassesOthers), Limits: limit > 0, State: plan.Records, Order: plan.RestoresOrder}}, nil
 }
 
 var sqlOrder = regexp.MustCompile(`^\S+ (asc|desc|ASC|DESC)$`)
 
-// A sorter is the state of a Sort step. It collects the workers' rows at each barrier, and
-// sorts and emits them when the input ends.
+// headerPrefix, followed by its number, is where a sorter saves a header.
+const headerPrefix = "header "
+
+// A sorter turns records into the rows of an external sort, and back. A row's value is the number
+// of its header, and then its packed fields.
 type sorter struct {
 	stage      *flow.Stage
 	inputs     []input
 	descending []bool
-	limit      int
+	sort       *extsort.Sort[extsort.Rows]
+	// cutoff, unless nil, is a key that rows must sort before to be within the limit.
+	cutoff atomic.Pointer[[]byte]
 
-	headers headerSet
-	workers []*sortWorker
-	all     sortBuffer
+	headers      headerSet
+	savedHeaders int
+	// journal has the rows of a state of format 1, until the first checkpoint.
 	journal *journal
 }
 
-// A sortWorker copies the rows that one worker is given into a buffer.
+func newSorter(stage *flow.Stage, inputs []input, descending []bool, limit int) *sorter {
+	s := &sorter{stage: stage, inputs: inputs, descending: descending, sort: extsort.New(stage, extsort.RowFormat{})}
+	s.sort.Limit = limit
+	s.sort.OnCutoff = func(rows extsort.Rows, i int) {
+		key, _ := rows.At(i)
+		s.cutoff.Store(new(bytes.Clone(key)))
+	}
+	stage.OnRecovered(func(ctx context.Context) error {
+		if stage.Pipeline().Endless() {
+			return errors.New("--sort needs input that ends: use replay")
+		}
+		return stage.Scan(ctx, func(key string, stored []byte) error {
+			if strings.HasPrefix(key, headerPrefix) {
+				s.savedHeaders = s.headers.intern(string(stored)).number + 1
+			}
+			return nil
+		})
+	})
+	s.journal = newJournal(stage, s.readFormat1, func() error { return nil })
+	return s
+}
+
+// readFormat1 reads a header and its rows.
+func (s *sorter) readFormat1(r *varint.Reader) {
+	number := binary.AppendUvarint(nil, uint64(s.headers.intern(r.Text()).number))
+	r.Uint() // how many there are
+	var rows extsort.Rows
+	for packed := (varint.Reader{Rest: r.Bytes()}); len(packed.Rest) > 0; {
+		rows.Add(packed.Bytes(), slices.Concat(number, packed.Bytes()))
+	}
+	s.sort.Restored = append(s.sort.Restored, rows)
+}
+
+// A sortWorker packs the rows that one worker is given.
 type sortWorker struct {
 	*sorter
-	sortBuffer
-	key, packed []byte
-	keyEnds     []int
-	// With a limit, only rows that sort before this key and position can still be emitted.
-	worstKey      []byte
-	worstPosition aggregate.Position
+	// lists has one for each block of a batch.
+	lists []extsort.Rows
+	// keys has a row for each candidate, whose value is empty.
+	keys     extsort.Rows
+	sortKeys func(extsort.Rows) extsort.Rows
 }
 
-func (s *sorter) newWorker() visitor[none] {
-	k := &sortWorker{sorter: s, sortBuffer: sortBuffer{memory: memoryAccount{stage: s.stage}}}
-	s.workers = append(s.workers, k)
-	return k.add
+func (s *sorter) newWorker() visitor[extsort.Rows] {
+	return (&sortWorker{sorter: s, sortKeys: extsort.RowFormat{}.NewSorter()}).pack
 }
 
-func (s *sortWorker) add(w *workspace, block record.Block, _ []none) ([]none, error) {
-	columns, err := w.evaluate(&block, s.inputs)
+func (s *sortWorker) pack(w *workspace, block record.Block, out []extsort.Rows) ([]extsort.Rows, error) {
+	columns, err := w.inputColumns(&block, s.inputs)
 	if err != nil {
 		return nil, err
 	}
-	header := s.headers.of(&block)
-	block.Rows = s.candidates(w, block.Rows, columns)
-	if len(block.Rows) == 0 {
-		return nil, nil
+	number := uint64(s.headers.of(&block).number)
+	s.makeKeys(w, w.vectors(columns, block.Rows), len(block.Rows))
+	chosen := s.candidates(w)
+	if len(chosen) == 0 {
+		return out, nil
 	}
-	s.packed = packRows(record.Recycle(s.packed), &block, w.gather(block.Columns, block.Rows), s.key, s.keyEnds)
-	s.push(&packedBlock{position: w.position, header: header, rows: len(block.Rows), data: bytes.Clone(s.packed)})
-	if s.limit > 0 && s.rows/2 > s.limit {
-		worst, position := s.trim(s.limit)
-		s.worstKey, s.worstPosition = []byte(worst), position
+	if len(chosen) < len(block.Rows) {
+		block.Rows = record.Pick(&w.Rows, block.Rows, chosen)
 	}
-	return nil, s.account()
+	s.lists = keys.GrowLen(s.lists, len(out)+1)
+	rows, fields := &s.lists[len(out)], w.newPacker(&block)
+	rows.Reset()
+	for i, k := range chosen {
+		rows.Data = fields.appendFields(binary.AppendUvarint(unchecked.Append(rows.Data, s.keys.Row(int(k))), number), i)
+		rows.EndRow()
+	}
+	return append(out, *rows), nil
 }
 
-// candidates returns the rows that may still be among the first limit. It leaves their
-// sort keys in s.key, and the end of each in s.keyEnds.
-func (s *sortWorker) candidates(w *workspace, rows []uint32, columns [][]record.Value) []uint32 {
-	kept, key, ends := w.Rows.Take(len(rows))[:0], record.Recycle(s.key), s.keyEnds[:0]
-	winsTies := int(bit(w.position.Compare(s.worstPosition) < 0))
-	for i, row := range rows {
-		start := len(key)
-		for c, column := range columns {
-			key = column[i].AppendOrderKey(key, s.descending[c])
-		}
-		if s.worstKey != nil && bytes.Compare(key[start:], s.worstKey) >= winsTies {
-			key = key[:start]
-		} else {
-			kept, ends = append(kept, row), append(ends, len(key))
-		}
+// makeKeys fills s.keys.
+func (s *sortWorker) makeKeys(w *workspace, by []*record.Vector, rows int) {
+	// Such a pipeline may read files at once, so ties need the order of their files.
+	var file []byte
+	if s.stage.Pipeline().Atomic() {
+		file = binary.BigEndian.AppendUint64([]byte{0}, w.position.File)
+		zeros := bits.LeadingZeros64(w.position.File) / 8
+		file = file[zeros:]
+		file[0] = byte(len(file))
 	}
-	s.key, s.keyEnds = key, ends
-	return kept
+	s.keys.Reset()
+	for i := range rows {
+		key := s.keys.StartKey()
+		for c, column := range by {
+			key = column.AppendOrderKey(key, i, s.descending[c])
+		}
+		s.keys.EndKey(unchecked.Append(key, unchecked.String(file)))
+		s.keys.EndRow()
+	}
 }
 
-func (s *sorter) step(_ context.Context, in *flow.Batch[none], emit func(flow.Batch[sortedRows]) error) error {
-	if in.Barrier == nil {
-		return nil
-	}
-	saved := len(s.all.blocks)
-	s.collect()
-	trimmed := s.limit > 0 && s.all.rows > s.limit && (in.Barrier.Drained || s.all.rows/2 > s.limit)
-	if trimmed {
-		s.all.trim(s.limit)
-	}
-	if !in.Barrier.Drained {
-		s.journal.save(trimmed, func(whole bool) {
-			if whole {
-				saved = 0
-			}
-			for _, p := range s.all.blocks[saved:] {
-				s.journal.add(p.appendStored)
-			}
+// candidates returns the indexes of the keys that may be within the limit, so that only their
+// rows are packed.
+func (s *sortWorker) candidates(w *workspace) []uint32 {
+	chosen, limit := w.Sequence(s.keys.Len()), s.sort.Limit
+	keep := func(bound []byte, ties int) {
+		chosen = slices.DeleteFunc(chosen, func(i uint32) bool {
+			key, _ := s.keys.At(int(i))
+			return bytes.Compare(key, bound) >= ties
 		})
-		return s.all.account()
 	}
-	s.journal.save(true, func(bool) {})
-	if err := s.all.account(); err != nil {
-		return err
+	if cutoff := s.cutoff.Load(); cutoff != nil {
+		keep(*cutoff, 0) // it comes from an earlier batch, so it wins a tie
 	}
-	return s.emitAll(emit)
+	if limit > 0 && len(chosen)/4 > limit {
+		sorted := s.sortKeys(s.keys)
+		last, _ := sorted.At(limit - 1)
+		keep(last, 1)
+	}
+	return chosen
 }
 
-// collect moves the workers' rows to the end of s.all, in reading order.
-func (s *sorter) collect() {
-	var blocks []*packedBlock
-	for _, k := range s.workers {
-		blocks = append(blocks, k.blocks...)
-		k.sortBuffer = sortBuffer{memory: k.memory}
-		_ = k.account() // releasing memory cannot fail
-	}
-	sortByPosition(blocks)
-	for _, p := range blocks {
-		p.position = aggregate.Position{} // from here on, the index in s.all gives the order
-		s.all.push(p)
-	}
-}
-
-func (s *sorter) emitAll(emit func(flow.Batch[sortedRows]) error) error {
-	const batchBytes = 256 << 10
-	all := &s.all
-	s.stage.Stats.Records.Add(int64(all.rows))
-	if all.rows == 0 {
-		if s.headers.first == nil {
+func (s *sorter) newUnpacker() flow.Step[extsort.Rows, record.Block] {
+	u := new(unpacker)
+	return func(_ context.Context, in *flow.Batch[extsort.Rows], out *flow.Batch[record.Block]) error {
+		u.reset()
+		headers := s.headers.all()
+		for _, rows := range in.Items {
+			var last uint64
+			for i := range rows.Len() {
+				_, value := rows.At(i)
+				number, size := binary.Uvarint(value)
+				if len(u.rows) > 0 && number != last || len(u.rows) == blockRows {
+					out.Items = append(out.Items, u.unpack(headers[last]))
+				}
+				u.rows, last = append(u.rows, unchecked.String(value[size:])), number
+			}
+			out.Items = append(out.Items, u.unpack(headers[last]))
+		}
+		if in.Barrier == nil {
 			return nil
 		}
-		return emit(flow.Batch[sortedRows]{Items: []sortedRows{{blocks: []*packedBlock{{header: s.headers.first}}}}})
-	}
-	rows := min(batchBytes/(all.bytes/all.rows)+1, blockRows)
-	for some := range slices.Chunk(all.sorted(s.stage.Pipeline().Options().Workers), rows) {
-		if err := emit(flow.Batch[sortedRows]{Items: []sortedRows{{all.blocks, some}}}); err != nil {
-			return err
+		s.save(headers, in.Barrier.Drained)
+		if in.Barrier.Drained && len(headers) > 0 && s.stage.Stats.Records.Load() == 0 {
+			out.Items = append(out.Items, u.unpack(headers[0])) // which gives an empty output its header
 		}
+		return nil
 	}
-	return nil
 }
 
-func (s *sorter) read(r *varint.Reader) {
-	s.all.push(&packedBlock{header: s.headers.intern(r.Text()), rows: int(r.Uint()), data: []byte(r.Text())})
+// save saves the new headers, or deletes all once their rows have been emitted.
+func (s *sorter) save(headers []*blockHeader, emitted bool) {
+	s.journal.save(true, func(bool) {})
+	for _, header := range headers {
+		if key := fmt.Sprintf("%s%08x", headerPrefix, header.number); emitted {
+			s.stage.Delete(key)
+		} else if header.number >= s.savedHeaders {
+			s.stage.Put(key, []byte(header.stored))
+		}
+	}
+	s.savedHeaders = len(headers)
 }

@@ -197,7 +197,7 @@ func TestMemoryIsLimited(t *testing.T) {
 		fmt.Fprintf(&text, "a line with the number %d\n", i)
 	}
 	pieces := cut(map[string]string{"a.txt": text.String()}, 500)
-	for i, step := range []Step{agg("line", ""), agg("", "count_distinct(line)"), must(Distinct("line", 0, locale)), must(Sort("line", 0, locale))} {
+	for i, step := range []Step{agg("line", ""), agg("", "count_distinct(line)"), must(Distinct("line", 0, locale))} {
 		if err := new(outcome).run(t, flow.Options{MaxMemory: 1 << 20}, pieces, step); err == nil || !strings.Contains(err.Error(), "MaxMemory") {
 			t.Errorf("step %d: got %v", i, err)
 		}

@@ -14,7 +14,6 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
-	"github.com/streamer/streamer/internal/query/steps/aggregate"
 	"github.com/streamer/streamer/internal/query/types"
 )
 
@@ -22,10 +21,9 @@ import (
 // key and then its fields, both prefixed by their lengths. The fields are the values of
 // the columns, followed by the JSON object if the block has them.
 type packedBlock struct {
-	position aggregate.Position
-	header   *blockHeader
-	rows     int
-	data     []byte
+	header *blockHeader
+	rows   int
+	data   []byte
 }
 
 func (p *packedBlock) row(offset uint32) (key, fields string) {
@@ -33,32 +31,42 @@ func (p *packedBlock) row(offset uint32) (key, fields string) {
 	return r.Text(), r.Text()
 }
 
-func (p *packedBlock) appendStored(dst []byte) []byte {
-	dst = binary.AppendUvarint(varint.AppendSized(dst, p.header.stored), uint64(p.rows))
-	return varint.AppendSized(dst, p.data)
+// A packer writes the fields of a block's rows.
+type packer struct {
+	block   *record.Block
+	columns []*record.Vector
 }
 
-// packRows appends a block's rows in packed form. keys holds their sort keys back to back,
-// and keyEnds the end of each.
-func packRows(dst []byte, block *record.Block, columns [][]record.Value, keys []byte, keyEnds []int) []byte {
+func (w *workspace) newPacker(block *record.Block) packer {
+	return packer{block, w.vectors(block.Columns, block.Rows)}
+}
+
+// appendFields appends the fields of the block's i-th row.
+func (p packer) appendFields(dst []byte, i int) []byte {
+	for _, column := range p.columns {
+		dst = column.AppendStored(dst, i)
+	}
+	if p.block.Objects != nil {
+		dst = append(dst, p.block.Objects[p.block.Rows[i]].Text...)
+	}
+	return dst
+}
+
+// appendRows appends all rows as a packedBlock has them. keys holds their keys back to back, and
+// keyEnds the end of each.
+func (p packer) appendRows(dst, keys []byte, keyEnds []int) []byte {
 	var fields []byte
 	start := 0
-	for i, row := range block.Rows {
-		fields = fields[:0]
-		for _, column := range columns {
-			fields = column[i].AppendStored(fields)
-		}
-		if block.Objects != nil {
-			fields = append(fields, block.Objects[row].Text...)
-		}
-		dst = varint.AppendSized(varint.AppendSized(dst, keys[start:keyEnds[i]]), fields)
-		start = keyEnds[i]
+	for i, end := range keyEnds {
+		fields = p.appendFields(fields[:0], i)
+		dst, start = varint.AppendSized(varint.AppendSized(dst, keys[start:end]), fields), end
 	}
 	return dst
 }
 
 // A blockHeader is everything about a block except its rows.
 type blockHeader struct {
+	number     int    // in its headerSet
 	stored     string // the other fields, encoded for the journal
 	format     string
 	hasObjects bool
@@ -79,6 +87,15 @@ type headerSet struct {
 	mu    sync.Mutex
 	known map[string]*blockHeader
 	first *blockHeader
+	// list has them by their numbers.
+	list []*blockHeader
+}
+
+// all returns the headers so far, by their numbers.
+func (s *headerSet) all() []*blockHeader {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.list
 }
 
 func (s *headerSet) of(block *record.Block) *blockHeader {
@@ -115,23 +132,26 @@ func (s *headerSet) intern(stored string) *blockHeader {
 		}
 		return names
 	}
-	made := &blockHeader{stored, r.Text(), r.Uint() == 1, record.NewSchema(names()...), names(), nil}
+	made := &blockHeader{len(s.list), stored, r.Text(), r.Uint() == 1, record.NewSchema(names()...), names(), nil}
 	if json.Unmarshal(r.Rest, &made.types) != nil || len(made.types) != len(made.schema.Names()) {
 		made.types = nil
 	}
 	if s.known == nil {
 		s.known, s.first = map[string]*blockHeader{}, made
 	}
-	s.known[stored] = made
+	s.known[stored], s.list = made, append(s.list, made)
 	return made
 }
 
-// sortedRows are consecutive rows of the sorted result. If there are no entries, it stands
+// sortedRows are consecutive rows of a result. If there are no entries, it stands
 // for an empty block with the header of blocks[0].
 type sortedRows struct {
 	blocks  []*packedBlock
-	entries []sortEntry
+	entries []rowPlace
 }
+
+// A rowPlace says where a row is among some packedBlocks.
+type rowPlace struct{ block, offset uint32 }
 
 // prefetch loads the start of each row into the cache. The rows are scattered over memory,
 // and in a loop this simple the processor overlaps the cache misses.
@@ -146,18 +166,24 @@ func (r sortedRows) prefetch() (sum byte) {
 	return sum
 }
 
-// An unpacker is one worker's state for turning sortedRows into blocks.
+// An unpacker is one worker's state for turning packed rows into blocks.
 type unpacker struct {
 	arena record.Arena
 	json  jsonscan.Parser
-	rows  []string
+	// rows has the fields of the rows that wait for a block.
+	rows []string
+}
+
+func (u *unpacker) reset() {
+	u.arena.Reset()
+	u.json.Reset()
+	u.json.MaxDepth = math.MaxInt
 }
 
 func newUnpacker() flow.Step[sortedRows, record.Block] {
-	u := &unpacker{json: jsonscan.Parser{MaxDepth: math.MaxInt}}
+	u := new(unpacker)
 	return func(_ context.Context, in *flow.Batch[sortedRows], out *flow.Batch[record.Block]) error {
-		u.arena.Reset()
-		u.json.Reset()
+		u.reset()
 		for _, r := range in.Items {
 			if len(r.entries) == 0 {
 				out.Items = append(out.Items, u.unpack(r.blocks[0].header))
@@ -178,17 +204,15 @@ func newUnpacker() flow.Step[sortedRows, record.Block] {
 
 // unpack makes a block of the rows in u.rows, and empties that list.
 func (u *unpacker) unpack(s *blockHeader) record.Block {
-	block, columns := newBlock(&u.arena, s.schema, s.format, len(u.rows))
-	if s.hasObjects {
-		block.Objects, block.Dropped = u.arena.Objects.Take(len(u.rows) + 1)[:len(u.rows)], s.dropped // never nil
+	a := &u.arena
+	block := record.Block{Schema: s.schema, Format: s.format, Rows: a.Sequence(len(u.rows)), Columns: a.Columns.Take(len(s.schema.Names()))}
+	for i := range block.Columns {
+		block.Columns[i] = &record.Decoded{Rows: block.Rows, Values: a.ReadVector(u.rows)}
 	}
-	for i, fields := range u.rows {
-		r := varint.NewReader(fields)
-		for _, column := range columns {
-			column[i] = record.ReadValue(&r)
-		}
-		if s.hasObjects {
-			block.Objects[i], _ = u.json.Parse(unchecked.String(r.Rest)) // it was valid when it was packed
+	if s.hasObjects {
+		block.Objects, block.Dropped = a.Objects.Take(len(u.rows) + 1)[:len(u.rows)], s.dropped // never nil
+		for i, text := range u.rows {
+			block.Objects[i], _ = u.json.Parse(text) // it was valid when it was packed
 		}
 	}
 	for i, t := range s.types {
