@@ -31,6 +31,7 @@ var probes = slices.Concat([]probe{
 	{"Cluster: 1, 2, 4 and 8 workers on S3 with 250 ms added to each request", "", (*bench).slowS3Scaling},
 	{"Cluster: JetStream operations for each file", "", (*bench).operations},
 	{"Cluster: from a worker's death until another resumes its files", "15 s", (*bench).takeover},
+	largeSortProbe,
 }, tableProbes, storeProbes, nexmarkProbes())
 
 func (b *bench) startUp() (string, error) {
