@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -53,7 +54,7 @@ func (r JoinRules) Check() error {
 // A Join pairs the entries of two streams that have the same key and are close in time.
 //
 // Each side is a log, divided into buckets by time. A bucket is indexed only once the other
-// side searches it, and leaves memory when it is not used. So neither side need wait for the
+// side searches it, and leaves memory when it is not used or too large. So neither side need wait for the
 // other, and the pairs do not depend on the order of arrival.
 //
 // Admit may be called by any worker. The other methods belong in serial steps.
@@ -62,6 +63,8 @@ type Join struct {
 	stage *flow.Stage
 	clock *Clock // nil unless Timed
 	cache *pageCache
+	// running lasts as long as the pipeline's run.
+	running context.Context
 
 	state joinState
 	saved string
@@ -97,15 +100,14 @@ func NewJoin(stage *flow.Stage, rules JoinRules) (j *Join, err error) {
 	if rules.Timed {
 		j.clock, err = NewClock(stage, "", rules.Timing, func(newest int64) int64 { return newest + int64(max(rules.To, 0)) + 1 })
 	}
-	stage.OnRecovered(func(ctx context.Context) error { return j.inStep(j.restore(ctx)) })
+	stage.OnRecovered(func(ctx context.Context) error {
+		j.running = context.WithoutCancel(ctx)
+		if err := j.restore(ctx); err != nil {
+			return j.cache.inStep(err)
+		}
+		return j.cache.inStep(j.cache.restore(ctx))
+	})
 	return j, err
-}
-
-func (j *Join) inStep(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("the state of step %q: %w", j.stage.ID(), err)
 }
 
 func (j *Join) restore(ctx context.Context) error {
@@ -122,7 +124,7 @@ func (j *Join) restore(ctx context.Context) error {
 	case j.state.From != j.From || j.state.To != j.To:
 		return fmt.Errorf("it was saved for times from %v to %v: keep those, or give the step a new name to start afresh", j.state.From, j.state.To)
 	}
-	return j.cache.restore(ctx)
+	return nil
 }
 
 // Admit returns the cause for which a record with time t must be rejected, or nil.
@@ -182,25 +184,36 @@ func (j *Join) Add(side Side, entries []Entry) {
 	}
 }
 
-// EndBatch must follow the other calls for a batch. It fails if the state is too large.
-func (j *Join) EndBatch() error { return j.cache.endUse() }
+// EndBatch must follow the other calls for a batch. It moves entries to disk if they are too many.
+func (j *Join) EndBatch() error { return j.cache.inStep(j.cache.endUse(j.running)) }
 
-// eachMatch visits the left entries that are within the reach of a side's entry, until told to stop.
-func (j *Join) eachMatch(ctx context.Context, side Side, e Entry, visit func(x *keyIndex, id uint32) (more bool)) error {
-	first, last := j.reach(side, e.Time)
-	hash := hashOf(e.Key)
-	for number := last >> j.state.Shift; number >= first>>j.state.Shift; number-- {
+// eachMatch visits the left entries that match one of a probe's entries, until told to stop. Unlike
+// the probe's own search, it sees the entries that have been added since.
+func (j *Join) eachMatch(ctx context.Context, p *Probe, e Entry, visit func(x *keyIndex, id uint32) (more bool)) error {
+	first, last, hash := e.Time+p.from, e.Time+p.to, hashOf(e.Key)
+	for number := last >> p.shift; number >= first>>p.shift; number-- {
 		b := j.cache.buckets[bucketID{Left, number}]
 		if b == nil {
 			continue
 		}
-		x, err := j.cache.indexOf(ctx, b)
+		recent, err := j.cache.indexOf(ctx, b)
 		if err != nil {
 			return err
 		}
-		for id := x.next(x.find(e.Key, hash).newest, first, last); id != 0; id = x.next(x.links[id].previous, first, last) {
-			if !visit(x, id) {
-				return nil
+		indexes := [...]*keyIndex{recent, nil}
+		if b.cold > 0 {
+			if indexes[1], err = j.coldIndex(p, b); err != nil {
+				return err
+			}
+		}
+		for _, x := range indexes {
+			if x == nil {
+				continue
+			}
+			for id := x.next(x.find(e.Key, hash).newest, first, last); id != 0; id = x.next(x.links[id].previous, first, last) {
+				if !visit(x, id) {
+					return nil
+				}
 			}
 		}
 	}
@@ -211,14 +224,15 @@ func (j *Join) eachMatch(ctx context.Context, side Side, e Entry, visit func(x *
 // firsts. With it, a Join of one stream removes duplicates. It includes Observe.
 func (j *Join) AddFirsts(ctx context.Context, entries []Entry, firsts []uint32) ([]uint32, error) {
 	j.Observe(entries)
+	p := j.newProbe(Left, entries)
 	for i, e := range entries {
 		first := true
-		err := j.eachMatch(ctx, Left, e, func(*keyIndex, uint32) (more bool) {
+		err := j.eachMatch(ctx, &p, e, func(*keyIndex, uint32) (more bool) {
 			first = false
 			return false
 		})
 		if err != nil {
-			return nil, j.inStep(err)
+			return nil, j.cache.inStep(err)
 		}
 		if first {
 			j.Add(Left, entries[i:i+1])
@@ -239,9 +253,13 @@ func (j *Join) Checkpoint(ctx context.Context, barrier *flow.Barrier, report fun
 			return err
 		}
 	}
-	j.cache.save(barrier)
 	if j.Timed && barrier.CaughtUp {
-		j.expire()
+		if err := j.expire(barrier); err != nil {
+			return j.cache.inStep(err)
+		}
+	}
+	if err := j.cache.save(barrier); err != nil {
+		return err
 	}
 	encoded, _ := json.Marshal(j.state) // numbers cannot fail
 	if string(encoded) != j.saved {
@@ -252,10 +270,10 @@ func (j *Join) Checkpoint(ctx context.Context, barrier *flow.Barrier, report fun
 }
 
 // expire forgets the entries that no admitted record can match any more.
-func (j *Join) expire() {
+func (j *Join) expire(barrier *flow.Barrier) (err error) {
 	horizon := j.clock.Horizon()
 	if horizon == Never {
-		return
+		return nil
 	}
 	keptFrom := [2]int64{Left: horizon - int64(j.To), Right: horizon + int64(j.From)}
 	if j.Outer { // these tell whether the left entries that are kept have a match
@@ -264,7 +282,8 @@ func (j *Join) expire() {
 	for side, t := range keptFrom {
 		if number := t >> j.state.Shift; number > j.expired[side] {
 			j.expired[side] = number
-			j.cache.expire(Side(side), number)
+			err = cmp.Or(err, j.cache.expire(barrier, Side(side), number))
 		}
 	}
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 )
@@ -34,22 +35,16 @@ func readEntry(r *varint.Reader) (e Entry, round uint64) {
 // A cursor is a place in the pages of a bucket.
 type cursor struct{ page, offset uint32 }
 
-// readOn visits the entries that follow the cursor, and moves it past them.
-func (c *cursor) readOn(pages []page, visit func(at cursor, e Entry, round uint64)) error {
-	for {
-		data := pages[c.page].data
-		for r := (varint.Reader{Rest: data[c.offset:]}); len(r.Rest) > 0; c.offset = uint32(len(data) - len(r.Rest)) {
-			e, round := readEntry(&r)
-			if r.Damaged {
-				return checkpoint.ErrDamaged
-			}
-			visit(*c, e, round)
+// readOn visits the entries of its page that follow the cursor, and moves it past them.
+func (c *cursor) readOn(data []byte, visit func(at cursor, e Entry, round uint64)) error {
+	for r := (varint.Reader{Rest: data[c.offset:]}); len(r.Rest) > 0; c.offset = uint32(len(data) - len(r.Rest)) {
+		e, round := readEntry(&r)
+		if r.Damaged {
+			return checkpoint.ErrDamaged
 		}
-		if int(c.page) == len(pages)-1 {
-			return nil
-		}
-		*c = cursor{page: c.page + 1}
+		visit(*c, e, round)
 	}
+	return nil
 }
 
 var hashSeed = maphash.MakeSeed()
@@ -94,7 +89,11 @@ func (x *keyIndex) extend(pages []page) error {
 	for _, p := range pages[x.end.page:] {
 		x.pages = append(x.pages, p.data)
 	}
-	return x.end.readOn(pages, x.insert)
+	for ; ; x.end = (cursor{page: x.end.page + 1}) {
+		if err := x.end.readOn(x.pages[x.end.page], x.insert); err != nil || int(x.end.page) == len(pages)-1 {
+			return err
+		}
+	}
 }
 
 func (x *keyIndex) insert(at cursor, e Entry, _ uint64) {
@@ -103,7 +102,7 @@ func (x *keyIndex) insert(at cursor, e Entry, _ uint64) {
 	if s.newest == 0 {
 		x.keys++
 	}
-	x.links = append(x.links, link{e.Time, at, s.newest})
+	x.links = append(hugepage.Grow(x.links, 1), link{e.Time, at, s.newest})
 	*s = slot{hash, uint32(len(x.links) - 1)}
 	if 2*x.keys > len(x.slots) {
 		x.grow()
@@ -112,7 +111,7 @@ func (x *keyIndex) insert(at cursor, e Entry, _ uint64) {
 
 func (x *keyIndex) grow() {
 	old := x.slots
-	x.slots = make([]slot, 2*len(old))
+	x.slots = hugepage.Grow([]slot(nil), 2*len(old))[:2*len(old)]
 	mask := uint32(len(x.slots) - 1)
 	for _, s := range old {
 		if s.newest == 0 {

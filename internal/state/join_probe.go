@@ -12,8 +12,9 @@ type Probe struct {
 	entries  []Entry
 	from, to int64 // what to add to an entry's time for the first and last of its matches
 	shift    int
-	views    map[int64]view // by the bucket's number
-	fetched  byte           // keeps the compiler from dropping a prefetch
+	views    map[int64][]view // by the bucket's number, with the newer entries first
+	cold     map[*bucket]coldIndex
+	fetched  byte // keeps the compiler from dropping a prefetch
 }
 
 // A view is the entries of an index that have ids below a limit.
@@ -30,8 +31,7 @@ type Match struct {
 
 // Probe prepares the search for the matches of a side's entries, which it does not copy.
 func (j *Join) Probe(ctx context.Context, side Side, entries []Entry) (Probe, error) {
-	p := Probe{entries: entries, shift: j.state.Shift}
-	p.from, p.to = j.reach(side, 0)
+	p := j.newProbe(side, entries)
 	for start := 0; start < len(entries) && len(j.cache.buckets) > 0; {
 		first, last, end := p.run(start)
 		start = end
@@ -40,17 +40,62 @@ func (j *Join) Probe(ctx context.Context, side Side, entries []Entry) (Probe, er
 			if _, known := p.views[number]; b == nil || known {
 				continue
 			}
-			x, err := j.cache.indexOf(ctx, b)
-			if err != nil {
-				return p, j.inStep(err)
+			if err := j.addViews(ctx, &p, b); err != nil {
+				return p, j.cache.inStep(err)
 			}
-			if p.views == nil {
-				p.views = map[int64]view{}
-			}
-			p.views[number] = view{x, uint32(len(x.links))}
 		}
 	}
 	return p, nil
+}
+
+func (j *Join) newProbe(side Side, entries []Entry) Probe {
+	p := Probe{entries: entries, shift: j.state.Shift}
+	p.from, p.to = j.reach(side, 0)
+	return p
+}
+
+func (j *Join) addViews(ctx context.Context, p *Probe, b *bucket) error {
+	var cold *keyIndex
+	recent, err := j.cache.indexOf(ctx, b)
+	if err == nil && b.cold > 0 {
+		cold, err = j.coldIndex(p, b)
+	}
+	var views []view
+	for _, x := range [...]*keyIndex{recent, cold} {
+		if x != nil {
+			views = append(views, view{x, uint32(len(x.links))})
+		}
+	}
+	if p.views == nil {
+		p.views = map[int64][]view{}
+	}
+	p.views[b.number] = views
+	return err
+}
+
+// A coldIndex has what a probe may need of the first pages of a bucket.
+type coldIndex struct {
+	*keyIndex
+	pages int
+}
+
+// coldIndex returns an index of the cold entries of a bucket that a probe may match, or nil.
+func (j *Join) coldIndex(p *Probe, b *bucket) (*keyIndex, error) {
+	if fetched := p.cold[b]; fetched.pages == b.cold {
+		return fetched.keyIndex, nil
+	}
+	keys := map[string]struct{}{}
+	for _, e := range p.entries {
+		if (e.Time+p.from)>>p.shift <= b.number && b.number <= (e.Time+p.to)>>p.shift {
+			keys[e.Key] = struct{}{}
+		}
+	}
+	x, err := j.cache.fetch(b, keys)
+	if p.cold == nil {
+		p.cold = map[*bucket]coldIndex{}
+	}
+	p.cold[b] = coldIndex{x, b.cold}
+	return x, err
 }
 
 // run returns the buckets that an entry's matches are in, and the end of the entries from it
@@ -88,9 +133,9 @@ func (p *Probe) search(matches []Match, start int, one bool) ([]Match, int) {
 	wanted := func() bool { return one || len(matches) < batchMatches }
 	for start < len(p.entries) && wanted() {
 		first, last, end := p.run(start)
-		views := make([]view, 0, 2)
+		views := make([]view, 0, 4)
 		for number := last; number >= first; number-- {
-			if v, ok := p.views[number]; ok {
+			for _, v := range p.views[number] {
 				v.mu.RLock()
 				views = append(views, v)
 			}

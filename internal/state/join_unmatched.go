@@ -1,11 +1,14 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // An outer join saves no mark of which entries have matched. When a left entry falls due, it
@@ -20,7 +23,8 @@ func (j *Join) Overturns(ctx context.Context, e Entry) (overturned []Entry, err 
 	if !j.MayOverturn(e) {
 		return nil, nil
 	}
-	err = j.eachMatch(ctx, Right, e, func(x *keyIndex, id uint32) (more bool) {
+	p := j.newProbe(Right, []Entry{e})
+	err = j.eachMatch(ctx, &p, e, func(x *keyIndex, id uint32) (more bool) {
 		r := x.reader(id)
 		if left, round := readEntry(&r); round < j.state.Round && j.due(left.Time) {
 			overturned = append(overturned, left)
@@ -28,7 +32,7 @@ func (j *Join) Overturns(ctx context.Context, e Entry) (overturned []Entry, err 
 		return true
 	})
 	if err != nil {
-		return nil, j.inStep(err)
+		return nil, j.cache.inStep(err)
 	}
 	return j.unmatched(ctx, overturned)
 }
@@ -81,14 +85,7 @@ func (j *Join) decide(ctx context.Context, drained bool, report func([]Entry) er
 	}
 	slices.SortFunc(due, func(a, b *bucket) int { return a.compare(b.bucketID) })
 	for _, b := range due {
-		unmatched, err := j.decideBucket(ctx, b, until)
-		if err == nil && len(unmatched) > 0 {
-			err = report(unmatched)
-		}
-		if err != nil {
-			return err
-		}
-		if err := j.EndBatch(); err != nil {
+		if err := j.decideBucket(ctx, b, until, report); err != nil {
 			return err
 		}
 	}
@@ -101,35 +98,81 @@ func (j *Join) decide(ctx context.Context, drained bool, report func([]Entry) er
 	return nil
 }
 
-// decideBucket returns the unmatched entries of a left bucket that fall due before a time.
-func (j *Join) decideBucket(ctx context.Context, b *bucket, until int64) (unmatched []Entry, err error) {
-	if err := j.cache.load(ctx, b); err != nil {
-		return nil, j.inStep(err)
+// decideEntries is how many entries are decided at once.
+const decideEntries = 1 << 14
+
+// decideBucket reports the unmatched entries of a left bucket that fall due before a time. It reads
+// a page at a time, and remembers the entries that must wait unless they are too many.
+func (j *Join) decideBucket(ctx context.Context, b *bucket, until int64, report func([]Entry) error) error {
+	var waiting []Entry
+	waitingSize, room := 0, j.cache.room()/4
+	// decide takes entries that are yet to be searched for, or else that have waited.
+	decide := func(entries []Entry, waited bool) (err error) {
+		for some := range slices.Chunk(entries, decideEntries) {
+			if !waited {
+				if some, err = j.unmatched(ctx, some); err != nil {
+					return err
+				}
+			}
+			var due []Entry
+			for _, e := range some {
+				if e.Time+int64(j.To) < until {
+					due = append(due, e)
+				} else if waitingSize += len(e.Key) + len(e.Data) + unchecked.SizeOf[Entry](); waitingSize <= room {
+					if !waited { // so that it does not keep its page in memory
+						e.Key, e.Data = strings.Clone(e.Key), strings.Clone(e.Data)
+					}
+					waiting = append(waiting, e)
+				}
+			}
+			if waited {
+				due, err = j.unmatched(ctx, due)
+			}
+			if err == nil && len(due) > 0 {
+				err = report(due)
+			}
+			if err := cmp.Or(err, j.EndBatch()); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	var undecided []Entry
-	err = b.scanned.readOn(b.pages, func(_ cursor, e Entry, round uint64) {
+	scanned := b.scanned
+	if err := decide(b.waiting, true); err != nil {
+		return err
+	}
+	for scanned != b.end() {
+		if int(scanned.offset) == b.pages[scanned.page].size {
+			scanned = cursor{page: scanned.page + 1}
+		}
+		undecided, err := j.readUndecided(ctx, b, &scanned)
+		if err != nil {
+			return j.cache.inStep(err)
+		}
+		if err := decide(undecided, false); err != nil {
+			return err
+		}
+	}
+	if waitingSize > room {
+		waiting, waitingSize, scanned = nil, 0, cursor{}
+	}
+	j.cache.grown(b, waitingSize-b.waitingSize)
+	b.waiting, b.waitingSize, b.scanned, b.lastUse = waiting, waitingSize, scanned, j.cache.uses
+	return nil
+}
+
+// readUndecided reads from a cursor to the end of its page.
+func (j *Join) readUndecided(ctx context.Context, b *bucket, at *cursor) (undecided []Entry, err error) {
+	data, err := j.cache.read(ctx, b, int(at.page))
+	if err != nil {
+		return nil, err
+	}
+	err = at.readOn(data, func(_ cursor, e Entry, round uint64) {
 		if round == j.state.Round || !j.due(e.Time) {
 			undecided = append(undecided, e)
 		}
 	})
-	if err != nil {
-		return nil, j.inStep(err)
-	}
-	undecided, err = j.unmatched(ctx, undecided)
-	if err != nil {
-		return nil, err
-	}
-	b.waiting = slices.DeleteFunc(append(b.waiting, undecided...), func(e Entry) bool {
-		due := e.Time+int64(j.To) < until
-		if due {
-			unmatched = append(unmatched, e)
-		}
-		return due
-	})
-	if len(b.waiting) == 0 {
-		b.waiting = nil
-	}
-	return j.unmatched(ctx, unmatched)
+	return undecided, err
 }
 
 // nextDue returns a time that the watermark must reach before another left entry can be
@@ -141,7 +184,7 @@ func (j *Join) nextDue() int64 {
 		if b.side != Left || j.due((b.number+1)<<s.Shift-1) {
 			continue
 		}
-		if last := len(b.pages) - 1; b.unloaded || b.scanned != (cursor{uint32(last), uint32(len(b.pages[last].data))}) {
+		if b.scanned != b.end() {
 			next = min(next, b.number<<s.Shift)
 		}
 		for _, e := range b.waiting {

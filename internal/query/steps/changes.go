@@ -62,7 +62,8 @@ type pageRows struct {
 }
 
 func (c *changeFinder) newPacker() visitor[pageRows] {
-	var joined, scratch []byte
+	var joined []byte
+	slab := new(blockSlab)
 	var ends []int
 	return func(w *workspace, block record.Block, out []pageRows) ([]pageRows, error) {
 		columns, err := w.evaluate(&block, c.inputs)
@@ -83,7 +84,7 @@ func (c *changeFinder) newPacker() visitor[pageRows] {
 				ends = append(ends, len(joined))
 			}
 			block.Rows = rows[from:to]
-			out = append(out, pageRows{pageOf(from), w.packBlock(&block, header, joined, ends, &scratch)})
+			out = append(out, pageRows{pageOf(from), w.packBlock(&block, header, joined, ends, slab)})
 		}
 		return out, nil
 	}

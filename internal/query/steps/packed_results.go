@@ -1,11 +1,14 @@
 package steps
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"iter"
+	"math"
+	"slices"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
@@ -21,10 +24,29 @@ type packedResults struct {
 	ranks []uint32
 }
 
-// packBlock copies a block's rows. keys holds a key for each, back to back, and keyEnds their ends.
-func (w *workspace) packBlock(block *record.Block, header *blockHeader, keys []byte, keyEnds []int, scratch *[]byte) *packedBlock {
-	*scratch = w.newPacker(block).appendRows(record.Recycle(*scratch), keys, keyEnds)
-	return &packedBlock{header: header, rows: len(block.Rows), data: bytes.Clone(*scratch)}
+// A blockSlab is the memory that one worker's packed blocks are cut from. Large pieces get huge
+// pages, and filling those takes a fraction of the time.
+type blockSlab struct {
+	free []byte
+	// next is the size of the next piece, and largest its bound.
+	next, largest int
+	// last is the size of the last block, which the next will be like.
+	last int
+}
+
+func newBlockSlab(stage *flow.Stage) *blockSlab {
+	return &blockSlab{largest: int(min(cmp.Or(stage.Pipeline().Memory().Limit(), math.MaxInt64)/256, 16<<20))}
+}
+
+// packBlock copies a block's rows. rowKeys holds a key for each, back to back, and keyEnds their ends.
+func (w *workspace) packBlock(block *record.Block, header *blockHeader, rowKeys []byte, keyEnds []int, slab *blockSlab) *packedBlock {
+	if need := slab.last + slab.last/4; cap(slab.free) < need {
+		slab.next = min(2*slab.next+need, slab.largest)
+		slab.free = hugepage.Grow([]byte(nil), max(slab.next, need))
+	}
+	data := w.newPacker(block).appendRows(slab.free, rowKeys, keyEnds)
+	slab.free, slab.last = data[len(data):], len(data)
+	return &packedBlock{header: header, rows: len(block.Rows), data: slices.Clip(data)}
 }
 
 // A packedWriter emits packed rows in batches of a useful size.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -89,6 +90,38 @@ type headerSet struct {
 	first *blockHeader
 	// list has them by their numbers.
 	list []*blockHeader
+	// saved is how many of them are in the store.
+	saved int
+}
+
+// headerPrefix, followed by its number, is where a header is saved.
+const headerPrefix = "header "
+
+func headerKey(number int) string { return fmt.Sprintf("%s%08x", headerPrefix, number) }
+
+// restore gives the saved headers their numbers again. The set must be empty.
+func (s *headerSet) restore(ctx context.Context, stage *flow.Stage) error {
+	for ; ; s.saved++ {
+		stored, err := stage.Get(ctx, headerKey(s.saved))
+		if stored == nil {
+			return err
+		}
+		s.intern(string(stored))
+	}
+}
+
+// save saves the new headers, at a barrier.
+func (s *headerSet) save(stage *flow.Stage) {
+	for all := s.all(); s.saved < len(all); s.saved++ {
+		stage.Put(headerKey(s.saved), []byte(all[s.saved].stored))
+	}
+}
+
+// unsave removes the headers from the store, at a barrier.
+func (s *headerSet) unsave(stage *flow.Stage) {
+	for ; s.saved > 0; s.saved-- {
+		stage.Delete(headerKey(s.saved - 1))
+	}
 }
 
 // all returns the headers so far, by their numbers.

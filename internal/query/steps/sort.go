@@ -5,11 +5,9 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math/bits"
 	"regexp"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/streamer/streamer/flow"
@@ -41,9 +39,6 @@ func Sort(source string, limit int, locale record.Locale) (Step, error) {
 
 var sqlOrder = regexp.MustCompile(`^\S+ (asc|desc|ASC|DESC)$`)
 
-// headerPrefix, followed by its number, is where a sorter saves a header.
-const headerPrefix = "header "
-
 // A sorter turns records into the rows of an external sort, and back. A row's value is the number
 // of its header, and then its packed fields.
 type sorter struct {
@@ -54,8 +49,7 @@ type sorter struct {
 	// cutoff, unless nil, is a key that rows must sort before to be within the limit.
 	cutoff atomic.Pointer[[]byte]
 
-	headers      headerSet
-	savedHeaders int
+	headers headerSet
 	// journal has the rows of a state of format 1, until the first checkpoint.
 	journal *journal
 }
@@ -71,12 +65,7 @@ func newSorter(stage *flow.Stage, inputs []input, descending []bool, limit int) 
 		if stage.Pipeline().Endless() {
 			return errors.New("--sort needs input that ends: use replay")
 		}
-		return stage.Scan(ctx, func(key string, stored []byte) error {
-			if strings.HasPrefix(key, headerPrefix) {
-				s.savedHeaders = s.headers.intern(string(stored)).number + 1
-			}
-			return nil
-		})
+		return s.headers.restore(ctx, stage)
 	})
 	s.journal = newJournal(stage, s.readFormat1, func() error { return nil })
 	return s
@@ -193,7 +182,7 @@ func (s *sorter) newUnpacker() flow.Step[extsort.Rows, record.Block] {
 		if in.Barrier == nil {
 			return nil
 		}
-		s.save(headers, in.Barrier.Drained)
+		s.save(in.Barrier.Drained)
 		if in.Barrier.Drained && len(headers) > 0 && s.stage.Stats.Records.Load() == 0 {
 			out.Items = append(out.Items, u.unpack(headers[0])) // which gives an empty output its header
 		}
@@ -202,14 +191,11 @@ func (s *sorter) newUnpacker() flow.Step[extsort.Rows, record.Block] {
 }
 
 // save saves the new headers, or deletes all once their rows have been emitted.
-func (s *sorter) save(headers []*blockHeader, emitted bool) {
+func (s *sorter) save(emitted bool) {
 	s.journal.save(true, func(bool) {})
-	for _, header := range headers {
-		if key := fmt.Sprintf("%s%08x", headerPrefix, header.number); emitted {
-			s.stage.Delete(key)
-		} else if header.number >= s.savedHeaders {
-			s.stage.Put(key, []byte(header.stored))
-		}
+	if emitted {
+		s.headers.unsave(s.stage)
+	} else {
+		s.headers.save(s.stage)
 	}
-	s.savedHeaders = len(headers)
 }

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
+	"github.com/streamer/streamer/internal/state/spill"
 )
 
 // A Ranking says what Top keeps.
@@ -88,24 +90,24 @@ type ranker struct {
 	descending []bool
 	headers    headerSet
 	reviser    *reviser
-	journal    *journal
-	memory     memoryAccount
+	memory     spill.Account
 	arena      record.Arena
 
 	// mu is held by the two stages that take turns, which may run for different batches at once.
 	mu sync.Mutex
 	rankTable
-	// savedHeader is that of the last row in the journal.
-	savedHeader *blockHeader
-	restoring   restoring
+	storedRanks
 }
 
 // A candidates is rows of a block that may be among the first.
 type candidates struct {
 	block record.Block
-	// keys and then ids have the key of each row.
+	// keys has the key of each of the block's original rows, and kept the index there of each candidate.
 	keys *record.Vector
-	ids  []uint32
+	kept []uint32
+	// ids are those of the candidates' keys in an epoch.
+	ids   []uint32
+	epoch int
 	// order has the rows' order keys back to back, and ends the end of each.
 	order []byte
 	ends  []int
@@ -117,11 +119,12 @@ type candidates struct {
 func newRanker(ranking Ranking, stage *flow.Stage, inputs []input, descending []bool) *ranker {
 	t := &ranker{
 		Ranking: ranking, stage: stage, inputs: inputs, descending: descending, rankTable: rankTable{n: ranking.N},
-		reviser: newReviser(ranking.Revising, stage), memory: memoryAccount{stage: stage},
+		reviser: newReviser(ranking.Revising, stage), memory: spill.Account{Stage: stage},
 	}
-	t.journal = newJournal(stage, t.read, func() error {
-		t.compact()
-		return t.memory.set(t.size())
+	t.table, t.evictedDue, t.emitting = spill.NewTable(stage, "ranks"), spill.NewSorter(stage), spill.NewSorter(stage)
+	stage.OnRecovered(func(ctx context.Context) error {
+		t.tracks, t.remembers = !stage.Pipeline().Atomic() && t.Intake.Restated == nil, t.Revising.Retracts
+		return t.inStep(t.restore(ctx))
 	})
 	return t
 }
@@ -135,18 +138,18 @@ func (t *ranker) newEvaluator() visitor[candidates] {
 		if err != nil {
 			return nil, err
 		}
-		by := w.gather(columns[width:], block.Rows)
+		by := w.vectors(columns[width:], block.Rows)
 		if len(out) == 0 {
 			order, ends = record.Recycle(order), ends[:0]
 		}
 		from, first := len(order), len(ends)
 		for i := range block.Rows {
 			for c, descending := range t.descending {
-				order = by[c][i].AppendOrderKey(order, descending)
+				order = by[c].AppendOrderKey(order, i, descending)
 			}
 			ends = append(ends, len(order)-from)
 		}
-		c := candidates{block: block, order: order[from:], ends: ends[first:], ids: w.Rows.Take(len(block.Rows))}
+		c := candidates{block: block, order: order[from:], ends: ends[first:], kept: w.Sequence(len(block.Rows)), ids: w.Rows.Take(len(block.Rows))}
 		c.block.Rows = w.Rows.Take(len(block.Rows)) // a copy, since it is shortened in place
 		copy(c.block.Rows, block.Rows)
 		if width > 0 {
@@ -161,8 +164,12 @@ func (t *ranker) choose(_ context.Context, in, out *flow.Batch[candidates]) erro
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, c := range in.Items {
-		t.arena.Reset()
-		copy(c.ids, t.idsOf(&t.arena, c.keys, len(c.ids)))
+		ids, err := t.idsOf(c.keys, len(c.ids))
+		if err != nil {
+			return t.inStep(err)
+		}
+		copy(c.ids, ids)
+		c.epoch = t.epoch
 		c.keep(func(i int, order []byte) bool { return t.admits(c.ids[i], order) })
 		out.Items = append(out.Items, c)
 	}
@@ -171,7 +178,7 @@ func (t *ranker) choose(_ context.Context, in, out *flow.Batch[candidates]) erro
 
 func (t *ranker) newPacker() flow.Step[candidates, candidates] {
 	var w workspace
-	var scratch []byte
+	slab := newBlockSlab(t.stage)
 	var rows []rankedRow
 	return func(_ context.Context, in, out *flow.Batch[candidates]) error {
 		w.Reset()
@@ -179,7 +186,7 @@ func (t *ranker) newPacker() flow.Step[candidates, candidates] {
 		for _, c := range in.Items {
 			c.keepFirst(&w.Arena, t.N)
 			if header := t.headers.of(&c.block); len(c.ids) > 0 {
-				c.packed = w.packBlock(&c.block, header, c.order, c.ends, &scratch)
+				c.packed = w.packBlock(&c.block, header, c.order, c.ends, slab)
 				for offset := range c.packed.offsets() {
 					rows = append(rows, rankedRowAt(c.packed, offset))
 				}
@@ -194,23 +201,26 @@ func (t *ranker) newPacker() flow.Step[candidates, candidates] {
 func (t *ranker) step(_ context.Context, in *flow.Batch[candidates], emit func(flow.Batch[packedResults]) error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p := t.stage.Pipeline()
-	once := p.Atomic() || t.Intake.Restated != nil
-	t.tracks, t.remembers = !once, t.Revising.Retracts
 	for _, c := range in.Items {
-		t.insertAll(c.packed, c.ids, c.rows)
+		if err := t.insert(c); err != nil {
+			return t.inStep(err)
+		}
 	}
-	t.compact()
-	if err := t.memory.set(t.size()); err != nil || in.Barrier == nil {
-		return err
+	if err := t.account(); err != nil || in.Barrier == nil {
+		return t.inStep(err)
 	}
 	out := &packedWriter{emit: emit}
-	if once {
-		t.emitAll(out)
-		t.rankTable = rankTable{n: t.N}
-		_ = t.memory.set(0) // releasing memory cannot fail
+	var err error
+	if t.tracks {
+		err = t.emitChanges(in.Barrier, out)
 	} else {
-		t.flush(in.Barrier, out)
+		err = t.emitOnce(out)
+	}
+	if err == nil {
+		err = t.save(in.Barrier)
+	}
+	if err != nil {
+		return t.inStep(err)
 	}
 	if in.Barrier.Drained && t.stage.Stats.Records.Load() == 0 {
 		out.addHeader(t.headers.first)
@@ -218,10 +228,44 @@ func (t *ranker) step(_ context.Context, in *flow.Batch[candidates], emit func(f
 	return out.flush()
 }
 
-func (t *ranker) emitAll(out *packedWriter) {
-	for id := range uint32(len(t.lists)) {
-		t.emit(out, id, 0)
+func (t *ranker) insert(c candidates) (err error) {
+	if c.epoch != t.epoch { // their keys have been evicted since they were chosen
+		if c.keys != nil {
+			c.keys = c.keys.Pick(new(record.Arena), c.kept)
+		}
+		if c.ids, err = t.idsOf(c.keys, len(c.ids)); err != nil {
+			return err
+		}
 	}
+	t.insertAll(c.packed, c.ids, c.rows)
+	return nil
+}
+
+// eachKey calls visit with the due keys, or all, in the order of their first records.
+func (t *ranker) eachKey(all bool, visit func(ids []uint32)) error {
+	switch {
+	case all && t.partial, !t.evictedDue.Empty(), t.unlistedDue:
+		return t.eachStored(all, visit)
+	case all:
+		visit(t.idsFrom(0))
+	default:
+		slices.SortFunc(t.due, func(a, b uint32) int { return cmp.Compare(t.lists[a].serial, t.lists[b].serial) })
+		visit(t.due)
+	}
+	return nil
+}
+
+// emitOnce emits all ranks, and forgets them.
+func (t *ranker) emitOnce(out *packedWriter) error {
+	err := t.eachKey(true, func(ids []uint32) {
+		for _, id := range ids {
+			t.emit(out, id, 0)
+		}
+	})
+	t.forget()
+	t.table.Clear()
+	t.partial = false
+	return err
 }
 
 // emit emits the rows of a key from a place on.
@@ -233,35 +277,43 @@ func (t *ranker) emit(out *packedWriter, id uint32, from int) {
 	t.stage.Stats.Records.Add(int64(len(rows) - from))
 }
 
-// flush emits the ranks that are due, and saves what has changed.
-func (t *ranker) flush(barrier *flow.Barrier, out *packedWriter) {
+// eager reports whether changes are emitted before the input ends. A later step that takes results
+// back must see each version.
+func (t *ranker) eager() bool { return t.stage.Pipeline().Endless() || t.Revising.Retracts }
+
+// emitChanges emits the ranks that are due, if it is time to.
+func (t *ranker) emitChanges(barrier *flow.Barrier, out *packedWriter) error {
 	t.reviser.begin()
-	// A later step that takes results back must see each version, so they cannot wait.
-	eager := t.stage.Pipeline().Endless() || t.Revising.Retracts
-	emits := (eager || barrier.Drained) && t.reviser.ready(barrier, len(t.due) > 0)
-	if emits {
-		slices.Sort(t.due)
-		_ = t.reviser.restateAll(func() error { // out reports its error at the end
-			t.emitDue(out)
-			return out.flush()
-		})
+	if !t.eager() && !barrier.Drained || !t.reviser.ready(barrier, t.anyDue()) {
+		return nil
 	}
-	t.save(emits)
-	t.endBarrier()
+	return t.reviser.restateAll(func() error {
+		all := t.Revising.Restates != nil
+		if t.Revising.Retracts && !all {
+			if err := t.eachKey(false, func(ids []uint32) { t.retract(out, ids) }); err != nil {
+				return err
+			}
+		}
+		err := t.eachKey(all, func(ids []uint32) {
+			for _, id := range ids {
+				if all {
+					t.emit(out, id, 0)
+				} else {
+					t.emit(out, id, int(t.lists[id].due)-1)
+				}
+			}
+			t.clearDue(t.Revising.Numbered)
+		})
+		_ = out.flush() // its last call reports the error
+		return err
+	})
 }
 
-func (t *ranker) emitDue(out *packedWriter) {
-	if t.Revising.Restates != nil {
-		t.emitAll(out)
-		return
-	}
-	for _, id := range t.due {
+func (t *ranker) retract(out *packedWriter, ids []uint32) {
+	for _, id := range ids {
 		earlier := t.earlier[id]
-		for i := int(t.lists[id].changed) - 1; i < len(earlier); i++ {
+		for i := int(t.lists[id].due) - 1; i < len(earlier); i++ {
 			out.add(t.blocks[earlier[i].block], earlier[i].offset, uint32(i+1), max(t.timesWritten(id, i), 1)-1, true)
 		}
-	}
-	for _, id := range t.due {
-		t.emit(out, id, int(t.lists[id].changed)-1)
 	}
 }

@@ -22,13 +22,16 @@ func (c *candidates) keep(test func(i int, order []byte) bool) {
 	kept, size, start := 0, 0, 0
 	for i, end := range c.ends {
 		if order := c.order[start:end]; test(i, order) {
-			size += copy(c.order[size:], order)
-			c.block.Rows[kept], c.ids[kept], c.ends[kept] = c.block.Rows[i], c.ids[i], size
+			if size < start {
+				copy(c.order[size:], order)
+			}
+			size += len(order)
+			c.block.Rows[kept], c.ids[kept], c.kept[kept], c.ends[kept] = c.block.Rows[i], c.ids[i], c.kept[i], size
 			kept++
 		}
 		start = end
 	}
-	c.block.Rows, c.ids, c.ends = c.block.Rows[:kept], c.ids[:kept], c.ends[:kept]
+	c.block.Rows, c.ids, c.kept, c.ends = c.block.Rows[:kept], c.ids[:kept], c.kept[:kept], c.ends[:kept]
 }
 
 // keepFirst removes the candidates that n others of their key in the same block sort before, so

@@ -6,7 +6,6 @@ import (
 
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/keys"
-	"github.com/streamer/streamer/internal/query/record"
 )
 
 // rankBlockBytes is the size of the blocks that a rankTable fills itself.
@@ -24,12 +23,16 @@ type rankTable struct {
 	// bytes and packed are the size and the rows of the blocks. held of those are in a list.
 	bytes, packed, held int
 
+	// serials counts the keys that there have been, also those on disk.
+	serials uint64
+	// changed are the keys that differ from what is on disk.
+	changed []uint32
+
 	// tracks says that the rest is kept up to date, and remembers that earlier is too.
 	tracks, remembers bool
-	// touched are the keys that have changed since the last barrier, and due those that are yet to
-	// be emitted. earlier has the rows that the touched keys had before.
-	touched, due []uint32
-	earlier      map[uint32][]rankedRow
+	// due are the keys that are yet to be emitted, and earlier has the rows that they had before.
+	due     []uint32
+	earlier map[uint32][]rankedRow
 	// written counts, for each place of each key, how often it has been emitted. It is kept only if
 	// results are numbered.
 	written map[uint32][]uint32
@@ -37,33 +40,38 @@ type rankTable struct {
 
 type rankList struct {
 	at, length, room uint32
-	// changed is the first rank that is yet to be emitted, or 0.
-	changed uint32
-	touched bool
+	// due is the first rank that is yet to be emitted, or 0.
+	due uint32
+	// serial is the place of the key among all keys by their first records, from 1.
+	serial uint64
+	// logged counts the updates and rows in the key's log on disk.
+	logged  uint32
+	changed bool
 }
 
 type rankedRow struct {
 	// prefix is the start of the order key, so that most comparisons need not read the row.
 	prefix        uint64
 	block, offset uint32
-	// unsaved says that the journal lacks the row.
+	// unsaved says that the key's log lacks the row.
 	unsaved bool
 }
 
 func (t *rankTable) size() int {
-	return t.keys.Size() + cap(t.lists)*unchecked.SizeOf[rankList]() + cap(t.rows)*unchecked.SizeOf[rankedRow]() + t.bytes
+	const mapEntry = 64
+	rows := cap(t.rows) + len(t.earlier)*min(t.n, t.held/max(len(t.lists), 1)+1)
+	return t.keys.Size() + cap(t.lists)*unchecked.SizeOf[rankList]() + rows*unchecked.SizeOf[rankedRow]() + t.bytes +
+		(len(t.earlier)+len(t.written))*mapEntry
 }
 
-// idsOf returns the id of each row's key. values is nil if there are no keys.
-func (t *rankTable) idsOf(a *record.Arena, values *record.Vector, rows int) (ids []uint32) {
-	if values == nil {
-		t.keys.AddOne(a, record.Value{})
-		ids = a.Rows.Take(rows)
-		clear(ids)
-	} else {
-		ids, _ = t.keys.AddVector(a, values)
+// growLists gives each new key an empty list.
+func (t *rankTable) growLists() { t.lists = keys.GrowLen(t.lists, t.keys.Len()) }
+
+func (t *rankTable) idsFrom(first int) []uint32 {
+	ids := make([]uint32, len(t.lists)-first)
+	for i := range ids {
+		ids[i] = uint32(first + i)
 	}
-	t.lists = keys.GrowLen(t.lists, t.keys.Len())
 	return ids
 }
 
@@ -102,28 +110,30 @@ func (t *rankTable) admits(id uint32, order []byte) bool {
 func (t *rankTable) insertAll(block *packedBlock, ids []uint32, rows []rankedRow) {
 	t.blocks, t.bytes, t.packed = append(t.blocks, block), t.bytes+len(block.data), t.packed+block.rows
 	for i, row := range rows {
-		t.insert(ids[i], row)
+		row.block, row.unsaved = uint32(len(t.blocks)-1), true
+		if place := t.placeOf(ids[i], &row); place < t.n {
+			t.track(ids[i], place)
+			t.insertAt(ids[i], place, row)
+		}
 	}
 }
 
-// insert offers a row of the last block to a key.
-func (t *rankTable) insert(id uint32, row rankedRow) {
-	row.block, row.unsaved = uint32(len(t.blocks)-1), t.tracks
+// placeOf returns the number of a key's rows that sort before a later one.
+func (t *rankTable) placeOf(id uint32, row *rankedRow) int {
 	rows, place := t.rowsOf(id), 0
 	for end := len(rows); place < end; {
 		middle := (place + end) / 2
-		if other := &rows[middle]; row.prefix < other.prefix || row.prefix == other.prefix && t.orderOf(&row) < t.orderOf(other) {
+		if other := &rows[middle]; row.prefix < other.prefix || row.prefix == other.prefix && t.orderOf(row) < t.orderOf(other) {
 			end = middle
 		} else {
 			place = middle + 1
 		}
 	}
-	if place == t.n {
-		return
-	}
-	if t.tracks {
-		t.track(id, place)
-	}
+	return place
+}
+
+func (t *rankTable) insertAt(id uint32, place int, row rankedRow) {
+	rows := t.rowsOf(id)
 	if len(rows) < t.n {
 		rows = t.lengthen(id)
 	}
@@ -144,26 +154,24 @@ func (t *rankTable) lengthen(id uint32) []rankedRow {
 	return t.rowsOf(id)
 }
 
-// track notes that a key is about to change from a place on.
-func (t *rankTable) track(id uint32, place int) {
-	l := &t.lists[id]
-	if !l.touched {
-		l.touched, t.touched = true, append(t.touched, id)
-		if t.remembers && l.length > 0 {
-			if t.earlier == nil {
-				t.earlier = map[uint32][]rankedRow{}
-			}
-			t.earlier[id] = slices.Clone(t.rowsOf(id))
-		}
+func (t *rankTable) noteChange(id uint32) {
+	if l := &t.lists[id]; !l.changed {
+		l.changed, t.changed = true, append(t.changed, id)
 	}
-	t.setDue(id, uint32(place+1))
 }
 
-func (t *rankTable) setDue(id, rank uint32) {
-	if l := &t.lists[id]; l.changed == 0 {
-		l.changed, t.due = rank, append(t.due, id)
-	} else {
-		l.changed = min(l.changed, rank)
+// track notes that a key is about to change from a place on.
+func (t *rankTable) track(id uint32, place int) {
+	t.noteChange(id)
+	switch l, rank := &t.lists[id], uint32(place+1); {
+	case !t.tracks:
+	case l.due > 0:
+		l.due = min(l.due, rank)
+	default:
+		l.due, t.due = rank, append(t.due, id)
+		if t.remembers {
+			setIfAny(&t.earlier, id, slices.Clone(t.rowsOf(id)))
+		}
 	}
 }
 
@@ -180,32 +188,25 @@ func (t *rankTable) clearDue(count bool) {
 		l := &t.lists[id]
 		if count {
 			times := keys.GrowLen(t.written[id], int(l.length))
-			for i := l.changed - 1; i < l.length; i++ {
+			for i := l.due - 1; i < l.length; i++ {
 				times[i]++
 			}
-			t.setWritten(id, times)
+			setIfAny(&t.written, id, times)
 		}
-		l.changed = 0
+		l.due = 0
+		t.noteChange(id)
 	}
-	t.due = nil
+	t.due, t.earlier = nil, nil
 }
 
-func (t *rankTable) setWritten(id uint32, times []uint32) {
-	if t.written == nil {
-		t.written = map[uint32][]uint32{}
+func setIfAny[T any](byID *map[uint32][]T, id uint32, list []T) {
+	if len(list) == 0 {
+		return
 	}
-	t.written[id] = times
-}
-
-func (t *rankTable) endBarrier() {
-	for _, id := range t.touched {
-		t.lists[id].touched = false
-		rows := t.rowsOf(id)
-		for i := range rows {
-			rows[i].unsaved = false
-		}
+	if *byID == nil {
+		*byID = map[uint32][]T{}
 	}
-	t.touched, t.earlier = nil, nil
+	(*byID)[id] = list
 }
 
 // compact copies the rows that are still held to new blocks, once most are not.

@@ -3,8 +3,8 @@ package extsort
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
@@ -28,13 +28,13 @@ type entry struct {
 
 func (s *radixSorter) sortRows(rows Rows) Rows {
 	n := rows.Len()
-	s.rows, s.entries, s.spare = rows, slices.Grow(s.entries[:0], n)[:n], slices.Grow(s.spare[:0], n)[:n]
+	s.rows, s.entries, s.spare = rows, hugepage.Grow(s.entries[:0], n)[:n], hugepage.Grow(s.spare[:0], n)[:n]
 	for i := range s.entries {
 		s.entries[i] = entry{start: rows.starts[i], end: rows.starts[i+1]}
 	}
 	s.sortFrom(s.entries, 0)
 
-	data, starts := slices.Grow(s.sorted.Data[:0], len(rows.bytes())+unchecked.Spare), slices.Grow(s.sorted.starts[:0], n+1)[:n+1]
+	data, starts := hugepage.Grow(s.sorted.Data[:0], len(rows.bytes())+unchecked.Spare), hugepage.Grow(s.sorted.starts[:0], n+1)[:n+1]
 	for i, e := range s.entries {
 		starts[i], data = uint32(len(data)), unchecked.Append(data, unchecked.String(rows.Data[e.start:e.end]))
 	}

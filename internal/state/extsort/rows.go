@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 )
@@ -98,19 +99,11 @@ func (RowFormat) Append(r, more Rows) Rows {
 		return r
 	}
 	shift, at := uint32(len(r.Data))-more.starts[0], r.Len()
-	r.Data, r.starts = append(grown(r.Data, len(more.bytes())), more.bytes()...), append(grown(r.starts[:at], len(more.starts)), more.starts...)
+	r.Data, r.starts = append(hugepage.Grow(r.Data, len(more.bytes())), more.bytes()...), append(hugepage.Grow(r.starts[:at], len(more.starts)), more.starts...)
 	for i := range r.starts[at:] {
 		r.starts[at+i] += shift
 	}
 	return r
-}
-
-// grown is like slices.Grow, but doubles even a large slice, so that it is copied less often.
-func grown[T any](s []T, more int) []T {
-	if more <= cap(s)-len(s) {
-		return s
-	}
-	return slices.Grow(s, max(more, len(s)))
 }
 
 // Compare implements Format.
