@@ -186,7 +186,7 @@ func (c *pageCache) load(ctx context.Context, b *bucket) (err error) {
 		if need < room {
 			err = c.evictUnused(room - need)
 		}
-		if err == nil && c.size+need > room {
+		if err == nil && c.indexed()+b.size+need > room {
 			return c.makeCold(ctx, b)
 		}
 	}
@@ -199,6 +199,16 @@ func (c *pageCache) load(ctx context.Context, b *bucket) (err error) {
 	b.index = newKeyIndex()
 	c.grown(b, b.index.size())
 	return err
+}
+
+// indexed returns the size of the buckets that have an index. The others leave memory at the next checkpoint.
+func (c *pageCache) indexed() (size int) {
+	for b := range c.resident {
+		if b.index != nil {
+			size += b.size
+		}
+	}
+	return size
 }
 
 // room returns how much memory the cache may have.
@@ -216,21 +226,19 @@ func (c *pageCache) endUse(ctx context.Context) error {
 		budget = room // it goes on for ever, and need not touch the disk
 	}
 	// Unsaved pages stay, so it is no use trying again at once.
-	if c.size <= budget || c.size <= min(c.evictedTo+budget/8, room) && c.evictedIn == c.committed.Load() {
+	if c.size <= budget || c.size <= c.evictedTo+budget/8 && c.evictedIn == c.committed.Load() {
 		return nil
 	}
 	c.evictedIn = c.committed.Load()
 	err := c.evictUnused(budget / 4 * 3)
-	if c.size > room {
+	if c.indexed() > room {
 		for b := range c.resident {
 			if err == nil && b.index != nil {
 				err = c.makeCold(ctx, b)
-			} else if err == nil {
-				err = c.evict(b)
 			}
 		}
 	}
-	if c.size > room/2 && len(c.dirty) > 0 && p.Durable() {
+	if c.size-c.indexed() > room/2 && len(c.dirty) > 0 && p.Durable() {
 		c.stage.CheckpointBy(time.Now())
 	}
 	c.evictedTo = c.size

@@ -7,32 +7,45 @@ import (
 	"strings"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
+	"github.com/streamer/streamer/internal/state/spill"
 )
 
-// A lookupTable holds the rows that Lookup adds. A row's number is the id of its key.
+// A lookupTable holds the rows that Lookup adds. A row's number is the id of its key. Whenever they
+// outgrow memory, the rows so far move to disk.
 type lookupTable struct {
+	stage   *flow.Stage
 	key     []input
 	rows    keys.Table
 	columns []*lookupColumn
 	byName  map[string]*lookupColumn
+	// spilled, unless nil, has for each key the values of the columns that there were at the time.
+	spilled *spill.Table
 
-	memory  memoryAccount
+	memory  spill.Account
 	loading workspace
 }
 
 func newLookupTable(stage *flow.Stage, key []input) *lookupTable {
-	return &lookupTable{key: key, memory: memoryAccount{stage: stage}, byName: map[string]*lookupColumn{}}
+	return &lookupTable{stage: stage, key: key, memory: spill.Account{Stage: stage}, byName: map[string]*lookupColumn{}}
 }
 
 // close gives back what the table holds. No worker may use it afterwards.
-func (t *lookupTable) close() error { return t.memory.set(0) }
+func (t *lookupTable) close() error {
+	t.memory.Set(0)
+	if t.spilled == nil {
+		return nil
+	}
+	return t.spilled.Close()
+}
 
 type lookupColumn struct {
+	number    int // among the table's columns
 	name      string
 	valueType types.Type // holds the values of all the table's blocks
 	// starts has the offset in stored of each row's value. Offset 0 holds a null.
@@ -51,7 +64,46 @@ func (t *lookupTable) load(_ context.Context, in *flow.Batch[record.Block], _ *f
 	for _, c := range t.columns {
 		size += cap(c.starts)*8 + cap(c.stored)
 	}
-	return t.memory.set(size)
+	if t.memory.Set(size); !t.memory.Crowded() {
+		return nil
+	}
+	return t.spill()
+}
+
+func (t *lookupTable) spill() error {
+	if t.spilled == nil {
+		t.spilled = spill.OpenTemporaryTable(t.stage)
+	}
+	var row []byte
+	for id := range uint32(t.rows.Len()) {
+		row = row[:0]
+		for _, c := range t.columns {
+			row = c.at(id).AppendStored(row)
+		}
+		t.spilled.Put(0, unchecked.Bytes(t.rows.Key(id).Text()), row)
+	}
+	t.rows = keys.Table{}
+	for _, c := range t.columns {
+		c.starts, c.stored = nil, record.Value{}.AppendStored(nil)
+	}
+	t.memory.Set(0)
+	return t.spilled.Flush()
+}
+
+// findSpilled calls found with the index and row of each of the keys that is on disk.
+func (t *lookupTable) findSpilled(a *record.Arena, values []record.Value, found func(i int, row []byte)) error {
+	if t.spilled == nil {
+		return nil
+	}
+	wanted := make([][]byte, len(values))
+	for i, value := range values {
+		wanted[i] = unchecked.Bytes(keys.Canonical(a, value))
+	}
+	return t.spilled.Find(0, wanted, func(i int, row []byte) {
+		if !values[i].IsEmpty() {
+			found(i, row)
+		}
+	})
 }
 
 func (t *lookupTable) addBlock(w *workspace, block record.Block) error {
@@ -68,10 +120,15 @@ func (t *lookupTable) addBlock(w *workspace, block record.Block) error {
 	}
 	first := t.rows.Len()
 	ids, _ := t.rows.Add(&w.Arena, values)
-	for i, id := range ids {
-		if int(id) != first+i {
-			return block.Reject(rows[i], "an earlier row has the same key: remove one, or add a column to --on")
-		}
+	repeated := 0
+	for repeated < len(ids) && int(ids[repeated]) == first+repeated {
+		repeated++
+	}
+	if err := t.findSpilled(&w.Arena, values, func(i int, _ []byte) { repeated = min(repeated, i) }); err != nil {
+		return err
+	}
+	if repeated < len(ids) {
+		return block.Reject(rows[repeated], "an earlier row has the same key: remove one, or add a column to --on")
 	}
 	dropper := record.Dropper{}
 	for _, part := range t.key {
@@ -90,7 +147,7 @@ func (t *lookupTable) addBlock(w *workspace, block record.Block) error {
 func (t *lookupTable) column(name string, added types.Type) *lookupColumn {
 	c := t.byName[name]
 	if c == nil {
-		c = &lookupColumn{name: strings.Clone(name), valueType: added, stored: record.Value{}.AppendStored(nil)}
+		c = &lookupColumn{number: len(t.columns), name: strings.Clone(name), valueType: added, stored: record.Value{}.AppendStored(nil)}
 		t.byName[c.name], t.columns = c, append(t.columns, c)
 	}
 	c.valueType = expr.CommonType(c.valueType, added)
@@ -106,6 +163,33 @@ func (c *lookupColumn) add(first int, values []record.Value) {
 	}
 }
 
+func (c *lookupColumn) at(id uint32) record.Value {
+	if int(id) >= len(c.starts) {
+		return record.Value{}
+	}
+	return record.ReadValue(&varint.Reader{Rest: c.stored[c.starts[id]:]})
+}
+
+// lookupMatches has the row of the table for each row of a block.
+type lookupMatches struct {
+	// ids has its number in memory, or keys.Missing. spilled, unless nil, then has "+" and the row from disk, or "".
+	ids     []uint32
+	spilled []string
+}
+
+func (t *lookupTable) match(w *workspace, rows []uint32, values []record.Value) (*lookupMatches, error) {
+	m := &lookupMatches{ids: w.Rows.Take(rowSpan(rows))}
+	for i, id := range t.rows.Find(&w.Arena, values) {
+		m.ids[rows[i]] = id
+	}
+	if t.spilled == nil {
+		return m, nil
+	}
+	m.spilled = w.Texts.Take(len(m.ids))
+	clear(m.spilled)
+	return m, t.findSpilled(&w.Arena, values, func(i int, row []byte) { m.spilled[rows[i]] = w.Keep(append(append(w.Buffer(), '+'), row...)) })
+}
+
 // newJoin returns one worker's transform, which adds the table's columns to a block.
 func (t *lookupTable) newJoin(inputs []input) transform {
 	setters := make([]record.Setter, len(t.columns))
@@ -117,9 +201,9 @@ func (t *lookupTable) newJoin(inputs []input) transform {
 		if err != nil {
 			return block, err
 		}
-		byRow := w.Rows.Take(rowSpan(block.Rows))
-		for i, id := range t.rows.Find(&w.Arena, keys.Join(&w.Arena, parts, len(block.Rows))) {
-			byRow[block.Rows[i]] = id
+		byRow, err := t.match(w, block.Rows, keys.Join(&w.Arena, parts, len(block.Rows)))
+		if err != nil {
+			return block, err
 		}
 		for i, c := range t.columns {
 			column := record.WithType(joinedColumn{c, byRow, record.Value{}}, c.valueType)
@@ -147,25 +231,26 @@ func rowSpan(rows []uint32) int {
 	return int(rows[len(rows)-1]) + 1
 }
 
-// A joinedColumn is a column of the table, indexed by the rows of a block. byRow has each
-// row's number in the table, or keys.Missing.
+// A joinedColumn is a column of the table, indexed by the rows of a block.
 type joinedColumn struct {
 	*lookupColumn
-	byRow     []uint32
+	*lookupMatches
 	unmatched record.Value
 }
 
 func (m joinedColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
 	values := a.Values.Take(len(rows))
 	for i, row := range rows {
-		switch id := m.byRow[row]; {
-		case id == keys.Missing:
+		switch id := m.ids[row]; {
+		case id != keys.Missing:
+			values[i] = m.at(id)
+		case m.spilled == nil || m.spilled[row] == "":
 			values[i] = m.unmatched
-		case int(id) >= len(m.starts):
-			values[i] = record.Value{}
 		default:
-			r := varint.Reader{Rest: m.stored[m.starts[id]:]}
-			values[i] = record.ReadValue(&r)
+			r := varint.NewReader(m.spilled[row][1:])
+			for range m.number + 1 {
+				values[i] = record.ReadValue(&r) // which is null past the end
+			}
 		}
 	}
 	return values
