@@ -226,9 +226,9 @@ func TestStateCountsAgainstMaxMemory(t *testing.T) {
 		return op.FromSlice(flow.New(flow.Options{MaxMemory: 1 << 20}), upTo(300_000))
 	}
 	_, err := op.Count(t.Context(), op.Distinct(limited(), op.Named("many keys")))
-	expect.Error(t, err, `"many keys"`, "limit of 1 MiB")
+	expect.Error(t, err, `"many keys"`, "only 1 MiB")
 	_, err = op.Count(t.Context(), op.Aggregate(limited(), func(int) bool { return true }, appendTo, concat, op.Named("one large key")))
-	expect.Error(t, err, `"one large key"`, "limit of 1 MiB")
+	expect.Error(t, err, `"one large key"`, "only 1 MiB")
 
 	// Each key is opened by one item and closed by a later one, often in another batch.
 	count, err := op.Count(t.Context(), op.Process(limited(), func(n int) int { return n/6000*3000 + n%3000 }, func(open *bool, n int, emit func(int)) error {

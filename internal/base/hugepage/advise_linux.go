@@ -8,7 +8,8 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-func advise[T any](s []T) {
+// Advise asks for huge pages for a large slice that is yet to be written.
+func Advise[T any](s []T) {
 	if cap(s)*unchecked.SizeOf[T]() >= 4<<20 {
 		_ = unix.Madvise(unchecked.PageAligned(s, os.Getpagesize()), unix.MADV_HUGEPAGE) // only a hint
 	}

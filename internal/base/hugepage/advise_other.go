@@ -2,4 +2,5 @@
 
 package hugepage
 
-func advise[T any]([]T) {}
+// Advise asks for huge pages for a large slice that is yet to be written.
+func Advise[T any]([]T) {}

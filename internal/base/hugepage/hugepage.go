@@ -9,7 +9,7 @@ func Grow[T any](s []T, more int) []T {
 		return s
 	}
 	larger := make([]T, len(s), len(s)+max(more, len(s)))
-	advise(larger)
+	Advise(larger)
 	copy(larger, s)
 	return larger
 }

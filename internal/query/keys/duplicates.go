@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+
+	"github.com/streamer/streamer/internal/base/hugepage"
 )
 
 // A Range is the keys of a table whose ids are at least From and less than To.
@@ -60,7 +62,7 @@ func (s *shard) findDuplicates(own, shards uint64) []Duplicate {
 	count := s.starts[len(s.ranges)]
 	// With few keys, one shard may get them all. With many, each gets nearly an equal part.
 	s.slots = make([]uint32, 1<<bits.Len64(uint64(count)*3/2/shards+4096))
-	preferHugePages(s.slots)
+	hugepage.Advise(s.slots)
 	s.mask = 1<<bits.Len32(count) - 1
 	var waiting [batchSize]candidate
 	n := 0

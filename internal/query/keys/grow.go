@@ -1,16 +1,9 @@
 package keys
 
-// GrowCap is like slices.Grow, but doubles even a large slice. append grows those by a
-// quarter, and so copies them four times as often.
-func GrowCap[T any](s []T, more int) []T {
-	if more <= cap(s)-len(s) {
-		return s
-	}
-	larger := make([]T, len(s), len(s)+max(more, len(s)))
-	preferHugePages(larger)
-	copy(larger, s)
-	return larger
-}
+import "github.com/streamer/streamer/internal/base/hugepage"
+
+// GrowCap is hugepage.Grow.
+func GrowCap[T any](s []T, more int) []T { return hugepage.Grow(s, more) }
 
 // GrowLen returns s with at least n elements. The new ones are zero unless s was once
 // longer.

@@ -128,7 +128,7 @@ func (t *lookupTable) addBlock(w *workspace, block record.Block) error {
 		return err
 	}
 	if repeated < len(ids) {
-		return block.Reject(rows[repeated], "an earlier row has the same key: remove one, or add a column to --on")
+		return block.Reject(rows[repeated], "an earlier row has the same key: remove one, add a column to --on, or use --join to get every match")
 	}
 	dropper := record.Dropper{}
 	for _, part := range t.key {
