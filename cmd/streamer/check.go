@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
+	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/service"
+	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/app/terminal"
 )
 
@@ -18,36 +21,41 @@ func newCheck(console *terminal.Console) *cobra.Command {
 		Example: "  streamer check inbox/ --where 'price > 100' -o out/\n  streamer check -c orders.yaml -c logs.yaml",
 	}
 	flags := addSpecFlags(cmd, everyOption)
-	checkFile := func(file string, args []string) error {
-		s, err := flags.SpecOf(file, args)
-		if err != nil {
-			return job.Refuse(err)
-		}
-		return invocation{Command: cmd, args: args, spec: s, console: console}.invoke(flags, func(c invocation) error {
-			return job.Check(c.Context(), c.spec, c.OutOrStdout(), c.log)
-		})
-	}
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		files, err := flags.Files()
-		if err == nil && len(files) == 0 {
-			err = flags.NoFiles()
-		}
+		files, err := service.Load(flags, args)
 		if err != nil {
-			return job.Refuse(err)
+			return err
+		} else if len(files) == 0 {
+			return job.Refuse(flags.NoFiles())
 		}
-		// A mistake in one file does not keep the others from being checked.
-		var errs []error
-		for i, file := range files {
-			if i > 0 {
-				fmt.Fprintln(cmd.OutOrStdout())
-			}
-			err := checkFile(file, args)
-			if err != nil && len(files) > 1 && !strings.HasPrefix(err.Error(), file) {
-				err = fmt.Errorf("%s: %w", file, err)
-			}
-			errs = append(errs, err)
-		}
-		return errors.Join(errs...)
+		c := invocation{Command: cmd, args: args, spec: spec.Process(service.Specs(files)), console: console}
+		return c.invoke(flags, func(c invocation) error { return c.check(files, flags.HasFolder()) })
 	}
 	return cmd
+}
+
+// check goes on after a mistake in one file. together says that the pipelines are meant for one process.
+func (c invocation) check(files []service.File, together bool) error {
+	var errs []error
+	var claims service.Claims
+	for i, f := range files {
+		if i > 0 {
+			fmt.Fprintln(c.OutOrStdout())
+		}
+		err := f.Mistake
+		if err == nil {
+			clash := cmp.Or(claims.Add(f), f.Spec.JoinProcess(c.spec))
+			err = job.Check(c.Context(), f.Spec, c.OutOrStdout(), c.console.Logger(f.Spec.LogLevel, c.logsJSON()))
+			if clash != nil && together {
+				err = errors.Join(job.Refuse(clash), err)
+			} else if clash != nil {
+				c.log.Warn("this pipeline cannot share a process with the others", zap.Error(service.InFile(f.Path, clash)))
+			}
+		}
+		if len(files) > 1 {
+			err = service.InFile(f.Path, err)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -27,8 +28,15 @@ func readingOption(o spec.Option) bool {
 	case "types", "schema", "after", "after-delay":
 		return false
 	}
-	return slices.ContainsFunc(spec.Groups(), func(group spec.Group) bool {
-		return slices.Contains([]string{"Input", "NATS", "S3", "SFTP", "Iceberg"}, group.Title) &&
-			slices.ContainsFunc(group.Options, func(other spec.Option) bool { return other.Flag() == o.Flag() })
-	})
+	return readingFlags()[o.Flag()]
 }
+
+var readingFlags = sync.OnceValue(func() map[string]bool {
+	flags := map[string]bool{}
+	for _, group := range spec.Groups() {
+		for _, o := range group.Options {
+			flags[o.Flag()] = flags[o.Flag()] || slices.Contains([]string{"Input", "NATS", "S3", "SFTP", "Iceberg"}, group.Title)
+		}
+	}
+	return flags
+})

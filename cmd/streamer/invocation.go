@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -20,7 +22,13 @@ type invocation struct {
 	spec    *spec.Spec
 	console *terminal.Console
 	log     *zap.Logger
+	// ctx, unless nil, is that of one pipeline. prefix names that pipeline, if it is one of several.
+	ctx    context.Context
+	prefix string
 }
+
+// Context ends when the command, or its pipeline, is to stop.
+func (c invocation) Context() context.Context { return cmp.Or(c.ctx, c.Command.Context()) }
 
 // withSpec gives a command the spec's flags that it wants, and has it run with the spec.
 func withSpec(cmd *cobra.Command, console *terminal.Console, wanted func(spec.Option) bool, run func(invocation) error) *cobra.Command {

@@ -3,58 +3,42 @@ package main
 import (
 	"cmp"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/internal/app/job"
-	"github.com/streamer/streamer/internal/app/monitor"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/app/terminal"
 )
 
 func newReplay(console *terminal.Console) *cobra.Command {
-	return withSpec(&cobra.Command{
+	return withService(&cobra.Command{
 		Use:   "replay [INPUT…]",
 		Short: "Read what is there now, commit the output, and exit",
 		Example: `  streamer replay '*.csv' --where 'price > 100' --select 'id, price' -o out/
   streamer replay books/ --explode 'word = split(line, " ")' \
       --group-by word --agg 'n = count()' --sort -n --limit 10`,
-	}, console, everyOption, func(c invocation) error { return c.process(job.Replay) })
+	}, console, job.Replay)
 }
 
 func newRun(console *terminal.Console) *cobra.Command {
-	return withSpec(&cobra.Command{
+	return withService(&cobra.Command{
 		Use:   "run [INPUT…]",
 		Short: "Read what is there, then keep watching; Ctrl-C commits and exits",
 		Example: `  streamer run inbox/ --where 'price > 100' -o out/ \
       -o 'nats://127.0.0.1:4222/orders.{status}' --serve-nats 127.0.0.1:4222
   streamer run -c pipeline.yaml --http 9090`,
-	}, console, everyOption, func(c invocation) error { return c.process(job.Run) })
+	}, console, job.Run)
 }
 
-// process runs the pipeline, together with its state, its HTTP server and its control socket.
-func (c invocation) process(mode job.Mode) (err error) {
+// process runs a pipeline, together with its state and its control socket.
+func (c invocation) process(program *job.Program, mode job.Mode, server *job.NATSServer) (err error) {
 	ctx := c.Context()
-	program, err := job.Compile(c.spec, mode, c.log)
-	if err != nil {
-		return err
-	}
-	if paths := c.spec.Input.Paths; len(paths) == 1 && len(c.spec.Steps) == 0 && isYAML(paths[0]) {
+	if paths := c.spec.Input.Paths; len(paths) == 1 && len(c.spec.Steps) == 0 && spec.IsYAML(paths[0]) {
 		c.log.Warn("reading a YAML file as lines; if it describes a pipeline, put -c before it", zap.String("path", job.Shown(paths[0])))
 	}
-	var server *monitor.Server
-	if c.spec.HTTP != "" {
-		if server, err = monitor.Start(spec.Address(c.spec.HTTP), c.log); err != nil {
-			return err
-		}
-		defer server.Close()
-	}
-	if err := server.Show(program); err != nil {
-		return err
-	}
-	resources, err := program.Open(ctx)
+	resources, err := program.Open(ctx, server)
 	if mode == job.Run && err != nil && ctx.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -108,17 +92,15 @@ func (c invocation) runJob(program *job.Program, mode job.Mode, resources *job.R
 	return nil
 }
 
-func isYAML(path string) bool { return filepath.Ext(path) == ".yaml" || filepath.Ext(path) == ".yml" }
-
 // report prints the summary. It is JSON in a daemon whose log is JSON, and in a replay
 // only if --log-format asks for that.
 func (c invocation) report(summary job.Summary, mode job.Mode) {
 	if c.spec.LogFormat == "json" || mode == job.Run && c.logsJSON() {
 		c.log.Info(summary.String(), zap.Reflect("summary", summary))
 	} else if c.log.Core().Enabled(zap.InfoLevel) {
-		c.console.Say(summary.String())
+		c.console.Say(c.prefix + summary.String())
 	}
-	if paths, _ := c.spec.Input.Sources(); summary.FailedFiles > 0 && paths != nil && (mode == job.Run || c.spec.State != "") {
+	if paths, _ := c.spec.Input.Sources(); summary.FailedFiles > 0 && (paths != nil || c.spec.Inputs != nil) && (mode == job.Run || c.spec.State != "") {
 		c.log.Warn("a failed file is tried again only if it changes, or after streamer redo --failed")
 	}
 }

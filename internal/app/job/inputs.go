@@ -134,3 +134,6 @@ func (j *Job) throughOwnSteps(read func(*Job) record.Stream, into string) record
 	}
 	return records
 }
+
+// ReadsStdin reports whether any input is standard input.
+func (p *Program) ReadsStdin() bool { return slices.Contains(p.inputPaths(), "-") }

@@ -42,7 +42,7 @@ func (p *Program) declareInputs() error {
 // compileNamedInputs compiles the named inputs, once the steps that follow them are planned.
 func (p *Program) compileNamedInputs() error {
 	piped := slices.Contains(p.files.Paths, "-")
-	for _, in := range p.inputs {
+	for i, in := range p.inputs {
 		planResults := func() (err error) {
 			_, err = in.planChain(in.steps, false)
 			return err
@@ -59,6 +59,7 @@ func (p *Program) compileNamedInputs() error {
 		if err := inOrder(in.compileLocale, in.compileSteps, planResults, in.compileInputs, in.planInput, in.checkLocale, claimStdin); err != nil {
 			return fmt.Errorf("%s: input %s: %w", in.place, in.name, err)
 		}
+		p.spec.Inputs[i].Fields = in.spec.Input.Fields
 	}
 	return nil
 }

@@ -5,33 +5,30 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-
-	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/nats"
-	"github.com/streamer/streamer/connectors/nats/embedded"
 	"github.com/streamer/streamer/internal/app/spec"
 )
 
 // stateDir returns the directory for what is kept on this machine.
-func (p *Program) stateDir() string {
-	if p.atomic() || spec.IsNATS(p.State) {
-		return defaultState(p.spec)
+func (p *Program) stateDir() string { return localDir(p.spec) }
+
+func localDir(s *spec.Spec) string {
+	if state := StateOf(s); !spec.IsNATS(state) {
+		return state
 	}
-	return p.State
+	return defaultState(s)
 }
 
 // Resources are what a program's jobs need for as long as they run.
 type Resources struct {
 	// Store is nil if the program has no state, or if a cluster's lanes hold it.
-	Store  checkpoint.Store
-	server *embedded.Server
+	Store checkpoint.Store
 }
 
-// Open takes the program's state, and starts its NATS server if it has one.
-func (p *Program) Open(ctx context.Context) (_ *Resources, err error) {
+// Open takes the program's state, and starts the process's NATS server if that has yet to be done.
+func (p *Program) Open(ctx context.Context, server *NATSServer) (_ *Resources, err error) {
 	r := new(Resources)
 	defer func() {
 		if err != nil {
@@ -50,15 +47,8 @@ func (p *Program) Open(ctx context.Context) (_ *Resources, err error) {
 			return nil, err
 		}
 	}
-	if s.ServeNATS != "" {
-		r.server, err = embedded.Start(embedded.Options{
-			Address: spec.Address(s.ServeNATS), Dir: filepath.Join(p.stateDir(), "nats"), MaxBytes: int64(s.ServeNATSMaxSize),
-			Token: s.NATS.Token, User: s.NATS.User, Password: s.NATS.Password, Domain: s.NATS.Domain, Log: p.log,
-		})
-		if err != nil {
-			return nil, err
-		}
-		p.log.Info("serving NATS", zap.String("url", r.server.URL()))
+	if err := server.Start(); err != nil {
+		return nil, err
 	}
 	if inNATS && s.Cluster == "" {
 		store, err := nats.OpenStore(ctx, p.State, nats.StoreOptions{Connection: Connection(s), Wait: p.mode == Run, Replicas: s.NATS.Replicas, Log: p.log})
@@ -70,13 +60,10 @@ func (p *Program) Open(ctx context.Context) (_ *Resources, err error) {
 	return r, nil
 }
 
-// Close releases the state, and stops the server.
-func (r *Resources) Close() (err error) {
-	if r.Store != nil {
-		err = r.Store.Close()
+// Close releases the state.
+func (r *Resources) Close() error {
+	if r.Store == nil {
+		return nil
 	}
-	if r.server != nil {
-		r.server.Close()
-	}
-	return err
+	return r.Store.Close()
 }

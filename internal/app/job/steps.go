@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,7 +143,7 @@ func (p *Program) compileLookup(s spec.Step) (steps.Step, error) {
 	watch := func(ctx context.Context, read func(unchanged func() bool) error) error {
 		return filesource.Versions(files())(ctx, read)
 	}
-	report := func(err error) { /*WARN*/ }
+	report := func(err error) { cmp.Or(p.parent, p).Warn("the table "+Shown(s.Lookup), err) }
 	return steps.ReloadingLookup(table, string(s.On), p.locale, watch, report)
 }
 

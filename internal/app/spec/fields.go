@@ -3,7 +3,6 @@ package spec
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -117,12 +116,12 @@ func FormatFields(fields []convert.Field) string {
 	text.WriteString("fields:\n")
 	for _, field := range fields {
 		name, declared := field.Name, field.Type.String()
-		if !plainName.MatchString(name) || keyword.MatchString(name) {
+		if !plainName().MatchString(name) || keyword().MatchString(name) {
 			name = strconv.Quote(name)
 		}
 		if broken := breakLines(field.Type, "    "); broken != declared {
 			declared = "|\n    " + broken
-		} else if !plainType.MatchString(declared) {
+		} else if !plainType().MatchString(declared) {
 			declared = strconv.Quote(declared)
 		}
 		fmt.Fprintf(&text, "  %s: %s\n", name, declared)
@@ -131,9 +130,9 @@ func FormatFields(fields []convert.Field) string {
 }
 
 var (
-	plainName = regexp.MustCompile(`^[\pL_][\pL\d_.-]*$`)
-	plainType = regexp.MustCompile(`^[\pL\d_.<>(),: -]*$`)
-	keyword   = regexp.MustCompile(`(?i)^(null|true|false|yes|no|on|off)$`)
+	plainName = lazyRegexp(`^[\pL_][\pL\d_.-]*$`)
+	plainType = lazyRegexp(`^[\pL\d_.<>(),: -]*$`)
+	keyword   = lazyRegexp(`(?i)^(null|true|false|yes|no|on|off)$`)
 )
 
 // breakLines writes a type, with a line for each member of a struct that is long.

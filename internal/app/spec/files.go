@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,7 +16,7 @@ func (f *Flags) Files() (files []string, err error) {
 		return []string{""}, nil
 	}
 	for _, path := range f.files {
-		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		if !isFolder(path) {
 			files = append(files, path)
 			continue
 		}
@@ -42,17 +41,19 @@ func IsYAML(path string) bool {
 // isSchema reports whether a file is one for --schema, which may lie beside its pipeline.
 func isSchema(file string) bool {
 	content, _ := os.ReadFile(file) // loading it as a pipeline reports why it cannot be read
-	return fieldsKey.Match(content)
+	return fieldsKey().Match(content)
 }
 
-var fieldsKey = regexp.MustCompile(`(?m)^\x{feff}?fields:`)
+var fieldsKey = lazyRegexp(`(?m)^\x{feff}?fields:`)
 
 // Several reports whether --config names a folder or more than one file.
-func (f *Flags) Several() bool {
-	if len(f.files) != 1 {
-		return len(f.files) > 1
-	}
-	info, err := os.Stat(f.files[0])
+func (f *Flags) Several() bool { return len(f.files) > 1 || f.HasFolder() }
+
+// HasFolder reports whether --config names a folder.
+func (f *Flags) HasFolder() bool { return slices.ContainsFunc(f.files, isFolder) }
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
 }
 
@@ -81,7 +82,20 @@ func (f *Flags) Spec(inputs []string) (*Spec, error) {
 		return nil, err
 	}
 	if len(specs) > 1 {
-		return nil, fmt.Errorf("--config names %d pipelines, and only run, check and status take several: run this command once for each file", len(specs))
+		return nil, TooMany(len(specs))
 	}
 	return specs[0], nil
+}
+
+// TooMany returns the error for a command that takes one pipeline, and is given more.
+func TooMany(count int) error {
+	return fmt.Errorf("--config names %d pipelines, and only run, check and status take several: run this command once for each file", count)
+}
+
+// stateBelow returns the state of one pipeline, given the --state of several.
+func stateBelow(shared, name string) string {
+	if IsNATS(shared) {
+		return shared + "-" + name
+	}
+	return strings.TrimSuffix(shared, "/") + "/" + name
 }

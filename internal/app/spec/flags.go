@@ -140,6 +140,9 @@ func (f *Flags) SpecOf(file string, inputs []string) (*Spec, error) {
 	s.Input.After = afterRelativeTo(".", s.Input.After)
 	err = cmp.Or(err, s.shareInputOptions())
 	s.Name = cmp.Or(s.Name, "default")
+	if slices.ContainsFunc(f.settings, func(given setting) bool { return given.flag == "state" }) && f.Several() {
+		s.State = stateBelow(s.State, s.Name)
+	}
 	if err == nil && !validName(s.Name) {
 		err = fmt.Errorf("the name %q must have only letters, digits, spaces and _ . -, and no dot first: choose another with --name", s.Name)
 	}

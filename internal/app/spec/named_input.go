@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 
 	"github.com/goccy/go-yaml/ast"
@@ -22,7 +21,7 @@ type NamedInput struct {
 	Steps []Step `yaml:"steps" help:"what is done to this input's records first"`
 }
 
-var inputName = regexp.MustCompile(`^[\pL\d_][\pL\d_-]*$`)
+var inputName = lazyRegexp(`^[\pL\d_][\pL\d_-]*$`)
 
 // loadInputs reads a mapping of names to inputs.
 func (l *loader) loadInputs(node ast.Node) error {
@@ -32,7 +31,7 @@ func (l *loader) loadInputs(node ast.Node) error {
 	}
 	for _, entry := range mapping.Values {
 		key := entry.Key.GetToken()
-		if !inputName.MatchString(key.Value) {
+		if !inputName().MatchString(key.Value) {
 			return l.errorAt(key, "the name %q of an input must have only letters, digits, _ and -", key.Value)
 		}
 		named := NamedInput{Name: key.Value, Place: l.place(key)}

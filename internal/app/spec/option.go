@@ -12,12 +12,19 @@ import (
 )
 
 // An Option is a tagged field of the Spec or of one of its parts.
-type Option struct{ field reflect.StructField }
+type Option struct {
+	field reflect.StructField
+	flag  string
+}
 
 func optionsOf(part reflect.Type) (options []Option) {
 	for _, field := range reflect.VisibleFields(part) {
 		if field.Tag.Get("yaml") != "" {
-			options = append(options, Option{field})
+			o := Option{field: field, flag: "-"}
+			if o.part() == nil {
+				o.flag = cmp.Or(field.Tag.Get("flag"), o.key())
+			}
+			options = append(options, o)
 		}
 	}
 	return options
@@ -33,12 +40,7 @@ func keysOf(options []Option) (keys []string) {
 }
 
 // Flag returns the name of the option's flag, or "-" if it has none.
-func (o Option) Flag() string {
-	if o.part() != nil {
-		return "-"
-	}
-	return cmp.Or(o.field.Tag.Get("flag"), o.key())
-}
+func (o Option) Flag() string { return o.flag }
 
 // Arg returns the placeholder for the option's value in the help, or "" if it takes none.
 func (o Option) Arg() string { return o.field.Tag.Get("arg") }

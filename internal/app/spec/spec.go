@@ -11,7 +11,8 @@
 //	for   the kinds of output that it applies to
 //	of    the step that it is a part of
 //	is    "path" if a YAML file gives it relative to itself; "rare" if only "help flags" has it;
-//	      "shared" if the named inputs always take it from the pipeline's own input, unless they set it
+//	      "shared" if the named inputs always take it from the pipeline's own input, unless they set it;
+//	      "process" if it holds for all pipelines of a process
 package spec
 
 // A Spec is everything that a user can say about a pipeline.
@@ -30,14 +31,14 @@ type Spec struct {
 	Redefine   bool   `yaml:"redefine" is:"rare" help:"replace the pipeline of a cluster whose workers are stopped"`
 	Partitions int    `yaml:"partitions" arg:"N" is:"rare" help:"how many parts a cluster divides the state of a step into (16)"`
 
-	ServeNATS        string   `yaml:"serve-nats" arg:"HOST:PORT" help:"run a JetStream server inside the process"`
-	ServeNATSMaxSize Size     `yaml:"serve-nats-max-size" arg:"SIZE" is:"rare" help:"the most that this server stores (10GiB)"`
-	HTTP             string   `yaml:"http" arg:"[HOST:]PORT" help:"serve a status page, /metrics, /healthz and /readyz"`
+	ServeNATS        string   `yaml:"serve-nats" arg:"HOST:PORT" is:"process" help:"run a JetStream server inside the process"`
+	ServeNATSMaxSize Size     `yaml:"serve-nats-max-size" arg:"SIZE" is:"rare process" help:"the most that this server stores (10GiB)"`
+	HTTP             string   `yaml:"http" arg:"[HOST:]PORT" is:"process" help:"serve a status page, /metrics, /healthz and /readyz"`
 	GiveUp           Duration `yaml:"give-up" arg:"DURATION" is:"rare" help:"how long a replay waits out a store's outage (2m)"`
 	Workers          int      `yaml:"workers" arg:"N" is:"rare" help:"batches worked on at once (default: every core)"`
-	MaxMemory        Size     `yaml:"max-memory" arg:"SIZE" is:"rare" help:"limit on the process (default: the cgroup's, or half the machine)"`
+	MaxMemory        Size     `yaml:"max-memory" arg:"SIZE" is:"rare process" help:"limit on the process (default: the cgroup's, or half the machine)"`
 	LogLevel         string   `yaml:"log-level" arg:"LEVEL" enum:"debug|info|warn|error" is:"rare" help:"the least that is logged (info)"`
-	LogFormat        string   `yaml:"log-format" arg:"FORMAT" enum:"text|json" is:"rare" help:"if not text on a terminal and JSON elsewhere"`
+	LogFormat        string   `yaml:"log-format" arg:"FORMAT" enum:"text|json" is:"rare process" help:"if not text on a terminal and JSON elsewhere"`
 
 	NATS    NATS     `yaml:"nats" help:"how NATS servers are reached"`
 	S3      S3Access `yaml:"s3" help:"how S3 is reached, where AWS_* variables and profiles do not say"`

@@ -3,7 +3,9 @@ package spec
 import (
 	"errors"
 	"math"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -87,4 +89,9 @@ func (t *Time) UnmarshalText(text []byte) error {
 	}
 	t.Time, t.text = value.Time(), value.WithText("").String()
 	return nil
+}
+
+// lazyRegexp compiles an expression when it is first used, so that it costs nothing at start-up.
+func lazyRegexp(source string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
 }

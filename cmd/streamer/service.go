@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/service"
+	"github.com/streamer/streamer/internal/app/spec"
+	"github.com/streamer/streamer/internal/app/terminal"
+)
+
+// withService has a command run the pipelines that its flags describe.
+func withService(cmd *cobra.Command, console *terminal.Console, mode job.Mode) *cobra.Command {
+	flags := addSpecFlags(cmd, everyOption)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		s := &service.Service{
+			Mode: mode, Several: mode == job.Run && flags.Several(),
+			Load: func() ([]service.File, error) { return service.Load(flags, args) },
+		}
+		if mode == job.Run && cmd.Flags().Changed("config") {
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP)
+			s.Reload = hangups
+		}
+		files, err := s.Load()
+		switch {
+		case err != nil:
+			return err
+		case len(files) == 0:
+			return job.Refuse(flags.NoFiles())
+		case len(files) > 1 && !s.Several:
+			return job.Refuse(spec.TooMany(len(files)))
+		}
+		s.Process = spec.Process(service.Specs(files))
+		c := invocation{Command: cmd, args: args, spec: s.Process, console: console}
+		return c.invoke(flags, func(c invocation) error { return c.serve(s, files) })
+	}
+	return cmd
+}
+
+// serve runs a service, and each of its pipelines as an invocation of its own.
+func (c invocation) serve(s *service.Service, files []service.File) error {
+	s.Log = c.log
+	s.Logger = func(own *spec.Spec) *zap.Logger {
+		log := c.console.Logger(own.LogLevel, c.logsJSON())
+		if s.Several {
+			return log.With(zap.String("pipeline", own.Name))
+		}
+		return log
+	}
+	s.Execute = func(ctx context.Context, v *service.Version, server *job.NATSServer) error {
+		own := c
+		own.ctx, own.spec, own.log = ctx, v.Spec, v.Log
+		if s.Several {
+			own.prefix = v.Spec.Name + ": "
+		}
+		return own.guarded(func(own invocation) error { return own.process(v.Program, s.Mode, server) })
+	}
+	return s.Run(c.Context(), files)
+}
