@@ -38,9 +38,10 @@ func Log[T any](name LogFormat, options ...Options) flow.Decoder[T] {
 	if !known {
 		err = fmt.Errorf("codec: there is no log format %q", name)
 	}
+	locales := localesOf(fields, options)
 	c := newCodec(format.Lines, options, func() blockReader[T] {
 		p := &logParser{Format: log, schema: record.NewSchema(log.Fields...), zone: localeOf(options).Zone}
-		converter := &structConverter[T]{fields: fields, conversion: conversion{locale: localeOf(options)}}
+		converter := &structConverter[T]{fields: fields, locales: locales}
 		return func(lines *record.Block, out *flow.Batch[T]) {
 			parsed := p.parse(*lines, &out.Rejects)
 			converter.read(&parsed, out)

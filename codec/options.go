@@ -45,6 +45,9 @@ type Options struct {
 	Footer int
 	// NoFooter says that the last row is data, whatever it looks like.
 	NoFooter bool
+	// Subtotals is "skip" to leave out the rows that look like subtotals or totals, or "keep"
+	// if they are data. Without it they are bad records.
+	Subtotals string
 
 	// RecordStart is a regular expression for the first line of a record. A line
 	// that does not match it is joined to the line before, as in a stack trace.
@@ -54,6 +57,9 @@ type Options struct {
 	// DecimalMark, "." or ",", decides numbers such as 1,234. DateOrder, "dmy" or "mdy", decides
 	// dates such as 03/04/2024. Without them, the file's other values decide.
 	DecimalMark, DateOrder string
+	// Currency, a sign or a code such as "EUR", is that of all amounts, and "any" allows
+	// several. Without it, each field takes that of its first amount.
+	Currency string
 	// Zone is that of the times that name none. The default is UTC.
 	Zone *time.Location
 
@@ -79,6 +85,9 @@ func newDecoder(name string, options []Options) (*decode.Decoder, error) {
 		if _, err := record.ParseSpelling(options[0].DecimalMark, options[0].DateOrder); err != nil {
 			return nil, err
 		}
+		if _, err := record.NewCurrencies(options[0].Currency); err != nil {
+			return nil, err
+		}
 		return decode.New(options[0].forFormat(name))
 	}
 	return nil, errors.New("a codec takes at most one Options")
@@ -89,16 +98,19 @@ func (o Options) forFormat(name string) format.Options {
 		Format: name, Encoding: o.Encoding, Columns: o.Columns, NoHeader: o.NoHeader, HeaderRow: o.HeaderRow,
 		Delimiter: o.Delimiter, Quote: o.Quote, Escape: o.Escape, Comment: o.Comment,
 		KeepSpaces: o.KeepSpaces, KeepEmptyRows: o.KeepEmptyRows, RecordStart: o.RecordStart, Records: o.Records,
-		Nulls: o.Nulls, Footer: o.Footer, NoFooter: o.NoFooter,
+		Nulls: o.Nulls, Footer: o.Footer, NoFooter: o.NoFooter, Subtotals: o.Subtotals,
 		MaxRecord: o.MaxRecord, MaxFile: o.MaxFile, MaxColumns: o.MaxColumns, MaxDepth: o.MaxDepth, Log: o.Log,
 	}
 }
 
 // localeOf returns how a codec reads numbers and dates. newDecoder reports invalid options.
 func localeOf(options []Options) (locale record.Locale) {
+	var o Options
 	if len(options) > 0 {
-		locale.Spelling, _ = record.ParseSpelling(options[0].DecimalMark, options[0].DateOrder)
-		locale.Zone = options[0].Zone
+		o = options[0]
 	}
+	locale.Spelling, _ = record.ParseSpelling(o.DecimalMark, o.DateOrder)
+	locale.Currencies, _ = record.NewCurrencies(o.Currency)
+	locale.Zone = o.Zone
 	return locale
 }

@@ -42,10 +42,10 @@ func newStructCodec[T any](name, tag string, options []Options) Codec[T] {
 	for i, f := range fields {
 		names[i] = f.name
 	}
-	schema := record.NewSchema(names...)
+	schema, locales := record.NewSchema(names...), localesOf(fields, options)
 	c := newCodec(name, options,
 		func() blockReader[T] {
-			return (&structConverter[T]{fields: fields, conversion: conversion{locale: localeOf(options)}}).read
+			return (&structConverter[T]{fields: fields, locales: locales}).read
 		},
 		func() flow.Step[T, record.Block] {
 			return (&structConverter[T]{fields: fields, schema: schema, sparse: name == format.JSONLines}).write
@@ -55,12 +55,22 @@ func newStructCodec[T any](name, tag string, options []Options) Codec[T] {
 	return c
 }
 
+// localesOf returns the locale of each field, which all workers share.
+func localesOf(fields []field, options []Options) (locales []record.Locale) {
+	locale := localeOf(options)
+	for _, f := range fields {
+		locales = append(locales, locale.For(f.name))
+	}
+	return locales
+}
+
 // A structConverter is one worker's state for converting between blocks and structs. It
 // converts one field of all rows at a time.
 type structConverter[T any] struct {
-	fields []field
-	schema *record.Schema
-	sparse bool // the format can leave a field out, as JSON does
+	fields  []field
+	locales []record.Locale // one for each field, when reading
+	schema  *record.Schema
+	sparse  bool // the format can leave a field out, as JSON does
 	conversion
 }
 
@@ -87,7 +97,7 @@ func (s *structConverter[T]) readRows(block *record.Block, out *flow.Batch[T]) e
 	clear(items[start:])
 	clear(s.faults)
 	for i := range s.fields {
-		s.field = &s.fields[i]
+		s.field, s.locale = &s.fields[i], s.locales[i]
 		s.arena.Reset()
 		values, err := s.gather(block)
 		if err != nil {

@@ -40,12 +40,18 @@ type Grammar struct {
 	Escapes bool `json:",omitempty"`
 	// DoubtsQuotes makes a bad record of a quoted cell that seems to hold whole rows.
 	DoubtsQuotes bool `json:",omitempty"`
+	// DoubtsEscapes makes a null of \N, and a bad record of a row with other escapes of a dump.
+	DoubtsEscapes bool `json:",omitempty"`
 	// Directives says that a comment may name new columns, as in a W3C log.
 	Directives bool `json:",omitempty"`
 	// FindsFooter has the last rows examined for a footer. BareTotals says that a row with
 	// no label and only numbers may be one.
 	FindsFooter bool `json:",omitempty"`
 	BareTotals  bool `json:",omitempty"`
+	// LateLabels says that the labels of subtotals follow the names of their groups.
+	// SubtotalGap, unless 0, is the column, from 1, in which only subtotals have nothing.
+	LateLabels  bool `json:",omitempty"`
+	SubtotalGap int  `json:",omitempty"`
 
 	// Documents says that JSON records may span lines or be elements of an array.
 	Documents bool `json:",omitempty"`

@@ -16,6 +16,12 @@ import (
 // None as Options.Quote or Options.Escape says that the file has no such character.
 const None = "none"
 
+// The choices for Options.Subtotals.
+const (
+	Skip = "skip"
+	Keep = "keep"
+)
+
 const maxDelimiter, maxFooter = 16, 1000
 
 // Options say how input is read. What they do not specify is detected in each file.
@@ -45,6 +51,9 @@ type Options struct {
 	// the last row is data, whatever it looks like.
 	Footer   int
 	NoFooter bool
+	// Subtotals says whether the rows that look like subtotals are skipped or are data. By
+	// default they are bad records, unless NoFooter is set.
+	Subtotals string
 
 	// KeepLines says that the pipeline uses the field "line", so that a file's content
 	// must not change its format from lines. Fields are the others that it reads from its input.
@@ -99,6 +108,8 @@ func (o Options) Validate() error {
 		return option.Error("--delimiter and --escape both have a backslash")
 	case o.Footer < 0 || o.Footer > maxFooter || o.Footer > 0 && o.NoFooter:
 		return option.Errorf("--footer must be from 0 to %d", maxFooter)
+	case o.Subtotals != "" && o.Subtotals != Skip && o.Subtotals != Keep:
+		return option.Errorf("--subtotals %q is neither skip nor keep", o.Subtotals)
 	case o.HeaderRow < 0 || o.HeaderRow > 0 && o.NoHeader:
 		return option.Errorf("--header-row counts from 1, and cannot go with --no-header")
 	case o.MaxRecord < 0 || o.MaxRecord > 1<<30:

@@ -2,8 +2,12 @@ package format
 
 import (
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/query/record"
 )
+
+// ErrSubtotal is the cause for a row that may sum up others.
+var ErrSubtotal = option.Error("the row looks like a subtotal: leave such rows out with --subtotals skip, or use --subtotals keep if they are data")
 
 // HeadSize is how many of a file's first bytes are usually inspected.
 const HeadSize = 64 << 10
@@ -50,6 +54,8 @@ type Run struct {
 	Fill func(*record.Block)
 	// At is the position of Text in its file.
 	At flow.Origin
+	// ReadAs is the encoded dialect with which Text was scanned.
+	ReadAs string
 }
 
 // A Span is the position of a record in a Run's text, and how many lines precede it there.
@@ -101,6 +107,9 @@ func (r *Run) Origin(row uint32) flow.Origin { return r.OriginOf(r.Spans[row]) }
 
 // Raw implements record.Input.
 func (r *Run) Raw(row uint32) string { return r.Text[r.Spans[row].Start:r.Spans[row].End] }
+
+// Trail implements record.Tracer.
+func (r *Run) Trail(uint32) flow.Trail { return flow.Trail{Dialect: r.ReadAs} }
 
 // A RowWriter writes the rows of one block in a text format.
 type RowWriter interface {

@@ -19,7 +19,7 @@ func (p *Program) formatOptions() format.Options {
 	o := format.Options{
 		Format: fileFormat(in.Format), Encoding: in.Encoding, Columns: in.Columns.Split(), NoHeader: in.NoHeader, HeaderRow: in.HeaderRow,
 		Delimiter: in.Delimiter, Quote: in.Quote, Escape: in.Escape, Comment: in.Comment, Nulls: in.Nulls.Split(),
-		Footer: in.Footer.N, NoFooter: in.Footer.IsExplicitZero(),
+		Footer: in.Footer.N, NoFooter: in.Footer.IsExplicitZero(), Subtotals: in.Subtotals,
 		KeepSpaces: in.KeepSpaces, KeepEmptyRows: in.KeepEmptyRows, RecordStart: in.RecordStart, Records: in.Records,
 		MaxRecord: int(in.MaxRecord), MaxFile: int(in.MaxFile), MaxColumns: in.MaxColumns, MaxDepth: in.MaxDepth, Log: p.log,
 	}

@@ -135,7 +135,7 @@ func (j *Job) applySteps(records record.Stream) record.Stream {
 		}
 		records = j.measure(records)
 	}
-	return j.countUnrouted(records)
+	return j.countUnrouted(j.keepCurrencies(records))
 }
 
 func beforeFirstRow(records record.Stream, f func()) record.Stream {

@@ -135,8 +135,8 @@ func (p *Program) compileLocale() (err error) {
 	in := &p.spec.Input
 	spellings := map[string]record.Traits{".": record.DecimalPoint, ",": record.DecimalComma, "dmy": record.DayFirst, "mdy": record.MonthFirst}
 	p.locale.Spelling = spellings[in.DecimalMark] | spellings[in.DateOrder]
-	if in.Timezone == "" {
-		return nil
+	if err := p.compileCurrencies(); err != nil || in.Timezone == "" {
+		return err
 	}
 	// Results must not depend on the machine, so its local zone is refused.
 	p.locale.Zone, err = time.LoadLocation(in.Timezone)

@@ -31,10 +31,12 @@ type Input struct {
 	KeepEmptyRows bool   `yaml:"keep-empty-rows" is:"rare" help:"keep rows that have only separators"`
 	Nulls         List   `yaml:"nulls" arg:"A,B" is:"rare" help:"the cells that mean null"`
 	Footer        Count  `yaml:"footer" arg:"N" is:"rare" help:"skip each file's last N rows; 0 says that they are data"`
+	Subtotals     string `yaml:"subtotals" arg:"ACTION" enum:"skip|keep" is:"rare" help:"for rows that look like subtotals, which are otherwise bad"`
 	Encoding      string `yaml:"encoding" arg:"NAME" is:"rare" help:"the text's encoding, such as windows-1252 (utf-8)"`
 	RecordStart   string `yaml:"record-start" arg:"REGEX" is:"rare" help:"join the lines up to the next match into one record"`
 	Records       string `yaml:"records" arg:"MEMBER" is:"rare" help:"read the elements of this member of each JSON document"`
 	DecimalMark   string `yaml:"decimal-mark" arg:"CHAR" enum:".|," is:"rare" help:"decides numbers such as 1,234"`
+	Currency      string `yaml:"currency" arg:"SIGN" is:"rare" help:"that of all amounts, such as EUR, or any to allow several"`
 	DateOrder     string `yaml:"date-order" arg:"ORDER" enum:"dmy|mdy" is:"rare" help:"decides dates such as 03/04/2024"`
 	Timezone      string `yaml:"timezone" arg:"ZONE" is:"rare" help:"the zone of times that name none (UTC)"`
 

@@ -30,6 +30,10 @@ func (c *column) Vector(a *record.Arena, rows []uint32) *record.Vector {
 			cells.Put(int(i), record.Value{}) // a short row
 			continue
 		}
+		if c.DoubtsEscapes && c.text[from:to] == escapedNull {
+			cells.Put(int(i), record.Value{})
+			continue
+		}
 		cells.Texts[i] = c.cell(a, c.text[from:to])
 		if first >= c.plainEnds {
 			cells.Traits[i] = spelling

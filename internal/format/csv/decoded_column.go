@@ -40,7 +40,7 @@ func (d *dialect) decode(a *record.Arena, written string) (text string, null boo
 	if d.Escapes && strings.IndexByte(written, '\\') >= 0 {
 		text, null = d.unescape(a, written), d.trim(written) == escapedNull
 	} else {
-		text = d.cell(a, written)
+		text, null = d.cell(a, written), d.DoubtsEscapes && written == escapedNull
 	}
 	return text, null || slices.Contains(d.Nulls, text)
 }

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/streamer/streamer/flow"
@@ -13,7 +14,11 @@ import (
 // long delimiter, and those with the escapes of MySQL and PostgreSQL. A cell still ends at
 // its delimiter's first byte.
 
-const escapedNull = `\N`
+const (
+	escapedNull = `\N`
+	// escapeLetters stand for control characters after a backslash.
+	escapeLetters = "0tnrbfvZ"
+)
 
 func (d *dialect) isUnusual() bool { return d.Escapes || d.LongDelimiter != "" }
 
@@ -87,7 +92,7 @@ func (d *dialect) endOfCell(text string, i int) int {
 // So does a backslash that neither would write.
 func (d *dialect) unescape(a *record.Arena, written string) string {
 	written = d.trim(written)
-	letters, quoted := "0tnrbfvZ", len(written) > 1 && written[0] == d.Quote && d.Quote != 0
+	letters, quoted := escapeLetters, len(written) > 1 && written[0] == d.Quote && d.Quote != 0
 	if quoted {
 		letters, written = "0", written[1:len(written)-1]
 	}
@@ -117,7 +122,6 @@ type backslashes struct {
 }
 
 func (d *dialect) findBackslashes(text string) (found backslashes) {
-	text = text[:min(len(text), format.HeadSize)]
 	for i := 0; ; i += 2 {
 		skipped := strings.IndexByte(text[i:], '\\')
 		if i += skipped; skipped < 0 || i+1 == len(text) {
@@ -133,8 +137,37 @@ func (d *dialect) findBackslashes(text string) (found backslashes) {
 			found.doubled = found.doubled || !first
 		case next == '"':
 			found.quotes = true
-		case strings.IndexByte("0tnrbfvZ", next) < 0:
+		case strings.IndexByte(escapeLetters, next) < 0 || i > 1 && (i == 2 || d.endsCell(text[i-3])) && startsWithDrive(text[i-2:]):
 			found.stray = true
 		}
 	}
+}
+
+// withoutQuotedCells returns text less its cells in quotes, if it is quoted as streamer writes
+// it: the rows are even, and only cells that need quotes have them. Those have no escapes, then.
+func (d *dialect) withoutQuotedCells(text string, end flow.End) string {
+	var rest strings.Builder
+	var ends []uint32
+	for start, width := 0, 0; start < len(text); {
+		var found row
+		if ends, found = d.split(ends[:0], text, start, end); found.next < 0 {
+			break
+		}
+		width = cmp.Or(width, len(ends))
+		if found.fault != nil || len(ends) != width {
+			return text
+		}
+		severalLines := strings.ContainsAny(text[start:found.stop], "\r\n")
+		for _, to := range ends {
+			switch cell := text[start:to]; {
+			case !isQuoted(cell):
+				rest.WriteString(cell + "\n")
+			case !severalLines && len(cell) > 2 && !padded(cell[1:len(cell)-1]) && !strings.ContainsAny(cell[1:len(cell)-1], `"\`+d.delimiter()):
+				return text
+			}
+			start = int(to) + d.gap()
+		}
+		start = found.next
+	}
+	return rest.String()
 }

@@ -1,6 +1,7 @@
 package csv_test
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -16,17 +17,28 @@ func TestLongDelimiters(t *testing.T) {
 		return strings.ReplaceAll("id,name,n\n1,\"a|b\",10\n2,,20\n", ",", delimiter)
 	}
 	formattest.Check(t, "a.csv", exports{
-		"given":        {Content: with("<=>"), Options: format.Options{Delimiter: "<=>"}, Want: want},
-		"not ASCII":    {Content: with("§"), Options: format.Options{Delimiter: "§"}, Want: want},
-		"tildes":       {Content: with("~|~"), Want: want},
-		"two bars":     {Content: with("||"), Want: want},
-		"colons":       {Content: with("::"), Want: want},
-		"arrows":       {Content: with("<|>"), Want: want},
-		"a unit":       {Content: "rate %|n\n5%|1\n", Want: "{'rate %':'5%','n':'1'}"},
-		"with a title": {Content: "Sales\n\n" + with("|~|"), Want: want},
-		"a short row":  {Content: "a~|~b\n1\n2~|~\n3~|~~\n", Options: format.Options{Delimiter: "~|~"}, Want: "{'a':'1','b':null} {'a':'2','b':''} {'a':'3','b':'~'}"},
-		"single bars":  {Content: "a|b||d\n1|2||4\n", Want: "{'a':'1','b':'2','_3':'','d':'4'}"},
-		"one column":   {Content: "ip\n::1\n::2\n", Want: "{'ip':'::1'} {'ip':'::2'}"},
+		"given":           {Content: with("<=>"), Options: format.Options{Delimiter: "<=>"}, Want: want},
+		"not ASCII":       {Content: with("§"), Options: format.Options{Delimiter: "§"}, Want: want},
+		"tildes":          {Content: with("~|~"), Want: want},
+		"two bars":        {Content: with("||"), Want: want},
+		"colons":          {Content: with("::"), Want: want},
+		"arrows":          {Content: with("<|>"), Want: want},
+		"a unit":          {Content: "rate %|n\n5%|1\n", Want: "{'rate %':'5%','n':'1'}"},
+		"with a title":    {Content: "Sales\n\n" + with("|~|"), Want: want},
+		"a short row":     {Content: "a~|~b\n1\n2~|~\n3~|~~\n", Options: format.Options{Delimiter: "~|~"}, Want: "{'a':'1','b':null} {'a':'2','b':''} {'a':'3','b':'~'}"},
+		"single bars":     {Content: "a|b||d\n1|2||4\n", Want: "{'a':'1','b':'2','_3':'','d':'4'}"},
+		"a filled title":  {Content: "Sales||\n||\n" + with("~|~"), Want: want},
+		"a title, colons": {Content: "Sales\n" + with("::"), Want: want},
+		"a title, bars":   {Content: "Sales||||\n" + with("||"), Want: want},
+		"around a comma":  {Content: with("~,~"), Want: want},
+		"a bare bar":      {Content: "id~|~name\n1~|~a|b\n2~|~c\n", Want: "{'id':'1','name':'a|b'} {'id':'2','name':'c'}"},
+		"a long row":      {Content: with("~|~") + "3~|~c~|~30~|~x\n", Want: want, Bad: []string{"4 4 cells"}},
+		"named columns":   {Content: "1~|~a\n2~|~b\n", Options: format.Options{Columns: []string{"id", "s"}}, Want: "{'id':'1','s':'a'} {'id':'2','s':'b'}"},
+		"an extra column": {Content: "id~|~n|note\n1~|~10|x\n2~|~20|y\n", Bad: []string{`failed seems to be "~|~"`}},
+		"rows of bars":    {Content: with("~|~") + "||\n", Bad: []string{"failed Delimiter"}},
+		"spaces inside":   {Content: "id~| ~n\n1~| ~10\n", Bad: []string{"failed Delimiter"}},
+		"in the values":   {Content: "a|b\n5%|%x\n6%|%y\n", Want: "{'a':'5%','b':'%x'} {'a':'6%','b':'%y'}"},
+		"one column":      {Content: "ip\n::1\n::2\n", Want: "{'ip':'::1'} {'ip':'::2'}"},
 	})
 }
 
@@ -56,15 +68,81 @@ func TestDatabaseEscapes(t *testing.T) {
 	})
 }
 
+func TestDumpsWithoutAnEarlyNull(t *testing.T) {
+	doubted := []string{"2 may be an escape"}
+	for name, c := range (exports{
+		"a letter":       {Content: "1\tone\\ntwo\n", Bad: doubted},
+		"a tab":          {Content: "1\ta\\\tb\n", Bad: doubted},
+		"a line end":     {Content: "1\tone\\\ntwo\n", Bad: doubted},
+		"a backslash":    {Content: "1\tC:\\\\tmp\n", Bad: doubted},
+		"a null":         {Content: "1\t\\N\n\\.\n", Want: `{"id":"1","s":null}`},
+		"a quoted null":  {Content: "1\t\"\\N\"\n", Want: `{"id":"1","s":"\\N"}`},
+		"a path":         {Content: "1\tC:\\temp\n", Want: `{"id":"1","s":"C:\\temp"}`},
+		"a user":         {Content: "1\tCORP\\ann\n", Want: `{"id":"1","s":"CORP\\ann"}`},
+		"JSON":           {Content: "1\t[\"a\\nb\"]\n", Want: `{"id":"1","s":"[\"a\\nb\"]"}`},
+		"said to be one": {Content: "1\tone\\ntwo\n", Options: format.Options{Escape: `\`}, Want: `{"id":"1","s":"one\ntwo"}`},
+		"said not to be": {Content: "1\tone\\ntwo\n", Options: format.Options{Escape: format.None}, Want: `{"id":"1","s":"one\\ntwo"}`},
+	}) {
+		for _, delimiter := range []string{"\t", "|"} {
+			const before = 700
+			content := "id\ts\n" + strings.Repeat("0\t"+strings.Repeat("x", 100)+"\n", before) + c.Content
+			got := formattest.ReadEveryWay(t, c.Options, "a.tsv", strings.ReplaceAll(content, "\t", delimiter), 4099)
+			if records := strings.Join(got.Objects()[before:], " "); records != c.Want || len(got.Rejects) != len(c.Bad) {
+				t.Errorf("%s, with %q: got %s and %v, want %s", name, delimiter, records, got.Rejects, c.Want)
+			} else if c.Bad != nil && !strings.Contains(got.Rejects[0].Error(), "may be an escape") {
+				t.Errorf("%s, with %q: %v", name, delimiter, got.Rejects[0])
+			}
+		}
+	}
+	formattest.Check(t, "a.tsv", exports{
+		"in the first rows": {Content: "id\ts\n1\tone\\ntwo\n2\tb\n", Want: "{'id':'2','s':'b'}", Bad: doubted},
+		"beside a user":     {Content: "id\ts\n1\tCORP\\tom\n2\tCORP\\ann\n", Want: `{'id':'1','s':'CORP\\tom'} {'id':'2','s':'CORP\\ann'}`},
+	})
+	formattest.Check(t, "a.csv", exports{"commas": {Content: "id,s\n1,one\\ntwo\n", Want: `{'id':'1','s':'one\\ntwo'}`}})
+}
+
+func TestSubtotals(t *testing.T) {
+	const want = "{'g':'East','k':'a','n':'10'} {'g':'East','k':'b','n':'20'} {'g':'West','k':'c','n':'5'}"
+	cases := exports{}
+	for _, row := range []string{
+		"Subtotal,,30", "SUB-TOTAL,,30", "Total,,30", `"East Total","","30"`, "Total East,,30", "Total: East,,$30", "Subtotal East,,30", "Subtotal,East,30",
+		",Subtotal,30", "East,Total,30", "Zwischensumme,,30", "East Ergebnis,,30", "** Total **,,30", "小計,,30", "Subtotal,30", "East,,30", "East,NULL,30", ",,30",
+	} {
+		content := "g,k,n\nEast,a,10\nEast,b,20\n" + row + "\nWest,c,5\n"
+		cases[row] = formattest.Case{Content: content, Want: want, Bad: []string{"4 looks like a subtotal"}}
+		cases[row+" skipped"] = formattest.Case{Content: content + "Grand Total,,35\n", Options: format.Options{Subtotals: format.Skip}, Want: want}
+	}
+	const total, kept = "k,n\nTotal,7\na,1\n", "{'k':'Total','n':'7'} {'k':'a','n':'1'}"
+	maps.Copy(cases, exports{
+		"kept":            {Content: total, Options: format.Options{Subtotals: format.Keep}, Want: kept},
+		"no footer":       {Content: total, Options: format.Options{NoFooter: true}, Want: kept},
+		"with a footer":   {Content: total + "Total,8\n", Options: format.Options{Subtotals: format.Skip, Footer: 1}, Want: "{'k':'a','n':'1'}"},
+		"a company":       {Content: "k,s,n\nTotal,oil,7\na,b,1\n", Want: "{'k':'Total','s':'oil','n':'7'} {'k':'a','s':'b','n':'1'}"},
+		"a film":          {Content: "k,n\nTotal Recall,1990\nSummer,1\n", Want: "{'k':'Total Recall','n':'1990'} {'k':'Summer','n':'1'}"},
+		"a sum by chance": {Content: "k,n\na,1\nb,1\n,2\nc,1\n", Want: "{'k':'a','n':'1'} {'k':'b','n':'1'} {'k':'','n':'2'} {'k':'c','n':'1'}"},
+	})
+	formattest.Check(t, "a.csv", cases)
+
+	rows := strings.Repeat("1,some text,2\n", 5000)
+	late := formattest.ReadEveryWay(t, format.Options{}, "a.csv", "id,s,n\n"+rows+"Subtotal,,10000\n"+rows+"East Total,,10000\n"+rows, 4099)
+	if len(late.Objects()) != 15000 || len(late.Rejects) != 2 {
+		t.Errorf("%d records, and the rejects %v", len(late.Objects()), late.Rejects)
+	}
+}
+
 func TestStrayQuotesAmongTabs(t *testing.T) {
 	const stray = "1\t\"Open\t1\n2\tMiddle\t2\n3\t12\"\t3\n"
 	formattest.Check(t, "a.tsv", exports{
-		"text":   {Content: "id\ts\tn\n" + stray, Want: `{'id':'1','s':'\'Open','n':'1'} {'id':'2','s':'Middle','n':'2'} {'id':'3','s':'12\'','n':'3'}`},
-		"quoted": {Content: "id\ts\tn\n" + stray, Options: format.Options{Quote: `"`}, Want: `{'id':'1','s':'Open\t1\n2\tMiddle\t2\n3\t12','n':'3'}`},
-		"lines":  {Content: "id\ts\tn\n1\t\"a\nb\"\t1\n", Want: `{'id':'1','s':'a\nb','n':'1'}`},
+		"text":              {Content: "id\ts\tn\n" + stray, Want: `{'id':'1','s':'\'Open','n':'1'} {'id':'2','s':'Middle','n':'2'} {'id':'3','s':'12\'','n':'3'}`},
+		"quoted":            {Content: "id\ts\tn\n" + stray, Options: format.Options{Quote: `"`}, Want: `{'id':'1','s':'Open\t1\n2\tMiddle\t2\n3\t12','n':'3'}`},
+		"a table in a cell": {Content: "id\ts\n1\t\"a\nb\tc\nd\te\"\n2\tf\n", Want: `{'id':'1','s':'a\nb\tc\nd\te'} {'id':'2','s':'f'}`},
+		"all in quotes":     {Content: "k\ts\n\"x\"\t\"a\nb\tc\"\n", Want: `{'k':'x','s':'a\nb\tc'}`},
+		"in doubt":          {Content: "k\ts\nx\t\"a\nb\tc\nd\te\"\ny\tf\n", Want: "{'k':'y','s':'f'}", Bad: []string{"2 look like rows"}},
+		"never closed":      {Content: "k\ts\nx\t\"a\ny\tb\n", Want: `{'k':'x','s':'\'a'} {'k':'y','s':'b'}`},
+		"lines":             {Content: "id\ts\tn\n1\t\"a\nb\"\t1\n", Want: `{'id':'1','s':'a\nb','n':'1'}`},
 	})
 	late := formattest.ReadEveryWay(t, format.Options{}, "a.tsv", "id\ts\tn\n"+strings.Repeat("0\tx\t0\n", 300)+stray, 7, 100)
-	if len(late.Objects()) != 302 || len(late.Rejects) != 1 || !strings.Contains(late.Rejects[0].Cause.Error(), "Quote") {
+	if len(late.Objects()) != 300 || len(late.Rejects) != 1 || string(late.Rejects[0].Record)+"\n" != stray || !strings.Contains(late.Rejects[0].Cause.Error(), "Quote") {
 		t.Errorf("%d records, and the rejects %v", len(late.Objects()), late.Rejects)
 	}
 }
@@ -83,7 +161,6 @@ func TestFooters(t *testing.T) {
 		"too few skipped": {Content: table + "Total,7\n(4 rows)\n", Options: format.Options{Footer: 1}, Want: want, Bad: []string{"5 ooter 2"}},
 		"all skipped":     {Content: table, Options: format.Options{Footer: 5}},
 		"data":            {Content: table + "Total,7\n", Options: format.Options{NoFooter: true}, Want: want + " {'k':'Total','n':'7'}"},
-		"in the middle":   {Content: "k,n\nTotal,7\na,1\n", Want: "{'k':'Total','n':'7'} {'k':'a','n':'1'}"},
 		"a title":         {Content: table + "Total Recall,1990\n", Want: want + " {'k':'Total Recall','n':'1990'}"},
 		"no sum":          {Content: table + ",8\n", Want: want + " {'k':'','n':'8'}"},
 		"psql":            {Content: strings.ReplaceAll(table, ",", "|") + "(3 rows)\n", Want: want},
@@ -116,14 +193,14 @@ func TestLogsThatNameTheirColumns(t *testing.T) {
 // FuzzExports checks that no way of cutting a file into pieces changes what is read.
 func FuzzExports(f *testing.F) {
 	formattest.SeedTexts(f, []string{
-		"a", "1", "$2.50", "(3)", ",", "\t", "~|~", "~", " ", "\"", "\\", "\\N", "\\.", "\n", "\n", "\r\n", "\r", "--", "-", "Total", "(2 rows)",
+		"a", "1", "$2.50", "(3)", ",", "\t", "~|~", "~", " ", "\"", "\\", "\\N", "\\.", "\n", "\n", "\r\n", "\r", "--", "-", "Total", "(2 rows)", "|", "\\n", "Subtotal",
 		"#Fields: a b\n", "#Fields: c\n", "srcaddr bytes\n", "{\"a\":", "NaN", "-Infinity", "}", "[",
 	})
 	f.Fuzz(func(t *testing.T, content string, choice uint8) {
 		content = content[:min(len(content), 300)] // tiny pieces make long rows slow
 		options := []format.Options{
 			{}, {Escape: `\`}, {Delimiter: "~|~"}, {Delimiter: "~|~", Escape: `\`, NoHeader: true}, {Footer: 2}, {Nulls: []string{"a"}, NoFooter: true},
-			{Fields: []string{"a"}}, {Columns: []string{"a", "b"}},
+			{Fields: []string{"a"}}, {Columns: []string{"a", "b"}}, {Subtotals: format.Skip},
 		}
 		name := []string{"a.csv", "a.tsv", "a.log", "a.jsonl"}[int(choice)/len(options)%4]
 		formattest.ReadEveryWay(t, options[int(choice)%len(options)], name, content, 1+len(content)%7, 16)

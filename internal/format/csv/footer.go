@@ -1,7 +1,6 @@
 package csv
 
 import (
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -60,7 +59,11 @@ func (c *syntax) CheckFooter(r *format.Run, end flow.End) {
 		if !found {
 			break
 		}
-		kind := c.kindOf(c.scanner.cellsOf(&c.dialect, r.Text[last.Start:last.End]), len(c.Columns))
+		cells := c.scanner.cellsOf(&c.dialect, r.Text[last.Start:last.End])
+		kind := c.kindOf(cells, len(c.Columns))
+		if c.scanner.Options.Subtotals == format.Skip && (c.isSubtotal(cells) || kind == suspectRow && isBareTotal(cells)) {
+			kind = endMarker
+		}
 		if kind == dataRow {
 			break
 		}
@@ -185,18 +188,7 @@ func mayHaveBareTotals(data []sampleRow, whole bool) bool {
 	if !whole {
 		return len(last) > 1 && typeOf(above[0].cells[0]) != numberCell
 	}
-	for column, cell := range last {
-		sum := 0.0
-		for _, row := range above {
-			if column < len(row.cells) {
-				sum += roughly(row.cells[column])
-			}
-		}
-		if total := roughly(cell); total != 0 && math.Abs(sum-total) <= 1e-9*math.Abs(total) {
-			return true
-		}
-	}
-	return false
+	return matchingSum(above, last, 0) != ""
 }
 
 // roughly returns a cell's number, or 0.

@@ -43,7 +43,9 @@ func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.Fi
 	} else {
 		chooseDelimiter(s, &in.trial, dialect(found.Dialect), text, end, o)
 		s.dropFooter(o)
-		tryLongDelimiter(s, &in.trial, dialect(found.Dialect), text, end, o)
+		if err := tryLongDelimiter(s, &in.trial, dialect(found.Dialect), text, end, o); err != nil {
+			return found, err
+		}
 	}
 	if !s.isTable() {
 		s.width = 1
@@ -87,6 +89,9 @@ func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.Fi
 	// A lone row without a header, such as a message, is no footer.
 	found.FindsFooter = !o.NoFooter && (len(data) < len(s.rows) || len(data) > 1)
 	found.BareTotals = found.FindsFooter && mayHaveBareTotals(data, s.complete)
+	if found.FindsFooter || o.Subtotals == format.Skip {
+		findSubtotals(&found.Dialect, data)
+	}
 	found.Ragged = slices.ContainsFunc(data, func(r sampleRow) bool { return !r.maybeCut && len(r.cells) < len(found.Columns) })
 	found.Spellings = spellings(data, len(found.Columns), found.Delimiter)
 	found.Lines = format.CountLineEnds(head[:found.Bytes])

@@ -2,23 +2,28 @@ package csv
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/format"
 )
 
 // This file decides what quotes and backslashes mean in a file.
 
-var errSwallowedRows = option.Error(`a quote opens a cell that runs over lines which look like rows: ` +
-	`if quotes are ordinary text here, use --quote none, and otherwise --quote '"'`)
-
 // readBest reads the sample with the escapes and quotes that the user chose, or else with
 // those that fit it best.
 func (s *sample) readBest(d dialect, text string, end flow.End, o *format.Options) {
 	d.Backslash, d.Escapes = o.Escape == `\`, o.Escape == `\`
-	seen, tabs := d.findBackslashes(text), d.delimiter() == "\t"
+	head := text[:min(len(text), format.HeadSize)]
+	seen, tabs := d.findBackslashes(head), d.delimiter() == "\t"
+	if seen != (backslashes{}) && o.Escape == "" && d.Quote == '"' && strings.Contains(head, `"`) {
+		headEnd := end
+		if len(head) < len(text) {
+			headEnd = flow.MoreFollows
+		}
+		seen = d.findBackslashes(d.withoutQuotedCells(head, headEnd))
+	}
 	// Unless it is asked to, neither database puts quotes around cells.
 	isDump := tabs && (seen.marks || !seen.stray && (seen.breaks || seen.doubled))
 	escaped := d
@@ -53,7 +58,8 @@ func (s *sample) readBest(d dialect, text string, end flow.End, o *format.Option
 			return now.misfits() < before.misfits() || sure && now.misfits() == before.misfits()
 		})
 	}
-	if (tabs || d.delimiter() == "|") && o.Quote == "" && s.Quote != 0 {
+	s.DoubtsEscapes = o.Escape == "" && !s.Escapes && !s.Backslash && !seen.stray
+	if d.isDumpDelimiter() && o.Quote == "" && s.Quote != 0 {
 		s.doubtQuotes(text, end)
 	}
 }
@@ -108,36 +114,68 @@ func isQuoted(cell string) bool { return len(cell) > 1 && cell[0] == '"' && cell
 
 // doubtQuotes is for a file with tabs or bars, since many programs write those without any quoting.
 // It takes quotes as text if they break rows that are even without them, and none is around a cell.
+// Where they only join lines that look like rows, the columns must show what is meant. If
+// those do not, such a row is left to errSwallowedRows.
 func (s *sample) doubtQuotes(text string, end flow.End) {
 	s.DoubtsQuotes = true
-	// Two lines may as well be one row with a quoted cell. Such a row is left to errSwallowedRows.
-	holdsWholeRow := func(r sampleRow) bool {
-		return s.swallowsRows(text[r.start:r.stop], s.width) && format.CountLineEnds(text[r.start:r.stop]) > 1
-	}
-	if s.faults == 0 && !slices.ContainsFunc(s.rows, holdsWholeRow) {
+	joins := slices.ContainsFunc(s.rows, func(r sampleRow) bool { return s.swallowsRows(text[r.start:r.stop], s.width) })
+	if s.faults == 0 && !joins {
 		return
 	}
-	unquoted := s.dialect
+	wellFormed, types := s.faults == 0, s.columnTypes()
+	unquoted, needsQuotes := s.dialect, false
 	unquoted.Quote, unquoted.DoubtsQuotes = 0, false
 	s.prefer(unquoted, text, end, func(now, before fit) bool {
-		return now.uneven <= before.uneven && s.width > 1 && !slices.ContainsFunc(s.rows, func(r sampleRow) bool {
-			cutInQuotes := r.maybeCut && strings.HasPrefix(r.cells[len(r.cells)-1], `"`)
-			return cutInQuotes || slices.ContainsFunc(r.cells, isQuoted)
-		})
+		needsQuotes = wellFormed && (now.uneven > before.uneven || s.breaks(types))
+		return !needsQuotes && now.uneven <= before.uneven && s.width > 1 && (!wellFormed || s.hasCounter()) &&
+			!slices.ContainsFunc(s.rows, func(r sampleRow) bool {
+				cutInQuotes := r.maybeCut && strings.HasPrefix(r.cells[len(r.cells)-1], `"`)
+				return cutInQuotes || slices.ContainsFunc(r.cells, isQuoted)
+			})
 	})
+	s.DoubtsQuotes = s.DoubtsQuotes && !needsQuotes
 }
 
-// swallowsRows reports whether a row has several lines, each with the delimiters of a whole row.
-func (d *dialect) swallowsRows(text string, width int) bool {
-	for start := 0; width > 1; {
-		stop, next := format.CutLine(text, start, flow.AtEOF)
-		if stop == len(text) && start == 0 || stop > start && strings.Count(text[start:stop], d.delimiter()) != width-1 {
-			return false
+// columnTypes returns the type that all values of each column have below the first row, or textCell.
+func (s *sample) columnTypes() []cellType {
+	types := make([]cellType, s.width)
+	for _, row := range s.rows[min(1, len(s.rows)):] {
+		for i, cell := range row.cells[:min(len(row.cells), s.width)] {
+			if own := typeOf(cell); types[i] == emptyCell {
+				types[i] = own
+			} else if own != emptyCell && own != types[i] {
+				types[i] = textCell
+			}
 		}
-		if stop == len(text) {
+	}
+	return types
+}
+
+// breaks reports whether a column that had only numbers or times has other values.
+func (s *sample) breaks(before []cellType) bool {
+	for i, now := range s.columnTypes()[:min(len(before), s.width)] {
+		if before[i] > textCell && now != before[i] {
 			return true
 		}
-		start = next
+	}
+	return false
+}
+
+// hasCounter reports whether a column counts up by one in all rows below the first. The lines
+// inside a cell would not go on with that.
+func (s *sample) hasCounter() bool {
+	for column := range s.width {
+		rows, last := 0, 0
+		for _, row := range s.rows[1:] {
+			n, err := strconv.Atoi(row.cells[min(column, len(row.cells)-1)])
+			if err != nil || rows > 0 && n != last+1 {
+				break
+			}
+			rows, last = rows+1, n
+		}
+		if rows > 2 && rows == len(s.rows)-1 {
+			return true
+		}
 	}
 	return false
 }

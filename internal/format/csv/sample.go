@@ -164,6 +164,8 @@ func (s *sample) isBetterThan(other *sample, columns int) bool {
 		return s.width == columns
 	case !other.isTable():
 		return true
+	case len(other.rows) > 1 && other.fit() == fit{} && len(s.rows[0].cells) == 1:
+		return false // its rows are lines inside the other's cells
 	case s.matching != other.matching:
 		return s.matching > other.matching
 	}

@@ -54,7 +54,11 @@ type syntax struct {
 	cellEnds, stops *simd.Set
 	// maybeSkipped are the bytes with which an empty row or a comment may start.
 	maybeSkipped *simd.Set
+	// maybeSpecial also has those with which the label of a subtotal may start, if those are looked for.
+	maybeSpecial *simd.Set
 	plain        record.Traits // the traits of the cells of a plain row
+	// findsSubtotals has rows checked for subtotals, and judgesEachRow says that their first cell cannot rule one out.
+	findsSubtotals, judgesEachRow bool
 }
 
 // Syntax returns the syntax of a dialect, which uses the scanner's memory.
@@ -71,6 +75,10 @@ func (s *Scanner) Syntax(d format.Dialect) format.Syntax {
 		stops:        simd.NewSet(strings.Replace(simd.Controls+`"\`, delimiter, "", 1) + optional(d.Quote)),
 		maybeSkipped: simd.NewSet(" \r\n" + delimiter + optional(d.Comment)),
 		plain:        record.Plain,
+	}
+	c.maybeSpecial = c.maybeSkipped
+	if subtotals := s.Options.Subtotals; subtotals == format.Skip || subtotals == "" && d.FindsFooter && !s.Options.NoFooter {
+		c.findsSubtotals, c.judgesEachRow, c.maybeSpecial = true, d.LateLabels || d.SubtotalGap > 0, allButDigits()
 	}
 	if d.Delimiter == ',' {
 		c.plain |= record.NoComma
@@ -142,7 +150,7 @@ func (c *syntax) Scan(r *format.Run, end flow.End) {
 
 	// first is the index in ends of the line end before start, and stops begins at or after start.
 	start, line, first := 0, 0, 0
-	hasPlainRows := c.LongDelimiter == "" && (!c.Escapes || !strings.Contains(text, "\r\\"))
+	hasPlainRows := c.LongDelimiter == "" && !c.judgesEachRow && (!c.Escapes || !strings.Contains(text, "\r\\"))
 	for start < len(text) && r.Dialect == "" {
 		var plain struct{ rows, ends, stops int }
 		if hasPlainRows {
@@ -205,12 +213,15 @@ func (c *syntax) Scan(r *format.Run, end flow.End) {
 func (c *syntax) plainRows(s *Scanner, text string, ends, stops []uint32, first, line uint32) (took struct{ rows, ends, stops int }) {
 	s.spans, s.firsts = slices.Grow(s.spans, len(stops)), slices.Grow(s.firsts, len(stops))
 	spans, firsts := s.spans[len(s.spans):][:len(stops)], s.firsts[len(s.firsts):][:len(stops)]
-	width, maybeSkipped := len(c.Columns), c.maybeSkipped
+	width, maybeSpecial := len(c.Columns), c.maybeSpecial
 	var row, end, stop int
 	// A row that ends the text is left to the grammar, because a final CR may be half of a CRLF.
 	for ; width > 0 && stop < len(stops) && end+width < len(ends); row++ {
 		from, to := ends[end]+1, ends[end+width]
-		if int(to)+1 >= len(text) || maybeSkipped.Has(text[from]) {
+		if int(to)+1 >= len(text) {
+			break
+		}
+		if maybeSpecial.Has(text[from]) && (c.maybeSkipped.Has(text[from]) || mayBeTotal(text[from:ends[end+1]])) {
 			break
 		}
 		if stops[stop] != to {
@@ -271,12 +282,22 @@ func (t *cellIndex) addRow(s *Scanner, r *format.Run, firstEnd, start, line int,
 			return found
 		}
 		switch {
+		case t.DoubtsEscapes && t.mayBeEscaped(t.text, start, cells, width):
+			escaped := t.dialect
+			escaped.Escapes, escaped.Backslash = true, true
+			_, found = escaped.split(nil, t.text, start, end) // an escaped line end is part of the row
+			if found.next < 0 {
+				return found
+			}
+			found.fault = errMayBeEscaped
 		case filled > width:
 			found = faultyRow(t.text, start, end, fmt.Errorf("the row has %d cells, but there are %d columns", filled, width))
 		case len(cells) < width && found.stop == len(t.text) && !t.Ragged:
 			found.fault = fmt.Errorf("the last row has %d of %d cells and no line end: the file seems to be cut off", len(cells), width)
-		case t.DoubtsQuotes && t.swallowsRows(t.text[start:found.stop], len(cells)):
-			found = faultyRow(t.text, start, end, errSwallowedRows)
+		case t.DoubtsQuotes && t.mayBeStrayQuotes(t.text, start, cells):
+			found.fault = errSwallowedRows
+		case t.findsSubtotals && t.holdsSubtotal(t.text, start, cells):
+			found.fault = format.ErrSubtotal
 		}
 	case errors.Is(found.fault, errUnclosed) && !t.looksLikeRows(t.text[found.next:]):
 		stop := len(strings.TrimRight(t.text, "\r\n"))

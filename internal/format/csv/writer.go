@@ -3,6 +3,7 @@ package csv
 import (
 	"strings"
 
+	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
@@ -10,8 +11,8 @@ import (
 )
 
 var (
-	needQuotesInCSV = simd.NewSet("\",\r\n")
-	needQuotesInTSV = simd.NewSet("\"\t\r\n")
+	needQuotesInCSV = simd.NewSet("\",\r\n\\")
+	needQuotesInTSV = simd.NewSet("\"\t\r\n\\")
 )
 
 // A Writer is the format.RowWriter for CSV, TSV and spreadsheets.
@@ -21,6 +22,7 @@ type Writer struct {
 	needQuotes  *simd.Set
 	safeTraits  record.Traits // text with these traits needs no quotes
 	spreadsheet bool
+	broken      bool // the current row of a TSV file has a line break
 }
 
 // NewWriter returns a writer of the given columns.
@@ -28,12 +30,13 @@ func NewWriter(formatName string, columns []*record.Vector) *Writer {
 	if formatName == format.TSV {
 		return &Writer{columns: columns, delimiter: '\t', needQuotes: needQuotesInTSV, safeTraits: record.Plain}
 	}
-	return &Writer{columns, ',', needQuotesInCSV, record.Plain | record.NoComma, formatName == format.Spreadsheet}
+	return &Writer{columns: columns, delimiter: ',', needQuotes: needQuotesInCSV, safeTraits: record.Plain | record.NoComma, spreadsheet: formatName == format.Spreadsheet}
 }
 
 // Append implements format.RowWriter.
 func (w *Writer) Append(dst []byte, i int) []byte {
 	start := len(dst)
+	w.broken = false
 	for c, column := range w.columns {
 		if c > 0 {
 			dst = append(dst, w.delimiter)
@@ -46,6 +49,9 @@ func (w *Writer) Append(dst []byte, i int) []byte {
 		default:
 			dst = w.appendValue(dst, column.At(i))
 		}
+	}
+	if w.broken {
+		return quoteIfDoubtful(dst, start)
 	}
 	if len(dst) == start {
 		return append(dst, `""`...) // a reader would skip an empty line
@@ -74,13 +80,20 @@ func (w *Writer) appendText(dst []byte, text string, traits record.Traits) []byt
 	}
 	quote := padded(text)
 	if traits&w.safeTraits != w.safeTraits {
-		for i := 0; i < len(text) && !quote; i++ {
-			quote = w.needQuotes.Has(text[i])
+		for i, checked := 0, false; i < len(text) && !quote; i++ {
+			switch c := text[i]; {
+			case !w.needQuotes.Has(c):
+			case c != '\\':
+				quote = true
+			case !checked:
+				quote, checked = w.mayPassForDump(text), true
+			}
 		}
 	}
 	if !quote {
 		return unchecked.Append(dst, text)
 	}
+	w.broken = w.broken || w.delimiter == '\t' && strings.ContainsAny(text, "\r\n")
 	dst = append(dst, '"')
 	for {
 		before, after, found := strings.Cut(text, `"`)
@@ -90,6 +103,33 @@ func (w *Writer) appendText(dst []byte, text string, traits record.Traits) []byt
 		}
 		dst, text = append(dst, '"'), after
 	}
+}
+
+// mayPassForDump reports whether a reader could take the backslashes in a bare cell for escapes.
+func (w *Writer) mayPassForDump(text string) bool {
+	return text == escapedNull || text == `\.` || w.delimiter == '\t' && looksEscaped(text)
+}
+
+var tabSeparated = dialect{Grammar: format.Grammar{Format: format.TSV, Delimiter: '\t', Quote: '"'}}
+
+// quoteIfDoubtful puts quotes around all cells of the TSV row from start on, if its lines
+// could otherwise pass for rows with stray quotes.
+func quoteIfDoubtful(dst []byte, start int) []byte {
+	ends, _ := tabSeparated.split(nil, unchecked.String(dst[start:]), 0, flow.AtEOF)
+	if !tabSeparated.mayBeStrayQuotes(unchecked.String(dst[start:]), 0, ends) {
+		return dst
+	}
+	text, from := string(dst[start:]), uint32(0)
+	dst = dst[:start]
+	for _, to := range ends {
+		if cell := text[from:to]; isQuoted(cell) {
+			dst = append(dst, cell...)
+		} else {
+			dst = append(append(append(dst, '"'), cell...), '"')
+		}
+		dst, from = append(dst, '\t'), to+1
+	}
+	return dst[:len(dst)-1]
 }
 
 // padded reports whether text starts or ends with white space. Such text needs quotes,

@@ -60,7 +60,7 @@ func TestPublicFilesAreReadOrRefused(t *testing.T) {
 		"codec.Options.Encoding": "test_latin1.csv shift_jis.csv premiere.utf16be.csv premiere.utf32lebom.csv premiere.win1252.csv " +
 			"cars_iso-8859-1.csv",
 		"codec.Options.HeaderRow": "begrotingsanalyse-2011.csv workforce-management-information-dft_201706.csv",
-		"total or a footer":       "Note_4_Staff_costs_-_Average_number_of_persons_employed_13-14.csv",
+		"a subtotal":              "Note_4_Staff_costs_-_Average_number_of_persons_employed_13-14.csv",
 		"cells":                   "bad.csv bad_skip_lines.csv Resultsgk06.datInfos.csv cars-malformed.csv long-cols.csv",
 		"closing quote":           "cars-unbalanced-quotes.csv escape.csv",
 	} {

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -74,7 +75,7 @@ func (s *scanner) Guess(dialect string, data []byte) int {
 }
 
 func (s *scanner) Scan(dialect string, data []byte, end flow.End) flow.Run[record.Block] {
-	r := &format.Run{Text: unchecked.String(data)}
+	r := &format.Run{Text: unchecked.String(data), ReadAs: dialect}
 	syntax := s.syntax(dialect)
 	syntax.Scan(r, end)
 	// At a boundary, the run that follows has kept back the rows that may be the footer.
@@ -86,9 +87,16 @@ func (s *scanner) Scan(dialect string, data []byte, end flow.End) flow.Run[recor
 			checker.CheckFooter(r, end)
 		}
 	}
+	s.decoder.dropSubtotals(r)
 	return flow.Run[record.Block]{
 		Bytes: r.Bytes, Lines: r.Lines, Records: len(r.Spans) + len(r.Bad), Closed: r.Closed, Dialect: r.Dialect,
 		Decode: func(at flow.Origin, out *flow.Batch[record.Block]) { s.decode(r, at, out) },
+	}
+}
+
+func (d *Decoder) dropSubtotals(r *format.Run) {
+	if d.options.Subtotals == format.Skip {
+		r.Bad = slices.DeleteFunc(r.Bad, func(bad format.BadRecord) bool { return errors.Is(bad.Cause, format.ErrSubtotal) })
 	}
 }
 
@@ -109,7 +117,9 @@ func (s *scanner) decode(r *format.Run, at flow.Origin, out *flow.Batch[record.B
 		})
 	}
 	for _, bad := range r.Bad {
-		out.Rejects = append(out.Rejects, flow.Reject{Origin: r.OriginOf(bad.Span), Cause: bad.Cause, Record: []byte(r.Text[bad.Start:bad.End])})
+		out.Rejects = append(out.Rejects, flow.Reject{
+			Origin: r.OriginOf(bad.Span), Cause: bad.Cause, Record: []byte(r.Text[bad.Start:bad.End]), Trail: r.Trail(0),
+		})
 	}
 	if block.Schema != nil {
 		s.folders.add(&s.arena, &block, at.File)

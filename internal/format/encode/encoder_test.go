@@ -152,13 +152,30 @@ func TestACellThatLooksLikeTwoRowsIsNotSplitInSilence(t *testing.T) {
 }
 
 func TestAnyTextSurvivesEachFormat(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
+	if flag.Lookup("rapid.seed").Value.String() == "0" {
+		must(t, flag.Set("rapid.seed", "1"))
 	}
 	dir := t.TempDir()
-	cell := rapid.StringOfN(rapid.RuneFrom([]rune("ab\"\\,;|\t\r\n '#é日\x01")), 0, 6, -1)
+	joined := func(part *rapid.Generator[string], least, most int, between string) *rapid.Generator[string] {
+		return rapid.Map(rapid.SliceOfN(part, least, most), func(parts []string) string { return strings.Join(parts, between) })
+	}
+	word := rapid.SampledFrom([]string{"", "a", "1", "2", "3", "row", `\N`, `"`})
+	// The lines of a cell look like rows of the file if they have three words, or fewer at either end.
+	line := joined(word, 1, 3, "\t")
+	rows := rapid.Custom(func(t *rapid.T) string {
+		whole := joined(word, 3, 3, "\t")
+		lines := rapid.SliceOfN(whole, 0, 3).Draw(t, "between")
+		ends := rapid.SampledFrom([][2]int{{3, 1}, {1, 3}}).Draw(t, "ends")
+		first, last := joined(word, ends[0], ends[0], "\t").Draw(t, "first"), joined(word, ends[1], ends[1], "\t").Draw(t, "last")
+		return strings.Join(slices.Concat([]string{first}, lines, []string{last}), rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "end"))
+	})
+	cell := rapid.OneOf(
+		rapid.StringOfN(rapid.RuneFrom([]rune("ab\"\\,;|~\t\r\n '#é日\x01")), 0, 6, -1), word, rows, joined(line, 2, 4, "\n"),
+		joined(rapid.SampledFrom([]string{`\`, `\\`, `\N`, `\.`, `\n`, `\t`, `C:\`, "a", "\t", ",", "\n"}), 1, 3, ""),
+	)
 	rapid.Check(t, func(t *rapid.T) {
-		var want []byte
+		// The rows come within those that decide how a file is read, or after them.
+		want := []byte(strings.Repeat(`{"a":"`+strings.Repeat("x", 300)+`","id":"row","b":"y"}`+"\n", rapid.SampledFrom([]int{0, 0, 2, 250}).Draw(t, "before")))
 		for range rapid.IntRange(1, 6).Draw(t, "rows") {
 			want = record.NewText(cell.Draw(t, "a"), 0).AppendJSON(append(want, `{"a":`...))
 			want = record.NewText(cell.Draw(t, "b"), 0).AppendJSON(append(want, `,"id":"row","b":`...))
