@@ -129,7 +129,7 @@ func TestAlertsNameMetricsThatExist(t *testing.T) {
 	}
 	expect.NoError(t, yaml.Unmarshal([]byte(repoFile(t, "deploy/alerts.yaml")), &file))
 	w, address := newWorkdir(t), natstest.FreeAddress(t)
-	metrics := w.start("run", "inbox/", "-o", "out/", "--http", address).serves("http://"+address+"/metrics", "streamer_stage_")
+	metrics := w.start("run", "inbox/", "-o", "out/", "--http", address).serves("http://"+address+"/metrics", "streamer_state_stored_bytes")
 	for _, rule := range file.Groups[0].Rules {
 		names := regexp.MustCompile(`streamer_\w+`).FindAllString(rule.Expr, -1)
 		if names == nil && !strings.HasPrefix(rule.Expr, "up{") {
@@ -140,5 +140,21 @@ func TestAlertsNameMetricsThatExist(t *testing.T) {
 				t.Errorf("%s names %s, which is not served", rule.Alert, name)
 			}
 		}
+	}
+}
+
+func TestAlertRulesWithPromtool(t *testing.T) {
+	t.Parallel()
+	promtool, r, address := installed(t, "promtool"), newWorkdir(t), natstest.FreeAddress(t)
+	for _, name := range []string{"alerts.yaml", "alerts_test.yaml"} {
+		r.write(name, repoFile(t, "deploy/"+name))
+	}
+	r.startProgram(promtool, "check", "rules", "--lint-fatal", "alerts.yaml").exits(0)
+	r.startProgram(promtool, "test", "rules", "alerts_test.yaml").exits(0)
+
+	lint := exec.CommandContext(t.Context(), promtool, "check", "metrics")
+	lint.Stdin = strings.NewReader(r.start("run", "inbox/", "-o", "out/", "--http", address).serves("http://"+address+"/metrics", "streamer_stage_"))
+	if complaints, err := lint.CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, complaints)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"html"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"regexp"
@@ -43,7 +44,7 @@ func (p *process) serves(url, text string) (body string) {
 }
 
 // render returns a page's document after Chromium has run its script, which must log nothing.
-func render(t *testing.T, chromium, url string) string {
+func render(t *testing.T, chromium, url string, flags ...string) string {
 	t.Helper()
 	profile := t.TempDir()
 	args := []string{
@@ -51,6 +52,7 @@ func render(t *testing.T, chromium, url string) string {
 		"--disable-component-update", "--disable-sync", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--user-data-dir=" + profile, "--enable-logging=stderr", "--virtual-time-budget=2500", "--dump-dom", url,
 	}
+	args = append(args, flags...)
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox") // it does not start as root otherwise
 	}
@@ -64,6 +66,10 @@ func render(t *testing.T, chromium, url string) string {
 		t.Fatalf("Chromium: %v\n%s", err, &log)
 	}
 	return string(document)
+}
+
+func textOf(document string) string {
+	return html.UnescapeString(regexp.MustCompile(`(<[^>]*>|\s)+`).ReplaceAllString(document, " "))
 }
 
 func TestStatusPageInChromium(t *testing.T) {
@@ -84,7 +90,7 @@ func TestStatusPageInChromium(t *testing.T) {
 	daemon.serves(url+"status.json", `100","records":2`)
 	daemon.serves(url+"status.json", `"condition":"blocked"`)
 	document := render(t, chromium, url)
-	text := html.UnescapeString(regexp.MustCompile(`(<[^>]*>|\s)+`).ReplaceAllString(document, " "))
+	text := textOf(document)
 	for _, want := range []string{
 		"Blocked: cannot reach " + server.URL + "/orders", "Records read 4 ", "price > 100 2 records",
 		"inbox/" + name + " done 3 records · 1 rejected", value, "inbox/" + name + ":4",
@@ -125,4 +131,66 @@ func TestStatusPageIsSmallAndDiscreet(t *testing.T) {
 		t.Errorf("another site's name is answered with %s", body)
 	}
 	daemon.stop()
+}
+
+// measure is added to the page's script. It notes the width of the page and of its narrowest
+// step, and how many elements have more than they can show.
+const measure = `
+setInterval(() => {
+  const cutOff = [...document.querySelectorAll("body *")].filter((e) => e.clientWidth > 0 && e.scrollWidth > e.clientWidth + 1 || e.matches("code") && e.scrollHeight > e.clientHeight + 1);
+  const narrowest = Math.min(...[...document.querySelectorAll(".node code")].map((e) => e.clientWidth));
+  document.body.dataset.measured = [document.documentElement.scrollWidth, narrowest, cutOff.length].join(" ");
+}, 100);
+document.documentElement.style.width = "390px";`
+
+func TestStatusPageOfAJoinOnAPhone(t *testing.T) {
+	t.Parallel()
+	chromium, w, address := installed(t, "chromium"), newWorkdir(t), natstest.FreeAddress(t)
+	long := strings.Repeat("a_long_name_", 8)
+	w.write("north/"+long+".csv", "id,price,ts\n1,2,1700000000\n")
+	w.write("south/b.csv", "ID,price,ts\n2,x,1700000000\n")
+	w.write("paid/c.csv", "order\n1\n")
+	w.write("orders.yaml", `
+inputs:
+  north: {paths: [north/]}
+  south: {paths: [south/], steps: [{select: "id = ID, price, ts"}]}
+  payments: {paths: [paid/]}
+steps:
+  - require: price > 0
+  - {join: payments, as: p, on: order = id}
+  - set: `+long+` = price * 2
+  - drop: p
+  - distinct: id
+  - {agg: n = count(), group-by: id, window: 1m, time: ts}
+  - where: n > 0
+  - set: twice = 2 * n
+  - select: id, twice
+  - limit: 5000
+outputs: [{to: `+long+`/}, {to: second/}, {to: third/}]
+`)
+	daemon := w.start("run", "-c", "orders.yaml", "--http", address)
+	daemon.serves("http://"+address+"/status.json", `"in":3,"rejected":1,`)
+	measuring := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		body, header := fetch(t, "http://"+address+r.RequestURI, "")
+		if r.URL.Path == "/page.js" {
+			body += measure
+		}
+		out.Header().Set("Content-Type", header.Get("Content-Type"))
+		_, _ = io.WriteString(out, body)
+	}))
+	defer measuring.Close()
+
+	document := render(t, chromium, measuring.URL, "--window-size=390,800")
+	var width, narrowest, cutOff int
+	_, measured, _ := strings.Cut(document, `data-measured="`)
+	_, err := fmt.Sscanf(measured, "%d %d %d", &width, &narrowest, &cutOff)
+	// Chromium's window may be no narrower than 500, but the script makes the page so.
+	if err != nil || width > 500 || narrowest < 250 || cutOff > 0 {
+		t.Errorf("the page is %d wide, a step %d, and %d elements are cut off (%v)", width, narrowest, cutOff, err)
+	}
+	inOrder := regexp.MustCompile(`input north .* input south .* select .* require .* input payments .* join .* ` +
+		`n = count\(\) --group-by id --window 1m --time ts .* limit \S+ 5000 .* output .* second/ .* third/ .* rejects `)
+	if text := textOf(document); !inOrder.MatchString(text) || strings.Count(document, `class="branch"`) != 3 {
+		t.Errorf("want three branches, and every stage with its settings:\n%s", text)
+	}
 }

@@ -55,7 +55,9 @@ type Problem struct {
 }
 
 func problem(c Condition, stage, format string, args ...any) Problem {
-	return Problem{c, stage, strings.ToUpper(string(c[:1])) + string(c[1:]) + ": " + fmt.Sprintf(format, args...)}
+	// An error's further lines quote a pipeline's file, which may hold secrets.
+	text, _, _ := strings.Cut(fmt.Sprintf(format, args...), "\n")
+	return Problem{c, stage, strings.ToUpper(string(c[:1])) + string(c[1:]) + ": " + text}
 }
 
 // Blockage returns the problem of a pipeline that cannot reach something.
@@ -147,7 +149,8 @@ func (s *Status) Judge() {
 	case len(s.Problems) > 0:
 		s.Verdict = s.Problems[0].Text
 		return
-	case s.Backlog() > 0 || unseen > hidden:
+	// The first checkpoint follows the first look at the input.
+	case s.Backlog() > 0 || unseen > hidden || s.Run.Checkpoints == 0 && !s.Share:
 		s.Verdict = "Reading"
 	case hidden > 0:
 		s.Verdict = counted(hidden, "record") + " committed and not yet visible"

@@ -100,7 +100,7 @@ function drawNode(pipeline, stage) {
   const title = stage.kind ?? [stage.role, stage.branch].filter(Boolean).join(" ");
   return element("li", `node ${stage.output ? "sink" : ""} ${mood}`,
     element("p", "row", element("b", "", title), problem ? problem.condition : rate(pace.rate)),
-    element("code", "", stage.detail),
+    element("code", "", stage.kind ? stage.detail.replaceAll(/ (?=--[a-z-]+ )/g, "\n") : stage.detail),
     element("small", "", notesOn(pipeline, stage)));
 }
 
