@@ -140,10 +140,11 @@ func TestAStateOutOfReachBlocks(t *testing.T) {
 	d := w.watch("in/", "-o", "out/", "--rejects", "bad/", "--state", server.URL+"/progress")
 	d.logs("caught up")
 	server.Kill()
-	w.write("in/a.txt", "one\n")
-	verdict := "Blocked: the state at " + server.URL + "/progress has not been saved"
+	verdict := "Blocked: cannot reach the state at " + server.URL + "/progress"
 	d.agreesOverHTTP(verdict, "blocked")
 	d.shows(verdict)
+	server.Restart()
+	d.agreesOverHTTP("Caught up", "")
 }
 
 func TestRecordsInAnOpenPartAreNotYetVisible(t *testing.T) {
@@ -270,4 +271,22 @@ func TestStatusSaysWhyAPipelineStopped(t *testing.T) {
 	check.logs(`Stopped: in/a.csv:2: n > 0: "x" is not a number`)
 	w.run("replay", "in/", "--state", "state")
 	hasAll(t, w.run("status", "--state", "state").stdout.String(), "Stopped: no process", "1 read, 0 rejected")
+}
+
+func TestStatusCheckOnACluster(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, natstest.Start(t).URL)
+	f.args = []string{"run", "in", "-o", "out/", "--select", "id", "--expect-every", "100ms"}
+	f.write("in/a.csv", "other\n1\n")
+	worker := f.join()
+	worker.logs("watching")
+	check := func() string {
+		p := f.start(append([]string{"status", "--check"}, f.named()...)...)
+		p.exits(1)
+		return p.stderr.String()
+	}
+	worker.await("the failure", func() bool { return f.status().Counts["failed"] == 1 })
+	worker.await("the input to be overdue", func() bool { return strings.Contains(check(), "Overdue: in has had no new data") })
+	worker.stop()
+	hasAll(t, check(), "Stopped: the cluster has no worker", "Failed: 1 file")
 }

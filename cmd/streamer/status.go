@@ -116,9 +116,18 @@ func (s *status) inspectCluster(c invocation) (err error) {
 	}
 	whole.In, whole.Rejected = s.Records, s.Rejected
 	for _, worker := range s.Cluster.Workers {
-		for _, what := range worker.Unreachable {
-			whole.Problems = append(whole.Problems, job.Blockage(what, what))
+		for _, problem := range worker.Status.Problems {
+			if problem.Condition != job.IsStarting && !slices.Contains(whole.Problems, problem) {
+				whole.Problems = append(whole.Problems, problem)
+			}
 		}
+	}
+	if workers := s.Cluster.Workers; len(workers) > 0 && len(workers[0].Status.Stages) > 0 && workers[0].Status.Stages[0].Input != nil {
+		input := workers[0].Status.Stages[0] // the oldest worker's, whose figures are only its share
+		input.Records, input.Input = whole.In, &job.InputStatus{
+			NewestData: whole.LastCheckpoint, Since: workers[0].Joined, ExpectEvery: input.Input.ExpectEvery, Backlog: s.Cluster.Backlog.Bytes,
+		}
+		whole.Stages = []job.StageStatus{input}
 	}
 	if len(s.Cluster.Workers) == 0 {
 		whole.Stop("the cluster has no worker")

@@ -2,6 +2,7 @@ package nats
 
 import (
 	"context"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -20,6 +21,8 @@ type StoreOptions struct {
 	Replicas int
 	// Log is told of outages. The default discards that.
 	Log *zap.Logger
+	// Down, if set, is true while the server cannot be reached.
+	Down *atomic.Bool
 }
 
 // A Store is a checkpoint.Store in a JetStream key-value bucket. It needs no
@@ -31,7 +34,7 @@ type Store struct{ checkpoint.Store }
 // from its next save, and can publish nothing that this one does not see.
 func OpenStore(ctx context.Context, url string, options StoreOptions) (*Store, error) {
 	store, err := natsstore.Open(ctx, url, natsstore.Options{
-		Connection: natsclient.Connection(options.Connection), Wait: options.Wait, Replicas: options.Replicas, Log: options.Log,
+		Connection: natsclient.Connection(options.Connection), Wait: options.Wait, Replicas: options.Replicas, Log: options.Log, Down: options.Down,
 	})
 	if err != nil {
 		return nil, err

@@ -139,7 +139,7 @@ func (h *history) status(s Snapshot) Status {
 			status.Stages[i].Output.HiddenAfter = stage.Output.HiddenAfter
 		}
 	}
-	status.started = h.recovered
+	status.started, status.listing = h.recovered, s.Checkpoints == 0
 	return status
 }
 

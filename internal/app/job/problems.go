@@ -9,12 +9,10 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/streamer/streamer/internal/app/spec"
 )
 
-// A call that lasts this long counts as a blockage. One that only hands something over has
-// the short limit. A commit may seal large files or rewrite a table, and a local save may be of a large state.
+// A call that lasts this long counts as a blockage. A write only hands records over, so it has
+// the short limit. A commit may seal large files or rewrite a table, and a save may be of a large state.
 const (
 	shortCallLimit = 10 * time.Second
 	longCallLimit  = 5 * time.Minute
@@ -60,8 +58,7 @@ func problem(c Condition, stage, format string, args ...any) Problem {
 	return Problem{c, stage, strings.ToUpper(string(c[:1])) + string(c[1:]) + ": " + text}
 }
 
-// Blockage returns the problem of a pipeline that cannot reach something.
-func Blockage(stage, unreachable string) Problem {
+func blockage(stage, unreachable string) Problem {
 	return problem(IsBlocked, stage, "cannot reach %s", unreachable)
 }
 
@@ -70,7 +67,7 @@ func (p *Program) blockages(run Snapshot, unreachable func() []string) (found []
 	for _, c := range run.Shown() {
 		switch {
 		case c.Down:
-			found = append(found, Blockage(c.ID, cmp.Or(c.Detail, c.ID)))
+			found = append(found, blockage(c.ID, cmp.Or(c.Detail, c.ID)))
 		case c.Refused != nil:
 			found = append(found, problem(IsBlocked, c.ID, "%s: %v", c.Detail, c.Refused))
 		case c.Writing >= shortCallLimit:
@@ -79,13 +76,15 @@ func (p *Program) blockages(run Snapshot, unreachable func() []string) (found []
 			found = append(found, problem(IsBlocked, c.ID, "%s has not finished a commit in %s", c.Detail, Span(c.Committing)))
 		}
 	}
-	if run.Saving >= longCallLimit || run.Saving >= shortCallLimit && spec.IsNATS(p.State) {
+	if p.totals.stateDown.Load() {
+		found = append(found, blockage("", "the state at "+Shown(p.State)))
+	} else if run.Saving >= longCallLimit {
 		found = append(found, problem(IsBlocked, "", "the state at %s has not been saved in %s", Shown(p.State), Span(run.Saving)))
 	}
 	if unreachable != nil {
 		for _, what := range unreachable() {
 			if !slices.ContainsFunc(run.Stages, func(c StageCounts) bool { return c.ID == what }) {
-				found = append(found, Blockage("", "the "+what))
+				found = append(found, blockage("", "the "+what))
 			}
 		}
 	}
@@ -149,8 +148,7 @@ func (s *Status) Judge() {
 	case len(s.Problems) > 0:
 		s.Verdict = s.Problems[0].Text
 		return
-	// The first checkpoint follows the first look at the input.
-	case s.Backlog() > 0 || unseen > hidden || s.Run.Checkpoints == 0 && !s.Share:
+	case s.Backlog() > 0 || unseen > hidden || s.listing:
 		s.Verdict = "Reading"
 	case hidden > 0:
 		s.Verdict = counted(hidden, "record") + " committed and not yet visible"

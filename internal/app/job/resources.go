@@ -51,7 +51,9 @@ func (p *Program) Open(ctx context.Context, server *NATSServer) (_ *Resources, e
 		return nil, err
 	}
 	if inNATS && s.Cluster == "" {
-		store, err := nats.OpenStore(ctx, p.State, nats.StoreOptions{Connection: Connection(s), Wait: p.mode == Run, Replicas: s.NATS.Replicas, Log: p.log})
+		store, err := nats.OpenStore(ctx, p.State, nats.StoreOptions{
+			Connection: Connection(s), Wait: p.mode == Run, Replicas: s.NATS.Replicas, Log: p.log, Down: &p.totals.stateDown,
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -37,7 +37,8 @@ type Status struct {
 	// Share says that the status covers only one worker's share of a cluster's work.
 	Share bool `json:"share,omitempty"`
 
-	started bool
+	// started says that recovery is done, and listing that the first look at the input may not be.
+	started, listing bool
 }
 
 // Totals count over all the runs that a state has had.

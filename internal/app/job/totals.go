@@ -3,10 +3,14 @@ package job
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // totals sum the snapshots of a program's jobs: one job, or on a cluster's worker many.
 type totals struct {
+	// stateDown is true while the server that has the state cannot be reached.
+	stateDown atomic.Bool
+
 	mu      sync.Mutex
 	ended   Snapshot
 	running []*Job

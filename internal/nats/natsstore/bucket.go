@@ -51,7 +51,7 @@ func openBucket(ctx context.Context, address natsclient.Address, options Options
 	}
 	b := &bucket{lane: options.Lane, root: "$KV." + address.Path + ".state."}
 	b.keys = b.root + strconv.Itoa(b.lane) + "."
-	dialer := natsclient.Dialer{Connection: options.Connection, Address: address, Log: options.Log, Wait: options.Wait}
+	dialer := natsclient.Dialer{Connection: options.Connection, Address: address, Log: options.Log, Down: options.Down, Wait: options.Wait}
 	_, err := dialer.Dial(ctx, func(ctx context.Context, client *natsclient.Client) error {
 		return b.attach(ctx, client, address.Path, options)
 	})

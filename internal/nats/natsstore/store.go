@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -33,6 +34,8 @@ type Options struct {
 	Replicas int
 	// Log is told of outages. It may be nil.
 	Log *zap.Logger
+	// Down, if set, is true while the server cannot be reached.
+	Down *atomic.Bool
 }
 
 // A Store is one lane of a bucket.
