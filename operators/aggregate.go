@@ -3,9 +3,9 @@ package operators
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/state/spill"
 	"github.com/streamer/streamer/operators/internal/exact"
 )
 
@@ -67,6 +67,8 @@ type fold[T any, K comparable, S any] struct {
 	first func(T) S
 	add   func(S, T) S
 	merge func(S, S) S
+	// isFinal, unless nil, reports whether a key that has been emitted will get no more items.
+	isFinal func(*chainLink, K, S) bool
 
 	states *table[K, S]
 }
@@ -75,14 +77,14 @@ func (f fold[T, K, S]) apply(in flow.Stream[T], options []Option) flow.Stream[Ke
 	f.states, in = newTable[K, S](in, f.kind, "", options)
 	f.states.chain.becomeFold()
 	if f.merge == nil || exact.HasFloats[S]() {
-		return emitChanges(in, f.states, f.addItems)
+		return emitChanges(in, f.states, f.addItems, f.isFinal)
 	}
 	// Partials are merged in the order of their batches, whichever worker made them.
-	return emitChanges(flow.Apply(in, f.newPartials), f.states, f.mergePartials)
+	return emitChanges(flow.Apply(in, f.newPartials), f.states, f.mergePartials, f.isFinal)
 }
 
 func (f fold[T, K, S]) addItems(items []T) {
-	addEach(&f.states.index, items, hashed(f.key), func(i int, id uint32, e *entry[K, S], isNew bool) {
+	addEach(f.states, items, hashed(f.key), func(i int, id uint32, e *entry[K, S], isNew bool) {
 		f.states.touch(id, e, 1)
 		if isNew {
 			e.value = f.first(items[i])
@@ -116,7 +118,7 @@ func (f fold[T, K, S]) newPartials() flow.Step[T, entry[K, partial[S]]] {
 
 func (f fold[T, K, S]) mergePartials(partials []entry[K, partial[S]]) {
 	key := func(p *entry[K, partial[S]]) (K, uint32) { return p.key, p.hash }
-	addEach(&f.states.index, partials, key, func(i int, id uint32, e *entry[K, S], isNew bool) {
+	addEach(f.states, partials, key, func(i int, id uint32, e *entry[K, S], isNew bool) {
 		p := &partials[i].value
 		f.states.touch(id, e, p.items)
 		if isNew {
@@ -127,11 +129,8 @@ func (f fold[T, K, S]) mergePartials(partials []entry[K, partial[S]]) {
 	})
 }
 
-// resultsPerBatch lets all workers share the steps that follow a large table.
-const resultsPerBatch = 4096
-
 // emitChanges gives all items to add, and emits the changed states at each barrier.
-func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K, S], add func([]T)) flow.Stream[Keyed[K, S]] {
+func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K, S], add func([]T), isFinal func(*chainLink, K, S) bool) flow.Stream[Keyed[K, S]] {
 	// A state that will go on changing is emitted as a deep copy.
 	mutable := exact.Mutable[S]()
 	states.stage.OnOpen(func(context.Context) error {
@@ -140,33 +139,71 @@ func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K,
 		}
 		return nil
 	})
-	return flow.Pipe(in, func(_ context.Context, in *flow.Batch[T], emit func(flow.Batch[Keyed[K, S]]) error) error {
+	f := &foldEmitter[K, S]{states: states, mutable: mutable, isFinal: isFinal}
+	evicted := spill.NewSorter(states.stage)
+	states.stage.OnOpen(func(context.Context) error {
+		if !in.Pipeline().Atomic() && states.chain.neighbours == nil { // others emit all of their keys
+			states.evicted = evicted
+		}
+		return nil
+	})
+	return withResults(in, states, func(in *flow.Batch[T], _ *flow.Batch[Keyed[K, S]]) error {
 		add(in.Items)
 		if len(in.Items) > 0 {
 			states.chain.noteChange()
 		}
-		due := states.changed
-		if err := states.endBatch(in.Barrier); err != nil || in.Barrier == nil {
+		return nil
+	}, f.emitDue)
+}
+
+type foldEmitter[K comparable, S any] struct {
+	states  *table[K, S]
+	mutable bool
+	isFinal func(*chainLink, K, S) bool
+}
+
+func (f *foldEmitter[K, S]) emitDue(barrier *flow.Barrier, out *results[Keyed[K, S]]) error {
+	t, due := f.states, f.states.chain.dueAt(barrier)
+	forgets := func(key K, state S) bool {
+		return due == changedKeys && t.evicted != nil && f.isFinal != nil && f.isFinal(t.chain, key, state)
+	}
+	emitStored := func(key K, state S) error {
+		if forgets(key, state) {
+			t.deleteKey(key)
+		}
+		return out.add(Keyed[K, S]{key, state})
+	}
+	ids := t.changed
+	switch {
+	case due == noKeys:
+		return nil
+	case t.partial && (due == allKeys || t.evicted == nil):
+		if t.evict(); t.evicted != nil {
+			t.evicted.Reset()
+		}
+		return t.allStored(emitStored)
+	case t.evicted != nil && !t.evicted.Empty():
+		t.evict()
+		return t.eachEvicted(emitStored)
+	case due == allKeys:
+		ids = t.allIDs()
+	}
+	for _, id := range ids {
+		e := t.entries.at(id)
+		result, err := Keyed[K, S]{e.key, e.value}, error(nil)
+		if forgets(e.key, e.value) {
+			t.remove(id)
+		} else if f.mutable && !barrier.Last {
+			result.Value, err = exact.Clone(&e.value)
+		}
+		if err == nil {
+			err = out.add(result)
+		}
+		if err != nil {
 			return err
 		}
-		switch states.chain.dueAt(in.Barrier) {
-		case noKeys:
-			due = nil
-		case allKeys:
-			due = states.allIDs()
-		}
-		for ids := range slices.Chunk(due, resultsPerBatch) {
-			results, err := states.results(ids, mutable && !in.Barrier.Last)
-			if err != nil {
-				return inStep(states.stage, err)
-			}
-			states.stage.Stats.Records.Add(int64(len(results)))
-			if err := emit(flow.Batch[Keyed[K, S]]{Items: results}); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // allIDs returns the ids of a table that has never removed an entry, oldest first.
@@ -176,18 +213,4 @@ func (t *table[K, V]) allIDs() []uint32 {
 		ids[i] = uint32(i)
 	}
 	return ids
-}
-
-func (t *table[K, V]) results(ids []uint32, copied bool) (results []Keyed[K, V], err error) {
-	results = make([]Keyed[K, V], len(ids))
-	for i, id := range ids {
-		e := t.entries.at(id)
-		results[i] = (Keyed[K, V]{e.key, e.value})
-		if copied {
-			if results[i].Value, err = exact.Clone(&e.value); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return results, nil
 }

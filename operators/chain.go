@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/streamer/streamer/flow"
 )
@@ -37,6 +38,8 @@ type chainLink struct {
 	// inputs are the nearest stateful operators upstream, with a nil for each source.
 	inputs []*chainLink
 	isFold bool
+	// finalWindows is the size of the windows that a Window emits, if it emits each only once.
+	finalWindows time.Duration
 	// onConsumed, unless nil, is called when another stateful operator is given its output.
 	onConsumed func()
 

@@ -21,7 +21,7 @@ func Distinct[T comparable](in flow.Stream[T], options ...Option) flow.Stream[T]
 func DistinctBy[T any, K comparable](in flow.Stream[T], key func(T) K, options ...Option) flow.Stream[T] {
 	seen, in := newTable[K, struct{}](in, "distinct", "", options)
 	return withState(in, seen, func(in, out *flow.Batch[T]) error {
-		addEach(&seen.index, in.Items, hashed(key), func(i int, id uint32, e *entry[K, struct{}], isNew bool) {
+		addEach(seen, in.Items, hashed(key), func(i int, id uint32, e *entry[K, struct{}], isNew bool) {
 			if isNew {
 				seen.touch(id, e, 1)
 				out.Items = append(out.Items, in.Items[i])

@@ -26,7 +26,7 @@ type entry[K comparable, V any] struct {
 	hash  uint32
 
 	// These are used by table: changed in this batch, changed since the last
-	// barrier, and waiting to be deleted from the store.
+	// barrier, and waiting to be released.
 	touched, changed, removed bool
 }
 
@@ -72,6 +72,21 @@ func (x *index[K, V]) add(key K, hash uint32) (id uint32, e *entry[K, V], isNew 
 	return id, e, true
 }
 
+// lookUp returns the entry of key, or nil.
+func (x *index[K, V]) lookUp(key K, hash uint32) *entry[K, V] {
+	if x.len == 0 {
+		return nil
+	}
+	for at := home(hash, x.slots); x.slots[at] != 0; at = (at + 1) & (len(x.slots) - 1) {
+		if uint32(x.slots[at]>>32) == hash {
+			if e := x.entries.at(uint32(x.slots[at]) - 1); e.key == key {
+				return e
+			}
+		}
+	}
+	return nil
+}
+
 func (x *index[K, V]) grow() {
 	if x.len > math.MaxInt32 {
 		panic("a step cannot hold more than two billion keys")
@@ -92,9 +107,9 @@ func (x *index[K, V]) grow() {
 // lookupGroup is how many keys are looked up together.
 const lookupGroup = 64
 
-// addEach adds the key of each item and calls visit, which must not unlink any.
+// indexEach adds the key of each item and calls visit, which must not unlink any.
 // It is faster than add on an index that is larger than the cache.
-func addEach[T any, K comparable, V any](x *index[K, V], items []T, key func(*T) (K, uint32), visit func(i int, id uint32, e *entry[K, V], isNew bool)) {
+func indexEach[T any, K comparable, V any](x *index[K, V], items []T, key func(*T) (K, uint32), visit func(i int, id uint32, e *entry[K, V], isNew bool)) {
 	var keys [lookupGroup]K
 	var hashes, guesses [lookupGroup]uint32
 	for from := 0; from < len(items); from += lookupGroup {

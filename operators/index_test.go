@@ -49,7 +49,7 @@ func TestLookingAheadTellsKeysOfOneHashApart(t *testing.T) {
 	for i := range items {
 		items[i] = i * i % 101
 	}
-	addEach(&x, items, func(n *int) (int, uint32) { return *n, uint32(*n % 3) }, func(i int, _ uint32, e *entry[int, int], isNew bool) {
+	indexEach(&x, items, func(n *int) (int, uint32) { return *n, uint32(*n % 3) }, func(i int, _ uint32, e *entry[int, int], isNew bool) {
 		expect.Equal(t, e.key, items[i])
 		expect.Equal(t, e.value, counts[e.key])
 		expect.Equal(t, isNew, e.value == 0)

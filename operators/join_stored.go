@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -37,6 +38,8 @@ func checkKeyType[K comparable](ctx context.Context, stage *flow.Stage) error {
 // A storedType stores the items of one side of a join. Each starts with the number of the shape
 // that T had then, so a struct may gain or lose fields between runs.
 type storedType[T any] struct {
+	// first, unless "", is the shape with the number 0 if none has been saved.
+	first   string
 	prefix  []byte
 	readers []func([]byte, *T) ([]byte, error)
 }
@@ -51,7 +54,7 @@ func (s *storedType[T]) open(ctx context.Context, stage *flow.Stage, side string
 	if err != nil {
 		return err
 	}
-	shapes := strings.FieldsFunc(string(saved), func(r rune) bool { return r == '\n' })
+	shapes := strings.FieldsFunc(cmp.Or(string(saved), s.first), func(r rune) bool { return r == '\n' })
 	if !slices.Contains(shapes, present) {
 		shapes = append(shapes, present)
 	}

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/state"
+	"github.com/streamer/streamer/internal/state/spill"
 	"github.com/streamer/streamer/operators/internal/exact"
 )
 
@@ -17,28 +19,14 @@ var (
 )
 
 // Lookup pairs each item with the row of a table that has its key, or with none. table starts
-// a stream that ends, on the pipeline that it is given. That is read into memory whenever a run
-// starts, and a bad record or a repeated key in it fails the run. key runs on several goroutines
-// at once, and the pairs share the rows, so those must not be changed.
+// a stream that ends, on the pipeline that it is given. That is read whenever a run starts, and
+// a bad record or a repeated key in it fails the run. key runs on several goroutines at once, and
+// the pairs may share the rows, so those must not be changed.
 func Lookup[T, R any, K comparable](in flow.Stream[T], key func(T) K, table func(*flow.Pipeline) flow.Stream[R], rowKey func(R) K) flow.Stream[Pair[T, R]] {
-	stage, rows := in.Pipeline().Stage("lookup"), map[K]R{}
-	detachKey, detachRow := exact.Detacher[K](), exact.Detacher[R]()
-	add := func(_ context.Context, in *flow.Batch[R], _ *flow.Batch[single]) error {
-		var grown int64
-		for i, row := range in.Items {
-			k := rowKey(row)
-			if _, repeated := rows[k]; repeated {
-				return flow.Reject{Origin: in.Origin(i), Cause: errRepeatedKey}
-			}
-			detachKey(&k)
-			detachRow(&row)
-			rows[k] = row
-			grown += int64(2*(unchecked.SizeOf[K]()+unchecked.SizeOf[R]())) + exact.Size(&k) + exact.Size(&row)
-		}
-		return stage.Hold(grown)
-	}
+	stage := in.Pipeline().Stage("lookup")
+	rows := newLookupTable(stage, rowKey)
 	state.OnTable(stage, func(ctx context.Context, p *flow.Pipeline) error {
-		added := flow.Serial(table(p), add)
+		added := flow.Serial(table(p), rows.add)
 		if p.Endless() {
 			return inStep(stage, errEndlessTable)
 		}
@@ -47,12 +35,108 @@ func Lookup[T, R any, K comparable](in flow.Stream[T], key func(T) K, table func
 		}
 		return nil
 	})
-	return stateless(in, func(in *flow.Batch[T], out *flow.Batch[Pair[T, R]]) {
-		for _, item := range in.Items {
-			row, matched := rows[key(item)]
-			out.Items = append(out.Items, Pair[T, R]{item, row, matched})
+	return flow.Apply(in, func() flow.Step[T, Pair[T, R]] {
+		var keys []K
+		return func(_ context.Context, in *flow.Batch[T], out *flow.Batch[Pair[T, R]]) error {
+			keys = keys[:0]
+			for _, item := range in.Items {
+				k := key(item)
+				row, matched := rows.rows[k]
+				out.Items = append(out.Items, Pair[T, R]{item, row, matched})
+				if rows.spilled {
+					keys = append(keys, k)
+				}
+			}
+			out.Origins = in.Origins
+			stage.Stats.Records.Add(int64(len(in.Items)))
+			return rows.findSpilled(keys, func(i int, stored []byte) (err error) {
+				out.Items[i].Matched = true
+				_, err = exact.Read(stored, &out.Items[i].Right)
+				return err
+			})
 		}
-		out.Origins = in.Origins
-		stage.Stats.Records.Add(int64(len(in.Items)))
 	})
+}
+
+// A lookupTable holds the rows of a Lookup. Whenever they outgrow memory, the rows so far move to disk.
+type lookupTable[K comparable, R any] struct {
+	stage     *flow.Stage
+	key       func(R) K
+	detachKey func(*K)
+	detachRow func(*R)
+
+	rows   map[K]R
+	memory spill.Account
+	disk   *spill.Table
+	// storable says that rows can go to disk, and spilled that some have.
+	storable, spilled bool
+}
+
+func newLookupTable[K comparable, R any](stage *flow.Stage, key func(R) K) *lookupTable[K, R] {
+	_, keyErr := exact.Describe[K]()
+	_, err := exact.Describe[R]()
+	return &lookupTable[K, R]{
+		stage: stage, key: key, detachKey: exact.Detacher[K](), detachRow: exact.Detacher[R](), rows: map[K]R{},
+		memory: spill.Account{Stage: stage}, disk: spill.NewTemporaryTable(stage), storable: cmp.Or(keyErr, err) == nil && !exact.Mutable[K](),
+	}
+}
+
+func (t *lookupTable[K, R]) add(_ context.Context, in *flow.Batch[R], _ *flow.Batch[single]) error {
+	var grown int64
+	keys, repeated := make([]K, len(in.Items)), len(in.Items)
+	for i, row := range in.Items {
+		keys[i] = t.key(row)
+		if _, known := t.rows[keys[i]]; known {
+			repeated = min(repeated, i)
+		}
+		t.detachKey(&keys[i])
+		t.detachRow(&row)
+		t.rows[keys[i]] = row
+		grown += int64(2*(unchecked.SizeOf[K]()+unchecked.SizeOf[R]())) + exact.Size(&keys[i]) + exact.Size(&row)
+	}
+	err := t.findSpilled(keys, func(i int, _ []byte) error {
+		repeated = min(repeated, i)
+		return nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case repeated < len(in.Items):
+		return flow.Reject{Origin: in.Origin(repeated), Cause: errRepeatedKey}
+	case !t.storable:
+		return t.stage.Hold(grown)
+	}
+	if t.memory.Add(int(grown)); !t.memory.Crowded() {
+		return nil
+	}
+	return t.spill()
+}
+
+func (t *lookupTable[K, R]) spill() (err error) {
+	var key, stored []byte
+	for k, row := range t.rows {
+		if key, err = appendKey(key[:0], k); err == nil {
+			stored, err = exact.Append(stored[:0], &row)
+		}
+		if err != nil {
+			return fmt.Errorf("it does not fit in memory, and cannot go to disk: %w", err)
+		}
+		t.disk.Put(0, key, stored)
+	}
+	t.rows, t.spilled = map[K]R{}, true
+	t.memory.Set(0)
+	return t.disk.Flush()
+}
+
+// findSpilled calls found with the index and stored row of each of the keys that is on disk.
+func (t *lookupTable[K, R]) findSpilled(keys []K, found func(i int, stored []byte) error) (err error) {
+	if !t.spilled {
+		return nil
+	}
+	encoded := make([][]byte, len(keys))
+	for i := range keys {
+		encoded[i], _ = exact.AppendKey(nil, &keys[i]) // one that cannot be encoded is not there
+	}
+	findErr := t.disk.Find(0, encoded, func(i int, stored []byte) { err = cmp.Or(err, found(i, stored)) })
+	return cmp.Or(findErr, inStep(t.stage, err))
 }

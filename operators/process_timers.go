@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -86,6 +87,9 @@ func ProcessWith[A any, K comparable, S, B any](in flow.Stream[A], processor Pro
 	states, in := newTable[K, timed[S]](in, "process", "", options)
 	states.isEmpty = func(t *timed[S]) bool { return !t.hasTimers() && reflect.ValueOf(&t.State).Elem().IsZero() }
 	p := &timedProcess[A, K, S, B]{Processor: processor, states: states, lastTimer: state.Never}
+	for domain := range p.queues {
+		p.queues[domain] = newTimerQueue[K](states.stage)
+	}
 	if processor.At != nil {
 		var err error
 		timing := state.Timing{Lateness: processor.Lateness, Idle: processor.Idle}
@@ -95,27 +99,36 @@ func ProcessWith[A any, K comparable, S, B any](in flow.Stream[A], processor Pro
 	if processor.Key == nil || processor.OnItem == nil || processor.Expire < 0 {
 		refuse(states.stage, errors.New("a Processor needs Key and OnItem, and Expire must not be negative"))
 	}
-	states.stage.OnRecovered(func(context.Context) error {
-		for _, id := range states.allIDs() {
-			e := states.entries.at(id)
-			e.value.Queued = [3]int64{}
-			p.queue(e)
-		}
-		return p.err
-	})
-	return withState(in, states, p.step)
+	states.stage.OnRecovered(func(context.Context) error { return inStep(states.stage, states.allStored(p.restore)) })
+	return withResults(in, states, p.step, p.fireAll)
 }
 
 type timedProcess[A any, K comparable, S, B any] struct {
 	Processor[A, K, S, B]
 	states *table[K, timed[S]]
 	clock  *state.Clock // nil without At
-	queues [3]state.Timers[K]
+	queues [3]*timerQueue[K]
 	// lastTimer is the latest timer that has been set in event time.
 	lastTimer int64
 	scope     Scope[K, S, B]
 	times     []int64
 	err       error // a misuse, which ends the run
+}
+
+// restore queues a key again, as the present Expire asks.
+func (p *timedProcess[A, K, S, B]) restore(key K, saved timed[S]) error {
+	e := entry[K, timed[S]]{key: key, value: saved}
+	e.value.Queued = [3]int64{}
+	if p.queue(&e); e.value.Queued != saved.Queued {
+		_, stored, _ := p.states.update(key)
+		stored.value = e.value
+	}
+	return cmp.Or(p.account(), p.states.endBatch(nil))
+}
+
+// account moves the timers to disk if they are too many. It also reports a misuse.
+func (p *timedProcess[A, K, S, B]) account() error {
+	return cmp.Or(p.err, p.queues[EventTime].account(), p.queues[WallTime].account(), p.queues[expiry].account())
 }
 
 func (p *timedProcess[A, K, S, B]) step(in *flow.Batch[A], out *flow.Batch[B]) error {
@@ -125,10 +138,7 @@ func (p *timedProcess[A, K, S, B]) step(in *flow.Batch[A], out *flow.Batch[B]) e
 	if p.clock != nil {
 		p.clock.Observe(p.times)
 	}
-	if in.Barrier != nil {
-		p.fireAll(in.Barrier, out)
-	}
-	return p.err
+	return p.account()
 }
 
 func (p *timedProcess[A, K, S, B]) addItem(item A, t int64, out *flow.Batch[B]) error {
@@ -187,7 +197,7 @@ func (p *timedProcess[A, K, S, B]) queue(e *entry[K, timed[S]]) {
 	}
 }
 
-func (p *timedProcess[A, K, S, B]) fireAll(barrier *flow.Barrier, out *flow.Batch[B]) {
+func (p *timedProcess[A, K, S, B]) fireAll(barrier *flow.Barrier, out *results[B]) error {
 	stage, now := p.states.stage, time.Now().UnixNano()
 	expired := now
 	if p.clock != nil {
@@ -210,11 +220,19 @@ func (p *timedProcess[A, K, S, B]) fireAll(barrier *flow.Barrier, out *flow.Batc
 	if next, ok := p.queues[expiry].Next(); ok && p.clock == nil {
 		stage.CheckpointBy(state.Time(max(next, now+int64(time.Second))))
 	}
+	return p.account()
 }
 
 // fire deals with what is due in a domain.
-func (p *timedProcess[A, K, S, B]) fire(domain TimeDomain, until int64, out *flow.Batch[B]) {
+func (p *timedProcess[A, K, S, B]) fire(domain TimeDomain, until int64, out *results[B]) {
+	popped := 0
 	for at, key := range p.queues[domain].PopUntil(until) {
+		if popped++; popped%resultsPerBatch == 0 {
+			p.err = cmp.Or(p.account(), p.states.endBatch(nil), out.flush())
+		}
+		if p.err != nil {
+			return
+		}
 		_, e, _ := p.states.update(key)
 		t := &e.value
 		if t.Queued[domain] != at {
@@ -223,11 +241,11 @@ func (p *timedProcess[A, K, S, B]) fire(domain TimeDomain, until int64, out *flo
 		t.Queued[domain] = 0
 		if domain == expiry {
 			p.expire(t, until)
-		} else if timers := t.Timers[domain]; len(timers) > 0 && timers[0] == at && p.err == nil {
+		} else if timers := t.Timers[domain]; len(timers) > 0 && timers[0] == at {
 			t.Timers[domain] = timers[1:]
 			// A timer has no origin, so it passes for an item of a batch without any.
-			tryEach(&flow.Batch[Timer]{Items: make([]Timer, 1)}, out, func(int) error {
-				return p.OnTimer(p.scopeOf(e, out), Timer{domain, state.Time(at)})
+			tryEach(&flow.Batch[Timer]{Items: make([]Timer, 1)}, &out.Batch, func(int) error {
+				return p.OnTimer(p.scopeOf(e, &out.Batch), Timer{domain, state.Time(at)})
 			})
 		}
 		p.queue(e)

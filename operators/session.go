@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -39,19 +40,20 @@ func Session[T any, K comparable, S any](in flow.Stream[T], sessions Sessions, a
 	s.clock, err = state.NewSessionClock(states.stage, sessions.Gap, state.Timing{Lateness: sessions.Lateness, Idle: sessions.Idle, Keep: sessions.Keep})
 	if err != nil {
 		refuse(states.stage, err)
-		return withState(in, states, s.step)
+		return withResults(in, states, s.step, s.closeDue)
 	}
-	s.schedule = state.NewSchedule(s.clock.Clock, func(o openSession[S]) (int64, bool) { return o.Span.End, !o.Merged })
+	s.schedule, s.queue = state.NewSchedule(s.clock.Clock, s.endOf), newTimerQueue[sessionID[K]](states.stage)
+	s.schedule.UseQueue(s.queue)
 	states.stage.OnRecovered(func(context.Context) error {
 		s.lastPage = s.emitted.archive.Last() + 1
-		for _, id := range states.allIDs() {
-			for _, open := range states.entries.at(id).value {
-				s.schedule.Add(openSession[S]{open, id})
+		return inStep(states.stage, states.allStored(func(key K, sessions []*session[S]) error {
+			for _, open := range sessions {
+				s.schedule.Add(sessionID[K]{key, open.Anchor})
 			}
-		}
-		return nil
+			return cmp.Or(s.queue.account(), states.endBatch(nil))
+		}))
 	})
-	return withState(in, states, s.step)
+	return withResults(in, states, s.step, s.closeDue)
 }
 
 // A session is saved, so its fields are exported.
@@ -60,8 +62,8 @@ type session[S any] struct {
 	State S
 	// Replaces are the emitted sessions that it has taken in.
 	Replaces []emittedSession
-	// Merged says that it has become part of another.
-	Merged bool
+	// Anchor is where it started when it was opened, which tells it from its key's other sessions.
+	Anchor int64
 }
 
 type emittedSession struct {
@@ -69,9 +71,10 @@ type emittedSession struct {
 	Revision int
 }
 
-type openSession[S any] struct {
-	*session[S]
-	id uint32 // of its key's entry
+// A sessionID names an open session. It may go to disk, so its fields are exported.
+type sessionID[K comparable] struct {
+	Key    K
+	Anchor int64
 }
 
 type sessioner[T any, K comparable, S any] struct {
@@ -81,7 +84,8 @@ type sessioner[T any, K comparable, S any] struct {
 	merge func(S, S) S
 
 	clock    *state.SessionClock
-	schedule *state.Schedule[openSession[S]]
+	schedule *state.Schedule[sessionID[K]]
+	queue    *timerQueue[sessionID[K]]
 	states   *table[K, []*session[S]] // in order of time
 	times    []int64
 
@@ -100,15 +104,37 @@ func (s *sessioner[T, K, S]) step(in *flow.Batch[T], out *flow.Batch[Windowed[K,
 		}
 	}
 	s.clock.Observe(s.times)
-	if in.Barrier == nil {
-		return s.emitted.err
-	}
-	s.clock.Advance(in.Barrier)
-	for _, due := range s.schedule.TakeDue() {
-		s.close(due, out)
+	return cmp.Or(s.emitted.err, s.queue.account())
+}
+
+func (s *sessioner[T, K, S]) closeDue(barrier *flow.Barrier, out *results[Windowed[K, S]]) error {
+	s.clock.Advance(barrier)
+	closed := 0
+	for due := range s.schedule.Due() {
+		err := s.close(due, out)
+		if closed++; closed%resultsPerBatch == 0 {
+			err = cmp.Or(err, s.states.endBatch(nil), s.queue.account())
+		}
+		if err != nil {
+			return err
+		}
 	}
 	clear(s.pagesOf)
-	return s.emitted.save(s.clock.Horizon())
+	return cmp.Or(s.queue.account(), s.emitted.save(s.clock.Horizon()))
+}
+
+// endOf returns the end of a session, unless that has been emitted or become part of another.
+func (s *sessioner[T, K, S]) endOf(id sessionID[K]) (end int64, open bool) {
+	if e := s.states.find(id.Key); e != nil {
+		if i, found := anchoredAt(e.value, id.Anchor); found {
+			return e.value[i].Span.End, true
+		}
+	}
+	return 0, false
+}
+
+func anchoredAt[S any](sessions []*session[S], anchor int64) (i int, found bool) {
+	return slices.BinarySearchFunc(sessions, anchor, func(s *session[S], anchor int64) int { return cmp.Compare(s.Anchor, anchor) })
 }
 
 func (s *sessioner[T, K, S]) addItem(item T) error {
@@ -154,7 +180,7 @@ func (s *sessioner[T, K, S]) reopen(key K, span state.Span) error {
 // overlaps. If there are none it adds fresh, or an empty one. An emitted session overlaps no
 // open one.
 func (s *sessioner[T, K, S]) join(key K, span state.Span, fresh *session[S]) *session[S] {
-	id, e, _ := s.states.update(key)
+	_, e, _ := s.states.update(key)
 	from := sort.Search(len(e.value), func(i int) bool { return e.value[i].Span.End > span.Start })
 	to := from
 	for to < len(e.value) && e.value[to].Span.Start < span.End {
@@ -164,28 +190,29 @@ func (s *sessioner[T, K, S]) join(key K, span state.Span, fresh *session[S]) *se
 		if fresh == nil {
 			fresh = &session[S]{Span: span}
 		}
-		e.value = slices.Insert(e.value, from, fresh)
-		s.schedule.Add(openSession[S]{fresh, id})
+		fresh.Anchor, e.value = fresh.Span.Start, slices.Insert(e.value, from, fresh)
+		s.schedule.Add(sessionID[K]{e.key, fresh.Anchor})
 		return fresh
 	}
 	first := e.value[from]
 	first.Span = first.Span.Union(span)
 	for _, later := range e.value[from+1 : to] {
 		first.Span, first.State = first.Span.Union(later.Span), s.merge(first.State, later.State)
-		first.Replaces, later.Merged = append(first.Replaces, later.Replaces...), true
+		first.Replaces = append(first.Replaces, later.Replaces...)
 	}
 	e.value = slices.Delete(e.value, from+1, to)
 	return first
 }
 
-func (s *sessioner[T, K, S]) close(due openSession[S], out *flow.Batch[Windowed[K, S]]) {
-	e := s.states.entries.at(due.id)
-	if i := slices.Index(e.value, due.session); i == 0 {
+func (s *sessioner[T, K, S]) close(id sessionID[K], out *results[Windowed[K, S]]) error {
+	_, e, _ := s.states.update(id.Key)
+	i, _ := anchoredAt(e.value, id.Anchor)
+	due := e.value[i]
+	if i == 0 {
 		e.value[0], e.value = nil, e.value[1:]
 	} else {
 		e.value = slices.Delete(e.value, i, i+1)
 	}
-	s.states.touch(due.id, e, 1)
 	result := Windowed[K, S]{Start: state.Time(due.Span.Start), End: state.Time(due.Span.End), Key: e.key, Value: due.State}
 	for _, earlier := range due.Replaces {
 		s.states.stage.Stats.Revised.Add(1)
@@ -207,5 +234,5 @@ func (s *sessioner[T, K, S]) close(due openSession[S], out *flow.Batch[Windowed[
 		}
 		s.emitted.add(s.lastPage, e.key, due.Span, result.Revision, value)
 	}
-	out.Items = append(out.Items, result)
+	return out.add(result)
 }

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -8,11 +9,12 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/unchecked"
+	"github.com/streamer/streamer/internal/state/spill"
 	"github.com/streamer/streamer/operators/internal/exact"
 )
 
-// A table is the keyed state of an operator. It saves the entries that changed at
-// each barrier, and counts them all against the pipeline's MaxMemory.
+// A table is the keyed state of an operator: a cache of entries in memory, over a spill.Table that has
+// those that did not fit, and that saves the changed ones at each barrier.
 type table[K comparable, V any] struct {
 	index[K, V]
 	stage   *flow.Stage
@@ -22,12 +24,14 @@ type table[K comparable, V any] struct {
 	touched []uint32 // by this batch
 	changed []uint32 // since the last barrier, in the order of their first change
 
-	// Only pipelines with a memory limit or a store need these, so they are kept
-	// outside the entries, indexed by id.
-	limited    bool
-	weights    slab[weight]
-	numbers    slab[uint64] // the number that an entry is saved under, or 0
-	lastNumber uint64
+	// Only pipelines with a memory limit need these, so they are kept outside the entries, indexed by id.
+	limited bool
+	weights slab[weight]
+	memory  spill.Account
+	// size is that of the entries, and held how much of it cannot go to disk.
+	size, held int64
+
+	diskTable[K, V]
 
 	detachValue func(*V)
 
@@ -48,14 +52,13 @@ func newTable[K comparable, V, T any](in flow.Stream[T], kind, setting string, o
 	p := in.Pipeline()
 	shape := fmt.Sprintf("%v by %v %s", reflect.TypeFor[V](), reflect.TypeFor[K](), setting)
 	t := &table[K, V]{
-		stage: newStage(p, flow.Identity{Kind: kind, Shape: shape}, options), kind: kind, limited: p.Options().MaxMemory != 0,
+		stage: newStage(p, flow.Identity{Kind: kind, Shape: shape}, options), kind: kind, limited: p.Memory().Limit() != 0,
 		index: index[K, V]{detachKey: exact.Detacher[K]()}, detachValue: exact.Detacher[V](),
 	}
 	in = in.Through(t.stage)
 	t.chain = newChainLink(t.stage)
-	if p.Durable() {
-		t.stage.OnOpen(func(ctx context.Context) error { return inStep(t.stage, t.load(ctx)) })
-	}
+	t.memory.Stage = t.stage
+	t.openDisk()
 	return t, in
 }
 
@@ -73,11 +76,105 @@ func withState[K comparable, V, A, B any](in flow.Stream[A], t *table[K, V], ste
 	})
 }
 
-func (t *table[K, V]) endBatch(barrier *flow.Barrier) error {
-	if err := t.stage.Hold(t.measureTouched()); err != nil || barrier == nil {
-		return err
+// withResults is withState for an operator that emits at barriers, perhaps more than fits in memory.
+// step may emit too. finish must call t.endBatch(nil) now and then if it uses many entries.
+func withResults[K comparable, V, A, B any](in flow.Stream[A], t *table[K, V], step func(in *flow.Batch[A], out *flow.Batch[B]) error,
+	finish func(*flow.Barrier, *results[B]) error,
+) flow.Stream[B] {
+	stepped := flow.Serial(in, func(_ context.Context, in *flow.Batch[A], out *flow.Batch[B]) error {
+		if err := step(in, out); err != nil {
+			return inStep(t.stage, err)
+		}
+		return t.endBatch(nil)
+	})
+	return flow.Pipe(stepped, func(_ context.Context, in *flow.Batch[B], emit func(flow.Batch[B]) error) error {
+		out := &results[B]{Batch: flow.Batch[B]{Items: slices.Clone(in.Items), Origins: slices.Clone(in.Origins)}, stage: t.stage, emit: emit}
+		if in.Barrier == nil {
+			return out.flush()
+		}
+		if err := cmp.Or(finish(in.Barrier, out), out.flush()); err != nil {
+			return cmp.Or(out.err, inStep(t.stage, err))
+		}
+		return t.endBatch(in.Barrier)
+	})
+}
+
+// resultsPerBatch lets all workers share the steps that follow a large table.
+const resultsPerBatch = 4096
+
+// results are emitted in batches of bounded size.
+type results[T any] struct {
+	flow.Batch[T]
+	stage *flow.Stage
+	emit  func(flow.Batch[T]) error
+	err   error
+}
+
+func (r *results[T]) add(result T) error {
+	if r.Items = append(r.Items, result); len(r.Items) < resultsPerBatch {
+		return nil
 	}
-	return inStep(t.stage, t.save())
+	err := r.flush()
+	r.Items = make([]T, 0, resultsPerBatch)
+	return err
+}
+
+func (r *results[T]) flush() error {
+	if len(r.Items)+len(r.Rejects) > 0 && r.err == nil {
+		r.stage.Stats.Records.Add(int64(len(r.Items)))
+		r.err = r.emit(r.Batch)
+	}
+	r.Batch = flow.Batch[T]{}
+	return r.err
+}
+
+// endBatch accounts for the entries that have changed, and saves them at a barrier. It may move all
+// entries to disk, which ends their ids.
+func (t *table[K, V]) endBatch(barrier *flow.Barrier) error {
+	t.measureTouched()
+	if barrier != nil {
+		t.save(barrier)
+	}
+	if t.evictable {
+		if t.memory.Set(int(t.size)); t.memory.Crowded() && t.len > 1 {
+			t.evict()
+		}
+	}
+	if t.err != nil {
+		return inStep(t.stage, t.err)
+	}
+	var held int64
+	if !t.evictable || t.len == 1 {
+		held = t.size
+		t.memory.Set(0)
+	}
+	grown := held - t.held
+	t.held = held
+	return t.stage.Hold(grown)
+}
+
+// find returns the entry of a key that is in memory or on disk, or nil.
+func (t *table[K, V]) find(key K) *entry[K, V] {
+	e := t.lookUp(key, hashOf(key))
+	if e == nil && t.partial {
+		t.load([]K{key})
+		e = t.lookUp(key, hashOf(key))
+	}
+	return e
+}
+
+// addEach adds the key of each item to a table, and calls visit, which must not remove any.
+func addEach[T any, K comparable, V any](t *table[K, V], items []T, key func(*T) (K, uint32), visit func(i int, id uint32, e *entry[K, V], isNew bool)) {
+	if !t.partial {
+		indexEach(&t.index, items, key, visit)
+		return
+	}
+	keys := make([]K, len(items))
+	for i := range items {
+		keys[i], _ = key(&items[i])
+	}
+	t.load(keys)
+	indexEach(&t.index, keys, hashed(identity[K]), visit)
 }
 
 // update returns the entry of key, to which the caller is about to add one item.
@@ -87,6 +184,9 @@ func (t *table[K, V]) update(key K) (id uint32, e *entry[K, V], isNew bool) {
 		e = t.entries.at(id)
 	}
 	if e == nil || e.key != key {
+		if t.partial {
+			t.find(key)
+		}
 		id, e, isNew = t.add(key, hashOf(key))
 		t.recent = id + 1
 	}
@@ -110,13 +210,13 @@ func (t *table[K, V]) touch(id uint32, e *entry[K, V], items int) {
 func (t *table[K, V]) remove(id uint32) {
 	e := t.entries.at(id)
 	t.unlink(id)
+	t.deleteStored(id)
 	e.removed, t.recent = true, 0
 	t.touch(id, e, 0)
 }
 
-// measureTouched removes the empty entries of a batch and measures the others. It
-// returns by how many bytes the table has grown.
-func (t *table[K, V]) measureTouched() (grown int64) {
+// measureTouched removes the empty entries of a batch and measures the others.
+func (t *table[K, V]) measureTouched() {
 	for _, id := range t.touched {
 		e := t.entries.at(id)
 		if t.isEmpty != nil && t.isEmpty(&e.value) {
@@ -126,11 +226,10 @@ func (t *table[K, V]) measureTouched() (grown int64) {
 		if !e.removed {
 			t.detachValue(&e.value)
 		}
-		grown += t.measure(id)
+		t.measure(id)
 	}
 	t.touched = t.touched[:0]
 	t.pruneChanged()
-	return grown
 }
 
 // pruneChanged frees the entries that were added and removed since the last barrier.
@@ -149,20 +248,19 @@ func (t *table[K, V]) releaseRemoved(id uint32) (removed bool) {
 	return removed
 }
 
-// measure returns by how much an entry has grown. Walking a large value takes
+// measure adds to the table's size what an entry has grown by. Walking a large value takes
 // long, so the larger it is, the more updates pass before it is measured again.
-func (t *table[K, V]) measure(id uint32) (grown int64) {
+func (t *table[K, V]) measure(id uint32) {
 	if !t.limited {
-		return 0
+		return
 	}
 	e, w := t.entries.at(id), t.weights.grownAt(id)
 	if e.removed {
-		grown, *w = -w.size, weight{}
+		t.size, *w = t.size-w.size, weight{}
 	} else if w.updates >= w.measureAt {
-		const overhead = 32 // its part of the slots, numbers and id lists
+		const overhead = 48 // its part of the slots, copies and id lists
 		size := int64(unchecked.SizeOf[entry[K, V]]()+unchecked.SizeOf[weight]()+overhead) + exact.Size(&e.key) + exact.Size(&e.value)
-		grown, w.size = size-w.size, size
+		t.size, w.size = t.size+size-w.size, size
 		w.measureAt = w.updates + min(size/64, w.updates/4)
 	}
-	return grown
 }

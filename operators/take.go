@@ -25,7 +25,8 @@ func newCounter[T any](in flow.Stream[T], kind string, limit int, options []Opti
 }
 
 func (c counter) full() bool {
-	return c.limit <= 0 || c.len > 0 && c.entries.at(0).value >= c.limit
+	e := c.find(single{})
+	return c.limit <= 0 || e != nil && e.value >= c.limit
 }
 
 // add counts up to n more items, and returns how many of them were within the limit.

@@ -3,6 +3,7 @@ package operators
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/streamer/streamer/flow"
@@ -77,26 +78,47 @@ type windowKey[K comparable] struct {
 func Window[T any, K comparable, S any](in flow.Stream[T], windows Windows, at func(T) time.Time, key func(T) K, add func(S, T) S, options ...Option) flow.Stream[Windowed[K, S]] {
 	states, in := newTable[windowKey[K], S](in, "window", fmt.Sprint(windows.Size, windows.Slide), options)
 	states.chain.refuseTotals()
-	w := &windower[T, K, S]{at: at, key: key, add: add, states: states, emitted: newEmitted[K, S](states.stage), open: map[int64][]uint32{}}
+	w := &windower[T, K, S]{at: at, key: key, add: add, states: states, emitted: newEmitted[K, S](states.stage), open: map[int64]*openWindow{}}
 	timing := state.Timing{Lateness: windows.Lateness, Idle: windows.Idle, Keep: windows.Keep, RejectLate: !w.emitted.canRevise(windows.Late, true)}
 	var err error
 	w.clock, err = state.NewWindowClock(states.stage, state.Windows{Size: windows.Size, Slide: windows.Slide, Zone: windows.Zone}, timing)
 	if err != nil {
 		refuse(states.stage, err)
-		return withState(in, states, w.step)
+		return withResults(in, states, w.step, w.closeDue)
+	}
+	if windows.Late != Revise {
+		states.chain.finalWindows = windows.Size
 	}
 	if windows.Late == ReviseIfSafe {
 		states.chain.onConsumed = w.clock.RejectLate
 	}
 	w.schedule = state.NewSchedule(w.clock.Clock, func(number int64) (int64, bool) { return w.clock.Span(number).End, true })
-	states.stage.OnRecovered(func(context.Context) error {
-		for _, id := range states.allIDs() {
-			_, number := w.clock.Numbers(states.entries.at(id).key.Start)
-			w.register(number, id)
+	states.sectionOf = func(key windowKey[K]) int64 { return key.Start }
+	states.onLoad = func(id uint32, key windowKey[K]) {
+		open := w.windowAt(key.Start)
+		open.ids = append(open.ids, id)
+	}
+	states.onEvict = func() {
+		for _, open := range w.open {
+			*open = openWindow{onDisk: true}
 		}
-		return nil
+	}
+	states.stage.OnRecovered(func(context.Context) error {
+		for start := int64(math.MinInt64); ; start++ {
+			var found bool
+			if start, found, err = firstSection(states.disk, start); !found {
+				return err
+			}
+			w.windowAt(start).onDisk = true
+		}
 	})
-	return withState(in, states, w.step)
+	return withResults(in, states, w.step, w.closeDue)
+}
+
+// An openWindow has the ids of a window's states in memory. onDisk says that there may be others.
+type openWindow struct {
+	ids    []uint32
+	onDisk bool
 }
 
 type windower[T any, K comparable, S any] struct {
@@ -107,17 +129,26 @@ type windower[T any, K comparable, S any] struct {
 	clock    *state.WindowClock
 	schedule *state.Schedule[int64]
 	states   *table[windowKey[K], S]
-	open     map[int64][]uint32 // the ids of the states, by the number of their window
+	open     map[int64]*openWindow // by number
 	// emitted has a page for each window.
 	emitted *emitted[K, S]
 	times   []int64
 }
 
-func (w *windower[T, K, S]) register(number int64, id uint32) {
-	if w.open[number] == nil {
+// window returns an open window, which it schedules if it is new.
+func (w *windower[T, K, S]) window(number int64) *openWindow {
+	open := w.open[number]
+	if open == nil {
+		open = new(openWindow)
+		w.open[number] = open
 		w.schedule.Add(number)
 	}
-	w.open[number] = append(w.open[number], id)
+	return open
+}
+
+func (w *windower[T, K, S]) windowAt(start int64) *openWindow {
+	_, number := w.clock.Numbers(start)
+	return w.window(number)
 }
 
 func (w *windower[T, K, S]) step(in *flow.Batch[T], out *flow.Batch[Windowed[K, S]]) error {
@@ -128,12 +159,15 @@ func (w *windower[T, K, S]) step(in *flow.Batch[T], out *flow.Batch[Windowed[K, 
 		}
 	}
 	w.clock.Observe(w.times)
-	if in.Barrier == nil {
-		return w.emitted.err
-	}
-	w.clock.Advance(in.Barrier)
+	return w.emitted.err
+}
+
+func (w *windower[T, K, S]) closeDue(barrier *flow.Barrier, out *results[Windowed[K, S]]) error {
+	w.clock.Advance(barrier)
 	for _, number := range w.schedule.TakeDue() {
-		w.close(number, out)
+		if err := w.close(number, out); err != nil {
+			return err
+		}
 	}
 	return w.emitted.save(w.clock.Horizon())
 }
@@ -155,7 +189,8 @@ func (w *windower[T, K, S]) addItem(item T) error {
 	for number := first; number <= last; number++ {
 		id, e, isNew := w.states.update(windowKey[K]{w.clock.Span(number).Start, key})
 		if isNew {
-			w.register(number, id)
+			open := w.window(number)
+			open.ids = append(open.ids, id)
 		}
 		if isNew && mayRevise {
 			for _, earlier := range w.emitted.page(number).of(key) {
@@ -168,21 +203,34 @@ func (w *windower[T, K, S]) addItem(item T) error {
 }
 
 // close emits the states of a window that have changed, and moves them out of memory.
-func (w *windower[T, K, S]) close(number int64, out *flow.Batch[Windowed[K, S]]) {
-	span, page := w.clock.Span(number), w.emitted.page(number)
+func (w *windower[T, K, S]) close(number int64, out *results[Windowed[K, S]]) error {
+	span, page, open := w.clock.Span(number), w.emitted.page(number), w.open[number]
+	delete(w.open, number)
 	keeps := span.End > w.clock.Horizon() && !w.states.stage.Pipeline().Atomic()
-	for _, id := range w.open[number] {
-		e := w.states.entries.at(id)
-		result := Windowed[K, S]{Start: state.Time(span.Start), End: state.Time(span.End), Key: e.key.Key, Value: e.value}
-		for _, earlier := range w.emitted.take(page, result.Key, span) {
+	emit := func(key K, value *S) error {
+		result := Windowed[K, S]{Start: state.Time(span.Start), End: state.Time(span.End), Key: key, Value: *value}
+		for _, earlier := range w.emitted.take(page, key, span) {
 			result.Revision = earlier.revision + 1
 			w.states.stage.Stats.Revised.Add(1)
 		}
 		if keeps {
-			w.emitted.add(number, result.Key, span, result.Revision, &e.value)
+			w.emitted.add(number, key, span, result.Revision, value)
 		}
-		out.Items = append(out.Items, result)
+		return out.add(result)
+	}
+	if open.onDisk {
+		w.states.unload(open.ids)
+		return w.states.eachStored(span.Start, span.Start, func(key windowKey[K], value S) error {
+			w.states.deleteKey(key)
+			return emit(key.Key, &value)
+		})
+	}
+	for _, id := range open.ids {
+		e := w.states.entries.at(id)
+		if err := emit(e.key.Key, &e.value); err != nil {
+			return err
+		}
 		w.states.remove(id)
 	}
-	delete(w.open, number)
+	return nil
 }

@@ -22,6 +22,13 @@ func Append[T any](data []byte, value *T) ([]byte, error) {
 	return e.data, e.err
 }
 
+// AppendKey is Append for a value that is compared in its stored form. It stores -0 as 0, which is equal.
+func AppendKey[T any](data []byte, value *T) ([]byte, error) {
+	e := encoder{data: data, key: true}
+	e.value(reflect.ValueOf(value).Elem(), 0)
+	return e.data, e.err
+}
+
 // Clone returns a deep copy of a value whose type Describe accepts.
 func Clone[T any](value *T) (clone T, err error) {
 	data, err := Append(nil, value)
@@ -34,10 +41,14 @@ func Clone[T any](value *T) (clone T, err error) {
 type encoder struct {
 	data []byte
 	err  error
+	key  bool
 }
 
 func (e *encoder) uint(n uint64) { e.data = binary.AppendUvarint(e.data, n) }
 func (e *encoder) float(f float64) {
+	if e.key && f == 0 {
+		f = 0
+	}
 	e.data = binary.LittleEndian.AppendUint64(e.data, math.Float64bits(f))
 }
 
