@@ -23,21 +23,31 @@ var (
 // a bad record or a repeated key in it fails the run. key runs on several goroutines at once, and
 // the pairs may share the rows, so those must not be changed.
 func Lookup[T, R any, K comparable](in flow.Stream[T], key func(T) K, table func(*flow.Pipeline) flow.Stream[R], rowKey func(R) K) flow.Stream[Pair[T, R]] {
+	return ReloadingLookup(in, key, table, rowKey, nil)
+}
+
+// ReloadingLookup is a Lookup that, in an endless pipeline, goes on with each new version of its table
+// that watch finds, such as fs.Versions. A bad version is logged, and the earlier one stays.
+func ReloadingLookup[T, R any, K comparable](in flow.Stream[T], key func(T) K, table func(*flow.Pipeline) flow.Stream[R], rowKey func(R) K,
+	watch func(ctx context.Context, read func(unchanged func() bool) error) error,
+) flow.Stream[Pair[T, R]] {
 	stage := in.Pipeline().Stage("lookup")
-	rows := newLookupTable(stage, rowKey)
-	state.OnTable(stage, func(ctx context.Context, p *flow.Pipeline) error {
+	versions := &state.Table[lookupTable[K, R]]{Watch: watch, Close: (*lookupTable[K, R]).close}
+	versions.Load = func(ctx context.Context, p *flow.Pipeline, _ *lookupTable[K, R]) (*lookupTable[K, R], error) {
+		rows := newLookupTable(stage, rowKey)
 		added := flow.Serial(table(p), rows.add)
 		if p.Endless() {
-			return inStep(stage, errEndlessTable)
+			return nil, errors.Join(inStep(stage, errEndlessTable), rows.close())
 		}
 		if _, err := Count(ctx, added); err != nil {
-			return inStep(stage, fmt.Errorf("reading its table: %w", err))
+			return nil, errors.Join(inStep(stage, fmt.Errorf("reading its table: %w", err)), rows.close())
 		}
-		return nil
-	})
-	return flow.Apply(in, func() flow.Step[T, Pair[T, R]] {
+		return rows, nil
+	}
+	return flow.Apply(state.WithTable(in, stage, versions), func() flow.Step[T, Pair[T, R]] {
 		var keys []K
 		return func(_ context.Context, in *flow.Batch[T], out *flow.Batch[Pair[T, R]]) error {
+			rows := versions.Current()
 			keys = keys[:0]
 			for _, item := range in.Items {
 				k := key(item)
@@ -67,7 +77,9 @@ type lookupTable[K comparable, R any] struct {
 
 	rows   map[K]R
 	memory spill.Account
-	disk   *spill.Table
+	// held is the size of the rows, if they cannot go to disk.
+	held int64
+	disk *spill.Table
 	// storable says that rows can go to disk, and spilled that some have.
 	storable, spilled bool
 }
@@ -77,8 +89,13 @@ func newLookupTable[K comparable, R any](stage *flow.Stage, key func(R) K) *look
 	_, err := exact.Describe[R]()
 	return &lookupTable[K, R]{
 		stage: stage, key: key, detachKey: exact.Detacher[K](), detachRow: exact.Detacher[R](), rows: map[K]R{},
-		memory: spill.Account{Stage: stage}, disk: spill.NewTemporaryTable(stage), storable: cmp.Or(keyErr, err) == nil && !exact.Mutable[K](),
+		memory: spill.Account{Stage: stage}, disk: spill.OpenTemporaryTable(stage), storable: cmp.Or(keyErr, err) == nil && !exact.Mutable[K](),
 	}
+}
+
+func (t *lookupTable[K, R]) close() error {
+	t.memory.Set(0)
+	return cmp.Or(t.stage.Hold(-t.held), t.disk.Close())
 }
 
 func (t *lookupTable[K, R]) add(_ context.Context, in *flow.Batch[R], _ *flow.Batch[single]) error {
@@ -104,6 +121,7 @@ func (t *lookupTable[K, R]) add(_ context.Context, in *flow.Batch[R], _ *flow.Ba
 	case repeated < len(in.Items):
 		return flow.Reject{Origin: in.Origin(repeated), Cause: errRepeatedKey}
 	case !t.storable:
+		t.held += grown
 		return t.stage.Hold(grown)
 	}
 	if t.memory.Add(int(grown)); !t.memory.Crowded() {

@@ -110,7 +110,7 @@ func (s *sessioner[T, K, S]) step(in *flow.Batch[T], out *flow.Batch[Windowed[K,
 func (s *sessioner[T, K, S]) closeDue(barrier *flow.Barrier, out *results[Windowed[K, S]]) error {
 	s.clock.Advance(barrier)
 	closed := 0
-	for due := range s.schedule.Due() {
+	for due := range s.schedule.Due {
 		err := s.close(due, out)
 		if closed++; closed%resultsPerBatch == 0 {
 			err = cmp.Or(err, s.states.endBatch(nil), s.queue.account())

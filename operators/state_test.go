@@ -201,15 +201,19 @@ func TestOddKeysRoundTripOrAreRefused(t *testing.T) {
 	expect.Equal(t, collect(t, steps(numbers(3))), upTo(3)) // without a store, any type will do
 }
 
-// spyStore counts the changes to operator state in each save.
+// spyStore counts the bytes of operator state in each save.
 type spyStore struct {
 	checkpoint.Store
-	changes []int
+	bytes []int
 }
 
 func (s *spyStore) Save(ctx context.Context, delta checkpoint.Delta) error {
 	if changes := delta["stage/sums"]; changes != nil {
-		s.changes = append(s.changes, len(changes.Values))
+		bytes := 0
+		for _, value := range changes.Values {
+			bytes += len(value)
+		}
+		s.bytes = append(s.bytes, bytes)
 	}
 	return s.Store.Save(ctx, delta)
 }
@@ -218,14 +222,17 @@ func TestOnlyChangedKeysAreSaved(t *testing.T) {
 	store := &spyStore{Store: openStore(t)}
 	in := flowtest.Rounds[int]{Items: [][]int{upTo(1000), {5, 6, 5}, {7}}}.Read(flow.New(flow.Options{Store: store}))
 	collect(t, op.ReduceByKey(in, same, sum, op.Named("sums")))
-	expect.Equal(t, store.changes[1:], []int{1000, 2, 1})
+	if saved := store.bytes[1:]; len(saved) != 3 || saved[0] < 5000 || saved[1] > 500 || saved[2] > 500 {
+		t.Errorf("the saves have %v bytes", saved)
+	}
 }
 
-func TestStateCountsAgainstMaxMemory(t *testing.T) {
+func TestStateThatCannotGoToDiskFailsAtMaxMemory(t *testing.T) {
 	limited := func() flow.Stream[int] {
 		return op.FromSlice(flow.New(flow.Options{MaxMemory: 1 << 20}), upTo(300_000))
 	}
-	_, err := op.Count(t.Context(), op.Distinct(limited(), op.Named("many keys")))
+	type hidden struct{ n int }
+	_, err := op.Count(t.Context(), op.DistinctBy(limited(), func(n int) hidden { return hidden{n} }, op.Named("many keys")))
 	expect.Error(t, err, `"many keys"`, "only 1 MiB")
 	_, err = op.Count(t.Context(), op.Aggregate(limited(), func(int) bool { return true }, appendTo, concat, op.Named("one large key")))
 	expect.Error(t, err, `"one large key"`, "only 1 MiB")

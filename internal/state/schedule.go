@@ -1,6 +1,7 @@
 package state
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -13,8 +14,15 @@ type Schedule[T any] struct {
 	clock *Clock
 	// end returns a result's present end, which may have grown. ok is false if it is gone.
 	end  func(T) (end int64, ok bool)
-	open Timers[T]
+	open Queue[T]
 	late []lateResult[T]
+}
+
+// A Queue holds values by time, as Timers do.
+type Queue[T any] interface {
+	Add(at int64, value T)
+	Next() (at int64, ok bool)
+	PopUntil(until int64) iter.Seq2[int64, T]
 }
 
 type lateResult[T any] struct {
@@ -25,8 +33,11 @@ type lateResult[T any] struct {
 // NewSchedule returns an empty schedule. end returns a result's present end, which may have
 // grown since it was added, or false if the result is gone.
 func NewSchedule[T any](clock *Clock, end func(T) (int64, bool)) *Schedule[T] {
-	return &Schedule[T]{clock: clock, end: end}
+	return &Schedule[T]{clock: clock, end: end, open: new(Timers[T])}
 }
+
+// UseQueue replaces the queue of a schedule that is still empty.
+func (s *Schedule[T]) UseQueue(queue Queue[T]) { s.open = queue }
 
 // Add adds a result that is yet to be written.
 func (s *Schedule[T]) Add(result T) {
@@ -40,7 +51,10 @@ func (s *Schedule[T]) Add(result T) {
 
 // TakeDue removes and returns the results to write at this barrier, in the order of their ends.
 // It asks for a barrier for the next. Call it after Advance.
-func (s *Schedule[T]) TakeDue() (due []T) {
+func (s *Schedule[T]) TakeDue() []T { return slices.Collect(s.Due) }
+
+// Due is TakeDue as an iterator.
+func (s *Schedule[T]) Due(yield func(T) bool) {
 	c := s.clock
 	s.late = slices.DeleteFunc(s.late, func(l lateResult[T]) bool {
 		ready := c.caughtUp && l.changed <= c.settled || l.end <= c.Horizon()
@@ -56,8 +70,8 @@ func (s *Schedule[T]) TakeDue() (due []T) {
 	for at, result := range s.open.PopUntil(until) {
 		if end, ok := s.end(result); ok && end > at {
 			s.open.Add(end, result)
-		} else if ok {
-			due = append(due, result)
+		} else if ok && !yield(result) {
+			return
 		}
 	}
 	if next, ok := s.open.Next(); ok {
@@ -66,5 +80,4 @@ func (s *Schedule[T]) TakeDue() (due []T) {
 	if len(s.late) > 0 && c.caughtUp {
 		c.wakeWhenSettled(s.late[0].changed)
 	}
-	return due
 }

@@ -5,7 +5,6 @@ import (
 	"math/bits"
 
 	"github.com/streamer/streamer/internal/base/hugepage"
-	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // fewEntries is the most entries for which an insertion sort is faster than a radix sort.
@@ -20,9 +19,9 @@ type radixSorter struct {
 	counts []uint32
 }
 
-// An entry stands for a row, with eight bytes of its key.
+// An entry stands for a row, with sixteen bytes of its key. It is sorted by the first word of those.
 type entry struct {
-	word       uint64
+	word, next uint64
 	start, end uint32
 }
 
@@ -32,34 +31,60 @@ func (s *radixSorter) sortRows(rows Rows) Rows {
 	for i := range s.entries {
 		s.entries[i] = entry{start: rows.starts[i], end: rows.starts[i+1]}
 	}
-	s.sortFrom(s.entries, 0)
+	s.sortFrom(s.entries, depth{longest: 1})
 
-	data, starts := hugepage.Grow(s.sorted.Data[:0], len(rows.bytes())+unchecked.Spare), hugepage.Grow(s.sorted.starts[:0], n+1)[:n+1]
-	for i, e := range s.entries {
-		starts[i], data = uint32(len(data)), unchecked.Append(data, unchecked.String(rows.Data[e.start:e.end]))
+	const short = 64
+	data, starts := hugepage.Grow(s.sorted.Data[:0], len(rows.bytes())+short), hugepage.Grow(s.sorted.starts[:0], n+1)[:n+1]
+	for i := range s.entries {
+		at, row := len(data), rows.Data[s.entries[i].start:s.entries[i].end]
+		starts[i] = uint32(at)
+		if len(row) > short || int(s.entries[i].start)+short > len(rows.Data) {
+			data = append(data, row...)
+			continue
+		}
+		// A copy of fixed size has no branches, so the cache misses of many rows overlap.
+		bytes := [short]byte(row[:short])
+		*(*[short]byte)(data[at : at+short]) = bytes
+		data = data[:at+len(row)]
 	}
 	starts[n] = uint32(len(data))
 	s.rows, s.sorted = Rows{}, Rows{data, starts}
 	return s.sorted
 }
 
-// sortFrom sorts entries whose keys are equal before an offset.
-func (s *radixSorter) sortFrom(entries []entry, offset int) {
-	for ; len(entries) > 1; offset += 8 {
-		differ, more := s.load(entries, offset)
-		if differ != 0 {
-			s.sort(entries, differ, offset, more)
+// A depth is the offset of the entries' words in their keys, and a bound on the length of those keys.
+type depth struct{ offset, longest int }
+
+func (d depth) next() depth { return depth{d.offset + 8, d.longest} }
+
+// sortFrom sorts entries whose keys are equal before a depth.
+func (s *radixSorter) sortFrom(entries []entry, d depth) {
+	for ; len(entries) > 1 && d.offset < d.longest; d = d.next() {
+		if d.offset%16 == 0 {
+			d.longest = s.load(entries, d.offset)
+		} else {
+			for i := range entries {
+				entries[i].word = entries[i].next
+			}
 		}
-		if differ != 0 || !more {
+		if differ := differences(entries); differ != 0 {
+			s.sort(entries, differ, d)
 			return
 		}
 	}
 }
 
-// load sets each entry's word to its key from an offset. It returns the bits in which those differ,
-// and whether any key goes on after them.
-func (s *radixSorter) load(entries []entry, offset int) (differ uint64, more bool) {
-	data, some, all, longest := s.rows.Data, uint64(0), ^uint64(0), 0
+// differences returns the bits in which the entries' words differ.
+func differences(entries []entry) (differ uint64) {
+	for i := range entries {
+		differ |= entries[i].word ^ entries[0].word
+	}
+	return differ
+}
+
+// load sets the entries' words to their keys from an offset, and returns the length of the longest key.
+func (s *radixSorter) load(entries []entry, offset int) (longest int) {
+	data := s.rows.Data
 	for i := range entries {
 		e := &entries[i]
 		length, at := int(data[e.start]), int(e.start)+1
@@ -67,24 +92,21 @@ func (s *radixSorter) load(entries []entry, offset int) (differ uint64, more boo
 			long, size := binary.Uvarint(data[e.start:])
 			length, at = int(long), int(e.start)+size
 		}
-		length, at = max(length-offset, 0), at+offset
-		if at+8 <= len(data) {
-			e.word = binary.BigEndian.Uint64(data[at:]) &^ (^uint64(0) >> (8 * uint(min(length, 8))))
-		} else {
-			var padded [8]byte
-			copy(padded[:], data[min(at, len(data)):][:length])
-			e.word = binary.BigEndian.Uint64(padded[:])
+		key, left := data[at+min(offset, length):], uint(max(length-offset, 0))
+		if len(key) < 16 {
+			key = append(key[:len(key):len(key)], make([]byte, 16)...)
 		}
-		some, all, longest = some|e.word, all&e.word, max(longest, length)
+		e.word = binary.BigEndian.Uint64(key) &^ (^uint64(0) >> (8 * left))
+		e.next = binary.BigEndian.Uint64(key[8:]) &^ (^uint64(0) >> (8 * (max(left, 8) - 8)))
+		longest = max(longest, length)
 	}
-	return some ^ all, longest > 8
+	return longest
 }
 
-// sort sorts entries whose words differ in some bits. If more is set, equal words are then
-// ordered by the rest of their keys.
-func (s *radixSorter) sort(entries []entry, differ uint64, offset int, more bool) {
+// sort sorts entries whose words differ in some bits.
+func (s *radixSorter) sort(entries []entry, differ uint64, d depth) {
 	if len(entries) <= fewEntries {
-		s.sortFew(entries, offset, more)
+		s.sortFew(entries, d)
 		return
 	}
 	width := min(bits.Len(uint(len(entries)))+1, 11)
@@ -110,30 +132,26 @@ func (s *radixSorter) sort(entries []entry, differ uint64, offset int, more bool
 	var start, few uint32
 	for _, end := range ends {
 		if end-start > fewEntries {
-			s.sortFew(entries[few:start], offset, more)
-			s.sortBucket(entries[start:end], offset, more)
+			s.sortFew(entries[few:start], d)
+			s.sortBucket(entries[start:end], d)
 			few = end
 		}
 		start = end
 	}
-	s.sortFew(entries[few:], offset, more)
+	s.sortFew(entries[few:], d)
 	s.counts = s.counts[:level]
 }
 
-func (s *radixSorter) sortBucket(entries []entry, offset int, more bool) {
-	first, differ := entries[0].word, uint64(0)
-	for i := range entries {
-		differ |= entries[i].word ^ first
-	}
-	if differ != 0 {
-		s.sort(entries, differ, offset, more)
-	} else if more {
-		s.sortFrom(entries, offset+8)
+func (s *radixSorter) sortBucket(entries []entry, d depth) {
+	if differ := differences(entries); differ != 0 {
+		s.sort(entries, differ, d)
+	} else {
+		s.sortFrom(entries, d.next())
 	}
 }
 
 // sortFew is an insertion sort.
-func (s *radixSorter) sortFew(entries []entry, offset int, more bool) {
+func (s *radixSorter) sortFew(entries []entry, d depth) {
 	for i := 1; i < len(entries); i++ {
 		e, at := entries[i], i
 		for ; at > 0 && entries[at-1].word > e.word; at-- {
@@ -141,13 +159,13 @@ func (s *radixSorter) sortFew(entries []entry, offset int, more bool) {
 		}
 		entries[at] = e
 	}
-	for start := 0; more && start < len(entries); {
+	for start := 0; d.offset+8 < d.longest && start < len(entries); {
 		end := start + 1
 		for end < len(entries) && entries[end].word == entries[start].word {
 			end++
 		}
 		if end-start > 1 {
-			s.sortFrom(entries[start:end], offset+8)
+			s.sortFrom(entries[start:end], d.next())
 		}
 		start = end
 	}

@@ -38,7 +38,7 @@ const (
 	// A run has a sixteenth of the bytes that came before it, within these bounds.
 	minRunBytes, maxRunBytes = 2 << 20, 16 << 20
 	// sortOverhead is about what a sorter needs for each item, in bytes.
-	sortOverhead = 32
+	sortOverhead = 48
 	// maxSorters bounds the buffers that are sorted at once, so that many cores do not make runs small.
 	maxSorters = 8
 )
