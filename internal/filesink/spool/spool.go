@@ -29,8 +29,10 @@ type Segment struct {
 type Spool struct {
 	store  checkpoint.Store
 	prefix string
-	count  atomic.Uint64
 }
+
+// segmentCount makes names unique among the pipelines that use one opening of a store in turn.
+var segmentCount atomic.Uint64
 
 // New returns the spool of the sink with this stage id.
 func New(store checkpoint.Store, id string) *Spool {
@@ -40,7 +42,7 @@ func New(store checkpoint.Store, id string) *Spool {
 
 // NewWriter starts a segment.
 func (s *Spool) NewWriter(ctx context.Context) *Writer {
-	name := fmt.Sprintf("%s%d-%d", s.prefix, s.store.Owner().Epoch, s.count.Add(1))
+	name := fmt.Sprintf("%s%d-%d", s.prefix, s.store.Owner().Epoch, segmentCount.Add(1))
 	return &Writer{name: name, create: func() (io.WriteCloser, error) { return s.store.Blobs().Create(ctx, name) }}
 }
 

@@ -33,13 +33,15 @@ const (
 type saver struct {
 	stage    *flow.Stage
 	table    string
-	count    atomic.Uint64
 	manifest []byte // as last saved
 	// retired are the runs that the next manifest no longer lists.
 	retired []*run
 	// unclosed has those of earlier manifests, until that checkpoint is committed.
 	unclosed sync.Map
 }
+
+// runCount makes names unique among the pipelines that use one opening of a store in turn.
+var runCount atomic.Uint64
 
 func (s *saver) blobs() checkpoint.Blobs { return s.stage.Pipeline().Store().Blobs() }
 
@@ -52,7 +54,7 @@ func blobPrefix(storeTable string) string {
 func (s *saver) prefix() string { return blobPrefix(s.stage.Table()) + s.table + "-" }
 
 func (s *saver) newName() string {
-	return fmt.Sprintf("%s%d-%d", s.prefix(), s.stage.Pipeline().Store().Owner().Epoch, s.count.Add(1))
+	return fmt.Sprintf("%s%d-%d", s.prefix(), s.stage.Pipeline().Store().Owner().Epoch, runCount.Add(1))
 }
 
 func (t *Table) explain(err error) error {
