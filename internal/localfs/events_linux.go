@@ -22,12 +22,13 @@ const (
 
 // events reads inotify directly, because fsnotify does not report closes or pair renames.
 type events struct {
-	mu     sync.Mutex
-	queue  *os.File // nil until a folder is followed, and again once Notify has ended
+	mu sync.Mutex
+	// shared is nil until a folder is followed. From then on its lock guards the rest too.
+	shared *instance
+	queue  *os.File // its own descriptor of the instance; nil again once Notify has ended
 	fd     int
 	ended  bool
 	mask   uint32
-	buffer []byte
 	// changed is Notify's callback. Until it is set, missed says that an event has come.
 	changed func(path string)
 	missed  bool
@@ -48,33 +49,49 @@ type followedFolder struct {
 	renamedIn int64
 }
 
+func (e *events) lock() {
+	e.mu.Lock()
+	if e.shared != nil {
+		e.shared.mu.Lock()
+	}
+}
+
+func (e *events) unlock() {
+	if e.shared != nil {
+		e.shared.mu.Unlock()
+	}
+	e.mu.Unlock()
+}
+
 // start opens the queue, if that has not been tried yet. It reports whether there is one.
 func (e *events) start() (bool, error) {
 	if e.queue != nil || e.ended {
 		return !e.ended, nil
 	}
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	e.shared = leastUsedInstance()
+	e.shared.mu.Lock() // which the caller's unlock releases
+	fd, err := e.shared.join(e)
 	if err != nil {
 		e.ended = true
-		return false, os.NewSyscallError("inotify_init", err)
+		return false, err
 	}
-	e.queue, e.fd, e.buffer = os.NewFile(uintptr(fd), "inotify"), fd, make([]byte, 64<<10)
+	e.queue, e.fd = os.NewFile(uintptr(fd), "inotify"), fd
 	e.folders, e.watches, e.deleted = map[int]*followedFolder{}, map[string]int{}, map[int]string{}
 	return true, nil
 }
 
 // Follow implements filestore.Mutable. A watch ends with its folder, so every listing renews it.
 func (l *FS) Follow(folder string) error {
-	l.events.mu.Lock()
-	defer l.events.mu.Unlock()
+	l.events.lock()
+	defer l.events.unlock()
 	_, err := l.follow(folder)
 	return err
 }
 
 // FollowLink implements filestore.Mutable.
 func (l *FS) FollowLink(link filestore.Info) error {
-	l.events.mu.Lock()
-	defer l.events.mu.Unlock()
+	l.events.lock()
+	defer l.events.unlock()
 	path, name := filestore.Split(link.Target)
 	folder, err := l.follow(path)
 	if folder != nil && !slices.Contains(folder.links[name], link.Path) {
@@ -96,7 +113,7 @@ func (l *FS) follow(path string) (*followedFolder, error) {
 	if l.CountOpens {
 		e.mask |= openEvents
 	}
-	watch, err := unix.InotifyAddWatch(e.fd, path+"/", e.mask)
+	watch, err := unix.InotifyAddWatch(e.fd, path+"/", e.mask|unix.IN_MASK_ADD)
 	if err != nil {
 		return nil, &os.PathError{Op: "watch", Path: path, Err: err}
 	}
@@ -131,14 +148,14 @@ func (e *events) renamedIn(path string) int64 {
 // Notify implements filestore.Notifier, for the folders that are followed. Call it once.
 func (l *FS) Notify(ctx context.Context, changed func(path string)) error {
 	e := &l.events
-	e.mu.Lock()
+	e.lock()
 	running, err := e.start()
 	if e.missed {
 		changed("")
 	}
 	e.changed = changed
 	queue := e.queue
-	e.mu.Unlock()
+	e.unlock()
 	if !running {
 		return err
 	}
@@ -150,8 +167,8 @@ func (l *FS) Notify(ctx context.Context, changed func(path string)) error {
 	}
 	// The callback never says that it is done, so Read returns only once the queue is closed.
 	_ = raw.Read(func(uintptr) bool {
-		e.mu.Lock()
-		defer e.mu.Unlock()
+		e.lock()
+		defer e.unlock()
 		e.drain()
 		return false
 	})
@@ -159,10 +176,13 @@ func (l *FS) Notify(ctx context.Context, changed func(path string)) error {
 }
 
 func (e *events) stop() {
-	e.mu.Lock()
+	e.lock()
 	queue := e.queue
+	if queue != nil {
+		e.shared.leave(e)
+	}
 	e.queue, e.ended = nil, true
-	e.mu.Unlock()
+	e.unlock()
 	if queue != nil {
 		_ = queue.Close() // nothing was written
 	}
@@ -170,24 +190,26 @@ func (e *events) stop() {
 
 // takeAfter makes a call, and handles its events before any other call can cause more.
 func (e *events) takeAfter(call func()) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	e.lock()
+	defer e.unlock()
 	call()
 	e.drain()
 }
 
-// drain handles every event in the queue.
+// drain handles every event in the queue, also those of its other users.
 func (e *events) drain() {
 	for e.queue != nil {
-		n, err := uninterrupted(func() (int, error) { return unix.Read(e.fd, e.buffer) })
+		n, err := uninterrupted(func() (int, error) { return unix.Read(e.fd, e.shared.buffer) })
 		if err != nil {
 			return
 		}
-		for rest := e.buffer[:n]; len(rest) > 0; {
+		for rest := e.shared.buffer[:n]; len(rest) > 0; {
 			field := func(i int) uint32 { return binary.NativeEndian.Uint32(rest[4*i:]) }
 			end := unix.SizeofInotifyEvent + int(field(3))
 			name := string(bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00"))
-			e.handle(entryName{int(int32(field(0))), name}, field(1), field(2))
+			for _, user := range e.shared.users {
+				user.handle(entryName{int(int32(field(0))), name}, field(1), field(2))
+			}
 			rest = rest[end:]
 		}
 	}
@@ -214,7 +236,7 @@ func (e *events) handle(at entryName, mask, cookie uint32) {
 			e.reportAll(folder.paths)
 		}
 	case mask&openEvents != 0:
-		if mask&unix.IN_ISDIR == 0 {
+		if mask&unix.IN_ISDIR == 0 && e.mask&openEvents != 0 { // another user may have asked for them
 			e.history.record(at, "", mask, cookie)
 		}
 	default:
@@ -235,7 +257,7 @@ func (e *events) handle(at entryName, mask, cookie uint32) {
 // only after its first files are written. Its events are reported once it is followed.
 func (e *events) watchNewFolder(parent, name string) {
 	path := filestore.Join(parent, name)
-	if watch, err := unix.InotifyAddWatch(e.fd, path, e.mask); err == nil && e.folders[watch] == nil {
+	if watch, err := unix.InotifyAddWatch(e.fd, path, e.mask|unix.IN_MASK_ADD); err == nil && e.folders[watch] == nil {
 		e.folders[watch] = &followedFolder{links: map[string][]string{}}
 	}
 }
@@ -256,8 +278,8 @@ func (e *events) reportAll(paths []string) {
 
 // activity returns what the events so far say about a file. leased is what a lease has just said.
 func (e *events) activity(info filestore.Info, leased filestore.Writer) filestore.Activity {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	e.lock()
+	defer e.unlock()
 	e.drain()
 	path, name := filestore.Split(contentPath(info))
 	watch := e.watches[path]
@@ -278,8 +300,8 @@ func (e *events) activity(info filestore.Info, leased filestore.Writer) filestor
 // watchDeleted has a write to a file that is about to be deleted show in LostWrites,
 // under a path. The system ends the watch when the last holder closes the file.
 func (e *events) watchDeleted(file, path string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	e.lock()
+	defer e.unlock()
 	if e.queue == nil {
 		return
 	}
@@ -290,8 +312,8 @@ func (e *events) watchDeleted(file, path string) {
 
 // LostWrites implements filestore.Mutable.
 func (l *FS) LostWrites() (paths []string) {
-	l.events.mu.Lock()
-	defer l.events.mu.Unlock()
+	l.events.lock()
+	defer l.events.unlock()
 	l.events.drain()
 	paths, l.events.lostWrites = l.events.lostWrites, nil
 	return paths

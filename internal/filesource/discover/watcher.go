@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -23,7 +24,13 @@ const (
 	maxChanged = 100_000
 	// dueSlack gathers the files that are due at about the same time into one listing.
 	dueSlack = 20 * time.Millisecond
+	// pausePerListing is to an empty listing what pausePerFile is to a file.
+	pausePerListing = 40 * time.Millisecond
 )
+
+// localWatchers counts the watchers in this process that get the events of local files. Their
+// listings only confirm those events, so together they take no more time than one would.
+var localWatchers atomic.Int64
 
 // A Watcher says when and where to look for changes to an input. Complete listings are
 // the truth. Between them it lists single paths: those that change events name, and
@@ -32,6 +39,8 @@ type Watcher struct {
 	finder *Finder
 	// poll is how often the stores want to be listed.
 	poll time.Duration
+	// local says that it is one of localWatchers.
+	local bool
 	// interval is the current time between complete listings.
 	interval     time.Duration
 	nextComplete time.Time
@@ -136,7 +145,11 @@ func (w *Watcher) List(ctx context.Context, scope Scope, wanted func(filestore.I
 	listing, err := w.finder.List(ctx, scope, wanted)
 	listing.First = first
 	if scope.Complete || first {
-		w.interval = cmp.Or(w.finder.Poll, max(w.poll, min(listing.pause, maxPoll)))
+		pause := listing.pause
+		if others := localWatchers.Load() - 1; w.local {
+			pause += time.Duration(others) * (pause + pausePerListing)
+		}
+		w.interval = cmp.Or(w.finder.Poll, max(w.poll, min(pause, maxPoll)))
 		w.nextComplete = listing.Time.Add(w.interval)
 	}
 	if err != nil && (first || !w.finder.Watch || ctx.Err() != nil) {
@@ -184,6 +197,11 @@ func (w *Watcher) Listen(ctx context.Context) (stop func()) {
 		if store.Notifier != nil {
 			listeners.Go(func() { w.listenTo(ctx, store.Notifier) })
 		}
+	}
+	w.local = !f.NoEvents && !slices.ContainsFunc(f.Roots, func(r *Root) bool { return r.Remote() || r.Table != nil })
+	if w.local {
+		localWatchers.Add(1)
+		context.AfterFunc(ctx, func() { localWatchers.Add(-1) })
 	}
 	return func() { cancel(); listeners.Wait() }
 }
