@@ -12,7 +12,7 @@ import (
 func (r report) chart() string {
 	const left, longest, barHeight = 330, 360, 15
 	bars := []struct{ engine, label, colour string }{
-		{"replay", "streamer", "#0b7a75"}, {"polars", "Polars", "#9aa5b1"}, {"duckdb", "DuckDB", "#9aa5b1"}, {"spark", "Spark", "#9aa5b1"},
+		{"replay", "streamer", "#0b7a75"}, {"polars", "Polars", "#9aa5b1"}, {"duckdb", "DuckDB", "#9aa5b1"}, {"chdb", "chDB", "#9aa5b1"}, {"spark", "Spark", "#9aa5b1"},
 	}
 	var body strings.Builder
 	y := 14

@@ -56,8 +56,8 @@ func stop(daemon *exec.Cmd) error {
 
 // backlog times `streamer run` as it starts, reads the files that are there, and exits.
 func (b *bench) backlog(t trial) (timing, error) {
-	// A daemon cannot sort, and keeps its last windows open.
-	if t.stdin || slices.Contains(t.flags, "--sort") || slices.Contains(t.flags, "--window") {
+	// A daemon cannot sort, keeps its last windows open, and writes a rank again when it changes.
+	if t.stdin || slices.Contains(t.flags, "--sort") || slices.Contains(t.flags, "--window") || slices.Contains(t.flags, "--top") {
 		return timing{}, nil
 	}
 	flags := append([]string{"run", "--state", filepath.Join(t.out, ".state")}, t.streamerFlags()...)

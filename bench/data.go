@@ -14,6 +14,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/streamer/streamer/bench/untuned"
 )
 
 // A dataset is a folder of generated files.
@@ -25,8 +27,8 @@ type dataset struct {
 	files, scale, fileSize int
 	// public names a file of the public test data, which is repeated instead of generating records.
 	public string
-	// parquetOf names the dataset that DuckDB converts into this one.
-	parquetOf string
+	// source names the dataset that DuckDB converts into this one.
+	source string
 }
 
 var plainOrders = orders("\n", nil)
@@ -40,9 +42,13 @@ var datasets = map[string]dataset{
 	"orders-objects": {extension: ".csv", header: orderHeader, record: plainOrders, files: 5_000, fileSize: 2 << 10},
 	"orders-gzip":    {extension: ".csv.gz", header: orderHeader, record: plainOrders},
 	"orders-zstd":    {extension: ".csv.zst", header: orderHeader, record: plainOrders},
-	"orders-parquet": {extension: ".parquet", parquetOf: "orders"},
+	"orders-parquet": {extension: ".parquet", source: "orders"},
 	"orders-million": {extension: ".csv", header: orderHeader, record: amongCustomers(1_000_000)},
 	"orders-unique":  {extension: ".csv", header: orderHeader, record: amongCustomers(50_000_000)},
+	"group-by":       {extension: ".csv", header: groupByHeader, record: groupByRow},
+	"trips-csv":      {extension: ".csv", header: untuned.Header, record: untuned.Trip},
+	"trips-jsonl":    {extension: ".jsonl", source: "trips-csv"},
+	"trips-parquet":  {extension: ".parquet", source: "trips-csv"},
 	"readings":       {extension: ".csv", header: readingHeader, record: reading},
 	"orders-bare":    {extension: ".txt", record: plainOrders},
 	"orders-crlf":    {extension: ".csv", header: strings.Replace(orderHeader, "\n", "\r\n", 1), record: orders("\r\n", nil)},
@@ -81,8 +87,8 @@ func (b *bench) input(name string) (string, error) {
 }
 
 func (b *bench) generate(set dataset, dir string) error {
-	if set.parquetOf != "" {
-		return b.convertToParquet(set.parquetOf, dir)
+	if set.source != "" {
+		return b.convert(set, dir)
 	}
 	if set.public != "" {
 		content, err := os.ReadFile(filepath.Join(b.public, set.public))
@@ -136,14 +142,14 @@ func (set dataset) write(path string, random *rand.Rand, id int) (err error) {
 	return err
 }
 
-func (b *bench) convertToParquet(name, dir string) error {
-	from, err := b.input(name)
+func (b *bench) convert(set dataset, dir string) error {
+	from, err := b.input(set.source)
 	if err != nil {
 		return err
 	}
 	files, err := filepath.Glob(filepath.Join(from, "*"))
 	for i := 0; i < len(files) && err == nil; i++ {
-		_, err = b.query(fmt.Sprintf("COPY (FROM read_csv('%s')) TO '%s/in-%05d.parquet'", files[i], dir, i))
+		_, err = b.query(fmt.Sprintf("COPY (FROM read_csv('%s')) TO '%s/in-%05d%s'", files[i], dir, i, set.extension))
 	}
 	return err
 }

@@ -27,7 +27,8 @@ const enoughSeconds = 7
 type timing struct {
 	Seconds []float64
 	PeakKiB int64
-	written int64 // the bytes of the output
+	Digest  string // what the engine "digest" of peer.py gives instead
+	written int64  // the bytes of the output
 }
 
 func (t timing) ran() bool { return len(t.Seconds) > 1 }
@@ -226,6 +227,11 @@ func (b *bench) digest(t trial, runningTotals bool) (string, error) {
 		reader = fmt.Sprintf("(FROM %s QUALIFY n::BIGINT = max(n::BIGINT) OVER (PARTITION BY %s))", reader, t.flags[at+1])
 	}
 	t.files = t.out + "/**/[!._]*" + extension
-	return b.query(fmt.Sprintf("SELECT count(*), sum(hash(r)) FROM (SELECT concat_ws('|', *COLUMNS(*)) AS r FROM (SELECT %s FROM %s))",
-		cmp.Or(t.compared, "*"), t.expand(reader)))
+	columns, sums := cmp.Or(t.compared, "*"), ""
+	for i, column := range t.approximate { // the weights tie each value to its record
+		columns += fmt.Sprintf(", TRY_CAST(%s AS DOUBLE) AS approximate_%d", column, i)
+		sums += fmt.Sprintf(", count(approximate_%d), printf('%%.6e', fsum(approximate_%[1]d * (r %% 97 + 1)))", i)
+	}
+	return b.query(fmt.Sprintf("SELECT count(*), sum(r)%s FROM (SELECT *, hash(concat_ws('|', *COLUMNS(lambda c: c NOT LIKE 'approximate%%'))) AS r FROM (SELECT %s FROM %s))",
+		sums, columns, t.expand(reader)))
 }

@@ -15,12 +15,16 @@ type job struct {
 
 	flags              []string
 	sql, polars, spark string
+	// chdb is needed only if clickHouseSQL cannot translate sql.
+	chdb string
 	// task names the job in bench/library, and argument is passed to it as -with.
 	task, argument string
 	// output is the extension of the output files. The default is .csv.
 	output string
 	// compared lists, in SQL, the columns by which outputs are compared. The default is all, as text.
 	compared string
+	// approximate lists further columns, whose last digits may differ.
+	approximate []string
 
 	s3, stdin bool
 	// inMemory puts the output on a RAM disk.
@@ -87,12 +91,14 @@ var (
 			`.filter(c("type") == "purchase").select("id", c("user").struct.field("id").alias("user_id"), "amount")`,
 		spark: `spark.read.json(IN, mode="FAILFAST", schema="id long, type string, user struct<id: long>, amount double")` +
 			`.filter("type = 'purchase'").selectExpr("id", "user.id as user_id", "amount")`,
+		chdb:     "SELECT id, user.id AS user_id, amount FROM file('IN', JSONEachRow, 'id Int64, type String, user Tuple(id Int64), amount Float64') WHERE type = 'purchase'",
 		compared: "id, user_id, " + money("amount"),
 	}
 	toJSON = job{
 		flags: []string{"--types", "id:int,ts:time,qty:int,price:number"}, output: ".jsonl", task: "json",
 		// The peers leave the time as text, which is faster and comes out the same.
 		sql: "FROM read_csv('IN', types={'ts': 'VARCHAR'})", polars: polarsCSV, spark: sparkCSV,
+		chdb:     "SELECT * FROM " + clickHouseOrders("String"),
 		compared: "id, ts::TIMESTAMPTZ, customer, status, category, qty, " + money("price") + ", note",
 	}
 	sumByCategory = sumBy("category", "categories")
@@ -109,20 +115,21 @@ func sumBy(key, task string) job {
 	}
 }
 
-func onS3(j *job) { j.s3, j.sql = true, "" }
+func onS3(j *job) { j.s3, j.sql, j.chdb = true, "", leftOut }
 
 // mainJobs are those for which streamer promises a ratio.
 var mainJobs = []job{
-	contains("/checkout/").named("Access log: lines containing a text", "access", 2),
-	filter.named("CSV: filter and select", "orders", 2),
-	sumByCategory.named("CSV: count and sum by category", "orders", 2),
-	toJSON.named("CSV to JSON Lines, four columns typed", "orders", 2),
-	jsonFilter.named("JSON Lines: filter and select", "events", 2),
+	contains("/checkout/").named("Access log: lines containing a text", "access", 2.5),
+	filter.named("CSV: filter and select", "orders", 2.5),
+	sumByCategory.named("CSV: count and sum by category", "orders", 2.5),
+	toJSON.named("CSV to JSON Lines, four columns typed", "orders", 2.5),
+	jsonFilter.named("JSON Lines: filter and select", "events", 2.5),
 	{
-		name: "Word count", data: "text", target: 2, task: "words",
+		name: "Word count", data: "text", target: 2.5, task: "words",
 		flags:  []string{"--explode", `word = split(line, " ")`, "--group-by", "word", "--agg", "n = count()"},
 		sql:    "SELECT word, count(*) AS n FROM (SELECT unnest(string_split(line, ' ')) AS word FROM " + sqlLines + ") GROUP BY ALL",
 		polars: `pl.scan_lines(IN).select(word=c("line").str.split(" ")).explode("word").group_by("word").agg(n=pl.len())`,
+		chdb:   "SELECT arrayJoin(splitByChar(' ', line)) AS word, count() AS n FROM " + clickHouseLines + " GROUP BY word",
 		spark:  `spark.read.text(IN).select(F.explode(F.split("value", " ")).alias("word")).groupBy("word").agg(F.count("*").alias("n"))`,
 	},
 	filter.named("20,000 CSV files of 2 KiB: filter", "orders-small", 10),
@@ -131,4 +138,4 @@ var mainJobs = []job{
 	filter.withoutSpark("CSV from S3: filter", "orders", 1.5).with(onS3),
 }
 
-func allJobs() []job { return slices.Concat(mainJobs, typedJobs, otherJobs) }
+func allJobs() []job { return slices.Concat(mainJobs, typedJobs, groupByJobs, otherJobs) }

@@ -44,9 +44,12 @@ func fromParquet(j *job) {
 var typedJobs = []job{
 	{
 		name: "One Billion Row Challenge, on 40 million", data: "readings", target: 3,
-		flags:    []string{"--group-by", "station", "--agg", "n = count(), low = min(temp), mean = avg(temp), high = max(temp)"},
-		sql:      "SELECT station, count(*) AS n, min(temp) AS low, avg(temp) AS mean, max(temp) AS high FROM read_csv('IN', delim=';') GROUP BY ALL",
-		polars:   `pl.scan_csv(IN, separator=";").group_by("station").agg(n=pl.len(), low=c("temp").min(), mean=c("temp").mean(), high=c("temp").max())`,
+		flags:  []string{"--group-by", "station", "--agg", "n = count(), low = min(temp), mean = avg(temp), high = max(temp)"},
+		sql:    "SELECT station, count(*) AS n, min(temp) AS low, avg(temp) AS mean, max(temp) AS high FROM read_csv('IN', delim=';') GROUP BY ALL",
+		polars: `pl.scan_csv(IN, separator=";").group_by("station").agg(n=pl.len(), low=c("temp").min(), mean=c("temp").mean(), high=c("temp").max())`,
+		chdb: "SELECT station, count() AS n, min(temp) AS low, avg(temp) AS mean, max(temp) AS high " +
+			"FROM file('IN', CustomSeparatedWithNames, 'station String, temp Float64') GROUP BY ALL " +
+			"SETTINGS format_custom_field_delimiter = ';', format_custom_escaping_rule = 'CSV'",
 		compared: "station, n, " + money("low") + ", round(mean::DOUBLE * n::INT, 1), " + money("high"),
 	},
 	{
@@ -68,6 +71,7 @@ var typedJobs = []job{
 		flags:    []string{"--select", "id, who = upper(customer), state = lower(status), kind = substr(category, 9), total = round(price * qty * 1.2, 3)"},
 		sql:      "SELECT id, upper(customer) AS who, lower(status) AS state, category[10:] AS kind, round(price * qty * 1.2, 3) AS total FROM " + sqlCSV,
 		polars:   polarsCSV + `.select("id", who=c("customer").str.to_uppercase(), state=c("status").str.to_lowercase(), kind=c("category").str.slice(9), total=(c("price") * c("qty") * 1.2).round(3))`,
+		chdb:     "SELECT id, upperUTF8(customer) AS who, lowerUTF8(status) AS state, substringUTF8(category, 10) AS kind, round(price * qty * 1.2, 3) AS total FROM " + clickHouseCSV,
 		compared: "id, who, state, kind, round(total::DOUBLE, 3)",
 	},
 	sumBy("category", "columns").withoutSpark("Parquet in: count and sum", "orders-parquet", 1).with(fromParquet),
@@ -78,6 +82,7 @@ var typedJobs = []job{
 	}.named("Parquet to Parquet, filtered", "orders-parquet", 1.5).with(fromParquet),
 	toJSON.withoutSpark("CSV to Parquet", "orders", 2).with(func(j *job) {
 		j.output, j.task = ".parquet", "parquet"
+		j.chdb = "SELECT * FROM " + clickHouseOrders("DateTime64(6)")
 		// In Parquet the time must be a time.
 		j.sql, j.polars = "FROM "+sqlCSV, `pl.scan_csv(IN, schema_overrides={"ts": pl.Datetime("us", "UTC")})`
 	}),
@@ -87,6 +92,8 @@ var typedJobs = []job{
 			"tags: 'VARCHAR[]', amount: 'DOUBLE', message: 'VARCHAR', ok: 'BOOLEAN'})",
 		polars: `pl.scan_ndjson(IN, schema={"id": pl.Int64, "ts": pl.String, "type": pl.String, "user": pl.Struct({"id": pl.Int64, "country": pl.String}), ` +
 			`"tags": pl.List(pl.String), "amount": pl.Float64, "message": pl.String, "ok": pl.Boolean})`,
+		chdb: "SELECT * FROM file('IN', JSONEachRow, 'id Int64, ts String, type String, user Tuple(id Int64, country String), " +
+			"tags Array(String), amount Float64, message String, ok Bool')",
 		compared: "id, ts, type, \"user\"::VARCHAR, tags::VARCHAR, " + money("amount") + ", message, ok",
 	},
 }

@@ -1,4 +1,4 @@
-// Command bench times streamer and its peers (Polars, DuckDB and Spark) on generated files.
+// Command bench times streamer and its peers (Polars, DuckDB, chDB and Spark) on generated files.
 // A time counts only if the engines' outputs agree. It installs nothing.
 // Run it from the top of the repository: go run ./bench
 package main
@@ -39,9 +39,9 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 3, "timed runs of each job, after one that warms up")
 	flag.Uint64Var(&b.seed, "seed", 1, "chooses the generated data")
 	flag.TextVar(b.only, "only", b.only, "run only the rows whose names match this regular expression")
-	engines := flag.String("engines", "run,library,portable,polars,duckdb,spark", "what to time besides replay")
+	engines := flag.String("engines", "run,library,portable,polars,duckdb,chdb,spark", "what to time besides replay")
 	flag.StringVar(&b.duckdb, "duckdb", "duckdb", "DuckDB's command, which also compares outputs")
-	flag.StringVar(&b.polarsPython, "polars", "python3", "a Python that has polars")
+	flag.StringVar(&b.polarsPython, "polars", "python3", "a Python that has polars and chdb")
 	flag.StringVar(&b.sparkPython, "spark", "python3", "a Python that has pyspark")
 	flag.StringVar(&b.minio, "minio", "minio", "MinIO's server")
 	flag.StringVar(&b.binary, "binary", "", "a prebuilt streamer; without it, the one in this repository is built")
@@ -109,13 +109,13 @@ func (b *bench) isPartial() bool { return b.only.String() != "" }
 
 // prepare checks that the peers are installed, and builds the programs that are timed.
 func (b *bench) prepare() (err error) {
-	const install = "conda-forge has the peers: micromamba create -n peers -c conda-forge polars duckdb-cli pyspark openjdk=21 minio-server"
+	const install = "PyPI has the peers: pip install polars duckdb-cli chdb deltalake pyspark"
 	if _, err := exec.LookPath(b.duckdb); err != nil {
 		return fmt.Errorf("%w\n%s", err, install)
 	}
-	for _, peer := range [][3]string{{"polars", b.polarsPython, "polars"}, {"spark", b.sparkPython, "pyspark"}} {
+	for _, peer := range [][3]string{{"polars", b.polarsPython, "polars"}, {"chdb", b.polarsPython, "chdb"}, {"spark", b.sparkPython, "pyspark"}} {
 		if b.uses(peer[0]) && exec.Command(peer[1], "-c", "import "+peer[2]).Run() != nil {
-			return fmt.Errorf("%s lacks %s: name another Python with -%s, or leave it out of -engines\n%s", peer[1], peer[2], peer[0], install)
+			return fmt.Errorf("%s lacks %s: name another Python, or leave %s out of -engines\n%s", peer[1], peer[2], peer[0], install)
 		}
 	}
 	b.dir, err = filepath.Abs(b.dir)
@@ -175,7 +175,7 @@ func (b *bench) measure(j job) (result, error) {
 	for _, engine := range []struct {
 		name string
 		time func(trial) (timing, error)
-	}{{"replay", b.replay}, {"run", b.backlog}, {"library", b.library}, {"portable", b.portable}, {"polars", b.polars}, {"duckdb", b.duckDB}, {"spark", b.spark}} {
+	}{{"replay", b.replay}, {"run", b.backlog}, {"library", b.library}, {"portable", b.portable}, {"polars", b.polars}, {"duckdb", b.duckDB}, {"chdb", b.chDB}, {"spark", b.spark}} {
 		if engine.name != "replay" && !b.uses(engine.name) {
 			continue
 		}

@@ -14,10 +14,10 @@ import (
 )
 
 var (
-	peers = []string{"polars", "duckdb", "spark"}
+	peers = []string{"polars", "duckdb", "chdb", "spark"}
 	// mainEngines and otherEngines are the columns of seconds in the two tables of jobs.
-	mainEngines  = []string{"replay", "run", "library", "portable", "polars", "duckdb", "spark"}
-	otherEngines = []string{"replay", "run", "library", "polars", "duckdb"}
+	mainEngines  = []string{"replay", "run", "library", "portable", "polars", "duckdb", "chdb", "spark"}
+	otherEngines = []string{"replay", "run", "library", "polars", "duckdb", "chdb"}
 )
 
 // A result holds the timings of one job.
@@ -108,9 +108,10 @@ func (r report) String() string {
 	}
 	const comparison = " | Ratio | Target | MiB: streamer / that peer"
 	fmt.Fprintln(&text, r.setting)
-	table("Main jobs", "Seconds | `replay` | `run` | Library | Portable | Polars | DuckDB | Spark"+comparison, "--:|", namesOf(mainJobs))
-	table("Numbers, many groups and Parquet", "Seconds | `replay` | `run` | Library | Polars | DuckDB"+comparison, "--:|", namesOf(typedJobs))
-	table("Other inputs and steps", "Seconds | `replay` | `run` | Library | Polars | DuckDB"+comparison, "--:|", namesOf(otherJobs))
+	table("Main jobs", "Seconds | `replay` | `run` | Library | Portable | Polars | DuckDB | chDB | Spark"+comparison, "--:|", namesOf(mainJobs))
+	table("Numbers, many groups and Parquet", "Seconds | `replay` | `run` | Library | Polars | DuckDB | chDB"+comparison, "--:|", namesOf(typedJobs))
+	table("db-benchmark's questions", "Seconds | `replay` | `run` | Library | Polars | DuckDB | chDB"+comparison, "--:|", namesOf(groupByJobs))
+	table("Other inputs and steps", "Seconds | `replay` | `run` | Library | Polars | DuckDB | chDB"+comparison, "--:|", namesOf(otherJobs))
 	table("Latency, NATS, the library and the cluster", "What | Measured | Target", "---|", probeNames)
 	return text.String()
 }
@@ -133,8 +134,8 @@ func (b *bench) setting() string {
 	}
 	cpus, _ := os.ReadFile("/proc/cpuinfo")
 	_, model, _ := strings.Cut(regexp.MustCompile(`model name.*`).FindString(string(cpus)), ": ")
-	return fmt.Sprintf("Measured on %d cores (%s) with %s%s%s%s. Inputs of %d MiB, seed %d; medians of up to %d runs.",
+	return fmt.Sprintf("Measured on %d cores (%s) with %s%s%s%s%s. Inputs of %d MiB, seed %d; medians of up to %d runs.",
 		runtime.NumCPU(), cmp.Or(model, runtime.GOARCH), runtime.Version(),
 		version("Polars", b.polarsPython, "-c", "import polars; print(polars.__version__)"), version("DuckDB", b.duckdb, "--version"),
-		version("Spark", b.sparkPython, "-c", "import pyspark; print(pyspark.__version__)"), b.mebibytes, b.seed, b.runs)
+		version("chDB", b.polarsPython, "-c", "import chdb; print(chdb.__version__)"), version("Spark", b.sparkPython, "-c", "import pyspark; print(pyspark.__version__)"), b.mebibytes, b.seed, b.runs)
 }

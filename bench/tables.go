@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,9 +12,6 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 )
-
-//go:embed table_peer.py
-var tablePeerScript string
 
 // tableProbes need deltalake beside Polars, and Delta's jars in Spark.
 var tableProbes = []probe{
@@ -33,22 +28,6 @@ var tableProbes = []probe{
 	})},
 	{"Latency from a file's rename to its Delta commit", "30 ms", (*bench).commitLatency},
 	{"Upserts of random keys: rows written for each one changed", "", (*bench).writeAmplification},
-}
-
-// tablePeer runs table_peer.py, and decodes what it prints last.
-func (b *bench) tablePeer(t trial, interpreter, engine, code string, answer any) error {
-	request, _ := json.Marshal(struct { // strings and numbers cannot fail
-		Engine, Code, In, Out string
-		Runs, EnoughSeconds   int
-	}{engine, code, t.files, t.folders()[0], b.runs + 1, enoughSeconds})
-	command := exec.Command(interpreter, "-c", tablePeerScript, string(request))
-	command.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1")
-	quiesce()
-	printed, err := output(command)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal([]byte(printed[strings.LastIndexByte(printed, '\n')+1:]), answer)
 }
 
 // intoDelta returns a probe that loads a job's input into a new table. It has deltalake
@@ -72,14 +51,14 @@ func intoDelta(j job) func(*bench) (string, error) {
 			case name == "run":
 				took, err = b.backlog(t)
 			default:
-				err = b.tablePeer(t, engine[1], name, engine[2], &took)
+				took, err = b.python(t, engine[1], name, engine[2])
 			}
-			var got string
-			if err := cmp.Or(err, b.tablePeer(t, b.polarsPython, "digest", j.compared, &got)); err != nil {
+			got, unread := b.python(t, b.polarsPython, "digest", j.compared)
+			if err := cmp.Or(err, unread); err != nil {
 				return "", err
 			}
-			if want = cmp.Or(want, got); got != want {
-				return "", fmt.Errorf("the table of %s has %s, and that of replay %s", engine[0], got, want)
+			if want = cmp.Or(want, got.Digest); got.Digest != want {
+				return "", fmt.Errorf("the table of %s has %s, and that of replay %s", engine[0], got.Digest, want)
 			}
 			measured.timings[engine[0]] = took
 			figures += fmt.Sprintf("%s %s s, %d MiB; ", engine[0], secondsCell(took), took.PeakKiB>>10)
