@@ -8,8 +8,7 @@ type Node struct {
 	Members []Member
 	// Escaped has the MemberBit of each member whose value is a string with escapes.
 	Escaped uint32
-	// Shape is 0 unless Shapes has assigned one.
-	Shape uint32
+	shape   uint32 // 0 if it is not known
 	// EscapedNames says that some name has a backslash.
 	EscapedNames bool
 }

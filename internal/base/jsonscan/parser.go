@@ -28,6 +28,8 @@ type Parser struct {
 	MaxDepth int
 	// OneLine makes a line break inside a value an error.
 	OneLine bool
+	// Shapes makes Node.HasNamesOf work, at a small cost.
+	Shapes bool
 	// End is where the node that was read last ends in the text.
 	End int
 
@@ -35,7 +37,7 @@ type Parser struct {
 	index   index
 	next    int // an index into the stops, near the end of the previous node
 	members []Member
-	shapes  Shapes
+	shape   shape
 
 	// These describe the node that is being read.
 	base, depth  int // its start in text, and the nesting limit
@@ -76,7 +78,7 @@ const Window = 8 << 10
 // ParseAll sets nodes to those of texts that start as an object or array does, which must be valid
 // at any depth. The other nodes become zero. It is much faster than Parse for each.
 func (p *Parser) ParseAll(nodes []Node, texts []string) {
-	p.MaxDepth = math.MaxInt
+	p.MaxDepth, p.Shapes = math.MaxInt, true
 	for len(texts) > 0 {
 		n := 0
 		for p.index.padded = p.index.padded[:0]; n < len(texts) && len(p.index.padded) < Window; n++ {
@@ -95,9 +97,6 @@ func (p *Parser) ParseAll(nodes []Node, texts []string) {
 			}
 			_ = p.Read(node, at)
 			node.Text, at = text, at+len(text)
-			if text[0] == '{' {
-				p.shapes.Assign(node)
-			}
 		}
 		nodes, texts = nodes[n:], texts[n:]
 	}
@@ -131,7 +130,10 @@ func (p *Parser) Read(node *Node, start int) error {
 		return p.err
 	}
 	p.next, p.End = end.stop, end.at
-	node.Text, node.Members, node.Escaped, node.EscapedNames, node.Shape = p.text[start:end.at], p.members[first:], p.escaped, p.escapedNames, 0
+	node.Text, node.Members, node.Escaped, node.EscapedNames, node.shape = p.text[start:end.at], p.members[first:], p.escaped, p.escapedNames, 0
+	if p.Shapes && node.Text[0] == '{' {
+		node.shape = p.shapeOf(node.Members)
+	}
 	if len(p.nonFinite) > 0 {
 		p.nullNonFinite(node)
 	}

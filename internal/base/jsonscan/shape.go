@@ -1,83 +1,70 @@
 package jsonscan
 
-import (
-	"math"
+import "math"
 
-	"github.com/streamer/streamer/internal/base/unchecked"
-)
-
-// Shapes gives a run of nodes that have the same names the same Node.Shape. Most objects have
-// the names of the one before them, so a member need be searched for only once. The zero
-// value is ready.
-type Shapes struct {
-	shape uint32
-	names []nameHead
-	tails []byte // what follows the heads of long names
+// A shape is the names of the last object that a parser has read. Most objects have the names of
+// the one before them, so that a member need be searched for only once.
+type shape struct {
+	number uint32
+	heads  []nameHead
+	long   []int  // the indexes of the names that are longer than a head
+	tails  []byte // the rest of those
 }
 
-// A nameHead is the length of a name and its first eight bytes.
-type nameHead struct {
-	head, mask uint64
-	length     uint32
-}
+// A nameHead is the first 16 bytes of a name with its closing quote, and a mask for those.
+type nameHead struct{ low, high, lowMask, highMask uint64 }
 
-// Assign sets the Shape of an object.
-func (s *Shapes) Assign(object *Node) {
-	if s.shape == 0 || !s.matches(object) {
-		s.learn(object)
+const headSize = 16
+
+// HasNamesOf reports whether an object is known to have the same names as another from the same
+// parser, in the same order.
+func (n *Node) HasNamesOf(other *Node) bool { return n.shape == other.shape && n.shape != 0 }
+
+// shapeOf returns the number of the shape of the object that has just been read.
+func (p *Parser) shapeOf(members []Member) uint32 {
+	if !p.keepsShape(members) {
+		p.learnShape(members)
 	}
-	object.Shape = s.shape
+	return p.shape.number
 }
 
-func (s *Shapes) matches(object *Node) bool {
-	if len(object.Members) != len(s.names) {
+func (p *Parser) keepsShape(members []Member) bool {
+	if len(members) != len(p.shape.heads) {
 		return false
 	}
-	tails, differs := s.tails, uint64(0)
-	for i, m := range object.Members {
-		name := &s.names[i]
-		if m.NameEnd-m.NameStart != name.length {
+	text, heads, differs := p.index.view(), p.shape.heads[:len(members)], uint64(0)
+	for i := range heads {
+		at, want := p.base+int(members[i].NameStart), &heads[i]
+		differs |= (text.Uint64(at)^want.low)&want.lowMask | (text.Uint64(at+8)^want.high)&want.highMask
+	}
+	if differs != 0 {
+		return false
+	}
+	tails := p.shape.tails
+	for _, i := range p.shape.long {
+		tail := p.tail(members[i])
+		if len(tail) > len(tails) || string(tail) != string(tails[:len(tail)]) {
 			return false
 		}
-		differs |= headOf(object.Text, m.NameStart)&name.mask ^ name.head
-		if name.length > 8 {
-			tail := object.Text[m.NameStart+8 : m.NameEnd]
-			if tail != unchecked.String(tails[:len(tail)]) {
-				return false
-			}
-			tails = tails[len(tail):]
+		tails = tails[len(tail):]
+	}
+	return true
+}
+
+// tail returns what follows a long name's head, up to its closing quote.
+func (p *Parser) tail(m Member) []byte {
+	return p.index.padded[p.base+int(m.NameStart)+headSize : p.base+int(m.NameEnd)+1]
+}
+
+func (p *Parser) learnShape(members []Member) {
+	s, text := &p.shape, p.index.view()
+	s.number, s.heads, s.long, s.tails = s.number%math.MaxUint32+1, s.heads[:0], s.long[:0], s.tails[:0]
+	mask := func(bytes int) uint64 { return 1<<(8*min(max(bytes, 0), 8)) - 1 }
+	for i, m := range members {
+		at, size := p.base+int(m.NameStart), int(m.NameEnd-m.NameStart)+1
+		s.heads = append(s.heads, nameHead{text.Uint64(at), text.Uint64(at + 8), mask(size), mask(size - 8)})
+		if size > headSize {
+			s.long, s.tails = append(s.long, i), append(s.tails, p.tail(m)...)
 		}
 	}
-	return differs == 0
 }
-
-func (s *Shapes) learn(object *Node) {
-	s.shape, s.names, s.tails = s.shape%math.MaxUint32+1, s.names[:0], s.tails[:0]
-	for _, m := range object.Members {
-		length := m.NameEnd - m.NameStart
-		mask := uint64(1)<<(8*min(length, 8)) - 1
-		s.names = append(s.names, nameHead{headOf(object.Text, m.NameStart) & mask, mask, length})
-		if length > 8 {
-			s.tails = append(s.tails, object.Text[m.NameStart+8:m.NameEnd]...)
-		}
-	}
-}
-
-// headOf returns the eight bytes of a text from a position on. Those past its end are zero.
-func headOf(text string, at uint32) (head uint64) {
-	if int(at)+8 <= len(text) {
-		return unchecked.TextOf(text).Uint64(int(at))
-	}
-	return shortHead(text[at:])
-}
-
-func shortHead(text string) (head uint64) {
-	for i := range len(text) {
-		head |= uint64(text[i]) << (8 * i)
-	}
-	return head
-}
-
-// HasNamesOf reports whether an object is known to have the same names as another, in the same
-// order. Their shapes must come from one Shapes.
-func (n *Node) HasNamesOf(other *Node) bool { return n.Shape == other.Shape && n.Shape != 0 }

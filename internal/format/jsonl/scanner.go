@@ -27,7 +27,6 @@ var (
 type Scanner struct {
 	records string // format.Options.Records
 	json    jsonscan.Parser
-	shapes  jsonscan.Shapes
 	arena   record.Arena
 	spans   []format.Span
 	objects []jsonscan.Node
@@ -35,7 +34,7 @@ type Scanner struct {
 
 // NewScanner returns a scanner for one worker.
 func NewScanner(options *format.Options) *Scanner {
-	return &Scanner{records: options.Records, json: jsonscan.Parser{MaxDepth: options.MaxDepth}}
+	return &Scanner{records: options.Records, json: jsonscan.Parser{MaxDepth: options.MaxDepth, Shapes: true}}
 }
 
 // Reset frees the runs of the previous batch.
@@ -158,7 +157,6 @@ func (j *syntax) addRecord(s *Scanner, r *format.Run, loadedFrom, start, line in
 		}
 	}
 	if fault == nil {
-		s.shapes.Assign(node)
 		s.spans, s.objects = append(s.spans, format.Span{Start: uint32(start), End: uint32(stop), Line: uint32(line)}), s.objects[:known+1]
 		return next
 	}

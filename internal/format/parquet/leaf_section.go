@@ -130,9 +130,9 @@ func (s *leafSection) spread(indexes []uint32, null uint32) []uint32 {
 func (s *leafSection) flatColumn(rows []uint32) record.Column {
 	if s.dictionary != nil && !slices.ContainsFunc(s.stretches, func(part stretch) bool { return part.buffer != nil }) {
 		if len(s.codes) == s.count {
-			return &codedColumn{s.codes, s.entries}
+			return &record.Coded{Rows: rows, Indexes: s.codes, Dictionary: s.entries}
 		}
-		return &codedColumn{s.spread(s.codes, uint32(s.entries.Len)), s.dictionary}
+		return &record.Coded{Rows: rows, Indexes: s.spread(s.codes, uint32(s.entries.Len)), Dictionary: s.dictionary}
 	}
 	if !slices.Contains(s.definitions, 0) {
 		return &record.Decoded{Rows: rows, Values: s.values(0)}
@@ -140,26 +140,4 @@ func (s *leafSection) flatColumn(rows []uint32) record.Column {
 	values := s.values(1)
 	null := values.Len - 1
 	return &record.Decoded{Rows: rows, Values: values.Pick(&s.arena, s.spread(rows[:null], uint32(null)))}
-}
-
-// A codedColumn is a record.CodedColumn.
-type codedColumn struct {
-	codes      []uint32 // by row
-	dictionary *record.Vector
-}
-
-func (c *codedColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
-	return c.Vector(a, rows).Values(a)
-}
-
-func (c *codedColumn) Vector(a *record.Arena, rows []uint32) *record.Vector {
-	codes, _ := c.Codes(a, rows)
-	return c.dictionary.Pick(a, codes)
-}
-
-func (c *codedColumn) Codes(a *record.Arena, rows []uint32) ([]uint32, *record.Vector) {
-	if len(rows) == len(c.codes) && (len(rows) == 0 || &rows[0] == &allRows()[0]) {
-		return c.codes, c.dictionary
-	}
-	return record.Pick(&a.Rows, c.codes, rows), c.dictionary
 }

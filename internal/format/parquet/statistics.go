@@ -2,9 +2,7 @@ package parquet
 
 import (
 	"cmp"
-	"encoding/binary"
 	"math"
-	"math/bits"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -12,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/streamer/streamer/internal/base/unchecked"
+	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 )
 
@@ -55,9 +54,9 @@ func (l *leaf) bounds(values scalars) scalars {
 // textBounds compares only the first eight bytes of most texts.
 func textBounds(texts []string) (least, most string) {
 	least, most = texts[0], texts[0]
-	low, high := headOf(least), headOf(most)
+	low, high := record.HeadOf(least), record.HeadOf(most)
 	for _, text := range texts {
-		head := headOf(text)
+		head := record.HeadOf(text)
 		if head <= low && text < least {
 			least, low = text, head
 		}
@@ -68,20 +67,9 @@ func textBounds(texts []string) (least, most string) {
 	return least, most
 }
 
-// headOf returns a number that sorts as the first eight bytes of a text do.
-func headOf(text string) uint64 {
-	word, ok := unchecked.Peek8(text)
-	if !ok {
-		var head [8]byte
-		copy(head[:], text)
-		word = binary.LittleEndian.Uint64(head[:])
-	}
-	return bits.ReverseBytes64(word) &^ (math.MaxUint64 >> (8 * min(len(text), 8)))
-}
-
 func compareWide(a, b string) int {
 	halves := func(text string) (high int64, low uint64) {
-		high, low = int64(headOf(text)), headOf(text[len(text)-8:])
+		high, low = int64(record.HeadOf(text)), record.HeadOf(text[len(text)-8:])
 		if len(text) == 8 {
 			high >>= 63
 		}

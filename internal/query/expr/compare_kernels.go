@@ -23,6 +23,8 @@ func literalKernelFor(locale record.Locale, holds outcome, literal record.Value)
 		return timeKernel(holds, locale.Time(moment).Micros())
 	case literal.IsText() && !holds.orders():
 		return textKernel(literal.Text(), holds == equal)
+	case literal.IsNull() && !holds.orders():
+		return nullKernel(holds == equal)
 	}
 	return func(s *scope, v *record.Vector, _ []bool) []uint32 { return s.Sequence(v.Len) }
 }
@@ -75,6 +77,17 @@ func numberKernel(holds outcome, literal record.Value) literalKernel {
 			}
 		}
 		return others
+	}
+}
+
+// nullKernel is == or != with nil.
+func nullKernel(wantNull bool) literalKernel {
+	return func(s *scope, v *record.Vector, results []bool) []uint32 {
+		record.Fill(results, !wantNull)
+		for i := 0; i < v.Len && v.Kind == record.Cell; i++ {
+			results[i] = v.Texts[i] == "" == wantNull
+		}
+		return v.Misfits(s.Arena)
 	}
 }
 

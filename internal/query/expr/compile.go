@@ -16,25 +16,32 @@ func (c *compiler) node(tree ast.Node) (node, error) {
 	n, err := c.compileTree(tree)
 	uses := c.uses[before:]
 	if err == nil && n.field == "" && len(uses) > 0 && slices.Min(uses) == slices.Max(uses) {
-		n.eval = onDictionary(uses[0], n.eval)
+		n.onDictionary(uses[0])
 	}
 	return n, err
 }
 
-// onDictionary returns an eval that, if the only field that it reads has a small dictionary,
-// runs on the entries of that rather than on the rows.
-func onDictionary(field int, eval evalFunc) evalFunc {
-	return func(s *scope, rows []uint32) *record.Vector {
+// onDictionary makes a node that reads only one field run on the entries of that field's dictionary,
+// if it has a small one, rather than on the rows.
+func (n *node) onDictionary(field int) {
+	byRow := n.eval
+	coded := func(s *scope, rows []uint32) (codes []uint32, results *record.Vector) {
 		column := s.columns[field]
 		codes, dictionary := s.Codes(column, rows)
 		if dictionary == nil || 2*dictionary.Len > len(rows) {
-			return eval(s, rows)
+			return nil, nil
 		}
 		entries := s.Sequence(dictionary.Len)
 		s.columns[field] = &record.Decoded{Rows: entries, Values: dictionary}
-		results := eval(s, entries)
+		results = byRow(s, entries)
 		s.columns[field] = column
-		return results.Pick(s.Arena, codes)
+		return codes, results
+	}
+	n.coded, n.eval = coded, func(s *scope, rows []uint32) *record.Vector {
+		if codes, results := coded(s, rows); results != nil {
+			return results.Pick(s.Arena, codes)
+		}
+		return byRow(s, rows)
 	}
 }
 

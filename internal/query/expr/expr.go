@@ -39,6 +39,8 @@ type node struct {
 	// elements, if set, is a faster eval for a node that gives lists. It returns all their
 	// elements in one vector, and the length of each list.
 	elements func(s *scope, rows []uint32) (flat *record.Vector, lengths []uint32)
+	// coded, if set, is an eval that gives each row's index among the distinct results, or nil.
+	coded    func(s *scope, rows []uint32) (codes []uint32, results *record.Vector)
 	constant *record.Value // set if the value is known at compile time
 	isText   bool          // a text literal or the result of a text function
 	isBool   bool          // the result is a Bool vector whose misfits are Bad, and the caller may change it
@@ -139,18 +141,29 @@ func (e *Expr) Eval(a *record.Arena, block *record.Block) ([]record.Value, error
 	return vector.Values(a), nil
 }
 
-// Lazy returns the block's own column if the expression is just a field, and otherwise
-// nil. Such a column has no Bad values, so decoding it can wait until its values are
-// needed.
+// Lazy returns a column whose decoding can wait until its values are needed, since none is Bad: the
+// block's own if the expression is just a field, or one with a dictionary. Otherwise it returns nil.
 func (e *Expr) Lazy(a *record.Arena, block *record.Block) (record.Column, error) {
-	if e.root.field == "" {
+	if e.root.field == "" && e.root.coded == nil {
 		return nil, nil
 	}
 	s, err := e.bind(a, block)
 	if err != nil {
 		return nil, err
 	}
-	return s.columns[0], nil
+	if e.root.field != "" {
+		return s.columns[0], nil
+	}
+	codes, results := e.root.coded(s, block.Rows)
+	if results == nil || results.AnyMisfit(func(v record.Value) bool { return !v.IsEmpty() }) {
+		return nil, nil
+	}
+	t := e.TypeIn(block)
+	if t.Kind == untyped { // only the values that rows have may decide the type
+		return nil, nil
+	}
+	// The copy has an address of its own, which the arena will not give to another dictionary.
+	return Bind(&record.Coded{Rows: block.Rows, Indexes: codes, Dictionary: new(*results)}, results, t), nil
 }
 
 // Elements evaluates an expression that gives lists. It returns all their elements in one

@@ -159,17 +159,18 @@ func TestJSONMembers(t *testing.T) {
 		`{"n": 200, "s": "5", "user": {"id": 1234567890123456789012}, "tags": ["a", "b\n"]}`,
 		`{"n": "OK", "s": "x", "user.id": 7, "tags": [], "n\u006f": null}`)
 	for source, want := range map[string]string{
-		`user.id`:       "1234567890123456789012|7",
-		`user?.name`:    "null|null",
-		`n == "OK"`:     "false|true",
-		`n > 100`:       "true|bad",
-		`s + 1`:         "6|x1",
-		`s + s`:         "55|xx",
-		`"b\n" in tags`: "true|false",
-		`"id" in user`:  "true|false",
-		`tags[-1]`:      "b\n|null",
-		`len(tags)`:     "2|0",
-		`no == nil`:     "true|true",
+		`user.id`:              "1234567890123456789012|7",
+		`user?.name`:           "null|null",
+		`n == "OK"`:            "false|true",
+		`n > 100`:              "true|bad",
+		`s + 1`:                "6|x1",
+		`s + s`:                "55|xx",
+		`"b\n" in tags`:        "true|false",
+		`"id" in user`:         "true|false",
+		`tags[-1]`:             "b\n|null",
+		`len(tags)`:            "2|0",
+		`fromJSON("[NaN, 1]")`: "[null, 1]|[null, 1]",
+		`no == nil`:            "true|true",
 	} {
 		if got := results(t, source, block); got != want {
 			t.Errorf("%s = %q, want %q", source, got, want)

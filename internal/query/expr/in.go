@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"slices"
+
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 )
@@ -10,6 +12,7 @@ func isIn(locale record.Locale) function {
 	return function{params: []param{anyParam, anyParam}, gives: always(types.Bool), call: hasElement, prepare: func(f *function, arguments []node) error {
 		if list := arguments[1].constant; list != nil && list.Kind() == record.List {
 			f.call = amongLiterals(locale, list.List())
+			f.eval = amongFew(locale, list.List(), *f, arguments)
 		}
 		return nil
 	}}
@@ -59,5 +62,44 @@ func amongLiterals(locale record.Locale, literals []record.Value) func(*scope, [
 			}
 		}
 		return record.NewBool(false)
+	}
+}
+
+// amongFew returns an eval for a short list of only numbers or only texts, which makes one pass for
+// each. It returns nil for other lists.
+func amongFew(locale record.Locale, literals []record.Value, f function, arguments []node) evalFunc {
+	const few = 12
+	isText := func(v record.Value) bool { _, only := compareToLiteral(locale, v, false); return only }
+	all := func(test func(record.Value) bool) bool {
+		return !slices.ContainsFunc(literals, func(v record.Value) bool { return !test(v) })
+	}
+	numbers := all(record.Value.IsNumber)
+	if len(literals) == 0 || len(literals) > few || !numbers && !all(isText) {
+		return nil
+	}
+	var kernels []literalKernel
+	for _, literal := range literals {
+		kernels = append(kernels, literalKernelFor(locale, equal, literal))
+	}
+	return func(s *scope, rows []uint32) *record.Vector {
+		values := arguments[0].eval(s, rows)
+		converted, results, equals := values, s.Repeat(record.NewBool(false), len(rows)), s.NewVector(record.Bool, len(rows)).Bools
+		if numbers && values.IsText() {
+			converted = s.NumberVector(s.Arena, values)
+		}
+		var others []uint32
+		for _, kernel := range kernels {
+			if left := kernel(s, converted, equals); len(left) > len(others) { // the longest has all the others
+				others = left
+			}
+			for i, same := range equals {
+				results.Bools[i] = record.Bit(results.Bools[i])|record.Bit(same) != 0
+			}
+		}
+		args := s.Values.Take(1)
+		for _, i := range others {
+			results.Put(int(i), f.callRow(s, []*record.Vector{values}, int(i), args))
+		}
+		return results
 	}
 }

@@ -35,32 +35,34 @@ func leaveMisfits(s *scope, results *record.Vector, converted ...*record.Vector)
 	return results
 }
 
-func productKernel(s *scope, args []*record.Vector) *record.Vector {
-	if !args[0].IsNumber() || !args[1].IsNumber() {
-		return nil
-	}
-	return record.MultiplyVectors(s.Arena, args[0], args[1])
-}
-
-// rowKernel applies a function of two numbers, most of whose results have one kind.
-func rowKernel(kind record.Kind, f func(a, b record.Value) record.Value) kernel {
+// numbersKernel applies a function of two vectors of numbers.
+func numbersKernel(f func(a *record.Arena, x, y *record.Vector) *record.Vector) kernel {
 	return func(s *scope, args []*record.Vector) *record.Vector {
 		if !args[0].IsNumber() || !args[1].IsNumber() {
 			return nil
 		}
-		return record.CombineNumbers(s.Arena, args[0], args[1], kind, f)
+		return f(s.Arena, args[0], args[1])
+	}
+}
+
+// rowKernel applies a function to the first argument, a number. Most results are Decimals if
+// exact is set, and otherwise of the argument's kind.
+func rowKernel(exact bool, f func(record.Value) record.Value) kernel {
+	return func(s *scope, args []*record.Vector) *record.Vector {
+		if !args[0].IsNumber() {
+			return nil
+		}
+		kind := args[0].Kind
+		if exact {
+			kind = record.Decimal
+		}
+		return record.CombineNumbers(s.Arena, args[0], args[0], kind, func(n, _ record.Value) record.Value { return f(n) })
 	}
 }
 
 // roundKernel is round with a constant number of places.
 func roundKernel(places int) kernel {
-	round := func(number, _ record.Value) record.Value { return record.Round(number, places) }
-	return func(s *scope, args []*record.Vector) *record.Vector {
-		if !args[0].IsNumber() {
-			return nil
-		}
-		return record.CombineNumbers(s.Arena, args[0], args[0], record.Decimal, round)
-	}
+	return rowKernel(true, func(n record.Value) record.Value { return record.Round(n, places) })
 }
 
 // safeTraits are those that stay true of whole characters from a text, in either letter case.

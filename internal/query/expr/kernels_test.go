@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 func choose[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -18,7 +19,8 @@ func randomExpression(random *rand.Rand, depth int) string {
 	}
 	form := choose(random, "(# + #)", "(# - #)", "(# * #)", "(# / #)", "(# % #)", "(# > #)", "(# <= #)", "(# == #)", "(# != #)", "(# ?? #)",
 		"(# and #)", "(# or #)", "(not #)", "(# ? # : #)", "round(#)", "round(#, 2)", "float(#)", "upper(#)", "lower(#)", "trim(#)",
-		"substr(#, 1, 3)", "len(#)", "hour(#)", `trunc_time(#, "10s")`, `trunc_time(#, "day")`, `format_time(#, "%F %T")`, `(# + "-" + #)`, `(# startsWith "1")`)
+		"substr(#, 1, 3)", "len(#)", "hour(#)", `trunc_time(#, "10s")`, `trunc_time(#, "day")`, `format_time(#, "%F %T")`, `(# + "-" + #)`, `(# startsWith "1")`,
+		"floor(#)", "ceil(#)", "int(#)", "abs(#)", "(-#)", "number(#)", "sqrt(#)", "(# in [2, 10.555, 1e40])", `(# in ["x", "1", ""])`)
 	for range strings.Count(form, "#") {
 		form = strings.Replace(form, "#", randomExpression(random, random.IntN(depth)), 1)
 	}
@@ -49,17 +51,6 @@ func randomValue(random *rand.Rand, family int) record.Value {
 	return choose(random, record.Value{}, record.NewAbsent(), record.NewBool(true), record.NewJSON("[1]"))
 }
 
-// A coded column has a dictionary.
-type coded struct {
-	*record.Computed
-	codes      []uint32
-	dictionary *record.Vector
-}
-
-func (c coded) Codes(a *record.Arena, rows []uint32) ([]uint32, *record.Vector) {
-	return record.Pick(&a.Rows, c.codes, rows), c.dictionary
-}
-
 func TestKernelsAgreeWithTheRulesForOneValue(t *testing.T) {
 	const rows = 60
 	describe := func(v record.Value) string {
@@ -84,21 +75,55 @@ func TestKernelsAgreeWithTheRulesForOneValue(t *testing.T) {
 			for i := range entries {
 				entries[i] = randomValue(random, family)
 			}
-			column := coded{&record.Computed{Rows: boxed.Rows, Values: []record.Value{record.Badf("first")}}, []uint32{0}, a.Unbox(entries)}
+			column := &record.Computed{Rows: boxed.Rows, Values: []record.Value{record.Badf("first")}}
+			coded := &record.Coded{Rows: boxed.Rows, Indexes: []uint32{0}, Dictionary: a.Unbox(entries)}
 			for range rows {
 				code := random.IntN(len(entries))
-				column.Values, column.codes = append(column.Values, entries[code]), append(column.codes, uint32(code))
+				column.Values, coded.Indexes = append(column.Values, entries[code]), append(coded.Indexes, uint32(code))
 			}
-			boxed.Columns, typed.Columns = append(boxed.Columns, column.Computed), append(typed.Columns, column.Computed)
+			boxed.Columns, typed.Columns = append(boxed.Columns, column), append(typed.Columns, column)
 			if c == 2 {
-				typed.Columns[c] = column
+				typed.Columns[c] = coded
 			}
 		}
 		got, _ := e.Eval(&a, &typed)
+		if column, _ := e.Lazy(&a, &typed); column != nil {
+			got = column.Gather(&a, typed.Rows)
+		}
 		want, _ := e.Eval(&a, &boxed)
 		for i := range got {
 			if describe(got[i]) != describe(want[i+1]) {
 				t.Fatalf("seed %d: %s of %s is %s, want %s", seed, source, typed.NewJSONWriter(&a, typed.Rows).Append(nil, i), describe(got[i]), describe(want[i+1]))
+			}
+		}
+	}
+}
+
+func TestNeighboursShareOnlyThePartsOfATimeThatAreTheSame(t *testing.T) {
+	for _, name := range []string{"UTC", "Asia/Kathmandu", "America/St_Johns", "Africa/Monrovia"} {
+		zone, err := time.LoadLocation(name)
+		expect.NoError(t, err)
+		var times []record.Value
+		for _, start := range []string{"1971-12-31T20:00:00Z", "2006-10-28T20:00:00Z"} { // Newfoundland changed its clocks at 00:01
+			first, _ := time.Parse(time.RFC3339, start)
+			for i := range 3000 {
+				times = append(times, record.NewTime(first.Add(time.Duration(i)*13*time.Second).UnixMicro()))
+			}
+		}
+		for source, layout := range map[string]string{
+			"year(a)": "2006", "day(a)": "2", "minute(a)": "4", `format_time(a, "%F %p")`: "2006-01-02 PM", `format_time(a, "%d %z")`: "02 -0700",
+			`format_time(trunc_time(a, "day"), "%F")`: "2006-01-02",
+		} {
+			e, err := Compile(source, record.Locale{Zone: zone})
+			expect.NoError(t, err)
+			var a record.Arena
+			block := record.Block{Schema: record.NewSchema("a"), Rows: a.Sequence(len(times))}
+			block.Columns = []record.Column{&record.Computed{Rows: block.Rows, Values: times}}
+			got, _ := e.Eval(&a, &block)
+			for i, moment := range times {
+				if want := moment.Time().In(zone).Format(layout); got[i].String() != want {
+					t.Fatalf("%s of %s in %s is %s, want %s", source, moment, name, got[i], want)
+				}
 			}
 		}
 	}

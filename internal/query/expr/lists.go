@@ -48,7 +48,7 @@ var makeList = function{params: []param{anyParam}, variadic: true, gives: listTy
 }}
 
 // index is value[key]: an element, counted from the end if negative, or a member.
-var index = function{params: []param{anyParam, anyParam}, gives: elementType, call: func(s *scope, args []record.Value) record.Value {
+var index = function{params: []param{anyParam, anyParam}, gives: elementType, prepare: prepareIndex, call: func(s *scope, args []record.Value) record.Value {
 	if args[0].IsEmpty() || args[0].Kind() == record.JSON && args[0].Text()[0] == '{' {
 		return s.Member(args[0], s.Text(args[1]))
 	}
@@ -61,6 +61,34 @@ var index = function{params: []param{anyParam, anyParam}, gives: elementType, ca
 	}
 	return element(list.List(), clampedInt(position))
 }}
+
+// prepareIndex spares making the lists, if their elements are to be had and the index is constant.
+func prepareIndex(f *function, arguments []node) error {
+	elements, position := arguments[0].elements, arguments[1].constant
+	if elements == nil || position == nil || position.Kind() != record.Decimal || position.Scale() != 0 {
+		return nil
+	}
+	at := clampedInt(*position)
+	f.eval = func(s *scope, rows []uint32) *record.Vector {
+		flat, lengths := elements(s, rows)
+		results, start := s.NewVectorLike(flat, len(rows)), 0
+		for row, length := range lengths {
+			switch i := at + record.Bit(at < 0)*int(length); {
+			case length == 0:
+				results.Put(row, record.NewAbsent())
+			case flat.IsMisfit(start) && flat.At(start).Kind() == record.Bad:
+				results.Put(row, flat.At(start))
+			case i < 0 || i >= int(length):
+				results.Put(row, record.Value{})
+			default:
+				results.Put(row, flat.At(start+i))
+			}
+			start += int(length)
+		}
+		return results
+	}
+	return nil
+}
 
 func element(list []record.Value, i int) record.Value {
 	if i < 0 {

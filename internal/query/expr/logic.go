@@ -79,7 +79,7 @@ func conditional(condition, then, otherwise node) node {
 		yes, no, bad := indexesOf(s, holds, true), indexesOf(s, holds, false), holds.Misfits(s.Arena)
 		chosen, others := evalAt(s, rows, yes, then.eval), evalAt(s, rows, no, otherwise.eval)
 		commoner := chosen
-		if len(no) > len(yes) {
+		if others.Kind != record.Mixed && (len(no) > len(yes) || chosen.Kind == record.Mixed) {
 			commoner = others
 		}
 		results := s.NewVectorLike(commoner, len(rows))
@@ -96,7 +96,7 @@ func coalesce(left, fallback node) node {
 	return node{isText: fallback.isText, typeOf: typeOfEither(left, fallback), eval: func(s *scope, rows []uint32) *record.Vector {
 		results, missing := left.eval(s, rows), s.Rows.Take(len(rows))[:0]
 		for i := range rows {
-			if !results.IsText() && !results.IsMisfit(i) {
+			if !results.IsMisfit(i) && (!results.IsText() || results.Texts[i] != "" && (!numeric || results.Texts[i][0]-'0' <= 9)) {
 				continue
 			}
 			if value := results.At(i); value.IsEmpty() || numeric && value.IsText() && record.IsNullWord(value.Text()) {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/expr-lang/expr/ast"
 
@@ -41,7 +42,7 @@ func Names(source string) ([]string, error) {
 var (
 	// bareName matches a field name that may be written without quotes in a list, such as
 	// Order ID.
-	bareName   = regexp.MustCompile(`^[\pL\pN_#@]+([ .\-][\pL\pN_#@]+)*$`)
+	bareName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_#@]+([ .\-][\pL\pN_#@]+)*$`) })
 	keyword    = regexp.MustCompile(`(^| )(and|or|not|in|contains|matches|startsWith|endsWith) `)
 	assignment = regexp.MustCompile(`^\s*(?:col\(\s*)?("[^"]+"|'[^']+'|[^\s=!<>"'()][^=!<>"'()]*?)(?:\s*\))?\s*=([^=]|$)`)
 )
@@ -53,7 +54,7 @@ func (c *compiler) list() (list []Named, err error) {
 		if match := assignment.FindStringSubmatchIndex(text); match != nil {
 			named.Name, named.Assigned = strings.Trim(text[match[2]:match[3]], `"'`), true
 			named.Expr, err = c.compile(text[match[4]:], item[0]+match[4])
-		} else if bareName.MatchString(named.Name) && !keyword.MatchString(named.Name) {
+		} else if bareName().MatchString(named.Name) && !keyword.MatchString(named.Name) {
 			named.Expr = Field(named.Name, c.locale)
 		} else {
 			named, err = c.unnamedItem(text, item[0])

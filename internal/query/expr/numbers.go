@@ -10,10 +10,10 @@ import (
 var numberFunctions = map[string]function{
 	"number": unaryOperators["+"],
 	"float":  ofFloat(func(x float64) float64 { return x }),
-	"int":    ofNumber(func(n record.Value) record.Value { return roundToward(n, -sign(n)) }).giving(always(types.Int64)),
-	"floor":  ofNumber(func(n record.Value) record.Value { return roundToward(n, -1) }).giving(always(types.Int64)),
-	"ceil":   ofNumber(func(n record.Value) record.Value { return roundToward(n, 1) }).giving(always(types.Int64)),
-	"abs":    ofNumber(func(n record.Value) record.Value { return record.Multiply(n, record.NewInt(int64(sign(n)))) }),
+	"int":    toWhole(func(n record.Value) record.Value { return roundToward(n, -sign(n)) }),
+	"floor":  toWhole(func(n record.Value) record.Value { return roundToward(n, -1) }),
+	"ceil":   toWhole(func(n record.Value) record.Value { return roundToward(n, 1) }),
+	"abs":    ofNumber(abs).withKernel(rowKernel(false, abs)),
 	"round": {params: []param{numberParam, wholeParam}, optional: 1, prepare: prepareRound, call: func(_ *scope, args []record.Value) record.Value {
 		if len(args) == 1 {
 			return record.Round(args[0], 0)
@@ -36,13 +36,33 @@ var numberFunctions = map[string]function{
 }
 
 func ofFloat(f func(float64) float64) function {
-	return ofNumber(func(n record.Value) record.Value { return record.NewFloat(f(n.Float())) }).giving(always(types.Double))
+	return ofNumber(func(n record.Value) record.Value { return record.NewFloat(f(n.Float())) }).giving(always(types.Double)).
+		withKernel(func(s *scope, args []*record.Vector) *record.Vector {
+			if !args[0].IsNumber() {
+				return nil
+			}
+			return record.MapFloats(s.Arena, args[0], f)
+		})
 }
 
-func sign(n record.Value) int { return record.CompareNumbers(n, record.NewInt(0)) }
+func toWhole(f func(record.Value) record.Value) function {
+	return ofNumber(f).giving(always(types.Int64)).withKernel(rowKernel(true, f))
+}
+
+func abs(n record.Value) record.Value { return record.Multiply(n, record.NewInt(int64(sign(n)))) }
+
+func sign(n record.Value) int {
+	if n.Kind() == record.Decimal {
+		return record.Bit(n.Digits() > 0) - record.Bit(n.Digits() < 0)
+	}
+	return record.CompareNumbers(n, record.NewInt(0))
+}
 
 // roundToward returns the nearest whole number at or above n if direction is 1, or at or below if -1.
 func roundToward(n record.Value, direction int) record.Value {
+	if n.Kind() == record.Float && math.Abs(n.Float()) < 1e15 {
+		return record.NewInt(int64(direction) * int64(math.Ceil(float64(direction)*n.Float())))
+	}
 	nearest := record.Round(n, 0)
 	if nearest.Kind() != record.Bad && direction != 0 && record.CompareNumbers(nearest, n) == -direction {
 		return record.Add(nearest, record.NewInt(int64(direction)))

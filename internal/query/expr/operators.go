@@ -28,16 +28,16 @@ var not = function{params: []param{anyParam}, gives: always(types.Bool), call: f
 
 var unaryOperators = map[string]function{
 	"not": not, "!": not,
-	"+": ofNumber(func(n record.Value) record.Value { return n }),
-	"-": ofNumber(negate),
+	"+": ofNumber(func(n record.Value) record.Value { return n }).withKernel(func(s *scope, args []*record.Vector) *record.Vector { return args[0].Clone(s.Arena) }),
+	"-": ofNumber(negate).withKernel(rowKernel(false, negate)),
 }
 
 var binaryOperators = map[string]function{
 	"+":  {params: []param{anyParam, anyParam}, gives: plusType, call: plus, kernel: sumKernel(1)},
 	"-":  {params: []param{anyParam, anyParam}, gives: additionType, call: minus, kernel: sumKernel(-1)},
-	"*":  ofNumbers(record.Multiply).giving(productType).withKernel(productKernel),
-	"/":  ofNumbers(record.Divide).giving(always(types.Double)).withKernel(rowKernel(record.Float, record.Divide)),
-	"%":  ofNumbers(record.Remainder).withKernel(rowKernel(record.Decimal, record.Remainder)),
+	"*":  ofNumbers(record.Multiply).giving(productType).withKernel(numbersKernel(record.MultiplyVectors)),
+	"/":  ofNumbers(record.Divide).giving(always(types.Double)).withKernel(numbersKernel(record.DivideVectors)),
+	"%":  ofNumbers(record.Remainder).withKernel(numbersKernel(record.RemainderVectors)),
 	"**": raise, "^": raise,
 	"contains": contains, "startsWith": textPredicate(strings.HasPrefix), "endsWith": textPredicate(strings.HasSuffix),
 	"matches": matches,

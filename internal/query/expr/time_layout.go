@@ -108,14 +108,15 @@ func withLayout(f function, newCall func(layout) (timeCall, error)) function {
 		}
 		call, err := newCall(l)
 		f.call = func(s *scope, args []record.Value) record.Value { return call(s, args[0], cmp.Or(zone, s.zone())) }
-		if f.givesText && !l.hasFractions() {
+		if unit := l.unit(); f.givesText && unit > 0 {
 			f.kernel = func(s *scope, args []*record.Vector) *record.Vector {
 				times := args[0]
 				if times.Kind == record.Time && slices.ContainsFunc(times.Traits, func(t record.Traits) bool { return t != 0 }) {
 					return nil // dates are shown as they are
 				}
+				shownIn := cmp.Or(zone, s.zone())
 				times = s.TimeVector(s.Arena, times)
-				texts := bySecond(s, times, record.Text, func(v record.Value) record.Value { return call(s, v, cmp.Or(zone, s.zone())) })
+				texts := byUnit(s, times, unit, shownIn, func(v record.Value) record.Value { return call(s, v, shownIn) })
 				return leaveMisfits(s, texts, times)
 			}
 		}
@@ -124,16 +125,23 @@ func withLayout(f function, newCall func(layout) (timeCall, error)) function {
 	return f
 }
 
-// hasFractions reports whether the layout shows parts of a second.
-func (l layout) hasFractions() bool {
-	whole := time.Unix(0, 0)
-	return string(l.append(nil, whole)) != string(l.append(nil, whole.Add(time.Second-1)))
+// unit returns the longest time throughout which the layout shows the same, or 0 if it shows
+// parts of a second.
+func (l layout) unit() time.Duration {
+	midnight := time.Unix(0, 0).UTC()
+	for _, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second} {
+		if string(l.append(nil, midnight)) == string(l.append(nil, midnight.Add(unit-1))) {
+			return unit
+		}
+	}
+	return 0
 }
 
 type timeCall func(s *scope, v record.Value, zone *time.Location) record.Value
 
 var formatTime = withLayout(function{params: []param{anyParam, textParam, textParam}, optional: 1, givesText: true},
 	func(l layout) (timeCall, error) {
+		traits := record.TraitsOf(l.written) // the parts of a time add none of those characters
 		return func(s *scope, v record.Value, zone *time.Location) record.Value {
 			if v.IsDate() { // it is the same day in the zone in which it is shown
 				v = record.Locale{Zone: zone}.Time(v)
@@ -142,7 +150,7 @@ var formatTime = withLayout(function{params: []param{anyParam, textParam, textPa
 			if v.Kind() != record.Time {
 				return v
 			}
-			return record.NewText(s.Keep(l.append(s.Buffer(), v.Time().In(zone))), 0)
+			return record.NewText(s.Keep(l.append(s.Buffer(), v.Time().In(zone))), traits)
 		}, nil
 	})
 

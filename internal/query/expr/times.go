@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -22,10 +23,10 @@ var timeFunctions = map[string]function{
 		}
 		return record.WithoutZeros(record.NewDecimal(int64(duration), 9))
 	}},
-	"year": timePart(time.Time.Year), "day": timePart(time.Time.Day),
-	"hour": timePart(time.Time.Hour), "minute": timePart(time.Time.Minute), "second": timePart(time.Time.Second),
-	"month":     timePart(func(t time.Time) int { return int(t.Month()) }),
-	"weekday":   timePart(func(t time.Time) int { return (int(t.Weekday())+6)%7 + 1 }),
+	"year": timePart(24*time.Hour, time.Time.Year), "day": timePart(24*time.Hour, time.Time.Day),
+	"hour": timePart(time.Hour, time.Time.Hour), "minute": timePart(time.Minute, time.Time.Minute), "second": timePart(time.Second, time.Time.Second),
+	"month":     timePart(24*time.Hour, func(t time.Time) int { return int(t.Month()) }),
+	"weekday":   timePart(24*time.Hour, func(t time.Time) int { return (int(t.Weekday())+6)%7 + 1 }),
 	"unix":      {params: []param{timeParam}, gives: always(types.Number), call: func(_ *scope, args []record.Value) record.Value { return seconds(args[0]) }},
 	"from_unix": ofNumber(func(n record.Value) record.Value { return record.EpochTime(n, record.NewInt(1e6)) }).giving(always(types.Micros)),
 	"from_excel": ofNumber(func(days record.Value) record.Value {
@@ -63,26 +64,37 @@ func (s *scope) zone() *time.Location {
 	return s.Zone
 }
 
-func timePart(part func(time.Time) int) function {
+// timePart returns a function whose result is the same throughout a unit of the clock.
+func timePart(unit time.Duration, part func(time.Time) int) function {
+	of := func(s *scope, v record.Value) record.Value { return record.NewInt(int64(part(v.Time().In(s.zone())))) }
 	return function{params: []param{timeParam}, gives: always(types.Int64), call: func(s *scope, args []record.Value) record.Value {
-		return record.NewInt(int64(part(args[0].Time().In(s.zone()))))
+		return of(s, args[0])
 	}, kernel: func(s *scope, args []*record.Vector) *record.Vector {
-		return bySecond(s, args[0], record.Decimal, func(v record.Value) record.Value { return record.NewInt(int64(part(v.Time().In(s.zone())))) })
+		return byUnit(s, args[0], unit, s.zone(), func(v record.Value) record.Value { return of(s, v) })
 	}}
 }
 
-// bySecond applies a function to a Time vector. Its result must depend only on the whole second, so
-// that neighbours, which often share that, can share the result.
-func bySecond(s *scope, times *record.Vector, kind record.Kind, f func(record.Value) record.Value) *record.Vector {
-	results, previous := s.NewVector(kind, times.Len), int64(1)
-	var result record.Value
-	for i, micros := range times.Ints {
-		if second := floorTo(micros, 1e6); second != previous {
-			previous, result = second, f(record.NewTime(second))
-		}
-		results.Put(i, result)
+// byUnit applies a function to a Time vector. Its result must be the same throughout a day, hour,
+// minute or second in a zone, so that neighbours, which often share that, can share the result.
+func byUnit(s *scope, times *record.Vector, unit time.Duration, zone *time.Location, f func(record.Value) record.Value) *record.Vector {
+	const year1980 = 315532800e6 // since then, all clocks have differed from UTC by whole minutes
+	if times.Kind != record.Time {
+		return nil
 	}
-	return results
+	results, codes := s.Values.Take(times.Len)[:0], s.Rows.Take(times.Len)
+	var start, step int64
+	for i, micros := range times.Ints {
+		if uint64(micros-start) >= uint64(step) {
+			step = unit.Microseconds()
+			if zone != time.UTC {
+				step = min(step, 1e6+59e6*int64(record.Bit(micros >= year1980)))
+			}
+			start = floorTo(micros, step)
+			results = append(results, f(record.NewTime(start)))
+		}
+		codes[i] = uint32(len(results) - 1)
+	}
+	return s.Unbox(results).Pick(s.Arena, codes)
 }
 
 func floorTo(micros, step int64) int64 {
@@ -99,7 +111,8 @@ func prepareTruncate(f *function, arguments []node) error {
 	step, err := ParseDuration(unit.Text())
 	f.kernel = func(s *scope, args []*record.Vector) *record.Vector {
 		if err != nil || step < time.Microsecond {
-			return bySecond(s, args[0], record.Time, func(v record.Value) record.Value { return truncate(s, []record.Value{v, *unit}) })
+			same := cmp.Or(map[string]time.Duration{"minute": time.Minute, "hour": time.Hour}[unit.Text()], 24*time.Hour)
+			return byUnit(s, args[0], same, s.zone(), func(v record.Value) record.Value { return truncate(s, []record.Value{v, *unit}) })
 		}
 		starts := s.NewVector(record.Time, args[0].Len)
 		clear(starts.Traits)

@@ -3,6 +3,7 @@ package keys
 import (
 	"encoding/binary"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/streamer/streamer/internal/base/simd"
@@ -31,6 +32,13 @@ func Canonical(a *record.Arena, v record.Value) string {
 	return text
 }
 
+var smallNumbers = func() (texts [100]string) {
+	for n := range texts {
+		texts[n] = strconv.Itoa(n)
+	}
+	return texts
+}()
+
 // CanonicalTexts returns Canonical of each row. The caller must not change the result.
 func CanonicalTexts(a *record.Arena, v *record.Vector) []string {
 	whole := v.Kind == record.Decimal && v.Len > 0 && v.Scales[0] == 0 && simd.AllEqual(v.Scales)
@@ -43,7 +51,23 @@ func CanonicalTexts(a *record.Arena, v *record.Vector) []string {
 		copy(texts, v.Texts)
 	case whole:
 		for i, number := range v.Ints {
-			texts[i] = a.Keep(record.AppendDecimal(a.Buffer(), number, 0))
+			if uint64(number) < uint64(len(smallNumbers)) {
+				texts[i] = smallNumbers[number]
+			} else {
+				texts[i] = a.Keep(record.AppendDecimal(a.Buffer(), number, 0))
+			}
+		}
+	case v.Kind == record.Bool:
+		for i, truth := range v.Bools {
+			texts[i] = [...]string{"false", "true"}[record.Bit(truth)]
+		}
+	case v.Kind == record.Time:
+		for i, micros := range v.Ints {
+			if i > 0 && micros == v.Ints[i-1] { // as truncated times mostly are
+				texts[i] = texts[i-1]
+			} else {
+				texts[i] = Canonical(a, record.NewTime(micros))
+			}
 		}
 	default:
 		for i, value := range v.Values(a) {
@@ -125,30 +149,27 @@ func JoinVectors(a *record.Arena, columns []*record.Vector, n int) *record.Vecto
 	for c, column := range columns {
 		parts[c] = CanonicalTexts(a, column)
 	}
-	return buildKeys(a, n, func(key []byte, i int) []byte {
-		for c, texts := range parts {
-			key = unchecked.Append(binary.AppendUvarint(key, uint64(len(texts[i]))), texts[i])
-			if texts[i] == "" {
-				key = append(key, presence(columns[c].At(i)))
-			}
-		}
-		return key
-	})
-}
-
-// buildKeys returns the n keys that a function appends.
-func buildKeys(a *record.Arena, n int, appendKey func(dst []byte, i int) []byte) *record.Vector {
 	ends, buffer := a.Rows.Take(n), a.Buffer()
 	for i := range ends {
-		buffer = appendKey(buffer, i)
+		for c, texts := range parts {
+			text := texts[i]
+			buffer = unchecked.Append(binary.AppendUvarint(buffer, uint64(len(text))), text)
+			if text == "" {
+				buffer = append(buffer, presence(columns[c].At(i)))
+			}
+		}
 		ends[i] = uint32(len(buffer))
 	}
-	keys, joined, start := a.NewVector(record.Text, n), a.Keep(buffer), uint32(0)
-	clear(keys.Traits)
+	return cutKeys(a, buffer, ends)
+}
+
+// cutKeys returns the keys that were appended to an arena's buffer, given where each ends.
+func cutKeys(a *record.Arena, buffer []byte, ends []uint32) *record.Vector {
+	texts, joined, start := a.Texts.Take(len(ends)), a.Keep(buffer), uint32(0)
 	for i, end := range ends {
-		keys.Texts[i], start = joined[start:end], end
+		texts[i], start = joined[start:end], end
 	}
-	return keys
+	return a.TextVector(texts)
 }
 
 // presence returns the byte that distinguishes null (0) from empty text (1) in a combined
@@ -185,9 +206,16 @@ func WithPrefix(a *record.Arena, number int64, key record.Value) record.Value {
 // WithPrefixes is WithPrefix for each row.
 func WithPrefixes[N int64 | uint32](a *record.Arena, numbers []N, keys *record.Vector) *record.Vector {
 	texts := CanonicalTexts(a, keys)
-	return buildKeys(a, len(texts), func(dst []byte, i int) []byte {
-		return appendPrefixed(dst, int64(numbers[i]), texts[i], texts[i] == "" && keys.At(i).IsEmpty())
-	})
+	ends, buffer := a.Rows.Take(len(texts)), a.Buffer()
+	for i, text := range texts {
+		if text != "" && text[0] > 1 { // this spares most rows a call
+			buffer = unchecked.Append(binary.AppendVarint(buffer, int64(numbers[i])), text)
+		} else {
+			buffer = appendPrefixed(buffer, int64(numbers[i]), text, keys.At(i).IsEmpty())
+		}
+		ends[i] = uint32(len(buffer))
+	}
+	return cutKeys(a, buffer, ends)
 }
 
 func appendPrefixed(dst []byte, number int64, text string, null bool) []byte {

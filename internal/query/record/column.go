@@ -76,6 +76,29 @@ func (c *Decoded) Vector(a *Arena, rows []uint32) *Vector {
 	return c.Values.Pick(a, a.positions(rows, c.Rows))
 }
 
+// Coded is like Decoded, but Rows[i] has the value in Dictionary at Indexes[i].
+type Coded struct {
+	Rows, Indexes []uint32
+	Dictionary    *Vector
+}
+
+// Gather implements Column.
+func (c *Coded) Gather(a *Arena, rows []uint32) []Value { return c.Vector(a, rows).Values(a) }
+
+// Vector implements VectorColumn.
+func (c *Coded) Vector(a *Arena, rows []uint32) *Vector {
+	codes, _ := c.Codes(a, rows)
+	return c.Dictionary.Pick(a, codes)
+}
+
+// Codes implements CodedColumn.
+func (c *Coded) Codes(a *Arena, rows []uint32) ([]uint32, *Vector) {
+	if len(rows) == len(c.Rows) && isPrefix(rows, c.Rows) {
+		return c.Indexes, c.Dictionary
+	}
+	return Pick(&a.Rows, c.Indexes, a.positions(rows, c.Rows)), c.Dictionary
+}
+
 func isPrefix(rows, of []uint32) bool {
 	return len(rows) > 0 && len(rows) <= len(of) && &rows[0] == &of[0]
 }

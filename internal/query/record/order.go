@@ -4,8 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"math"
+	"math/bits"
 	"strconv"
 	"strings"
+
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // This file defines the order in which values sort: numbers, then times, booleans,
@@ -84,6 +88,17 @@ func CompareSortValues(a, b Value) int {
 	}
 	var x, y [48]byte
 	return bytes.Compare(a.AppendOrderKey(x[:0], false), b.AppendOrderKey(y[:0], false))
+}
+
+// HeadOf returns a number that sorts as the first eight bytes of a text do.
+func HeadOf(text string) uint64 {
+	word, ok := unchecked.Peek8(text)
+	if !ok {
+		var head [8]byte
+		copy(head[:], text)
+		word = binary.LittleEndian.Uint64(head[:])
+	}
+	return bits.ReverseBytes64(word) &^ (math.MaxUint64 >> (8 * min(len(text), 8)))
 }
 
 // The first byte of an order key.

@@ -272,12 +272,9 @@ func typeWithout(t types.Type, path string) types.Type {
 // ListOnPath returns the shortest start of a path that is a list in any row, or "".
 func (b *Block) ListOnPath(a *Arena, path string) (list string) {
 	for parent := range splits(path) {
-		if column, err := b.Column(parent); err == nil && slices.ContainsFunc(column.Gather(a, b.Rows), IsList) {
+		if column, err := b.Column(parent); err == nil && slices.ContainsFunc(column.Gather(a, b.Rows), Value.IsList) {
 			list = parent
 		}
 	}
 	return list
 }
-
-// IsList reports whether v is a List or a JSON array.
-func IsList(v Value) bool { return v.kind == List || v.kind == JSON && v.text[0] == '[' }

@@ -148,7 +148,7 @@ func (t *timeParts) readOffset(text string) (string, bool) {
 }
 
 func (t *timeParts) readWord(word string) bool {
-	is := func(other string) bool { return strings.EqualFold(word, other) }
+	is := func(other string) bool { return len(word) == len(other) && strings.EqualFold(word, other) }
 	starts := func(name string) bool { return 3 <= len(word) && len(word) <= len(name) && is(name[:len(word)]) }
 	switch {
 	case word == "T":
@@ -164,18 +164,28 @@ func (t *timeParts) readWord(word string) bool {
 		}
 		return ok
 	}
-	for month := time.January; month <= time.December && t.month == 0; month++ {
+	named := len(word) >= 3 && mayNameMonthOrDay(word)
+	for month := time.January; named && month <= time.December && t.month == 0; month++ {
 		if starts(month.String()) {
 			t.month = int(month)
 			return true
 		}
 	}
-	for day := time.Sunday; day <= time.Saturday; day++ {
+	for day := time.Sunday; named && day <= time.Saturday; day++ {
 		if starts(day.String()) {
 			return true
 		}
 	}
 	return is("t") || is("at") || is("of") || is("st") || is("nd") || is("rd") || is("th")
+}
+
+// mayNameMonthOrDay tests the first three bytes of a text.
+func mayNameMonthOrDay(text string) bool {
+	switch string([]byte{text[0] | 0x20, text[1] | 0x20, text[2] | 0x20}) {
+	case "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec", "mon", "tue", "wed", "thu", "fri", "sat", "sun":
+		return true
+	}
+	return false
 }
 
 func (t *timeParts) possibleOrders() (orders Traits) {

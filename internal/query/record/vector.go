@@ -236,6 +236,19 @@ func (v *Vector) Misfits(a *Arena) []uint32 {
 	return a.Where(v.Misfit, true)
 }
 
+// Filled returns the indexes of the rows that are not null or empty cells.
+func (v *Vector) Filled(a *Arena) []uint32 {
+	empty := a.bools.Take(v.Len)
+	clear(empty)
+	for i := 0; i < v.Len && v.Kind == Cell; i++ {
+		empty[i] = v.Texts[i] == ""
+	}
+	for _, i := range v.Misfits(a) {
+		empty[i] = v.boxed[i].IsEmpty()
+	}
+	return a.Where(empty, false)
+}
+
 // Where returns the indexes of the marks that are equal to want.
 func (a *Arena) Where(marks []bool, want bool) []uint32 {
 	indexes, n := a.Rows.Take(len(marks)), 0

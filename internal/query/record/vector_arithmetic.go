@@ -64,6 +64,56 @@ func MultiplyVectors(a *Arena, x, y *Vector) *Vector {
 	return products
 }
 
+// DivideVectors is Divide for each row.
+func DivideVectors(a *Arena, x, y *Vector) *Vector {
+	quotients := a.NewVector(Float, x.Len)
+	if x.Kind == Float || y.Kind == Float {
+		right := y.AsFloats(a)
+		for i, left := range x.AsFloats(a) {
+			quotients.Floats[i] = left / right[i]
+			if !(math.Abs(quotients.Floats[i]) <= math.MaxFloat64) {
+				quotients.Put(i, Divide(x.number(i), y.number(i)))
+			}
+		}
+		return quotients
+	}
+	for i := range quotients.Floats {
+		scale := max(x.Scales[i], y.Scales[i])
+		left, right := float64(x.Ints[i])*float64(powersOfTen[scale-x.Scales[i]]), float64(y.Ints[i])*float64(powersOfTen[scale-y.Scales[i]])
+		quotient := left / right
+		quotients.Floats[i] = quotient
+		if !(math.Abs(left)+math.Abs(right) < 1<<53 && math.Abs(quotient-math.Trunc(quotient)) > 0) { // it may be whole, or no number
+			quotients.Put(i, Divide(x.number(i), y.number(i)))
+		}
+	}
+	return quotients
+}
+
+// RemainderVectors is Remainder for each row.
+func RemainderVectors(a *Arena, x, y *Vector) *Vector {
+	if x.Kind == Float || y.Kind == Float {
+		return CombineNumbers(a, x, y, Float, Remainder)
+	}
+	remainders := a.NewVector(Decimal, x.Len)
+	for i, divisor := range y.Ints {
+		if divisor != 0 && x.Scales[i] == y.Scales[i] {
+			remainders.Ints[i], remainders.Scales[i] = x.Ints[i]%divisor, x.Scales[i]
+		} else {
+			remainders.Put(i, Remainder(x.number(i), y.number(i)))
+		}
+	}
+	return remainders
+}
+
+// MapFloats applies a function to the nearest float of each row.
+func MapFloats(a *Arena, v *Vector, f func(float64) float64) *Vector {
+	results := a.NewVector(Float, v.Len)
+	for i, x := range v.AsFloats(a) {
+		results.Floats[i] = f(x)
+	}
+	return results.withFiniteFloats()
+}
+
 // withFiniteFloats makes each float that is not finite Bad.
 func (v *Vector) withFiniteFloats() *Vector {
 	for i, f := range v.Floats {

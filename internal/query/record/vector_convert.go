@@ -1,9 +1,11 @@
 package record
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 // This file has the conversions of Locale for whole vectors.
@@ -27,15 +29,34 @@ func (l Locale) SortVector(a *Arena, v *Vector) *Vector {
 		return v.MapMisfits(a, convert)
 	case v.IsText() && v.Len > 0 && convert(v.At(0)).kind == Time:
 		times := l.TimeVector(a, v)
-		for i, text := range times.Texts {
-			times.Traits[i] = v.Traits[i] // for Original
-			if text == "" || text != v.Texts[i] || v.Traits[i]&Binary != 0 {
+		for i, text := range v.Texts {
+			times.Texts[i], times.Traits[i] = text, v.Traits[i] // for Original
+			if times.IsMisfit(i) || !startsLikeISO(text) || v.Traits[i]&Binary != 0 {
 				times.Put(i, convert(v.At(i)))
 			}
 		}
 		return times
+	case v.IsText():
+		sorted := v.Clone(a)
+		for i, text := range v.Texts {
+			if !startsWithWord(text) {
+				sorted.Put(i, convert(v.At(i)))
+			}
+		}
+		return sorted
 	}
 	return v.Map(a, convert)
+}
+
+// startsWithWord is a quick test for text that is no number, time or null. It must start with four
+// letters, which are too many for a currency, and not as "null" or the name of a month or day does.
+func startsWithWord(text string) bool {
+	if len(text) < 4 {
+		return false
+	}
+	word := binary.LittleEndian.Uint32(unchecked.Bytes(text)) | 0x20202020
+	letters := (word+(0x80-'a')*0x01010101)&^(word+(0x80-'z'-1)*0x01010101)&^word&0x80808080 == 0x80808080
+	return letters && !mayNameMonthOrDay(text) && word != 'n'|'u'<<8|'l'<<16|'l'<<24
 }
 
 // startsWithNumber reports whether the first text that is not empty is a plain number.
@@ -118,16 +139,19 @@ func (l Locale) TimeVector(a *Arena, v *Vector) *Vector {
 	}
 	copy(times.Texts, v.Texts)
 	clear(times.Traits)
-	var reader utcReader
+	var reader dayReader
 	for i, text := range v.Texts {
 		var ok bool
 		times.Ints[i], ok = reader.read(text)
 		if ok {
+			if !reader.keepsText {
+				times.Texts[i] = ""
+			}
 			continue
 		}
 		moment := l.Time(v.At(i))
 		times.Put(i, moment)
-		reader.learn(text, moment)
+		reader.learn(l, text, moment)
 	}
 	return times
 }
@@ -139,6 +163,15 @@ func (l Locale) BoolVector(a *Arena, v *Vector) *Vector {
 	}
 	bools := a.NewVector(Bool, v.Len)
 	for i := range v.Len {
+		if v.IsText() {
+			// One branch, which is predictable, tests for both words.
+			word, ok := unchecked.Peek8(v.Texts[i])
+			word = (word | 0x2020202020) & (1<<(8*min(len(v.Texts[i]), 7)) - 1)
+			bools.Bools[i] = word == 't'|'r'<<8|'u'<<16|'e'<<24
+			if Bit(ok)&(Bit(bools.Bools[i])|Bit(word == 'f'|'a'<<8|'l'<<16|'s'<<24|'e'<<32))&Bit(len(v.Texts[i]) <= 5) != 0 {
+				continue
+			}
+		}
 		bools.Put(i, l.Bool(v.At(i)))
 	}
 	return bools

@@ -1,12 +1,15 @@
 package record
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"math/big"
 	"math/rand/v2"
 	"strconv"
 	"testing"
+
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 func TestDecimalsAreWrittenExactly(t *testing.T) {
@@ -51,6 +54,50 @@ func TestTimesInAVectorAreReadAsEachAlone(t *testing.T) {
 		}
 		if got, want := times.At(i), (Locale{}).Time(value); got != want {
 			t.Fatalf("%s is read as %#v, want %#v", value, got, want)
+		}
+	}
+}
+
+func TestTextsInAVectorAreConvertedAsEachAlone(t *testing.T) {
+	texts := []string{
+		"kenlo-42", "Marathon", "March 5, 2024", "NULL", "null ", "nullable", "USD 5", "Sat 2024-05-04", "", "12", "TRUE", "false", "true ", "fals", "no",
+		"2024-05-01 10:00:00", "2024-05-01 10:00:61", "2024-05-01T10:00:00Z", "2024-05-01 11:00:00.5", "2024-05-01", "Zürich", "@abc",
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		var a Arena
+		values := make([]Value, 40)
+		for i := range values {
+			values[i] = NewCell(texts[random.IntN(len(texts))], 0)
+		}
+		sorted, bools := Locale{}.SortVector(&a, a.Unbox(values)), Locale{}.BoolVector(&a, a.Unbox(values))
+		for i, v := range values {
+			expect.Equal(t, sorted.At(i) == Locale{}.SortValue(&a, v), true)
+			expect.Equal(t, bools.At(i) == Locale{}.Bool(v), true)
+		}
+	}
+}
+
+func TestMembersAreFoundWhereverObjectsHaveThem(t *testing.T) {
+	names := []string{"a", "ab", "abcdefgh", "abcdefghi", "a_name_of_16_byt", "a_name_of_16_bytes", "a_name_of_16_bytez", `\u0061`}
+	random := rand.New(rand.NewPCG(1, 2))
+	texts, members := make([]string, 3000), make([]string, 3)
+	for i := range texts {
+		for k := range members {
+			if members[k] == "" || random.IntN(6) == 0 {
+				members[k] = names[random.IntN(len(names))]
+			}
+		}
+		texts[i] = fmt.Sprintf(`{"%s":"%d","%s":"\t%[2]d","%[4]s":%[2]d}`, members[0], i, members[1], members[2])
+	}
+	var a Arena
+	objects := a.Nodes(texts)
+	for _, name := range names[:len(names)-1] {
+		got := Members(objects, name).Vector(&a, a.Sequence(len(texts)))
+		for i, text := range texts {
+			var want map[string]json.RawMessage
+			expect.NoError(t, json.Unmarshal([]byte(text), &want))
+			expect.Equal(t, got.At(i).String(), a.FromJSON(string(want[name])).String())
 		}
 	}
 }

@@ -73,7 +73,7 @@ func (w *workspace) assignInElements(block *record.Block, list string, setter *r
 		switch {
 		case to-from < int(ends[i]-start):
 			w.rejects = append(w.rejects, block.Reject(row, causes[block.Origin(row)]))
-		case record.IsList(lists[i]):
+		case lists[i].IsList():
 			rows, values = append(rows, row), append(values, record.NewJSON(w.Text(record.NewList(elements[from:to]))))
 		default:
 			rows, values = append(rows, row), append(values, elements[from])

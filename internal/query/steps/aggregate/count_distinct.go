@@ -151,7 +151,7 @@ func withoutEmpty(a *record.Arena, groups []uint32, v *record.Vector) ([]uint32,
 	if !v.AnyMisfit(record.Value.IsEmpty) && (v.Kind != record.Cell || !slices.Contains(v.Texts, "")) {
 		return groups, v
 	}
-	filled := slices.DeleteFunc(a.Sequence(v.Len), func(i uint32) bool { return v.At(int(i)).IsEmpty() })
+	filled := v.Filled(a)
 	return record.Pick(&a.Rows, groups, filled), v.Pick(a, filled)
 }
 

@@ -19,8 +19,8 @@ type extremes struct {
 	decimals []packedDecimal
 	floats   []uint64 // see floatRank; 0 for none
 	others   valueStore
-	// times has the rank of the best time that Add has seen. It only saves looking at others.
-	times []uint64
+	// times and texts have the ranks of the best that Add has seen. They only save looking at others.
+	times, texts []uint64
 }
 
 // A packedDecimal has digits in its high bits, which are negated for min, and the scale plus 1
@@ -50,7 +50,7 @@ func (e *extremes) floatOf(rank uint64) record.Value {
 
 func (e *extremes) Grow(n int) { e.groups = max(e.groups, n) }
 func (e *extremes) Size() int {
-	return 8*(cap(e.decimals)+cap(e.floats)+cap(e.times)) + e.others.Size()
+	return 8*(cap(e.decimals)+cap(e.floats)+cap(e.times)+cap(e.texts)) + e.others.Size()
 }
 
 func (e *extremes) Add(a *record.Arena, groups []uint32, arguments []*record.Vector, _ Position) {
@@ -79,17 +79,32 @@ func (e *extremes) Add(a *record.Arena, groups []uint32, arguments []*record.Vec
 		}
 	case record.Time:
 		e.times = keys.GrowLen(e.times, e.groups)
-		rank := func(i int) uint64 { return uint64(v.Ints[i]*int64(e.better)) ^ 1<<63 }
-		for i, group := range groups {
-			e.times[group] = max(e.times[group], rank(i))
+		ranks := a.Ints.Take(v.Len)
+		for i, micros := range v.Ints {
+			ranks[i] = micros*int64(e.better) ^ math.MinInt64
 		}
-		for i, group := range groups {
-			if rank(i) == e.times[group] {
-				e.offerOther(group, v.At(i))
-			}
+		e.offerBest(groups, v, ranks, e.times)
+	case record.Cell, record.Text:
+		e.texts = keys.GrowLen(e.texts, e.groups)
+		ranks := a.Ints.Take(v.Len)
+		for i, text := range v.Texts {
+			ranks[i] = int64(record.HeadOf(text)) ^ int64(e.better>>1)
 		}
+		e.offerBest(groups, v, ranks, e.texts)
 	default:
 		for i, group := range groups {
+			e.offerOther(group, v.At(i))
+		}
+	}
+}
+
+// offerBest offers the rows whose unsigned rank is the highest that their group has had.
+func (e *extremes) offerBest(groups []uint32, v *record.Vector, ranks []int64, best []uint64) {
+	for i, group := range groups {
+		best[group] = max(best[group], uint64(ranks[i]))
+	}
+	for i, group := range groups {
+		if uint64(ranks[i]) == best[group] {
 			e.offerOther(group, v.At(i))
 		}
 	}
@@ -118,7 +133,7 @@ func (e *extremes) offerDecimal(group uint32, p packedDecimal) {
 
 func (e *extremes) offerOther(group uint32, v record.Value) {
 	e.others.Grow(e.groups)
-	if e.beats(v, e.others.Result(group)) {
+	if known := e.others.Result(group); v != known && e.beats(v, known) {
 		e.others.set(group, v)
 	}
 }
