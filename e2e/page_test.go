@@ -170,6 +170,7 @@ outputs: [{to: `+long+`/}, {to: second/}, {to: third/}]
 `)
 	daemon := w.start("run", "-c", "orders.yaml", "--http", address)
 	daemon.serves("http://"+address+"/status.json", `"in":3,"rejected":1,`)
+	daemon.logs(`"caught up","files":3,"records":3`)
 	measuring := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		body, header := fetch(t, "http://"+address+r.RequestURI, "")
 		if r.URL.Path == "/page.js" {

@@ -43,25 +43,6 @@ func withSpec(cmd *cobra.Command, console *terminal.Console, wanted func(spec.Op
 	return cmd
 }
 
-// withSpecs is withSpec for a command that takes several pipelines. There is at least one.
-func withSpecs(cmd *cobra.Command, console *terminal.Console, wanted func(spec.Option) bool, run func([]invocation) error) *cobra.Command {
-	flags := addSpecFlags(cmd, wanted)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		specs, err := flags.Specs(args)
-		if err != nil {
-			return job.Refuse(err)
-		}
-		return invocation{Command: cmd, args: args, spec: specs[0], console: console}.invoke(flags, func(c invocation) error {
-			var all []invocation
-			for _, c.spec = range specs {
-				all = append(all, c)
-			}
-			return run(all)
-		})
-	}
-	return cmd
-}
-
 // addSpecFlags adds the wanted flags to a command, after its own.
 func addSpecFlags(cmd *cobra.Command, wanted func(spec.Option) bool) *spec.Flags {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {

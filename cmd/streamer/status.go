@@ -15,6 +15,8 @@ import (
 	"github.com/streamer/streamer/internal/app/cluster"
 	"github.com/streamer/streamer/internal/app/control"
 	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/service"
+	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/app/terminal"
 	"github.com/streamer/streamer/internal/filesource"
 )
@@ -43,39 +45,58 @@ func newStatus(console *terminal.Console) *cobra.Command {
 		Use: "status", Short: "Show a pipeline's progress, and a receipt for each input file", Args: argCount(0),
 		Example: "  streamer status --files\n  streamer status -c pipeline.yaml --json\n  streamer status -c pipelines/ --check",
 	}
-	withFiles := cmd.Flags().Bool("files", false, "list every input file")
-	asJSON := cmd.Flags().Bool("json", false, "print one JSON object for each pipeline")
-	check := cmd.Flags().Bool("check", false, "exit 1 if a pipeline is stopped, blocked or overdue, or has failed files")
-	return withSpecs(cmd, console, stateOption, func(pipelines []invocation) error {
-		out := bufio.NewWriter(cmd.OutOrStdout())
-		var faults []string
-		for i, c := range pipelines {
-			s, err := c.status(*withFiles)
-			switch {
-			case err != nil && len(pipelines) == 1:
-				return err
-			case err != nil:
-				faults = append(faults, c.spec.Name+": "+err.Error())
-				continue
-			case *asJSON:
-				_ = json.NewEncoder(out).Encode(s) // out keeps the error
-			case i > 0:
-				fmt.Fprintln(out)
-				fallthrough
-			default:
-				s.print(out)
-			}
-			for _, problem := range s.Pipeline.Problems {
-				if *check && problem.Condition.FailsCheck() {
-					faults = append(faults, s.Pipeline.Name+": "+problem.Text)
-				}
-			}
-		}
-		if err := out.Flush(); err != nil || faults == nil {
+	var o statusOptions
+	cmd.Flags().BoolVar(&o.files, "files", false, "list every input file")
+	cmd.Flags().BoolVar(&o.json, "json", false, "print one JSON object for each pipeline")
+	cmd.Flags().BoolVar(&o.check, "check", false, "exit 1 if a pipeline is stopped, blocked or overdue, or has failed files")
+	flags := addSpecFlags(cmd, stateOption)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		files, err := service.Load(flags, args)
+		if err != nil {
 			return err
+		} else if len(files) == 0 {
+			return job.Refuse(flags.NoFiles())
 		}
-		return errors.New(strings.Join(faults, "\n"))
-	})
+		c := invocation{Command: cmd, args: args, spec: spec.Process(service.Specs(files)), console: console}
+		return c.invoke(flags, func(c invocation) error { return c.showStatuses(files, o) })
+	}
+	return cmd
+}
+
+type statusOptions struct{ files, json, check bool }
+
+// showStatuses goes on after a pipeline whose file or state cannot be read.
+func (c invocation) showStatuses(files []service.File, o statusOptions) error {
+	out := bufio.NewWriter(c.OutOrStdout())
+	var errs []error
+	var separator string
+	for _, f := range files {
+		var s *status
+		err := f.Mistake
+		if err == nil {
+			c.spec = f.Spec
+			s, err = c.status(o.files)
+		}
+		switch {
+		case err != nil && len(files) == 1:
+			return err
+		case err != nil:
+			errs = append(errs, errors.New(service.InFile(f.Path, err).Error())) // no refusal, as the others are shown
+			continue
+		case o.json:
+			_ = json.NewEncoder(out).Encode(s) // out keeps the error
+		default:
+			fmt.Fprint(out, separator)
+			s.print(out)
+			separator = "\n"
+		}
+		for _, problem := range s.Pipeline.Problems {
+			if o.check && problem.Condition.FailsCheck() {
+				errs = append(errs, fmt.Errorf("%s: %s", s.Pipeline.Name, terminal.Visible(problem.Text)))
+			}
+		}
+	}
+	return errors.Join(append(errs, out.Flush())...)
 }
 
 func (c invocation) status(withFiles bool) (s *status, err error) {

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/ledger"
@@ -128,8 +126,7 @@ func (r *round) end(ctx context.Context, reader jobReader) error {
 	}
 	r.settlingSince = time.Time{}
 	if r.Watch {
-		stats := &r.stage.Stats
-		r.log.Info("caught up", zap.Int64("files", stats.Files.Load()), zap.Int64("records", stats.Records.Load()))
+		r.logCaughtUp()
 	}
 	return reader.catchUp()
 }

@@ -36,7 +36,7 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.St
 	finder := input.finder(stage.Log(), &stage.Stats)
 	s := &source{
 		Input: input.withDefaults(), stage: stage, log: stage.Log(), finder: finder, watcher: finder.NewWatcher(),
-		backlog: backlog{stats: &stage.Stats, stopEstimates: func() {}}, requests: make(chan func(context.Context), 1), ended: make(chan struct{}),
+		backlog: backlog{stats: &stage.Stats, stopEstimates: func() {}}, requests: make(chan func(context.Context), 1), ended: make(chan struct{}), peers: new(watchers),
 	}
 	s.observer = observer{
 		finder: finder, transcoder: decoder.Transcoder, maxHeld: s.MaxFile,
@@ -49,7 +49,9 @@ func From[T any](p *flow.Pipeline, decoder flow.Decoder[T], input Input) flow.St
 	s.remover.source = s
 	if s.Watch && len(others) > 0 {
 		s.eventTime = state.NewInput(stage, s.Settle)
+		s.peers = flow.Shared[watchers](p)
 	}
+	s.peers.stages = append(s.peers.stages, stage)
 	stage.OnOpen(s.open)
 	stage.Stats.Inspect = s.inspect
 	s.Control.add(s)
@@ -78,6 +80,9 @@ type source struct {
 
 	// eventTime is nil unless the source watches files.
 	eventTime *state.Input
+
+	// peers has only this source, unless it watches files.
+	peers *watchers
 
 	// opened says that ledger is final, and started that the source has begun its rounds.
 	opened, started atomic.Bool

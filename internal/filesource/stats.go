@@ -1,6 +1,12 @@
 package filesource
 
-import "github.com/streamer/streamer/flow"
+import (
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/streamer/streamer/flow"
+)
 
 // maxFailures is how many failed files a source's statistics name.
 const maxFailures = 10
@@ -26,4 +32,22 @@ func (s *source) inspect() (stats flow.FileStats) {
 		}
 	}
 	return stats
+}
+
+// watchers are the sources of a pipeline that watch files.
+type watchers struct {
+	stages   []*flow.Stage
+	caughtUp atomic.Int32
+}
+
+// logCaughtUp is called once by each source. The last of its peers logs for them all.
+func (s *source) logCaughtUp() {
+	if int(s.peers.caughtUp.Add(1)) != len(s.peers.stages) {
+		return
+	}
+	var files, records int64
+	for _, stage := range s.peers.stages {
+		files, records = files+stage.Stats.Files.Load(), records+stage.Stats.Records.Load()
+	}
+	s.stage.Pipeline().Options().Log.Info("caught up", zap.Int64("files", files), zap.Int64("records", records))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -144,9 +145,9 @@ func (h *history) status(s Snapshot) Status {
 }
 
 // noteFailure saves why a run has ended, for status to show. A state on a server is left
-// alone, since that server may be the cause.
+// alone, since that server may be the cause, and so is one that is damaged.
 func (j *Job) noteFailure(ctx context.Context, failure error) {
-	if failure != nil && j.history.recovered && j.Pipeline.Durable() && !spec.IsNATS(j.program.State) {
+	if failure != nil && j.Pipeline.Durable() && !spec.IsNATS(j.program.State) && !errors.Is(failure, checkpoint.ErrDamaged) {
 		delta := checkpoint.Delta{}
 		delta.Put(statusTable, failureKey, []byte(failure.Error()))
 		_ = j.Pipeline.Store().Save(context.WithoutCancel(ctx), delta) // the failure is reported anyway

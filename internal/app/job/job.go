@@ -157,17 +157,16 @@ func (j *Job) OnRecovered(f func()) {
 }
 
 // Run checks that the state suits the steps, and runs the pipeline.
-func (j *Job) Run(ctx context.Context) error {
+func (j *Job) Run(ctx context.Context) (err error) {
 	if err := j.keepHistory(ctx); err != nil {
 		return err
 	}
 	defer j.program.totals.track(j)()
+	defer func() { j.noteFailure(ctx, err) }()
 	if j.Pipeline.Durable() {
 		if err := j.checkStepState(ctx); err != nil {
 			return err
 		}
 	}
-	err := j.Pipeline.Run(ctx)
-	j.noteFailure(ctx, err)
-	return err
+	return j.Pipeline.Run(ctx)
 }
