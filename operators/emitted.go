@@ -147,8 +147,7 @@ func (e *emitted[K, S]) restore(r emittedResult) (value S) {
 }
 
 // save must be called at the end of each barrier. It drops what ends at or before the horizon.
-func (e *emitted[K, S]) save(horizon int64) error {
-	e.archive.Begin()
+func (e *emitted[K, S]) save(barrier *flow.Barrier, horizon int64) error {
 	durable := e.stage.Pipeline().Durable()
 	for number, page := range e.pages {
 		if page.changed {
@@ -161,8 +160,7 @@ func (e *emitted[K, S]) save(horizon int64) error {
 		}
 		page.used, page.changed = false, false
 	}
-	e.archive.Expire(horizon)
-	return e.err
+	return cmp.Or(e.err, e.archive.Checkpoint(barrier, horizon))
 }
 
 // appendPage appends the shape of the states, and then each result after its key.

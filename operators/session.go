@@ -120,7 +120,7 @@ func (s *sessioner[T, K, S]) closeDue(barrier *flow.Barrier, out *results[Window
 		}
 	}
 	clear(s.pagesOf)
-	return cmp.Or(s.queue.account(), s.emitted.save(s.clock.Horizon()))
+	return cmp.Or(s.queue.account(), s.emitted.save(barrier, s.clock.Horizon()))
 }
 
 // endOf returns the end of a session, unless that has been emitted or become part of another.

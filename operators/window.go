@@ -169,7 +169,7 @@ func (w *windower[T, K, S]) closeDue(barrier *flow.Barrier, out *results[Windowe
 			return err
 		}
 	}
-	return w.emitted.save(w.clock.Horizon())
+	return w.emitted.save(barrier, w.clock.Horizon())
 }
 
 func (w *windower[T, K, S]) addItem(item T) error {

@@ -11,33 +11,45 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/state/spill"
 )
 
 const (
-	// pagePrefix, followed by its number, is where a page is saved in its stage's table.
+	// pagePrefix, followed by its number, is where a page's header is saved in its stage's table.
 	pagePrefix = "\x00written "
-	// archiveVersion is the first byte of a page. Its span follows, and then its data.
-	archiveVersion = 1
+	// archiveVersion is the first byte of a header.
+	archiveVersion = 2
+	// pieceBytes is the most of a page that is one value, which a merge holds in memory.
+	pieceBytes = 64 << 10
 )
 
 // An Archive keeps the state of results that have been written, until no record can change
-// them. Its numbered pages are in the store, and only their spans of time are in memory. A
-// pipeline without a store holds the pages in memory too.
+// them. Its numbered pages are on disk, and only their spans of time are in memory.
 //
 // Get and Overlapping may be called at any time, but not concurrently with the other methods,
 // which belong in a barrier.
 type Archive struct {
 	stage  *flow.Stage
-	spans  map[int64]Span
+	pages  map[int64]pageHeader
 	expiry Timers[int64]
 	end    int64
-	// unsaved has the pages that the store may not have yet.
-	unsaved map[int64][]byte
+
+	// Each Put fills a new section of pieces. Those up to flushed can be read.
+	pieces               *spill.Table
+	lastSection, flushed int64
+	// sections has the numbers of the pages by their sections, and some that are gone.
+	sections Timers[int64]
+}
+
+type pageHeader struct {
+	Span
+	section int64
+	size    int
 }
 
 // NewArchive returns the archive of a stage, which restores itself.
 func NewArchive(stage *flow.Stage) *Archive {
-	a := &Archive{stage: stage, end: Never, spans: map[int64]Span{}, unsaved: map[int64][]byte{}}
+	a := &Archive{stage: stage, end: Never, pages: map[int64]pageHeader{}, pieces: spill.NewTable(stage, "written")}
 	stage.OnRecovered(func(ctx context.Context) error { return a.explain(stage.Scan(ctx, a.load)) })
 	return a
 }
@@ -49,44 +61,47 @@ func (a *Archive) explain(err error) error {
 	return nil
 }
 
-func (a *Archive) load(key string, page []byte) error {
+func (a *Archive) load(key string, value []byte) error {
 	name, isPage := strings.CutPrefix(key, pagePrefix)
 	if !isPage {
 		return nil
 	}
+	r := varint.Reader{Rest: value}
+	version := r.Uint()
+	if version > archiveVersion {
+		return fmt.Errorf("they have format %d, and this version of streamer reads up to %d: upgrade it", version, archiveVersion)
+	}
 	number, err := strconv.ParseInt(name, 10, 64)
-	if err != nil {
+	header := pageHeader{Span{r.Int(), r.Int()}, r.Int(), int(r.Int())}
+	if err != nil || r.Damaged || version != archiveVersion {
 		return checkpoint.ErrDamaged
 	}
-	span, _, err := cutHeader(page)
-	a.index(number, span)
-	return err
+	a.index(number, header)
+	a.flushed = a.lastSection
+	return nil
 }
 
-func cutHeader(page []byte) (span Span, data []byte, err error) {
-	r := varint.Reader{Rest: page}
-	if version := r.Uint(); version > archiveVersion {
-		return span, nil, fmt.Errorf("they have format %d, and this version of streamer reads up to %d: upgrade it", version, archiveVersion)
+func (a *Archive) index(number int64, header pageHeader) {
+	if old, ok := a.pages[number]; !ok || old.End != header.End {
+		a.expiry.Add(header.End, number)
 	}
-	span = Span{r.Int(), r.Int()}
-	if r.Damaged {
-		return span, nil, checkpoint.ErrDamaged
-	}
-	return span, r.Rest, nil
-}
-
-func (a *Archive) index(number int64, span Span) {
-	if old, ok := a.spans[number]; !ok || old.End != span.End {
-		a.expiry.Add(span.End, number)
-	}
-	a.spans[number], a.end = span, max(a.end, span.End)
+	a.sections.Add(header.section, number)
+	a.pages[number], a.end, a.lastSection = header, max(a.end, header.End), max(a.lastSection, header.section)
 }
 
 func pageKey(number int64) string { return pagePrefix + strconv.FormatInt(number, 10) }
 
+// pieceKeys returns the keys of a page's pieces.
+func (h pageHeader) pieceKeys() (keys [][]byte) {
+	for at := 0; at < h.size; at += pieceBytes {
+		keys = append(keys, binary.AppendUvarint(nil, uint64(len(keys))))
+	}
+	return keys
+}
+
 // Has reports whether there is a page with this number.
 func (a *Archive) Has(number int64) bool {
-	_, ok := a.spans[number]
+	_, ok := a.pages[number]
 	return ok
 }
 
@@ -95,7 +110,7 @@ func (a *Archive) End() int64 { return a.end }
 
 // Last returns the highest number of a page, or 0.
 func (a *Archive) Last() (last int64) {
-	for number := range a.spans {
+	for number := range a.pages {
 		last = max(last, number)
 	}
 	return last
@@ -103,7 +118,7 @@ func (a *Archive) Last() (last int64) {
 
 // Overlapping returns the numbers of the pages that share a time with a span, in order.
 func (a *Archive) Overlapping(span Span) (numbers []int64) {
-	for number, s := range a.spans {
+	for number, s := range a.pages {
 		if s.Overlaps(span) {
 			numbers = append(numbers, number)
 		}
@@ -112,54 +127,65 @@ func (a *Archive) Overlapping(span Span) (numbers []int64) {
 	return numbers
 }
 
-// Get returns a page's data, which the caller must not change, or nil if there is no such page.
-func (a *Archive) Get(ctx context.Context, number int64) (data []byte, err error) {
-	if !a.Has(number) {
+// Get returns a page's data, or nil if there is no such page.
+func (a *Archive) Get(_ context.Context, number int64) (data []byte, err error) {
+	header, ok := a.pages[number]
+	if !ok {
 		return nil, nil
 	}
-	page := a.unsaved[number]
-	if page == nil {
-		page, err = a.stage.Get(ctx, pageKey(number))
+	if header.section > a.flushed {
+		a.flushed = a.lastSection
+		if err := a.pieces.Flush(); err != nil {
+			return nil, err
+		}
 	}
-	if err == nil {
-		_, data, err = cutHeader(page)
+	data, missing := make([]byte, header.size), header.size
+	err = a.pieces.Find(header.section, header.pieceKeys(), func(i int, piece []byte) { missing -= copy(data[i*pieceBytes:], piece) })
+	if err == nil && missing > 0 {
+		err = a.explain(checkpoint.ErrDamaged)
 	}
-	return data, a.explain(err)
-}
-
-// Begin must be called at each barrier, before Put. The last checkpoint is then saved.
-func (a *Archive) Begin() {
-	if a.stage.Pipeline().Durable() {
-		clear(a.unsaved)
-	}
+	return data, err
 }
 
 // Put adds or replaces a page, whose data appendData appends.
 func (a *Archive) Put(number int64, span Span, appendData func(dst []byte) []byte) error {
-	page := appendData(binary.AppendVarint(binary.AppendVarint([]byte{archiveVersion}, span.Start), span.End))
-	a.index(number, span)
-	a.stage.Put(pageKey(number), page)
-	grown := cap(page) - cap(a.unsaved[number])
-	a.unsaved[number] = page
-	return a.hold(grown)
-}
-
-// hold counts the pages that are in memory for good.
-func (a *Archive) hold(bytes int) error {
-	if a.stage.Pipeline().Durable() {
-		return nil
+	old := a.pages[number]
+	for _, key := range old.pieceKeys() {
+		a.pieces.Delete(old.section, key)
 	}
-	return a.stage.Hold(int64(bytes))
+	data := appendData(nil)
+	header := pageHeader{span, a.lastSection + 1, len(data)}
+	for i, key := range header.pieceKeys() {
+		a.pieces.Put(header.section, key, data[i*pieceBytes:min((i+1)*pieceBytes, len(data))])
+	}
+	a.index(number, header)
+	encoded := []byte{archiveVersion}
+	for _, field := range [...]int64{span.Start, span.End, header.section, int64(header.size)} {
+		encoded = binary.AppendVarint(encoded, field)
+	}
+	a.stage.Put(pageKey(number), encoded)
+	return a.pieces.Err()
 }
 
-// Expire removes the pages that end at or before the horizon.
-func (a *Archive) Expire(horizon int64) {
+// Checkpoint must be called at the end of each barrier. It removes the pages that end at or before
+// the horizon, and saves what has changed.
+func (a *Archive) Checkpoint(barrier *flow.Barrier, horizon int64) error {
 	for end, number := range a.expiry.PopUntil(horizon) {
-		if span, ok := a.spans[number]; ok && span.End == end {
-			_ = a.hold(-cap(a.unsaved[number])) // releasing memory cannot fail
-			delete(a.spans, number)
-			delete(a.unsaved, number)
+		if header, ok := a.pages[number]; ok && header.End == end {
+			delete(a.pages, number)
 			a.stage.Delete(pageKey(number))
 		}
 	}
+	for section, number := range a.sections.PopUntil(a.lastSection) {
+		if a.pages[number].section == section {
+			a.sections.Add(section, number)
+			a.pieces.DropBefore(section)
+			break
+		}
+	}
+	if len(a.pages) == 0 {
+		a.pieces.Clear()
+	}
+	a.flushed = a.lastSection
+	return a.pieces.Checkpoint(barrier)
 }

@@ -200,7 +200,7 @@ var revisable = []string{
 	"--top|2|--by|-t, id|--per|odd = user % 2|--agg|s = sum(x)",
 }
 
-// For any order and pace of delivery, and any crashes, what run has last written for each key is
+// For any order and pace of delivery, any crashes and any limit on memory, what run has last written for each key is
 // what replay gives.
 func TestRunEndsUpWithWhatReplayGives(t *testing.T) {
 	t.Chdir(t.TempDir())
@@ -217,11 +217,15 @@ func TestRunEndsUpWithWhatReplayGives(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, uint64(i)))
 				files := randomFiles(random)
 				var all flowtest.Recorder[string]
-				p := flow.New(flow.Options{Workers: 3})
+				options := flow.Options{Workers: 3}
+				if seed%2 == 1 && !strings.Contains(line, "--top") {
+					options.MaxMemory = pick[int64](random, 1, 1, 20<<10, 60<<10)
+				}
+				p := flow.New(options)
 				(&folder{files: files}).build(p, replay, &all)
 				expect.NoError(t, p.Run(t.Context()))
 				want, again := lastOfEachKey(t, all.Items(), key)
-				got, n := lastOfEachKey(t, deliverWithCrashes(t, run, files, random), key)
+				got, n := lastOfEachKey(t, deliverWithCrashes(t, run, options, files, random), key)
 				if revised += n; again > 0 || !slices.Equal(got, want) {
 					t.Fatalf("seed %d: run has\n%s\nand replay, with %d repeats,\n%s", seed, strings.Join(got, "\n"), again, strings.Join(want, "\n"))
 				}
@@ -236,7 +240,7 @@ func TestRunEndsUpWithWhatReplayGives(t *testing.T) {
 var seeds = flag.Int("seeds", 2, "how many deliveries to try for each pipeline with revisions")
 
 // deliverWithCrashes runs a program until some hours after the last file. It returns what that has written.
-func deliverWithCrashes(t *testing.T, program *Program, files []string, random *rand.Rand) []string {
+func deliverWithCrashes(t *testing.T, program *Program, options flow.Options, files []string, random *rand.Rand) []string {
 	var results flowtest.Recorder[string]
 	saved := &flowtest.State{Dir: t.TempDir()}
 	synctest.Test(t, func(t *testing.T) {
@@ -246,7 +250,7 @@ func deliverWithCrashes(t *testing.T, program *Program, files []string, random *
 		go func() {
 			err := flowtest.ErrCrash
 			for errors.Is(err, flowtest.ErrCrash) {
-				err = saved.Run(ctx, flow.Options{Workers: 3}, func(p *flow.Pipeline) { in.build(p, program, &results) })
+				err = saved.Run(ctx, options, func(p *flow.Pipeline) { in.build(p, program, &results) })
 			}
 			done <- err
 		}()

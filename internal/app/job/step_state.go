@@ -15,6 +15,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/steps"
+	"github.com/streamer/streamer/internal/state/spill"
 )
 
 // stepsTable holds a definition for each stateful step, by its id.
@@ -100,6 +101,7 @@ func (j *Job) checkStepState(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var cleared []string
 	delta, resets := checkpoint.Delta{}, j.program.spec.ResetSteps
 	for _, id := range slices.Sorted(maps.Keys(saved)) {
 		was, now := saved[id], present[id]
@@ -126,6 +128,7 @@ func (j *Job) checkStepState(ctx context.Context) error {
 			return Refuse(changedStep(id, was, now))
 		}
 		delta.Clear(was.Table)
+		cleared = append(cleared, was.Table)
 		delta.Delete(stepsTable, id)
 	}
 	// Only a change resets a step, so a flag left in a service's command line does no harm.
@@ -139,7 +142,11 @@ func (j *Job) checkStepState(ctx context.Context) error {
 	if len(delta) == 0 {
 		return nil
 	}
-	return store.Save(ctx, delta)
+	err = store.Save(ctx, delta)
+	for i := 0; i < len(cleared) && err == nil; i++ {
+		err = spill.Remove(ctx, store, cleared[i])
+	}
+	return err
 }
 
 func changedStep(id string, was, now definition) error {

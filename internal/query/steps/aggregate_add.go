@@ -44,11 +44,7 @@ func (s *aggregateWorker) add(w *workspace, block record.Block, _ []none) ([]non
 		}
 		p.states[i].Add(&w.Arena, ids, arguments, position)
 	}
-	size := 0
-	for _, p := range s.partials {
-		size += p.size()
-	}
-	return nil, s.workerMemory.set(size)
+	return nil, s.account()
 }
 
 // findGroups returns the group id of each row, and adds the groups that are new.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
@@ -26,6 +27,12 @@ type trackedTable struct {
 func (p *compiledAggregation) newTrackedTable() *trackedTable {
 	return &trackedTable{groupTable: p.newGroupTable()}
 }
+
+func (g *trackedTable) size() int {
+	return g.groupTable.size() + cap(g.marks)*2 + cap(g.touched)*unchecked.SizeOf[touchedGroup]() + cap(g.before) + (cap(g.due)+cap(g.written))*4
+}
+
+func (g *trackedTable) isDue(id uint32) bool { return int(id) < len(g.marks) && g.marks[id].due }
 
 // groupFlags says whether a group is in touched, and whether it is in due.
 type groupFlags struct{ touched, due bool }
@@ -118,7 +125,7 @@ func (g *trackedTable) setWritten(id, times uint32) {
 // save adds journal entries for the touched groups, or for all groups if whole is set.
 func (g *trackedTable) save(j *journal, whole bool) {
 	add := func(id uint32) {
-		due := int(id) < len(g.marks) && g.marks[id].due
+		due := g.isDue(id)
 		j.add(func(dst []byte) []byte { return g.appendGroup(append(dst, groupEntry+bit(due)), id, whole) })
 		if g.timesWritten(id) > 0 {
 			g.saveWritten(j, id)

@@ -48,6 +48,11 @@ func (g *groupTable) grow() { g.reserve(g.keys.Len()) }
 // reserve makes room for n groups in all.
 func (g *groupTable) reserve(n int) {
 	g.keys.Reserve(n)
+	g.growStates(n)
+}
+
+// growStates is reserve for a table whose keys are only listed.
+func (g *groupTable) growStates(n int) {
 	g.types = keys.GrowLen(g.types, n*g.width)
 	for _, states := range g.states {
 		states.Grow(n)
@@ -81,10 +86,19 @@ func (g *groupTable) appendResults(dst []byte, id uint32) []byte {
 
 // appendGroup appends a group's key and states for the journal. readGroup restores them.
 func (g *groupTable) appendGroup(dst []byte, id uint32, whole bool) []byte {
-	dst = g.keys.Key(id).AppendStored(dst)
+	return g.appendStates(g.keys.Key(id).AppendStored(dst), id, whole)
+}
+
+func (g *groupTable) appendTypes(dst []byte, id uint32) []byte {
 	for _, t := range g.typesOf(id) {
 		dst = binary.AppendUvarint(dst, uint64(t))
 	}
+	return dst
+}
+
+// appendStates appends what follows a group's key.
+func (g *groupTable) appendStates(dst []byte, id uint32, whole bool) []byte {
+	dst = g.appendTypes(dst, id)
 	for _, states := range g.states {
 		dst = states.Append(dst, id, whole)
 	}
@@ -100,11 +114,34 @@ func (g *groupTable) readGroup(a *record.Arena, r *varint.Reader) uint32 {
 // readStates restores what follows a group's key.
 func (g *groupTable) readStates(r *varint.Reader, id uint32) {
 	g.grow()
+	g.decodeStates(r, id)
+}
+
+// decodeStates is readStates for a table that has room.
+func (g *groupTable) decodeStates(r *varint.Reader, id uint32) {
 	for i := range g.width {
 		g.typesOf(id)[i] = keys.Type(r.Uint())
 	}
 	for _, states := range g.states {
 		states.Read(r, id)
+	}
+}
+
+// appendPositions appends what a group needs besides its states, to be merged in any order.
+func (g *groupTable) appendPositions(dst []byte, id uint32) []byte {
+	for _, states := range g.states {
+		if p, ok := states.(aggregate.Positioned); ok {
+			dst = p.AppendPositions(dst, id)
+		}
+	}
+	return dst
+}
+
+func (g *groupTable) decodePositions(r *varint.Reader, id uint32) {
+	for _, states := range g.states {
+		if p, ok := states.(aggregate.Positioned); ok {
+			p.ReadPositions(r, id)
+		}
 	}
 }
 
@@ -114,5 +151,3 @@ type resultRows struct {
 	ids    []uint32
 	format string
 }
-
-// rawBlock returns a block with the fields of p.raw, in which it fills the keys and the calls.

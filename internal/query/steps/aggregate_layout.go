@@ -69,7 +69,7 @@ func (p *compiledAggregation) adopt(g *groupTable, saved *compiledAggregation) {
 		}
 	}
 	g.states = states
-	g.grow()
+	g.growStates(g.keys.Len())
 }
 
 // loadLayout finds out how the journal is to be read.

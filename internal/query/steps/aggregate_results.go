@@ -17,6 +17,8 @@ type groupResults struct {
 	marks
 	// earlier, unless nil, has the results that each group had before, for a retraction.
 	earlier []record.Value
+	// encoded, unless nil, has the groups in the place of a table.
+	encoded *chunk
 }
 
 // A revision is how the groups of a table have changed since they were last written.
@@ -166,6 +168,9 @@ func (a *aggregator) newBlockBuilder() flow.Step[groupResults, record.Block] {
 		arena.Reset()
 		rawTypes := p.rawTypes(func(input int) types.Type { return a.inputTypes.of(p.inputs, input) })
 		for _, r := range in.Items {
+			if r.encoded != nil {
+				r.groupTable = a.overflow.final.counted.decodeChunk(r.encoded)
+			}
 			block := p.rawBlock(&arena, r.resultRows)
 			labels := slices.Concat(a.bounds(&arena, r.resultRows), p.Revising.values(&arena, r.marks, len(r.ids)))
 			for c, values := range labels {

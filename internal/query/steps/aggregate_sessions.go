@@ -7,10 +7,12 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"time"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/keys"
+	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/state"
 )
 
@@ -35,6 +37,10 @@ type sessionKeeper struct {
 
 	keys keys.Table
 	open [][]*session // by the id of their key, in order of time
+
+	// sweepAt is the earliest time for the next sweep of the stored sessions.
+	sweepAt      time.Time
+	sessionSpans sessionSpans
 }
 
 type session struct {
@@ -47,7 +53,7 @@ type session struct {
 func newSessionKeeper(a *aggregator) *sessionKeeper {
 	k := &sessionKeeper{aggregator: a}
 	k.sessions, _ = state.NewSessionClock(a.stage, a.compiled.Session, a.compiled.Timing) // compile has checked them
-	k.schedule = state.NewSchedule(k.sessions.Clock, func(s *session) (int64, bool) { return s.End, s.groups != nil })
+	k.newSchedule()
 	k.written = newWrittenSessions(k)
 	a.clock = k.sessions
 	if a.compiled.Timing.RejectLate {
@@ -58,6 +64,10 @@ func newSessionKeeper(a *aggregator) *sessionKeeper {
 		return nil
 	})
 	return k
+}
+
+func (k *sessionKeeper) newSchedule() {
+	k.schedule = state.NewSchedule(k.sessions.Clock, func(s *session) (int64, bool) { return s.End, s.groups != nil })
 }
 
 func (k *sessionKeeper) spanOf(g *groupTable, id uint32) state.Span {
@@ -72,17 +82,27 @@ func (k *sessionKeeper) spans(r resultRows, set func(i int, span state.Span)) {
 }
 
 func (k *sessionKeeper) flush(ctx context.Context, barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
-	if err := k.collect(ctx, added); err != nil {
+	if err := k.eachAdded(added, func(added []newGroups) error { return k.collectWithin(ctx, added) }); err != nil {
 		return err
 	}
+	// The journal gives groups their ids in the order in which it has them.
+	slices.SortFunc(k.groups.touched, func(x, y touchedGroup) int { return cmp.Compare(x.id, y.id) })
 	k.releaseWorkers()
-	if err := k.account(); err != nil {
-		return err
-	}
 	k.sessions.Advance(barrier)
 	if err := k.written.begin(); err != nil {
 		return err
 	}
+	closeDue := k.closeDue
+	if k.stored.has(0) {
+		closeDue = k.sweep
+	}
+	if err := closeDue(barrier, out); err != nil {
+		return err
+	}
+	return k.written.archive.Checkpoint(barrier, k.sessions.Horizon())
+}
+
+func (k *sessionKeeper) closeDue(_ *flow.Barrier, out *resultWriter) error {
 	due := k.schedule.TakeDue()
 	slices.SortFunc(due, func(x, y *session) int {
 		if sign := cmp.Or(cmp.Compare(x.End, y.End), cmp.Compare(x.Start, y.Start)); sign != 0 {
@@ -95,7 +115,6 @@ func (k *sessionKeeper) flush(ctx context.Context, barrier *flow.Barrier, added 
 			return err
 		}
 	}
-	k.written.archive.Expire(k.sessions.Horizon())
 	if len(k.closed) > k.groups.keys.Len()/2 {
 		k.rebuild()
 	}
@@ -107,6 +126,26 @@ type fragment struct {
 	state.Span
 	table *groupTable
 	id    uint32
+}
+
+// collectWithin collects as many groups at a time as memory allows, and makes room in between.
+func (k *sessionKeeper) collectWithin(ctx context.Context, added []newGroups) error {
+	for len(added) > 0 {
+		n := 0
+		for room := k.memory.Room() / 2; n < len(added) && room >= 0; n++ {
+			room -= int(added[n].to-added[n].from) * sessionBytes
+		}
+		if err := k.collect(ctx, added[:n]); err != nil {
+			return err
+		}
+		if k.account() {
+			if err := k.spill(); err != nil {
+				return err
+			}
+		}
+		added = added[n:]
+	}
+	return nil
 }
 
 func (k *sessionKeeper) collect(ctx context.Context, added []newGroups) error {
@@ -143,8 +182,6 @@ func (k *sessionKeeper) collect(ctx context.Context, added []newGroups) error {
 		k.groups.merge(pairs.into, table, pairs.from)
 		k.groups.touch(pairs.into, false)
 	}
-	// The journal gives groups their ids in the order in which it has them.
-	slices.SortFunc(k.groups.touched, func(x, y touchedGroup) int { return cmp.Compare(x.id, y.id) })
 	return nil
 }
 
@@ -162,11 +199,16 @@ func (m mergersByTable) add(table *groupTable, from, into uint32) {
 
 // newGroup adds an empty group with the key of a fragment.
 func (k *sessionKeeper) newGroup(f fragment) uint32 {
-	k.arena.Reset()
 	_, key := keys.CutPrefix(f.table.keys.Key(f.id))
+	return k.addGroup(key, f.table.typesOf(f.id))
+}
+
+// addGroup adds an empty group.
+func (k *sessionKeeper) addGroup(key record.Value, types []keys.Type) uint32 {
+	k.arena.Reset()
 	id := k.groups.keys.AddOne(&k.arena, keys.WithPrefix(&k.arena, int64(k.groups.keys.Len()), key))
 	k.groups.grow()
-	copy(k.groups.typesOf(id), f.table.typesOf(f.id))
+	copy(k.groups.typesOf(id), types)
 	return id
 }
 
@@ -174,6 +216,10 @@ func (k *sessionKeeper) newGroup(f fragment) uint32 {
 // the fragment overlaps. The caller must see that it has a group.
 func (k *sessionKeeper) join(f fragment) *session {
 	_, key := keys.CutPrefix(f.table.keys.Key(f.id))
+	return k.joinKey(key, f.Span)
+}
+
+func (k *sessionKeeper) joinKey(key record.Value, f state.Span) *session {
 	id := k.keys.AddOne(&k.arena, key)
 	k.open = keys.GrowLen(k.open, k.keys.Len())
 	list := k.open[id]
@@ -183,13 +229,13 @@ func (k *sessionKeeper) join(f fragment) *session {
 		to++
 	}
 	if from == to {
-		s := &session{Span: f.Span, key: id}
+		s := &session{Span: f, key: id}
 		k.open[id] = slices.Insert(list, from, s)
 		k.schedule.Add(s)
 		return s
 	}
 	s := list[from]
-	s.Span = s.Union(f.Span)
+	s.Span = s.Union(f)
 	for _, other := range list[from+1 : to] {
 		s.Span, s.groups, other.groups = s.Union(other.Span), append(s.groups, other.groups...), nil
 	}

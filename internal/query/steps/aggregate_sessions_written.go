@@ -8,6 +8,7 @@ import (
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/state"
+	"github.com/streamer/streamer/internal/state/spill"
 )
 
 // smallPage is the size up to which a page of written sessions takes more.
@@ -30,6 +31,9 @@ type writtenSessions struct {
 	// pages are those that late records have needed lately, and ofPane says which those of a pane need.
 	pages  map[int64]*sessionPage
 	ofPane map[int64][]int64
+	// pageMemory is that of pages, and lastPane the pane that needed them last.
+	pageMemory spill.Account
+	lastPane   int64
 }
 
 type sessionPage struct {
@@ -37,6 +41,7 @@ type sessionPage struct {
 	// byKey has the sessions that have not been taken out, by their key with the prefix 0.
 	byKey         map[string][]uint32
 	used, changed bool
+	bytes         int
 }
 
 // A writtenSession is a session in a page, and how often it has been written.
@@ -47,6 +52,7 @@ type writtenSession struct {
 
 func newWrittenSessions(k *sessionKeeper) *writtenSessions {
 	w := &writtenSessions{sessionKeeper: k, archive: state.NewArchive(k.stage), pages: map[int64]*sessionPage{}, ofPane: map[int64][]int64{}}
+	w.pageMemory.Stage = k.stage
 	k.stage.OnRecovered(func(ctx context.Context) error {
 		w.ctx, w.newest = context.WithoutCancel(ctx), w.archive.Last()
 		return nil
@@ -58,6 +64,12 @@ func newWrittenSessions(k *sessionKeeper) *writtenSessions {
 // consist of records of one pane. If visit returns true, the session is taken out of its page.
 func (w *writtenSessions) overlapping(ctx context.Context, key record.Value, span state.Span, visit func(writtenSession) bool) error {
 	pane, times := w.sessions.Pane(span.Start)
+	if pane != w.lastPane && w.pageMemory.Crowded() {
+		if err := w.release(func(*sessionPage) bool { return true }); err != nil {
+			return err
+		}
+	}
+	w.lastPane = pane
 	if _, known := w.ofPane[pane]; !known {
 		w.ofPane[pane] = w.archive.Overlapping(w.sessions.Span(times.Start, times.End))
 	}
@@ -98,6 +110,9 @@ func (w *writtenSessions) page(ctx context.Context, number int64) (*sessionPage,
 			name := w.nameOf(key)
 			page.byKey[name] = append(page.byKey[name], id)
 		}
+		const entryBytes = 96 // of byKey
+		page.bytes = table.size() + table.keys.Len()*entryBytes
+		w.pageMemory.Add(page.bytes)
 		w.pages[number] = page
 	}
 	page.used = true
@@ -148,22 +163,33 @@ func (w *writtenSessions) rejectChanges(space *workspace, block *record.Block, i
 	return err
 }
 
-// begin is called at each barrier. It saves the pages that have lost sessions.
+// begin is called at each barrier.
 func (w *writtenSessions) begin() error {
-	w.archive.Begin()
 	clear(w.ofPane)
+	return w.release(func(page *sessionPage) bool { return !page.used || w.pageMemory.Crowded() })
+}
+
+// release saves the pages that have lost sessions, and frees those that are unwanted.
+func (w *writtenSessions) release(unwanted func(*sessionPage) bool) error {
 	for number, page := range w.pages {
 		if page.changed {
 			if err := w.rewrite(number, page); err != nil {
 				return err
 			}
 		}
-		if !page.used {
-			delete(w.pages, number)
+		if unwanted(page) {
+			w.free(number)
 		}
 		page.used, page.changed = false, false
 	}
 	return nil
+}
+
+func (w *writtenSessions) free(number int64) {
+	if page := w.pages[number]; page != nil {
+		w.pageMemory.Add(-page.bytes)
+		delete(w.pages, number)
+	}
 }
 
 func (w *writtenSessions) rewrite(number int64, page *sessionPage) error {
@@ -200,7 +226,7 @@ func (w *writtenSessions) add(g *trackedTable) error {
 	if w.tail == nil || len(w.tail) > smallPage || !w.archive.Has(w.newest) {
 		w.newest, w.tail, w.tailSpan = w.newest+1, w.compiled.appendPageHeader(nil), noSpan
 	}
-	delete(w.pages, w.newest)
+	w.free(w.newest)
 	w.tail, w.tailSpan = w.appendSessions(w.tail, w.tailSpan, g, sequence(g.keys.Len()))
 	return w.archive.Put(w.newest, w.tailSpan, func(dst []byte) []byte { return append(dst, w.tail...) })
 }

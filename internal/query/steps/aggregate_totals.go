@@ -8,7 +8,8 @@ import (
 	"github.com/streamer/streamer/internal/query/keys"
 )
 
-// A totalsKeeper holds the groups of an aggregation without windows.
+// A totalsKeeper holds the groups of an aggregation without windows. Once they have outgrown memory
+// they are in the store for good, and all has only those that have got records since the last barrier.
 type totalsKeeper struct {
 	*aggregator
 	all *trackedTable
@@ -16,6 +17,8 @@ type totalsKeeper struct {
 	emitted []uint32
 	// restated is what the step before it has restated, if it computes its groups from that.
 	restated *restated
+	// emptied says that this barrier has moved the groups to the store.
+	emptied bool
 }
 
 func newTotalsKeeper(a *aggregator) *totalsKeeper {
@@ -29,12 +32,25 @@ func newTotalsKeeper(a *aggregator) *totalsKeeper {
 
 func (k *totalsKeeper) flush(_ context.Context, barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
 	p, revising := k.stage.Pipeline(), k.compiled.Revising
-	if p.Atomic() || k.compiled.Intake.Restated != nil {
+	if k.emitsOnce() {
 		return k.emitOnce(barrier, added, out)
 	}
 	// A later step that takes results back must see each version, so they cannot wait.
 	eager := p.Endless() || revising.Retracts
-	if err := k.collect(added, eager); err != nil {
+	const largeGroup = 1 << 20
+	// A few large groups would have to come back whole at each barrier.
+	large := k.size() > largeGroup*max(k.all.keys.Len(), 1)
+	if k.stored.has(0) || (k.account() || k.overflow.used.Load()) && !large && k.all.width > 0 {
+		return k.flushStored(barrier, added, eager, out)
+	}
+	err := k.eachAdded(added, func(added []newGroups) error {
+		k.collect(added, eager)
+		if large || k.all.width == 0 {
+			return k.checkFits(k.size())
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	if barrier.Drained {
@@ -50,17 +66,53 @@ func (k *totalsKeeper) flush(_ context.Context, barrier *flow.Barrier, added []n
 	return nil
 }
 
+// flushStored is flush for groups that are in the store, or are to go there.
+func (k *totalsKeeper) flushStored(barrier *flow.Barrier, added []newGroups, eager bool, out *resultWriter) error {
+	if !k.stored.has(0) {
+		k.emptied = true
+		g := k.take()
+		if err := k.stored.add(0, g, g.isDue); err != nil {
+			return err
+		}
+	}
+	err := k.eachAdded(added, func(added []newGroups) error {
+		k.collect(added, false)
+		if !k.account() {
+			return nil
+		}
+		return k.stored.add(0, k.take(), always)
+	})
+	if err != nil {
+		return err
+	}
+	k.releaseWorkers()
+	g := k.take()
+	if !eager && !barrier.Drained || !k.reviser.ready(barrier, g.keys.Len() > 0 || k.stored.notes[0] == someFresh) {
+		return k.stored.add(0, g, always)
+	}
+	return k.reviser.restateAll(func() error { return k.stored.emit(emission{compare: eager, keep: true}, g, out) })
+}
+
+// take returns the groups that are in memory, and leaves none.
+func (k *totalsKeeper) take() *trackedTable {
+	g := k.all
+	k.all = k.compiled.newTrackedTable()
+	return g
+}
+
 // emitOnce emits groups that are complete, and keeps none.
 func (k *totalsKeeper) emitOnce(barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
 	k.all = k.compiled.newTrackedTable()
+	if k.overflow.used.Swap(false) {
+		return k.emitOverflow(out)
+	}
 	if len(added) > 0 {
 		return k.emitInPlace(added, out.addAll)
 	}
 	if barrier.Drained || k.restated.all {
 		k.addOnlyGroup()
 	}
-	only := k.all
-	k.all = k.compiled.newTrackedTable()
+	only := k.take()
 	return out.add(groupResults{resultRows: out.rows(only.groupTable, sequence(only.keys.Len()))})
 }
 
@@ -74,7 +126,7 @@ func (k *totalsKeeper) addOnlyGroup() {
 }
 
 // collect merges the workers' groups into k.all.
-func (k *totalsKeeper) collect(added []newGroups, compare bool) error {
+func (k *totalsKeeper) collect(added []newGroups, compare bool) {
 	most, total := 0, 0
 	for _, d := range added {
 		most, total = max(most, int(d.to)), total+int(d.to-d.from)
@@ -86,14 +138,10 @@ func (k *totalsKeeper) collect(added []newGroups, compare bool) error {
 			m.add(d.table, id, d.table.keys.Key(id))
 		}
 		m.flush()
-		if err := k.account(); err != nil {
-			return err
-		}
 	}
-	return nil
 }
 
-func (k *totalsKeeper) wantsSnapshot() bool { return false }
+func (k *totalsKeeper) wantsSnapshot() bool { return k.emptied }
 
 func (k *totalsKeeper) write(whole bool) {
 	k.all.save(k.journal, whole)
@@ -110,7 +158,7 @@ func (k *totalsKeeper) write(whole bool) {
 
 func (k *totalsKeeper) endBarrier() {
 	k.all.clearTouched()
-	k.emitted = nil
+	k.emitted, k.emptied = nil, false
 }
 
 func (k *totalsKeeper) read(kind uint64, r *varint.Reader) {

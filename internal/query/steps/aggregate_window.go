@@ -19,6 +19,9 @@ import (
 // A windowKeeper holds each open window in a table of its own, in which each key has the
 // window's number as its prefix. A written window moves to the archive. Late records open it
 // again with an empty table, which is merged with the archived one when it is due.
+//
+// When memory runs out, the groups of all open windows go to the store. Those windows stay there
+// until they expire, and their tables have only the groups that have got records since.
 type windowKeeper struct {
 	*aggregator
 	windows  *state.WindowClock
@@ -28,6 +31,10 @@ type windowKeeper struct {
 	bytes    int
 	// These are the windows that this barrier has changed, and those that it has written.
 	changed, closed []int64
+	// emptied says that it has moved groups to the store.
+	emptied bool
+	// storedEnds has the windows of the store by their ends.
+	storedEnds state.Timers[int64]
 
 	// reading is the window whose groups the journal is giving, or nil in a journal of format 1.
 	reading *trackedTable
@@ -42,24 +49,28 @@ func newWindowKeeper(a *aggregator) *windowKeeper {
 }
 
 func (k *windowKeeper) flush(ctx context.Context, barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
-	if k.stage.Pipeline().Atomic() {
+	if k.stage.Pipeline().Atomic() && !k.overflow.used.Load() {
 		return k.emitOnce(added, out)
 	}
-	if err := k.collect(added); err != nil {
+	if err := k.eachAdded(added, func(added []newGroups) error { return k.collect(ctx, added) }); err != nil {
 		return err
 	}
+	slices.Sort(k.changed)
+	k.changed = slices.Compact(k.changed)
 	k.releaseWorkers()
 	k.windows.Advance(barrier)
-	k.archive.Begin()
 	k.closed = k.schedule.TakeDue()
 	for _, number := range k.closed {
 		if err := k.close(ctx, number, out); err != nil {
 			return err
 		}
 	}
-	k.archive.Expire(k.windows.Horizon())
+	for _, number := range k.storedEnds.PopUntil(k.windows.Horizon()) {
+		k.stored.deleteNote(number)
+		k.stored.table.DropBefore(number + 1)
+	}
 	k.reviser.expire(k.windows.Horizon())
-	return nil
+	return k.archive.Checkpoint(barrier, k.windows.Horizon())
 }
 
 // A paneGroups is consecutive groups of a worker's table that are in one pane.
@@ -124,7 +135,8 @@ func (k *windowKeeper) emitOnce(added []newGroups, out *resultWriter) error {
 		m.flush()
 		g := m.into
 		m.into = k.compiled.newGroupTable()
-		return cmp.Or(k.memory.set(g.size()), out.write(&trackedTable{groupTable: g}, revision{current: sequence(g.keys.Len())}))
+		k.memory.Set(g.size())
+		return out.write(&trackedTable{groupTable: g}, revision{current: sequence(g.keys.Len())})
 	}
 	for number, groups := range k.byWindow(added) {
 		m.addToWindow(number, groups)
@@ -139,7 +151,7 @@ func (k *windowKeeper) emitOnce(added []newGroups, out *resultWriter) error {
 }
 
 // collect merges the workers' groups into the open windows.
-func (k *windowKeeper) collect(added []newGroups) error {
+func (k *windowKeeper) collect(ctx context.Context, added []newGroups) error {
 	m := merger{arena: &k.arena}
 	for number, groups := range k.byWindow(added) {
 		g := k.open[number]
@@ -147,31 +159,68 @@ func (k *windowKeeper) collect(added []newGroups) error {
 			g = k.compiled.newTrackedTable()
 			k.open[number] = g
 			k.schedule.Add(number)
-		} else {
-			k.bytes -= sizeOfWindow(g)
 		}
+		k.bytes -= g.size()
 		m.into, m.beforeChange = g.groupTable, func(ids []uint32) { g.touch(ids, false) }
 		m.addToWindow(number, groups)
 		m.flush()
-		k.changed, k.bytes = append(k.changed, number), k.bytes+sizeOfWindow(g)
-		// Sliding windows may multiply a group by thousands, so check the memory limit as we go.
-		if err := k.account(); err != nil {
+		k.changed, k.bytes = append(k.changed, number), k.bytes+g.size()
+		// Sliding windows may multiply a group by thousands, so look at the memory as we go.
+		if !k.account() {
+			continue
+		}
+		if err := k.spill(ctx); err != nil {
 			return err
 		}
 	}
+	const windowBytes = 400
+	return k.checkFits(len(k.open) * windowBytes)
+}
+
+// spill moves the groups of the open windows to the store.
+func (k *windowKeeper) spill(ctx context.Context) error {
+	for number, g := range k.open {
+		if g.keys.Len() == 0 {
+			continue
+		}
+		if !k.stored.has(number) {
+			k.storedEnds.Add(k.windows.Span(number).End, number)
+			if err := k.storeWritten(ctx, number); err != nil {
+				return err
+			}
+		}
+		if err := k.stored.add(number, g, always); err != nil {
+			return err
+		}
+		k.open[number] = k.compiled.newTrackedTable()
+	}
+	k.bytes, k.changed, k.emptied = 0, nil, true
+	k.account()
 	return nil
 }
 
-func sizeOfWindow(g *trackedTable) int {
-	const overhead = 400
-	return g.size() + overhead
+// storeWritten copies a window from the archive to the store, if it has been written.
+func (k *windowKeeper) storeWritten(ctx context.Context, number int64) error {
+	if !k.archive.Has(number) {
+		return nil
+	}
+	written, err := k.readPage(ctx, k.archive, number)
+	if err != nil {
+		return err
+	}
+	return k.stored.add(number, written, never)
 }
 
 // close writes an open window, and keeps it for late records.
 func (k *windowKeeper) close(ctx context.Context, number int64, out *resultWriter) error {
 	g, span := k.open[number], k.windows.Span(number)
 	delete(k.open, number)
-	k.bytes -= sizeOfWindow(g)
+	k.bytes -= g.size()
+	keep := span.End > k.windows.Horizon() && !k.stage.Pipeline().Atomic()
+	if k.stored.has(number) {
+		k.reviser.restate(span)
+		return k.stored.emit(emission{section: number, compare: true, keep: keep}, g, out)
+	}
 	due, replaced := sequence(g.keys.Len()), []touchedGroup(nil)
 	if k.archive.Has(number) {
 		written, err := k.readPage(ctx, k.archive, number)
@@ -187,7 +236,7 @@ func (k *windowKeeper) close(ctx context.Context, number int64, out *resultWrite
 		due = g.takeDue()
 	}
 	changes := out.number(g, due, replaced)
-	if span.End > k.windows.Horizon() {
+	if keep {
 		err := k.archive.Put(number, span, func(dst []byte) []byte {
 			dst = k.compiled.appendPageHeader(dst)
 			for id := range g.keys.Len() {
@@ -214,7 +263,9 @@ func (k *windowKeeper) spans(r resultRows, set func(i int, span state.Span)) {
 	}
 }
 
-func (k *windowKeeper) wantsSnapshot() bool { return len(k.closed) > 0 && len(k.open) == 0 }
+func (k *windowKeeper) wantsSnapshot() bool {
+	return k.emptied || len(k.closed) > 0 && len(k.open) == 0
+}
 
 func (k *windowKeeper) write(whole bool) {
 	entry := func(kind byte, number int64) {
@@ -239,10 +290,12 @@ func (k *windowKeeper) write(whole bool) {
 func (k *windowKeeper) endBarrier() {
 	for _, number := range k.changed {
 		if g := k.open[number]; g != nil {
+			k.bytes -= g.size()
 			g.clearTouched()
+			k.bytes += g.size()
 		}
 	}
-	k.changed, k.closed = nil, nil
+	k.changed, k.closed, k.emptied = nil, nil, false
 }
 
 func (k *windowKeeper) read(kind uint64, r *varint.Reader) {
@@ -278,10 +331,16 @@ func (k *windowKeeper) readFormat1(r *varint.Reader) {
 
 func (k *windowKeeper) loaded() {
 	k.localDays = k.windows.Zone != nil
+	for number, note := range k.stored.notes {
+		k.storedEnds.Add(k.windows.Span(number).End, number)
+		if note == someFresh {
+			k.restoredWindow(number)
+		}
+	}
 	for _, number := range slices.Sorted(maps.Keys(k.open)) {
 		g := k.open[number]
 		k.compiled.adopt(g.groupTable, k.saved)
-		k.bytes += sizeOfWindow(g)
+		k.bytes += g.size()
 		k.schedule.Add(number)
 	}
 }

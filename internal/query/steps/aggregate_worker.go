@@ -7,15 +7,19 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
 	"github.com/streamer/streamer/internal/state"
+	"github.com/streamer/streamer/internal/state/spill"
 )
 
 // An aggregateWorker holds what one worker has aggregated since the last barrier.
 type aggregateWorker struct {
 	*aggregator
-	inputs       []input
-	partials     []*partialTable
-	workerMemory memoryAccount
-	subtracts    bool
+	inputs    []input
+	partials  []*partialTable
+	subtracts bool
+	// held is the size of the partials. ordered and final add to the overflow.
+	held    int
+	ordered *spill.Buffer
+	final   *finalWriter
 
 	// format is that of the worker's earliest block, which is at formatPosition.
 	format         string
@@ -65,7 +69,13 @@ func (a *aggregator) newWorker() visitor[none] {
 }
 
 func (a *aggregator) addWorker() *aggregateWorker {
-	s := &aggregateWorker{aggregator: a, inputs: slices.Clone(a.compiled.inputs), workerMemory: memoryAccount{stage: a.stage}}
+	s := &aggregateWorker{aggregator: a, inputs: slices.Clone(a.compiled.inputs)}
+	if a.keeper != nil {
+		s.ordered = a.overflow.ordered.NewBuffer()
+	}
+	if final := a.overflow.final; final != nil && a.emitsOnce() {
+		s.final = &finalWriter{byKey: final.byKey.NewBuffer(), members: final.members.NewBuffer()}
+	}
 	if a.clock != nil {
 		s.inputs[len(s.inputs)-1].as = a.admit
 	}

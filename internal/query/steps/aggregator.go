@@ -11,6 +11,7 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
 	"github.com/streamer/streamer/internal/state"
+	"github.com/streamer/streamer/internal/state/spill"
 )
 
 // An aggregator is the state of an Aggregate step. Between barriers each worker aggregates
@@ -31,8 +32,14 @@ type aggregator struct {
 	format     string // the format of the input, which is the default for output
 	inputTypes commonTypes
 	reviser    *reviser
-	memory     memoryAccount
 	arena      record.Arena
+
+	// memory is that of the keeper, and partialMemory that of the workers.
+	memory, partialMemory spill.Account
+	overflow              overflow
+	stored                *groupStore
+	// spilled says that the keeper had groups in stored at the last barrier.
+	spilled bool
 
 	journal *journal
 	// saved is the aggregation that wrote the journal. layoutSaved says that it is this one.
@@ -76,28 +83,43 @@ const (
 )
 
 func newAggregator(p *compiledAggregation, stage *flow.Stage) *aggregator {
-	a := &aggregator{compiled: p, saved: p, stage: stage, round: 1, memory: memoryAccount{stage: stage}, reviser: newReviser(p.Revising, stage)}
+	a := &aggregator{compiled: p, saved: p, stage: stage, round: 1, reviser: newReviser(p.Revising, stage)}
+	a.memory.Stage, a.partialMemory.Stage, a.overflow.ordered = stage, stage, spill.NewSorter(stage)
 	stage.OnRecovered(a.loadLayout)
+	a.stored = newGroupStore(a)
 	switch {
 	case p.Session > 0:
 		a.keeper = newSessionKeeper(a)
 	case p.windowed():
 		a.keeper = newWindowKeeper(a)
 	default:
-		a.keeper = newTotalsKeeper(a)
+		a.keeper, a.overflow.final = newTotalsKeeper(a), newFinalOverflow(a)
 	}
 	a.journal = newJournal(stage, a.read, func() error {
 		a.keeper.loaded()
-		return a.account()
+		a.account()
+		return nil
 	})
 	return a
 }
 
-func (a *aggregator) account() error { return a.memory.set(a.keeper.size()) }
+// account declares the keeper's memory, and reports whether its groups should go to disk.
+func (a *aggregator) account() (crowded bool) {
+	a.memory.Set(a.keeper.size())
+	return a.memory.Crowded()
+}
+
+// emitsOnce reports whether totals are complete at a barrier, and need not be kept.
+func (a *aggregator) emitsOnce() bool {
+	return a.stage.Pipeline().Atomic() || a.compiled.Intake.Restated != nil
+}
 
 func (a *aggregator) step(ctx context.Context, in *flow.Batch[none], emit func(flow.Batch[groupResults]) error) error {
 	if in.Barrier == nil {
 		return nil
+	}
+	if err := a.completeOverflow(); err != nil {
+		return err
 	}
 	format := a.format
 	added := a.takeNewGroups()
@@ -121,7 +143,8 @@ func (a *aggregator) step(ctx context.Context, in *flow.Batch[none], emit func(f
 		return err
 	}
 	a.keeper.endBarrier()
-	return a.account()
+	a.account()
+	return a.stored.checkpoint(in.Barrier)
 }
 
 func (a *aggregator) read(r *varint.Reader) {
@@ -161,7 +184,7 @@ func (g *groupTable) negate() {
 
 func (a *aggregator) releaseWorkers() {
 	for _, s := range a.workers {
-		_ = s.workerMemory.set(0) // releasing memory cannot fail
+		s.release()
 	}
 }
 

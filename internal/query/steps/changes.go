@@ -97,7 +97,6 @@ func (c *changeFinder) step(ctx context.Context, in *flow.Batch[pageRows], emit 
 	if in.Barrier == nil {
 		return nil
 	}
-	c.archive.Begin()
 	out, spans := &packedWriter{emit: emit}, c.restated.windows
 	if c.restated.all {
 		spans = []state.Span{{End: math.MaxInt64}}
@@ -112,7 +111,9 @@ func (c *changeFinder) step(ctx context.Context, in *flow.Batch[pageRows], emit 
 		}
 	}
 	clear(c.current)
-	c.archive.Expire(c.restated.horizon)
+	if err := c.archive.Checkpoint(in.Barrier, c.restated.horizon); err != nil {
+		return err
+	}
 	if err := out.flush(); err != nil || !in.Barrier.Drained {
 		return err
 	}

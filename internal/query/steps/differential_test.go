@@ -109,6 +109,7 @@ func TestStepsAgreeWithTheReference(t *testing.T) {
 		files, want := randomFiles(random, most)
 		models, interleaves := randomPipeline(random)
 		var names []string
+		spills := seed%3 == 1 && most < 1000 && !slices.ContainsFunc(models, func(m model) bool { return strings.HasPrefix(m.name, "sort") || strings.HasPrefix(m.name, "lookup") })
 		var steps []Step
 		for _, model := range models {
 			names, steps = append(names, model.name), append(steps, model.step)
@@ -118,6 +119,9 @@ func TestStepsAgreeWithTheReference(t *testing.T) {
 			var o outcome
 			var err error
 			options, pieces := flow.Options{Workers: pick(random, 1, 2, 5)}, cut(files, pick(random, lines...))
+			if spills {
+				options.MaxMemory = pick[int64](random, 1, 40<<10, 400<<10)
+			}
 			switch {
 			case mode == "in order":
 				err = o.run(t, options, pieces, steps...)

@@ -14,6 +14,7 @@ import (
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/plan"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/state/spill"
 )
 
 // Distinct keeps the first record with each key, given as 'a, b', or as '*' for the whole
@@ -39,7 +40,8 @@ func Distinct(source string, within time.Duration, locale record.Locale) (Step, 
 		return append(out, keyedBlock{block, keys.Join(&w.Arena, columns, len(block.Rows)), &w.Arena}), nil
 	}
 	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
-		s := &seenKeys{stage: stage, within: int64(within), now: time.Now().UnixNano(), memory: memoryAccount{stage: stage}}
+		s := &seenKeys{stage: stage, within: int64(within), now: time.Now().UnixNano(), memory: spill.Account{Stage: stage}}
+		s.stored = spill.NewTable(stage, "keys")
 		s.journal = newJournal(stage, s.read, s.loaded)
 		return flow.Serial(visitBlocks(in, stage, expressionsOf(list), func() visitor[keyedBlock] { return addKeys }), s.step)
 	}
@@ -76,7 +78,7 @@ type keyedBlock struct {
 type seenKeys struct {
 	stage   *flow.Stage
 	journal *journal
-	memory  memoryAccount
+	memory  spill.Account
 	arena   record.Arena
 
 	table keys.Table
@@ -86,6 +88,15 @@ type seenKeys struct {
 	passed      []int64  // by key id, if within is set: when its last record was passed on
 	renewed     []uint32 // saved keys that expired and have been passed on again
 	lastExpiry  int64    // when dropExpired last looked for expired keys
+
+	stored *spill.Table
+	// spilled says that stored has all keys, and incomplete that table does not. staleJournal says
+	// that the journal has yet to be emptied.
+	spilled, incomplete, staleJournal bool
+	// cacheKeys, unless 0, is the number of keys at which table is emptied.
+	cacheKeys int
+	wanted    [][]byte
+	recalled  []int64
 }
 
 func (s *seenKeys) step(_ context.Context, in *flow.Batch[keyedBlock], out *flow.Batch[record.Block]) error {
@@ -93,7 +104,10 @@ func (s *seenKeys) step(_ context.Context, in *flow.Batch[keyedBlock], out *flow
 		s.now = time.Now().UnixNano()
 	}
 	for _, block := range in.Items {
-		kept := s.filter(block.arena, block.keys)
+		kept, err := s.filter(block.arena, block.keys)
+		if err != nil {
+			return err
+		}
 		for i, index := range kept {
 			kept[i] = block.Rows[index]
 		}
@@ -101,27 +115,45 @@ func (s *seenKeys) step(_ context.Context, in *flow.Batch[keyedBlock], out *flow
 		out.Items = append(out.Items, block.Block)
 		s.stage.Stats.Records.Add(int64(len(kept)))
 	}
-	if in.Barrier != nil {
-		s.journal.save(s.dropExpired(), s.write)
-		s.saved, s.renewed = s.table.Len(), nil
+	if err := s.makeRoom(); err != nil || in.Barrier == nil {
+		return err
 	}
-	return s.memory.set(s.table.Size() + cap(s.passed)*8)
+	s.journal.save(s.dropExpired() || s.staleJournal, s.write)
+	s.saved, s.renewed, s.staleJournal = s.table.Len(), nil, false
+	s.stored.DropBefore(s.section(s.now - s.within))
+	return s.stored.Checkpoint(in.Barrier)
 }
 
 // filter adds keys, and returns the indexes of those that are new or had expired.
-func (s *seenKeys) filter(a *record.Arena, values []record.Value) []uint32 {
-	ids, inserted := s.table.Add(a, values)
-	if s.within == 0 {
-		return inserted
+func (s *seenKeys) filter(a *record.Arena, values []record.Value) (kept []uint32, err error) {
+	known := s.table.Len()
+	ids, kept := s.table.Add(a, values)
+	var recalled []int64
+	if s.incomplete {
+		recalled, err = s.recall(known)
 	}
+	if s.within > 0 {
+		// A key that was never passed on has the time 0, so it has expired.
+		s.passed = append(s.passed, recalled...)
+		s.passed = append(s.passed, make([]int64, s.table.Len()-len(s.passed))...)
+		kept = s.renewExpired(a, ids)
+	} else if s.incomplete {
+		kept = slices.DeleteFunc(kept, func(i uint32) bool { return recalled[int(ids[i])-known] != 0 })
+	}
+	for i := 0; i < len(kept) && s.spilled; i++ {
+		s.store(ids[kept[i]])
+	}
+	return kept, err
+}
+
+// renewExpired returns the indexes of the keys that had expired, and notes that they are passed on now.
+func (s *seenKeys) renewExpired(a *record.Arena, ids []uint32) []uint32 {
 	kept := a.Rows.Take(len(ids))[:0]
 	for i, id := range ids {
-		switch {
-		case int(id) == len(s.passed):
-			s.passed = append(s.passed, s.now)
-		case !s.expired(id):
+		if !s.expired(id) {
 			continue
-		case int(id) < s.saved:
+		}
+		if int(id) < s.saved {
 			s.renewed = append(s.renewed, id)
 		}
 		s.passed[id], kept = s.now, append(kept, uint32(i))
@@ -129,7 +161,9 @@ func (s *seenKeys) filter(a *record.Arena, values []record.Value) []uint32 {
 	return kept
 }
 
-func (s *seenKeys) expired(id uint32) bool { return s.now-s.passed[id] >= s.within }
+func (s *seenKeys) expired(id uint32) bool {
+	return s.passed[id] == 0 || s.now-s.passed[id] >= s.within
+}
 
 // dropExpired frees the expired keys and reports whether there were any. It rebuilds the
 // table, so it does that at most four times per s.within.
@@ -157,6 +191,9 @@ func (s *seenKeys) dropExpired() bool {
 // write adds the journal entries. Each is a key and the time when its record was passed
 // on, or 0 if keys never expire.
 func (s *seenKeys) write(whole bool) {
+	if s.spilled {
+		return
+	}
 	add := func(id uint32) {
 		s.journal.add(func(dst []byte) []byte {
 			var passed int64
@@ -187,6 +224,6 @@ func (s *seenKeys) read(r *varint.Reader) {
 }
 
 func (s *seenKeys) loaded() error {
-	s.saved = s.table.Len()
-	return s.memory.set(s.table.Size() + cap(s.passed)*8)
+	s.saved, s.spilled, s.incomplete = s.table.Len(), !s.stored.Empty(), !s.stored.Empty()
+	return s.makeRoom()
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/state"
 )
@@ -197,17 +196,6 @@ func TestMemoryIsLimited(t *testing.T) {
 		fmt.Fprintf(&text, "a line with the number %d\n", i)
 	}
 	pieces := cut(map[string]string{"a.txt": text.String()}, 500)
-	for i, step := range []Step{agg("line", ""), agg("", "count_distinct(line)"), must(Distinct("line", 0, locale))} {
-		if err := new(outcome).run(t, flow.Options{MaxMemory: 1 << 20}, pieces, step); err == nil || !strings.Contains(err.Error(), "MaxMemory") {
-			t.Errorf("step %d: got %v", i, err)
-		}
-	}
-	overlapping := []Step{must(Set("t = 1700000000", locale)), windowed(time.Hour, time.Second, "line", "")}
-	store := must(checkpoint.Open(t.TempDir())) // without state, windows are built one at a time
-	defer store.Close()
-	if err := new(outcome).run(t, flow.Options{MaxMemory: 1 << 20, Store: store}, pieces[:1], overlapping...); err == nil || !strings.Contains(err.Error(), "MaxMemory") {
-		t.Errorf("overlapping windows: got %v", err)
-	}
 	var o outcome
 	if err := o.run(t, flow.Options{MaxMemory: 1 << 20, Workers: 3}, pieces, must(Sort("-_line", 1, locale))); err != nil {
 		t.Fatal(err)

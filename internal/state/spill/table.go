@@ -144,13 +144,14 @@ func (t *Table) writeRun(to io.Writer, f filter, final bool, each func(func(*ent
 	return w.run, w.writeIndex()
 }
 
-// filterAllowance returns the bytes that all filters may take: half of what other stages leave.
+// filterAllowance returns the bytes that all filters may take: most of what other stages leave.
+// Nothing saves more time for each byte.
 func (t *Table) filterAllowance() int {
 	m := t.stage.Pipeline().Memory()
 	if m.Limit() == 0 {
 		return math.MaxInt
 	}
-	return int(max((m.Free()+t.stage.Held())/2, m.Limit()/16, 64<<10))
+	return int(max((m.Free()+t.stage.Held())/4*3, m.Limit()/16, 64<<10))
 }
 
 // account declares the table's memory. If that is too much it halves the largest filters, which
