@@ -32,7 +32,7 @@ var probes = slices.Concat([]probe{
 	{"Cluster: JetStream operations for each file", "", (*bench).operations},
 	{"Cluster: from a worker's death until another resumes its files", "15 s", (*bench).takeover},
 	largeSortProbe,
-}, tableProbes, storeProbes, nexmarkProbes())
+}, largeStateProbes, tableProbes, storeProbes, nexmarkProbes())
 
 func (b *bench) startUp() (string, error) {
 	t, err := b.newTrial(filter.withoutSpark("", "orders-tiny", 0))

@@ -12,9 +12,9 @@ import (
 
 const (
 	// outsideHeap is about what the process has resident that Go's runtime does not count: its code.
-	outsideHeap = 24 << 20
+	outsideHeap = 36 << 20
 	// baseMemory is about what the process needs without any state.
-	baseMemory = 48 << 20
+	baseMemory = 52 << 20
 )
 
 // processMemory is the one budget of the pipelines of this process.

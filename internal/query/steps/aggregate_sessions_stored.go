@@ -32,7 +32,8 @@ type storedFragment struct {
 }
 
 func readFragment(r *varint.Reader) storedFragment {
-	all, start := r.Rest, r.Int()
+	all := r.Rest
+	start := r.Int()
 	f := storedFragment{Span: state.Span{Start: start, End: start + r.Int()}, part: readPart(r)}
 	f.encoded = all[:len(all)-len(r.Rest)]
 	return f
