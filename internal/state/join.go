@@ -63,8 +63,6 @@ type Join struct {
 	stage *flow.Stage
 	clock *Clock // nil unless Timed
 	cache *pageCache
-	// running lasts as long as the pipeline's run.
-	running context.Context
 
 	state joinState
 	saved string
@@ -101,7 +99,6 @@ func NewJoin(stage *flow.Stage, rules JoinRules) (j *Join, err error) {
 		j.clock, err = NewClock(stage, "", rules.Timing, func(newest int64) int64 { return newest + int64(max(rules.To, 0)) + 1 })
 	}
 	stage.OnRecovered(func(ctx context.Context) error {
-		j.running = context.WithoutCancel(ctx)
 		if err := j.restore(ctx); err != nil {
 			return j.cache.inStep(err)
 		}
@@ -185,7 +182,7 @@ func (j *Join) Add(side Side, entries []Entry) {
 }
 
 // EndBatch must follow the other calls for a batch. It moves entries to disk if they are too many.
-func (j *Join) EndBatch() error { return j.cache.inStep(j.cache.endUse(j.running)) }
+func (j *Join) EndBatch() error { return j.cache.inStep(j.cache.endUse()) }
 
 // eachMatch visits the left entries that match one of a probe's entries, until told to stop. Unlike
 // the probe's own search, it sees the entries that have been added since.

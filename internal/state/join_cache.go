@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/filesink/spool"
@@ -22,6 +24,8 @@ const (
 	firstPage, largestPage = 256 << 10, 8 << 20
 	// cacheBytes is how much of its entries a join keeps in memory, unless it reads them again and again.
 	cacheBytes = 64 << 20
+	// blobWriters is how many pages are written at once. A join that has more waits for the disk.
+	blobWriters = 6
 )
 
 // A bucket holds the entries of one side in one span of time, in the order of arrival.
@@ -84,8 +88,12 @@ type pageCache struct {
 	checkpoints uint64
 	committed   atomic.Uint64
 
-	spool *spool.Spool
-	files []*pageFile
+	// running lasts until stop ends it, with the pipeline's run.
+	running context.Context
+	stop    func()
+	spool   *spool.Spool
+	writers errgroup.Group
+	files   []*pageFile
 	// tables have each side's cold entries, by their bucket and key.
 	tables [2]*spill.Table
 }
@@ -97,7 +105,13 @@ func newPageCache(stage *flow.Stage) *pageCache {
 		budget: min(cacheBytes, limit/8), maxPage: min(max(limit/64, smallPage), largestPage),
 		tables: [2]*spill.Table{Left: spill.NewTable(stage, "left"), Right: spill.NewTable(stage, "right")},
 	}
-	stage.OnClose(func() error { return c.closeFiles(true) })
+	c.writers.SetLimit(blobWriters)
+	stage.OnClose(func() error {
+		if c.stop != nil {
+			c.stop()
+		}
+		return cmp.Or(c.writers.Wait(), c.closeFiles(true))
+	})
 	return c
 }
 
@@ -148,6 +162,9 @@ func (c *pageCache) makeRoom(b *bucket, need int) {
 	if !b.open {
 		b.pages, b.open = append(b.pages, page{}), true
 	} else if full := b.pages[len(b.pages)-1].size; 2*full > min(firstPage, c.maxPage) {
+		if full >= blobPage && c.stage.Pipeline().Durable() {
+			c.startBlob(&b.pages[len(b.pages)-1])
+		}
 		b.pages, need = append(b.pages, page{}), max(need, min(2*(full+need), c.maxPage))
 	}
 	p := &b.pages[len(b.pages)-1]
@@ -218,7 +235,7 @@ func (c *pageCache) room() int {
 }
 
 // endUse ends a batch. It evicts buckets if the cache has outgrown its budget.
-func (c *pageCache) endUse(ctx context.Context) error {
+func (c *pageCache) endUse() error {
 	defer func() { c.uses++ }()
 	p, room := c.stage.Pipeline(), c.room()
 	budget := min(c.budget, room)
@@ -234,7 +251,7 @@ func (c *pageCache) endUse(ctx context.Context) error {
 	if c.indexed() > room {
 		for b := range c.resident {
 			if err == nil && b.index != nil {
-				err = c.makeCold(ctx, b)
+				err = c.makeCold(c.running, b)
 			}
 		}
 	}
@@ -271,6 +288,9 @@ func (c *pageCache) evict(b *bucket) error {
 		p := &b.pages[i]
 		switch {
 		case p.data == nil:
+			continue
+		case p.blob != nil && p.blob.written.Load():
+			p.data = nil
 			continue
 		case durable && p.checkpoint > c.committed.Load():
 			kept += cap(p.data)

@@ -10,9 +10,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/disk"
 	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/filesink/spool"
 	"github.com/streamer/streamer/internal/state/spill"
@@ -37,7 +39,7 @@ type page struct {
 	size int
 	// checkpoint is the number of the checkpoint that saves it.
 	checkpoint uint64
-	// blob is set if it is saved as one, and valid once that checkpoint is committed.
+	// blob is set if it is saved as one.
 	blob *savedBlob
 	// file, unless nil, has it at offset.
 	file   *pageFile
@@ -47,6 +49,12 @@ type page struct {
 type savedBlob struct {
 	spool.Segment
 	Checksum uint32
+
+	// written says that it can be read, although no checkpoint may have it yet.
+	written atomic.Bool
+	// done is closed when err is set, unless it comes from an earlier run.
+	done chan struct{}
+	err  error
 }
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
@@ -68,6 +76,7 @@ func (id bucketID) pageKey(page int) string { return fmt.Sprintf("%s%08x", id.ke
 // restore finds the saved pages, and loads none.
 func (c *pageCache) restore(ctx context.Context) error {
 	var blobs []spool.Segment
+	c.running, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	c.spool = spool.New(c.stage.Pipeline().Store(), "entries of "+c.stage.StateID())
 	err := c.stage.Scan(ctx, func(key string, value []byte) error {
 		place, ok := strings.CutPrefix(key, entriesPrefix)
@@ -189,32 +198,47 @@ func (c *pageCache) saveBucket(barrier *flow.Barrier, b *bucket) {
 	}
 	for i := b.saved; i < len(b.pages); i++ {
 		key, data := b.pageKey(i), b.pages[i].data
-		if len(data) < blobPage {
+		if b.pages[i].size < blobPage {
 			c.stage.Put(key, data)
 			continue
 		}
-		blob := new(savedBlob)
-		b.pages[i].blob = blob
+		blob := c.startBlob(&b.pages[i])
 		c.stage.Delete(key) // it may have been saved while it was small
-		barrier.BeforeSave(func(ctx context.Context) error { return c.inStep(c.saveBlob(ctx, key, data, blob)) })
+		barrier.BeforeSave(func(context.Context) error {
+			<-blob.done
+			encoded, _ := json.Marshal(blob) // these types cannot fail
+			c.stage.Put(key+blobSuffix, encoded)
+			return c.inStep(blob.err)
+		})
 	}
 }
 
-func (c *pageCache) saveBlob(ctx context.Context, key string, data []byte, saved *savedBlob) (err error) {
-	w := c.spool.NewWriter(ctx)
+// startBlob has a page that takes no more entries written as a blob, unless that has begun. The page
+// can then leave memory before its checkpoint, which also has less to wait for.
+func (c *pageCache) startBlob(p *page) *savedBlob {
+	if p.blob == nil {
+		blob, data := &savedBlob{done: make(chan struct{})}, p.data
+		p.blob = blob
+		c.writers.Go(func() error {
+			defer close(blob.done)
+			blob.err = blob.write(c.spool.NewWriter(c.running), data)
+			blob.written.Store(blob.err == nil)
+			return nil
+		})
+	}
+	return p.blob
+}
+
+func (s *savedBlob) write(w *spool.Writer, data []byte) (err error) {
 	for piece := range slices.Chunk(data, firstPage) { // the writer copies each, within the processor's cache
-		saved.Checksum = crc32.Update(saved.Checksum, crc32.MakeTable(crc32.Castagnoli), piece)
+		s.Checksum = crc32.Update(s.Checksum, crc32.MakeTable(crc32.Castagnoli), piece)
 		if _, err := w.Write(piece); err != nil {
 			w.Abandon()
-			return err
+			return disk.Advise(err)
 		}
 	}
-	if saved.Segment, err = w.Seal(); err != nil {
-		return err
-	}
-	encoded, _ := json.Marshal(saved) // these types cannot fail
-	c.stage.Put(key+blobSuffix, encoded)
-	return nil
+	s.Segment, err = w.Seal()
+	return disk.Advise(err)
 }
 
 // expire forgets a side's buckets before the one with a number. Call it before save.
@@ -228,7 +252,12 @@ func (c *pageCache) expire(barrier *flow.Barrier, side Side, number int64) error
 			key := b.pageKey(i)
 			if p.blob != nil {
 				key += blobSuffix
-				barrier.AfterCommit(func(ctx context.Context) error { return c.spool.Release(ctx, p.blob.Segment) })
+				barrier.AfterCommit(func(ctx context.Context) error {
+					if p.blob.done != nil {
+						<-p.blob.done
+					}
+					return c.spool.Release(ctx, p.blob.Segment)
+				})
 			} else if p.file != nil {
 				p.file.pages--
 			}

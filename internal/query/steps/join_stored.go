@@ -12,6 +12,8 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
@@ -180,17 +182,29 @@ func (c *recordCodec) encode(w *workspace, block *record.Block, entries []state.
 		return
 	}
 	l, number, columns := c.layoutOf(block)
-	values := w.gather(columns, block.Rows)
+	values := w.vectors(columns, block.Rows)
+	// members has the index of each stored member in objects that are like the one before.
+	before, members := new(jsonscan.Node), make([]int, len(l.Members))
 	for i, row := range block.Rows {
 		data := binary.AppendUvarint(w.Buffer(), uint64(number))
 		if l.Objects {
 			data = varint.AppendSized(data, block.Objects[row].Text)
 		}
-		for _, name := range l.Members {
-			data = varint.AppendSized(data, block.Objects[row].Find(name))
+		if len(members) > 0 && !block.Objects[row].HasNamesOf(before) {
+			before = &block.Objects[row]
+			for k, name := range l.Members {
+				members[k] = before.Index(name)
+			}
+		}
+		for _, k := range members {
+			text := ""
+			if object := &block.Objects[row]; k >= 0 {
+				text = object.Value(object.Members[k])
+			}
+			data = unchecked.Append(binary.AppendUvarint(data, uint64(len(text))), text)
 		}
 		for _, column := range values {
-			data = column[i].AppendStored(data)
+			data = column.AppendStored(data, i)
 		}
 		entries[i].Data = w.Keep(data)
 	}

@@ -1,14 +1,18 @@
 package steps
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // tinyMemory holds only a few of the rows of scores.
@@ -91,5 +95,34 @@ func TestTopAndSortSurviveEveryCrashOnDisk(t *testing.T) {
 				t.Error(err)
 			}
 		})
+	}
+}
+
+func TestASortResumesFromRowsOfFormat1(t *testing.T) {
+	var rows []byte
+	for _, x := range []int64{5, 1} {
+		rows = varint.AppendSized(rows, record.NewInt(x).AppendOrderKey(nil, false))
+		rows = varint.AppendSized(rows, record.NewCell(fmt.Sprint("0", x), 0).AppendStored(nil))
+	}
+	page := varint.AppendSized(append(varint.AppendSized([]byte{1, 0}, "\x03csv\x00\x01\x01x\x00"), 2), rows)
+	rounds := slices.Collect(slices.Chunk(cut(map[string]string{"a.csv": "x\n5\n3\n"}, 1), 1))
+	err := flowtest.EveryCrash(func(state *flowtest.State) error {
+		store, delta := must(checkpoint.Open(state.Dir)), checkpoint.Delta{}
+		delta.Put("stage/step", "page 0000000000000000", page)
+		if err := errors.Join(store.Save(t.Context(), delta), store.Close()); err != nil {
+			return err
+		}
+		var o outcome
+		build := func(p *flow.Pipeline) {
+			o.build(flowtest.Rounds[piece]{Items: rounds}.Read(p), must(Sort("x", 0, locale)))
+		}
+		_ = state.Run(t.Context(), flow.Options{}, build) // which may crash
+		state.CrashAt(0)
+		err := state.Run(t.Context(), flow.Options{}, build)
+		o.expect(t, "{'x':'01'}\n{'x':'3'}\n{'x':'05'}\n{'x':'5'}")
+		return err
+	})
+	if err != nil {
+		t.Error(err)
 	}
 }

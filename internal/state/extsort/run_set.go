@@ -12,6 +12,7 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/disk"
 	"github.com/streamer/streamer/internal/filesink/spool"
 	"github.com/streamer/streamer/internal/state/spill"
 )
@@ -46,7 +47,6 @@ type runSet[L any] struct {
 	account  spill.Account
 	resident []*run[L]
 	file     *spill.File // nil until the first run is spilled
-	fileSize int64
 	// largestPage is that of all runs on disk.
 	largestPage int
 }
@@ -115,7 +115,8 @@ func (s *runSet[L]) notePage(bytes int) {
 // Several goroutines may call it at once.
 func (s *runSet[L]) add(ctx context.Context, items L, saves bool) (*run[L], error) {
 	if saves {
-		return s.store(ctx, items)
+		r, err := s.store(ctx, items)
+		return r, disk.Advise(err)
 	}
 	r, size := new(run[L]), s.format.Size(items)
 	if !s.format.Storable() {
@@ -177,7 +178,7 @@ func (r *fileRun[L]) add(items L) error {
 	return err
 }
 
-func (r *fileRun[L]) Write(data []byte) (n int, err error) {
+func (r *fileRun[L]) Write(data []byte) (_ int, err error) {
 	s := r.set
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -187,9 +188,8 @@ func (r *fileRun[L]) Write(data []byte) (n int, err error) {
 			return 0, err
 		}
 	}
-	n, err = s.file.Write(data)
-	r.stretches, s.fileSize = append(r.stretches, stretch{s.fileSize, int64(n)}), s.fileSize+int64(n)
-	return n, err
+	r.stretches = append(r.stretches, stretch{s.file.Size(), int64(len(data))})
+	return s.file.Write(data)
 }
 
 func (r *fileRun[L]) open(context.Context) (io.ReadCloser, error) {
