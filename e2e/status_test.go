@@ -213,7 +213,7 @@ func TestAnInputStaysOverdueThroughARestart(t *testing.T) {
 func TestFailedFilesAndCausesOutlastARestart(t *testing.T) {
 	t.Parallel()
 	w := newWorkdir(t)
-	args := []string{"in/", "--require", "price > 0", "--require", "price > 1", "-o", "out/", "--roll-interval", "1ms"}
+	args := []string{"in/", "--set", "total = 2 * price", "--require", "price > 0", "--require", "price > 1", "-o", "out/", "--roll-interval", "1ms"}
 	prices := "id,price\n1,0\n2,1\n3,4,5\n"
 	for i := range 17 {
 		prices += fmt.Sprintf("%d,about %d\n", i, i)
@@ -228,7 +228,7 @@ func TestFailedFilesAndCausesOutlastARestart(t *testing.T) {
 	d = w.watch(args...)
 	const verdict = "Failed: 2 files could not be read"
 	hasAll(t, d.agrees(verdict, "failed"), "22 read, 20 rejected", "notes of failed files among them: 2", `b.csv: there is no field "price"`,
-		`17 like in/a.csv:21: price > 0: "about 16"`, "1 like in/a.csv:2: the rule price > 0", "1 like in/a.csv:3: the rule price > 1", "1 like in/a.csv:4")
+		`17 like in/a.csv:21: total: "about 16"`, "1 like in/a.csv:2: the rule price > 0", "1 like in/a.csv:3: the rule price > 1", "1 like in/a.csv:4")
 	d.metric("files_needing_attention", `pipeline="default"`, 2)
 	d.shows(verdict, "Rejected 20 Failed files 2", "20 bad records and 2 notes", `in/b.csv there is no field "price"`, "17 × ")
 
@@ -289,4 +289,18 @@ func TestStatusCheckOnACluster(t *testing.T) {
 	worker.await("the input to be overdue", func() bool { return strings.Contains(check(), "Overdue: in has had no new data") })
 	worker.stop()
 	hasAll(t, check(), "Stopped: the cluster has no worker", "Failed: 1 file")
+}
+
+func TestStatusAndRedoCoverBothSidesOfAJoin(t *testing.T) {
+	t.Parallel()
+	w := newWorkdir(t)
+	w.write("orders/a.csv", "id\n1\n")
+	w.write("paid/b.csv", "order\n1\n")
+	daemon := w.start("run", "orders/", "--join", "paid/", "--as", "p", "--on", "order = id", "--select", "id", "--output-format", "lines")
+	daemon.await("the pair", func() bool { return len(daemon.stdout.lines()) == 1 })
+	w.run("redo", "--files", "b.csv").logs("the running pipeline reads 1 file again")
+	daemon.await("the pair again", func() bool { return len(daemon.stdout.lines()) == 2 })
+	daemon.stop()
+	expect.Equal(t, len(w.status(".streamer/default").Files), 2)
+	w.run("redo", "--files", "*").logs("the next run reads 2 files again")
 }
