@@ -29,6 +29,9 @@ const (
 	// store the checksum of all tables.
 	ownerTable = "checkpoint"
 	ownerKey   = "owner"
+
+	// manyBytes is how much of the database a call must touch for its pages to be released.
+	manyBytes = 128 << 10
 )
 
 // A boltStore is a Store in a local directory.
@@ -129,6 +132,9 @@ func (s *boltStore) Close() error {
 func (s *boltStore) Get(_ context.Context, table, key string) (value []byte, err error) {
 	err = s.db.View(func(tx *bbolt.Tx) error {
 		value = bytes.Clone(get(tx, table, key))
+		if len(value) > manyBytes {
+			releasePages(tx)
+		}
 		return nil
 	})
 	return value, err
@@ -164,6 +170,9 @@ func (s *boltStore) Save(_ context.Context, delta Delta) error {
 				if err := apply(tx, []byte(table), changes, &sum); err != nil {
 					return fmt.Errorf("table %s: %w", table, err)
 				}
+			}
+			if sum.bytes > manyBytes {
+				releasePages(tx)
 			}
 			return owner.SetSequence(sum.sum)
 		})

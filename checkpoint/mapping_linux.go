@@ -5,7 +5,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// releasePages takes the pages that a scan of a large state has read out of the
+// releasePages takes the pages of a large state that have been read out of the
 // process's resident memory. They stay in the system's cache. The address is safe to
 // use because bbolt does not move its mapping while a transaction is open.
 func releasePages(tx *bbolt.Tx) {

@@ -19,6 +19,8 @@ import (
 type checksum struct {
 	sum  uint64
 	hash xxhash.Digest
+	// bytes counts the values that it has read.
+	bytes int
 }
 
 // toggle adds an entry to the sum, or removes it if it was added before. It ignores a nil value.
@@ -31,6 +33,7 @@ func (c *checksum) toggle(table, key, value []byte) {
 		_, _ = c.hash.Write(field)
 	}
 	c.sum ^= c.hash.Sum64()
+	c.bytes += len(value)
 }
 
 // verify checks all of a state: its entries, and then the pages that hold them.
@@ -44,6 +47,10 @@ func verify(tx *bbolt.Tx) error {
 				return ErrDamaged
 			}
 			sum.toggle(table, key, value)
+			if sum.bytes > 64*manyBytes {
+				sum.bytes = 0
+				releasePages(tx)
+			}
 			return nil
 		})
 	})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/checkpoint"
+	"go.uber.org/zap"
 )
 
 // intentsTable holds, by sink, the intents that are saved and not yet committed.
@@ -73,7 +74,9 @@ func (p *Pipeline) passBarrier(ctx context.Context, committed <-chan none) (*Bar
 	p.logRejects()
 	barrier.tallies = p.tallyStages()
 	p.annotate(Prepared)
-	p.Stats.Paused.Store(max(p.Stats.Paused.Load(), int64(time.Since(start))))
+	paused := time.Since(start)
+	p.Stats.Paused.Store(max(p.Stats.Paused.Load(), int64(paused)))
+	p.options.Log.Debug("paused for a checkpoint", zap.Int64("microseconds", paused.Microseconds()))
 	return barrier, nil
 }
 

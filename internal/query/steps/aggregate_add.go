@@ -44,6 +44,7 @@ func (s *aggregateWorker) add(w *workspace, block record.Block, _ []none) ([]non
 		}
 		p.states[i].Add(&w.Arena, ids, arguments, position)
 	}
+	s.rows += len(block.Rows)
 	return nil, s.account()
 }
 

@@ -124,29 +124,26 @@ func (g *trackedTable) setWritten(id, times uint32) {
 
 // save adds journal entries for the touched groups, or for all groups if whole is set.
 func (g *trackedTable) save(j *journal, whole bool) {
-	add := func(id uint32) {
-		due := g.isDue(id)
-		j.add(func(dst []byte) []byte { return g.appendGroup(append(dst, groupEntry+bit(due)), id, whole) })
-		if g.timesWritten(id) > 0 {
-			g.saveWritten(j, id)
-		}
-	}
+	n := len(g.touched)
 	if whole {
-		for id := range g.keys.Len() {
-			add(uint32(id))
+		n = g.keys.Len()
+	}
+	j.addEach(n, func(dst []byte, i int) []byte {
+		id := uint32(i)
+		if !whole {
+			// New groups were touched in id order, so reading the journal gives them the same ids.
+			id = g.touched[i].id
 		}
-		return
-	}
-	// New groups were touched in id order, so reading the journal gives them the same ids.
-	for _, t := range g.touched {
-		add(t.id)
-	}
+		dst = g.appendGroup(append(dst, groupEntry+bit(g.isDue(id))), id, whole)
+		if g.timesWritten(id) > 0 {
+			dst = g.appendTimesWritten(dst, id)
+		}
+		return dst
+	})
 }
 
-func (g *trackedTable) saveWritten(j *journal, id uint32) {
-	j.add(func(dst []byte) []byte {
-		return binary.AppendUvarint(binary.AppendUvarint(append(dst, writtenEntry), uint64(id)), uint64(g.written[id]))
-	})
+func (g *trackedTable) appendTimesWritten(dst []byte, id uint32) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(append(dst, writtenEntry), uint64(id)), uint64(g.written[id]))
 }
 
 // load restores an entry that save has added.

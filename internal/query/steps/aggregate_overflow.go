@@ -20,6 +20,8 @@ const (
 	// groupsPerPause is how many groups the workers gather for a keeper whose own are on disk. It
 	// keeps barriers short.
 	groupsPerPause = 100_000
+	// cachedGroups is about how many groups stay in a core's cache.
+	cachedGroups = 12_000
 )
 
 // An overflow holds the groups for which the workers have had no room since the last barrier.
@@ -52,12 +54,16 @@ func (s *aggregateWorker) account() error {
 		}
 		return nil
 	}
+	if s.unique && groups > cachedGroups {
+		return s.spill()
+	}
 	room, all := s.partialMemory.Room(), size*s.stage.Pipeline().Options().Workers
 	if all > room/2 || s.spilled && groups*len(s.workers) > groupsPerPause {
 		// A barrier is cheaper than the overflow, but not every pipeline can have one now.
 		s.stage.CheckpointBy(time.Now())
 	}
 	if all > room/2 && s.partialMemory.Crowded() {
+		s.unique = s.rows < groups+groups/8 && s.stage.Pipeline().Atomic()
 		return s.spill()
 	}
 	return nil
@@ -93,7 +99,7 @@ func (s *aggregateWorker) spill() error {
 
 func (s *aggregateWorker) release() {
 	s.partialMemory.Add(-s.held)
-	s.held = 0
+	s.held, s.rows = 0, 0
 }
 
 // completeOverflow sees that the overflow has all of the workers' groups, if it has any.

@@ -43,6 +43,7 @@ func (k *totalsKeeper) flush(_ context.Context, barrier *flow.Barrier, added []n
 	if k.stored.has(0) || (k.account() || k.overflow.used.Load()) && !large && k.all.width > 0 {
 		return k.flushStored(barrier, added, eager, out)
 	}
+	known := k.all.keys.Len()
 	err := k.eachAdded(added, func(added []newGroups) error {
 		k.collect(added, eager)
 		if large || k.all.width == 0 {
@@ -55,6 +56,10 @@ func (k *totalsKeeper) flush(_ context.Context, barrier *flow.Barrier, added []n
 	}
 	if barrier.Drained {
 		k.addOnlyGroup()
+	}
+	k.journal.liveBytes = 0
+	if grown := k.all.keys.Len() - known; 2*grown > len(k.all.touched) {
+		k.journal.liveBytes = k.all.groupTable.size() / 3
 	}
 	replaced := k.all.markDue()
 	if !eager && !barrier.Drained || !k.reviser.ready(barrier, len(k.all.due) > 0) {
@@ -150,7 +155,7 @@ func (k *totalsKeeper) write(whole bool) {
 	}
 	for _, id := range k.emitted {
 		if !whole && !k.all.marks[id].touched && k.all.timesWritten(id) > 0 {
-			k.all.saveWritten(k.journal, id)
+			k.journal.add(func(dst []byte) []byte { return k.all.appendTimesWritten(dst, id) })
 		}
 	}
 	k.journal.add(func(dst []byte) []byte { return append(dst, emittedEntry) })

@@ -16,6 +16,10 @@ type aggregateWorker struct {
 	inputs    []input
 	partials  []*partialTable
 	subtracts bool
+	// rows counts those in the partials. unique says that nearly each has had a group of its own, so that
+	// large tables are of no use.
+	rows   int
+	unique bool
 	// held is the size of the partials. ordered and final add to the overflow.
 	held    int
 	ordered *spill.Buffer

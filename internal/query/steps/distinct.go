@@ -118,6 +118,7 @@ func (s *seenKeys) step(_ context.Context, in *flow.Batch[keyedBlock], out *flow
 	if err := s.makeRoom(); err != nil || in.Barrier == nil {
 		return err
 	}
+	s.journal.liveBytes = s.table.Size() / 2
 	s.journal.save(s.dropExpired() || s.staleJournal, s.write)
 	s.saved, s.renewed, s.staleJournal = s.table.Len(), nil, false
 	s.stored.DropBefore(s.section(s.now - s.within))

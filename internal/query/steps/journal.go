@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
@@ -121,6 +123,37 @@ func (j *journal) add(appendEntry func(dst []byte) []byte) {
 	j.page = appendEntry(j.page)
 	if len(j.page) >= pageSize {
 		j.closePage()
+	}
+}
+
+// addEach adds n entries. It encodes many on all workers' cores, so appendEntry must allow that.
+func (j *journal) addEach(n int, appendEntry func(dst []byte, i int) []byte) {
+	const worthACore = 8192
+	cores := min(j.stage.Pipeline().Options().Workers, n/worthACore)
+	if cores < 2 {
+		for i := range n {
+			j.add(func(dst []byte) []byte { return appendEntry(dst, i) })
+		}
+		return
+	}
+	j.closePage()
+	pages := make([][][]byte, cores)
+	var all sync.WaitGroup
+	for core := range cores {
+		all.Go(func() {
+			for i, end := n*core/cores, n*(core+1)/cores; i < end; {
+				page := append(make([]byte, 0, pageSize+pageSize/64), stateVersion, bit(j.whole))
+				for ; i < end && len(page) < pageSize; i++ {
+					page = appendEntry(page, i)
+				}
+				pages[core] = append(pages[core], page)
+			}
+		})
+	}
+	all.Wait()
+	for _, page := range slices.Concat(pages...) {
+		j.stage.Put(pageKey(j.next), page)
+		j.count(page)
 	}
 }
 

@@ -25,6 +25,8 @@ type daemon struct {
 	steps  []Step
 	files  chan []piece
 	stop   func()
+	// maxMemory holds from the next restart on.
+	maxMemory int64
 }
 
 func newDaemon(t *testing.T, header string, steps ...Step) *daemon {
@@ -39,7 +41,7 @@ func (d *daemon) restart() {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() {
-		done <- d.state.Run(ctx, flow.Options{Workers: 3}, func(p *flow.Pipeline) { d.build(flow.From(p.Stage("daemon"), d), d.steps...) })
+		done <- d.state.Run(ctx, flow.Options{Workers: 3, MaxMemory: d.maxMemory}, func(p *flow.Pipeline) { d.build(flow.From(p.Stage("daemon"), d), d.steps...) })
 	}()
 	d.stop = func() {
 		cancel()

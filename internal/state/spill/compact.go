@@ -25,7 +25,7 @@ type compactor struct {
 	cancel context.CancelFunc
 }
 
-// A merge makes one run of some consecutive ones. Its results are set when done is closed.
+// A merge makes one run of some consecutive ones, or of a buffer. Its results are set when done is closed.
 type merge struct {
 	inputs []*run
 	memory int

@@ -12,6 +12,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
 const (
@@ -36,9 +37,12 @@ type Table struct {
 	memory Account
 	err    error
 
-	entries     buffer
-	bufferLimit int
-	runs        []*run // oldest first
+	// entries takes the writes. A full one changes places with spare, which flushing then writes in the background.
+	entries, spare buffer
+	spareSize      int
+	flushing       *merge
+	bufferLimit    int
+	runs           []*run // oldest first
 	// floor is the lowest section that has not been dropped.
 	floor    int64
 	scanning bool
@@ -49,7 +53,7 @@ type Table struct {
 
 // OpenTemporaryTable returns an empty table, which the caller must close.
 func OpenTemporaryTable(stage *flow.Stage) *Table {
-	return &Table{stage: stage, memory: Account{Stage: stage}, bufferLimit: share(stage, 16, 64<<10, 16<<20), floor: math.MinInt64}
+	return &Table{stage: stage, memory: Account{Stage: stage}, bufferLimit: share(stage, 24, 64<<10, 16<<20), floor: math.MinInt64}
 }
 
 // NewTemporaryTable returns an empty table that lasts for one run. Call it before Run.
@@ -98,27 +102,66 @@ func (t *Table) write(section int64, op operation, key, value []byte) {
 	}
 	t.entries.add(Place{section, Hash(key)}, op, key, value)
 	if t.entries.used() >= t.bufferLimit {
-		_ = t.Flush() // the table keeps the error
+		t.startFlush()
 	}
+}
+
+// startFlush begins to write a full buffer, once the last one is written.
+func (t *Table) startFlush() {
+	t.awaitFlush()
+	t.entries, t.spare = t.spare, t.entries
+	t.spareSize = t.spare.size() + len(t.spare.refs)*unchecked.SizeOf[ref]()
+	if t.tidy() != nil {
+		return
+	}
+	m, final := &merge{done: make(chan struct{})}, len(t.runs) == 0
+	t.flushing = m
+	go func() {
+		defer close(m.done)
+		m.output, m.err = t.writeBuffer(&t.spare, final)
+	}()
+}
+
+func (t *Table) awaitFlush() {
+	if m := t.flushing; m != nil {
+		<-m.done
+		t.flushing, t.spareSize = nil, t.spare.size()
+		t.addRun(m.output, m.err)
+	}
+}
+
+func (t *Table) addRun(r *run, err error) {
+	if err == nil {
+		t.runs = append(t.runs, r)
+	}
+	t.err = cmp.Or(t.err, err)
+}
+
+func (t *Table) writeBuffer(b *buffer, final bool) (*run, error) {
+	return writeTemporary(t.stage, len(b.data) <= smallRun, func(to io.Writer) (*run, error) {
+		return t.writeRun(to, newFilter(3*len(b.refs)), final, b.drain)
+	})
 }
 
 // Err returns the error that has made the table drop writes.
 func (t *Table) Err() error { return t.err }
 
 // Empty reports true only if the table has no keys. It may report false once they are all deleted.
-func (t *Table) Empty() bool { return len(t.runs) == 0 && len(t.entries.refs) == 0 && t.err == nil }
+func (t *Table) Empty() bool {
+	return len(t.runs) == 0 && len(t.entries.refs) == 0 && t.flushing == nil && t.err == nil
+}
 
 // Flush makes the writes so far visible.
 func (t *Table) Flush() error {
-	if n := len(t.entries.refs); n > 0 && t.err == nil {
-		var r *run
-		r, t.err = writeTemporary(t.stage, len(t.entries.data) <= smallRun, func(to io.Writer) (*run, error) {
-			return t.writeRun(to, newFilter(3*n), len(t.runs) == 0, t.entries.drain)
-		})
-		if t.err == nil {
-			t.runs = append(t.runs, r)
-		}
+	t.awaitFlush()
+	if len(t.entries.refs) > 0 && t.err == nil {
+		t.addRun(t.writeBuffer(&t.entries, len(t.runs) == 0))
 	}
+	return t.tidy()
+}
+
+// tidy looks after the runs, once there is a new one.
+func (t *Table) tidy() error {
 	if t.err == nil && !t.scanning {
 		t.err = t.compact()
 	}
@@ -162,7 +205,7 @@ func (t *Table) account() {
 		for _, r := range t.runs {
 			size += r.memory()
 		}
-		t.memory.Set(size + t.entries.size())
+		t.memory.Set(size + t.entries.size() + t.spareSize)
 		if len(t.runs) == 0 || size <= t.filterAllowance() {
 			return
 		}
@@ -296,8 +339,9 @@ func (t *Table) DropBefore(section int64) { t.floor = max(t.floor, section) }
 
 // Clear removes all keys, and undoes DropBefore.
 func (t *Table) Clear() {
+	t.awaitFlush()
 	t.cancelMerges()
 	t.retire(t.runs)
-	t.runs, t.entries, t.floor = nil, buffer{}, math.MinInt64
+	t.runs, t.entries, t.spare, t.spareSize, t.floor = nil, buffer{}, buffer{}, 0, math.MinInt64
 	t.account()
 }
