@@ -5,8 +5,10 @@ package e2e
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -97,7 +99,7 @@ func TestPipelinesComeAndGoOnSIGHUP(t *testing.T) {
 	// A newcomer takes neither a name nor the process's options.
 	s.define("mistaken", tagging("-kept"))
 	s.define("a-twin", "name: same")
-	s.define("other-port", "http: 1")
+	s.define("other-port", "http: "+natstest.FreeAddress(t))
 	s.reload(p, `"unchanged":5,"started":0,"restarted":0,"stopped":0,"mistakes":2`)
 
 	expect.NoError(t, os.Rename(s.path("conf"), s.path("away")))
@@ -129,7 +131,10 @@ func TestPipelinesShareAServerAndOutliveEachOther(t *testing.T) {
 	s, address := &serviceDir{workdir: newWorkdir(t)}, natstest.FreeAddress(t)
 	sender := fmt.Sprintf("input: {paths: [../in/relay/]}\noutputs: [{to: 'nats://%s/lines'}]\nserve-nats: %[1]s\n", address)
 	s.write("conf/sender.yaml", sender)
-	s.write("conf/blocked.yaml", fmt.Sprintf("input: {paths: [../in/relay/]}\noutputs: [{to: 'nats://%s/lines'}]\n", natstest.FreeAddress(t)))
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	expect.NoError(t, err)
+	defer silent.Close()
+	s.write("conf/blocked.yaml", fmt.Sprintf("input: {paths: [../in/relay/]}\noutputs: [{to: 'nats://%s/lines'}]\n", silent.Addr()))
 	s.define("failing", "steps: [{lookup: table.csv, on: line}, {select: line}]")
 	s.write("conf/relay.yaml", fmt.Sprintf("input: {paths: ['nats://%s/lines']}\noutputs: [{to: ../out/relay/, roll-interval: 0s}]\n", address))
 	p := s.start("run", "-c", "conf")
@@ -148,4 +153,30 @@ func TestPipelinesShareAServerAndOutliveEachOther(t *testing.T) {
 	s.passes(p, "relay", "-new")
 	p.stop()
 	expect.Equal(t, len(s.lines("out/relay/part*")), 3)
+}
+
+func TestFiftyIdlePipelinesAreSmall(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads /proc")
+	}
+	s := &serviceDir{workdir: newWorkdir(t)}
+	for i := range 50 {
+		name := fmt.Sprint("p", i)
+		s.define(name, "steps: [{distinct: line}]")
+		s.write("in/"+name+"/1.txt", "line\n")
+	}
+	p := s.start("run", "-c", "conf", "--settle", "10ms", "--workers", "2")
+	p.logsTimes("caught up", 50)
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	expect.NoError(t, err)
+	var resident int
+	_, line, _ := strings.Cut(string(status), "VmRSS:")
+	_, err = fmt.Sscan(line, &resident)
+	expect.NoError(t, err)
+	if resident > 150<<10 {
+		t.Errorf("they take %d MiB", resident>>10)
+	}
+	p.stop()
+	expect.Equal(t, len(s.lines("out/*/part*")), 50)
 }

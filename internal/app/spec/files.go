@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -57,19 +56,6 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// Specs returns the pipelines of all Files. There is at least one.
-func (f *Flags) Specs(inputs []string) (specs []*Spec, err error) {
-	files, err := f.Files()
-	if err == nil && len(files) == 0 {
-		err = f.NoFiles()
-	}
-	for _, file := range files {
-		s, loadErr := f.SpecOf(file, inputs)
-		specs, err = append(specs, s), errors.Join(err, loadErr)
-	}
-	return specs, err
-}
-
 // NoFiles returns the error for a --config that names only folders without pipelines.
 func (f *Flags) NoFiles() error {
 	return fmt.Errorf("--config: there is no pipeline's .yaml or .yml file in %s", strings.Join(f.files, ", "))
@@ -77,14 +63,16 @@ func (f *Flags) NoFiles() error {
 
 // Spec is SpecOf for a command that takes one pipeline.
 func (f *Flags) Spec(inputs []string) (*Spec, error) {
-	specs, err := f.Specs(inputs)
-	if err != nil {
+	files, err := f.Files()
+	switch {
+	case err != nil:
 		return nil, err
+	case len(files) == 0:
+		return nil, f.NoFiles()
+	case len(files) > 1:
+		return nil, TooMany(len(files))
 	}
-	if len(specs) > 1 {
-		return nil, TooMany(len(specs))
-	}
-	return specs[0], nil
+	return f.SpecOf(files[0], inputs)
 }
 
 // TooMany returns the error for a command that takes one pipeline, and is given more.
