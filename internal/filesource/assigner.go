@@ -212,3 +212,6 @@ func (a *Assigner) Done(f AssignedFile) (forgotten bool) {
 	delete(a.files, f.Path)
 	return f.Version == 0
 }
+
+// Settle returns how long a file must be quiet before it is read.
+func (a *Assigner) Settle() time.Duration { return a.settle }

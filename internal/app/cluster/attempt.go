@@ -126,7 +126,8 @@ func (a *attempt) read(ctx context.Context) error {
 	if a.Deaths >= deathsToFail {
 		assignment.Refusal = errKillsWorkers
 	}
-	j, err := a.build(a.store, assignment, filesink.DeferredPublish{Phase: filesink.Hold})
+	reader := a.program.Reader(inputOf(a.item.Lane), &exchange{Worker: a.Worker, lane: a.item.Lane, round: a.item.Round})
+	j, err := a.build(reader, a.store, assignment, filesink.DeferredPublish{Phase: filesink.Hold})
 	if err != nil {
 		return err
 	}

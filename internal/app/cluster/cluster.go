@@ -5,7 +5,10 @@
 // leader, finds files, assigns each to a lane permanently, and queues items that name
 // a lane and some of its files. A worker runs a job on those files, and reports back.
 //
-// The queue, the reports and the leader's lease are only hints about who should act.
+// Steps with state run in partitions, which are lanes too. The lanes of files send them their
+// records through a shuffle, and the leader places them on workers.
+//
+// The queue, the reports, the placement and the leader's lease are only hints about who should act.
 // The lanes alone record what has been done, and they refuse saves from a former owner.
 package cluster
 

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
@@ -84,9 +83,8 @@ func (w *Worker) runItem(ctx context.Context, encoded []byte) (report, error) {
 	if err != nil {
 		return report{}, err
 	}
-	// A worker that was frozen may have missed a --redefine.
-	if saved, revision, err := get[[]string](ctx, w.state, definitionKey); err == nil && revision != 0 && !slices.Equal(saved, w.program.Definition()) {
-		return report{}, definitionMismatch(saved, w.program.Definition())
+	if err := w.checkDefinition(ctx); err != nil {
+		return report{}, err
 	}
 	a := &attempt{Worker: w, item: &it}
 	defer a.close()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -49,6 +50,9 @@ func Join(ctx context.Context, s *spec.Spec, program *job.Program, mode job.Mode
 		if err == nil {
 			w.queue, err = c.openQueue(ctx)
 		}
+		if err == nil && len(program.Shuffles()) > 0 {
+			w.shuffles, err = c.openShuffles(ctx)
+		}
 		return err
 	})
 	if err != nil {
@@ -69,6 +73,9 @@ func (w *Worker) define(ctx context.Context) error {
 		if !w.spec.Redefine || saved[0] != own[0] {
 			return definitionMismatch(saved, own)
 		}
+		if err := checkShuffles(saved, own); err != nil {
+			return err
+		}
 		if workers, err := w.workers(ctx); err != nil {
 			return err
 		} else if len(workers) > 0 {
@@ -76,6 +83,25 @@ func (w *Worker) define(ctx context.Context) error {
 		}
 	}
 	return set(ctx, w.state, definitionKey, own, revision)
+}
+
+// checkDefinition stops a worker that was frozen, and has missed a --redefine.
+func (w *Worker) checkDefinition(ctx context.Context) error {
+	if saved, revision, err := get[[]string](ctx, w.state, definitionKey); err == nil && revision != 0 && !slices.Equal(saved, w.program.Definition()) {
+		return definitionMismatch(saved, w.program.Definition())
+	}
+	return nil
+}
+
+// checkShuffles refuses a new definition that would look for a key's state in another partition.
+func checkShuffles(saved, own []string) error {
+	shuffles := func(lines []string) string {
+		return strings.Join(slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !strings.HasPrefix(line, job.ShuffleLine) }), "; ")
+	}
+	if was, now := shuffles(saved), shuffles(own); was != "" && was != now {
+		return job.Refuse(fmt.Errorf("--redefine cannot change how the state is divided\n  cluster: %s\n  here:    %s\nchange that back, or use another --name", was, cmp.Or(now, "(no step with state)")))
+	}
+	return nil
 }
 
 // definitionMismatch returns the refusal that shows the first option that differs.

@@ -26,9 +26,16 @@ const lanesAtOnce = 16
 // A leader finds files and queues them in items, for as long as its worker has the lease.
 type leader struct {
 	*Worker
-	*roster
+	// rosters has one for each input, and listed says which inputs this leader has listed.
+	rosters []*roster
+	listed  []bool
+	placer  *placer
 	store   checkpoint.Store
 	reports chan *natsgo.Msg
+
+	// begun says that the partitions know of the present round. The listings in inRound wait for its end.
+	begun   bool
+	inRound []chan struct{}
 }
 
 // lead returns nil once a replay is complete.
@@ -38,7 +45,10 @@ func (w *Worker) lead(ctx context.Context) error {
 		return err
 	}
 	defer store.Close()
-	l := &leader{Worker: w, roster: newRoster(w.program.Assigner()), store: store, reports: make(chan *natsgo.Msg, 4*maxItems)}
+	l := &leader{Worker: w, placer: &placer{Worker: w}, store: store, reports: make(chan *natsgo.Msg, 4*maxItems)}
+	for input, assigner := range w.program.Assigners() {
+		l.rosters, l.listed = append(l.rosters, newRoster(input, assigner)), append(l.listed, false)
+	}
 	w.found.Store(new(Backlog))
 	defer w.found.Store(nil)
 	return unlessFenced(ctx, store, flow.Guard(func() error { return l.run(ctx) }))
@@ -54,52 +64,77 @@ func unlessFenced(ctx context.Context, store *natsstore.Store, err error) error 
 }
 
 func (l *leader) run(ctx context.Context) error {
-	err := l.load(ctx, l.store)
-	if err == nil && l.Items == 0 && !l.Sealed {
+	for _, r := range l.rosters {
+		if err := r.load(ctx, l.store); err != nil {
+			return err
+		}
+	}
+	if first := l.rosters[0]; first.Items == 0 && !first.Sealed {
 		// Outputs check most thoroughly for lane 0, so it runs once, before any other.
-		err = l.runEmptyLane(ctx, 0, filesink.DeferredPublish{Phase: filesink.Hold})
+		if err := l.runEmptyLane(ctx, 0, filesink.DeferredPublish{Phase: filesink.Hold}); err != nil {
+			return err
+		}
 	}
-	if err == nil && !l.Sealed {
-		err = l.distribute(ctx)
-	}
-	if err != nil {
+	if err := l.process(ctx); err != nil {
 		return err
 	}
 	return l.complete(ctx)
 }
 
-// distribute returns nil once a replay's items are all done.
-func (l *leader) distribute(ctx context.Context) error {
+// process returns nil once all of a replay's output is committed, and only has to be shown.
+func (l *leader) process(ctx context.Context) error {
 	subscription, err := l.conn.ChanSubscribe(l.subject("report"), l.reports)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = subscription.Unsubscribe() }() // it fails only with the connection
+	defer l.placer.start(ctx)()
+	if first := l.rosters[0]; !first.Sealed {
+		if err := l.distribute(ctx); err != nil {
+			return err
+		}
+		first.Sealed = true
+		if err := l.saveTotals(ctx); err != nil {
+			return err
+		}
+	}
+	return l.drain(ctx)
+}
+
+// distribute returns nil once a replay's items are all done.
+func (l *leader) distribute(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	listed := make(chan struct{}, 1)
-	group.Go(func() error {
-		return flow.Guard(func() error {
-			return l.assigner.Run(ctx, func(changes []filesource.Change) {
-				l.add(changes)
-				select {
-				case listed <- struct{}{}:
-				default:
-				}
-			})
-		})
-	})
-	group.Go(func() error { return flow.Guard(func() error { return l.follow(ctx, listed) }) })
+	listings := make(chan listing)
+	for input, r := range l.rosters {
+		report := func(changes []filesource.Change) {
+			found := listing{input, changes, make(chan struct{})}
+			select {
+			case listings <- found:
+			case <-ctx.Done():
+			}
+			select {
+			case <-found.taken:
+			case <-ctx.Done():
+			}
+		}
+		group.Go(func() error { return flow.Guard(func() error { return r.assigner.Run(ctx, report) }) })
+	}
+	group.Go(func() error { return flow.Guard(func() error { return l.follow(ctx, listings) }) })
 	return group.Wait()
 }
 
 // follow reacts to listings, reports and time. It returns nil once a replay has nothing left to do.
-func (l *leader) follow(ctx context.Context, listed <-chan struct{}) error {
+func (l *leader) follow(ctx context.Context, listings <-chan listing) error {
+	// The last leader may have ended a round without saying so. What it has not listed is a backlog.
+	if err := l.beginRound(ctx); err != nil {
+		return err
+	}
 	ticks := time.NewTicker(heartbeatPeriod)
 	defer ticks.Stop()
-	for anyListing, caughtUp := false, false; ; {
+	for caughtUp := false; ; {
 		select {
-		case <-listed:
-			anyListing = true
+		case found := <-listings:
+			l.take(found)
 		case message := <-l.reports:
 			l.takeReport(message)
 		case <-ticks.C:
@@ -112,21 +147,35 @@ func (l *leader) follow(ctx context.Context, listed <-chan struct{}) error {
 		}
 		items, waiting := l.outstanding()
 		l.found.Store(&waiting)
-		if !anyListing || caughtUp || len(items) > 0 || waiting != (Backlog{}) {
+		if slices.Contains(l.listed, false) || len(items) > 0 || waiting != (Backlog{}) {
 			continue
 		}
-		caughtUp = true
-		if l.mode == job.Replay {
-			return nil
+		if err := l.endRound(ctx); err != nil || l.mode == job.Replay {
+			return err
 		}
-		l.log.Info("caught up")
+		if !caughtUp {
+			caughtUp = true
+			l.log.Info("caught up")
+		}
 	}
 }
 
+// outstanding returns the items that are out, and the files that are in none yet.
+func (l *leader) outstanding() (items []*item, waiting Backlog) {
+	for _, r := range l.rosters {
+		own, backlog := r.outstanding()
+		items, waiting = append(items, own...), Backlog{waiting.Files + backlog.Files, waiting.Bytes + backlog.Bytes}
+	}
+	return items, waiting
+}
+
 func (l *leader) takeReport(message *natsgo.Msg) {
-	// A report that cannot be read counts as lost, and requeue makes up for it.
-	if done, err := decode[report](message.Data); err == nil {
-		l.finish(done)
+	switch done, err := decode[report](message.Data); {
+	case err != nil: // it counts as lost, and requeue makes up for it
+	case done.Number == 0:
+		l.placer.drained.Store(done.Lane, true)
+	case inputOf(done.Lane) < len(l.rosters):
+		l.rosters[inputOf(done.Lane)].finish(done)
 	}
 }
 
@@ -136,17 +185,25 @@ func (l *leader) takeReports() {
 	}
 }
 
-// advance saves the roster, and queues the items that can be made.
+// advance saves the rosters, and queues the items that can be made.
 func (l *leader) advance(ctx context.Context) error {
 	l.takeReports()
-	items, unsaved := l.newItems()
-	if len(unsaved) == 0 {
-		return nil
+	for _, r := range l.rosters {
+		items, unsaved := r.newItems(l.round())
+		if len(unsaved) == 0 {
+			continue
+		}
+		if err := l.store.Save(ctx, unsaved); err != nil {
+			return err
+		}
+		if len(items) == 0 {
+			continue
+		}
+		if err := l.beginRound(ctx); err != nil {
+			return err
+		}
+		l.logTransient(ctx, l.enqueue(ctx, items))
 	}
-	if err := l.store.Save(ctx, unsaved); err != nil {
-		return err
-	}
-	l.logTransient(ctx, l.enqueue(ctx, items))
 	return nil
 }
 
@@ -170,7 +227,10 @@ func (l *leader) takeRedo(ctx context.Context) error {
 	if err != nil || revision == 0 {
 		return err
 	}
-	busy := l.redo(lanes)
+	var busy []int
+	for _, r := range l.rosters {
+		busy = append(busy, r.redo(lanes)...)
+	}
 	if err := l.advance(ctx); err != nil || len(busy) == len(lanes) {
 		return err
 	}
@@ -182,14 +242,12 @@ func (l *leader) takeRedo(ctx context.Context) error {
 
 // complete makes a replay's output visible. Each step may be repeated by the next leader.
 func (l *leader) complete(ctx context.Context) error {
-	l.Sealed = true
-	delta := checkpoint.Delta{}
-	delta.Put(totalsTable, totalsKey, encode(l.totals))
-	if err := l.store.Save(ctx, delta); err != nil {
-		return err
+	lanes := l.partitions()
+	for _, r := range l.rosters {
+		lanes = append(lanes, r.usedLanes()...)
 	}
 	released := new(filesink.Released)
-	err := eachLane(ctx, l.LastLane, func(ctx context.Context, lane int) error {
+	err := eachLane(ctx, lanes, func(ctx context.Context, lane int) error {
 		return l.runEmptyLane(ctx, lane, filesink.DeferredPublish{Phase: filesink.Release, Released: released})
 	})
 	if err == nil {
@@ -220,17 +278,17 @@ func (l *leader) runEmptyLane(ctx context.Context, lane int, publish filesink.De
 
 // runEmpty runs the job on no files, for what its outputs do as they open.
 func (l *leader) runEmpty(ctx context.Context, store checkpoint.Store, publish filesink.DeferredPublish) error {
-	j, err := l.build(store, new(filesource.Assignment), publish)
+	j, err := l.build(l.program.Outputs(), store, new(filesource.Assignment), publish)
 	if err != nil {
 		return err
 	}
 	return j.Run(ctx)
 }
 
-func eachLane(ctx context.Context, last int, visit func(ctx context.Context, lane int) error) error {
+func eachLane(ctx context.Context, lanes []int, visit func(ctx context.Context, lane int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(lanesAtOnce)
-	for lane := rosterLane + 1; lane <= last; lane++ {
+	for _, lane := range lanes {
 		group.Go(func() error { return visit(ctx, lane) })
 	}
 	return group.Wait()

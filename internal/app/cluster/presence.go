@@ -23,13 +23,16 @@ const (
 
 // A Presence is a worker's description of itself, as of its last heartbeat.
 type Presence struct {
+	ID     string    `json:"-"`
 	Host   string    `json:"host"`
 	PID    int       `json:"pid"`
 	Joined time.Time `json:"joined"`
 	Leader bool      `json:"leader"`
 	// Reading is the files of its item. Found is the files that a leader has not yet assigned.
-	Reading     Backlog     `json:"reading"`
-	Found       Backlog     `json:"-"`
+	Reading Backlog `json:"reading"`
+	Found   Backlog `json:"-"`
+	// Partitions are the lanes of those that it runs.
+	Partitions  []int       `json:"partitions,omitempty"`
 	Unreachable []string    `json:"unreachable,omitempty"`
 	Summary     job.Summary `json:"this_run"`
 	Status      job.Status  `json:"pipeline"`

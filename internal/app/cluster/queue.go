@@ -18,9 +18,11 @@ type item struct {
 	// Number grows from each item to the next.
 	Number uint64
 	Files  []filesource.AssignedFile
+	// Round is 0 unless event time matters.
+	Round uint64
 }
 
-// A report says that an item is committed.
+// A report says that an item is committed or, with Number 0, that a partition has drained.
 type report struct {
 	Lane   int
 	Number uint64
@@ -50,7 +52,11 @@ func (c *cluster) openQueue(ctx context.Context) (jetstream.Consumer, error) {
 }
 
 func (c *cluster) subjectOf(it *item) string {
-	return c.subject("queue") + "." + strconv.FormatUint(it.Number, 10)
+	subject := c.subject("queue") + "." + strconv.FormatUint(it.Number, 10)
+	if input := inputOf(it.Lane); input > 0 {
+		subject += "-" + strconv.Itoa(input)
+	}
+	return subject
 }
 
 // enqueue stops at the first failure. The leader later queues the missing items again.

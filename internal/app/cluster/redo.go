@@ -29,7 +29,7 @@ func Redo(ctx context.Context, s *spec.Spec, selection filesource.Selection) (co
 	}
 	var mu sync.Mutex
 	var lanes []int
-	err = eachLane(ctx, r.LastLane, func(ctx context.Context, lane int) error {
+	err = eachLane(ctx, r.lanes, func(ctx context.Context, lane int) error {
 		chosen, err := c.redoIn(ctx, lane, selection)
 		mu.Lock()
 		defer mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"strconv"
 	"sync"
 
 	"github.com/streamer/streamer/checkpoint"
@@ -12,18 +13,19 @@ import (
 	"github.com/streamer/streamer/internal/filesource/discover"
 )
 
-// The roster is kept in a lane of its own, in these tables. Files go in the lanes after it.
+// The rosters are kept in these tables of rosterLane. Those of the inputs after the first add their
+// number to filesTable and to totalsKey.
 const (
-	rosterLane  = 1
 	filesTable  = "roster/files"
 	itemsTable  = "roster/items"
 	totalsTable = "roster/totals"
 	totalsKey   = "totals"
 )
 
-// A roster is what the leader knows: each file's lane, and which items are out.
+// A roster is what the leader knows of one input: each file's lane, and which items are out.
 // It is saved before an item is queued, so that no two leaders give a file different lanes.
 type roster struct {
+	input    int
 	assigner *filesource.Assigner
 
 	mu sync.Mutex
@@ -46,6 +48,8 @@ type totals struct {
 	LastLane int
 	// Sealed says that a replay's items are all done, and no more may follow.
 	Sealed bool
+	// Rounds counts the rounds that are complete.
+	Rounds uint64
 }
 
 type lane struct {
@@ -76,27 +80,46 @@ type relation struct {
 type relatives struct{ lane, members int }
 
 // newRoster returns an empty roster. Only loadItems works without an assigner.
-func newRoster(assigner *filesource.Assigner) *roster {
+func newRoster(input int, assigner *filesource.Assigner) *roster {
 	return &roster{
-		assigner: assigner, totals: totals{LastLane: rosterLane}, files: map[string]*member{}, relations: map[relation]relatives{},
+		input: input, assigner: assigner, totals: totals{LastLane: firstLaneOf(input) - 1}, files: map[string]*member{}, relations: map[relation]relatives{},
 		lanes: map[int]*lane{}, items: map[int]*item{}, unsaved: checkpoint.Delta{},
 	}
 }
 
+// own returns the name of a table or key for this roster's input.
+func (r *roster) own(name string) string {
+	if r.input == 0 {
+		return name
+	}
+	return name + strconv.Itoa(r.input)
+}
+
+// usedLanes returns the lanes that have had files.
+func (r *roster) usedLanes() (lanes []int) {
+	for lane := firstLaneOf(r.input); lane <= r.LastLane; lane++ {
+		lanes = append(lanes, lane)
+	}
+	return lanes
+}
+
 // loadItems reads all but the members.
 func (r *roster) loadItems(ctx context.Context, store checkpoint.Store) error {
-	return cmp.Or(store.Scan(ctx, totalsTable, func(_ string, value []byte) (err error) {
-		r.totals, err = decode[totals](value)
-		return err
-	}), store.Scan(ctx, itemsTable, func(_ string, value []byte) error {
+	saved, err := store.Get(ctx, totalsTable, r.own(totalsKey))
+	if saved != nil {
+		r.totals, err = decode[totals](saved)
+	}
+	return cmp.Or(err, store.Scan(ctx, itemsTable, func(_ string, value []byte) error {
 		it, err := decode[item](value)
-		r.items[it.Lane] = &it
+		if inputOf(it.Lane) == r.input {
+			r.items[it.Lane] = &it
+		}
 		return err
 	}))
 }
 
 func (r *roster) load(ctx context.Context, store checkpoint.Store) error {
-	return cmp.Or(r.loadItems(ctx, store), store.Scan(ctx, filesTable, func(path string, value []byte) error {
+	return cmp.Or(r.loadItems(ctx, store), store.Scan(ctx, r.own(filesTable), func(path string, value []byte) error {
 		var fields [4]uint64
 		if _, err := binary.Decode(value, binary.LittleEndian, fields[:]); err != nil {
 			return fmt.Errorf("the cluster's state: %w", checkpoint.ErrDamaged)
@@ -112,7 +135,7 @@ func (r *roster) load(ctx context.Context, store checkpoint.Store) error {
 // saveMember adds a member to the next save. version is the one that needs no further item, or 0.
 func (r *roster) saveMember(path string, m *member, version uint64) {
 	value, _ := binary.Append(nil, binary.LittleEndian, []uint64{uint64(m.lane), m.id, m.formerID, version}) // numbers cannot fail
-	r.unsaved.Put(filesTable, path, value)
+	r.unsaved.Put(r.own(filesTable), path, value)
 }
 
 func (r *roster) lane(number int) *lane {

@@ -82,7 +82,7 @@ func (r *roster) finish(done report) {
 		if m := r.files[f.Path]; r.assigner.Done(f) && m.next == nil {
 			r.count(f.Path, m, -1)
 			delete(r.files, f.Path)
-			r.unsaved.Delete(filesTable, f.Path)
+			r.unsaved.Delete(r.own(filesTable), f.Path)
 		}
 	}
 }

@@ -32,25 +32,25 @@ func weightOf(f *filesource.AssignedFile) int64 {
 }
 
 // newItems makes items of the files that wait. They may be queued once unsaved is saved.
-func (r *roster) newItems() (items []*item, unsaved checkpoint.Delta) {
+func (r *roster) newItems(round uint64) (items []*item, unsaved checkpoint.Delta) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	offer := func(number int) {
 		if l := r.lane(number); r.items[number] == nil && (len(l.waiting) > 0 || l.redo) {
-			items = append(items, r.newItem(number))
+			items = append(items, r.newItem(number, round))
 		}
 	}
 	for number := range r.lanes {
 		offer(number)
 	}
-	for number := rosterLane + 1; len(r.unplaced) > 0 && len(r.items) < maxItems; number++ {
+	for number := firstLaneOf(r.input); len(r.unplaced) > 0 && len(r.items) < maxItems; number++ {
 		if r.items[number] == nil && r.lane(number).members < laneMembers {
 			r.fill(number)
 			offer(number)
 		}
 	}
 	if len(items) > 0 {
-		r.unsaved.Put(totalsTable, totalsKey, encode(r.totals))
+		r.unsaved.Put(totalsTable, r.own(totalsKey), encode(r.totals))
 	}
 	unsaved, r.unsaved = r.unsaved, checkpoint.Delta{}
 	return items, unsaved
@@ -80,9 +80,9 @@ func (r *roster) place(path string, m *member, number int) {
 	r.lane(number).waiting = append(r.lane(number).waiting, path)
 }
 
-func (r *roster) newItem(number int) *item {
+func (r *roster) newItem(number int, round uint64) *item {
 	r.Items++
-	l, it := r.lane(number), &item{Lane: number, Number: r.Items}
+	l, it := r.lane(number), &item{Lane: number, Number: r.Items, Round: round}
 	for size := 0; len(l.waiting) > 0 && size < itemBytes; l.waiting = l.waiting[1:] {
 		m := r.files[l.waiting[0]]
 		f := r.assigner.Assign(*r.takeNext(m))
@@ -94,14 +94,16 @@ func (r *roster) newItem(number int) *item {
 	return it
 }
 
-// redo has lanes run again. It returns those that cannot, because they are busy.
+// redo has those of some lanes that are its own run again. It returns those that cannot, because they are busy.
 func (r *roster) redo(lanes []int) (busy []int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, number := range lanes {
-		if r.items[number] != nil {
+		switch {
+		case inputOf(number) != r.input:
+		case r.items[number] != nil:
 			busy = append(busy, number)
-		} else {
+		default:
 			r.lane(number).redo = true
 		}
 	}

@@ -39,7 +39,7 @@ func (d *fixture) show(path string, id, version uint64, size int64) {
 }
 
 func (d *fixture) saveNewItems() []*item {
-	items, unsaved := d.newItems()
+	items, unsaved := d.newItems(0)
 	expect.NoError(d.t, d.store.Save(d.t.Context(), unsaved))
 	return items
 }
@@ -61,7 +61,7 @@ func (d *fixture) drain() map[string]int {
 
 func (d *fixture) changeLeader() {
 	// With so short a Poll, every Run makes a complete listing.
-	d.roster = newRoster(filesource.NewAssigner(filesource.Input{Paths: []string{d.dir}, Poll: time.Nanosecond}, zap.NewNop()))
+	d.roster = newRoster(0, filesource.NewAssigner(filesource.Input{Paths: []string{d.dir}, Poll: time.Nanosecond}, zap.NewNop()))
 	expect.NoError(d.t, d.load(d.t.Context(), d.store))
 }
 

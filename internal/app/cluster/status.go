@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,14 +39,31 @@ type Status struct {
 	Completed time.Time `json:"completed,omitzero"`
 }
 
+// An overview is the lanes that have had files, and the item that is out in each.
+type overview struct {
+	lanes []int
+	items map[int]*item
+}
+
+func (o *overview) load(ctx context.Context, store checkpoint.Store) error {
+	return store.Scan(ctx, totalsTable, func(key string, _ []byte) error {
+		input, _ := strconv.Atoi(strings.TrimPrefix(key, totalsKey)) // the first has no number
+		r := newRoster(input, nil)
+		err := r.loadItems(ctx, store)
+		o.lanes = append(o.lanes, r.usedLanes()...)
+		maps.Copy(o.items, r.items)
+		return err
+	})
+}
+
 // connectAsClient connects to a cluster without joining it, and reads the leader's items.
-func connectAsClient(ctx context.Context, s *spec.Spec) (*cluster, *roster, error) {
+func connectAsClient(ctx context.Context, s *spec.Spec) (*cluster, *overview, error) {
 	c, err := connect(s, zap.NewNop())
 	if err != nil {
 		return nil, nil, err
 	}
-	r := newRoster(nil)
-	err = c.withLane(ctx, rosterLane, true, func(store checkpoint.Store) error { return r.loadItems(ctx, store) })
+	r := &overview{items: map[int]*item{}}
+	err = c.withLane(ctx, rosterLane, true, func(store checkpoint.Store) error { return r.load(ctx, store) })
 	if err == nil {
 		err = c.openBuckets(ctx, false)
 	}
@@ -92,7 +112,7 @@ func Inspect(ctx context.Context, s *spec.Spec, visit func(filesource.Receipt)) 
 		}
 	}
 	var mu sync.Mutex
-	return status, eachLane(ctx, r.LastLane, func(ctx context.Context, lane int) error {
+	return status, eachLane(ctx, r.lanes, func(ctx context.Context, lane int) error {
 		receipts, backlog, err := c.receiptsOf(ctx, lane, r.items[lane])
 		mu.Lock()
 		defer mu.Unlock()

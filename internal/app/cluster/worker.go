@@ -32,6 +32,10 @@ type Worker struct {
 	id      string
 	joined  time.Time
 	queue   jetstream.Consumer
+	// shuffles is nil if no step has state.
+	shuffles *shuffleStream
+	// hosting is the lanes of the partitions that it runs.
+	hosting atomic.Pointer[[]int]
 	// found is the leader's unassigned files, and nil on other workers. It is a copy, so
 	// that a long listing cannot delay a heartbeat.
 	found atomic.Pointer[Backlog]
@@ -58,6 +62,13 @@ func (w *Worker) Run(ctx context.Context) error {
 		}
 	}
 	var present sync.WaitGroup
+	if w.shuffles != nil {
+		placements := make(chan *natsgo.Msg, 64)
+		if _, err := w.conn.ChanSubscribe(w.subject("placement"), placements); err != nil {
+			return err
+		}
+		present.Go(func() { w.host(ctx, placements, end) })
+	}
 	present.Go(func() { w.heartbeat(ctx, end) })
 	err := w.work(ctx)
 	end(err)
@@ -72,13 +83,13 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 // build makes the job for one run of a lane.
-func (w *Worker) build(store checkpoint.Store, share *filesource.Assignment, publish filesink.DeferredPublish) (*job.Job, error) {
+func (w *Worker) build(part *job.Program, store checkpoint.Store, share *filesource.Assignment, publish filesink.DeferredPublish) (*job.Job, error) {
 	options := job.Options{Store: store, Assignment: share}
 	share.Final = w.mode == job.Replay
 	if share.Final {
 		options.Publish = &publish
 	}
-	return w.program.Build(options)
+	return part.Build(options)
 }
 
 // logTransient logs an error that may go away by itself, at most once a minute. err may be nil.
@@ -106,10 +117,13 @@ func (w *Worker) Unreachable() []string {
 }
 
 func (w *Worker) describe() Presence {
-	p := Presence{PID: os.Getpid(), Joined: w.joined.UTC(), Summary: w.Summary(), Unreachable: w.Unreachable(), Status: w.program.Status()}
+	p := Presence{ID: w.id, PID: os.Getpid(), Joined: w.joined.UTC(), Summary: w.Summary(), Unreachable: w.Unreachable(), Status: w.program.Status()}
 	p.Host, _ = os.Hostname() // it is only shown
 	if found := w.found.Load(); found != nil {
 		p.Leader, p.Found = true, *found
+	}
+	if lanes := w.hosting.Load(); lanes != nil {
+		p.Partitions = *lanes
 	}
 	if it := w.current.Load(); it != nil {
 		for _, f := range it.Files {

@@ -12,16 +12,11 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/spec"
-	"github.com/streamer/streamer/internal/filesource"
 )
 
 // forEver is how long a job of run --cluster waits for a server. Each such job has
 // finite input, and would otherwise give up like a replay.
 const forEver = time.Duration(math.MaxInt64)
-
-const chainAdvice = `workers run only stateless steps. Have them parse and filter into NATS subjects, and give each subject an ordinary pipeline:
-  streamer run INPUT --cluster nats://HOST:PORT --name N --where … -o 'nats://HOST:PORT/orders.{region}'
-  streamer run nats://HOST:PORT/orders.eu --name eu --format jsonl --%[1]s … -o OUTPUT`
 
 // ClusterName returns the name of one of the buckets or streams of a spec's cluster.
 func ClusterName(s *spec.Spec, kind string) string { return "streamer-" + kind + "-" + s.Name }
@@ -39,7 +34,7 @@ func CheckCluster(s *spec.Spec) error {
 	return nil
 }
 
-// checkCluster refuses the inputs that workers cannot share. compileSteps does so for steps.
+// checkCluster refuses the inputs that workers cannot share. planShuffles does so for steps.
 func (p *Program) checkCluster() error {
 	s := p.spec
 	if s.Cluster == "" {
@@ -74,9 +69,6 @@ func (p *Program) checkShared(at location, o spec.Output) error {
 	return nil
 }
 
-// Assigner returns what finds the files for the jobs of a cluster.
-func (p *Program) Assigner() *filesource.Assigner { return filesource.NewAssigner(p.files, p.log) }
-
 // Definition returns the options that all workers of a cluster must agree on. The
 // first is the mode. It is saved in the cluster's state, so its form must not change.
 func (p *Program) Definition() []string {
@@ -93,6 +85,9 @@ func (p *Program) Definition() []string {
 		if s.Lookup != "" {
 			s.Lookup = absolute(s.Lookup)
 		}
+		if s.Join != "" {
+			s.Join = absolute(s.Join)
+		}
 		lines = append(lines, s.String())
 	}
 	for i, output := range p.outputs {
@@ -101,7 +96,7 @@ func (p *Program) Definition() []string {
 	if p.rejects != nil {
 		lines = append(lines, "--rejects "+p.rejects.identity)
 	}
-	return lines
+	return append(lines, p.shuffleLines()...)
 }
 
 func absolute(path string) string {

@@ -90,7 +90,7 @@ func (p *Program) adoptResultKey(options *table.Options) error {
 	case len(options.Key) > 0:
 	case err != nil && p.updates():
 		return fmt.Errorf("%w: keep it, or name the table's key with --key", err)
-	case err == nil && (p.updates() || p.atomic() && p.results.producer >= 0): // a second replay replaces its results
+	case err == nil && (p.updates() || p.writesOnce() && p.results.producer >= 0): // a second replay replaces its results
 		options.Key, options.Updates = key, true
 	}
 	return nil

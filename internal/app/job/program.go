@@ -72,6 +72,7 @@ type Program struct {
 	outputs  []output
 	routes   []*expr.Expr // the outputs' conditions, if each has one
 	rejects  *destination
+	cluster  clusterPlan
 
 	totals      *totals
 	observed    bool
@@ -87,7 +88,7 @@ func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Program, error) {
 	err := inOrder(
 		p.checkCluster, p.checkOperation, p.compileLocale, p.openDrivers, p.declareInputs,
 		p.compileSteps, p.planResults, p.planJoins, p.compileInputs, p.planInput, p.compileNamedInputs,
-		p.compileOutputs, p.compileRoutes, p.compileRejects, p.checkOverlaps,
+		p.compileOutputs, p.compileRoutes, p.compileRejects, p.checkOverlaps, p.planShuffles,
 	)
 	if err != nil {
 		return nil, Refuse(err)

@@ -49,9 +49,6 @@ func (p *Program) compileSteps() error {
 		if err != nil {
 			return inStep(s, err)
 		}
-		if p.spec.Cluster != "" && compiled.State.Saved() {
-			return fmt.Errorf("--%[1]s cannot go with --cluster: "+chainAdvice, s.Kind)
-		}
 		p.steps = append(p.steps, step{s, compiled})
 	}
 	return p.compileTypes()

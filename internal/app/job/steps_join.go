@@ -54,10 +54,15 @@ func (p *Program) compileJoin(s spec.Step) (steps.Step, error) {
 		j := *flow.Shared[*Job](stage.Pipeline())
 		i := slices.Index(j.stages, stage)
 		read := j.program.readAfter(i)
-		return steps.JoinSetting{
-			Other: j.readJoined(s, stage, join.OtherFields(read)), Read: read, Flat: j.program.storesJoined(i),
-			Deletes: j.program.joinDeletes(i), Reset: slices.Contains(p.spec.ResetSteps, stage.ID()),
+		setting := steps.JoinSetting{
+			Read: read, Flat: j.program.storesJoined(i), Deletes: j.program.joinDeletes(i), Reset: slices.Contains(p.spec.ResetSteps, stage.ID()),
 		}
+		if gathered := j.program.cluster.gathered; gathered != nil {
+			setting.Other, setting.OneSource = gathered(i), true
+		} else {
+			setting.Other = j.readJoined(s, stage, join.OtherFields(read))
+		}
+		return setting
 	}), nil
 }
 
@@ -149,7 +154,7 @@ func (p *Program) storesJoined(i int) (stored bool) {
 		if slices.ContainsFunc(slices.Concat(namesOfFields(made), s.compiled.Removes), isOther) {
 			return false
 		}
-		stored = stored || s.is("sort", "top", "join")
+		stored = stored || s.is("sort", "top", "join", "shuffle")
 	}
 	return false
 }

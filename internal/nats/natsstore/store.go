@@ -150,3 +150,12 @@ func (s *Store) Confirm(ctx context.Context) error {
 	// noticed the election.
 	return s.Save(ctx, nil)
 }
+
+// CheckOwner is like Confirm, but only reads. So it may miss a takeover that has just happened.
+func (s *Store) CheckOwner(ctx context.Context) error {
+	last, _, err := s.journal.newest(ctx)
+	if err == nil && last.owner.Epoch > s.Owner().Epoch {
+		return checkpoint.ErrFenced
+	}
+	return err
+}
