@@ -33,7 +33,7 @@ func chunkSize(index int) int64 { return 8 << 20 << (index / 1000) }
 
 // objectDestination returns the destination for a store that shows files by a conditional write.
 func objectDestination(r *run) destination[spooledObject] {
-	objects := &objects{run: r, spools: newSpools(r), uploads: newUploads(r), slots: make(chan struct{}, parallelChunks)}
+	objects := &objects{run: r, spools: newStagedSpools(r, objectStaging(r)), uploads: newUploads(r), slots: make(chan struct{}, parallelChunks)}
 	switch {
 	case r.single():
 		return &singleObject{atomicBase: atomicBase{objects}}

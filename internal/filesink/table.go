@@ -33,6 +33,8 @@ type Table[F any] interface {
 	// Store makes a durable file of a part's spool, which it may open more than once.
 	// Several calls run at once.
 	Store(ctx context.Context, folder string, spool func() io.ReadCloser) (F, error)
+	// Staging is where the lanes of a cluster keep their spools.
+	Staging() (client *Client, folder string)
 	// Streams reports whether Store will open a spool only once.
 	Streams() bool
 	// Prepare is called with the files of a commit, before the checkpoint is saved.
@@ -69,7 +71,7 @@ func ToTable[T, F any](in flow.Stream[T], encoder flow.Encoder[T], stage *flow.S
 	}, table: &tableRules{interval: table.Interval, together: options.Together}}
 	o.RollSize = cmp.Or(o.RollSize, defaultRollSize)
 	toFiles(in, encoder, o, func(r *run) destination[tablePart[F]] {
-		return &tableDestination[F]{run: r, table: table, spools: newSpools(r)}
+		return &tableDestination[F]{run: r, table: table, spools: newStagedSpools(r, table.Staging)}
 	})
 }
 

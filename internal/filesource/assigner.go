@@ -29,6 +29,8 @@ type Assigner struct {
 	files map[string]*watchedFile
 	// listing counts the complete listings.
 	listing uint32
+	shelved map[uint64]fingerprint
+	shelves map[int]*shelf
 }
 
 // A watchedFile is a path at which there is a file, or lately was.
@@ -50,10 +52,22 @@ type Change struct {
 	ID uint64
 }
 
+// Findings are what a listing has shown.
+type Findings struct {
+	Changes []Change
+	// Depleted are the shelves from which files have gone.
+	Depleted []int
+	// Partial says that the listing goes on.
+	Partial bool
+}
+
 // NewAssigner returns an Assigner that knows no file yet.
 func NewAssigner(input Input, log *zap.Logger) *Assigner {
 	finder := input.finder(log, new(flow.StageStats))
-	return &Assigner{finder: finder, watcher: finder.NewWatcher(), settle: input.withDefaults().Settle, files: map[string]*watchedFile{}, listing: 1}
+	return &Assigner{
+		finder: finder, watcher: finder.NewWatcher(), settle: input.withDefaults().Settle, listing: 1,
+		files: map[string]*watchedFile{}, shelved: map[uint64]fingerprint{}, shelves: map[int]*shelf{},
+	}
 }
 
 // Restore says that a version of a file has been dealt with. Version 0 asks for another look.
@@ -63,8 +77,9 @@ func (a *Assigner) Restore(path string, version uint64) {
 	a.files[path] = &watchedFile{version: version, due: version == 0}
 }
 
-// Run lists the input and, under Watch, goes on until ctx ends. It calls report after each listing.
-func (a *Assigner) Run(ctx context.Context, report func([]Change)) error {
+// Run lists the input and, under Watch, goes on until ctx ends. It calls report after each listing,
+// and also during a long first one.
+func (a *Assigner) Run(ctx context.Context, report func(Findings)) error {
 	if err := a.finder.Resolve(ctx); err != nil {
 		return err
 	}
@@ -76,12 +91,14 @@ func (a *Assigner) Run(ctx context.Context, report func([]Change)) error {
 	if a.finder.Watch {
 		defer a.watcher.Listen(ctx)()
 	}
+	a.finder.Early = func(some *discover.Listing) { report(Findings{Changes: a.changesIn(some), Partial: true}) }
 	for {
-		changes, err := a.list(ctx, a.watcher.NextScope())
+		findings, err := a.list(ctx, a.watcher.NextScope())
 		if err != nil {
 			return err
 		}
-		report(changes)
+		a.finder.Early = nil
+		report(findings)
 		if !a.finder.Watch {
 			return nil
 		}
@@ -92,12 +109,18 @@ func (a *Assigner) Run(ctx context.Context, report func([]Change)) error {
 	}
 }
 
-func (a *Assigner) list(ctx context.Context, scope discover.Scope) (changes []Change, _ error) {
+func (a *Assigner) list(ctx context.Context, scope discover.Scope) (Findings, error) {
 	a.markDue(scope.Due)
 	listing, err := a.watcher.List(ctx, scope, a.wanted)
 	if err != nil {
-		return nil, err
+		return Findings{}, err
 	}
+	changes := a.changesIn(listing)
+	gone, depleted := a.gone(listing, scope.Complete)
+	return Findings{Changes: append(changes, gone...), Depleted: depleted}, nil
+}
+
+func (a *Assigner) changesIn(listing *discover.Listing) (changes []Change) {
 	for i := range listing.Files {
 		switch f := &listing.Files[i]; {
 		case f.Kind == filestore.Stream:
@@ -106,7 +129,7 @@ func (a *Assigner) list(ctx context.Context, scope discover.Scope) (changes []Ch
 			changes = append(changes, a.found(listing, f))
 		}
 	}
-	return append(changes, a.gone(listing, scope.Complete)...), nil
+	return changes
 }
 
 func (a *Assigner) markDue(paths []string) {
@@ -123,8 +146,8 @@ func (a *Assigner) wanted(info filestore.Info) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	w := a.files[info.Path]
-	if w == nil {
-		return true
+	if shelved := a.isShelved(info); w == nil {
+		return !shelved
 	}
 	w.listing = a.listing
 	return w.due || w.version != discover.VersionOf(info)
@@ -151,7 +174,7 @@ func (a *Assigner) found(listing *discover.Listing, f *discover.File) Change {
 
 // gone returns the known files that a listing shows to have gone. A run has to be told,
 // so that its ledger starts to forget them.
-func (a *Assigner) gone(listing *discover.Listing, complete bool) (changes []Change) {
+func (a *Assigner) gone(listing *discover.Listing, complete bool) (changes []Change, depleted []int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	add := func(path string) {
@@ -164,7 +187,7 @@ func (a *Assigner) gone(listing *discover.Listing, complete bool) (changes []Cha
 		add(path)
 	}
 	if !complete {
-		return changes
+		return changes, nil
 	}
 	for path, w := range a.files {
 		if w.listing != a.listing && discover.RootOf(listing.Complete, path) != nil {
@@ -172,7 +195,7 @@ func (a *Assigner) gone(listing *discover.Listing, complete bool) (changes []Cha
 		}
 	}
 	a.listing++
-	return changes
+	return changes, a.depleted(listing)
 }
 
 // Assign returns a file with its times as of now, ready to be put in an Assignment.

@@ -12,19 +12,25 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 )
 
+// format is that of all that this package stores and sends. Format 2 added partitions, shelved lanes and
+// output that is staged in its store. It reads format 1 as it is, in which there are none of those.
+const format = 2
+
+var errDamagedState = fmt.Errorf("the cluster's state: %w", checkpoint.ErrDamaged)
+
 // encode uses gob, which unlike JSON keeps paths that are not UTF-8. The first byte is the format.
 func encode[T any](value T) []byte {
-	encoded := bytes.NewBuffer([]byte{checkpoint.Version})
+	encoded := bytes.NewBuffer([]byte{format})
 	_ = gob.NewEncoder(encoded).Encode(value) // the types of this package cannot fail
 	return encoded.Bytes()
 }
 
 func decode[T any](encoded []byte) (value T, err error) {
-	if len(encoded) > 0 && encoded[0] > checkpoint.Version {
+	if len(encoded) > 0 && encoded[0] > format {
 		return value, errors.New("a newer streamer has joined the cluster: upgrade this worker")
 	}
 	if len(encoded) == 0 || gob.NewDecoder(bytes.NewReader(encoded[1:])).Decode(&value) != nil {
-		return value, fmt.Errorf("the cluster's state: %w", checkpoint.ErrDamaged)
+		return value, errDamagedState
 	}
 	return value, nil
 }

@@ -20,8 +20,12 @@ import (
 	"github.com/streamer/streamer/internal/nats/natsstore"
 )
 
-// lanesAtOnce is how many lanes are visited together, when all have to be.
-const lanesAtOnce = 16
+const (
+	// lanesAtOnce is how many lanes are visited together, when all have to be.
+	lanesAtOnce = 16
+	// maxWaiting is how many files a first listing may be ahead of the workers.
+	maxWaiting = 200_000
+)
 
 // A leader finds files and queues them in items, for as long as its worker has the lease.
 type leader struct {
@@ -36,6 +40,8 @@ type leader struct {
 	// begun says that the partitions know of the present round. The listings in inRound wait for its end.
 	begun   bool
 	inRound []chan struct{}
+	// The listings in ahead wait until fewer files do.
+	ahead []chan struct{}
 }
 
 // lead returns nil once a replay is complete.
@@ -47,7 +53,7 @@ func (w *Worker) lead(ctx context.Context) error {
 	defer store.Close()
 	l := &leader{Worker: w, placer: &placer{Worker: w}, store: store, reports: make(chan *natsgo.Msg, 4*maxItems)}
 	for input, assigner := range w.program.Assigners() {
-		l.rosters, l.listed = append(l.rosters, newRoster(input, assigner)), append(l.listed, false)
+		l.rosters, l.listed = append(l.rosters, newRoster(input, assigner, store)), append(l.listed, false)
 	}
 	w.found.Store(new(Backlog))
 	defer w.found.Store(nil)
@@ -65,7 +71,7 @@ func unlessFenced(ctx context.Context, store *natsstore.Store, err error) error 
 
 func (l *leader) run(ctx context.Context) error {
 	for _, r := range l.rosters {
-		if err := r.load(ctx, l.store); err != nil {
+		if err := r.load(ctx); err != nil {
 			return err
 		}
 	}
@@ -106,8 +112,8 @@ func (l *leader) distribute(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	listings := make(chan listing)
 	for input, r := range l.rosters {
-		report := func(changes []filesource.Change) {
-			found := listing{input, changes, make(chan struct{})}
+		report := func(findings filesource.Findings) {
+			found := listing{input, findings, make(chan struct{})}
 			select {
 			case listings <- found:
 			case <-ctx.Done():
@@ -134,7 +140,9 @@ func (l *leader) follow(ctx context.Context, listings <-chan listing) error {
 	for caughtUp := false; ; {
 		select {
 		case found := <-listings:
-			l.take(found)
+			if err := l.take(ctx, found); err != nil {
+				return err
+			}
 		case message := <-l.reports:
 			l.takeReport(message)
 		case <-ticks.C:
@@ -147,6 +155,9 @@ func (l *leader) follow(ctx context.Context, listings <-chan listing) error {
 		}
 		items, waiting := l.outstanding()
 		l.found.Store(&waiting)
+		if waiting.Files < maxWaiting {
+			l.ahead = resume(l.ahead)
+		}
 		if slices.Contains(l.listed, false) || len(items) > 0 || waiting != (Backlog{}) {
 			continue
 		}
@@ -189,14 +200,10 @@ func (l *leader) takeReports() {
 func (l *leader) advance(ctx context.Context) error {
 	l.takeReports()
 	for _, r := range l.rosters {
-		items, unsaved := r.newItems(l.round())
-		if len(unsaved) == 0 {
-			continue
-		}
-		if err := l.store.Save(ctx, unsaved); err != nil {
+		items, err := r.advance(ctx, l.round())
+		if err != nil {
 			return err
-		}
-		if len(items) == 0 {
+		} else if len(items) == 0 {
 			continue
 		}
 		if err := l.beginRound(ctx); err != nil {

@@ -10,21 +10,32 @@ import (
 
 // A listing is what an input's assigner has found. The assigner waits until taken is closed.
 type listing struct {
-	input   int
-	changes []filesource.Change
-	taken   chan struct{}
+	input int
+	filesource.Findings
+	taken chan struct{}
 }
 
 // take adds a listing to its roster. Where event time matters, an input is not listed again until
 // the round is complete, so that new files cannot keep it from ending.
-func (l *leader) take(found listing) {
-	l.rosters[found.input].add(found.changes)
-	l.listed[found.input] = true
-	if l.program.FollowsEventTime() && len(found.changes) > 0 {
+func (l *leader) take(ctx context.Context, found listing) error {
+	l.listed[found.input] = !found.Partial
+	switch {
+	case found.Partial:
+		l.ahead = append(l.ahead, found.taken)
+	case l.program.FollowsEventTime() && len(found.Changes) > 0:
 		l.inRound = append(l.inRound, found.taken)
-	} else {
+	default:
 		close(found.taken)
 	}
+	return l.rosters[found.input].take(ctx, found.Findings)
+}
+
+// resume lets the assigners of some listings go on. It returns none.
+func resume(listings []chan struct{}) []chan struct{} {
+	for _, taken := range listings {
+		close(taken)
+	}
+	return nil
 }
 
 // round returns the round of the items that are out, or 0 if event time does not matter.
@@ -46,10 +57,7 @@ func (l *leader) beginRound(ctx context.Context) error {
 
 // endRound is called whenever no file waits and no item is out.
 func (l *leader) endRound(ctx context.Context) error {
-	for _, taken := range l.inRound {
-		close(taken)
-	}
-	l.inRound = nil
+	l.inRound = resume(l.inRound)
 	if !l.begun {
 		return nil
 	}

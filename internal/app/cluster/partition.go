@@ -156,6 +156,6 @@ func (w *Worker) runPartition(ctx context.Context, lane int) error {
 		return unlessFenced(ctx, store, err)
 	}
 	delta := checkpoint.Delta{}
-	delta.Put(itemStateTable, drainedKey, []byte{checkpoint.Version})
+	delta.Put(itemStateTable, drainedKey, []byte{format})
 	return store.Save(ctx, delta)
 }

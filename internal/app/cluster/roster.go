@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"fmt"
+	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/filesource"
@@ -27,14 +26,21 @@ const (
 type roster struct {
 	input    int
 	assigner *filesource.Assigner
+	store    checkpoint.Store
+	// laneMembers is the size from which a lane takes only relatives of its files. An item loads
+	// its lane's state, so this keeps its cost from growing with history.
+	laneMembers int
 
-	mu sync.Mutex
 	totals
 	files map[string]*member
 	// relations has the lane of each file ID and rotation group.
 	relations map[relation]relatives
-	lanes     map[int]*lane
-	items     map[int]*item // by lane
+	// shelvedRelations is relations for the shelved lanes, by hash.
+	shelvedRelations map[uint64]int32
+	lanes            map[int]*lane
+	// touched has the lanes that may be ready to be shelved.
+	touched map[int]bool
+	items   map[int]*item // by lane
 	// unplaced are the files without a lane, oldest first, and weight is their sum.
 	unplaced []string
 	weight   int64
@@ -53,12 +59,17 @@ type totals struct {
 }
 
 type lane struct {
-	members int
+	members map[string]bool
 	// waiting are the members that go into the next item.
 	waiting []string
 	// redo asks for an item even if no member waits.
 	redo bool
+	// A lane that is not shelved stays so until the assigner has made keepUntil complete listings.
+	shelved   bool
+	keepUntil int
 }
+
+func (l *lane) wantsItem() bool { return len(l.waiting) > 0 || l.redo }
 
 // A member is a path at which there is a file, or lately was.
 type member struct {
@@ -80,9 +91,10 @@ type relation struct {
 type relatives struct{ lane, members int }
 
 // newRoster returns an empty roster. Only loadItems works without an assigner.
-func newRoster(input int, assigner *filesource.Assigner) *roster {
+func newRoster(input int, assigner *filesource.Assigner, store checkpoint.Store) *roster {
 	return &roster{
-		input: input, assigner: assigner, totals: totals{LastLane: firstLaneOf(input) - 1}, files: map[string]*member{}, relations: map[relation]relatives{},
+		input: input, assigner: assigner, store: store, laneMembers: 2000, shelvedRelations: map[uint64]int32{}, touched: map[int]bool{},
+		totals: totals{LastLane: firstLaneOf(input) - 1}, files: map[string]*member{}, relations: map[relation]relatives{},
 		lanes: map[int]*lane{}, items: map[int]*item{}, unsaved: checkpoint.Delta{},
 	}
 }
@@ -104,12 +116,12 @@ func (r *roster) usedLanes() (lanes []int) {
 }
 
 // loadItems reads all but the members.
-func (r *roster) loadItems(ctx context.Context, store checkpoint.Store) error {
-	saved, err := store.Get(ctx, totalsTable, r.own(totalsKey))
+func (r *roster) loadItems(ctx context.Context) error {
+	saved, err := r.store.Get(ctx, totalsTable, r.own(totalsKey))
 	if saved != nil {
 		r.totals, err = decode[totals](saved)
 	}
-	return cmp.Or(err, store.Scan(ctx, itemsTable, func(_ string, value []byte) error {
+	return cmp.Or(err, r.store.Scan(ctx, itemsTable, func(_ string, value []byte) error {
 		it, err := decode[item](value)
 		if inputOf(it.Lane) == r.input {
 			r.items[it.Lane] = &it
@@ -118,18 +130,27 @@ func (r *roster) loadItems(ctx context.Context, store checkpoint.Store) error {
 	}))
 }
 
-func (r *roster) load(ctx context.Context, store checkpoint.Store) error {
-	return cmp.Or(r.loadItems(ctx, store), store.Scan(ctx, r.own(filesTable), func(path string, value []byte) error {
-		var fields [4]uint64
-		if _, err := binary.Decode(value, binary.LittleEndian, fields[:]); err != nil {
-			return fmt.Errorf("the cluster's state: %w", checkpoint.ErrDamaged)
-		}
-		m := &member{lane: int(fields[0]), id: fields[1], formerID: fields[2]}
-		r.assigner.Restore(path, fields[3])
-		r.files[path] = m
+func (r *roster) load(ctx context.Context) error {
+	return cmp.Or(r.loadItems(ctx), r.loadShelves(ctx), r.store.Scan(ctx, r.own(filesTable), r.restore))
+}
+
+// restore adds a member from its row of filesTable.
+func (r *roster) restore(path string, value []byte) error {
+	m, version, err := parseMember(value)
+	if err == nil {
+		r.assigner.Restore(path, version)
+		r.files[path], r.touched[m.lane] = m, true
 		r.count(path, m, 1)
-		return nil
-	}))
+	}
+	return err
+}
+
+func parseMember(value []byte) (m *member, version uint64, err error) {
+	var fields [4]uint64
+	if _, err := binary.Decode(value, binary.LittleEndian, fields[:]); err != nil {
+		return nil, 0, errDamagedState
+	}
+	return &member{lane: int(fields[0]), id: fields[1], formerID: fields[2]}, fields[3], nil
 }
 
 // saveMember adds a member to the next save. version is the one that needs no further item, or 0.
@@ -150,18 +171,32 @@ func (r *roster) count(path string, m *member, change int) {
 	if m.lane == 0 {
 		return
 	}
-	r.lane(m.lane).members += change
-	own, _ := discover.RotationGroups(path)
-	for _, key := range []relation{{id: m.id}, {id: m.formerID}, {name: own}} {
-		if key == (relation{}) || key.name == path {
-			continue
-		}
+	switch l := r.lane(m.lane); {
+	case change < 0:
+		delete(l.members, path)
+	case l.members == nil:
+		l.members = map[string]bool{path: true}
+	default:
+		l.members[path] = true
+	}
+	for _, key := range relationsOf(path, m) {
 		was := r.relations[key]
 		r.relations[key] = relatives{cmp.Or(was.lane, m.lane), was.members + change}
 		if was.members+change == 0 {
 			delete(r.relations, key)
 		}
 	}
+}
+
+func relationsOf(path string, m *member) []relation {
+	own, _ := discover.RotationGroups(path)
+	all := []relation{{id: m.id}, {id: m.formerID}, {name: own}}
+	return slices.DeleteFunc(all, func(key relation) bool { return key == (relation{}) || key.name == path })
+}
+
+// laneOf returns the lane of the members that have a relation, or 0.
+func (r *roster) laneOf(key relation) int {
+	return cmp.Or(r.relations[key].lane, int(r.shelvedRelations[key.hash()]))
 }
 
 // placeWithRelatives gives a new file the lane of the files that it may be a rotation
@@ -171,10 +206,10 @@ func (r *roster) placeWithRelatives(path string, m *member) bool {
 		if relative := r.files[name]; relative != nil && relative.lane != 0 {
 			return relative.lane
 		}
-		return r.relations[relation{name: name}].lane
+		return cmp.Or(r.assigner.ShelfOf(name), r.laneOf(relation{name: name}))
 	}
 	own, first := discover.RotationGroups(path)
-	number := cmp.Or(r.relations[relation{id: m.id}].lane, named(own), named(first))
+	number := cmp.Or(r.laneOf(relation{id: m.id}), named(own), named(first))
 	if number != 0 {
 		r.place(path, m, number)
 	}

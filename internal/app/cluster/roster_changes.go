@@ -8,8 +8,6 @@ import (
 
 // add has some files wait for an item, each in place of any earlier version of it.
 func (r *roster) add(changes []filesource.Change) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	for _, change := range changes {
 		m := r.files[change.Path]
 		if m == nil && change.Version == 0 {
@@ -61,13 +59,12 @@ func (r *roster) takeNext(m *member) *filesource.AssignedFile {
 
 // finish takes a worker's report. The same report may come twice.
 func (r *roster) finish(done report) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	it := r.items[done.Lane]
 	if it == nil || it.Number != done.Number {
 		return
 	}
 	delete(r.items, done.Lane)
+	r.touched[done.Lane] = true
 	r.unsaved.Delete(itemsTable, strconv.Itoa(done.Lane))
 	for path, pause := range done.Again {
 		if m := r.files[path]; m != nil {

@@ -17,9 +17,6 @@ const (
 	minWeight, maxWeight = 16 << 20, 256 << 20
 	// A file's weight is its size, plus this much for the cost of opening it.
 	fileWeight, objectWeight = 16 << 10, 64 << 10
-	// laneMembers is the size from which a lane takes only relatives of its files. An item loads
-	// its lane's state, so this keeps its cost from growing with history.
-	laneMembers = 2000
 	// itemBytes keeps an item within one message. A file takes its path and entryBytes.
 	itemBytes, entryBytes = 256 << 10, 96
 )
@@ -33,10 +30,8 @@ func weightOf(f *filesource.AssignedFile) int64 {
 
 // newItems makes items of the files that wait. They may be queued once unsaved is saved.
 func (r *roster) newItems(round uint64) (items []*item, unsaved checkpoint.Delta) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	offer := func(number int) {
-		if l := r.lane(number); r.items[number] == nil && (len(l.waiting) > 0 || l.redo) {
+		if l := r.lane(number); r.items[number] == nil && l.wantsItem() && !l.shelved {
 			items = append(items, r.newItem(number, round))
 		}
 	}
@@ -44,7 +39,7 @@ func (r *roster) newItems(round uint64) (items []*item, unsaved checkpoint.Delta
 		offer(number)
 	}
 	for number := firstLaneOf(r.input); len(r.unplaced) > 0 && len(r.items) < maxItems; number++ {
-		if r.items[number] == nil && r.lane(number).members < laneMembers {
+		if l := r.lane(number); r.items[number] == nil && !l.shelved && len(l.members) < r.laneMembers {
 			r.fill(number)
 			offer(number)
 		}
@@ -59,7 +54,7 @@ func (r *roster) newItems(round uint64) (items []*item, unsaved checkpoint.Delta
 // fill gives a lane an item's worth of new files.
 func (r *roster) fill(number int) {
 	room := min(max(r.weight/maxItems, minWeight), maxWeight)
-	for l := r.lane(number); len(r.unplaced) > 0 && l.members < laneMembers; r.unplaced = r.unplaced[1:] {
+	for l := r.lane(number); len(r.unplaced) > 0 && len(l.members) < r.laneMembers; r.unplaced = r.unplaced[1:] {
 		path := r.unplaced[0]
 		m := r.files[path]
 		if r.placeWithRelatives(path, m) {
@@ -96,8 +91,6 @@ func (r *roster) newItem(number int, round uint64) *item {
 
 // redo has those of some lanes that are its own run again. It returns those that cannot, because they are busy.
 func (r *roster) redo(lanes []int) (busy []int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	for _, number := range lanes {
 		switch {
 		case inputOf(number) != r.input:
@@ -112,7 +105,5 @@ func (r *roster) redo(lanes []int) (busy []int) {
 
 // outstanding returns the items that are out, and the files that are in none yet.
 func (r *roster) outstanding() ([]*item, Backlog) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	return slices.Collect(maps.Values(r.items)), r.waiting
 }

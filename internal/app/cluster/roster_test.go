@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -22,6 +23,8 @@ type fixture struct {
 	t     *testing.T
 	store checkpoint.Store
 	dir   string
+	// laneSize, unless 0, replaces the roster's laneMembers.
+	laneSize int
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -39,9 +42,14 @@ func (d *fixture) show(path string, id, version uint64, size int64) {
 }
 
 func (d *fixture) saveNewItems() []*item {
-	items, unsaved := d.newItems(0)
-	expect.NoError(d.t, d.store.Save(d.t.Context(), unsaved))
+	items, err := d.advance(d.t.Context(), 0)
+	expect.NoError(d.t, err)
 	return items
+}
+
+func (d *fixture) list() {
+	ctx := d.t.Context()
+	expect.NoError(d.t, d.assigner.Run(ctx, func(found filesource.Findings) { expect.NoError(d.t, d.take(ctx, found)) }))
 }
 
 // drain finishes items until there are none, and returns the lanes of their files.
@@ -61,8 +69,9 @@ func (d *fixture) drain() map[string]int {
 
 func (d *fixture) changeLeader() {
 	// With so short a Poll, every Run makes a complete listing.
-	d.roster = newRoster(0, filesource.NewAssigner(filesource.Input{Paths: []string{d.dir}, Poll: time.Nanosecond}, zap.NewNop()))
-	expect.NoError(d.t, d.load(d.t.Context(), d.store))
+	d.roster = newRoster(0, filesource.NewAssigner(filesource.Input{Paths: []string{d.dir}, Poll: time.Nanosecond}, zap.NewNop()), d.store)
+	d.laneMembers = cmp.Or(d.laneSize, d.laneMembers)
+	expect.NoError(d.t, d.load(d.t.Context()))
 }
 
 const large = 64 << 20
@@ -112,9 +121,17 @@ func TestRelativesFollowALogThroughAChangeOfLeader(t *testing.T) {
 }
 
 func TestEveryVersionIsAssignedInOneLaneWhateverHappens(t *testing.T) {
-	random, d := rand.New(rand.NewPCG(1, 2)), newFixture(t)
+	for _, laneSize := range []int{1, 2, 2000} { // small lanes are often shelved
+		d := newFixture(t)
+		d.laneSize = laneSize
+		d.changeLeader()
+		d.changeAtRandom()
+	}
+}
+
+func (d *fixture) changeAtRandom() {
+	t, random := d.t, rand.New(rand.NewPCG(1, 2))
 	sizes, committed, lanes := map[string]int64{}, map[string]int64{}, map[string]int{}
-	list := func() { expect.NoError(t, d.assigner.Run(t.Context(), d.add)) }
 	work := func(leave bool) {
 		items, _ := d.outstanding()
 		for _, it := range items[:min(len(items), 2)] {
@@ -147,7 +164,7 @@ func TestEveryVersionIsAssignedInOneLaneWhateverHappens(t *testing.T) {
 			delete(sizes, path)
 			expect.NoError(t, os.RemoveAll(path))
 		case 4, 5:
-			list()
+			d.list()
 		case 6:
 			work(true)
 		default:
@@ -155,7 +172,7 @@ func TestEveryVersionIsAssignedInOneLaneWhateverHappens(t *testing.T) {
 		}
 	}
 	for range 40 {
-		list()
+		d.list()
 		work(false)
 	}
 	for path := range committed {
@@ -164,7 +181,60 @@ func TestEveryVersionIsAssignedInOneLaneWhateverHappens(t *testing.T) {
 		}
 	}
 	d.changeLeader()
+	for path := range sizes {
+		if d.assigner.ShelfOf(path) != 0 {
+			delete(sizes, path)
+		}
+	}
 	if len(d.files) != len(sizes) || len(d.items) > 0 {
 		t.Errorf("the roster has %d files of %d, and %d items", len(d.files), len(sizes), len(d.items))
 	}
+}
+
+func TestFullLanesLeaveMemoryAndComeBackWhenNeeded(t *testing.T) {
+	d := newFixture(t)
+	d.laneSize = 5
+	d.changeLeader()
+	path := func(i int) string { return fmt.Sprintf("%s/log-%02d.csv", d.dir, i) }
+	for i := range 50 {
+		expect.NoError(t, os.WriteFile(path(i), []byte("a"), 0o666))
+	}
+	expectShelved := func(when string, hot int) {
+		t.Helper()
+		for range 3 {
+			d.list()
+			if again := d.drain(); len(again) > 0 {
+				t.Fatalf("%s, %v are assigned again", when, again)
+			}
+		}
+		saved := 0
+		expect.NoError(t, d.store.Scan(t.Context(), filesTable, func(string, []byte) error { saved++; return nil }))
+		if len(d.files) != hot || saved != hot {
+			t.Fatalf("%s, %d files are in memory and %d in the table, want %d", when, len(d.files), saved, hot)
+		}
+	}
+	d.list()
+	lanes := d.drain()
+	expectShelved("at first", 0)
+	d.changeLeader()
+	expectShelved("under a new leader", 0)
+
+	expect.NoError(t, errors.Join(os.WriteFile(path(3), []byte("ab"), 0o666), os.WriteFile(path(13)+".1", nil, 0o666)))
+	expect.NoError(t, os.Link(path(23), d.dir+"/renamed"))
+	d.list()
+	now := d.drain()
+	for changed, relative := range map[string]string{path(3): path(3), path(13) + ".1": path(13), d.dir + "/renamed": path(23)} {
+		if now[changed] != lanes[relative] {
+			t.Errorf("%s is in lane %d, and %s in %d", changed, now[changed], relative, lanes[relative])
+		}
+	}
+	expectShelved("after changes", 0)
+
+	expect.NoError(t, os.Remove(path(33)))
+	d.list()
+	d.list()
+	if gone := d.drain(); len(gone) != 1 || gone[path(33)] != lanes[path(33)] {
+		t.Errorf("after a removal, %v are assigned", gone)
+	}
+	expectShelved("after a removal", 4)
 }

@@ -3,11 +3,9 @@ package cluster
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"slices"
 	"strconv"
 
-	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 )
 
@@ -55,7 +53,7 @@ func (r *receipts) Open(ctx context.Context) error {
 		var id pieceID
 		lane, err := strconv.Atoi(key)
 		if _, idErr := binary.Decode(value, binary.LittleEndian, &id); err != nil || idErr != nil {
-			return fmt.Errorf("the cluster's state: %w", checkpoint.ErrDamaged)
+			return errDamagedState
 		}
 		r.saved[lane] = id
 		return nil

@@ -48,8 +48,8 @@ type overview struct {
 func (o *overview) load(ctx context.Context, store checkpoint.Store) error {
 	return store.Scan(ctx, totalsTable, func(key string, _ []byte) error {
 		input, _ := strconv.Atoi(strings.TrimPrefix(key, totalsKey)) // the first has no number
-		r := newRoster(input, nil)
-		err := r.loadItems(ctx, store)
+		r := newRoster(input, nil, store)
+		err := r.loadItems(ctx)
 		o.lanes = append(o.lanes, r.usedLanes()...)
 		maps.Copy(o.items, r.items)
 		return err

@@ -55,6 +55,8 @@ type Finder struct {
 	Roots  []*Root
 	// Known describes files in advance, which saves a request for each.
 	Known map[string]filestore.Info
+	// Early, if set, may be given some files of a listing while that goes on. They are not in its result.
+	Early func(*Listing)
 	// listening has listings ask for the change events of their folders.
 	listening bool
 

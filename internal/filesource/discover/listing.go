@@ -242,6 +242,7 @@ func (l *Listing) keep(r *Root, info filestore.Info) {
 			l.Files = slices.Grow(l.Files, len(l.Files)) // append alone would copy a long list five times over
 		}
 		l.Files = append(l.Files, File{Info: info, Root: r})
+		l.handOverEarly()
 	}
 }
 
