@@ -278,8 +278,9 @@ func TestClusterRefusals(t *testing.T) {
 		p.exits(2)
 		p.logs(text)
 	}
-	refused("give each subject an ordinary pipeline", "run", "in", "-o", "out/", "--agg", "n = count()")
-	refused("stateless", "replay", "in", "-o", "out/", "--distinct", "id")
+	refused("in two files", "run", "in", "-o", "out/", "--parse", "cri")
+	refused("join NATS", "run", "in", "-o", "out/", "--join", f.url+"/other", "--join-format", "jsonl", "--on", "id", "--as", "other")
+	refused("from 1 to 1000", "run", "in", "-o", "out/", "--partitions", "1001")
 	refused("standard output", "run", "in")
 	refused("one file", "replay", "in", "-o", "out.csv")
 	refused("leave out --state", "run", "in", "-o", "out/", "--state", "state")
@@ -297,8 +298,17 @@ func TestClusterRefusals(t *testing.T) {
 
 	f.args = slices.Concat(other, []string{"--redefine"})
 	f.write("in/b.csv", "id,n\n2,2\n3,3\n")
-	f.join().logs("caught up")
+	second := f.join()
+	second.logs("caught up")
 	equalLines(t, "the output", withoutHeaders(f.lines("out/part-*")), []string{"1,2", "3,3"})
+	second.stop()
+
+	stateless := f.args
+	f.args = slices.Concat(stateless, []string{"--distinct", "id"})
+	f.join().stop()
+	for _, change := range [][]string{nil, {"--distinct", "n"}, {"--distinct", "id", "--partitions", "2"}} {
+		refused("cannot change how the state is divided", slices.Concat(stateless, change)...)
+	}
 }
 
 func TestClusterReplayStopsAtABadRecord(t *testing.T) {

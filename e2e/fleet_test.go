@@ -132,8 +132,9 @@ func withoutHeaders(lines []string) []string {
 type clusterStatus struct {
 	Cluster struct {
 		Workers []struct {
-			PID    int
-			Leader bool
+			PID        int
+			Leader     bool
+			Partitions []int
 		}
 		Backlog struct{ Files int }
 	}
