@@ -117,7 +117,7 @@ func TestClusterResumesAStateOfFormat1(t *testing.T) {
 		expect.NoError(t, err)
 	}
 	for _, claim := range kept.Claims {
-		f.s3.Put(claim, "")
+		f.s3.Put(f.bucket+"/out/"+claim, "")
 	}
 
 	worker := f.join()

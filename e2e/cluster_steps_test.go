@@ -69,7 +69,7 @@ func TestClusterReplayEqualsOneProcess(t *testing.T) {
 func TestClusterKeepsTotalsInATableAsWorkersComeAndGo(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, natstest.Start(t).URL)
-	totals := []string{"--distinct", "id", "--group-by", "item", "--agg", "orders = count(), units = sum(qty)"}
+	totals := []string{"--types", "qty:int", "--distinct", "id", "--group-by", "item", "--agg", "orders = count(), units = sum(qty)"}
 	f.args = slices.Concat([]string{"run", "in", "-o", "table", "--output-format", "delta", "--roll-interval", "100ms", "--partitions", "3"}, totals)
 	rows := func(args ...string) []string {
 		p := f.start(slices.Concat([]string{"replay"}, args, []string{"--sort", "item", "--output-format", "csv"})...)

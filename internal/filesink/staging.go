@@ -27,7 +27,7 @@ type Staging func() (client *Client, folder string)
 // store. They share one state, which could not take all that they write.
 func newStagedSpools(r *run, staging Staging) *spools {
 	s, store := newSpools(r), r.stage.Pipeline().Store()
-	if store.Capabilities().Agree != nil {
+	if store.Owner().Lane != 0 {
 		s.Spool = spool.New(stagedStore{store, staging}, r.stage.StateID())
 	}
 	return s

@@ -14,7 +14,8 @@ func TestPlacementIsEvenAndMovesLittle(t *testing.T) {
 	for step := range 300 {
 		changed := fmt.Sprint(step)
 		if i := random.IntN(len(workers)); i > 0 && random.IntN(3) > 0 {
-			changed, workers = workers[i], slices.Delete(workers, i, i+1)
+			changed = workers[i]
+			workers = slices.Delete(workers, i, i+1)
 		} else {
 			workers = append(workers, changed)
 		}

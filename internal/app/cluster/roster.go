@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/filesink/spool"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/filesource/discover"
 )
@@ -27,6 +28,7 @@ type roster struct {
 	input    int
 	assigner *filesource.Assigner
 	store    checkpoint.Store
+	blobs    *spool.Spool // of the shelved lanes
 	// laneMembers is the size from which a lane takes only relatives of its files. An item loads
 	// its lane's state, so this keeps its cost from growing with history.
 	laneMembers int

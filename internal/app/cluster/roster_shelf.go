@@ -37,10 +37,9 @@ func (r rows) versions() map[string]uint64 {
 
 func (k relation) hash() uint64 { return xxhash.Sum64(binary.AppendUvarint([]byte(k.name), k.id)) }
 
-func (r *roster) blobs() *spool.Spool { return spool.New(r.store, r.own(shelvesTable)) }
-
 // loadShelves takes the fingerprints of the shelved lanes, one at a time.
 func (r *roster) loadShelves(ctx context.Context) error {
+	r.blobs = spool.New(r.store, r.own(shelvesTable))
 	var segments []spool.Segment
 	err := r.store.Scan(ctx, r.own(shelvesTable), func(key string, _ []byte) error {
 		number, _ := strconv.Atoi(key) // any other key has no shelf
@@ -61,7 +60,7 @@ func (r *roster) loadShelves(ctx context.Context) error {
 	if err != nil || r.store.Owner().Epoch == 1 {
 		return err
 	}
-	return r.blobs().Sweep(ctx, segments...)
+	return r.blobs.Sweep(ctx, segments...)
 }
 
 func (r *roster) readShelf(ctx context.Context, number int) (segment spool.Segment, members rows, err error) {
@@ -72,7 +71,7 @@ func (r *roster) readShelf(ctx context.Context, number int) (segment spool.Segme
 	if err != nil {
 		return segment, nil, err
 	}
-	blob, err := r.blobs().Open(ctx, segment)
+	blob, err := r.blobs.Open(ctx, segment)
 	if err != nil {
 		return segment, nil, err
 	}
@@ -139,7 +138,7 @@ func (r *roster) shelveLane(ctx context.Context, number int) (err error) {
 	if !r.forget(number, members) {
 		return nil
 	}
-	blob := r.blobs().NewWriter(ctx)
+	blob := r.blobs.NewWriter(ctx)
 	if _, err := blob.Write(s2.Encode(nil, content)); err != nil {
 		return err
 	}
@@ -185,7 +184,7 @@ func (r *roster) unshelve(ctx context.Context, number int) error {
 	if err := r.store.Save(ctx, delta); err != nil {
 		return err
 	}
-	return r.blobs().Release(ctx, segment)
+	return r.blobs.Release(ctx, segment)
 }
 
 // take fetches the lanes that have lost files, or hold one that has changed, and then adds the changes.

@@ -20,18 +20,16 @@ import (
 // A fixture is a roster with its store and its input.
 type fixture struct {
 	*roster
-	t     *testing.T
-	store checkpoint.Store
-	dir   string
+	t          *testing.T
+	store      checkpoint.Store
+	state, dir string
 	// laneSize, unless 0, replaces the roster's laneMembers.
 	laneSize int
 }
 
 func newFixture(t *testing.T) *fixture {
-	store, err := checkpoint.Open(t.TempDir())
-	expect.NoError(t, err)
-	t.Cleanup(func() { _ = store.Close() })
-	f := &fixture{t: t, store: store, dir: filepath.ToSlash(t.TempDir())}
+	f := &fixture{t: t, state: t.TempDir(), dir: filepath.ToSlash(t.TempDir())}
+	t.Cleanup(func() { _ = f.store.Close() })
 	f.changeLeader()
 	return f
 }
@@ -68,6 +66,12 @@ func (d *fixture) drain() map[string]int {
 }
 
 func (d *fixture) changeLeader() {
+	if d.store != nil {
+		expect.NoError(d.t, d.store.Close())
+	}
+	store, err := checkpoint.Open(d.state)
+	expect.NoError(d.t, err)
+	d.store = store
 	// With so short a Poll, every Run makes a complete listing.
 	d.roster = newRoster(0, filesource.NewAssigner(filesource.Input{Paths: []string{d.dir}, Poll: time.Nanosecond}, zap.NewNop()), d.store)
 	d.laneMembers = cmp.Or(d.laneSize, d.laneMembers)

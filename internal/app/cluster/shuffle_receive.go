@@ -215,9 +215,9 @@ func (r *receiver) deliver(ctx context.Context, e *entry, out *flow.Emitter[deli
 	if len(r.waiting) == 0 {
 		r.After = r.after
 	}
-	if e.Completed > r.Completed[e.Producer] {
-		r.Completed = maps.Clone(r.Completed) // deliveries share the map
-		r.Completed[e.Producer] = e.Completed
+	if e.Completed > r.progress.Completed[e.Producer] {
+		r.progress.Completed = maps.Clone(r.progress.Completed) // deliveries share the map
+		r.progress.Completed[e.Producer] = e.Completed
 	}
 	// Anything emitted holds event time back until the source catches up again.
 	if begun || r.completed(r.progress) > completed {
