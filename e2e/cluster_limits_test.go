@@ -122,14 +122,14 @@ func TestClusterResumesAStateOfFormat1(t *testing.T) {
 
 	worker := f.join()
 	worker.exits(0)
-	worker.logs("4 files, 120 records in")
+	worker.logs("7 files, 210 records in")
 	equalLines(t, "the output", withoutHeaders(f.s3.Lines(f.bucket+"/out/")), withoutHeaders(f.run(source...).stdout.lines()))
 	equalLines(t, "the blobs that are left", natstest.Bodies(t, f.url, "$KV.streamer-state-orders.state.*.blob.>"), nil)
 }
 
 func (f *fleet) writeKeptCluster() {
 	t := f.t
-	killed := f.setTrap(s3test.GetObject, "in/256.csv", 0, syscall.SIGKILL)
+	killed := f.setTrap(s3test.GetObject, "in/253.csv", 0, syscall.SIGKILL)
 	f.env = append(f.env, "AWS_SESSION_TOKEN=worker-0")
 	f.mu.Lock()
 	f.workers = append(f.workers, f.startProgram(*writeCluster, slices.Concat(f.args, f.named())...))

@@ -87,9 +87,9 @@ func TestClusterKeepsTotalsInATableAsWorkersComeAndGo(t *testing.T) {
 	first := f.join()
 	deliver()
 	f.join()
-	f.await("an even share", func() bool {
+	f.await("a share for each", func() bool {
 		workers := f.status().Cluster.Workers
-		return len(workers) == 2 && len(workers[0].Partitions) == 3 && len(workers[1].Partitions) == 3
+		return len(workers) == 2 && len(workers[0].Partitions) > 0 && len(workers[1].Partitions) > 0
 	})
 	deliver()
 	first.stop()

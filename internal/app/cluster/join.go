@@ -25,7 +25,7 @@ func Join(ctx context.Context, s *spec.Spec, program *job.Program, mode job.Mode
 	options := natsstore.Options{Connection: natsclient.Connection(job.Connection(s)), ReadOnly: true, Wait: mode == job.Run, Log: log}
 	if store, err := natsstore.Open(ctx, program.State, options); err == nil {
 		_ = store.Close()
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, context.DeadlineExceeded) { // an election may take longer
 		return nil, err
 	}
 	c, err := connect(s, log)

@@ -131,8 +131,7 @@ func (l *leader) distribute(ctx context.Context) error {
 
 // follow reacts to listings, reports and time. It returns nil once a replay has nothing left to do.
 func (l *leader) follow(ctx context.Context, listings <-chan listing) error {
-	// The last leader may have ended a round without saying so. What it has not listed is a backlog.
-	if err := l.beginRound(ctx); err != nil {
+	if err := l.resumeRounds(ctx); err != nil {
 		return err
 	}
 	ticks := time.NewTicker(heartbeatPeriod)

@@ -46,6 +46,17 @@ func (l *leader) round() uint64 {
 	return l.rosters[0].Rounds + 1
 }
 
+// resumeRounds repeats the end of the last round, which the last leader may have saved and not told.
+// It then begins one, since what a new leader has not listed is a backlog.
+func (l *leader) resumeRounds(ctx context.Context) error {
+	if done := l.rosters[0].Rounds; done > 0 {
+		if err := l.mark(ctx, done, done); err != nil {
+			return err
+		}
+	}
+	return l.beginRound(ctx)
+}
+
 // beginRound tells the partitions that there is a backlog, which holds event time back.
 func (l *leader) beginRound(ctx context.Context) error {
 	if l.begun || l.round() == 0 {

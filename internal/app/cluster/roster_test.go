@@ -235,8 +235,9 @@ func TestFullLanesLeaveMemoryAndComeBackWhenNeeded(t *testing.T) {
 	expectShelved("after changes", 0)
 
 	expect.NoError(t, os.Remove(path(33)))
-	d.list()
-	d.list()
+	for range 3 { // one finds the shelf, and the second after that the file
+		d.list()
+	}
 	if gone := d.drain(); len(gone) != 1 || gone[path(33)] != lanes[path(33)] {
 		t.Errorf("after a removal, %v are assigned", gone)
 	}
