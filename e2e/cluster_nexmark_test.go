@@ -44,7 +44,7 @@ func newCrew(t *testing.T, q nexmark.Query, mode, url, input string) *crew {
 	// Only lastBid closes the last windows, however slow the test is.
 	c.write("pipeline.yaml", strings.Replace(string(pipeline), "    time: dateTime\n", "    time: dateTime\n    idle: 1h\n", 1))
 	c.env = append(c.env, "NEXMARK="+input, "LATENESS=24h")
-	c.args = []string{mode, "-c", "pipeline.yaml", "-o", "out/", "--cluster", url, "--name", q.Name + mode, "--partitions", "4", "--log-level", "debug"}
+	c.args = []string{mode, "-c", "pipeline.yaml", "-o", "out/", "--cluster", url, "--name", q.Name + mode, "--partitions", "4"}
 	if mode == "run" {
 		c.args = append(c.args, "--settle", "0", "--roll-interval", "0")
 	}
@@ -65,16 +65,13 @@ func (c *crew) signal(i int, signal syscall.Signal) { _ = c.workers[i].cmd.Proce
 // await waits until check returns nil, and fails at once if a worker has.
 func (c *crew) await(check func() error) {
 	c.t.Helper()
-	for deadline := time.Now().Add(waitLimit/5); ; time.Sleep(500 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); ; time.Sleep(500 * time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
 		}
 		failed := slices.ContainsFunc(c.workers[:], func(p *process) bool { return p.hasExited() && p.cmd.ProcessState.ExitCode() > 0 })
 		if failed || time.Now().After(deadline) {
-			c.t.Log(filepath.Glob(c.path("out/part-*")))
-			os.RemoveAll("/tmp/scratch-cluster/dbg"); os.CopyFS("/tmp/scratch-cluster/dbg", os.DirFS(filepath.Dir(c.dir))) //DEBUG
-			c.t.Log(natstest.Bodies(c.t, c.args[6], "streamer-rejects.q11run")) //DEBUG
 			for i, p := range c.workers {
 				c.t.Logf("worker %d:\n%s", i, &p.stderr)
 			}

@@ -1,4 +1,4 @@
-# Start this once for each subject. It is an ordinary pipeline, which may keep state.
+# An ordinary pipeline that follows one of the workers' subjects.
 name: totals
 input:
   paths: ["nats://127.0.0.1:4222/orders.COMPLETE"]

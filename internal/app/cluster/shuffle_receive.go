@@ -181,7 +181,8 @@ func (r *receiver) next(ctx context.Context) (*entry, error) {
 		e := r.waiting[i]
 		held[e.Producer] = held[e.Producer] || e.Round > completed+1
 		if !held[e.Producer] {
-			r.After, r.waiting = r.waiting[0].seq-1, slices.Delete(r.waiting, i, i+1)
+			r.After = r.waiting[0].seq - 1
+			r.waiting = slices.Delete(r.waiting, i, i+1)
 			return &e.entry, nil
 		}
 	}
