@@ -40,6 +40,7 @@ func NewCombiner(aggregation Aggregation, locale record.Locale) (*Combiner, erro
 func (c *Combiner) ScatterGroups(in record.Stream, stage *flow.Stage, partitions int) flow.Stream[Parcel] {
 	p := c.compiled
 	a := &aggregator{compiled: p, stage: stage, round: 1}
+	a.partialMemory.Stage = stage
 	switch { // compile has checked the options of these clocks, which never advance
 	case p.Session > 0:
 		a.clock, _ = state.NewSessionClock(stage, p.Session, p.Timing)
@@ -140,7 +141,7 @@ func (g packedGroups) addTo(s *aggregateWorker, w *workspace) error {
 	if p.keys.Len() > known {
 		p.added = append(p.added, newGroups{position, p.groupTable, uint32(known), uint32(p.keys.Len())})
 	}
-	return s.workerMemory.set(p.size())
+	return s.account()
 }
 
 // merge is add for the types that another worker has found.
