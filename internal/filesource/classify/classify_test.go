@@ -234,6 +234,7 @@ func TestNewFile(t *testing.T) {
 		"copy that has not settled":       {rotation(vacated, delivered, 0), log, Wait},
 		"copy of a truncated log":         {rotation(vacated, copiedIn, settled), log + "more\n", ContinueOriginal},
 		"the same, unseen":                {rotation(vacated, unseen, settled), log + "more\n", ContinueOriginal},
+		"the same, beside its successor":  {Observation{RotationName: true, Originals: []Original{intact, vacated}, Activity: unseen, Quiet: settled}, log + "more\n", ContinueOriginal},
 		"copy in the making, unseen":      {rotation(intact, unseen, settled), log[:5500], Wait},
 		"copy of an intact file":          {rotation(intact, copiedIn, settled), log, Read},
 		"copy made before the last read":  {rotation(racing, copiedIn, settled), log[:9900], EndOriginal},

@@ -32,6 +32,7 @@ func (p Policy) rotatedCopy(o *Observation) (action Action, decided bool) {
 	case o.lacks(Head):
 		return observe(Head), true
 	}
+	inTheMaking := false
 	for i := range o.Originals {
 		original := &o.Originals[i]
 		sameHead, enough := original.Fingerprint.MatchesHead(o.Head)
@@ -46,14 +47,17 @@ func (p Policy) rotatedCopy(o *Observation) (action Action, decided bool) {
 			return Action{Verb: CompareOriginal, Original: i}, true
 		case original.Vacated && original.Content.Fingerprint == original.Fingerprint && (!original.Content.More || unread || o.Layout != Whole):
 			return Action{Verb: ContinueOriginal, Original: i}, true
-		case !finished && !unread: // the copy may still be in the making
-			return p.wait(o), true
+		case !finished && !unread: // unless it continues a later one, as logs that start with a hole may
+			inTheMaking = true
 		case !original.Vacated || !original.ReadAfterCopy || original.Content.Size == 0 || original.Content.Size >= original.Fingerprint.Size:
 		case startsWith(&original.Entry, original.Content.Fingerprint, o.Head):
 			return Action{Verb: EndOriginal, Original: i}, true
 		case !original.Fingerprint.RulesOut(original.Content.Fingerprint):
 			action.Verb = ReadSuspectCopy
 		}
+	}
+	if inTheMaking {
+		return p.wait(o), true
 	}
 	return action, false
 }
