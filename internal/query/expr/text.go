@@ -26,13 +26,13 @@ var textFunctions = map[string]function{
 		}
 		return strings.Trim(text, rest[0].Text())
 	}, textParam).withOptional(1),
-	"trimPrefix": ofText(0, func(_ *scope, text string, rest []record.Value) string {
+	"trimPrefix": ofText(safeTraits, func(_ *scope, text string, rest []record.Value) string {
 		return strings.TrimPrefix(text, rest[0].Text())
 	}, textParam),
-	"trimSuffix": ofText(0, func(_ *scope, text string, rest []record.Value) string {
+	"trimSuffix": ofText(safeTraits, func(_ *scope, text string, rest []record.Value) string {
 		return strings.TrimSuffix(text, rest[0].Text())
 	}, textParam),
-	"replace":  ofText(0, replace, textParam, textParam),
+	"replace":  ofText(safeTraits, replace, textParam, textParam),
 	"basename": ofText(0, func(_ *scope, text string, _ []record.Value) string { return path.Base(text) }),
 	"sha256": ofText(0, func(s *scope, text string, _ []record.Value) string {
 		sum := sha256.Sum256(unchecked.Bytes(text))
@@ -63,7 +63,7 @@ var textFunctions = map[string]function{
 }
 
 // ofText returns a function that takes a text and further arguments, and gives a text. That has
-// those of the first text's traits which are in kept.
+// those traits in kept which all the arguments have.
 func ofText(kept record.Traits, apply func(s *scope, text string, rest []record.Value) string, further ...param) function {
 	f := function{params: append([]param{textParam}, further...), givesText: true}
 	f.call = func(s *scope, args []record.Value) record.Value {
@@ -72,6 +72,10 @@ func ofText(kept record.Traits, apply func(s *scope, text string, rest []record.
 	f.prepare = func(f *function, arguments []node) error {
 		if slices.ContainsFunc(arguments[1:], func(n node) bool { return n.constant == nil }) {
 			return nil
+		}
+		kept := kept
+		for _, argument := range arguments[1:] {
+			kept &= record.TraitsOf(argument.constant.String())
 		}
 		f.kernel = func(s *scope, args []*record.Vector) *record.Vector {
 			if !args[0].IsText() || args[0].Len == 0 {

@@ -1,6 +1,25 @@
 package record
 
-import "github.com/streamer/streamer/internal/base/simd"
+import (
+	"math"
+
+	"github.com/streamer/streamer/internal/base/simd"
+)
+
+// shortDecimal returns the shortest decimal that identifies a Float, if that is not zero and has at
+// most six places, as amounts do. It is several times faster than strconv.
+func (v Value) shortDecimal() (Value, bool) {
+	f := v.floatBits()
+	millionths := math.RoundToEven(f * 1e6)
+	if size := math.Abs(millionths); size == 0 || size >= 1e15 || millionths/1e6 != f {
+		return Value{}, false
+	}
+	short := NewDecimal(int64(millionths), 6)
+	if short.bits%1e4 == 0 {
+		short = NewDecimal(short.bits/1e4, 2)
+	}
+	return WithoutZeros(short), true
+}
 
 // plainDecimal is the fast path for a number of the form -?digits(.digits)? with up to 18
 // bytes. The value keeps the text if that is a valid JSON number.

@@ -31,6 +31,9 @@ func (v Value) AppendText(dst []byte) []byte {
 	case Decimal:
 		return AppendDecimal(dst, v.bits, int(v.attr))
 	case Float:
+		if short, ok := v.shortDecimal(); ok {
+			return AppendDecimal(dst, short.bits, int(short.attr))
+		}
 		f, format := v.Float(), byte('f')
 		if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
 			format = 'e'

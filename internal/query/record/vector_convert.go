@@ -129,6 +129,11 @@ func (l Locale) TimeVector(a *Arena, v *Vector) *Vector {
 	if v.Kind == Time && !hasTrait(v.Traits, zoneless) {
 		return v.MapMisfits(a, l.Time)
 	}
+	if v.Kind == Time && l.Zone == nil && v.Texts == nil { // its clocks are those of UTC
+		instants := v.Clone(a)
+		clear(instants.Traits)
+		return instants.MapMisfits(a, l.Time)
+	}
 	times := a.NewVector(Time, v.Len)
 	times.Texts = a.Texts.Take(v.Len)
 	if !v.IsText() {

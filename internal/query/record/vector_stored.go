@@ -53,6 +53,10 @@ func (v *Vector) AppendOrderKey(dst []byte, i int, descending bool) []byte {
 	case v.IsMisfit(i):
 	case v.Kind == Decimal && v.Ints[i] > 0 && v.Ints[i] < 1e14:
 		return appendPositiveKey(dst, uint64(v.Ints[i]), int(v.Scales[i]), descending)
+	case v.Kind == Float && v.Floats[i] > 0 && v.Floats[i] < 1e8:
+		if short, ok := finiteFloat(v.Floats[i]).shortDecimal(); ok {
+			return appendPositiveKey(dst, uint64(short.bits), int(short.attr), descending)
+		}
 	case v.IsText() && !descending && strings.IndexByte(v.Texts[i], 0) < 0:
 		return append(unchecked.Append(append(dst, textKey), v.Texts[i]), 0, 0)
 	}

@@ -101,3 +101,11 @@ func TestMembersAreFoundWhereverObjectsHaveThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAFloatIsWrittenAsItsShortestDecimal(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 100_000 {
+		f := float64(random.Int64N(1<<random.IntN(55)+1)-5) / math.Pow10(random.IntN(7))
+		expect.Equal(t, NewFloat(f).String(), strconv.FormatFloat(f, 'f', -1, 64))
+	}
+}

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/internal/base/varint"
@@ -83,14 +84,14 @@ func (e *extremes) Add(a *record.Arena, groups []uint32, arguments []*record.Vec
 		for i, micros := range v.Ints {
 			ranks[i] = micros*int64(e.better) ^ math.MinInt64
 		}
-		e.offerBest(groups, v, ranks, e.times)
+		e.offerBest(a, groups, v, ranks, e.times)
 	case record.Cell, record.Text:
 		e.texts = keys.GrowLen(e.texts, e.groups)
 		ranks := a.Ints.Take(v.Len)
 		for i, text := range v.Texts {
 			ranks[i] = int64(record.HeadOf(text)) ^ int64(e.better>>1)
 		}
-		e.offerBest(groups, v, ranks, e.texts)
+		e.offerBest(a, groups, v, ranks, e.texts)
 	default:
 		for i, group := range groups {
 			e.offerOther(group, v.At(i))
@@ -99,13 +100,19 @@ func (e *extremes) Add(a *record.Arena, groups []uint32, arguments []*record.Vec
 }
 
 // offerBest offers the rows whose unsigned rank is the highest that their group has had.
-func (e *extremes) offerBest(groups []uint32, v *record.Vector, ranks []int64, best []uint64) {
+func (e *extremes) offerBest(a *record.Arena, groups []uint32, v *record.Vector, ranks []int64, best []uint64) {
 	for i, group := range groups {
 		best[group] = max(best[group], uint64(ranks[i]))
 	}
+	rows, n := a.Rows.Take(len(groups)), 0
 	for i, group := range groups {
-		if uint64(ranks[i]) == best[group] {
-			e.offerOther(group, v.At(i))
+		rows[n] = uint32(i)
+		n += record.Bit(uint64(ranks[i]) == best[group])
+	}
+	for some := range slices.Chunk(rows[:n], 256) {
+		e.others.prefetch(record.Pick(&a.Rows, groups, some))
+		for _, i := range some {
+			e.offerOther(groups[i], v.At(int(i)))
 		}
 	}
 }
@@ -153,6 +160,7 @@ func (e *extremes) beats(a, b record.Value) bool {
 
 func (e *extremes) Merge(groups []uint32, other States, otherIDs []uint32) {
 	from := other.(*extremes)
+	e.others.prefetch(groups)
 	if from.floats != nil {
 		e.floats = keys.GrowLen(e.floats, e.groups)
 	}

@@ -41,7 +41,11 @@ func eachFloat(a *record.Arena, groups []uint32, v *record.Vector, add func(grou
 }
 
 func (p *percentiles) Add(a *record.Arena, groups []uint32, arguments []*record.Vector, _ Position) {
-	eachFloat(a, groups, arguments[0], func(group uint32, number float64) { p.add(group, number) })
+	eachFloat(a, groups, arguments[0], func(group uint32, number float64) {
+		s := &p.groups[group]
+		s.numbers = append(s.numbers, number)
+		p.numbers++
+	})
 }
 
 func (p *percentiles) Merge(groups []uint32, other States, otherIDs []uint32) {

@@ -216,27 +216,12 @@ func (s *sums) sum(group uint32) record.Value {
 			return record.NewFloat(e[0] + e[1])
 		}
 	}
-	sum, scale := s.exact(group)
-	if !t.hasFloat {
-		return record.NewExact(sum, scale)
-	}
-	nearest, _ := sum.Float64()
-	return record.NewFloat(nearest)
-}
-
-// exact returns a group's sum, and the most decimal places of its terms that are not floats.
-func (s *sums) exact(group uint32) (sum *big.Rat, scale int) {
-	t := &s.totals[group]
-	sum, scale = t.decimal().Rat(), int(t.scale)
-	if e := s.excess[group]; t.hasExcess {
-		sum, scale = sum.Add(sum, &e.value), max(scale, e.scale)
-	}
 	if t.hasFloat {
-		for _, part := range s.floats[group] {
-			sum.Add(sum, new(big.Rat).SetFloat64(part))
-		}
+		sum := s.fraction(group)
+		return record.NewFloat(nearestRatio(sum.numerator, sum.denominator))
 	}
-	return sum, scale
+	e, sum := s.excess[group], t.decimal().Rat()
+	return record.NewExact(sum.Add(sum, &e.value), max(int(t.scale), e.scale))
 }
 
 // A stored total ends with a byte of these flags, followed by the parts that they name.

@@ -13,6 +13,7 @@ type valueStore struct {
 	slots   []slot
 	data    []byte
 	encoded []byte
+	touched byte // keeps the compiler from dropping what prefetch reads
 }
 
 // A slot is the space in data that belongs to one group.
@@ -30,6 +31,19 @@ func (c *valueStore) Result(group uint32) record.Value {
 	s := c.slots[group]
 	r := varint.Reader{Rest: c.data[s.at:][:s.used]}
 	return record.ReadValue(&r) // null if there is nothing to read
+}
+
+// prefetch loads the values of some groups into the cache. It does not branch on what it reads, so
+// the cache misses overlap.
+func (c *valueStore) prefetch(groups []uint32) {
+	if len(c.data) < 256<<10 {
+		return
+	}
+	var touched byte
+	for _, group := range groups {
+		touched += c.data[c.slots[min(int(group), len(c.slots)-1)].at]
+	}
+	c.touched = touched
 }
 
 func (c *valueStore) set(group uint32, v record.Value) {

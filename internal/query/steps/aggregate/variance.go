@@ -1,11 +1,14 @@
 package aggregate
 
 import (
+	"encoding/binary"
 	"math"
 	"math/big"
 	"math/bits"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -14,12 +17,22 @@ import (
 type variances struct {
 	root           bool
 	terms, squares sums
-	// The squares of decimals soon pass 64 bits. Their digits are added as those of whole numbers,
-	// in parts that floats hold exactly, and apart for each scale.
-	digitSquares [maxScale + 1]sums
+	// digitSquares has the squares of decimals, as those of whole numbers, by scale and group. A
+	// scale is empty until it is needed.
+	digitSquares [maxScale + 1][]uint192
 }
 
 const maxScale = 18
+
+// A uint192 has its least significant word first.
+type uint192 [3]uint64
+
+func (n *uint192) add(other uint192) {
+	var carry uint64
+	n[0], carry = bits.Add64(n[0], other[0], 0)
+	n[1], carry = bits.Add64(n[1], other[1], carry)
+	n[2] += other[2] + carry
+}
 
 func (v *variances) Grow(n int) {
 	v.terms.Grow(n)
@@ -28,44 +41,64 @@ func (v *variances) Grow(n int) {
 
 func (v *variances) Size() int {
 	size := v.terms.Size() + v.squares.Size()
-	for scale := range v.digitSquares {
-		size += v.digitSquares[scale].Size()
+	for _, groups := range v.digitSquares {
+		size += cap(groups) * unchecked.SizeOf[uint192]()
 	}
 	return size
 }
 
-// ofScale returns the sums for the decimals of one scale, with room for all groups.
-func (v *variances) ofScale(scale int) *sums {
-	v.digitSquares[scale].Grow(len(v.terms.totals))
-	return &v.digitSquares[scale]
+func (v *variances) addDigits(group uint32, scale int, square uint192) {
+	if int(group) >= len(v.digitSquares[scale]) {
+		v.digitSquares[scale] = keys.GrowLen(v.digitSquares[scale], len(v.terms.totals))
+	}
+	v.digitSquares[scale][group].add(square)
 }
 
-func (v *variances) Add(a *record.Arena, groups []uint32, arguments []*record.Vector, at Position) {
-	v.terms.Add(a, groups, arguments, at)
-	for i, group := range groups {
-		if term := arguments[0].At(i); !term.IsNull() {
-			v.addSquare(group, term)
+// eachScale calls a function with each of a group's digitSquares that is not zero.
+func (v *variances) eachScale(group uint32, visit func(scale int, squares uint192)) {
+	for scale := range v.digitSquares {
+		if groups := v.digitSquares[scale]; int(group) < len(groups) && groups[group] != (uint192{}) {
+			visit(scale, groups[group])
 		}
 	}
 }
 
-func (v *variances) addSquare(group uint32, term record.Value) {
-	if term.Kind() == record.Decimal {
-		digits := uint64(max(term.Digits(), -term.Digits()))
-		high, low := bits.Mul64(digits, digits)
-		to := v.ofScale(term.Scale())
-		to.addFloat(group, float64(low&(1<<42-1)))
-		to.addFloat(group, float64((high<<22|low>>42)&(1<<42-1))*0x1p42)
-		to.addFloat(group, float64(high>>20)*0x1p84)
-		return
+func (v *variances) Add(a *record.Arena, groups []uint32, arguments []*record.Vector, at Position) {
+	v.terms.Add(a, groups, arguments, at)
+	groups, terms := splitMisfits(a, groups, arguments[0], v.addSquare)
+	for i, digits := range terms.Ints {
+		v.addDigits(groups[i], int(terms.Scales[i]), squareOf(digits))
 	}
-	switch size := math.Abs(term.Float()); {
-	case term.Kind() == record.Float && size < 1e100 && size > 1e-100:
+	for i, term := range terms.Floats {
+		v.addFloatSquare(groups[i], term)
+	}
+}
+
+func squareOf(digits int64) uint192 {
+	size := uint64(max(digits, -digits))
+	high, low := bits.Mul64(size, size)
+	return uint192{low, high}
+}
+
+func (v *variances) addSquare(group uint32, term record.Value) {
+	switch term.Kind() {
+	case record.Decimal:
+		v.addDigits(group, term.Scale(), squareOf(term.Digits()))
+	case record.Float:
+		v.addFloatSquare(group, term.Float())
+	default:
+		v.squares.addExcess(group, new(big.Rat).Mul(term.Rat(), term.Rat()), 0)
+	}
+}
+
+func (v *variances) addFloatSquare(group uint32, term float64) {
+	if size := math.Abs(term); size < 1e100 && size > 1e-100 {
 		square := float64(size * size)
 		v.squares.addFloat(group, square)
 		v.squares.addFloat(group, math.FMA(size, size, -square))
-	case size != 0 || term.Kind() == record.Big:
-		v.squares.addExcess(group, new(big.Rat).Mul(term.Rat(), term.Rat()), 0)
+	} else if size != 0 {
+		exact := new(big.Rat).SetFloat64(size)
+		v.squares.addExcess(group, exact.Mul(exact, exact), 0)
 	}
 }
 
@@ -73,51 +106,73 @@ func (v *variances) Merge(groups []uint32, other States, otherIDs []uint32) {
 	from := other.(*variances)
 	v.terms.Merge(groups, &from.terms, otherIDs)
 	v.squares.Merge(groups, &from.squares, otherIDs)
-	for scale := range from.digitSquares {
-		if from.digitSquares[scale].totals != nil {
-			v.ofScale(scale).Merge(groups, from.ofScale(scale), otherIDs)
-		}
+	for i, group := range groups {
+		from.eachScale(otherIDs[i], func(scale int, squares uint192) { v.addDigits(group, scale, squares) })
 	}
-}
-
-func (v *variances) sumOfSquares(group uint32) *big.Rat {
-	total, _ := v.squares.exact(group)
-	for scale := range v.digitSquares {
-		if s := &v.digitSquares[scale]; int(group) < len(s.totals) && s.totals[group].hasFloat {
-			sum, _ := s.exact(group)
-			unit := big.NewRat(1, record.PowerOfTen(uint8(scale)))
-			total.Add(total, sum.Mul(sum, unit.Mul(unit, unit)))
-		}
-	}
-	return total
 }
 
 func (v *variances) Result(group uint32) record.Value {
-	count := v.terms.totals[group].count
-	if count < 2 {
+	if v.terms.totals[group].count < 2 {
 		return record.Value{}
 	}
-	sum, _ := v.terms.exact(group)
-	spread := v.sumOfSquares(group)
-	spread.Sub(spread, sum.Mul(sum.Mul(sum, sum), big.NewRat(1, count)))
-	variance, _ := spread.Mul(spread, big.NewRat(1, count-1)).Float64()
+	variance, ok := v.ofSmallDecimals(group)
+	if !ok {
+		variance = v.ofAnyTerms(group)
+	}
 	if v.root {
-		return record.NewFloat(math.Sqrt(variance))
+		variance = math.Sqrt(variance)
 	}
 	return record.NewFloat(variance)
 }
 
+// ofSmallDecimals is ofAnyTerms where floats hold all the whole numbers on the way, as they do
+// for most small groups.
+func (v *variances) ofSmallDecimals(group uint32) (_ float64, ok bool) {
+	t := &v.terms.totals[group]
+	count, sum, squares, ok := float64(t.count), float64(t.digits), 0.0, !t.hasFloat && !t.hasExcess
+	v.eachScale(group, func(scale int, n uint192) {
+		ok = ok && scale <= int(t.scale) && n[1]|n[2] == 0
+		squares += float64(n[0]) * math.Pow10(2*(int(t.scale)-scale))
+	})
+	divisor := count * (count - 1) * math.Pow10(2*int(t.scale))
+	return (count*squares - sum*sum) / divisor, ok && count*squares < 1<<53 && divisor < 1<<53
+}
+
+// ofAnyTerms returns the nearest float to the variance.
+func (v *variances) ofAnyTerms(group uint32) float64 {
+	sum, squares := v.terms.fraction(group), v.squares.fraction(group)
+	v.eachScale(group, func(scale int, n uint192) {
+		whole := new(big.Int).SetBytes(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, n[2]), n[1]), n[0]))
+		unit := exactInt(record.PowerOfTen(uint8(scale)))
+		squares.add(exact().SetInt(whole), product(unit, unit))
+	})
+	count := v.terms.totals[group].count
+	spread := product(exactInt(count), squares.numerator, sum.denominator, sum.denominator)
+	spread.Sub(spread, product(sum.numerator, sum.numerator, squares.denominator))
+	divisor := product(exactInt(count), exactInt(count-1), squares.denominator, sum.denominator, sum.denominator)
+	return nearestRatio(spread, divisor)
+}
+
 func (v *variances) Append(dst []byte, group uint32, whole bool) []byte {
-	return varint.AppendSized(v.terms.Append(dst, group, whole), v.sumOfSquares(group).String())
+	dst = v.squares.Append(v.terms.Append(dst, group, whole), group, whole)
+	v.eachScale(group, func(scale int, squares uint192) {
+		dst = append(dst, byte(scale+1))
+		for _, word := range squares {
+			dst = binary.AppendUvarint(dst, word)
+		}
+	})
+	return append(dst, 0)
 }
 
 func (v *variances) Read(r *varint.Reader, group uint32) {
 	v.terms.Read(r, group)
-	squares, ok := new(big.Rat).SetString(r.Text())
-	if !ok {
-		r.Fail()
-		return
+	v.squares.Read(r, group)
+	v.eachScale(group, func(scale int, _ uint192) { v.digitSquares[scale][group] = uint192{} })
+	for next := r.Uint(); next != 0; next = r.Uint() {
+		if next > maxScale+1 {
+			r.Fail()
+			return
+		}
+		v.addDigits(group, int(next-1), uint192{r.Uint(), r.Uint(), r.Uint()})
 	}
-	v.squares.totals[group] = total{} // only Read has set it so far
-	v.squares.addExcess(group, squares, 0)
 }
