@@ -214,11 +214,11 @@ func TestFailedFilesAndCausesOutlastARestart(t *testing.T) {
 	t.Parallel()
 	w := newWorkdir(t)
 	args := []string{"in/", "--set", "total = 2 * price", "--require", "price > 0", "--require", "price > 1", "-o", "out/", "--roll-interval", "1ms"}
-	prices := "id,price\n1,0\n2,1\n3,4,5\n"
+	prices := []byte("id,price\n1,0\n2,1\n3,4,5\n")
 	for i := range 17 {
-		prices += fmt.Sprintf("%d,about %d\n", i, i)
+		prices = fmt.Appendf(prices, "%d,about %d\n", i, i)
 	}
-	w.write("in/a.csv", prices)
+	w.write("in/a.csv", string(prices))
 	w.write("in/b.csv", "id\n1\n")
 	w.write("in/c.csv", "id\n1\n")
 	d := w.watch(args...)
