@@ -45,7 +45,8 @@ func TestRecordsOnDiskAreExactlyOnceThroughKills(t *testing.T) {
 		replay := slices.Concat([]string{"replay", "orders"}, flags)
 		began := time.Now()
 		w.run(append(replay, "-o", name+"-want/")...)
-		args, took := append(replay, "--max-memory", "1MiB", "--state", name+"-state", "-o", name+"/"), time.Since(began)
+		took := time.Since(began)
+		args := slices.Concat(replay, []string{"--max-memory", "1MiB", "--state", name + "-state", "-o", name + "/"})
 		// The kills are spread over the work, and the outcome must not depend on where they land.
 		for i := range 4 {
 			p := w.start(args...)
