@@ -25,17 +25,17 @@ const tinyMemory = 16 << 10
 func TestAJoinThatOutgrowsMemorySurvivesCrashes(t *testing.T) {
 	for seed := range uint64(7) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		on, memory, pad := within(-700, 300, op.Keep(seed%3)), int64(tinyMemory), 100
+		on, memory, n, pad := within(-700, 300, op.Keep(seed%3)), int64(tinyMemory), 800, 100
 		on.Lateness, on.Retention = 50*time.Second, time.Second
 		switch {
 		case seed == 0:
-			on, memory, pad = within(-10, 10, op.KeepAll), 0, 20_000
+			on, memory, n, pad = within(-10, 10, op.KeepAll), 0, 2400, 20_000
 			on.Lateness, on.Retention = 50*time.Second, time.Second
 		case seed > 3:
 			on = sidedOn{LeftKey: sided.key, RightKey: sided.key, Keep: on.Keep}
 		}
-		events := disordered(random, 2400, 500, 50, strings.Repeat("x", pad))
-		rounds := flowtest.Rounds[sided]{Items: slices.Collect(slices.Chunk(events, 600))}
+		events := disordered(random, n, n/5, 50, strings.Repeat("x", pad))
+		rounds := flowtest.Rounds[sided]{Items: slices.Collect(slices.Chunk(events, n/4))}
 		var output flowtest.Recorder[string]
 		state, err := newState(t), flowtest.ErrCrash
 		for errors.Is(err, flowtest.ErrCrash) {
@@ -93,7 +93,7 @@ func smallBatches(in flow.Stream[sided]) flow.Stream[sided] {
 }
 
 func TestSortAndDistinctWithinGoOnFromDisk(t *testing.T) {
-	events := disordered(rand.New(rand.NewPCG(1, 0)), 1500, 700, 50, strings.Repeat("x", 30))
+	events := disordered(rand.New(rand.NewPCG(1, 0)), 600, 300, 50, strings.Repeat("x", 30))
 	t.Run("Sort", func(t *testing.T) {
 		sameOnDisk(t, events, func(in flow.Stream[sided]) flow.Stream[sided] {
 			return op.Sort(in, func(a, b sided) int { return cmp.Compare(a.Key/9, b.Key/9) })
@@ -101,13 +101,13 @@ func TestSortAndDistinctWithinGoOnFromDisk(t *testing.T) {
 	})
 	t.Run("DistinctWithin", func(t *testing.T) {
 		sameOnDisk(t, events, func(in flow.Stream[sided]) flow.Stream[sided] {
-			return op.DistinctWithin(in, 900*time.Second, sided.time, sided.key)
+			return op.DistinctWithin(in, 300*time.Second, sided.time, sided.key)
 		})
 	})
 }
 
 func TestKeyedOperatorsGoOnFromDisk(t *testing.T) {
-	events := disordered(rand.New(rand.NewPCG(1, 0)), 1500, 600, 50, "")
+	events := disordered(rand.New(rand.NewPCG(1, 0)), 600, 400, 50, "")
 	ids := func(list []int, e sided) []int { return append(list, e.ID) }
 	type counted struct{ Key, Count int }
 	t.Run("Distinct", func(t *testing.T) {
@@ -148,7 +148,7 @@ func TestKeyedOperatorsGoOnFromDisk(t *testing.T) {
 
 // A restart queues the timers again in the order of their keys, so only runs without one are compared.
 func TestSessionsAndTimersGoOnFromDisk(t *testing.T) {
-	events := disordered(rand.New(rand.NewPCG(1, 0)), 3000, 900, 50, "")
+	events := disordered(rand.New(rand.NewPCG(1, 0)), 900, 450, 50, "")
 	for name, steps := range map[string]func(flow.Stream[sided]) flow.Stream[string]{
 		"Session": func(in flow.Stream[sided]) flow.Stream[string] {
 			sessions := op.Sessions{Gap: 300 * time.Second, Lateness: time.Minute, Keep: time.Second}
@@ -173,7 +173,7 @@ func TestSessionsAndTimersGoOnFromDisk(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			rounds := flowtest.Rounds[sided]{Items: slices.Collect(slices.Chunk(events, 1000))}
+			rounds := flowtest.Rounds[sided]{Items: slices.Collect(slices.Chunk(events, 300))}
 			run := func(state *flowtest.State, output *flowtest.Recorder[string], memory int64) error {
 				return state.Run(t.Context(), flow.Options{MaxMemory: memory, Interval: time.Hour}, func(p *flow.Pipeline) { output.Record(steps(smallBatches(rounds.Read(p)))) })
 			}

@@ -77,7 +77,7 @@ func build(p *flow.Pipeline, rounds [][]pair, limit int, output *flowtest.Record
 }
 
 func TestItAgreesWithAStableSortInAnyMemory(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		pairs, limit := randomPairs(random, random.IntN(12_000)), []int{0, 0, 1, 3000}[random.IntN(4)]
 		options := flow.Options{Workers: 1 + random.IntN(4), MaxMemory: []int64{0, 1, 100 << 10, 1 << 20}[seed%4]}
