@@ -98,11 +98,16 @@ func (b *bench) timeSizes(c *cluster, sizes ...int) (seconds []float64, err erro
 	return seconds, nil
 }
 
-// twoCores measures how much faster two workers are than one.
-func (b *bench) twoCores() (string, error) {
+// twoCores measures how much faster two workers are than one on a filter.
+func (b *bench) twoCores() (string, error) { return b.twoCoresOn(filter) }
+
+// twoCoresAggregating is twoCores on an aggregate.
+func (b *bench) twoCoresAggregating() (string, error) { return b.twoCoresOn(sumByCategory) }
+
+func (b *bench) twoCoresOn(j job) (string, error) {
 	var figures []string
 	for _, data := range []string{"orders", "orders-tenfold"} {
-		figure, err := b.withCluster(filter.withoutSpark("", data, 0), func(c *cluster) (string, error) {
+		figure, err := b.withCluster(j.withoutSpark("", data, 0), func(c *cluster) (string, error) {
 			c.pinned = true
 			seconds, err := b.timeSizes(c, 1, 2)
 			if err != nil {

@@ -16,7 +16,8 @@ type probe struct {
 }
 
 var probes = slices.Concat([]probe{
-	{"Start to exit on one small file", "30 ms", (*bench).startUp},
+	{"Untuned pipelines", "a median of 2×; none under 1×", (*bench).untuned},
+	{"Start to exit on one small file", "15 ms", (*bench).startUp},
 	{"Share of CPU time in serial stages (and without the system call that writes the output)", "5%", (*bench).serialShares},
 	{"The disk alone: a plain write and fsync of 1 GiB", "", (*bench).diskSpeed},
 	{"S3 with 30 ms added to each request", "", (*bench).slowS3},
@@ -28,6 +29,7 @@ var probes = slices.Concat([]probe{
 	{"1,000,000 known files", "a restart in seconds; checkpoints as with 100", (*bench).millionFiles},
 	{"Publishing to JetStream, against a bare PublishAsync loop with ids", "0.7×", (*bench).publishing},
 	{"Cluster: two workers with a core each, against one", "1.7×", (*bench).twoCores},
+	{"Cluster: two workers with a core each, against one, on an aggregate", "1.6×", (*bench).twoCoresAggregating},
 	{"Cluster: 1, 2, 4 and 8 workers on S3 with 250 ms added to each request", "", (*bench).slowS3Scaling},
 	{"Cluster: JetStream operations for each file", "", (*bench).operations},
 	{"Cluster: from a worker's death until another resumes its files", "15 s", (*bench).takeover},
