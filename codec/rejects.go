@@ -9,14 +9,16 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
+	"github.com/streamer/streamer/internal/format/rejected"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-var rejectSchema = record.NewSchema("file", "line", "offset", "cause", "record", "record_base64", "whole_file")
+var rejectSchema = record.NewSchema("file", "line", "offset", "cause", "record", "record_base64", "whole_file", "redo")
 
 // Rejects writes bad records as JSON Lines with the members file, line, offset,
 // cause and record. A record that is not UTF-8 has its exact bytes in
 // record_base64 as well. whole_file is true if the rest of the file failed too.
+// redo is the trail of a reject that has a State in it.
 func Rejects() flow.Encoder[flow.Reject] {
 	return newCodec(format.JSONLines, nil, nil, newRejectWriter)
 }
@@ -41,10 +43,10 @@ func newRejectWriter() flow.Step[flow.Reject, record.Block] {
 	}
 }
 
-func rejectValues(reject flow.Reject) [7]record.Value {
+func rejectValues(reject flow.Reject) [8]record.Value {
 	text := func(s string) record.Value { return record.NewText(strings.ToValidUTF8(s, string(utf8.RuneError)), 0) }
 	var file, cause record.Value
-	exact, whole := record.NewAbsent(), record.NewAbsent()
+	exact, whole, trail := record.NewAbsent(), record.NewAbsent(), record.NewAbsent()
 	if reject.File != nil {
 		file = text(reject.File.Path)
 	}
@@ -57,5 +59,8 @@ func rejectValues(reject flow.Reject) [7]record.Value {
 	if reject.WholeFile {
 		whole = record.NewBool(true)
 	}
-	return [...]record.Value{file, record.NewInt(reject.Line), record.NewInt(reject.Offset), cause, text(unchecked.String(reject.Record)), exact, whole}
+	if reject.Trail.State != "" {
+		trail = record.NewJSON(rejected.Trail(reject))
+	}
+	return [...]record.Value{file, record.NewInt(reject.Line), record.NewInt(reject.Offset), cause, text(unchecked.String(reject.Record)), exact, whole, trail}
 }

@@ -31,6 +31,8 @@ type Reject struct {
 type Trail struct {
 	// Dialect is the Head.Dialect in which Record is read. It is "" if the record cannot be sent again.
 	Dialect string
+	// Unread says that it could not be decoded, so that no step has seen it.
+	Unread bool
 	// Input names the input that it came from, among several.
 	Input string
 	// Elements says which of the records that were made of it was rejected: from 0, at each
@@ -40,6 +42,10 @@ type Trail struct {
 	Passed []string
 	// Output names the output that rejected it, among several.
 	Output string
+	// State is the ID of the state that has rejected it, and Round counts the redos before that.
+	// A trail is stored only if it has a State.
+	State string
+	Round int
 	// Earlier is the trail with which it was rejected before, if it is being sent again.
 	Earlier *Trail
 }

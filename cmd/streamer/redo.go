@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/streamer/streamer/internal/app/cluster"
 	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/service"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/app/terminal"
 	"github.com/streamer/streamer/internal/filesource"
@@ -19,39 +21,110 @@ import (
 
 func newRedo(console *terminal.Console) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "redo", Short: "Have a pipeline read some of its files again", Args: argCount(0),
-		Example: "  streamer redo --failed\n  streamer redo --files 'orders-2024-05-*.csv'\n  streamer redo --since 2024-05-07 --until 2024-05-08",
+		Use: "redo", Short: "Have a pipeline read its rejects, or some of its files, again", Args: argCount(0),
+		Example: "  streamer redo --rejects\n  streamer redo --failed\n  streamer redo --files 'orders-2024-05-*.csv'\n  streamer redo --since 2024-05-07 --until 2024-05-08",
 	}
 	var since, until spec.Time
 	glob := cmd.Flags().String("files", "", "the files whose path or name matches `GLOB`")
 	failed := cmd.Flags().Bool("failed", false, "the files that failed")
 	cmd.Flags().TextVar(&since, "since", since, "the files committed from this `TIME` on")
 	cmd.Flags().TextVar(&until, "until", until, "the files committed before this `TIME`")
-	return withSpec(cmd, console, stateOption, func(c invocation) error {
+	rejects := cmd.Flags().Bool("rejects", false, "no files, but only the records that were rejected")
+	return withSpecs(cmd, console, stateOption, func(pipelines []invocation) error {
 		selection := filesource.Selection{Glob: *glob, Since: since.Time, Until: until.Time, Failed: *failed}
-		if selection == (filesource.Selection{}) {
-			return job.Refuse(errors.New("choose files with --files, --since, --until or --failed; --files '*' chooses all"))
+		switch none := selection == (filesource.Selection{}); {
+		case none && !*rejects:
+			return job.Refuse(errors.New("choose --rejects, or files with --files, --since, --until or --failed; --files '*' chooses all"))
+		case !none && *rejects:
+			return job.Refuse(errors.New("--rejects takes all rejected records, and cannot go with a choice of files"))
 		}
 		// The running process may have another working directory.
 		if _, err := os.Stat(filepath.Dir(*glob)); err == nil && strings.Contains(*glob, "/") {
 			selection.Glob, _ = filepath.Abs(*glob)
 		}
-		redo := c.state().Redo
-		if c.spec.Cluster != "" {
-			redo = func(ctx context.Context, selection filesource.Selection) (int, bool, error) {
-				return cluster.Redo(ctx, c.spec, selection)
+		var errs []error
+		for _, c := range pipelines {
+			var done, prefix string
+			var err error
+			if len(pipelines) > 1 {
+				prefix = c.spec.Name + ": "
+			}
+			if *rejects {
+				done, err = c.redoRejects()
+			} else {
+				done, err = c.redoFiles(selection)
+			}
+			if err != nil {
+				errs = append(errs, fmt.Errorf("%s%w", prefix, err))
+			} else {
+				console.Say(prefix + done)
 			}
 		}
-		count, running, err := redo(c.Context(), selection)
-		switch chosen := english.Plural(count, "file", ""); {
-		case err != nil:
-		case count == 0:
-			console.Say("no file matches: streamer status --files lists them")
-		case running:
-			console.Say("the running pipeline reads " + chosen + " again")
-		default:
-			console.Say("the next run reads " + chosen + " again")
-		}
-		return err
+		return errors.Join(errs...)
 	})
+}
+
+// redoFiles has some files read again, and says so.
+func (c invocation) redoFiles(selection filesource.Selection) (string, error) {
+	redo := c.state().Redo
+	if c.spec.Cluster != "" {
+		redo = func(ctx context.Context, selection filesource.Selection) (int, bool, error) {
+			return cluster.Redo(ctx, c.spec, selection)
+		}
+	}
+	count, running, err := redo(c.Context(), selection)
+	switch chosen := english.Plural(count, "file", ""); {
+	case count == 0:
+		return "no file matches: streamer status --files lists them", err
+	case running:
+		return "the running pipeline reads " + chosen + " again", err
+	default:
+		return "the next run reads " + chosen + " again", err
+	}
+}
+
+// redoRejects has the rejected records sent through again, and says what has come of that.
+func (c invocation) redoRejects() (string, error) {
+	if c.spec.Cluster != "" {
+		return "", job.Refuse(errors.New("--rejects cannot go with --cluster: have their files read again with --files"))
+	}
+	result, err := c.state().RedoRejects(c.Context())
+	switch {
+	case result == nil:
+		return "the next run sends the rejected records through again", err
+	case result.Sent+result.Left == 0:
+		return "there are no rejected records; for files that failed as a whole, use --failed", err
+	}
+	done := fmt.Sprintf("the running pipeline has sent %s through again, and rejected %d", english.Plural(int(result.Sent), "record", ""), result.Rejected)
+	if result.Left > 0 {
+		done += fmt.Sprintf("; %d more cannot be sent by themselves, and the rejects say why", result.Left)
+	}
+	return done, err
+}
+
+// withSpecs is withSpec for a command that takes several pipelines. There is at least one.
+func withSpecs(cmd *cobra.Command, console *terminal.Console, wanted func(spec.Option) bool, run func([]invocation) error) *cobra.Command {
+	flags := addSpecFlags(cmd, wanted)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		files, err := service.Load(flags, args)
+		if err != nil {
+			return err
+		} else if len(files) == 0 {
+			return job.Refuse(flags.NoFiles())
+		}
+		for _, f := range files {
+			if f.Mistake != nil {
+				return job.Refuse(f.Mistake)
+			}
+		}
+		specs := service.Specs(files)
+		return invocation{Command: cmd, args: args, spec: spec.Process(specs), console: console}.invoke(flags, func(c invocation) error {
+			var all []invocation
+			for _, c.spec = range specs {
+				all = append(all, c)
+			}
+			return run(all)
+		})
+	}
+	return cmd
 }

@@ -29,7 +29,8 @@ func newRoot(console *terminal.Console) *cobra.Command {
 	root.SetFlagErrorFunc(explainFlagError)
 	root.SetHelpFunc(printHelp)
 	root.AddCommand(
-		newReplay(console), newRun(console), newCheck(console), newInfer(console), newStatus(console), newRedo(console), newSub(console), newFlagsTopic(),
+		newReplay(console), newRun(console), newCheck(console), newInfer(console), newStatus(console), newRedo(console), newWhy(console),
+		newSub(console), newFlagsTopic(),
 		&cobra.Command{Use: "schema", Short: "Print the JSON Schema of a pipeline's YAML file", Args: argCount(0), RunE: printSchema},
 		&cobra.Command{Use: "version", Short: "Print the version", Args: argCount(0), RunE: printVersion},
 	)

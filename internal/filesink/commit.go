@@ -112,7 +112,7 @@ func (s *sink[R]) Prepare(_ context.Context, barrier *flow.Barrier) (flow.Flush,
 		}
 	}
 	now, together := time.Now(), s.table != nil && s.table.together
-	due := barrier.Last || !now.Before(s.due)
+	due := s.rollNow.Swap(false) || barrier.Last || !now.Before(s.due)
 	if due && (len(s.open) > 0 || together && len(s.ended) > 0) {
 		s.retireAll(now)
 	}

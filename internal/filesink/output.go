@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/filestore"
@@ -102,6 +103,8 @@ type output struct {
 	stage *flow.Stage
 	// table is set for a table, which has no Store or root of its own here.
 	table *tableRules
+	// rollNow has the next barrier end the open parts.
+	rollNow atomic.Bool
 }
 
 func newOutput(options Options) *output {

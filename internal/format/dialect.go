@@ -2,6 +2,7 @@ package format
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -77,6 +78,24 @@ func ParseDialect(encoded string) (d Dialect) {
 		panic(fmt.Sprintf("the state holds a damaged dialect: %v", err))
 	}
 	return d
+}
+
+// CheckDialect returns an error unless records can be read in an encoded dialect, which
+// someone may have edited.
+func CheckDialect(encoded string) error {
+	var d Dialect
+	if err := json.Unmarshal([]byte(encoded), &d); err != nil {
+		return err
+	}
+	switch {
+	case !slices.Contains([]string{Lines, CSV, TSV, JSONLines, Parquet}, d.Format):
+		return fmt.Errorf("there is no format %q", d.Format)
+	case d.Spellings != nil && len(d.Spellings) != len(d.Columns):
+		return errors.New("it needs as many Spellings as Columns, or none")
+	case d.LongDelimiter != "" && d.LongDelimiter[0] != d.Delimiter || max(d.Delimiter, d.Quote, d.Comment) > '~' && d.LongDelimiter == "":
+		return errors.New("its delimiter, quote or comment is invalid")
+	}
+	return nil
 }
 
 // Describe says in words how a file with the given flow.Head.Dialect is read.

@@ -21,6 +21,7 @@ import (
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/redo"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/filesource"
@@ -58,8 +59,9 @@ type Live struct {
 
 // A request is answered by any number of replies with a Receipt, and one without.
 type request struct {
-	Receipts bool
-	Redo     *filesource.Selection
+	Receipts    bool
+	Redo        *filesource.Selection
+	RedoRejects bool
 }
 
 type reply struct {
@@ -67,6 +69,7 @@ type reply struct {
 	Live    *Live               `json:",omitempty"`
 	Status  *job.Status         `json:",omitempty"`
 	Redone  int                 `json:",omitempty"`
+	Rejects *redo.Result        `json:",omitempty"`
 	Error   string              `json:",omitempty"`
 	// Later says that the job is starting or ending, so the request should be repeated.
 	Later bool `json:",omitempty"`
@@ -148,6 +151,9 @@ func answer(ctx context.Context, j *job.Job, from io.Reader, write func([]byte) 
 		var asked request
 		err = json.NewDecoder(io.LimitReader(from, 1<<20)).Decode(&asked)
 		switch {
+		case err == nil && asked.RedoRejects:
+			last.Rejects = new(redo.Result)
+			*last.Rejects, err = j.RedoRejects(ctx)
 		case err != nil || j.Files == nil:
 		case asked.Redo != nil:
 			last.Redone, err = j.Files.Redo(ctx, *asked.Redo)
@@ -163,7 +169,7 @@ func answer(ctx context.Context, j *job.Job, from io.Reader, write func([]byte) 
 	last.Status = new(j.Status())
 	last.Live = liveOf(last.Status)
 	if err != nil {
-		last.Error, last.Later = err.Error(), errors.Is(err, filesource.ErrNotRunning)
+		last.Error, last.Later = err.Error(), errors.Is(err, filesource.ErrNotRunning) || errors.Is(err, redo.ErrNotRunning)
 	}
 	_ = send(last) // a failure means that the client has gone
 }

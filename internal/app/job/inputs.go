@@ -86,7 +86,7 @@ func (j *Job) read(files filesource.Input, subjects []nats.Input) record.Stream 
 	for _, source := range j.Pipeline.Stages()[before:] {
 		j.labels[source] = StageCounts{Role: Input, Detail: strings.Join(p.Inputs(), ", "), ExpectEvery: p.spec.Input.ExpectEvery.Duration}
 	}
-	return records
+	return j.afterSources(records, p.name, j.decoder, files, j.Pipeline.Stages()[before])
 }
 
 // startSources merges some files, if they have paths, and some subjects.

@@ -10,6 +10,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/app/redo"
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format/decode"
@@ -51,8 +52,11 @@ type Job struct {
 	// unrouted counts the records that passed every step and match no output's condition.
 	unrouted atomic.Int64
 	started  time.Time
-	causes   causes
-	history  history
+	// redo is nil unless the job can send its rejects again, and why unless it follows one record.
+	redo    *redo.Redo
+	why     *follower
+	causes  causes
+	history history
 }
 
 // Build makes a job. Nothing is read or written until that runs.
@@ -64,6 +68,7 @@ func (p *Program) Build(options Options) (*Job, error) {
 	if paths, _ := p.allSources(); len(paths) > 0 {
 		j.Files = new(filesource.Control)
 	}
+	j.prepareRedo()
 	records := j.applySteps(j.readInputs(func(reader *Job) record.Stream {
 		input := reader.program.files
 		if options.Assignment != nil {
@@ -76,7 +81,7 @@ func (p *Program) Build(options Options) (*Job, error) {
 		return reader.read(input, reader.program.subjects)
 	}))
 	for i, output := range p.outputs {
-		own := records
+		own := j.redo.Output(records, output.name, len(p.outputs))
 		if output.where.Apply != nil {
 			own = output.where.Apply(own, j.Pipeline.Stage("output where"))
 		}
@@ -88,7 +93,9 @@ func (p *Program) Build(options Options) (*Job, error) {
 		j.sinks, j.labels[stage] = append(j.sinks, stage), StageCounts{Role: Output, Detail: output.name}
 	}
 	if p.rejects != nil {
-		stage := p.rejects.rejects(j.noteCauses(j.Pipeline.Rejects()), codec.Rejects(), options.Publish)
+		stage := j.redo.Write(j.noteCauses(j.Pipeline.Rejects()), func(rejects flow.Stream[flow.Reject]) *flow.Stage {
+			return p.rejects.rejects(rejects, codec.Rejects(), options.Publish)
+		})
 		j.labels[stage] = StageCounts{Role: Rejects, Detail: p.rejects.name}
 	}
 	return j, nil
@@ -129,7 +136,7 @@ func (j *Job) applySteps(records record.Stream) record.Stream {
 		stage := j.Pipeline.Stage(j.program.stageID(s.Kind))
 		j.stages = append(j.stages, stage)
 		j.labels[stage] = StageCounts{Role: Step, Kind: s.Kind, Detail: cmp.Or(j.program.parent, j.program).literalMask.Replace(s.mainText())}
-		records = s.compiled.Apply(records, stage)
+		records = j.applyStep(records, s, stage)
 		if j.program.plan().Inflates(i) {
 			records = steps.Split(records)
 		}
@@ -164,7 +171,7 @@ func (j *Job) Run(ctx context.Context) (err error) {
 	defer j.program.totals.track(j)()
 	defer func() { j.noteFailure(ctx, err) }()
 	if j.Pipeline.Durable() {
-		if err := j.checkStepState(ctx); err != nil {
+		if err := cmp.Or(j.checkStepState(ctx), j.warnOfPendingRedo(ctx)); err != nil {
 			return err
 		}
 	}

@@ -221,7 +221,7 @@ func (j *Job) readJoined(s spec.Step, join *flow.Stage, needed steps.FieldSet) r
 	for _, source := range j.Pipeline.Stages()[before:] {
 		j.labels[source] = StageCounts{Role: Input, Detail: Shown(s.Join), Into: join.ID()}
 	}
-	return j.joined.measure(records)
+	return j.joined.measure(j.afterSources(records, "--"+join.ID(), decoder, files, j.Pipeline.Stages()[before]))
 }
 
 // nameAfter ties the progress of sources to the join whose other side they are, and has them

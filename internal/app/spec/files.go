@@ -77,7 +77,7 @@ func (f *Flags) Spec(inputs []string) (*Spec, error) {
 
 // TooMany returns the error for a command that takes one pipeline, and is given more.
 func TooMany(count int) error {
-	return fmt.Errorf("--config names %d pipelines, and only run, check and status take several: run this command once for each file", count)
+	return fmt.Errorf("--config names %d pipelines, and this command takes one: run it once for each file", count)
 }
 
 // stateBelow returns the state of one pipeline, given the --state of several.

@@ -31,7 +31,9 @@ type scanner struct {
 }
 
 // NewScanner implements flow.Decoder.
-func (d *Decoder) NewScanner() flow.Scanner[record.Block] {
+func (d *Decoder) NewScanner() flow.Scanner[record.Block] { return d.newScanner() }
+
+func (d *Decoder) newScanner() *scanner {
 	return &scanner{
 		decoder:  d,
 		syntaxes: map[string]format.Syntax{},
@@ -118,7 +120,8 @@ func (s *scanner) decode(r *format.Run, at flow.Origin, out *flow.Batch[record.B
 	}
 	for _, bad := range r.Bad {
 		out.Rejects = append(out.Rejects, flow.Reject{
-			Origin: r.OriginOf(bad.Span), Cause: bad.Cause, Record: []byte(r.Text[bad.Start:bad.End]), Trail: r.Trail(0),
+			Origin: r.OriginOf(bad.Span), Cause: bad.Cause, Record: []byte(r.Text[bad.Start:bad.End]),
+			Trail: flow.Trail{Dialect: r.ReadAs, Unread: true},
 		})
 	}
 	if block.Schema != nil {

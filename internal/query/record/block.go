@@ -63,10 +63,11 @@ func (b *Block) Reject(row uint32, cause string) flow.Reject {
 }
 
 // Fail appends the rejects for an error that applies to all of a block's rows, such as a
-// MissingField. If the rows come from a file, the whole file fails.
+// MissingField. If the rows come from a file, the whole file fails, unless they are
+// rejects that are being sent again.
 func (b *Block) Fail(rejects []flow.Reject, cause error) []flow.Reject {
 	for _, row := range b.Rows {
-		if origin := b.Origin(row); origin.File != nil {
+		if origin := b.Origin(row); origin.File != nil && TrailOf(b.Input, row).Earlier == nil {
 			return append(rejects, flow.Reject{Origin: origin, Cause: cause, WholeFile: true})
 		}
 		rejects = append(rejects, b.Reject(row, cause.Error()))
