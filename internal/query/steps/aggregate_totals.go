@@ -82,8 +82,12 @@ func (k *totalsKeeper) flushStored(barrier *flow.Barrier, added []newGroups, eag
 	}
 	err := k.eachAdded(added, func(added []newGroups) error {
 		k.collect(added, false)
-		if !k.account() {
+		switch {
+		case !k.account():
 			return nil
+		case eager && k.compiled.Revising.Restates == nil:
+			// Once they were in the store, only a scan of all groups would find them.
+			return k.stored.emit(emission{compare: true, keep: true}, k.take(), out)
 		}
 		return k.stored.add(0, k.take(), always)
 	})

@@ -201,11 +201,11 @@ func (t *Table) filterAllowance() int {
 // adds the fewest reads for each byte that it frees.
 func (t *Table) account() {
 	for {
-		size := t.mergeMemory()
+		size := 0
 		for _, r := range t.runs {
 			size += r.memory()
 		}
-		t.memory.Set(size + t.entries.size() + t.spareSize)
+		t.memory.Set(size + t.mergeMemory() + t.entries.size() + t.spareSize)
 		if len(t.runs) == 0 || size <= t.filterAllowance() {
 			return
 		}
