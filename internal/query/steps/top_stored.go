@@ -99,7 +99,8 @@ func (t *ranker) writeChanged() {
 				u, l.logged, rows[i].unsaved = t.appendRow(u, rows[i]), l.logged+1, false
 			}
 		}
-		t.update, l.logged, l.changed = append(u, 0), l.logged+1, false
+		u = append(u, 0)
+		t.update, l.logged, l.changed = u, l.logged+1, false
 		if whole {
 			t.table.Put(0, t.storedKey(id), t.update)
 		} else {

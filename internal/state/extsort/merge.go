@@ -91,7 +91,8 @@ func (m *merger[L]) cut(cursors []*cursor[L]) (s slice[L], err error) {
 	var bound cursor[L]
 	// The pages are enough to pay for a search in each run.
 	for pages := max(16, len(cursors)/8); pages > 0 && m.Len() > 0; pages-- {
-		c, more := m.heap[0], false
+		var more bool
+		c := m.heap[0]
 		bound, c.passed = *c, append(c.passed, c.page)
 		c.page, err, more = c.next()
 		switch {

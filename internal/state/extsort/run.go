@@ -64,7 +64,7 @@ func (r *run[L]) pages(ctx context.Context, f Format[L]) iter.Seq2[L, error] {
 		defer func() { _ = file.Close() }()
 		for err == nil {
 			page, err = readPage(f, file)
-			if err == io.EOF || !yield(page, err) {
+			if errors.Is(err, io.EOF) || !yield(page, err) {
 				return
 			}
 		}
