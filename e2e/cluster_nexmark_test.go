@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -150,6 +151,7 @@ func runCrews(t *testing.T, duckdb, events string, queries map[string][]string, 
 		for _, c := range daemons {
 			c.await(c.hasReadAll(inbox))
 		}
+		each(func(c *crew) { c.await(c.haveJoined) }) // a replay gives up if joining takes too long
 		deliver(share)
 		each(func(c *crew) { c.replace(killed); c.signal(frozen, syscall.SIGSTOP) })
 		lost := servers.Leader("streamer-shuffle-" + crews[0].query.Name + crews[0].mode)
@@ -191,8 +193,30 @@ func runCrews(t *testing.T, duckdb, events string, queries map[string][]string, 
 	}
 }
 
-// hasReadAll returns a check that the files so far are committed, and that all partitions are on
-// workers other than those in without.
+func (c *crew) status() (s clusterStatus, err error) {
+	p := c.start(slices.Concat([]string{"status", "--json"}, c.args[5:9])...)
+	<-p.ended
+	if json.Unmarshal([]byte(p.stdout.String()), &s) != nil {
+		err = fmt.Errorf("status: %s", &p.stderr)
+	}
+	return s, err
+}
+
+// haveJoined checks that each worker is listed, or has finished its replay.
+func (c *crew) haveJoined() error {
+	s, err := c.status()
+	listed := map[int]bool{}
+	for _, w := range s.Cluster.Workers {
+		listed[w.PID] = true
+	}
+	if slices.ContainsFunc(c.workers[:], func(p *process) bool { return !listed[p.cmd.Process.Pid] && !p.hasExited() }) {
+		return cmp.Or(err, errors.New("a worker has yet to join"))
+	}
+	return nil
+}
+
+// hasReadAll returns a check that the files so far are committed, that partitions have been placed,
+// and that the workers in without are no longer listed.
 func (c *crew) hasReadAll(inbox *workdir, without ...*process) func() error {
 	pipeline, files := strings.Join(c.lines("pipeline.yaml"), "\n"), 0
 	for _, kind := range nexmark.Kinds {
@@ -201,11 +225,9 @@ func (c *crew) hasReadAll(inbox *workdir, without ...*process) func() error {
 		}
 	}
 	return func() error {
-		p := c.start(slices.Concat([]string{"status", "--json"}, c.args[5:9])...)
-		<-p.ended
-		var s clusterStatus
-		if err := json.Unmarshal([]byte(p.stdout.String()), &s); err != nil {
-			return fmt.Errorf("status: %s", &p.stderr)
+		s, err := c.status()
+		if err != nil {
+			return err
 		}
 		placed := 0
 		for _, w := range s.Cluster.Workers {

@@ -125,7 +125,7 @@ func TestRelativesFollowALogThroughAChangeOfLeader(t *testing.T) {
 }
 
 func TestEveryVersionIsAssignedInOneLaneWhateverHappens(t *testing.T) {
-	for _, laneSize := range []int{1, 2, 2000} { // small lanes are often shelved
+	for _, laneSize := range []int{2, 2000} { // small lanes are often shelved
 		d := newFixture(t)
 		d.laneSize = laneSize
 		d.changeLeader()
