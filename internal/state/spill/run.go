@@ -2,6 +2,7 @@ package spill
 
 import (
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"io"
 	"slices"
@@ -237,7 +238,7 @@ func readAt(data io.ReaderAt, into []byte, offset int64) error {
 	switch {
 	case n == len(into):
 		return nil
-	case err == io.EOF: //nolint:errorlint // ReadAt returns it as it is
+	case errors.Is(err, io.EOF):
 		return checkpoint.ErrDamaged
 	}
 	return err
