@@ -31,6 +31,7 @@ func TestLongDelimiters(t *testing.T) {
 		"a title, colons": {Content: "Sales\n" + with("::"), Want: want},
 		"a title, bars":   {Content: "Sales||||\n" + with("||"), Want: want},
 		"around a comma":  {Content: with("~,~"), Want: want},
+		"a sep line":      {Content: "sep=|\n" + with("~|~"), Want: want},
 		"a bare bar":      {Content: "id~|~name\n1~|~a|b\n2~|~c\n", Want: "{'id':'1','name':'a|b'} {'id':'2','name':'c'}"},
 		"a long row":      {Content: with("~|~") + "3~|~c~|~30~|~x\n", Want: want, Bad: []string{"4 4 cells"}},
 		"named columns":   {Content: "1~|~a\n2~|~b\n", Options: format.Options{Columns: []string{"id", "s"}}, Want: "{'id':'1','s':'a'} {'id':'2','s':'b'}"},
@@ -133,13 +134,14 @@ func TestSubtotals(t *testing.T) {
 func TestStrayQuotesAmongTabs(t *testing.T) {
 	const stray = "1\t\"Open\t1\n2\tMiddle\t2\n3\t12\"\t3\n"
 	formattest.Check(t, "a.tsv", exports{
-		"text":              {Content: "id\ts\tn\n" + stray, Want: `{'id':'1','s':'\'Open','n':'1'} {'id':'2','s':'Middle','n':'2'} {'id':'3','s':'12\'','n':'3'}`},
-		"quoted":            {Content: "id\ts\tn\n" + stray, Options: format.Options{Quote: `"`}, Want: `{'id':'1','s':'Open\t1\n2\tMiddle\t2\n3\t12','n':'3'}`},
-		"a table in a cell": {Content: "id\ts\n1\t\"a\nb\tc\nd\te\"\n2\tf\n", Want: `{'id':'1','s':'a\nb\tc\nd\te'} {'id':'2','s':'f'}`},
-		"all in quotes":     {Content: "k\ts\n\"x\"\t\"a\nb\tc\"\n", Want: `{'k':'x','s':'a\nb\tc'}`},
-		"in doubt":          {Content: "k\ts\nx\t\"a\nb\tc\nd\te\"\ny\tf\n", Want: "{'k':'y','s':'f'}", Bad: []string{"2 look like rows"}},
-		"never closed":      {Content: "k\ts\nx\t\"a\ny\tb\n", Want: `{'k':'x','s':'\'a'} {'k':'y','s':'b'}`},
-		"lines":             {Content: "id\ts\tn\n1\t\"a\nb\"\t1\n", Want: `{'id':'1','s':'a\nb','n':'1'}`},
+		"text":                {Content: "id\ts\tn\n" + stray, Want: `{'id':'1','s':'\'Open','n':'1'} {'id':'2','s':'Middle','n':'2'} {'id':'3','s':'12\'','n':'3'}`},
+		"quoted":              {Content: "id\ts\tn\n" + stray, Options: format.Options{Quote: `"`}, Want: `{'id':'1','s':'Open\t1\n2\tMiddle\t2\n3\t12','n':'3'}`},
+		"a table in a cell":   {Content: "id\ts\n1\t\"a\nb\tc\nd\te\"\n2\tf\n", Want: `{'id':'1','s':'a\nb\tc\nd\te'} {'id':'2','s':'f'}`},
+		"text, under a title": {Content: "Films\nid\ts\tn\n" + stray, Want: `{'id':'1','s':'\'Open','n':'1'} {'id':'2','s':'Middle','n':'2'} {'id':'3','s':'12\'','n':'3'}`},
+		"all in quotes":       {Content: "k\ts\n\"x\"\t\"a\nb\tc\"\n", Want: `{'k':'x','s':'a\nb\tc'}`},
+		"in doubt":            {Content: "k\ts\nx\t\"a\nb\tc\nd\te\"\ny\tf\n", Want: "{'k':'y','s':'f'}", Bad: []string{"2 look like rows"}},
+		"never closed":        {Content: "k\ts\nx\t\"a\ny\tb\n", Want: `{'k':'x','s':'\'a'} {'k':'y','s':'b'}`},
+		"lines":               {Content: "id\ts\tn\n1\t\"a\nb\"\t1\n", Want: `{'id':'1','s':'a\nb','n':'1'}`},
 	})
 	late := formattest.ReadEveryWay(t, format.Options{}, "a.tsv", "id\ts\tn\n"+strings.Repeat("0\tx\t0\n", 300)+stray, 7, 100)
 	if len(late.Objects()) != 300 || len(late.Rejects) != 1 || string(late.Rejects[0].Record)+"\n" != stray || !strings.Contains(late.Rejects[0].Cause.Error(), "Quote") {
@@ -151,25 +153,27 @@ func TestFooters(t *testing.T) {
 	const table, want = "k,n\na,1\nb,2\nc,4\n", "{'k':'a','n':'1'} {'k':'b','n':'2'} {'k':'c','n':'4'}"
 	doubted := []string{"5 a total or a footer"}
 	formattest.Check(t, "a.csv", exports{
-		"total":           {Content: table + "Total,7\n", Want: want, Bad: doubted},
-		"no line end":     {Content: table + "GRAND TOTAL:,7", Want: want, Bad: doubted},
-		"empty rows":      {Content: table + "Summe,7\n,\n\n", Want: want, Bad: doubted},
-		"no label":        {Content: table + ",7\n", Want: want, Bad: doubted},
-		"trailer":         {Content: table + "*** End of report ***\n", Want: want, Bad: doubted},
-		"two":             {Content: table + "Total: A,3\nTotal: B,4\n(5 rows)\n", Want: want, Bad: []string{"5 footer", "6 footer"}},
-		"skipped":         {Content: table + "Total,7\n\nMade by \"us\", today, here\n", Options: format.Options{Footer: 2}, Want: want},
-		"too few skipped": {Content: table + "Total,7\n(4 rows)\n", Options: format.Options{Footer: 1}, Want: want, Bad: []string{"5 ooter 2"}},
-		"all skipped":     {Content: table, Options: format.Options{Footer: 5}},
-		"data":            {Content: table + "Total,7\n", Options: format.Options{NoFooter: true}, Want: want + " {'k':'Total','n':'7'}"},
-		"a title":         {Content: table + "Total Recall,1990\n", Want: want + " {'k':'Total Recall','n':'1990'}"},
-		"no sum":          {Content: table + ",8\n", Want: want + " {'k':'','n':'8'}"},
-		"psql":            {Content: strings.ReplaceAll(table, ",", "|") + "(3 rows)\n", Want: want},
-		"psql aligned":    {Content: " k | n \n---+---\n a | 1\n b | 2\n c | 4\n(3 rows)\n\n", Want: want},
-		"DOS":             {Content: table + "\x1a", Want: want},
-		"SSMS":            {Content: table + "\n(3 rows affected)\n\nCompletion time: 2024-05-07T10:00:00.1+02:00\n", Want: want},
-		"sqlcmd":          {Content: "id,s\r\n--,-\r\n1,NULL\r\n\r\n(1 rows affected)\r\n", Want: "{'id':'1','s':null}"},
-		"sqlcmd, no rows": {Content: "id,s\r\n--,-\r\n\r\n(0 rows affected)\r\n"},
-		"one column":      {Content: "id\n--\n1\n\n(1 row affected)\n", Want: "{'id':'1'}"},
+		"total":               {Content: table + "Total,7\n", Want: want, Bad: doubted},
+		"no line end":         {Content: table + "GRAND TOTAL:,7", Want: want, Bad: doubted},
+		"empty rows":          {Content: table + "Summe,7\n,\n\n", Want: want, Bad: doubted},
+		"label last":          {Content: "n,k\n1,a\n2,b\n3,Total\n", Want: "{'n':'1','k':'a'} {'n':'2','k':'b'}", Bad: []string{"4 a total or a footer"}},
+		"label last, skipped": {Content: "n,k\n1,a\n1,Total\n", Options: format.Options{Subtotals: format.Skip}, Want: "{'n':'1','k':'a'}"},
+		"no label":            {Content: table + ",7\n", Want: want, Bad: doubted},
+		"trailer":             {Content: table + "*** End of report ***\n", Want: want, Bad: doubted},
+		"two":                 {Content: table + "Total: A,3\nTotal: B,4\n(5 rows)\n", Want: want, Bad: []string{"5 footer", "6 footer"}},
+		"skipped":             {Content: table + "Total,7\n\nMade by \"us\", today, here\n", Options: format.Options{Footer: 2}, Want: want},
+		"too few skipped":     {Content: table + "Total,7\n(4 rows)\n", Options: format.Options{Footer: 1}, Want: want, Bad: []string{"5 ooter 2"}},
+		"all skipped":         {Content: table, Options: format.Options{Footer: 5}},
+		"data":                {Content: table + "Total,7\n", Options: format.Options{NoFooter: true}, Want: want + " {'k':'Total','n':'7'}"},
+		"a title":             {Content: table + "Total Recall,1990\n", Want: want + " {'k':'Total Recall','n':'1990'}"},
+		"no sum":              {Content: table + ",8\n", Want: want + " {'k':'','n':'8'}"},
+		"psql":                {Content: strings.ReplaceAll(table, ",", "|") + "(3 rows)\n", Want: want},
+		"psql aligned":        {Content: " k | n \n---+---\n a | 1\n b | 2\n c | 4\n(3 rows)\n\n", Want: want},
+		"DOS":                 {Content: table + "\x1a", Want: want},
+		"SSMS":                {Content: table + "\n(3 rows affected)\n\nCompletion time: 2024-05-07T10:00:00.1+02:00\n", Want: want},
+		"sqlcmd":              {Content: "id,s\r\n--,-\r\n1,NULL\r\n\r\n(1 rows affected)\r\n", Want: "{'id':'1','s':null}"},
+		"sqlcmd, no rows":     {Content: "id,s\r\n--,-\r\n\r\n(0 rows affected)\r\n"},
+		"one column":          {Content: "id\n--\n1\n\n(1 row affected)\n", Want: "{'id':'1'}"},
 	})
 	formattest.Check(t, "a.jsonl", exports{"JSON": {Content: "{\"a\":1}\n{\"count\":1}\n", Options: format.Options{Footer: 1}, Want: "{'a':1}"}})
 	formattest.Check(t, "a.log", exports{"lines": {Content: "a\nb\nend", Options: format.Options{Footer: 1}, Want: "{'line':'a'} {'line':'b'}"}})

@@ -61,7 +61,7 @@ func (c *syntax) CheckFooter(r *format.Run, end flow.End) {
 		}
 		cells := c.scanner.cellsOf(&c.dialect, r.Text[last.Start:last.End])
 		kind := c.kindOf(cells, len(c.Columns))
-		if c.scanner.Options.Subtotals == format.Skip && (c.isSubtotal(cells) || kind == suspectRow && isBareTotal(cells)) {
+		if c.scanner.Options.Subtotals == format.Skip && (c.isSubtotal(cells) || kind == suspectRow && (isBareTotal(cells) || hasLateTotalLabel(cells))) {
 			kind = endMarker
 		}
 		if kind == dataRow {
@@ -105,6 +105,8 @@ func (d *dialect) kindOf(cells []string, width int) rowKind {
 		return endMarker
 	case isTotalLabel(label) && (slices.ContainsFunc(rest, hasDigit) || width > 1 && alone && first == 0):
 		return suspectRow
+	case hasLateTotalLabel(cells):
+		return suspectRow
 	case len(cells) < width && (startsWithWord(label, trailerWords) || alone && strings.Count(label, " ") >= 3):
 		return suspectRow
 	case alone && first == 0 && width > 2 && strings.Contains(label, " ") && startsWithWord(label, trailerWords): // a spreadsheet has filled the row up
@@ -113,6 +115,12 @@ func (d *dialect) kindOf(cells []string, width int) rowKind {
 		return suspectRow
 	}
 	return dataRow
+}
+
+// hasLateTotalLabel reports whether a row has only numbers, and a total's label after some of them.
+func hasLateTotalLabel(cells []string) bool {
+	label := slices.IndexFunc(cells, func(cell string) bool { return mayBeTotal(cell) && isTotalLabel(cell) })
+	return label > 0 && onlyNumbers(slices.Concat(cells[:label], cells[label+1:]))
 }
 
 func isEndMarker(cell string) bool {

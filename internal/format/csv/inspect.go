@@ -39,10 +39,12 @@ func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.Fi
 	s := &in.best
 	if found.Delimiter != 0 {
 		s.readBest(dialect(found.Dialect), text, end, o)
-		s.dropFooter(o)
 	} else {
 		chooseDelimiter(s, &in.trial, dialect(found.Dialect), text, end, o)
-		s.dropFooter(o)
+	}
+	s.dropFooter(o)
+	// A line sep=X can name only the middle of a long delimiter.
+	if o.Delimiter == "" && (found.Delimiter == 0 || s.wrappedDelimiter() != "") {
 		if err := tryLongDelimiter(s, &in.trial, dialect(found.Dialect), text, end, o); err != nil {
 			return found, err
 		}

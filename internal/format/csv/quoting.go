@@ -118,8 +118,8 @@ func isQuoted(cell string) bool { return len(cell) > 1 && cell[0] == '"' && cell
 // those do not, such a row is left to errSwallowedRows.
 func (s *sample) doubtQuotes(text string, end flow.End) {
 	s.DoubtsQuotes = true
-	joins := slices.ContainsFunc(s.rows, func(r sampleRow) bool { return s.swallowsRows(text[r.start:r.stop], s.width) })
-	if s.faults == 0 && !joins {
+	joins := slices.IndexFunc(s.rows, func(r sampleRow) bool { return s.swallowsRows(text[r.start:r.stop], s.width) })
+	if s.faults == 0 && joins < 0 {
 		return
 	}
 	wellFormed, types := s.faults == 0, s.columnTypes()
@@ -127,7 +127,7 @@ func (s *sample) doubtQuotes(text string, end flow.End) {
 	unquoted.Quote, unquoted.DoubtsQuotes = 0, false
 	s.prefer(unquoted, text, end, func(now, before fit) bool {
 		needsQuotes = wellFormed && (now.uneven > before.uneven || s.breaks(types))
-		return !needsQuotes && now.uneven <= before.uneven && s.width > 1 && (!wellFormed || s.hasCounter()) &&
+		return !needsQuotes && now.uneven <= before.uneven && s.width > 1 && (!wellFormed || s.hasCounter(joins)) &&
 			!slices.ContainsFunc(s.rows, func(r sampleRow) bool {
 				cutInQuotes := r.maybeCut && strings.HasPrefix(r.cells[len(r.cells)-1], `"`)
 				return cutInQuotes || slices.ContainsFunc(r.cells, isQuoted)
@@ -161,19 +161,20 @@ func (s *sample) breaks(before []cellType) bool {
 	return false
 }
 
-// hasCounter reports whether a column counts up by one in all rows below the first. The lines
-// inside a cell would not go on with that.
-func (s *sample) hasCounter() bool {
+// hasCounter reports whether a column counts up by one from a row on. The lines inside a cell
+// would not go on with that.
+func (s *sample) hasCounter(from int) bool {
+	rows := s.rows[min(from, len(s.rows)):]
 	for column := range s.width {
-		rows, last := 0, 0
-		for _, row := range s.rows[1:] {
+		counted, last := 0, 0
+		for _, row := range rows {
 			n, err := strconv.Atoi(row.cells[min(column, len(row.cells)-1)])
-			if err != nil || rows > 0 && n != last+1 {
+			if err != nil || counted > 0 && n != last+1 {
 				break
 			}
-			rows, last = rows+1, n
+			counted, last = counted+1, n
 		}
-		if rows > 2 && rows == len(s.rows)-1 {
+		if counted > 2 && counted == len(rows) {
 			return true
 		}
 	}
