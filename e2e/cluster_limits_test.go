@@ -97,7 +97,7 @@ func TestClusterResumesAStateOfFormat1(t *testing.T) {
 		f.s3.Put(fmt.Sprintf("%s/in/%03d.csv", f.bucket, i), f.nextOrders(30))
 	}
 	source := []string{"replay", f.bucket + "/in/"}
-	f.args = append(source, "-o", f.bucket+"/out/")
+	f.args = slices.Concat(source, []string{"-o", f.bucket + "/out/"})
 	if *writeCluster != "" {
 		f.writeKeptCluster()
 		return

@@ -139,7 +139,7 @@ func (r *roster) shelveLane(ctx context.Context, number int) (err error) {
 		return nil
 	}
 	blob := r.blobs.NewWriter(ctx)
-	if _, err := blob.Write(s2.Encode(nil, content)); err != nil {
+	if _, err := blob.Write(s2.Encode(nil, content)); err != nil { //nolint:staticcheck // its successor would be one more module
 		return err
 	}
 	if err := blob.Spill(); err != nil {

@@ -77,7 +77,7 @@ func (s *sender) Write(ctx context.Context, parcels []steps.Parcel) error {
 
 // cut makes a piece of an outbox's frames, and stores it unless it has at most keep bytes.
 func (s *sender) cut(ctx context.Context, o *outbox, keep int) error {
-	piece := s2.Encode(nil, o.frames)
+	piece := s2.Encode(nil, o.frames) //nolint:staticcheck // its successor would be one more module
 	o.frames = o.frames[:0]
 	s.stage.Stats.Bytes.Add(int64(len(piece)))
 	if len(piece) <= keep {

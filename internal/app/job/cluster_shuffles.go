@@ -154,7 +154,7 @@ func (p *Program) shuffleLines() (lines []string) {
 		s := p.steps[shuffle.step]
 		line := fmt.Sprintf("%sfor --%s by [%s], %d partitions", ShuffleLine, s.Kind, normalized(shuffle.key), shuffle.Partitions)
 		if shuffle.combiner != nil {
-			line += ", of " + normalized(strings.Join([]string{string(s.Agg), s.Time, s.Window}, ";")) + s.Session.Duration.String()
+			line += ", of " + normalized(strings.Join([]string{string(s.Agg), s.Time, s.Window}, ";")) + s.Session.String()
 		}
 		lines = append(lines, line)
 	}
