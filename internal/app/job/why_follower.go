@@ -160,7 +160,7 @@ var dropReasons = map[string]string{
 
 // follow applies a step, and watches for the record after it.
 func (f *follower) follow(in record.Stream, owner *Program, s step, apply func(record.Stream) record.Stream) record.Stream {
-	p := &probe{label: "step", title: s.Step.String(), owner: owner, dropped: cmp.Or(dropReasons[s.Kind], "the step has left it out")}
+	p := &probe{label: "step", title: s.String(), owner: owner, dropped: cmp.Or(dropReasons[s.Kind], "the step has left it out")}
 	switch {
 	case s.is("types"):
 		p.title = owner.typesFlags()
