@@ -115,19 +115,6 @@ func (w *workspace) gather(columns []record.Column, rows []uint32) [][]record.Va
 	return values
 }
 
-// newBlock returns a block whose rows have no origin in a file, and for each column the
-// slice into which the caller puts its values.
-func newBlock(a *record.Arena, schema *record.Schema, format string, rows int) (record.Block, [][]record.Value) {
-	block := record.Block{Schema: schema, Format: format, Rows: a.Sequence(rows), Columns: a.Columns.Take(len(schema.Names()))}
-	values, columns := make([][]record.Value, len(block.Columns)), make([]record.Computed, len(block.Columns))
-	for i := range columns {
-		values[i] = a.Values.Take(rows)
-		columns[i] = record.Computed{Rows: block.Rows, Values: values[i]}
-		block.Columns[i] = &columns[i]
-	}
-	return block, values
-}
-
 // bindTypes gives types to the columns of a block whose rows are computed.
 func bindTypes(block *record.Block, columnTypes []types.Type) {
 	var a record.Arena
