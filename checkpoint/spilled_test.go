@@ -24,7 +24,7 @@ func appendRounds(p *flow.Pipeline) {
 	table := spill.NewTable(p.Stage("step"), "keys")
 	var rounds [][]string
 	var want string
-	for _, letter := range strings.Split(letters, "") {
+	for letter := range strings.SplitSeq(letters, "") {
 		rounds, want = append(rounds, []string{letter}), want+strings.Repeat(letter, padding)
 	}
 	step := func(_ context.Context, in, _ *flow.Batch[string]) error {

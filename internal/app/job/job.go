@@ -68,7 +68,9 @@ func (p *Program) Build(options Options) (*Job, error) {
 	if paths, _ := p.allSources(); len(paths) > 0 {
 		j.Files = new(filesource.Control)
 	}
-	j.prepareRedo()
+	if options.Assignment == nil {
+		j.prepareRedo()
+	}
 	records := j.applySteps(j.readInputs(func(reader *Job) record.Stream {
 		input := reader.program.files
 		if options.Assignment != nil {

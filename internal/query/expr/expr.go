@@ -178,7 +178,8 @@ func (e *Expr) Elements(a *record.Arena, block *record.Block) (flat *record.Vect
 		flat, lengths = e.root.elements(s, block.Rows)
 		return flat, lengths, nil
 	}
-	lists := append(a.Values.Take(len(block.Rows))[:0], e.root.eval(s, block.Rows).Values(a)...)
+	lists := a.Values.Take(len(block.Rows))
+	copy(lists, e.root.eval(s, block.Rows).Values(a))
 	for i, value := range lists {
 		if !value.IsEmpty() && !value.IsList() {
 			lists[i] = record.NewList([]record.Value{s.list(value)})

@@ -64,9 +64,10 @@ func (a *Arena) Flatten(lists []Value) (elements *Vector, lengths []uint32) {
 	texts, boxed := a.Texts.Take(len(lists)), 0
 	for i, list := range lists {
 		texts[i] = ""
-		if list.kind == JSON {
+		switch list.kind {
+		case JSON:
 			texts[i] = list.text
-		} else if list.kind == List {
+		case List:
 			boxed += len(list.List())
 		}
 	}
