@@ -21,7 +21,7 @@ var peerScript string
 
 // enoughSeconds cuts slow jobs short. Once an engine has spent this long on a job and has
 // one timed run, its other runs are skipped.
-const enoughSeconds = 7
+const enoughSeconds = 4
 
 // A timing holds the runs of one engine on one job. The first run only warms up, and does not count.
 type timing struct {

@@ -15,7 +15,9 @@ var otherJobs = []job{
 	filter.withoutSpark("The CSV filter on 1 KiB", "orders-tiny", 0),
 	filter.withoutSpark("The CSV filter on ten times the input", "orders-tenfold", 1.5),
 	filter.withoutSpark("200 columns", "orders-wide", 1.5),
-	filter.withoutSpark("Every cell quoted", "orders-quoted", 1.5),
+	filter.withoutSpark("Every cell quoted", "orders-quoted", 1.5).with(func(j *job) {
+		j.chdb = strings.Replace(j.sql, sqlCSV, clickHouseOrders("String"), 1)
+	}),
 	filter.withoutSpark("CRLF", "orders-crlf", 1.5),
 	{
 		name: "Mostly non-ASCII text", data: "orders-unicode", target: 1.5, task: "notes", argument: "電話",

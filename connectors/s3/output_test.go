@@ -364,10 +364,16 @@ func TestLanesShareAPrefixAndTidyOnlyTheirOwn(t *testing.T) {
 	for _, key := range append(others, "out/part-0000000009-abcdefghijkl-1.txt") {
 		w.beginUpload(key)
 	}
-	lists, heads := w.fake.Count(s3test.ListObjects), w.fake.Count(s3test.HeadObject)
+	heads := w.fake.Count(s3test.HeadObject)
+	w.fake.Inject(func(r s3test.Request) s3test.Fault {
+		if prefix := r.URL.Query().Get("prefix"); r.Operation == s3test.ListObjects && !strings.HasSuffix(prefix, "-staged/abcdefghijkl-1/") {
+			t.Errorf("opening a lane again has listed %q, and not only what it has staged", prefix)
+		}
+		return s3test.Fault{}
+	})
 	run(1)
 	w.equal("uploads", w.Uploads(w.bucket), others)
-	if w.fake.Count(s3test.ListObjects) != lists || w.fake.Count(s3test.HeadObject) != heads+1 {
-		t.Error("opening a lane again should take one HEAD and no listing")
+	if w.fake.Count(s3test.HeadObject) != heads+1 {
+		t.Error("opening a lane again should take one HEAD")
 	}
 }

@@ -44,10 +44,12 @@ func (w *Writer) Append(dst []byte, i int) []byte {
 		switch {
 		case column.IsText() && column.Traits[i]&w.safeTraits == w.safeTraits && !w.spreadsheet && !padded(column.Texts[i]):
 			dst = unchecked.Append(dst, column.Texts[i])
-		case column.Kind == record.Decimal && column.Texts == nil && column.Misfit == nil:
-			dst = record.AppendDecimal(dst, column.Ints[i], int(column.Scales[i]))
-		default:
+		case column.Kind != record.Decimal || column.IsMisfit(i):
 			dst = w.appendValue(dst, column.At(i))
+		case column.Texts != nil && column.Texts[i] != "":
+			dst = unchecked.Append(dst, column.Texts[i])
+		default:
+			dst = record.AppendDecimal(dst, column.Ints[i], int(column.Scales[i]))
 		}
 	}
 	if w.broken {
@@ -79,7 +81,9 @@ func (w *Writer) appendText(dst []byte, text string, traits record.Traits) []byt
 		text = "'" + text
 	}
 	quote := padded(text)
-	if traits&w.safeTraits != w.safeTraits {
+	if traits&record.Plain != 0 {
+		quote = quote || traits&w.safeTraits != w.safeTraits && strings.IndexByte(text, ',') >= 0
+	} else {
 		for i, checked := 0, false; i < len(text) && !quote; i++ {
 			switch c := text[i]; {
 			case !w.needQuotes.Has(c):

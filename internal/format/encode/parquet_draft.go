@@ -28,9 +28,14 @@ func (c *chunker) draft(b *outputBlock, layout *outputLayout) {
 
 func (c *chunker) newParquetWriter(b *outputBlock) groupWriter {
 	layout := b.layout.parquet
-	rows := &parquet.Rows{Columns: b.gather(&c.arena)}
+	rows := new(parquet.Rows)
 	for i := range b.sources {
 		typed := record.AsTyped(b.column(i))
+		codes, values := c.arena.Codes(typed, b.Rows)
+		if values == nil {
+			values = c.arena.Vector(typed, b.Rows)
+		}
+		rows.Columns, rows.Codes = append(rows.Columns, values), append(rows.Codes, codes)
 		if typed.Inferred {
 			typed = record.Typed{}
 		}

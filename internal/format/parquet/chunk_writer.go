@@ -9,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -58,7 +59,7 @@ func (c *chunkWriter) add(w *sealer, s *segment) {
 	}
 	if s.page != nil {
 		c.endPage(w)
-		c.pages = append(c.pages, s.page...)
+		c.pages = append(hugepage.Grow(c.pages, len(s.page)), s.page...)
 		c.chunk.plainPages, c.chunk.uncompressed, c.chunk.textSize = c.chunk.plainPages+1, c.chunk.uncompressed+s.uncompressed, c.chunk.textSize+s.textSize
 		c.widenLimits(s.entries)
 		return
@@ -138,7 +139,7 @@ func (c *chunkWriter) endPage(w *sealer) {
 		w.content, encoding = append(append(w.content, byte(width)), w.scratch...), format.RLEDictionary
 	}
 	var size int
-	c.pages, size = w.finish(c.pages, dataPageHeader(encoding, open.count, open.values), c.codec)
+	c.pages, size = w.finish(hugepage.Grow(c.pages, len(w.content)), dataPageHeader(encoding, open.count, open.values), c.codec)
 	c.chunk.uncompressed += size
 	c.chunk.plainPages += record.Bit(c.plain)
 	c.chunk.codedPages += record.Bit(!c.plain)

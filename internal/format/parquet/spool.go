@@ -106,6 +106,8 @@ type Rows struct {
 	// them, if any.
 	Columns  []*record.Vector
 	Declared []types.Type
+	// Codes may have, for a column, each row's index in that vector, which is then a dictionary.
+	Codes [][]uint32
 	// Extra are the fields that have no column.
 	Extra []Extra
 }
@@ -148,10 +150,16 @@ func (a *Appender) Append(dst []byte, to *Spooler, from *Rows, rows []uint32) (_
 	a.to, a.chunk = to, binary.LittleEndian.AppendUint32(dst, uint32(len(rows)))
 	for c, values := range from.Columns {
 		mark := a.arena.Mark()
-		if len(rows) < values.Len {
-			values = values.Pick(&a.arena, rows)
+		indexes, coded := rows, c < len(from.Codes) && from.Codes[c] != nil
+		if coded {
+			indexes = record.Pick(&a.arena.Rows, from.Codes[c], rows)
 		}
-		a.appendValues(to.columns[c], &from.Declared[c], values, &places{owners: rows, name: to.table.Names[c]})
+		if !coded || !a.appendCoded(to.columns[c], values, indexes) {
+			if coded || len(rows) < values.Len {
+				values = values.Pick(&a.arena, indexes)
+			}
+			a.appendValues(to.columns[c], &from.Declared[c], values, &places{owners: rows, name: to.table.Names[c]})
+		}
 		a.arena.Release(mark)
 	}
 	for _, extra := range from.Extra {

@@ -55,27 +55,29 @@ func (w *segmentWriter) append(dst []byte, l *leaf, rows *leafRows, codec compre
 	w.arena.Reset()
 	values := rows.len()
 	count := max(values, len(rows.definitions))
-	header := func(form byte) []byte {
-		return binary.AppendUvarint(binary.AppendUvarint(append(dst, form), uint64(count)), uint64(values))
-	}
 	entries, codes, unique := w.encode(l, rows.scalars)
 	if unique {
-		return w.appendPage(header(pageForm), l, rows, count, codec)
+		return w.appendPage(appendSegmentHeader(dst, pageForm, count, values), l, rows, count, codec)
 	}
-	definitions := rows.definitions
-	if count == values && l.defined.repetition == 0 {
-		definitions = nil
-	}
-	dst = appendScalars(varint.AppendSized(varint.AppendSized(header(codedForm), definitions), rows.repetitions), entries)
-	if entries.len() == values {
+	return appendCodedForm(appendSegmentHeader(dst, codedForm, count, values), rows, entries, codes)
+}
+
+func appendSegmentHeader(dst []byte, form byte, count, values int) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(append(dst, form), uint64(count)), uint64(values))
+}
+
+// appendCodedForm appends what follows the header. It uses only the levels of rows.
+func appendCodedForm(dst []byte, rows *leafRows, entries scalars, codes []uint32) []byte {
+	dst = appendScalars(varint.AppendSized(varint.AppendSized(dst, rows.definitions), rows.repetitions), entries)
+	if entries.len() >= len(codes) {
 		return dst
 	}
 	width, start := codeWidth(entries.len()), len(dst)
-	dst = slices.Grow(dst, width*values+4)[:start+width*values+4]
+	dst = slices.Grow(dst, width*len(codes)+4)[:start+width*len(codes)+4]
 	for i, code := range codes {
 		binary.LittleEndian.PutUint32(dst[start+i*width:], code)
 	}
-	return dst[:start+width*values]
+	return dst[:start+width*len(codes)]
 }
 
 func codeWidth(entries int) int {

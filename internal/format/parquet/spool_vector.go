@@ -72,9 +72,39 @@ func (a *Appender) appendLeaf(index int, values scalars, nulls []uint32, p *plac
 			rows.definitions[p.entry(i)]--
 		}
 	}
+	a.appendSized(func(dst []byte) []byte { return a.segments.append(dst, l, &rows, codecs[a.to.table.Compression]) })
+}
+
+func (a *Appender) appendSized(appendSegment func([]byte) []byte) {
 	sizeAt := len(a.chunk)
-	a.chunk = a.segments.append(append(a.chunk, 0, 0, 0, 0), l, &rows, codecs[a.to.table.Compression])
+	a.chunk = appendSegment(append(a.chunk, 0, 0, 0, 0))
 	binary.LittleEndian.PutUint32(a.chunk[sizeAt:], uint32(len(a.chunk)-sizeAt-4))
+}
+
+// appendCoded writes the segment of a column that has a small dictionary, without looking at each
+// value. It reports false, and writes nothing, if there are nulls or values that may not fit.
+func (a *Appender) appendCoded(s *slot, dictionary *record.Vector, codes []uint32) bool {
+	if s.Nested() || len(codes) < fewValues || dictionary.Len > 2*len(codes) {
+		return false
+	}
+	renumbered, used := a.arena.Rows.Take(dictionary.Len), a.arena.Rows.Take(dictionary.Len+1)
+	clear(renumbered)
+	own, n := a.arena.Rows.Take(len(codes)), uint32(0)
+	for i, code := range codes {
+		// There is no branch here, because the processor could not predict it.
+		isNew := uint32(record.Bit(renumbered[code] == 0))
+		used[n], n = code, n+isNew
+		renumbered[code] += isNew * n
+		own[i] = renumbered[code] - 1
+	}
+	entries, others := s.convert(&a.arena, dictionary.Pick(&a.arena, used[:n]))
+	if entries.len() == 0 || len(others) > 0 {
+		return false
+	}
+	a.appendSized(func(dst []byte) []byte {
+		return appendCodedForm(appendSegmentHeader(dst, codedForm, len(codes), len(codes)), &leafRows{}, entries, own)
+	})
+	return true
 }
 
 // convert is the slot's encoder for a whole vector. It returns the indexes of the rows that it
