@@ -16,6 +16,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/option"
 	"github.com/streamer/streamer/internal/base/simd"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -213,16 +214,21 @@ func (c *syntax) Scan(r *format.Run, end flow.End) {
 func (c *syntax) plainRows(s *Scanner, text string, ends, stops []uint32, first, line uint32) (took struct{ rows, ends, stops int }) {
 	s.spans, s.firsts = slices.Grow(s.spans, len(stops)), slices.Grow(s.firsts, len(stops))
 	spans, firsts := s.spans[len(s.spans):][:len(stops)], s.firsts[len(s.firsts):][:len(stops)]
-	width, maybeSpecial := len(c.Columns), c.maybeSpecial
+	width, maybeSpecial, words := len(c.Columns), c.maybeSpecial, unchecked.TextOf(text)
 	var row, end, stop int
-	// A row that ends the text is left to the grammar, because a final CR may be half of a CRLF.
+	// A row near the end of the text is left to the grammar: a final CR may be half of a CRLF, and words are read whole.
 	for ; width > 0 && stop < len(stops) && end+width < len(ends); row++ {
 		from, to := ends[end]+1, ends[end+width]
-		if int(to)+1 >= len(text) {
+		if int(to)+8 >= len(text) {
 			break
 		}
-		if maybeSpecial.Has(text[from]) && (c.maybeSkipped.Has(text[from]) || mayBeTotal(text[from:ends[end+1]])) {
-			break
+		if head := words.Byte(int(from)); maybeSpecial.Has(head) {
+			// A short cell gives bytes around it too. That needs no branch, and at worst leaves the row to the grammar.
+			quoted := uint32(record.Bit(head == '"'))
+			start, finish := words.Uint64(int(from+quoted)), words.Uint64(int(max(ends[end+1]-quoted, 4)-4))
+			if c.maybeSkipped.Has(head) || boundsTotal(uint32(start)|lowerCase, uint32(finish)|lowerCase) {
+				break
+			}
 		}
 		if stops[stop] != to {
 			quotes := c.outerQuotes(text, ends[end:end+width+1], stops[stop:])

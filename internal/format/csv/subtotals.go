@@ -32,7 +32,11 @@ func mayBeTotal(cell string) bool {
 	if len(cell) < 4 {
 		return false
 	}
-	first, last := lowerQuad(cell), lowerQuad(cell[len(cell)-4:])
+	return boundsTotal(lowerQuad(cell), lowerQuad(cell[len(cell)-4:]))
+}
+
+// boundsTotal is mayBeTotal for the lowerQuads at a cell's ends.
+func boundsTotal(first, last uint32) bool {
 	return totalStarts[first*quadHash>>26] == first || totalEnds[last*quadHash>>26] == last
 }
 
@@ -47,9 +51,11 @@ var allButDigits = sync.OnceValue(func() *simd.Set {
 	return simd.NewSet(string(bytes))
 })
 
+const lowerCase = 0x20202020
+
 func lowerQuad(text string) uint32 {
 	_ = text[3]
-	return uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16 | uint32(text[3])<<24 | 0x20202020
+	return uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16 | uint32(text[3])<<24 | lowerCase
 }
 
 // quadHash gives each of the texts below a slot of its own.
