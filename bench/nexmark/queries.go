@@ -58,7 +58,7 @@ var Queries = []Query{
 	{Name: "q1", SQL: `SELECT auction, bidder, 0.908 * price AS price, dateTime, extra FROM bid`},
 	{Name: "q2", SQL: `SELECT auction, price FROM bid WHERE mod(auction, 123) = 0`},
 	{Name: "q3", SQL: `SELECT name, city, "state", a.id FROM auction a JOIN person p ON a.seller = p.id WHERE category = 10 AND "state" IN ('OR', 'ID', 'CA')`},
-	{Name: "q4", Key: "category", SQL: `SELECT category, round(avg(winning), 2) AS average
+	{Name: "q4", Key: "category", SQL: `SELECT category, ` + roundedMean("winning") + ` AS average
 		FROM (SELECT category, max(price) AS winning FROM ` + inAuction + ` GROUP BY a.id, category) GROUP BY category`},
 	{
 		Name: "q5", Key: "window_start",
@@ -69,7 +69,7 @@ var Queries = []Query{
 			FROM HOP(TABLE bid, DESCRIPTOR(dateTime), INTERVAL '2' SECOND, `+tenSecond+`) GROUP BY window_start, window_end, auction`,
 			"window_start, window_end", "bids DESC, auction"),
 	},
-	{Name: "q6", Key: "seller", SQL: `SELECT seller, round(avg(winning), 2) AS average FROM (` +
+	{Name: "q6", Key: "seller", SQL: `SELECT seller, ` + roundedMean("winning") + ` AS average FROM (` +
 		ranked(`SELECT a.id, seller, max(price) AS winning, max(expires) AS expires FROM `+inAuction+` GROUP BY a.id, seller`, "seller", "expires DESC, id", 10) +
 		`) GROUP BY seller`},
 	{
@@ -118,7 +118,7 @@ var Queries = []Query{
 		Flink: `SELECT channel, ` + day + ` AS "day", max(strftime(dateTime, '%H%M')) AS "minute", ` + statistics + ` FROM bid GROUP BY channel, ` + day,
 	},
 	{Name: "q17", Key: `auction, "day"`, SQL: `SELECT auction, ` + day + ` AS "day", ` + bidCounts + `, min(price) AS "least", max(price) AS most,
-		round(avg(price), 2) AS average, CAST(sum(price) AS BIGINT) AS total FROM bid GROUP BY auction, ` + day},
+		` + roundedMean("price") + ` AS average, CAST(sum(price) AS BIGINT) AS total FROM bid GROUP BY auction, ` + day},
 	{Name: "q18", Key: "bidder, auction", SQL: first(bidFields, "SELECT * FROM bid", "bidder, auction", "dateTime DESC, price DESC")},
 	{Name: "q19", Key: `auction, "rank"`, SQL: ranked("SELECT * FROM bid", "auction", "price DESC, dateTime, bidder, extra", 10)},
 	{Name: "q20", SQL: `SELECT b.*, ` + ofAuction + ` FROM bid b JOIN auction a ON b.auction = a.id WHERE category = 10`},
@@ -153,4 +153,10 @@ func FlinkTables(dir string) (statements []string) {
 	}
 	return append(statements, fmt.Sprintf("CREATE TABLE side (`key` BIGINT, `value` STRING) "+
 		"WITH ('connector' = 'filesystem', 'path' = '%s/side.csv', 'format' = 'csv', 'csv.ignore-parse-errors' = 'true')", dir))
+}
+
+// roundedMean rounds the mean of whole numbers to two places, halves up. round(avg(x), 2) would
+// round the nearest float, which may lie just below a half.
+func roundedMean(column string) string {
+	return "floor((sum(" + column + ") * 200 + count(*)) / (2.0 * count(*))) / 100"
 }
