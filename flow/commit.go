@@ -58,6 +58,7 @@ func (p *Pipeline) passBarrier(ctx context.Context, committed <-chan none) (*Bar
 	if err := p.inFlight.wait(ctx); err != nil {
 		return nil, err
 	}
+	p.Stats.LastBarrier.Store(time.Now().UnixNano())
 	barrier := p.schedule.newBarrier()
 	for _, in := range p.inlets {
 		if in.position != nil {

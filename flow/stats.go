@@ -16,6 +16,8 @@ type Stats struct {
 	LastCheckpoint, CheckpointTook atomic.Int64
 	// Paused is how many nanoseconds the longest barrier has held the sources.
 	Paused atomic.Int64
+	// LastBarrier is when the newest barrier left the sources, in Unix nanoseconds.
+	LastBarrier atomic.Int64
 	// Saving times the saves to the store.
 	Saving Stopwatch
 }

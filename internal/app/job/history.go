@@ -58,17 +58,19 @@ func (j *Job) keepHistory(ctx context.Context) error {
 	h.earlier, h.hasFailed, h.barrier = earlier, failure != "", j.started
 	h.saved = earlier.plus(j.counters(), j.started)
 	h.encoded = encodeTotals(earlier)
-	j.Pipeline.Annotate(func(phase flow.Phase, delta checkpoint.Delta) { h.save(j.counters(), phase, j.started, delta) })
+	j.Pipeline.Annotate(func(phase flow.Phase, delta checkpoint.Delta) {
+		h.save(j.counters(), phase, j.started, time.Unix(0, j.Pipeline.Stats.LastBarrier.Load()), delta)
+	})
 	return err
 }
 
-func (h *history) save(s Snapshot, phase flow.Phase, started time.Time, delta checkpoint.Delta) {
+func (h *history) save(s Snapshot, phase flow.Phase, started, barrierBegan time.Time, delta checkpoint.Delta) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.adopt(s)
 	now := h.earlier.plus(s, started)
 	if phase == flow.Prepared {
-		h.prepared(now)
+		h.prepared(now, barrierBegan)
 	} else {
 		h.published(now)
 	}
@@ -100,7 +102,7 @@ func (h *history) adopt(s Snapshot) {
 }
 
 // prepared takes the totals of a quiet pipeline, all of which its checkpoint covers.
-func (h *history) prepared(now Totals) {
+func (h *history) prepared(now Totals, barrierBegan time.Time) {
 	for i, stage := range now.Stages {
 		if input := stage.Input; input != nil {
 			*input = InputStatus{NewestData: input.NewestData, Since: input.Since, ExpectEvery: input.ExpectEvery}
@@ -108,7 +110,8 @@ func (h *history) prepared(now Totals) {
 		if output := stage.Output; output != nil {
 			output.Committed, output.HiddenAfter = output.Written, h.saved.Stages[i].Output.HiddenAfter
 			if output.Hidden() > 0 && output.HiddenAfter.IsZero() {
-				output.HiddenAfter = h.barrier.UTC()
+				// Receipts have whole milliseconds, and the barrier before may have passed in the same one.
+				output.HiddenAfter = barrierBegan.Truncate(time.Millisecond).Add(-time.Nanosecond).UTC()
 			}
 		}
 	}
