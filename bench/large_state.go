@@ -53,11 +53,16 @@ func (b *bench) largeState(keys int, sql string, flags ...string) (string, error
 	if err != nil {
 		return "", err
 	}
+	return b.underLimit(t, b.memoryLimit(), "SET preserve_insertion_order = false; ", fmt.Sprintf(sql, t.expand(sqlCSV)))
+}
+
+// underLimit times a job without and with a limit on memory, and DuckDB's query under the same limit.
+func (b *bench) underLimit(t trial, limit, settings, query string) (string, error) {
 	free, err := b.replay(t)
 	if err != nil {
 		return "", err
 	}
-	t.flags = slices.Concat(flags, []string{"--max-memory", b.memoryLimit()})
+	t.flags = slices.Concat(t.flags, []string{"--max-memory", limit})
 	daemon, err := b.backlog(t)
 	if err != nil {
 		return "", err
@@ -70,10 +75,12 @@ func (b *bench) largeState(keys int, sql string, flags ...string) (string, error
 	if err != nil {
 		return "", err
 	}
-	figures := fmt.Sprintf("%s s at a peak of %d MiB; %s s without the limit; run %s s at a peak of %d MiB",
-		secondsCell(limited), limited.PeakKiB>>10, secondsCell(free), secondsCell(daemon), daemon.PeakKiB>>10)
-	statement := fmt.Sprintf("SET memory_limit = '%s'; SET preserve_insertion_order = false; SET temp_directory = '%s'; COPY (%s) TO '%s/part.csv'",
-		b.memoryLimit(), filepath.Join(b.dir, "duckdb-spill"), fmt.Sprintf(sql, t.expand(sqlCSV)), t.out)
+	figures := fmt.Sprintf("%s s at a peak of %d MiB; %s s without the limit", secondsCell(limited), limited.PeakKiB>>10, secondsCell(free))
+	if daemon.ran() {
+		figures += fmt.Sprintf("; run %s s at a peak of %d MiB", secondsCell(daemon), daemon.PeakKiB>>10)
+	}
+	statement := fmt.Sprintf("SET memory_limit = '%s'; %sSET temp_directory = '%s'; COPY (%s) TO '%s/part.csv'",
+		limit, settings, filepath.Join(b.dir, "duckdb-spill"), query, t.out)
 	duckDB, err := b.repeat(t, func() *exec.Cmd { return exec.Command(b.duckdb, "-c", sqlSettings+statement) }, untilExit)
 	if err != nil {
 		return "", fmt.Errorf("%s; but %w", figures, err)
