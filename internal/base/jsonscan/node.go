@@ -45,15 +45,12 @@ func (n *Node) Find(name string) string {
 
 // Index returns the index of the last member with a name, or -1.
 func (n *Node) Index(name string) int {
+	if n.EscapedNames {
+		return n.indexEscaped(name)
+	}
 	text := n.Text
 others:
 	for k, m := range slices.Backward(n.Members) {
-		if n.EscapedNames {
-			if n.Name(m) == name {
-				return k
-			}
-			continue
-		}
 		if int(m.NameEnd-m.NameStart) != len(name) {
 			continue
 		}
@@ -64,6 +61,15 @@ others:
 			}
 		}
 		return k
+	}
+	return -1
+}
+
+func (n *Node) indexEscaped(name string) int {
+	for k, m := range slices.Backward(n.Members) {
+		if n.Name(m) == name {
+			return k
+		}
 	}
 	return -1
 }
