@@ -45,14 +45,16 @@ type Grammar struct {
 	DoubtsEscapes bool `json:",omitempty"`
 	// Directives says that a comment may name new columns, as in a W3C log.
 	Directives bool `json:",omitempty"`
-	// FindsFooter has the last rows examined for a footer. BareTotals says that a row with
-	// no label and only numbers may be one.
+	// FindsFooter has the last rows examined for a footer.
 	FindsFooter bool `json:",omitempty"`
-	BareTotals  bool `json:",omitempty"`
-	// LateLabels says that the labels of subtotals follow the names of their groups.
+	// TotalGaps has a bit for each column that only a total without a label leaves empty.
+	TotalGaps uint32 `json:",omitempty"`
+	// LateLabels says that the first rows have a subtotal whose label is not in its first cell.
+	LateLabels bool `json:",omitempty"`
+	// LastLabels says that rows have numbers and then a name, so a subtotal's label would come last.
+	LastLabels bool `json:",omitempty"`
 	// SubtotalGap, unless 0, is the column, from 1, in which only subtotals have nothing.
-	LateLabels  bool `json:",omitempty"`
-	SubtotalGap int  `json:",omitempty"`
+	SubtotalGap int `json:",omitempty"`
 
 	// Documents says that JSON records may span lines or be elements of an array.
 	Documents bool `json:",omitempty"`

@@ -1,9 +1,13 @@
 package csv_test
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/testutil/formattest"
@@ -108,6 +112,7 @@ func TestSubtotals(t *testing.T) {
 	for _, row := range []string{
 		"Subtotal,,30", "SUB-TOTAL,,30", "Total,,30", `"East Total","","30"`, "Total East,,30", "Total: East,,$30", "Subtotal East,,30", "Subtotal,East,30",
 		",Subtotal,30", "East,Total,30", "Zwischensumme,,30", "East Ergebnis,,30", "** Total **,,30", "小計,,30", "Subtotal,30", "East,,30", "East,NULL,30", ",,30",
+		",30,Subtotal", "30,,Total", `"30","","East Total"`, "East,30,Subtotal",
 	} {
 		content := "g,k,n\nEast,a,10\nEast,b,20\n" + row + "\nWest,c,5\n"
 		cases[row] = formattest.Case{Content: content, Want: want, Bad: []string{"4 looks like a subtotal"}}
@@ -128,6 +133,59 @@ func TestSubtotals(t *testing.T) {
 	late := formattest.ReadEveryWay(t, format.Options{}, "a.csv", "id,s,n\n"+rows+"Subtotal,,10000\n"+rows+"East Total,,10000\n"+rows, 4099)
 	if len(late.Objects()) != 15000 || len(late.Rejects) != 2 {
 		t.Errorf("%d records, and the rejects %v", len(late.Objects()), late.Rejects)
+	}
+}
+
+func TestTotalsPastTheFirstRows(t *testing.T) {
+	for _, c := range []struct{ header, row, total, middle, end string }{
+		{"n,k", "%d,a", "900,Total", "subtotal", "footer"},
+		{"n,k", `"%d","a"`, `"900","East Total"`, "subtotal", "subtotal"},
+		{"n,day,k", "%d.5,2024-05-01,a", "900,,Subtotal", "subtotal", "footer"},
+		{"id,n,k", "%d,3,a", ",900,Subtotal", "subtotal", "footer"},
+		{"id,k,n", "%d,a,3", ",,900", "subtotal", "footer"},
+		{"g,k,n", "East,a%d,3", ",,900", "subtotal", "footer"},
+		{"id,n", "%d,3", ",900", "", "footer"},
+		{"n,k", "%d.5,a", "900,", "", "footer"},
+		{"g,k,n", "East,a%d,3", "NULL,NULL,900", "", "footer"},
+		{"id,k,n", "%d,a,3", "900,,3", "", ""},
+		{"n,k", "%d,a", "900,Pivotal", "", ""},
+	} {
+		var rows strings.Builder
+		for i := range 300 {
+			fmt.Fprintf(&rows, c.row+"\n", i)
+		}
+		for after, want := range map[string]string{rows.String(): c.middle, "": c.end} {
+			got := formattest.ReadEveryWay(t, format.Options{}, "a.csv", c.header+"\n"+rows.String()+c.total+"\n"+after, 1001)
+			if causes := fmt.Sprint(got.Rejects); len(got.Rejects) != min(len(want), 1) || !strings.Contains(causes, want) {
+				t.Errorf("%s under %s, before %d bytes: got %s, want %q", c.total, c.row, len(after), causes, want)
+			}
+		}
+	}
+}
+
+func TestTitlesAboveDataWithoutAHeader(t *testing.T) {
+	const numbered, named = "1,a\n2,b\n", "x,a\ny,b\n"
+	for content, want := range map[string]struct {
+		records int
+		logged  string
+	}{
+		numbered:                                {2, ""},
+		"Users\n" + numbered:                    {2, "skipped titles"},
+		"All users,\nof May,\n" + numbered:      {2, "skipped titles"},
+		"Users\n\n" + named:                     {2, "skipped titles"},
+		"Users\nk,s\n" + named:                  {2, "skipped rows"},
+		"Users\n" + named:                       {3, "may be a title"},
+		"A1,\n" + numbered:                      {3, "may be a title"},
+		"Users, May\n" + numbered:               {3, "may be a title"},
+		"0\n" + numbered:                        {3, ""},
+		"w\n" + named + "z\n":                   {4, ""},
+		"Users\n1\t\\N\n2\ta\\\nb\n3\tc\n\\.\n": {3, "skipped titles"},
+	} {
+		core, logs := observer.New(zap.InfoLevel)
+		got := formattest.ReadInPieces(t, format.Options{Columns: []string{"k", "s"}, Log: zap.New(core)}, "a.csv", []byte(content), 7)
+		if len(got.Objects()) != want.records || got.Rejects != nil || logs.Len() != min(len(want.logged), 1) || logs.FilterMessageSnippet(want.logged).Len() != logs.Len() {
+			t.Errorf("%q gives\n%sand logs %v", content, got, logs.All())
+		}
 	}
 }
 
@@ -159,6 +217,7 @@ func TestFooters(t *testing.T) {
 		"label last":          {Content: "n,k\n1,a\n2,b\n3,Total\n", Want: "{'n':'1','k':'a'} {'n':'2','k':'b'}", Bad: []string{"4 a total or a footer"}},
 		"label last, skipped": {Content: "n,k\n1,a\n1,Total\n", Options: format.Options{Subtotals: format.Skip}, Want: "{'n':'1','k':'a'}"},
 		"no label":            {Content: table + ",7\n", Want: want, Bad: doubted},
+		"no label, sum first": {Content: "n,k\n1,a\n2,b\n4,c\n7,\n", Want: "{'n':'1','k':'a'} {'n':'2','k':'b'} {'n':'4','k':'c'}", Bad: doubted},
 		"trailer":             {Content: table + "*** End of report ***\n", Want: want, Bad: doubted},
 		"two":                 {Content: table + "Total: A,3\nTotal: B,4\n(5 rows)\n", Want: want, Bad: []string{"5 footer", "6 footer"}},
 		"skipped":             {Content: table + "Total,7\n\nMade by \"us\", today, here\n", Options: format.Options{Footer: 2}, Want: want},

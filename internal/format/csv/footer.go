@@ -3,6 +3,7 @@ package csv
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -61,7 +62,7 @@ func (c *syntax) CheckFooter(r *format.Run, end flow.End) {
 		}
 		cells := c.scanner.cellsOf(&c.dialect, r.Text[last.Start:last.End])
 		kind := c.kindOf(cells, len(c.Columns))
-		if c.scanner.Options.Subtotals == format.Skip && (c.isSubtotal(cells) || kind == suspectRow && (isBareTotal(cells) || hasLateTotalLabel(cells))) {
+		if c.scanner.Options.Subtotals == format.Skip && (c.isSubtotal(cells) || kind == suspectRow && (c.isBareTotal(cells) || hasLateTotalLabel(cells))) {
 			kind = endMarker
 		}
 		if kind == dataRow {
@@ -82,14 +83,15 @@ func (c *syntax) CheckFooter(r *format.Run, end flow.End) {
 // cellsOf returns the cells of one row, or nil if it is malformed. They last until the next call.
 func (s *Scanner) cellsOf(d *dialect, text string) []string {
 	var found row
-	if s.cells, found = d.split(s.cells[:0], text, 0, flow.AtEOF); found.fault != nil {
+	s.cells, found = d.split(s.cells[:0], text, 0, flow.AtEOF)
+	if found.fault != nil {
 		return nil
 	}
 	s.texts = d.appendCells(s.texts[:0], &s.arena, text, 0, s.cells)
 	return s.texts
 }
 
-// kindOf judges a row of a table with the given number of columns.
+// kindOf classifies a row of a table with the given number of columns.
 func (d *dialect) kindOf(cells []string, width int) rowKind {
 	first := slices.IndexFunc(cells, func(cell string) bool { return !isPlaceholder(cell) })
 	if first < 0 {
@@ -111,7 +113,7 @@ func (d *dialect) kindOf(cells []string, width int) rowKind {
 		return suspectRow
 	case alone && first == 0 && width > 2 && strings.Contains(label, " ") && startsWithWord(label, trailerWords): // a spreadsheet has filled the row up
 		return suspectRow
-	case d.BareTotals && isBareTotal(cells):
+	case d.isBareTotal(cells):
 		return suspectRow
 	}
 	return dataRow
@@ -161,9 +163,19 @@ func hasPrefixFold(text, prefix string) bool {
 	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
 }
 
-// isBareTotal reports whether a row has no label, and nothing but numbers.
-func isBareTotal(cells []string) bool {
-	return cells[0] == "" && countFilled(cells) > 0 && !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" && typeOf(cell) != numberCell })
+// isBareTotal reports whether a row has nothing in the columns of TotalGaps, and otherwise only numbers.
+func (d *dialect) isBareTotal(cells []string) bool {
+	return d.TotalGaps != 0 && filledColumns(cells)&d.TotalGaps == 0 && onlyNumbers(cells)
+}
+
+// filledColumns returns a bit for each of the first 32 cells that is not empty or null.
+func filledColumns(cells []string) (columns uint32) {
+	for i, cell := range cells[:min(len(cells), 32)] {
+		if !record.IsNullWord(cell) {
+			columns |= 1 << i
+		}
+	}
+	return columns
 }
 
 // dropFooter removes the rows at the end of a sample that should not count as evidence.
@@ -181,22 +193,53 @@ func (s *sample) dropFooter(o *format.Options) {
 	}
 }
 
-// mayHaveBareTotals reports whether a last row without a label should be doubted. In a
-// short file its numbers must be the sums of their columns. In a long one it is enough
-// that the first rows all have a label.
-func mayHaveBareTotals(data []sampleRow, whole bool) bool {
+// totalGaps returns a file's Dialect.TotalGaps. If the rows are the whole file, the last one must
+// have the sums of the others. In a longer file it is enough that they all have labels.
+func totalGaps(data []sampleRow, whole bool) uint32 {
 	const fewest = 3
 	if len(data) <= fewest {
-		return false
+		return 0
 	}
 	above, last := data[:len(data)-1], data[len(data)-1].cells
-	if whole && !isBareTotal(last) || slices.ContainsFunc(above, func(r sampleRow) bool { return r.cells[0] == "" }) {
-		return false
+	switch {
+	case !whole:
+		return labelColumns(above)
+	case slices.ContainsFunc(last, record.IsNullWord) && onlyNumbers(last) && matchingSum(above, last, 0) != "":
+		return labelColumns(above) &^ filledColumns(last)
 	}
-	if !whole {
-		return len(last) > 1 && typeOf(above[0].cells[0]) != numberCell
+	return 0
+}
+
+// labelColumns returns a bit for each column that all rows fill, and that nobody would add up:
+// texts, times, and a first column of ids. Among only numbers, the first column stands in for those.
+func labelColumns(rows []sampleRow) (labels uint32) {
+	first := rows[0].cells
+	for i, cell := range first[:min(len(first), 32)] {
+		if typeOf(cell) != numberCell {
+			labels |= 1 << i
+		}
 	}
-	return matchingSum(above, last, 0) != ""
+	for _, row := range rows {
+		labels &= filledColumns(row.cells)
+	}
+	hasGap := slices.ContainsFunc(rows, func(r sampleRow) bool { return record.IsNullWord(r.cells[0]) })
+	if len(first) > 1 && !hasGap && (labels == 0 || startWithIDs(rows)) {
+		labels |= 1
+	}
+	return labels
+}
+
+// startWithIDs reports whether the first cells of rows are whole numbers that never decrease.
+func startWithIDs(rows []sampleRow) bool {
+	last := 0
+	for _, row := range rows {
+		id, err := strconv.Atoi(row.cells[0])
+		if err != nil || id < last {
+			return false
+		}
+		last = id
+	}
+	return true
 }
 
 // roughly returns a cell's number, or 0.

@@ -13,8 +13,46 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-func sameNames(names, cells []string) bool {
-	return slices.EqualFunc(names, cells, func(a, b string) bool { return record.Fold(a) == record.Fold(b) })
+// namedHeader returns the index of the row that --header-row names or that repeats --columns, or -1.
+func (s *sample) namedHeader(o *format.Options) int {
+	sameName := func(a, b string) bool { return record.Fold(a) == record.Fold(b) }
+	for i, row := range s.rows {
+		if o.HeaderRow > 0 || !o.NoHeader && slices.EqualFunc(o.Columns, row.cells, sameName) {
+			return i
+		}
+		if countFilled(row.cells) >= len(o.Columns) { // it is no title
+			break
+		}
+	}
+	return -1
+}
+
+// countTitles returns how many rows are titles above data that has no header, and logs them. If
+// the first row may just as well be data, it counts none and warns.
+func (s *sample) countTitles(text string, log *zap.Logger, file *flow.File) int {
+	isSparse := func(r sampleRow) bool { return 2*countFilled(r.cells) <= s.width }
+	titles := slices.IndexFunc(s.rows, func(r sampleRow) bool { return !isSparse(r) || typeOf(r.cells[0]) != textCell })
+	if titles < 0 || len(s.rows)-titles < 2 {
+		return 0
+	}
+	data := s.rows[titles:]
+	numbered := titles > 0 && s.typeBelow(titles-1, 0) > textCell && !slices.ContainsFunc(data, func(r sampleRow) bool { return typeOf(r.cells[0]) == textCell })
+	standsOut := titles > 0 && !slices.ContainsFunc(data, func(r sampleRow) bool { return countFilled(r.cells) <= 1 })
+	// One word in a row of full width is more likely an odd id with missing values.
+	worded := len(s.rows[0].cells) < s.width || strings.Contains(s.rows[0].cells[0], " ")
+	switch {
+	case worded && (numbered || standsOut && data[0].afterGap):
+		log.Info("skipped titles above the data", zap.String("file", file.Path), zap.Int("rows", titles), s.firstRow(text))
+		return titles
+	case numbered || standsOut || s.looksLikeHeader(0):
+		log.Warn(option.Text("the first row is read as data, but may be a title or a header: to skip it, use --columns with --header-row"),
+			zap.String("file", file.Path), s.firstRow(text))
+	}
+	return 0
+}
+
+func (s *sample) firstRow(text string) zap.Field {
+	return zap.String("first", record.NewText(strings.TrimSpace(text[s.rows[0].start:s.rows[0].next]), 0).Quoted())
 }
 
 // usedWidth returns width, less the columns at the end that are empty in all rows.
@@ -64,9 +102,7 @@ func (s *sample) checkAbove(header int, text string, log *zap.Logger, file *flow
 		}
 	}
 	if header > 0 {
-		first := text[s.rows[0].start:s.rows[0].next]
-		log.Info("skipped rows above the header", zap.String("file", file.Path), zap.Int("rows", header),
-			zap.String("first", record.NewText(strings.TrimSpace(first), 0).Quoted()))
+		log.Info("skipped rows above the header", zap.String("file", file.Path), zap.Int("rows", header), s.firstRow(text))
 	}
 	return nil
 }

@@ -58,16 +58,15 @@ func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.Fi
 	}
 	found.Dialect = format.Dialect(s.dialect)
 	found.Bytes = len(head) - len(text)
-	data := s.rows
-	switch {
-	case len(s.rows) > 0 && (o.HeaderRow > 0 || !o.NoHeader && (o.Columns == nil || sameNames(o.Columns, s.rows[0].cells))):
-		header := 0
-		if detectsHeader(o) {
-			header, err = s.findHeader(format.CountLineEnds(head[:found.Bytes]), text)
-			if err != nil {
-				return found, err
-			}
+	data, header := s.rows, s.namedHeader(o)
+	if len(s.rows) > 0 && detectsHeader(o) {
+		header, err = s.findHeader(format.CountLineEnds(head[:found.Bytes]), text)
+		if err != nil {
+			return found, err
 		}
+	}
+	switch {
+	case header >= 0:
 		if err := s.checkAbove(header, text, o.Log, file); err != nil {
 			return found, err
 		}
@@ -79,6 +78,9 @@ func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.Fi
 		}
 	case len(s.rows) > 0:
 		found.Columns = make([]string, s.width)
+		if titles := s.countTitles(text, o.Log, file); titles > 0 {
+			found.Bytes, data = found.Bytes+max(s.rows[titles-1].next, s.rows[titles-1].ruleEnd), s.rows[titles:]
+		}
 	case s.faults > 0 && o.Columns == nil:
 		return found, option.Error("no row can be read as a header: check its quotes, or set --delimiter, --quote or --escape")
 	}
@@ -90,7 +92,9 @@ func (in *Inspector) Inspect(o *format.Options, formatName string, file *flow.Fi
 	}
 	// A lone row without a header, such as a message, is no footer.
 	found.FindsFooter = !o.NoFooter && (len(data) < len(s.rows) || len(data) > 1)
-	found.BareTotals = found.FindsFooter && mayHaveBareTotals(data, s.complete)
+	if found.FindsFooter {
+		found.TotalGaps = totalGaps(data, s.complete)
+	}
 	if found.FindsFooter || o.Subtotals == format.Skip {
 		findSubtotals(&found.Dialect, data)
 	}

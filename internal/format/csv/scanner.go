@@ -151,7 +151,7 @@ func (c *syntax) Scan(r *format.Run, end flow.End) {
 
 	// first is the index in ends of the line end before start, and stops begins at or after start.
 	start, line, first := 0, 0, 0
-	hasPlainRows := c.LongDelimiter == "" && !c.judgesEachRow && (!c.Escapes || !strings.Contains(text, "\r\\"))
+	hasPlainRows := c.LongDelimiter == "" && !c.judgesEachRow && !c.mayHaveLastLabel(text, stops) && (!c.Escapes || !strings.Contains(text, "\r\\"))
 	for start < len(text) && r.Dialect == "" {
 		var plain struct{ rows, ends, stops int }
 		if hasPlainRows {

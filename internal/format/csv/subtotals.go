@@ -2,6 +2,7 @@ package csv
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 	"sync"
@@ -78,6 +79,10 @@ func (d *dialect) isSubtotal(cells []string) bool {
 	if gap := d.SubtotalGap - 1; gap >= 0 && gap < len(cells) && record.IsNullWord(cells[gap]) && onlyNumbers(cells[gap+1:]) {
 		return true
 	}
+	// A single gap is more likely a missing value.
+	if endsWithLabel(cells) || bits.OnesCount32(d.TotalGaps) > 1 && d.isBareTotal(cells) && cells[0] == "" {
+		return true
+	}
 	for i, cell := range cells {
 		if isLabelled(cells[i:]) {
 			return true
@@ -108,6 +113,26 @@ func isLabelled(cells []string) bool {
 	return hasGaps && startsWithWord(label, []string{"total", "totals", "summe", "gesamt"}) && onlyNumbers(rest)
 }
 
+// endsWithLabel reports whether cells are the numbers of a subtotal and then its label.
+func endsWithLabel(cells []string) bool {
+	last := len(cells) - 1
+	for last > 0 && cells[last] == "" {
+		last--
+	}
+	return last > 0 && mayBeTotal(cells[last]) && isLabelled(slices.Concat(cells[last:last+1], cells[:last]))
+}
+
+// endsLikeTotal is the half of mayBeTotal that looks at the last four bytes.
+func endsLikeTotal(text string) bool {
+	return len(text) >= 4 && boundsTotal(1, lowerQuad(text[len(text)-4:]))
+}
+
+// mayHaveLastLabel reports whether a row of text may end with a subtotal's label. stops has the
+// positions of its line ends and quotes.
+func (c *syntax) mayHaveLastLabel(text string, stops []uint32) bool {
+	return c.findsSubtotals && c.LastLabels && slices.ContainsFunc(stops, func(stop uint32) bool { return endsLikeTotal(text[:stop]) })
+}
+
 func hasSuffixFold(text, suffix string) bool {
 	return len(text) >= len(suffix) && strings.EqualFold(text[len(text)-len(suffix):], suffix)
 }
@@ -128,7 +153,9 @@ func onlyNumbers(cells []string) (found bool) {
 // holdsSubtotal is isSubtotal for a row that has only been split.
 func (c *syntax) holdsSubtotal(text string, start int, ends []uint32) bool {
 	s := c.scanner
-	if first := c.cell(&s.arena, text[start:ends[0]]); first != "" && !c.judgesEachRow && !mayBeTotal(first) {
+	first := c.cell(&s.arena, text[start:ends[0]])
+	labelLast := c.LastLabels && endsLikeTotal(strings.TrimSuffix(text[start:ends[len(ends)-1]], `"`))
+	if first != "" && !c.judgesEachRow && !mayBeTotal(first) && !labelLast {
 		return false
 	}
 	s.texts = c.appendCells(s.texts[:0], &s.arena, text, start, ends)
@@ -137,7 +164,9 @@ func (c *syntax) holdsSubtotal(text string, start int, ends []uint32) bool {
 
 // findSubtotals notes the subtotals that a row's first cell does not show.
 func findSubtotals(d *format.Dialect, data []sampleRow) {
+	d.LastLabels = len(data) > 0 && hasNameLast(data[0].cells)
 	for _, row := range data {
+		d.LateLabels = d.LateLabels || row.cells[0] != "" && endsWithLabel(row.cells)
 		for i := 1; i < min(len(row.cells)-1, keyColumns); i++ {
 			d.LateLabels = d.LateLabels || row.cells[0] != "" && isLabelled(row.cells[i:])
 		}
@@ -147,6 +176,12 @@ func findSubtotals(d *format.Dialect, data []sampleRow) {
 			d.SubtotalGap = column + 1
 		}
 	}
+}
+
+// hasNameLast reports whether a row ends with a text, and has only numbers before it or starts with an amount.
+func hasNameLast(cells []string) bool {
+	last := len(cells) - 1
+	return typeOf(cells[0]) == numberCell && typeOf(cells[last]) == textCell && (strings.ContainsAny(cells[0], ".,") || onlyNumbers(cells[:last]))
 }
 
 // gapsAreSubtotals reports whether the rows with nothing in a column have the sums of the rows
