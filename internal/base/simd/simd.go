@@ -1,8 +1,8 @@
-// Package simd has the vectorised search loops (kernels) that the parsers use. Each runs
-// on AVX2 if the processor has it, and otherwise on a portable version.
-// GODEBUG=cpu.avx2=off and the build tag purego also select the portable versions. The
-// kernels only find bytes. Interpreting them is left to the parsers, so that logic exists
-// only once.
+// Package simd has the vectorised loops (kernels) that the parsers and writers share. Each runs
+// on AVX2 if the processor has it, and otherwise on a portable version. Positions also has one
+// for AVX-512. GODEBUG=cpu.avx2=off and the build tag purego select the portable versions. The
+// kernels only find and copy bytes. Interpreting them is left to their callers, so that logic
+// exists only once.
 package simd
 
 import (
@@ -16,8 +16,9 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-// Vector selects the AVX2 kernels. Only tests change it.
-var Vector = hasVector
+// Vector selects the AVX2 kernels, and Wide then prefers those that use AVX-512. Only tests
+// change them.
+var Vector, Wide = hasVector, hasWide
 
 // A Set is a set of ASCII bytes.
 type Set struct {
@@ -60,7 +61,7 @@ const Width = 64
 
 const (
 	stride = 8 << 10 // Positions grows its result for this many bytes at a time
-	slack  = 16      // the vector loop writes this far past its last position
+	slack  = 64      // the vector loop writes this far past its last position
 )
 
 // Positions appends the position of every byte of text that is in the set, and
@@ -73,9 +74,12 @@ func (s *Set) Positions(positions []uint32, text string) (_ []uint32, ascii bool
 		room := positions[len(positions):cap(positions)]
 		var count int
 		var high bool
-		if Vector && to >= Width {
+		switch {
+		case Vector && Wide:
+			count, high = positionsWide(&room[0], text[:to], from, &s.nibbles)
+		case Vector && to >= Width:
 			count, high = positionsVector(&room[0], text[:to], from, &s.nibbles)
-		} else {
+		default:
 			count, high = s.positionsPortable(room, text[:to], from)
 		}
 		positions, ascii, from = positions[:len(positions)+count], ascii && !high, to

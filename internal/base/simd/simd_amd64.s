@@ -163,3 +163,103 @@ found:
 	MOVQ   AX, ret+32(FP)
 	VZEROUPPER
 	RET
+
+// WIDEN stores 16 byte-sized offsets as positions counted from Z8.
+#define WIDEN(offsets, to) \
+	VPMOVZXBD offsets, Z2 \
+	VPADDD    Z8, Z2, Z2  \
+	VMOVDQU32 Z2, to(DI)
+
+// func positionsWide(room *uint32, text string, from int, nibbles *[16]byte) (count int, high bool)
+TEXT ·positionsWide(SB), NOSPLIT, $0-49
+	MOVQ room+0(FP), DI
+	MOVQ text_base+8(FP), SI
+	MOVQ text_len+16(FP), R10
+	MOVQ from+24(FP), DX
+	MOVQ nibbles+32(FP), AX
+	LEAQ -64(R10), R8 // where the last whole step starts
+
+	VBROADCASTI32X4 (AX), Z10
+	MOVQ            $0x8040201008040201, AX
+	VMOVQ           AX, X14
+	VSHUFI32X4      $0, Z14, Z14, Z14 // by high nibble, its bit; none past ASCII
+	MOVL            $0x0f, AX
+	VPBROADCASTB    AX, Z13
+	MOVL            $64, AX
+	VPBROADCASTD    AX, Z9
+	VPBROADCASTD    DX, Z8
+	VMOVDQU8        ·offsets(SB), Z12
+	VPXORQ          Z11, Z11, Z11     // all bytes, ORed
+	KXNORQ          K2, K2, K2        // the bytes of a step that are in the text
+	PCALIGN         $32
+
+step:
+	CMPQ     DX, R8
+	JGT      tail
+	VMOVDQU8 (SI)(DX*1), Z0
+
+classify:
+	VPORQ         Z0, Z11, Z11
+	VPSRLW        $4, Z0, Z1
+	VPANDQ        Z13, Z1, Z1
+	VPSHUFB       Z0, Z10, Z0
+	VPSHUFB       Z1, Z14, Z1
+	VPTESTMB      Z0, Z1, K2, K1
+	VMOVDQA64     Z12, Z1
+	VPCOMPRESSB   Z12, K1, Z1
+	KMOVQ         K1, CX
+	POPCNTQ       CX, CX
+	WIDEN(X1, 0)
+	VEXTRACTI32X4 $1, Z1, X3
+	WIDEN(X3, 64)
+	CMPQ          CX, $32
+	JGT           dense
+
+next:
+	LEAQ   (DI)(CX*4), DI
+	VPADDD Z9, Z8, Z8
+	ADDQ   $64, DX
+	JMP    step
+
+dense:
+	VEXTRACTI32X4 $2, Z1, X3
+	WIDEN(X3, 128)
+	VEXTRACTI32X4 $3, Z1, X3
+	WIDEN(X3, 192)
+	JMP           next
+
+tail:
+	MOVQ       R10, CX
+	SUBQ       DX, CX
+	JLE        done
+	MOVQ       $-1, AX
+	BZHIQ      CX, AX, AX
+	KMOVQ      AX, K2
+	VMOVDQU8.Z (SI)(DX*1), K2, Z0
+	JMP        classify
+
+done:
+	SUBQ     room+0(FP), DI
+	SHRQ     $2, DI
+	MOVQ     DI, count+40(FP)
+	VPMOVB2M Z11, K1
+	KORTESTQ K1, K1
+	SETNE    high+48(FP)
+	VZEROUPPER
+	RET
+
+// func prefetchVector(memory []byte, size int, indexes []uint32)
+TEXT ·prefetchVector(SB), NOSPLIT, $0-56
+	MOVQ memory_base+0(FP), DI
+	MOVQ size+24(FP), DX
+	MOVQ indexes_base+32(FP), SI
+	MOVQ indexes_len+40(FP), CX
+
+next:
+	MOVL       (SI), AX
+	IMULQ      DX, AX
+	PREFETCHT1 (DI)(AX*1)
+	ADDQ       $4, SI
+	DECQ       CX
+	JNZ        next
+	RET

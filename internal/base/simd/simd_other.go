@@ -2,7 +2,7 @@
 
 package simd
 
-const hasVector = false
+const hasVector, hasWide = false, false
 
 func positionsVector(*uint32, string, int, *[16]byte) (int, bool) { panic("no vector kernels") }
 func nearMatchVector(string, string) int                          { panic("no vector kernels") }
@@ -10,3 +10,6 @@ func nearMatchVector(string, string) int                          { panic("no ve
 func parseDecimalsVector([]string, *int64, *uint8, *uint32, *[16][32][2]decimalForm) int {
 	panic("no vector kernels")
 }
+func positionsWide(*uint32, string, int, *[16]byte) (int, bool) { panic("no vector kernels") }
+func prefetchVector([]byte, int, []uint32)                      { panic("no vector kernels") }
+func joinVector([]byte, []piece, []uint32) (int, int)           { panic("no vector kernels") }

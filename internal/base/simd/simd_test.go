@@ -9,14 +9,14 @@ import (
 	"testing"
 )
 
-func onBothKernels(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
-	t.Cleanup(func() { Vector = hasVector })
-	for name, vector := range map[string]bool{"vector": true, "portable": false} {
+func onAllKernels(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
+	t.Cleanup(func() { Vector, Wide = hasVector, hasWide })
+	for _, name := range []string{"portable", "AVX2", "AVX-512"} {
 		t.Run(name, func(t *testing.T) {
-			if vector && !hasVector {
-				t.Skip("this processor has no AVX2")
+			Vector, Wide = name != "portable", name == "AVX-512"
+			if Vector && !hasVector || Wide && !hasWide {
+				t.Skip("this processor has no " + name)
 			}
-			Vector = vector
 			test(t, rand.New(rand.NewPCG(1, 2)))
 		})
 	}
@@ -35,7 +35,7 @@ func TestPositionsFindsExactlyTheMembers(t *testing.T) {
 	for c := range 256 {
 		all = append(all, byte(c))
 	}
-	onBothKernels(t, func(t *testing.T, random *rand.Rand) {
+	onAllKernels(t, func(t *testing.T, random *rand.Rand) {
 		for round := range 3000 {
 			members := randomText(random, 1+random.IntN(40), string(all[:128]))
 			alphabet := []string{string(all), string(all[:128]), members, members + "abc"}[round%4]
@@ -61,7 +61,7 @@ func TestPositionsFindsExactlyTheMembers(t *testing.T) {
 }
 
 func TestIndexAgreesWithStrings(t *testing.T) {
-	onBothKernels(t, func(t *testing.T, random *rand.Rand) {
+	onAllKernels(t, func(t *testing.T, random *rand.Rand) {
 		for round := range 20000 {
 			alphabet := []string{"ab", "abcdefg\xff"}[round%2]
 			text, part := randomText(random, random.IntN(200), alphabet), randomText(random, random.IntN(9), alphabet)
@@ -74,7 +74,7 @@ func TestIndexAgreesWithStrings(t *testing.T) {
 
 func TestParseDecimalsReadsOnlyJSONNumbers(t *testing.T) {
 	number := regexp.MustCompile(`^-?(0|[1-9]\d*)(?:\.(\d+))?$`)
-	onBothKernels(t, func(t *testing.T, random *rand.Rand) {
+	onAllKernels(t, func(t *testing.T, random *rand.Rand) {
 		texts := make([]string, 50_000)
 		for i := range texts {
 			texts[i] = randomText(random, random.IntN(19), []string{"0123456789000.", "01-.", "0123456789", "12345678.-e/: \xb0"}[i%4])
@@ -92,6 +92,42 @@ func TestParseDecimalsReadsOnlyJSONNumbers(t *testing.T) {
 			want, _ := strconv.ParseInt(strings.Replace(text, ".", "", 1), 10, 64)
 			if parts == nil || digits[i] != want || int(scales[i]) != len(parts[2]) || want == 0 && text[0] == '-' {
 				t.Fatalf("%q was read as %d with scale %d", text, digits[i], scales[i])
+			}
+		}
+	})
+}
+
+func TestAJoinerWritesWhatAppendWould(t *testing.T) {
+	onAllKernels(t, func(t *testing.T, random *rand.Rand) {
+		// Texts are cut from one, so that some are near the ends of pages.
+		all := randomText(random, 3*4096, "abcdefgh")
+		some := func(longest int) string { return all[random.IntN(len(all)-longest):][:random.IntN(longest)] }
+		for round := range 2000 {
+			var joiner Joiner
+			lines := make([]string, 1+random.IntN(40))
+			for range random.IntN(5) {
+				label, texts := some(3+round%35), make([]string, len(lines))
+				for i := range texts {
+					if random.IntN(4) > 0 {
+						texts[i] = some(5 + round%100)
+					}
+					lines[i] += label + texts[i]
+				}
+				joiner.Add(label, texts)
+			}
+			suffix, want, rows := some(34), "start", make([]uint32, random.IntN(60))
+			joiner.Add(suffix, nil)
+			for i := range rows {
+				rows[i] = random.Uint32N(uint32(len(lines)))
+				want += lines[rows[i]] + suffix
+			}
+			room := make([]byte, 4000)
+			size := 5 + random.IntN(2000)
+			if got := joiner.Append(append(room[:0:size], "start"...), rows); string(got) != want {
+				t.Fatalf("round %d: got %q, want %q", round, got, want)
+			}
+			if slices.Max(room[size:]) > 0 {
+				t.Fatalf("round %d wrote past the capacity", round)
 			}
 		}
 	})

@@ -15,8 +15,8 @@ func String(bytes []byte) string { return unsafe.String(unsafe.SliceData(bytes),
 // Bytes returns text as bytes without copying it. The bytes must not be changed.
 func Bytes(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
 
-// BytesOf returns the memory of a slice of numbers, in the processor's byte order.
-func BytesOf[T ~uint8 | uint16 | int32 | uint32 | int64 | float32 | float64](slice []T) []byte {
+// BytesOf returns the memory of a slice. Numbers are in the processor's byte order.
+func BytesOf[T any](slice []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(slice))), len(slice)*SizeOf[T]())
 }
 
