@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -51,7 +52,12 @@ func (c *column) gatherPlain(cells []string, rows, others []uint32) (n int) {
 	if len(rows) == 0 {
 		return 0
 	}
-	_ = c.firsts[rows[len(rows)-1]]
+	_, _, _ = c.firsts[rows[len(rows)-1]], cells[len(rows)-1], others[len(rows)-1]
+	if simd.Vector {
+		if n := gatherVector(c.cellIndex, c.index, c.Quote, &cells[0], rows, &others[0]); n >= 0 {
+			return n
+		}
+	}
 	text, lastPlain := unchecked.TextOf(c.text), c.plainEnds-1
 	firsts, ends, listed := unchecked.Uint32sOf(c.firsts), unchecked.Uint32sOf(c.ends[c.index:]), unchecked.Uint32sOf(others)
 	cells, quote := cells[:len(rows)], c.Quote

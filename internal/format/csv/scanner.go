@@ -53,14 +53,21 @@ type syntax struct {
 	// that needs special handling when it is read or written, such as a quote. A row is plain
 	// if it has no stops, other than quotes around whole cells.
 	cellEnds, stops *simd.Set
-	// maybeSkipped are the bytes with which an empty row or a comment may start.
-	maybeSkipped *simd.Set
-	// maybeSpecial also has those with which the label of a subtotal may start, if those are looked for.
-	maybeSpecial *simd.Set
-	plain        record.Traits // the traits of the cells of a plain row
+	// heads says what a row may be, by its first byte.
+	heads [256]head
+	plain record.Traits // the traits of the cells of a plain row
 	// findsSubtotals has rows checked for subtotals, and judgesEachRow says that their first cell cannot rule one out.
 	findsSubtotals, judgesEachRow bool
 }
+
+// A head is what the first byte of a row says about it.
+type head uint8
+
+const (
+	isData       head = iota
+	mayBeLabel        // of a subtotal
+	mayBeSkipped      // an empty row or a comment
+)
 
 // Syntax returns the syntax of a dialect, which uses the scanner's memory.
 func (s *Scanner) Syntax(d format.Dialect) format.Syntax {
@@ -70,16 +77,19 @@ func (s *Scanner) Syntax(d format.Dialect) format.Syntax {
 		delimiter = "" // only the grammar can find it
 	}
 	c := &syntax{
-		dialect:      dialect(d),
-		scanner:      s,
-		cellEnds:     simd.NewSet("\r\n" + delimiter),
-		stops:        simd.NewSet(strings.Replace(simd.Controls+`"\`, delimiter, "", 1) + optional(d.Quote)),
-		maybeSkipped: simd.NewSet(" \r\n" + delimiter + optional(d.Comment)),
-		plain:        record.Plain,
+		dialect:  dialect(d),
+		scanner:  s,
+		cellEnds: simd.NewSet("\r\n" + delimiter),
+		stops:    simd.NewSet(strings.Replace(simd.Controls+`"\`, delimiter, "", 1) + optional(d.Quote)),
+		plain:    record.Plain,
 	}
-	c.maybeSpecial = c.maybeSkipped
 	if subtotals := s.Options.Subtotals; subtotals == format.Skip || subtotals == "" && d.FindsFooter && !s.Options.NoFooter {
-		c.findsSubtotals, c.judgesEachRow, c.maybeSpecial = true, d.LateLabels || d.SubtotalGap > 0, allButDigits()
+		c.findsSubtotals, c.judgesEachRow = true, d.LateLabels || d.SubtotalGap > 0
+		record.Fill(c.heads[:'0'], mayBeLabel)
+		record.Fill(c.heads['9'+1:], mayBeLabel)
+	}
+	for _, first := range []byte(" \r\n" + delimiter + optional(d.Comment)) {
+		c.heads[first] = mayBeSkipped
 	}
 	if d.Delimiter == ',' {
 		c.plain |= record.NoComma
@@ -214,19 +224,27 @@ func (c *syntax) Scan(r *format.Run, end flow.End) {
 func (c *syntax) plainRows(s *Scanner, text string, ends, stops []uint32, first, line uint32) (took struct{ rows, ends, stops int }) {
 	s.spans, s.firsts = slices.Grow(s.spans, len(stops)), slices.Grow(s.firsts, len(stops))
 	spans, firsts := s.spans[len(s.spans):][:len(stops)], s.firsts[len(s.firsts):][:len(stops)]
-	width, maybeSpecial, words := len(c.Columns), c.maybeSpecial, unchecked.TextOf(text)
+	width, words := len(c.Columns), unchecked.TextOf(text)
 	var row, end, stop int
 	// A row near the end of the text is left to the grammar: a final CR may be half of a CRLF, and words are read whole.
-	for ; width > 0 && stop < len(stops) && end+width < len(ends); row++ {
+	for width > 0 && stop < len(stops) && end+width < len(ends) {
 		from, to := ends[end]+1, ends[end+width]
 		if int(to)+8 >= len(text) {
 			break
 		}
-		if head := words.Byte(int(from)); maybeSpecial.Has(head) {
+		if simd.Vector && stops[stop] == to && from >= 4 {
+			limit := min(uint32(len(text)-9), stops[len(stops)-1])
+			rows, crlfs := bareRowsVector(c, text, ends[end:], &stops[stop], &spans[row], &firsts[row], width, first+uint32(end), line+uint32(row), limit)
+			if rows > 0 {
+				row, end, stop = row+rows, end+rows*width+crlfs, stop+rows+crlfs
+				continue
+			}
+		}
+		if head := words.Byte(int(from)); c.heads[head] != isData {
 			// A short cell gives bytes around it too. That needs no branch, and at worst leaves the row to the grammar.
 			quoted := uint32(record.Bit(head == '"'))
 			start, finish := words.Uint64(int(from+quoted)), words.Uint64(int(max(ends[end+1]-quoted, 4)-4))
-			if c.maybeSkipped.Has(head) || boundsTotal(uint32(start)|lowerCase, uint32(finish)|lowerCase) {
+			if c.heads[head] == mayBeSkipped || boundsTotal(uint32(start)|lowerCase, uint32(finish)|lowerCase) {
 				break
 			}
 		}
@@ -238,7 +256,7 @@ func (c *syntax) plainRows(s *Scanner, text string, ends, stops []uint32, first,
 			stop += quotes
 		}
 		spans[row], firsts[row] = format.Span{Start: from, End: to, Line: line + uint32(row)}, first+uint32(end)
-		end, stop = end+width, stop+1
+		row, end, stop = row+1, end+width, stop+1
 		if text[to] == '\r' && text[to+1] == '\n' {
 			end, stop = end+1, stop+1
 		}

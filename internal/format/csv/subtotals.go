@@ -5,9 +5,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -40,17 +38,6 @@ func mayBeTotal(cell string) bool {
 func boundsTotal(first, last uint32) bool {
 	return totalStarts[first*quadHash>>26] == first || totalEnds[last*quadHash>>26] == last
 }
-
-// allButDigits are the bytes with which a label may start.
-var allButDigits = sync.OnceValue(func() *simd.Set {
-	var bytes []byte
-	for c := range 256 {
-		if c < '0' || c > '9' {
-			bytes = append(bytes, byte(c))
-		}
-	}
-	return simd.NewSet(string(bytes))
-})
 
 const lowerCase = 0x20202020
 
