@@ -153,7 +153,11 @@ func JoinVectors(a *record.Arena, columns []*record.Vector, n int) *record.Vecto
 	for i := range ends {
 		for c, texts := range parts {
 			text := texts[i]
-			buffer = unchecked.Append(binary.AppendUvarint(buffer, uint64(len(text))), text)
+			if uint(len(text)-1) < 0x7f { // this spares most a loop and a test
+				buffer = unchecked.Append(append(buffer, byte(len(text))), text)
+				continue
+			}
+			buffer = append(binary.AppendUvarint(buffer, uint64(len(text))), text...)
 			if text == "" {
 				buffer = append(buffer, presence(columns[c].At(i)))
 			}

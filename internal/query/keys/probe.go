@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 
+	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -19,6 +20,9 @@ const (
 	// batchSize is how many keys are looked up together. It is small enough for a byte to
 	// index them.
 	batchSize = 256
+	// spareSlots follow the last slot of an index in memory, since the vector kernel reads four at once.
+	spareSlots = 3
+	mixFactor  = 0x9e3779b97f4a7c15
 )
 
 // An entry is how a table stores a key. A short key is stored inline, padded with zeros.
@@ -69,7 +73,7 @@ func (e *entry) hash() uint64 {
 
 func mix(low, high uint64) uint64 {
 	x, y := bits.Mul64(low^lowSeed, high^highSeed)
-	x, y = bits.Mul64(x^y, 0x9e3779b97f4a7c15)
+	x, y = bits.Mul64(x^y, mixFactor)
 	return x ^ y
 }
 
@@ -81,22 +85,33 @@ var masks = func() (masks [inline + 1][2]uint64) {
 	return masks
 }()
 
-// load makes a probe of each text. It reads a short key as 16 bytes and masks off the
-// excess, because the processor could not predict branches on the key's length. The texts are
-// those of v from a given row on.
-func (g *probeBatch) load(texts []string, v *record.Vector, from int) {
+// load makes a probe of each text. The texts are those of v from a given row on, and slots the
+// index in which they will be looked up.
+func (g *probeBatch) load(texts []string, v *record.Vector, from int, slots []uint32) {
+	for _, i := range g.loadShort(texts, slots) {
+		g.probes[i] = newProbe(texts[i], texts[i] == "" && v.At(from+int(i)).IsEmpty())
+	}
+}
+
+// loadShort returns the indexes of the texts that it leaves to newProbe. It reads a short key as 16
+// bytes and masks off the excess, because the processor could not predict branches on its length.
+func (g *probeBatch) loadShort(texts []string, slots []uint32) []uint8 {
+	if simd.Vector {
+		return g.failed[:loadVector(g, texts, slots)]
+	}
+	failed := g.failed[:0]
 	for i, text := range texts {
-		p := &g.probes[uint8(i)]
 		if uint(len(text)-1) >= inline || !unchecked.CanPeek16(text) {
-			*p = newProbe(text, text == "" && v.At(from+i).IsEmpty())
+			failed = append(failed, uint8(i))
 			continue
 		}
 		words := entry(unchecked.Peek16(text))
 		low, high := words.words()
 		mask := &masks[len(text)&inline]
 		low, high = low&mask[0], high&mask[1]|uint64(len(text))<<56
-		*p = probe{low, high, mix(low, high)}
+		g.probes[uint8(i)] = probe{low, high, mix(low, high)}
 	}
+	return failed
 }
 
 func newProbe(text string, null bool) probe {

@@ -7,6 +7,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/streamer/streamer/internal/base/hugepage"
+	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -68,7 +70,7 @@ func (t *Table) AddVector(a *record.Arena, v *record.Vector) (ids, inserted []ui
 	for from := 0; from < len(texts); from += batchSize {
 		some := texts[from:min(from+batchSize, len(texts))]
 		t.Reserve(len(t.entries) + len(some))
-		g.load(some, v, from)
+		g.load(some, v, from, t.slots)
 		for _, i := range t.tryFirstSlots(&g, ids[from:][:len(some)]) {
 			id, slot := t.search(&g.probes[i], some[i])
 			if id == Missing {
@@ -109,7 +111,7 @@ func (t *Table) FindVector(a *record.Arena, v *record.Vector) []uint32 {
 	var g probeBatch
 	for from := 0; from < len(texts); from += batchSize {
 		some := texts[from:min(from+batchSize, len(texts))]
-		g.load(some, v, from)
+		g.load(some, v, from, t.slots)
 		for _, i := range t.tryFirstSlots(&g, ids[from:][:len(some)]) {
 			ids[from+int(i)], _ = t.search(&g.probes[i], some[i])
 		}
@@ -122,6 +124,9 @@ func (t *Table) FindVector(a *record.Arena, v *record.Vector) []uint32 {
 // on what it reads, so the cache misses of all probes overlap. t.entries must have
 // capacity for at least one entry.
 func (t *Table) tryFirstSlots(g *probeBatch, ids []uint32) (failed []uint8) {
+	if simd.Vector && len(t.entries) > 0 {
+		return g.failed[:tryVector(g, ids, t.slots, t.entries)]
+	}
 	slots, mask, count := t.slots, uint32(len(t.slots)-1), uint32(len(t.entries))
 	for i := range ids {
 		hash := g.probes[uint8(i)].hash
@@ -184,7 +189,7 @@ func (t *Table) Reserve(n int) {
 	if size <= cap(t.slots) {
 		clear(t.slots[:size])
 	}
-	t.slots = GrowLen(t.slots[:0], size)
+	t.slots = hugepage.Grow(t.slots[:0], size+spareSlots)[:size]
 	slots, mask := t.slots, uint32(len(t.slots)-1)
 	var room [batchSize]candidate
 	for from := 0; from < len(t.entries); from += batchSize {
