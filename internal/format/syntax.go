@@ -113,6 +113,6 @@ func (r *Run) Trail(uint32) flow.Trail { return flow.Trail{Dialect: r.ReadAs} }
 
 // A RowWriter writes the rows of one block in a text format.
 type RowWriter interface {
-	// Append appends the i-th row, without a line end.
-	Append(dst []byte, i int) []byte
+	// AppendLines appends the rows at some indexes, each with a line end.
+	AppendLines(dst []byte, indexes []uint32) []byte
 }

@@ -1,6 +1,9 @@
 package csv
 
 import (
+	"bytes"
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/flow"
@@ -17,46 +20,78 @@ var (
 
 // A Writer is the format.RowWriter for CSV, TSV and spreadsheets.
 type Writer struct {
-	columns     []*record.Vector
+	joiner      simd.Joiner
 	delimiter   byte
 	needQuotes  *simd.Set
 	safeTraits  record.Traits // text with these traits needs no quotes
 	spreadsheet bool
-	broken      bool // the current row of a TSV file has a line break
+	broken      bool // a cell of a TSV file has a line break
 }
 
-// NewWriter returns a writer of the given columns.
-func NewWriter(formatName string, columns []*record.Vector) *Writer {
+// NewWriter returns a writer for some rows of the given columns.
+func NewWriter(a *record.Arena, formatName string, columns []record.Column, rows []uint32) *Writer {
+	w := &Writer{delimiter: ',', needQuotes: needQuotesInCSV, safeTraits: record.Plain | record.NoComma, spreadsheet: formatName == format.Spreadsheet}
 	if formatName == format.TSV {
-		return &Writer{columns: columns, delimiter: '\t', needQuotes: needQuotesInTSV, safeTraits: record.Plain}
+		w = &Writer{delimiter: '\t', needQuotes: needQuotesInTSV, safeTraits: record.Plain}
 	}
-	return &Writer{columns: columns, delimiter: ',', needQuotes: needQuotesInCSV, safeTraits: record.Plain | record.NoComma, spreadsheet: formatName == format.Spreadsheet}
+	if len(columns) == 0 {
+		columns = []record.Column{record.Constant{}}
+	}
+	before := ""
+	for _, column := range columns {
+		cells := a.Render(column, rows, func(v *record.Vector) []string { return w.render(a, v) })
+		if len(columns) == 1 && slices.Contains(cells, "") { // a reader would skip an empty line
+			cells = slices.Clone(cells)
+			for i := range cells {
+				cells[i] = cmp.Or(cells[i], `""`)
+			}
+		}
+		w.joiner.Add(before, cells)
+		before = string(w.delimiter)
+	}
+	w.joiner.Add("\n", nil)
+	return w
 }
 
-// Append implements format.RowWriter.
-func (w *Writer) Append(dst []byte, i int) []byte {
-	start := len(dst)
-	w.broken = false
-	for c, column := range w.columns {
-		if c > 0 {
-			dst = append(dst, w.delimiter)
-		}
-		switch {
-		case column.IsText() && column.Traits[i]&w.safeTraits == w.safeTraits && !w.spreadsheet && !padded(column.Texts[i]):
-			dst = unchecked.Append(dst, column.Texts[i])
-		case column.Kind != record.Decimal || column.IsMisfit(i):
-			dst = w.appendValue(dst, column.At(i))
-		case column.Texts != nil && column.Texts[i] != "":
-			dst = unchecked.Append(dst, column.Texts[i])
-		default:
-			dst = record.AppendDecimal(dst, column.Ints[i], int(column.Scales[i]))
-		}
+// Header returns the line that names some columns.
+func Header(formatName string, names []string) string {
+	columns, first := make([]record.Column, len(names)), []uint32{0}
+	for i, name := range names {
+		columns[i] = record.Constant{Value: record.NewText(name, 0)}
 	}
-	if w.broken {
-		return quoteIfDoubtful(dst, start)
+	return string(NewWriter(new(record.Arena), formatName, columns, first).AppendLines(nil, first))
+}
+
+// render returns values as cells.
+func (w *Writer) render(a *record.Arena, v *record.Vector) []string {
+	cells, shared := v.AsTexts(a, w.appendValue), true
+	if !v.IsText() {
+		return cells
 	}
-	if len(dst) == start {
-		return append(dst, `""`...) // a reader would skip an empty line
+	safe, traits := w.safeTraits, v.Traits[:len(v.Texts)]
+	for i, text := range v.Texts {
+		if text == "" || traits[i]&safe == safe && !padded(text) && !w.spreadsheet {
+			continue
+		}
+		if shared {
+			cells, shared = append(a.Texts.Take(len(cells))[:0], cells...), false
+		}
+		cells[i] = a.Keep(w.appendValue(a.Buffer(), v.At(i)))
+	}
+	return cells
+}
+
+// AppendLines implements format.RowWriter.
+func (w *Writer) AppendLines(dst []byte, indexes []uint32) []byte {
+	if !w.broken {
+		return w.joiner.Append(dst, indexes)
+	}
+	for one := range slices.Chunk(indexes, 1) {
+		start := len(dst)
+		dst = w.joiner.Append(dst, one)
+		if row := dst[:len(dst)-1]; bytes.ContainsAny(row[start:], "\r\n") {
+			dst = append(quoteIfDoubtful(row, start), '\n')
+		}
 	}
 	return dst
 }

@@ -74,9 +74,13 @@ func (b *outputBlock) newWriter(a *record.Arena) format.RowWriter {
 	case b.formatName == format.Table:
 		return tableWriter{b.layout.table, b.gather(a)}
 	case hasColumns(b.formatName):
-		return csv.NewWriter(b.formatName, b.gather(a))
+		columns := a.Columns.Take(len(b.sources))
+		for i := range columns {
+			columns[i] = b.column(i)
+		}
+		return csv.NewWriter(a, b.formatName, columns, b.Rows)
 	case b.formatName == format.Lines && b.Objects == nil:
-		return lines.Writer(b.Columns[0].Gather(a, b.Rows))
+		return lines.NewWriter(a, a.Vector(b.Columns[0], b.Rows))
 	}
 	return b.NewJSONWriter(a, b.Rows)
 }

@@ -143,22 +143,19 @@ func (c *chunker) newGroupWriter(b *outputBlock) groupWriter {
 	if b.formatName == format.Parquet {
 		return c.newParquetWriter(b)
 	}
-	writer, endLines := b.newWriter(&c.arena), c.target.Shape != flow.Messages
+	writer := b.newWriter(&c.arena)
 	return func(dst []byte, group []uint32) ([]byte, map[uint32]string) {
 		start := len(dst)
-		dst = append(dst, b.preface...)
-		for _, i := range group {
-			dst = writer.Append(dst, int(i))
-			if endLines {
-				dst = append(dst, '\n')
-			}
+		dst = writer.AppendLines(append(dst, b.preface...), group)
+		if c.target.Shape == flow.Messages && len(group) > 0 { // a message is one row, without a line end
+			dst = dst[:len(dst)-1]
 		}
 		if b.formatName == format.Lines || simd.ValidUTF8(unchecked.String(dst[start:])) { // lines may hold any bytes
 			return dst, nil
 		}
 		rejected := map[uint32]string{}
-		for _, i := range group {
-			if !simd.ValidUTF8(unchecked.String(writer.Append(dst[start:start], int(i)))) {
+		for k, i := range group {
+			if !simd.ValidUTF8(unchecked.String(writer.AppendLines(dst[start:start], group[k:k+1]))) {
 				rejected[i] = record.ErrNotUTF8.Error()
 			}
 		}

@@ -33,9 +33,9 @@ func newLayout(formatName string, names []string) *outputLayout {
 func (s *outputLayout) finish() {
 	switch names := s.columns.Names(); s.formatName {
 	case format.CSV, format.TSV:
-		s.Header = string(csv.NewWriter(s.formatName, headerRow(names)).Append(nil, 0)) + "\n"
+		s.Header = csv.Header(s.formatName, names)
 	case format.Spreadsheet:
-		s.Header = format.ByteOrderMark + string(csv.NewWriter(s.formatName, headerRow(names)).Append(nil, 0)) + "\n"
+		s.Header = format.ByteOrderMark + csv.Header(s.formatName, names)
 	case format.Table:
 		s.Header = s.heading()
 	}

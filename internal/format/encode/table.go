@@ -90,7 +90,7 @@ func (s *outputLayout) heading() string {
 	for c, column := range s.table {
 		rules[c] = strings.Repeat("-", column.width)
 	}
-	return string(tableWriter{s.table, headerRow(s.columns.Names())}.Append(nil, 0)) + "\n" + strings.Join(rules, gutter) + "\n"
+	return string(tableWriter{s.table, headerRow(s.columns.Names())}.appendRow(nil, 0)) + "\n" + strings.Join(rules, gutter) + "\n"
 }
 
 type tableWriter struct {
@@ -98,7 +98,14 @@ type tableWriter struct {
 	columns []*record.Vector
 }
 
-func (w tableWriter) Append(dst []byte, i int) []byte {
+func (w tableWriter) AppendLines(dst []byte, indexes []uint32) []byte {
+	for _, i := range indexes {
+		dst = append(w.appendRow(dst, int(i)), '\n')
+	}
+	return dst
+}
+
+func (w tableWriter) appendRow(dst []byte, i int) []byte {
 	padding := 0 // pending spaces, which are dropped at the end of the line
 	for c, column := range w.table {
 		cell := visible(w.columns[c].At(i).String(), c == len(w.table)-1)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/format"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -89,7 +90,17 @@ func (s *Scanner) join(r *format.Run, lines []format.Span, end flow.End) int {
 }
 
 // A Writer is the format.RowWriter for lines. It writes each value as text.
-type Writer []record.Value
+type Writer struct{ joiner simd.Joiner }
 
-// Append implements format.RowWriter.
-func (w Writer) Append(dst []byte, i int) []byte { return w[i].AppendText(dst) }
+// NewWriter returns a writer of the given values.
+func NewWriter(a *record.Arena, values *record.Vector) *Writer {
+	w := new(Writer)
+	w.joiner.Add("", values.AsTexts(a, func(dst []byte, v record.Value) []byte { return v.AppendText(dst) }))
+	w.joiner.Add("\n", nil)
+	return w
+}
+
+// AppendLines implements format.RowWriter.
+func (w *Writer) AppendLines(dst []byte, indexes []uint32) []byte {
+	return w.joiner.Append(dst, indexes)
+}

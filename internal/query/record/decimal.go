@@ -6,19 +6,25 @@ import (
 	"github.com/streamer/streamer/internal/base/simd"
 )
 
-// shortDecimal returns the shortest decimal that identifies a Float, if that is not zero and has at
+// shortDecimal returns the shortest decimal that identifies a float, if that is not zero and has at
 // most six places, as amounts do. It is several times faster than strconv.
-func (v Value) shortDecimal() (Value, bool) {
-	f := v.floatBits()
+func shortDecimal(f float64) (digits int64, scale int, ok bool) {
 	millionths := math.RoundToEven(f * 1e6)
 	if size := math.Abs(millionths); size == 0 || size >= 1e15 || millionths/1e6 != f {
-		return Value{}, false
+		return 0, 0, false
 	}
-	short := NewDecimal(int64(millionths), 6)
-	if short.bits%1e4 == 0 {
-		short = NewDecimal(short.bits/1e4, 2)
+	digits, scale = int64(millionths), 6
+	// These compile to no branches, which the processor could not predict.
+	if short := digits / 1e3; short*1e3 == digits {
+		digits, scale = short, scale-3
 	}
-	return WithoutZeros(short), true
+	if short := digits / 100; short*100 == digits {
+		digits, scale = short, scale-2
+	}
+	if short := digits / 10; short*10 == digits {
+		digits, scale = short, scale-1
+	}
+	return digits, scale, true
 }
 
 // plainDecimal is the fast path for a number of the form -?digits(.digits)? with up to 18

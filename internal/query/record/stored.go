@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/binary"
 
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 )
 
@@ -11,7 +12,7 @@ import (
 func (v Value) AppendStored(dst []byte) []byte {
 	dst = append(dst, byte(v.kind), v.attr)
 	if v.kind > Text {
-		dst = binary.AppendVarint(dst, v.bits)
+		dst = varint.AppendInt(dst, v.bits)
 	}
 	if v.kind != List {
 		return varint.AppendSized(dst, v.text)
@@ -30,6 +31,10 @@ func ReadValue(r *varint.Reader) Value {
 		return Value{}
 	}
 	v := Value{kind: Kind(r.Rest[0]), attr: r.Rest[1]}
+	if rest := r.Rest; v.kind <= Text && len(rest) > 2 && rest[2] < 0x80 && 3+int(rest[2]) <= len(rest) { // most are short texts
+		v.text, r.Rest = unchecked.String(rest[3:3+int(rest[2])]), rest[3+int(rest[2]):]
+		return v
+	}
 	r.Rest = r.Rest[2:]
 	if v.kind > Text {
 		v.bits = r.Int()

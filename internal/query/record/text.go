@@ -31,20 +31,24 @@ func (v Value) AppendText(dst []byte) []byte {
 	case Decimal:
 		return AppendDecimal(dst, v.bits, int(v.attr))
 	case Float:
-		if short, ok := v.shortDecimal(); ok {
-			return AppendDecimal(dst, short.bits, int(short.attr))
-		}
-		f, format := v.Float(), byte('f')
-		if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
-			format = 'e'
-		}
-		return strconv.AppendFloat(dst, f, format, -1, 64)
+		return appendFloat(dst, v.floatBits())
 	case Bool:
 		return strconv.AppendBool(dst, v.bits != 0)
 	case Time:
 		return v.Time().AppendFormat(dst, v.layout())
 	}
 	return dst
+}
+
+func appendFloat(dst []byte, f float64) []byte {
+	if digits, scale, ok := shortDecimal(f); ok {
+		return AppendDecimal(dst, digits, scale)
+	}
+	format := byte('f')
+	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
+		format = 'e'
+	}
+	return strconv.AppendFloat(dst, f, format, -1, 64)
 }
 
 // AppendJSON writes v as JSON, which is valid if v is ValidUTF8.

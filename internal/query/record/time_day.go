@@ -18,6 +18,7 @@ type dayReader struct {
 const (
 	dayLength   = len("2006-01-02T")
 	clockLength = len("15:04:05")
+	zeroClock   = 0x30303a30303a3030 // 00:00:00 as a word
 )
 
 // learn remembers the day of a text that a locale has read.
@@ -57,8 +58,8 @@ func readClock(text string) (micros int64, ok bool) {
 	if len(text) < clockLength {
 		return 0, false
 	}
-	const zeros, room = 0x30303a30303a3030, 0x767a7f767a7f767d // room is 127 minus each byte's limit
-	word := binary.LittleEndian.Uint64(unchecked.Bytes(text)) ^ zeros
+	const room = 0x767a7f767a7f767d // 127 minus each byte's limit
+	word := binary.LittleEndian.Uint64(unchecked.Bytes(text)) ^ zeroClock
 	pairs := word*10 + word>>8
 	hour, minute, second := int64(pairs&0xff), int64(pairs>>24&0xff), int64(pairs>>48&0xff)
 	fraction := text[clockLength:]

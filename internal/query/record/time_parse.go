@@ -180,13 +180,24 @@ func (t *timeParts) readWord(word string) bool {
 }
 
 // mayNameMonthOrDay tests the first three bytes of a text.
-func mayNameMonthOrDay(text string) bool {
-	switch string([]byte{text[0] | 0x20, text[1] | 0x20, text[2] | 0x20}) {
-	case "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec", "mon", "tue", "wed", "thu", "fri", "sat", "sun":
-		return true
-	}
-	return false
+func mayNameMonthOrDay(text string) bool { return isMonthOrDay(firstThree(text)) }
+
+func firstThree(text string) uint32 {
+	return uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16 | 0x202020
 }
+
+// isMonthOrDay tests the low three bytes of a word, which are in lower case.
+func isMonthOrDay(word uint32) bool { return monthsAndDays[word<<8*nameHash>>26] == word&0xffffff }
+
+// nameHash gives each of monthsAndDays a slot of its own.
+const nameHash = 0x1e2feb
+
+var monthsAndDays = func() (table [64]uint32) {
+	for name := range strings.FieldsSeq("jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun") {
+		table[firstThree(name)<<8*nameHash>>26] = firstThree(name)
+	}
+	return table
+}()
 
 func (t *timeParts) possibleOrders() (orders Traits) {
 	if t.month != 0 || t.numbers[0].digits == 4 {

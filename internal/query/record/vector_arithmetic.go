@@ -1,6 +1,11 @@
 package record
 
-import "math"
+import (
+	"math"
+	"slices"
+
+	"github.com/streamer/streamer/internal/base/simd"
+)
 
 // The functions in this file take vectors of numbers. Their results are meaningless in the rows
 // where an operand is a misfit, so the caller must put those.
@@ -20,6 +25,16 @@ func (v *Vector) AsFloats(a *Arena) []float64 {
 	return floats
 }
 
+// isSmall reports whether a Decimal vector has rows, of one scale and at most 32 bits, as is usual.
+// Their sums and products need no checks.
+func (v *Vector) isSmall() bool {
+	var all int64
+	for _, digits := range v.Ints {
+		all |= digits + 1<<31
+	}
+	return v.Len > 0 && all>>32 == 0 && simd.AllEqual(v.Scales)
+}
+
 // AddVectors is Add for each row, or Subtract if sign is -1.
 func AddVectors(a *Arena, x, y *Vector, sign int64) *Vector {
 	if x.Kind == Float || y.Kind == Float {
@@ -30,6 +45,15 @@ func AddVectors(a *Arena, x, y *Vector, sign int64) *Vector {
 		return sums.withFiniteFloats()
 	}
 	sums := a.NewVector(Decimal, x.Len)
+	if x.isSmall() && y.isSmall() && max(x.Scales[0], y.Scales[0]) <= 9 {
+		scale := max(x.Scales[0], y.Scales[0])
+		leftUnit, rightUnit, right := powersOfTen[scale-x.Scales[0]], sign*powersOfTen[scale-y.Scales[0]], y.Ints[:len(x.Ints)]
+		for i, digits := range x.Ints {
+			sums.Ints[i] = digits*leftUnit + right[i]*rightUnit
+		}
+		Fill(sums.Scales, scale)
+		return sums
+	}
 	for i := range sums.Ints {
 		scale := max(x.Scales[i], y.Scales[i])
 		left, leftFits := multiply(x.Ints[i], powersOfTen[scale-x.Scales[i]])
@@ -53,6 +77,14 @@ func MultiplyVectors(a *Arena, x, y *Vector) *Vector {
 		return products.withFiniteFloats()
 	}
 	products := a.NewVector(Decimal, x.Len)
+	if x.isSmall() && y.isSmall() && x.Scales[0]+y.Scales[0] <= maxScale {
+		left, right := x.Ints[:len(products.Ints)], y.Ints[:len(products.Ints)]
+		for i, digits := range left {
+			products.Ints[i] = digits * right[i]
+		}
+		Fill(products.Scales, x.Scales[0]+y.Scales[0])
+		return products
+	}
 	for i := range products.Ints {
 		var fits bool
 		products.Ints[i], fits = multiply(x.Ints[i], y.Ints[i])
@@ -105,6 +137,14 @@ func RemainderVectors(a *Arena, x, y *Vector) *Vector {
 	return remainders
 }
 
+// RoundVector is Round for each row.
+func RoundVector(a *Arena, v *Vector, places int) *Vector {
+	if v.Kind == Decimal && v.Len > 0 && int(slices.Max(v.Scales)) <= places {
+		return v.Clone(a)
+	}
+	return CombineNumbers(a, v, v, Decimal, func(n, _ Value) Value { return Round(n, places) })
+}
+
 // MapFloats applies a function to the nearest float of each row.
 func MapFloats(a *Arena, v *Vector, f func(float64) float64) *Vector {
 	results := a.NewVector(Float, v.Len)
@@ -129,7 +169,11 @@ func CombineNumbers(a *Arena, x, y *Vector, kind Kind, f func(a, b Value) Value)
 	results := a.NewVector(kind, x.Len)
 	for i := range x.Len {
 		if !x.IsMisfit(i) && !y.IsMisfit(i) {
-			results.Put(i, f(x.number(i), y.number(i)))
+			if result := f(x.number(i), y.number(i)); result.kind == Decimal && kind == Decimal && result.text == "" {
+				results.Ints[i], results.Scales[i] = result.bits, result.attr
+			} else {
+				results.Put(i, result)
+			}
 		}
 	}
 	return results

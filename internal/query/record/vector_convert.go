@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/binary"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
@@ -37,11 +38,15 @@ func (l Locale) SortVector(a *Arena, v *Vector) *Vector {
 		}
 		return times
 	case v.IsText():
-		sorted := v.Clone(a)
+		sorted := v
 		for i, text := range v.Texts {
-			if !startsWithWord(text) {
-				sorted.Put(i, convert(v.At(i)))
+			if startsWithWord(text) || isWords(text) {
+				continue
 			}
+			if sorted == v {
+				sorted = v.Clone(a)
+			}
+			sorted.Put(i, convert(v.At(i)))
 		}
 		return sorted
 	}
@@ -56,7 +61,17 @@ func startsWithWord(text string) bool {
 	}
 	word := binary.LittleEndian.Uint32(unchecked.Bytes(text)) | 0x20202020
 	letters := (word+(0x80-'a')*0x01010101)&^(word+(0x80-'z'-1)*0x01010101)&^word&0x80808080 == 0x80808080
-	return letters && !mayNameMonthOrDay(text) && word != 'n'|'u'<<8|'l'<<16|'l'<<24
+	return letters && !isMonthOrDay(word) && word != 'n'|'u'<<8|'l'<<16|'l'<<24
+}
+
+// isWords is a slower test for the same. The text must end with a letter, and have no digit.
+func isWords(text string) bool {
+	for _, c := range []byte(text) {
+		if c-'0' <= 9 {
+			return false
+		}
+	}
+	return text != "" && text[len(text)-1]|0x20-'a' < 26 && (len(text) > len("null") && text[0] > ' ' && text[0] < utf8.RuneSelf || !IsNullWord(text))
 }
 
 // startsWithNumber reports whether the first text that is not empty is a plain number.

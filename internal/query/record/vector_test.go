@@ -62,6 +62,7 @@ func TestTextsInAVectorAreConvertedAsEachAlone(t *testing.T) {
 	texts := []string{
 		"kenlo-42", "Marathon", "March 5, 2024", "NULL", "null ", "nullable", "USD 5", "Sat 2024-05-04", "", "12", "TRUE", "false", "true ", "fals", "no",
 		"2024-05-01 10:00:00", "2024-05-01 10:00:61", "2024-05-01T10:00:00Z", "2024-05-01 11:00:00.5", "2024-05-01", "Zürich", "@abc",
+		"ok", "no way", "n/a", " null", "\u00a0NA", "kr -", "5 kr", "1 May 2024 UTC",
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
