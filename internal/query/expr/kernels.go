@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"unicode/utf8"
 
+	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -62,7 +63,12 @@ func rowKernel(exact bool, f func(record.Value) record.Value) kernel {
 
 // roundKernel is round with a constant number of places.
 func roundKernel(places int) kernel {
-	return rowKernel(true, func(n record.Value) record.Value { return record.Round(n, places) })
+	return func(s *scope, args []*record.Vector) *record.Vector {
+		if !args[0].IsNumber() {
+			return nil
+		}
+		return record.RoundVector(s.Arena, args[0], places)
+	}
 }
 
 // safeTraits are those that stay true of whole characters from a text, in either letter case.
@@ -74,12 +80,32 @@ func concatKernel(s *scope, args []*record.Vector) *record.Vector {
 	if !x.IsText() || !y.IsText() {
 		return nil
 	}
-	results := s.NewVector(record.Text, x.Len)
-	for i, text := range x.Texts {
-		results.Texts[i] = s.Keep(unchecked.Append(unchecked.Append(s.Buffer(), text), y.Texts[i]))
+	results, _ := joinRows(s, x.Texts, y.Texts)
+	for i := range results.Traits {
 		results.Traits[i] = x.Traits[i] & y.Traits[i] & safeTraits
 	}
 	return results
+}
+
+// joinRows returns a Text vector of copies of the texts of some columns, joined row by row, whose
+// traits are not set. It also returns all their bytes, which the caller may change.
+func joinRows(s *scope, columns ...[]string) (_ *record.Vector, all []byte) {
+	var joiner simd.Joiner
+	results, sizes := s.NewVector(record.Text, len(columns[0])), s.Ints.Take(len(columns[0]))
+	clear(sizes)
+	for _, texts := range columns {
+		joiner.Add("", texts)
+		for i, text := range texts[:len(sizes)] {
+			sizes[i] += int64(len(text))
+		}
+	}
+	joiner.Add("", nil)
+	all = joiner.Append(s.Buffer(), s.Sequence(len(sizes)))
+	rest, texts := s.Keep(all), results.Texts[:len(sizes)]
+	for i, size := range sizes {
+		texts[i], rest = rest[:size], rest[size:]
+	}
+	return results, all
 }
 
 // mapTexts returns a Text vector of f of each text. The results keep the given traits.
@@ -95,19 +121,35 @@ func mapTexts(s *scope, v *record.Vector, kept record.Traits, f func(string) str
 	return results
 }
 
-// flipCase changes the letter case of the 26 ASCII letters from first on, eight bytes at a time.
-// It reports false if text has other bytes than ASCII.
-func flipCase(dst []byte, text string, first byte) ([]byte, bool) {
+// flipCase changes the letter case of the 26 letters from first on, eight bytes at a time. It
+// reports false, and leaves the bytes spoiled, if they are not all ASCII.
+func flipCase(text []byte, first byte) bool {
 	const ones = 0x0101010101010101
-	start, all := len(dst), uint64(0)
-	dst = binary.LittleEndian.AppendUint64(unchecked.Append(dst, text), 0)
-	for at := start; at < start+len(text); at += 8 {
-		word := binary.LittleEndian.Uint64(dst[at:])
-		letters := (word + uint64(0x80-first)*ones) &^ (word + uint64(0x80-first-26)*ones) & (0x80 * ones)
-		binary.LittleEndian.PutUint64(dst[at:], word^letters>>2)
+	from, past, all := uint64(0x80-first)*ones, uint64(0x80-first-26)*ones, uint64(0)
+	for ; len(text) >= 8; text = text[8:] {
+		word := binary.LittleEndian.Uint64(text)
+		binary.LittleEndian.PutUint64(text, word^(word+from)&^(word+past)&(0x80*ones)>>2)
 		all |= word
 	}
-	return dst[:start+len(text)], all&(0x80*ones) == 0
+	for i, c := range text {
+		text[i], all = c^byte(record.Bit(c-first < 26))<<5, all|uint64(c)
+	}
+	return all&(0x80*ones) == 0
+}
+
+// flipCases is flipCase for all rows at once. It returns nil if any is not ASCII.
+func flipCases(s *scope, v *record.Vector, first byte) *record.Vector {
+	results, all := joinRows(s, v.Texts)
+	if !flipCase(all, first) {
+		return nil
+	}
+	for i, traits := range v.Traits {
+		results.Traits[i] = traits & safeTraits
+		if v.Kind == record.Cell && len(v.Texts[i]) == 0 {
+			results.Put(i, v.At(i)) // see function.keepsEmptyCells
+		}
+	}
+	return results
 }
 
 func lenKernel(s *scope, args []*record.Vector) *record.Vector {
@@ -117,7 +159,20 @@ func lenKernel(s *scope, args []*record.Vector) *record.Vector {
 	lengths := s.NewVector(record.Decimal, args[0].Len)
 	clear(lengths.Scales)
 	for i, text := range args[0].Texts {
-		lengths.Ints[i] = int64(utf8.RuneCountInString(text))
+		lengths.Ints[i] = int64(len(text))
+		if !isShortASCII(text) {
+			lengths.Ints[i] = int64(utf8.RuneCountInString(text))
+		}
 	}
 	return lengths
+}
+
+// isShortASCII is a quick test that is true of most ASCII texts of up to 16 bytes. It may look at
+// the bytes that follow too.
+func isShortASCII(text string) bool {
+	if uint(len(text)-1) >= 16 || !unchecked.CanPeek16(text) {
+		return false
+	}
+	head := unchecked.Peek16(text)
+	return (binary.LittleEndian.Uint64(head[:])|binary.LittleEndian.Uint64(head[8:]))&0x8080808080808080 == 0
 }

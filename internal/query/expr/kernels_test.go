@@ -19,7 +19,8 @@ func randomExpression(random *rand.Rand, depth int) string {
 	}
 	form := choose(random, "(# + #)", "(# - #)", "(# * #)", "(# / #)", "(# % #)", "(# > #)", "(# <= #)", "(# == #)", "(# != #)", "(# ?? #)",
 		"(# and #)", "(# or #)", "(not #)", "(# ? # : #)", "round(#)", "round(#, 2)", "float(#)", "upper(#)", "lower(#)", "trim(#)",
-		"substr(#, 1, 3)", "len(#)", "hour(#)", `trunc_time(#, "10s")`, `trunc_time(#, "day")`, `format_time(#, "%F %T")`, `(# + "-" + #)`, `(# startsWith "1")`,
+		"substr(#, 1, 3)", `replace(#, " ", "_")`, `(# ? 1 : "x")`, "(# < #)", "(# >= #)",
+		"len(#)", "hour(#)", `trunc_time(#, "10s")`, `trunc_time(#, "day")`, `format_time(#, "%F %T")`, `(# + "-" + #)`, `(# startsWith "1")`,
 		"floor(#)", "ceil(#)", "int(#)", "abs(#)", "(-#)", "number(#)", "sqrt(#)", "(# in [2, 10.555, 1e40])", `(# in ["x", "1", ""])`)
 	for range strings.Count(form, "#") {
 		form = strings.Replace(form, "#", randomExpression(random, random.IntN(depth)), 1)
@@ -27,8 +28,15 @@ func randomExpression(random *rand.Rand, depth int) string {
 	return form
 }
 
-// randomValue returns a value of one of five families, or now and then of any.
+// randomValue returns a value of one of five families, or now and then of any. The families after
+// those have no exceptions, as the fastest kernels need.
 func randomValue(random *rand.Rand, family int) record.Value {
+	switch family {
+	case 5, 6:
+		return record.NewDecimal(choose[int64](random, 0, 2, -25, 1055, 1056, 1<<31-1, -1<<31), 2*(family-5))
+	case 7:
+		return record.NewCell(choose(random, "x", "", "1", "az @[`{ AZ", "a text of more than 16 bytes"), 0)
+	}
 	if random.IntN(8) == 0 {
 		family = random.IntN(6)
 	}
@@ -71,7 +79,7 @@ func TestKernelsAgreeWithTheRulesForOneValue(t *testing.T) {
 		// A first row that is Bad keeps the vectors boxed, so that no kernel takes them.
 		boxed := record.Block{Schema: typed.Schema, Rows: a.Sequence(rows + 1)}
 		for c := range 3 {
-			entries, family := make([]record.Value, rows/2), random.IntN(5)
+			entries, family := make([]record.Value, rows/2), random.IntN(8)
 			for i := range entries {
 				entries[i] = randomValue(random, family)
 			}

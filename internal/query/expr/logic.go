@@ -76,6 +76,13 @@ func shortCircuit(left, right node, undecided bool) node {
 func conditional(condition, then, otherwise node) node {
 	return node{isText: then.isText && otherwise.isText, typeOf: typeOfEither(then, otherwise), eval: func(s *scope, rows []uint32) *record.Vector {
 		holds := condition.evalBool(s, rows)
+		if then.constant != nil && otherwise.constant != nil && holds.Misfit == nil {
+			branches := s.Rows.Take(len(rows))
+			for i, truth := range holds.Bools {
+				branches[i] = uint32(record.Bit(truth))
+			}
+			return s.Unbox([]record.Value{*otherwise.constant, *then.constant}).Pick(s.Arena, branches)
+		}
 		yes, no, bad := indexesOf(s, holds, true), indexesOf(s, holds, false), holds.Misfits(s.Arena)
 		chosen, others := evalAt(s, rows, yes, then.eval), evalAt(s, rows, no, otherwise.eval)
 		commoner := chosen

@@ -47,13 +47,7 @@ var textFunctions = map[string]function{
 		}
 		return record.NewInt(int64(at))
 	}},
-	"substr": ofText(safeTraits, func(_ *scope, text string, rest []record.Value) string {
-		text = text[byteOffset(text, clampedInt(rest[0])):]
-		if len(rest) == 2 {
-			text = text[:byteOffset(text, max(clampedInt(rest[1]), 0))]
-		}
-		return text
-	}, wholeParam, wholeParam).withOptional(1),
+	"substr":        ofText(safeTraits, substring, wholeParam, wholeParam).withOptional(1),
 	"extract":       extract,
 	"replace_regex": replaceRegex,
 	"toJSON": {params: []param{anyParam}, givesText: true, call: func(s *scope, args []record.Value) record.Value {
@@ -103,26 +97,59 @@ func (f function) withOptional(n int) function {
 // mapCase returns upper or lower, which change the ASCII letters from first on. Unlike
 // strings.Map, it leaves bytes that are not UTF-8 unchanged.
 func mapCase(first byte, to func(rune) rune) function {
-	return ofText(safeTraits, func(s *scope, text string, _ []record.Value) string {
-		mapped, ascii := flipCase(s.Buffer(), text, first)
-		if ascii {
-			return s.Keep(mapped)
-		}
-		for mapped = mapped[:0]; text != ""; {
-			char, size := utf8.DecodeRuneInString(text)
-			if char == utf8.RuneError {
-				mapped = append(mapped, text[:size]...)
-			} else {
-				mapped = utf8.AppendRune(mapped, to(char))
+	f := ofText(safeTraits, func(s *scope, text string, _ []record.Value) string { return mapRunes(s, text, first, to) })
+	prepare := f.prepare
+	f.prepare = func(f *function, arguments []node) error {
+		err := prepare(f, arguments)
+		byRow := f.kernel
+		f.kernel = func(s *scope, args []*record.Vector) (results *record.Vector) {
+			if args[0].IsText() {
+				results = flipCases(s, args[0], first)
 			}
-			text = text[size:]
+			if results == nil {
+				return byRow(s, args)
+			}
+			return results
 		}
+		return err
+	}
+	return f
+}
+
+func mapRunes(s *scope, text string, first byte, to func(rune) rune) string {
+	mapped := unchecked.Append(s.Buffer(), text)
+	if flipCase(mapped, first) {
 		return s.Keep(mapped)
-	})
+	}
+	for mapped = mapped[:0]; text != ""; {
+		char, size := utf8.DecodeRuneInString(text)
+		if char == utf8.RuneError {
+			mapped = append(mapped, text[:size]...)
+		} else {
+			mapped = utf8.AppendRune(mapped, to(char))
+		}
+		text = text[size:]
+	}
+	return s.Keep(mapped)
+}
+
+func substring(_ *scope, text string, rest []record.Value) string {
+	text = text[byteOffset(text, clampedInt(rest[0])):]
+	if len(rest) == 2 {
+		text = text[:byteOffset(text, max(clampedInt(rest[1]), 0))]
+	}
+	return text
 }
 
 func replace(s *scope, text string, rest []record.Value) string {
 	old, replaced := rest[0].Text(), s.Buffer()
+	if with := rest[1].Text(); len(old) == 1 && len(with) == 1 { // this needs no branch on the bytes
+		replaced = unchecked.Append(replaced, text)
+		for i, c := range replaced {
+			replaced[i] = c ^ (old[0]^with[0])&-byte(record.Bit(c == old[0]))
+		}
+		return s.Keep(replaced)
+	}
 	for old != "" {
 		before, after, found := strings.Cut(text, old)
 		if !found {
@@ -137,6 +164,9 @@ func replace(s *scope, text string, rest []record.Value) string {
 func byteOffset(text string, n int) int {
 	if n < 0 {
 		n = max(utf8.RuneCountInString(text)+n, 0)
+	}
+	if n == 0 || isShortASCII(text[:min(n, len(text))]) {
+		return min(n, len(text))
 	}
 	for at := range text {
 		n--

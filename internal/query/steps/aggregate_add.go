@@ -67,32 +67,32 @@ func (s *aggregateWorker) findGroups(w *workspace, p *partialTable, columns []re
 	return ids
 }
 
-// maxCodes limits the combinations of codes whose groups are cached.
-const maxCodes = 1 << 17
-
-// A codeCache has the group for each combination of the codes of some dictionaries.
+// A codeCache has the group for each combination of the codes of the key fields.
 type codeCache struct {
-	dictionaries []*record.Vector
-	ids          []uint32 // keys.Missing where it is not known yet
+	sets []codeSet
+	ids  []uint32 // keys.Missing where it is not known yet
 }
 
-// findCodedGroups is findGroups. If all key fields have dictionaries, as is also so where there
+// findCodedGroups is findGroups. If all key fields have codes, as is also so where there
 // are none, it looks each combination of their codes up only once.
 func (s *aggregateWorker) findCodedGroups(w *workspace, p *partialTable, columns []record.Column, rows []uint32) []uint32 {
 	if s.clock != nil {
 		return s.findGroups(w, p, columns, rows)
 	}
-	codes, dictionaries, combinations := combineCodes(&w.Arena, columns[:p.width], rows)
+	codes, sets, combinations := combineCodes(&w.Arena, columns[:p.width], rows)
 	if codes == nil {
 		return s.findGroups(w, p, columns, rows)
 	}
 	cache := &p.codes
-	if cache.ids == nil || !slices.Equal(cache.dictionaries, dictionaries) {
-		*cache = codeCache{dictionaries, slices.Grow(cache.ids[:0], combinations)[:combinations]}
+	if cache.ids == nil || !slices.Equal(cache.sets, sets) {
+		*cache = codeCache{sets, slices.Grow(cache.ids[:0], combinations)[:combinations]}
 		record.Fill(cache.ids, keys.Missing)
 	}
-	ids := record.Pick(&w.Rows, cache.ids, codes)
-	if !slices.Contains(ids, keys.Missing) {
+	ids, known, highest := w.Rows.Take(len(codes)), cache.ids, uint32(0)
+	for i, code := range codes {
+		ids[i], highest = known[code], max(highest, known[code])
+	}
+	if highest != keys.Missing {
 		return ids
 	}
 	firsts := w.Rows.Take(len(rows))[:0]
@@ -105,31 +105,4 @@ func (s *aggregateWorker) findCodedGroups(w *workspace, p *partialTable, columns
 		cache.ids[codes[firsts[k]]] = id
 	}
 	return record.Pick(&w.Rows, cache.ids, codes)
-}
-
-// combineCodes returns one code for each row from those of several columns, or nil if a column
-// has none or there would be too many.
-func combineCodes(a *record.Arena, columns []record.Column, rows []uint32) (combined []uint32, dictionaries []*record.Vector, count int) {
-	count = 1
-	for c, column := range columns {
-		codes, dictionary := a.Codes(column, rows)
-		if dictionary == nil || count*dictionary.Len > maxCodes {
-			return nil, nil, 0
-		}
-		if c > 0 {
-			earlier := combined
-			combined = a.Rows.Take(len(rows))
-			for i, code := range codes {
-				combined[i] = earlier[i] + code*uint32(count)
-			}
-		} else {
-			combined = codes
-		}
-		dictionaries, count = append(dictionaries, dictionary), count*dictionary.Len
-	}
-	if len(columns) == 0 {
-		combined = a.Rows.Take(len(rows))
-		clear(combined)
-	}
-	return combined, dictionaries, count
 }

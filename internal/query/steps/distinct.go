@@ -30,14 +30,16 @@ func Distinct(source string, within time.Duration, locale record.Locale) (Step, 
 	}
 	inputs := inputsOf(list)
 	addKeys := func(w *workspace, block record.Block, out []keyedBlock) ([]keyedBlock, error) {
-		columns, err := w.evaluate(&block, inputs)
+		if list == nil {
+			return append(out, keyedBlock{block, w.Boxed(wholeRecords(&w.Arena, &block)), &w.Arena}), nil
+		}
+		columns, err := w.inputColumns(&block, inputs)
 		if err != nil {
 			return nil, err
 		}
-		if list == nil {
-			columns = append(columns, wholeRecords(&w.Arena, &block))
-		}
-		return append(out, keyedBlock{block, keys.Join(&w.Arena, columns, len(block.Rows)), &w.Arena}), nil
+		block.Rows = withoutRepeats(&w.Arena, columns, block.Rows)
+		joined := keys.JoinVectors(&w.Arena, w.vectors(columns, block.Rows), len(block.Rows))
+		return append(out, keyedBlock{block, joined, &w.Arena}), nil
 	}
 	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
 		s := &seenKeys{stage: stage, within: int64(within), now: time.Now().UnixNano(), memory: spill.Account{Stage: stage}}
@@ -70,7 +72,7 @@ func wholeRecords(a *record.Arena, block *record.Block) []record.Value {
 // processing it.
 type keyedBlock struct {
 	record.Block
-	keys  []record.Value
+	keys  *record.Vector
 	arena *record.Arena
 }
 
@@ -126,9 +128,9 @@ func (s *seenKeys) step(_ context.Context, in *flow.Batch[keyedBlock], out *flow
 }
 
 // filter adds keys, and returns the indexes of those that are new or had expired.
-func (s *seenKeys) filter(a *record.Arena, values []record.Value) (kept []uint32, err error) {
+func (s *seenKeys) filter(a *record.Arena, values *record.Vector) (kept []uint32, err error) {
 	known := s.table.Len()
-	ids, kept := s.table.Add(a, values)
+	ids, kept := s.table.AddVector(a, values)
 	var recalled []int64
 	if s.incomplete {
 		recalled, err = s.recall(known)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
@@ -28,11 +29,10 @@ type extremes struct {
 // in its low ones. So of two with one scale, the larger is better. It is 0 for none.
 type packedDecimal int64
 
-const scaleBits, scaleMask = 5, 1<<5 - 1
+const scaleBits, scaleMask, packLimit = 5, 1<<5 - 1, 1 << (62 - 5)
 
 func (e *extremes) pack(digits int64, scale uint8) (_ packedDecimal, fits bool) {
-	const limit = 1 << (62 - scaleBits)
-	return packedDecimal(digits*int64(e.better)<<scaleBits | int64(scale+1)), uint64(digits+limit) < 2*limit
+	return packedDecimal(digits*int64(e.better)<<scaleBits | int64(scale+1)), uint64(digits+packLimit) < 2*packLimit
 }
 
 func (e *extremes) unpack(p packedDecimal) record.Value {
@@ -59,22 +59,16 @@ func (e *extremes) Add(a *record.Arena, groups []uint32, arguments []*record.Vec
 	switch v.Kind {
 	case record.Decimal:
 		e.decimals = keys.GrowLen(e.decimals, e.groups)
-		best, digits, scales := e.decimals, v.Ints[:len(groups)], v.Scales[:len(groups)]
-		for i, group := range groups {
-			// Taking the larger needs no branch, which the processor could not predict.
-			p, fits := e.pack(digits[i], scales[i])
-			known := best[group]
-			if known == 0 {
-				known = p
-			}
-			if fits && (p^known)&scaleMask == 0 {
-				best[group] = max(known, p)
-			} else {
-				e.offer(group, v.At(i))
+		simd.Prefetch(e.decimals, groups)
+		for i := 0; i < len(groups); i++ {
+			i += e.addDecimals(groups[i:], v.Ints[i:], v.Scales[i:])
+			if i < len(groups) {
+				e.offer(groups[i], v.At(i))
 			}
 		}
 	case record.Float:
 		e.floats = keys.GrowLen(e.floats, e.groups)
+		simd.Prefetch(e.floats, groups)
 		for i, f := range v.Floats {
 			e.floats[groups[i]] = max(e.floats[groups[i]], e.floatRank(f))
 		}
@@ -97,6 +91,24 @@ func (e *extremes) Add(a *record.Arena, groups []uint32, arguments []*record.Vec
 			e.offerOther(group, v.At(i))
 		}
 	}
+}
+
+// addDecimals is the fast path. It stops at a number that does not fit, or has another scale than
+// its group's best, and returns how many it has added. It calls nothing, so all stays in registers.
+func (e *extremes) addDecimals(groups []uint32, digits []int64, scales []uint8) int {
+	best, factor, digits, scales := e.decimals, int64(e.better)<<scaleBits, digits[:len(groups)], scales[:len(groups)]
+	for i, group := range groups {
+		// Taking the larger needs no branch, which the processor could not predict.
+		p, known := packedDecimal(digits[i]*factor+int64(scales[i])+1), best[group]
+		if known == 0 {
+			known = p
+		}
+		if uint64(digits[i]+packLimit)/(2*packLimit)|uint64(p^known)&scaleMask != 0 {
+			return i
+		}
+		best[group] = max(known, p)
+	}
+	return len(groups)
 }
 
 // offerBest offers the rows whose unsigned rank is the highest that their group has had.
@@ -151,6 +163,9 @@ func (e *extremes) beats(a, b record.Value) bool {
 	if b.IsNull() {
 		return true
 	}
+	if a.IsText() && b.IsText() && a.Text() != b.Text() {
+		return strings.Compare(a.Text(), b.Text()) == e.better
+	}
 	sign := record.CompareSortValues(a, b)
 	if sign == 0 {
 		sign = cmp.Or(strings.Compare(a.String(), b.String()), cmp.Compare(keys.TypeOf(a), keys.TypeOf(b)))
@@ -160,20 +175,37 @@ func (e *extremes) beats(a, b record.Value) bool {
 
 func (e *extremes) Merge(groups []uint32, other States, otherIDs []uint32) {
 	from := other.(*extremes)
+	if from.decimals != nil {
+		e.mergeDecimals(groups, from.decimals, otherIDs)
+	}
+	if from.floats == nil && from.others.slots == nil {
+		return
+	}
 	e.others.prefetch(groups)
 	if from.floats != nil {
 		e.floats = keys.GrowLen(e.floats, e.groups)
 	}
 	for i, group := range groups {
 		id := int(otherIDs[i])
-		if id < len(from.decimals) && from.decimals[id] != 0 {
-			e.offerDecimal(group, from.decimals[id])
-		}
 		if id < len(from.floats) {
 			e.floats[group] = max(e.floats[group], from.floats[id])
 		}
 		if id < len(from.others.slots) && from.others.has(uint32(id)) {
 			e.offerOther(group, from.others.Result(uint32(id)))
+		}
+	}
+}
+
+func (e *extremes) mergeDecimals(groups []uint32, from []packedDecimal, otherIDs []uint32) {
+	e.decimals = keys.GrowLen(e.decimals, e.groups)
+	best := e.decimals
+	for i, group := range groups {
+		switch id := otherIDs[i]; {
+		case int(id) >= len(from) || from[id] == 0:
+		case (from[id]^best[group])&scaleMask == 0:
+			best[group] = max(best[group], from[id])
+		default:
+			e.offerDecimal(group, from[id])
 		}
 	}
 }

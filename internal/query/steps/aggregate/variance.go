@@ -34,6 +34,14 @@ func (n *uint192) add(other uint192) {
 	n[2] += other[2] + carry
 }
 
+func (n *uint192) addSquare(digits int64) {
+	size := uint64(max(digits, -digits))
+	high, low := bits.Mul64(size, size)
+	n[0], low = bits.Add64(n[0], low, 0)
+	n[1], high = bits.Add64(n[1], high, low)
+	n[2] += high
+}
+
 func (v *variances) Grow(n int) {
 	v.terms.Grow(n)
 	v.squares.Grow(n)
@@ -67,17 +75,20 @@ func (v *variances) Add(a *record.Arena, groups []uint32, arguments []*record.Ve
 	v.terms.Add(a, groups, arguments, at)
 	groups, terms := splitMisfits(a, groups, arguments[0], v.addSquare)
 	for i, digits := range terms.Ints {
-		v.addDigits(groups[i], int(terms.Scales[i]), squareOf(digits))
+		if squares, group := v.digitSquares[terms.Scales[i]], groups[i]; int(group) < len(squares) {
+			squares[group].addSquare(digits)
+		} else {
+			v.addDigits(group, int(terms.Scales[i]), squareOf(digits))
+		}
 	}
 	for i, term := range terms.Floats {
 		v.addFloatSquare(groups[i], term)
 	}
 }
 
-func squareOf(digits int64) uint192 {
-	size := uint64(max(digits, -digits))
-	high, low := bits.Mul64(size, size)
-	return uint192{low, high}
+func squareOf(digits int64) (square uint192) {
+	square.addSquare(digits)
+	return square
 }
 
 func (v *variances) addSquare(group uint32, term record.Value) {
