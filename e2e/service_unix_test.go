@@ -72,9 +72,10 @@ func TestPipelinesComeAndGoOnSIGHUP(t *testing.T) {
 	s.define("mistaken", tagging("-kept"))
 	s.define("removed", "")
 	s.define("mended", "step: []")
+	s.define("ended", "steps: [{limit: 1}]")
 	s.write("conf/fields.yaml", "fields:\n  id: int\n")
 	p := s.start("run", "-c", "conf", "--state", "states")
-	for name, tag := range map[string]string{"same": "", "changed": "-old", "mistaken": "-kept", "removed": ""} {
+	for name, tag := range map[string]string{"same": "", "changed": "-old", "mistaken": "-kept", "removed": "", "ended": ""} {
 		s.passes(p, name, tag)
 	}
 	awaitPage(p, "http://"+address+"/readyz", "mended: ")
@@ -85,7 +86,7 @@ func TestPipelinesComeAndGoOnSIGHUP(t *testing.T) {
 	s.define("mended", "")
 	s.define("added", "")
 	expect.NoError(t, os.Remove(s.path("conf/removed.yaml")))
-	s.reload(p, `"unchanged":1,"started":2,"restarted":1,"stopped":1,"mistakes":1`)
+	s.reload(p, `"unchanged":2,"started":2,"restarted":1,"stopped":1,"mistakes":1`)
 	p.logs("stopped, since its file has gone")
 	p.logs(`watching, from where the last run ended","pipeline":"changed"`)
 	for name, tag := range map[string]string{"same": "", "changed": "-new", "mistaken": "-kept", "mended": "", "added": ""} {
@@ -100,7 +101,7 @@ func TestPipelinesComeAndGoOnSIGHUP(t *testing.T) {
 	s.define("mistaken", tagging("-kept"))
 	s.define("a-twin", "name: same")
 	s.define("other-port", "http: "+natstest.FreeAddress(t))
-	s.reload(p, `"unchanged":5,"started":0,"restarted":0,"stopped":0,"mistakes":2`)
+	s.reload(p, `"unchanged":6,"started":0,"restarted":0,"stopped":0,"mistakes":2`)
 
 	expect.NoError(t, os.Rename(s.path("conf"), s.path("away")))
 	expect.NoError(t, p.cmd.Process.Signal(syscall.SIGHUP))

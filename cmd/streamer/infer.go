@@ -2,7 +2,6 @@ package main
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -28,15 +27,5 @@ func readingOption(o spec.Option) bool {
 	case "types", "schema", "after", "after-delay":
 		return false
 	}
-	return readingFlags()[o.Flag()]
+	return !slices.Contains([]string{spec.StepsGroup, spec.OutputGroup, spec.OperationGroup}, o.Group())
 }
-
-var readingFlags = sync.OnceValue(func() map[string]bool {
-	flags := map[string]bool{}
-	for _, group := range spec.Groups() {
-		for _, o := range group.Options {
-			flags[o.Flag()] = flags[o.Flag()] || slices.Contains([]string{"Input", "NATS", "S3", "SFTP", "Iceberg"}, group.Title)
-		}
-	}
-	return flags
-})

@@ -1,4 +1,4 @@
-// Command streamer reads files, S3 objects and NATS messages, runs their records
+// Command streamer reads files, objects, tables and NATS messages, runs their records
 // through a pipeline of steps, and commits the results exactly once.
 package main
 

@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/streamer/streamer/internal/app/cluster"
 	"github.com/streamer/streamer/internal/app/job"
-	"github.com/streamer/streamer/internal/app/service"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/app/terminal"
 	"github.com/streamer/streamer/internal/filesource"
@@ -38,10 +34,7 @@ func newRedo(console *terminal.Console) *cobra.Command {
 		case !none && *rejects:
 			return job.Refuse(errors.New("--rejects takes all rejected records, and cannot go with a choice of files"))
 		}
-		// The running process may have another working directory.
-		if _, err := os.Stat(filepath.Dir(*glob)); err == nil && strings.Contains(*glob, "/") {
-			selection.Glob, _ = filepath.Abs(*glob)
-		}
+		selection.Glob = spec.AbsoluteGlob(*glob) // the running process may have another working directory
 		var errs []error
 		for _, c := range pipelines {
 			var done, prefix string
@@ -100,31 +93,4 @@ func (c invocation) redoRejects() (string, error) {
 		done += fmt.Sprintf("; %d more cannot be sent by themselves, and the rejects say why", result.Left)
 	}
 	return done, err
-}
-
-// withSpecs is withSpec for a command that takes several pipelines. There is at least one.
-func withSpecs(cmd *cobra.Command, console *terminal.Console, wanted func(spec.Option) bool, run func([]invocation) error) *cobra.Command {
-	flags := addSpecFlags(cmd, wanted)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		files, err := service.Load(flags, args)
-		if err != nil {
-			return err
-		} else if len(files) == 0 {
-			return job.Refuse(flags.NoFiles())
-		}
-		for _, f := range files {
-			if f.Mistake != nil {
-				return job.Refuse(f.Mistake)
-			}
-		}
-		specs := service.Specs(files)
-		return invocation{Command: cmd, args: args, spec: spec.Process(specs), console: console}.invoke(flags, func(c invocation) error {
-			var all []invocation
-			for _, c.spec = range specs {
-				all = append(all, c)
-			}
-			return run(all)
-		})
-	}
-	return cmd
 }

@@ -19,7 +19,7 @@ func newRoot(console *terminal.Console) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "streamer COMMAND",
-		Short: "Process files, S3 objects and NATS messages as streams, exactly once",
+		Short: "Process files, tables and NATS messages as streams, exactly once",
 		Example: `  streamer replay orders.csv --where 'price > 100' --select 'id, price'
   streamer run inbox/ -o nats://127.0.0.1:4222/orders --serve-nats 4222
   streamer run -c pipeline.yaml`,

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/app/terminal"
@@ -38,19 +39,21 @@ func (c invocation) process(program *job.Program, mode job.Mode, server *job.NAT
 	if paths := c.spec.Input.Paths; len(paths) == 1 && len(c.spec.Steps) == 0 && spec.IsYAML(paths[0]) {
 		c.log.Warn("reading a YAML file as lines; if it describes a pipeline, put -c before it", zap.String("path", job.Shown(paths[0])))
 	}
-	resources, err := program.Open(ctx, server)
+	store, err := program.Open(ctx, server)
 	if mode == job.Run && err != nil && ctx.Err() != nil {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, resources.Close()) }()
+	if store != nil {
+		defer func() { err = cmp.Or(err, store.Close()) }()
+	}
 	if c.spec.Cluster != "" {
 		return c.work(program, mode)
 	}
 
 	for {
-		err := c.runJob(program, mode, resources)
+		err := c.runJob(program, mode, store)
 		if !job.MustRepeat(err) {
 			return err
 		}
@@ -58,9 +61,9 @@ func (c invocation) process(program *job.Program, mode job.Mode, server *job.NAT
 	}
 }
 
-func (c invocation) runJob(program *job.Program, mode job.Mode, resources *job.Resources) error {
+func (c invocation) runJob(program *job.Program, mode job.Mode, store checkpoint.Store) error {
 	removeBar := func() {}
-	options := job.Options{Store: resources.Store}
+	options := job.Options{Store: store}
 	if info, err := os.Stdout.Stat(); err == nil && !info.Mode().IsRegular() && c.console.IsTerminal() {
 		options.BeforeStdout = func() { removeBar() } // the records may go to the same screen
 	}
@@ -76,7 +79,7 @@ func (c invocation) runJob(program *job.Program, mode job.Mode, resources *job.R
 		}
 	}
 	if mode == job.Run {
-		c.logStart(program, resources)
+		c.logStart(program, store)
 	} else {
 		removeBar = c.console.ShowProgress(func() (read, left int64) {
 			s := j.Snapshot()
@@ -100,14 +103,16 @@ func (c invocation) report(summary job.Summary, mode job.Mode) {
 	} else if c.log.Core().Enabled(zap.InfoLevel) {
 		c.console.Say(c.prefix + summary.String())
 	}
-	if paths, _ := c.spec.Input.Sources(); summary.FailedFiles > 0 && (paths != nil || c.spec.Inputs != nil) && (mode == job.Run || c.spec.State != "") {
+	paths, _ := c.spec.Input.Sources()
+	readsFiles, hasState := paths != nil || c.spec.Inputs != nil, mode == job.Run || c.spec.State != ""
+	if summary.FailedFiles > 0 && readsFiles && hasState {
 		c.log.Warn("a failed file is tried again only if it changes, or after streamer redo --failed")
 	}
 }
 
-func (c invocation) logStart(program *job.Program, resources *job.Resources) {
+func (c invocation) logStart(program *job.Program, store checkpoint.Store) {
 	message := "watching"
-	if resources.Store.Owner().Epoch > 1 {
+	if store.Owner().Epoch > 1 {
 		message = "watching, from where the last run ended"
 	}
 	c.log.Info(message, zap.Strings("inputs", program.Inputs()), zap.String("state", job.Shown(program.State)))

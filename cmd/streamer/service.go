@@ -17,36 +17,23 @@ import (
 
 // withService has a command run the pipelines that its flags describe.
 func withService(cmd *cobra.Command, console *terminal.Console, mode job.Mode) *cobra.Command {
-	flags := addSpecFlags(cmd, everyOption)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s := &service.Service{
-			Mode: mode, Several: mode == job.Run && flags.Several(),
-			Load: func() ([]service.File, error) { return service.Load(flags, args) },
-		}
-		if mode == job.Run && cmd.Flags().Changed("config") {
-			hangups := make(chan os.Signal, 1)
-			signal.Notify(hangups, syscall.SIGHUP)
-			s.Reload = hangups
-		}
-		files, err := s.Load()
-		switch {
-		case err != nil:
-			return err
-		case len(files) == 0:
-			return job.Refuse(flags.NoFiles())
-		case len(files) > 1 && !s.Several:
-			return job.Refuse(spec.TooMany(len(files)))
-		}
-		s.Process = spec.Process(service.Specs(files))
-		c := invocation{Command: cmd, args: args, spec: s.Process, console: console}
-		return c.invoke(flags, func(c invocation) error { return c.serve(s, files) })
-	}
-	return cmd
+	return withFiles(cmd, console, everyOption, func(c invocation, files []service.File) error { return c.serve(mode, files) })
 }
 
 // serve runs a service, and each of its pipelines as an invocation of its own.
-func (c invocation) serve(s *service.Service, files []service.File) error {
-	s.Log = c.log
+func (c invocation) serve(mode job.Mode, files []service.File) error {
+	s := &service.Service{
+		Mode: mode, Several: mode == job.Run && c.flags.Several(), Process: c.spec, Log: c.log,
+		Load: func() ([]service.File, error) { return service.Load(c.flags, c.args) },
+	}
+	if len(files) > 1 && !s.Several {
+		return tooManyPipelines(len(files))
+	}
+	if mode == job.Run && c.Flags().Changed("config") {
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP)
+		s.Reload = hangups
+	}
 	s.Logger = func(own *spec.Spec) *zap.Logger {
 		log := c.console.Logger(own.LogLevel, c.logsJSON())
 		if s.Several {

@@ -16,7 +16,6 @@ import (
 	"github.com/streamer/streamer/internal/app/control"
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/app/service"
-	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/app/terminal"
 	"github.com/streamer/streamer/internal/filesource"
 )
@@ -36,7 +35,7 @@ type status struct {
 	Rejected int64         `json:"rejected"`
 	Files    []job.Receipt `json:"files,omitzero"`
 
-	// done counts the files that are, by when they were committed.
+	// done counts the finished files by the time of their commit.
 	done map[time.Time]int64
 }
 
@@ -49,18 +48,7 @@ func newStatus(console *terminal.Console) *cobra.Command {
 	cmd.Flags().BoolVar(&o.files, "files", false, "list every input file")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print one JSON object for each pipeline")
 	cmd.Flags().BoolVar(&o.check, "check", false, "exit 1 if a pipeline is stopped, blocked or overdue, or has failed files")
-	flags := addSpecFlags(cmd, stateOption)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		files, err := service.Load(flags, args)
-		if err != nil {
-			return err
-		} else if len(files) == 0 {
-			return job.Refuse(flags.NoFiles())
-		}
-		c := invocation{Command: cmd, args: args, spec: spec.Process(service.Specs(files)), console: console}
-		return c.invoke(flags, func(c invocation) error { return c.showStatuses(files, o) })
-	}
-	return cmd
+	return withFiles(cmd, console, stateOption, func(c invocation, files []service.File) error { return c.showStatuses(files, o) })
 }
 
 type statusOptions struct{ files, json, check bool }
@@ -72,7 +60,7 @@ func (c invocation) showStatuses(files []service.File, o statusOptions) error {
 	var separator string
 	for _, f := range files {
 		var s *status
-		err := f.Mistake
+		err := f.Err
 		if err == nil {
 			c.spec = f.Spec
 			s, err = c.status(o.files)
@@ -81,7 +69,7 @@ func (c invocation) showStatuses(files []service.File, o statusOptions) error {
 		case err != nil && len(files) == 1:
 			return err
 		case err != nil:
-			errs = append(errs, errors.New(service.InFile(f.Path, err).Error())) // no refusal, as the others are shown
+			errs = append(errs, errors.New(service.InFile(f.Path, err).Error())) // exit code 1 and not 2, since the others are shown
 			continue
 		case o.json:
 			_ = json.NewEncoder(out).Encode(s) // out keeps the error
@@ -153,7 +141,7 @@ func (s *status) inspectCluster(c invocation) (err error) {
 	if len(s.Cluster.Workers) == 0 {
 		whole.Stop("the cluster has no worker")
 	}
-	whole.Judge()
+	whole.Assess()
 	return nil
 }
 

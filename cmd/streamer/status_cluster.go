@@ -9,9 +9,9 @@ import (
 	"github.com/streamer/streamer/internal/app/cluster"
 )
 
-func (s *status) printCluster(line func(label, format string, args ...any)) {
+func (s *status) printCluster(line lineFunc) {
 	amount := func(b cluster.Backlog) string {
-		return english.Plural(int(b.Files), "file", "") + ", " + humanize.IBytes(uint64(max(0, b.Bytes)))
+		return english.Plural(int(b.Files), "file", "") + ", " + size(b.Bytes)
 	}
 	line("state", "%s, %s", s.State, english.Plural(len(s.Cluster.Workers), "worker", ""))
 	for _, w := range s.Cluster.Workers {

@@ -33,7 +33,8 @@ func newWhy(console *terminal.Console) *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			if read = true; len(pipelines) > 1 {
+			read = true
+			if len(pipelines) > 1 {
 				findings = append([]job.Finding{{Label: "pipeline", Text: c.spec.Name}}, findings...)
 			}
 			for _, finding := range findings {

@@ -16,6 +16,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/connectors/nats"
 	"github.com/streamer/streamer/internal/app/job"
+	"github.com/streamer/streamer/internal/app/redo"
 	"github.com/streamer/streamer/internal/base/retry"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/nats/natsclient"
@@ -29,7 +30,8 @@ var errNoProcess = errors.New("no process answers for the state")
 func (s State) Status(ctx context.Context, visit func(filesource.Receipt)) (*Live, job.Status, error) {
 	var saved job.Status
 	read := func(store checkpoint.Store) (err error) {
-		if saved, err = job.Stopped(ctx, store); err != nil {
+		saved, err = job.Stopped(ctx, store)
+		if err != nil {
 			return err
 		}
 		return filesource.Receipts(ctx, store, func(receipt filesource.Receipt) error {
@@ -43,7 +45,10 @@ func (s State) Status(ctx context.Context, visit func(filesource.Receipt)) (*Liv
 	if !s.inNATS() {
 		last, err = s.reach(ctx, request{Receipts: true}, visit, read)
 		saved.StateBytes = job.StateSize(s.Place)
-	} else if err = s.withStore(ctx, true, read); err == nil {
+	} else {
+		if err := s.withStore(ctx, true, read); err != nil {
+			return nil, saved, err
+		}
 		asking, cancel := context.WithTimeout(ctx, answerTimeout)
 		defer cancel()
 		last, _ = s.askSubject(asking, request{}) // the receipts are useful even if no process answers
@@ -54,7 +59,7 @@ func (s State) Status(ctx context.Context, visit func(filesource.Receipt)) (*Liv
 	case last.Live != nil:
 		return nil, saved, cmp.Or(err, errors.New("an older release runs the pipeline: ask it with that release, or restart it"))
 	}
-	saved.Judge()
+	saved.Assess()
 	return nil, saved, err
 }
 
@@ -159,4 +164,14 @@ func (s State) open(ctx context.Context, readOnly bool) (checkpoint.Store, error
 	}
 	_ = store.Close()
 	return natsstore.Open(ctx, s.Place, natsstore.Options{Connection: natsclient.Connection(s.Connection)})
+}
+
+// RedoRejects has the rejected records sent through the pipeline again. It returns what a
+// running process has made of them, or nil if that is left to the next run.
+func (s State) RedoRejects(ctx context.Context) (*redo.Result, error) {
+	last, err := s.reach(ctx, request{RedoRejects: true}, nil, func(store checkpoint.Store) error { return redo.Request(ctx, store) })
+	if err == nil && last.Live != nil && last.Rejects == nil {
+		err = errors.New("the running process is an earlier version of streamer, which cannot redo rejects: restart it")
+	}
+	return last.Rejects, err
 }

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"hash/crc32"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"github.com/streamer/streamer/flow"
-	"github.com/streamer/streamer/internal/app/spec"
 )
 
 const (
@@ -110,33 +108,4 @@ func kindOf(cause string) uint32 {
 		}
 	}
 	return crc32.ChecksumIEEE(words)
-}
-
-// mainText returns the options of a step as they were written, the main one without its flag.
-func (s step) mainText() string {
-	main := cmp.Or(s.Where, s.Require, s.Parse, s.Lookup, Shown(s.Join), string(cmp.Or(s.Set, s.Select, s.Drop, s.Explode, s.Agg, s.Distinct, s.Sort)))
-	if count := max(s.Top, s.Limit); main == "" && (count > 0 || s.is("limit")) {
-		main = strconv.Itoa(count)
-	}
-	return strings.TrimSpace(main + " " + strings.Join(spec.AsFlags(&s.Step, s.Kind), " "))
-}
-
-var textLiteral = regexp.MustCompile(quotedText)
-
-// newLiteralMask returns what hides the quoted text of the program's expressions. That
-// may be a key or a salt, and the status page has no authentication.
-func (p *Program) newLiteralMask() *strings.Replacer {
-	var texts, pairs []string
-	for _, s := range p.allSteps() {
-		texts = append(texts, s.mainText())
-	}
-	for _, o := range p.spec.Outputs {
-		texts = append(texts, o.Where)
-	}
-	for _, text := range texts {
-		for _, literal := range textLiteral.FindAllString(text, -1) {
-			pairs = append(pairs, literal, `"…"`)
-		}
-	}
-	return strings.NewReplacer(pairs...)
 }

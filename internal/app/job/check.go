@@ -31,6 +31,8 @@ type checker struct {
 	*Program
 	out      io.Writer
 	problems int64
+	// noSample says that an input cannot be read until the pipeline has started its own NATS server.
+	noSample bool
 }
 
 // Check reaches a spec's inputs and outputs, and prints the pipeline and its first
@@ -53,7 +55,7 @@ func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) er
 	}
 	c.say("pipeline", "%s", s.Name)
 	c.readOnly()
-	planned := c.checkInputs(ctx)
+	planned := c.checkInputs(ctx, cmp.Or(run, replay))
 	for i, output := range c.outputs {
 		c.checkDestination(ctx, "output", output.destination)
 		if where := s.Outputs[i].Where; where != "" {
@@ -70,7 +72,7 @@ func Check(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) er
 	if refusal := cmp.Or(replayErr, runErr); refusal != nil {
 		c.say("note", "only for %s: %v", c.mode, refusal)
 	}
-	if c.problems == 0 {
+	if c.problems == 0 && !c.noSample {
 		if err := c.preview(ctx, planned); err != nil {
 			return err
 		}
@@ -118,9 +120,8 @@ func (p *Program) readOnly() {
 }
 
 // checkInputs describes the inputs and the steps. It returns the fields that come out.
-func (c *checker) checkInputs(ctx context.Context) plan.Schema {
-	run, _ := Compile(c.spec, Run, zap.NewNop()) // Check reports why it cannot be
-	withState := cmp.Or(run, c.Program)
+// withState is the same pipeline as run would have it.
+func (c *checker) checkInputs(ctx context.Context, withState *Program) plan.Schema {
 	c.showSources(ctx, "input", c.Program)
 	for _, d := range c.drivers {
 		if d.check != nil {
@@ -129,7 +130,11 @@ func (c *checker) checkInputs(ctx context.Context) plan.Schema {
 	}
 	for i, in := range c.inputs {
 		c.say("named", "%s", in.name)
-		c.showSources(ctx, map[bool]string{true: "input", false: "joined"}[in.merges()], in)
+		if in.merges() {
+			c.showSources(ctx, "input", in)
+		} else {
+			c.showSources(ctx, "joined", in)
+		}
 		c.showPlan("its step", in, withState.inputs[i])
 	}
 	c.checkJoined(ctx)
@@ -174,7 +179,11 @@ func (c *checker) showFiles(ctx context.Context, label string, input filesource.
 }
 
 func (c *checker) showSubject(ctx context.Context, label string, subject nats.Input) {
-	if description, err := natsclient.Connection(subject.Connection).CheckInput(ctx, subject.URL); c.passes(err) {
+	description, err := natsclient.Connection(subject.Connection).CheckInput(ctx, subject.URL)
+	if err != nil && c.servesItself(subject.URL) {
+		description, err, c.noSample = onOwnServer+", so there is no sample", nil, true
+	}
+	if c.passes(err) {
 		c.say(label, "%s: %s", Shown(subject.URL), description)
 	}
 }

@@ -17,7 +17,7 @@ func (c *checker) showPlan(label string, p, withState *Program) (schema plan.Sch
 		if s.is("types") {
 			c.say(label, "%s", p.typesFlags())
 		} else {
-			c.say(label, "%v", s.Step)
+			c.say(label, "%s", s.shown())
 		}
 		if description := s.compiled.Describe(schema); description != "" {
 			c.say("", "%s", description)

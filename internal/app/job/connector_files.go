@@ -56,12 +56,17 @@ func (p *Program) localSink(at location, o spec.Output) (sink, error) {
 	}, err
 }
 
-func openS3(p *Program) (driver, error) {
+// s3Access returns how the program reaches S3.
+func (p *Program) s3Access() s3.Config {
 	s := p.spec.S3
-	config := s3.Config{
-		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous,
-		RequesterPays: s.RequesterPays, KMSKey: s.KMSKey, GiveUp: p.giveUp(), Log: p.log,
+	return s3.Config{
+		Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous, RequesterPays: s.RequesterPays, KMSKey: s.KMSKey, Log: p.log,
 	}
+}
+
+func openS3(p *Program) (driver, error) {
+	s, config := p.spec.S3, p.s3Access()
+	config.GiveUp = p.giveUp()
 	if spec.IsNATS(s.Notify) {
 		feed := nats.Feed{URL: s.Notify, Connection: Connection(p.spec)}
 		if err := feed.Validate(); err != nil {

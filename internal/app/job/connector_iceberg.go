@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"github.com/streamer/streamer/connectors/filestore"
-	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/format"
@@ -17,14 +16,14 @@ import (
 // openIceberg must come after the stores of files, in which tables lie. Its own store lets
 // the file source read tables of both formats.
 func openIceberg(p *Program) (driver, error) {
-	i, s := p.spec.Iceberg, p.spec.S3
+	i := p.spec.Iceberg
 	i.Catalog, i.Warehouse = cmp.Or(i.Catalog, os.Getenv("ICEBERG_CATALOG")), cmp.Or(i.Warehouse, os.Getenv("ICEBERG_WAREHOUSE"))
 	if i.Token+i.Credential+i.SigV4 == "" { // an option takes the place of both variables
 		i.Token, i.Credential = os.Getenv("ICEBERG_TOKEN"), os.Getenv("ICEBERG_CREDENTIAL")
 	}
 	config := iceberg.Config{
 		URL: i.Catalog, Warehouse: i.Warehouse, Token: i.Token, Credential: i.Credential, OAuthURL: i.OAuthURL, Scope: i.Scope, SigV4: i.SigV4,
-		S3: s3.Config{Endpoint: s.Endpoint, Region: s.Region, Profile: s.Profile, Anonymous: s.Anonymous, RequesterPays: s.RequesterPays, KMSKey: s.KMSKey, Log: p.log},
+		S3: p.s3Access(),
 	}
 	for _, store := range p.stores {
 		if writable, ok := store.(filestore.WritableStore); ok {

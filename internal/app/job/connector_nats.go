@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"net"
 	"path"
 	"slices"
 	"strings"
@@ -38,8 +39,8 @@ func (p *Program) subjectSink(at location, o spec.Output) (sink, error) {
 		OnGap: gapPolicies[o.OnGap], Replicas: p.spec.NATS.Replicas,
 	}
 	check := func(ctx context.Context) (string, error) {
-		if p.servesItself(at.name) {
-			return "on the server of --serve-nats, which a check does not start", nil
+		if p.servesItself(o.To) {
+			return onOwnServer, nil
 		}
 		return natsclient.Connection(output.Connection).CheckOutput(ctx, output.URL)
 	}
@@ -56,10 +57,25 @@ func toSubject[T any](output nats.Output) writer[T] {
 	}
 }
 
-// servesItself reports whether a NATS URL has the port of --serve-nats.
+const onOwnServer = "on the server of --serve-nats, which a check does not start"
+
+// servesItself reports whether a NATS URL names the server of --serve-nats.
 func (p *Program) servesItself(url string) bool {
-	own := spec.Address(p.spec.ServeNATS)
-	return p.spec.ServeNATS != "" && strings.Contains(url, own[strings.LastIndexByte(own, ':')+1:]+"/")
+	address, err := natsclient.ParseAddress(url)
+	if p.spec.ServeNATS == "" || err != nil {
+		return false
+	}
+	ownHost, ownPort, _ := net.SplitHostPort(spec.Address(p.spec.ServeNATS)) // checkOperation has checked it
+	isLoopback := func(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+	_, servers, _ := strings.Cut(address.Hosts, "://")
+	return slices.ContainsFunc(strings.Split(servers, ","), func(server string) bool {
+		host, port, err := net.SplitHostPort(server)
+		if err != nil {
+			host, port = server, "4222"
+		}
+		// A server that listens on all interfaces may go by any name.
+		return port == ownPort && (host == ownHost || isLoopback(host) && isLoopback(ownHost) || net.ParseIP(ownHost).IsUnspecified())
+	})
 }
 
 func (p *Program) compileSubjects(urls []string) error {

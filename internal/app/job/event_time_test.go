@@ -39,7 +39,7 @@ func compileFlags(t *testing.T, mode Mode, line string) (*Program, error) {
 	set := pflag.NewFlagSet("test", pflag.ContinueOnError)
 	flags.Register(set, func(spec.Option) bool { return true })
 	expect.NoError(t, set.Parse(strings.Split(line, "|")))
-	s, err := flags.Spec([]string{"in"})
+	s, err := flags.SpecOf("", []string{"in"})
 	expect.NoError(t, err)
 	return Compile(s, mode, zap.NewNop())
 }

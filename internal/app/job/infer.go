@@ -29,6 +29,9 @@ const (
 
 // Infer prints the fields and types of a sample of a spec's input, as --schema reads them.
 func Infer(ctx context.Context, s *spec.Spec, out io.Writer, log *zap.Logger) error {
+	if len(s.Input.Paths) == 0 && len(s.Inputs) > 0 {
+		return Refuse(errors.New("infer takes one input, and not those under inputs: name its paths in place of -c"))
+	}
 	// Only the input matters, also of a YAML file that describes a whole pipeline.
 	own := &spec.Spec{Input: s.Input, Outputs: []spec.Output{{To: "-"}}, Name: s.Name, NATS: s.NATS, S3: s.S3, SFTP: s.SFTP, Iceberg: s.Iceberg, GiveUp: s.GiveUp}
 	own.Input.Types, own.Input.Schema, own.Input.After = "", "", ""

@@ -52,7 +52,7 @@ type Job struct {
 	// unrouted counts the records that passed every step and match no output's condition.
 	unrouted atomic.Int64
 	started  time.Time
-	// redo is nil unless the job can send its rejects again, and why unless it follows one record.
+	// redo is nil unless the job can send its rejects again. why is nil unless it follows one record.
 	redo    *redo.Redo
 	why     *follower
 	causes  causes
@@ -113,7 +113,8 @@ func (p *Program) newJob(store checkpoint.Store) (*Job, error) {
 	})}
 	for _, in := range p.inputs {
 		own := &Job{program: in, Pipeline: j.Pipeline, labels: j.labels}
-		if own.decoder, err = in.newDecoder(); err != nil {
+		own.decoder, err = in.newDecoder()
+		if err != nil {
 			return nil, err
 		}
 		j.inputs = append(j.inputs, own)

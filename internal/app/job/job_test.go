@@ -62,3 +62,21 @@ func TestDefinitionsDifferInTextButNotInSpacing(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyItsOwnAddressIsTheServerOfAProgram(t *testing.T) {
+	for _, c := range []struct {
+		listens, url string
+		own          bool
+	}{
+		{"4222", "nats://127.0.0.1:4222/a", true},
+		{"4222", "nats://u:p@localhost/a", true},
+		{"4222", "nats://127.0.0.1:14222/a", false},
+		{"4222", "nats://hub.example:4222/a", false},
+		{"0.0.0.0:4222", "nats://hub.example:4222/a", true},
+	} {
+		p := &Program{spec: &spec.Spec{ServeNATS: c.listens}}
+		if got := p.servesItself(c.url); got != c.own {
+			t.Errorf("%s for a server at %s: got %v", c.url, c.listens, got)
+		}
+	}
+}

@@ -34,6 +34,8 @@ func (l location) holds(other location) bool {
 	return strings.HasPrefix(other.key+"/", strings.TrimSuffix(l.key, "/")+"/") && l.path != os.DevNull
 }
 
+func (l location) overlaps(other location) bool { return l.holds(other) || other.holds(l) }
+
 // canonical returns an absolute local path with no links in it, as far as it exists.
 func canonical(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {

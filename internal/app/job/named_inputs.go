@@ -43,8 +43,8 @@ func (p *Program) declareInputs() error {
 func (p *Program) compileNamedInputs() error {
 	piped := slices.Contains(p.files.Paths, "-")
 	for i, in := range p.inputs {
-		planResults := func() (err error) {
-			_, err = in.planChain(in.steps, false)
+		planResults := func() error {
+			_, err := in.planChain(in.steps, false)
 			return err
 		}
 		claimStdin := func() error {

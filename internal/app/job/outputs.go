@@ -25,6 +25,7 @@ import (
 type destination struct {
 	location
 	sink
+	isTable bool
 }
 
 type output struct {
@@ -91,7 +92,8 @@ func (p *Program) rejectsTo() string {
 }
 
 func (p *Program) compileOutput(o spec.Output) (compiled output, err error) {
-	if compiled.destination, err = p.compileDestination(o); err != nil {
+	compiled.destination, err = p.compileDestination(o)
+	if err != nil {
 		return compiled, err
 	}
 	if o.Where != "" {
@@ -161,6 +163,7 @@ func (p *Program) compileDestination(o spec.Output) (d destination, err error) {
 	if err := cmp.Or(err, p.checkShared(d.location, o)); err != nil {
 		return d, err
 	}
+	d.isTable = o.IsTable()
 	d.sink, err = d.driver.sink(d.location, o)
 	return d, err
 }

@@ -13,7 +13,7 @@ func (p *Program) checkOverlaps() error {
 	all := p.destinations()
 	for i, d := range all {
 		for _, other := range all[:i] {
-			if d.holds(other.location) || other.holds(d.location) {
+			if d.overlaps(other.location) {
 				return fmt.Errorf("%s and %s are one place, or one is inside the other: keep outputs and rejects apart", other.name, d.name)
 			}
 		}
@@ -31,6 +31,20 @@ func (p *Program) checkOverlaps() error {
 		p.ignore(p.stateDir())
 	}
 	return nil
+}
+
+// SharedOutput returns the names of two outputs or rejects, one of each program, that cannot both
+// be written. They are empty if there are none. Any number of pipelines may share a table or a subject.
+func (p *Program) SharedOutput(other *Program) (own, others string) {
+	for _, a := range p.destinations() {
+		for _, b := range other.destinations() {
+			sameTable := a.isTable && b.isTable && a.key == b.key
+			if a.hasFiles() && b.hasFiles() && a.overlaps(b.location) && !sameTable {
+				return a.name, b.name
+			}
+		}
+	}
+	return "", ""
 }
 
 // ignore keeps every file source out of a path.

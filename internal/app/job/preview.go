@@ -115,7 +115,7 @@ func (c *checker) showHeads(ctx context.Context, found []filesource.Found, optio
 // preview prints the results of the first records, and the bad records among them.
 func (c *checker) preview(ctx context.Context, planned plan.Schema) error {
 	quiet := *c.Program
-	quiet.outputs, quiet.totals = nil, new(totals)
+	quiet.totals = quiet.newTotals()
 	quiet.log = c.log.WithOptions(zap.IncreaseLevel(max(c.log.Level(), zap.WarnLevel)))
 	j, err := quiet.newJob(nil)
 	sample, sampleErr := steps.Limit(recordsRead)

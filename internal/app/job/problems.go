@@ -32,7 +32,7 @@ const (
 	HasWarning Condition = "warning"
 )
 
-// Conditions has them all, the gravest first.
+// Conditions has them all, the most severe first.
 var Conditions = []Condition{IsStopped, IsBlocked, IsStarting, HasFailed, IsOverdue, IsMissing, HasWarning}
 
 // Unready reports whether a pipeline in this condition does no work.
@@ -119,11 +119,11 @@ func warningsOf(warnings map[string]string) (found []Problem) {
 func (s *Status) Stop(cause string) {
 	s.Problems = slices.DeleteFunc(slices.Clone(s.Problems), func(p Problem) bool { return p.Condition.Unready() })
 	s.Problems = append(s.Problems, problem(IsStopped, "", "%s", cmp.Or(cause, "no process runs the pipeline")))
-	s.Judge()
+	s.Assess()
 }
 
-// Judge finds the problems that follow from the figures alone, orders all, and gives the verdict.
-func (s *Status) Judge() {
+// Assess adds the problems that follow from the figures alone, sorts all by severity, and sets the Verdict.
+func (s *Status) Assess() {
 	s.Problems = slices.DeleteFunc(s.Problems, func(p Problem) bool { return p.Condition == HasFailed || p.Condition == IsOverdue })
 	if s.FailedFiles > 0 {
 		s.Problems = append(s.Problems, problem(HasFailed, "", "%s could not be read", counted(s.FailedFiles, "file")))

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -19,7 +18,6 @@ import (
 	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format"
-	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -70,7 +68,6 @@ type Program struct {
 	steps    []step
 	results  results // what comes out of the steps
 	outputs  []output
-	routes   []*expr.Expr // the outputs' conditions, if each has one
 	rejects  *destination
 	cluster  clusterPlan
 
@@ -88,27 +85,14 @@ func Compile(s *spec.Spec, mode Mode, log *zap.Logger) (*Program, error) {
 	err := inOrder(
 		p.checkCluster, p.checkOperation, p.compileLocale, p.openDrivers, p.declareInputs,
 		p.compileSteps, p.planResults, p.planJoins, p.compileInputs, p.planInput, p.compileNamedInputs,
-		p.compileOutputs, p.compileRoutes, p.compileRejects, p.checkOverlaps, p.planShuffles,
+		p.compileOutputs, p.compileRejects, p.checkOverlaps, p.planShuffles,
 	)
 	if err != nil {
 		return nil, Refuse(err)
 	}
-	p.literalMask, p.totals = p.newLiteralMask(), &totals{ended: Snapshot{Name: s.Name, Summary: p.emptySummary()}}
+	p.literalMask, p.totals = p.newLiteralMask(), p.newTotals()
 	return p, nil
 }
-
-// StateOf returns where a spec's state is, if it has any: a directory or a NATS URL.
-func StateOf(s *spec.Spec) string {
-	if s.Cluster != "" {
-		return strings.TrimSuffix(s.Cluster, "/") + "/" + ClusterName(s, "state")
-	}
-	if s.State != "" {
-		return spec.Local(s.State)
-	}
-	return defaultState(s)
-}
-
-func defaultState(s *spec.Spec) string { return filepath.Join(".streamer", s.Name) }
 
 // atomic reports whether a job commits only once, at its end, as it keeps no state.
 func (p *Program) atomic() bool { return p.State == "" }

@@ -2,9 +2,7 @@ package job
 
 import (
 	"cmp"
-	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -15,11 +13,11 @@ import (
 // maxFailures is how many failed files a Status names.
 const maxFailures = 10
 
-// A Status is how a pipeline stands. The status command, the metrics, /readyz and the
+// A Status describes a pipeline as it is now. The status command, the metrics, /readyz and the
 // page all show it, so they agree.
 type Status struct {
 	Totals
-	// Verdict is the gravest of the Problems, or else what the pipeline is doing.
+	// Verdict is the most severe of the Problems, or else what the pipeline is doing.
 	Verdict  string    `json:"verdict"`
 	Problems []Problem `json:"problems"`
 	// FailedFiles counts the files that have failed and not been dealt with. Failures are the first few.
@@ -37,7 +35,7 @@ type Status struct {
 	// Share says that the status covers only one worker's share of a cluster's work.
 	Share bool `json:"share,omitempty"`
 
-	// started says that recovery is done, and listing that the first look at the input may not be.
+	// started says that recovery is done. listing says that the input's first listing may still be under way.
 	started, listing bool
 }
 
@@ -128,30 +126,14 @@ func (p *Program) Status() Status {
 	s.Problems = slices.Concat(p.blockages(s.Run, unreachable), s.faults(), warningsOf(warnings))
 	s.Run = p.Snapshot()
 	s.mask(p.Mask)
-	s.Judge()
+	s.Assess()
 	return s
 }
 
 // Status returns that of the job's program.
 func (j *Job) Status() Status { return j.program.Status() }
 
-// Mask hides the quoted text of the program's expressions in a message.
-func (p *Program) Mask(message string) string { return p.literalMask.Replace(message) }
-
-func (s *Status) mask(mask func(string) string) {
-	s.Failures, s.Run.Recent = slices.Clone(s.Failures), slices.Clone(s.Run.Recent)
-	for i := range s.Failures {
-		s.Failures[i].Cause = mask(s.Failures[i].Cause)
-	}
-	for i := range s.Run.Recent {
-		s.Run.Recent[i].Cause = mask(s.Run.Recent[i].Cause)
-	}
-	for i := range s.Problems {
-		s.Problems[i].Text = mask(s.Problems[i].Text)
-	}
-}
-
-// statusOf leaves the problems to the caller. An input that is new to the state counts as there since began.
+// statusOf leaves the problems to the caller. began is the Since of the inputs that are new to the state.
 func statusOf(run Snapshot, earlier Totals, began time.Time) Status {
 	s := Status{Run: run, Totals: earlier.plus(run, began)}
 	for _, c := range run.Stages {
@@ -252,21 +234,4 @@ func (s *Status) AddFile(r filesource.Receipt) {
 			s.Failures = append(s.Failures, Failure{r.Path, r.Cause})
 		}
 	}
-}
-
-// StateSize returns the bytes in a state directory, without the rejects and the streams that may be there too.
-func StateSize(dir string) (bytes int64) {
-	_ = filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil // files come and go meanwhile
-		}
-		if entry.IsDir() && (path == filepath.Join(dir, "rejects") || path == filepath.Join(dir, "nats")) {
-			return fs.SkipDir
-		}
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
-			bytes += info.Size()
-		}
-		return nil
-	})
-	return bytes
 }

@@ -65,7 +65,7 @@ func (d definition) canFollow(earlier definition) bool {
 	return maps.EqualFunc(now, was, func(a, b string) bool { return normalized(a) == normalized(b) })
 }
 
-// keepLayout sees that an aggregate whose results change can still read its state.
+// keepLayout saves the earlier results of an aggregate that has changed, since its state is stored in their order.
 func (j *Job) keepLayout(ctx context.Context, id string, was, now definition, delta checkpoint.Delta) error {
 	earlier := was.options()["agg"]
 	if normalized(earlier) == normalized(now.options()["agg"]) {
@@ -109,7 +109,7 @@ func (j *Job) checkStepState(ctx context.Context) error {
 			delete(present, id)
 			continue
 		}
-		// A change of results is a reason to reset, although it need not be done.
+		// An aggregate whose results have changed could keep its state, but --reset-step still clears it.
 		reset := slices.Contains(resets, id) && normalized(was.options()["agg"]) != normalized(now.options()["agg"])
 		if now.canFollow(was) && !reset {
 			if err := j.keepLayout(ctx, id, was, now, delta); err != nil {

@@ -84,13 +84,13 @@ func (p *Program) compileStep(s spec.Step) (steps.Step, error) {
 	case "lookup":
 		return p.compileLookup(s)
 	case "agg":
-		return p.compileAggregate(s)
+		return p.compileAggregate(s, &role{final: true}) // planResults lets its windows be revised
 	case "distinct":
 		return p.compileDistinct(s)
 	case "join":
 		return p.compileJoin(s)
 	case "top":
-		return p.compileTop(s)
+		return p.compileTop(s, new(role))
 	case "sort":
 		if p.mode == Run {
 			return steps.Step{}, errors.New("a sort needs the end of the input, which run never reaches: use replay")

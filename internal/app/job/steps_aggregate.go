@@ -12,12 +12,7 @@ import (
 	"github.com/streamer/streamer/internal/state"
 )
 
-// compileAggregate compiles an aggregate whose windows are final. planResults lets them be revised.
-func (p *Program) compileAggregate(s spec.Step) (steps.Step, error) {
-	return p.compileAggregateAs(s, &role{final: true})
-}
-
-func (p *Program) compileAggregateAs(s spec.Step, r *role) (steps.Step, error) {
+func (p *Program) compileAggregate(s spec.Step, r *role) (steps.Step, error) {
 	aggregation, err := p.aggregationOf(s)
 	if err != nil {
 		return steps.Step{}, err

@@ -168,7 +168,7 @@ func (r *resultPlanner) produce(i int) (err error) {
 		if !slices.Contains(s.compiled.Results.Unchanged, window.name) {
 			own.perWindow = window.name
 		}
-		s.compiled, err = r.program.compileTopAs(s.Step, own)
+		s.compiled, err = r.program.compileTop(s.Step, own)
 		if err != nil {
 			return inStep(s.Step, err)
 		}
@@ -303,9 +303,9 @@ func (r *resultPlanner) compileRole(i int) (compiled steps.Step, err error) {
 		own.revising = steps.Revising{}
 	}
 	if s.is("top") {
-		compiled, err = r.program.compileTopAs(s.Step, &own)
+		compiled, err = r.program.compileTop(s.Step, &own)
 	} else {
-		compiled, err = r.program.compileAggregateAs(s.Step, &own)
+		compiled, err = r.program.compileAggregate(s.Step, &own)
 	}
 	if err != nil {
 		return compiled, err

@@ -8,9 +8,7 @@ import (
 	"github.com/streamer/streamer/internal/query/steps"
 )
 
-func (p *Program) compileTop(s spec.Step) (steps.Step, error) { return p.compileTopAs(s, new(role)) }
-
-func (p *Program) compileTopAs(s spec.Step, r *role) (steps.Step, error) {
+func (p *Program) compileTop(s spec.Step, r *role) (steps.Step, error) {
 	per := string(s.Per)
 	if r.perWindow != "" {
 		per = strings.TrimSuffix(strconv.Quote(r.perWindow)+", "+per, ", ")

@@ -59,7 +59,7 @@ type Summary struct {
 	InFailedFiles int64 `json:"in_failed_files,omitempty"`
 	// Revised counts the results that late records have changed after they were written.
 	Revised int64 `json:"revised,omitempty"`
-	// Reshaped says that a step joins or splits records.
+	// Reshaped says that a step combines or splits records.
 	Reshaped    bool  `json:"reshaped,omitempty"`
 	FailedFiles int64 `json:"failed_files,omitempty"`
 	// Undelivered counts the files that were skipped because they were still being delivered.
@@ -92,8 +92,8 @@ func (j *Job) summary() Summary {
 	for _, part := range j.withInputs() {
 		part.addSteps(&s)
 	}
-	for i := range s.Outputs {
-		s.Outputs[i].Records = j.sinks[i].Stats.Records.Load()
+	for i, sink := range j.sinks {
+		s.Outputs[i].Records = sink.Stats.Records.Load()
 	}
 	if s.Rejected+s.FailedFiles > 0 && j.program.rejects != nil {
 		s.Rejects = j.program.rejects.name

@@ -23,6 +23,10 @@ type totals struct {
 	warnings map[string]string
 }
 
+func (p *Program) newTotals() *totals {
+	return &totals{ended: Snapshot{Name: p.spec.Name, Summary: p.emptySummary()}}
+}
+
 // Observe prepares the program for a status page or metrics: its snapshots then list
 // every stage before the first job has started.
 func (p *Program) Observe() error {

@@ -2,33 +2,20 @@ package job
 
 import (
 	"context"
+	"slices"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
-// compileRoutes keeps the outputs' conditions if every output has one, because a
-// record can then reach no output at all.
-func (p *Program) compileRoutes() error {
-	var routes []*expr.Expr
-	for _, o := range p.spec.Outputs {
-		if o.Where == "" {
-			return nil
-		}
-		condition, err := expr.Compile(o.Where, p.locale)
-		if err != nil {
-			return err
-		}
-		routes = append(routes, condition)
-	}
-	p.routes = routes
-	return nil
-}
-
 // countUnrouted passes records on, and counts those that match no output's condition.
 func (j *Job) countUnrouted(records record.Stream) record.Stream {
-	if j.program.routes == nil {
+	var conditions []*expr.Expr
+	for _, o := range j.program.outputs {
+		conditions = append(conditions, o.where.Filter)
+	}
+	if conditions == nil || slices.Contains(conditions, nil) { // an output without a condition takes every record
 		return records
 	}
 	return flow.Apply(records, func() flow.Step[record.Block, record.Block] {
@@ -36,7 +23,7 @@ func (j *Job) countUnrouted(records record.Stream) record.Stream {
 		return func(_ context.Context, in, out *flow.Batch[record.Block]) error {
 			for _, block := range in.Items {
 				arena.Reset()
-				j.unrouted.Add(int64(matchingNone(arena, block, j.program.routes)))
+				j.unrouted.Add(int64(matchingNone(arena, block, conditions)))
 			}
 			out.Items, out.Origins = in.Items, in.Origins
 			return nil

@@ -64,10 +64,11 @@ func compileToRead(s *spec.Spec, log *zap.Logger) (*Program, error) {
 	p, err := Compile(&own, Run, log)
 	if err != nil {
 		own.State = ""
-		if p, err = Compile(&own, Replay, log); err != nil {
-			own.Outputs, own.Rejects = []spec.Output{{To: "-"}}, ""
-			p, err = Compile(&own, Replay, log)
-		}
+		p, err = Compile(&own, Replay, log)
+	}
+	if err != nil {
+		own.Outputs, own.Rejects = []spec.Output{{To: "-"}}, ""
+		p, err = Compile(&own, Replay, log)
 	}
 	if err != nil {
 		return nil, err
@@ -132,14 +133,15 @@ func (p *Program) readOnlyFile(reader *Program, file string, isInput bool) {
 
 func (f *follower) run(ctx context.Context, p *Program) ([]Finding, error) {
 	outputs := p.spec.Outputs
-	p.outputs, p.routes = nil, nil
+	p.outputs = nil
 	j, err := p.newJob(nil)
 	if err != nil {
 		return nil, err
 	}
 	j.why = f
 	for _, part := range j.withInputs() {
-		if part.decoder, err = decode.New(part.program.formats); err != nil { // one that skips nothing
+		part.decoder, err = decode.New(part.program.formats) // one that skips no field or row
+		if err != nil {
 			return nil, err
 		}
 	}

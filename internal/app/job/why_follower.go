@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// followedMark is the Input of a followed row's trail. followedField carries that mark through
-	// the steps that store their records.
+	// A followed row has followedMark as the Input of its trail. Steps that store records lose
+	// the trail, so there the field followedField marks the row.
 	followedMark, followedField = "#followed", "#followed"
 	// maxFollowed is how many of the records that are made of one are shown.
 	maxFollowed = 10
@@ -42,9 +42,11 @@ type probe struct {
 	owner *Program
 	// dropped says why the record is gone, if it has come this far and is neither seen nor rejected.
 	dropped string
-	count   int
-	records []string
-	rejects []flow.Reject
+	// aggregates says that its records are the results that the followed record counts toward.
+	aggregates bool
+	count      int
+	records    []string
+	rejects    []flow.Reject
 }
 
 func (f *follower) say(label, text string) { f.notes = append(f.notes, Finding{label, text}) }
@@ -160,12 +162,12 @@ var dropReasons = map[string]string{
 
 // follow applies a step, and watches for the record after it.
 func (f *follower) follow(in record.Stream, owner *Program, s step, apply func(record.Stream) record.Stream) record.Stream {
-	p := &probe{label: "step", title: s.String(), owner: owner, dropped: cmp.Or(dropReasons[s.Kind], "the step has left it out")}
+	p := &probe{label: "step", title: s.shown(), owner: owner, dropped: cmp.Or(dropReasons[s.Kind], "the step has left it out")}
 	switch {
 	case s.is("types"):
 		p.title = owner.typesFlags()
 	case s.is("agg"):
-		p.title += ", in which it counts toward"
+		p.title, p.aggregates = p.title+", in which it counts toward", true
 		return f.watch(f.throughAggregate(in, s, owner.locale, apply), p)
 	case s.is("sort", "top"):
 		return f.watch(f.throughStore(in, apply), p)
@@ -230,7 +232,7 @@ func (f *follower) throughAggregate(in record.Stream, s step, locale record.Loca
 		}
 		mark(block, rowsWhere(block, func(i int) bool {
 			return slices.ContainsFunc(groups, func(g group) bool {
-				inWindow := s.Time == "" || field("window_start", i).Micros() <= g.time.Micros() && g.time.Micros() < field("window_end", i).Micros()
+				inWindow := s.Time == "" || field(steps.WindowStart, i).Micros() <= g.time.Micros() && g.time.Micros() < field(steps.WindowEnd, i).Micros()
 				return inWindow && slices.EqualFunc(keys, g.keys, func(key expr.Named, value string) bool { return field(key.Name, i).String() == value })
 			})
 		}))
@@ -286,7 +288,7 @@ func (f *follower) tell(p *probe, root *Program) bool {
 	}
 	f.say(p.label, p.title)
 	// A record that a step rejects counts in none of its results.
-	if len(p.rejects) > 0 && strings.HasSuffix(p.title, "counts toward") {
+	if len(p.rejects) > 0 && p.aggregates {
 		p.count, p.records = 0, nil
 	}
 	if p.owner != nil {

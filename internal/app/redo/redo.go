@@ -228,7 +228,8 @@ func (r *Redo) checkpoint(barrier *flow.Barrier) {
 	}
 	barrier.AfterCommit(func(context.Context) error {
 		r.update(func() {
-			if r.visible = now.Current; now.Finished > before.Finished {
+			r.visible = now.Current
+			if now.Finished > before.Finished {
 				r.committed, r.reported = now.Finished, result
 				r.stage.Log().Info("sent the rejected records through again",
 					zap.Int64("records", result.Sent), zap.Int64("rejected_again", result.Rejected), zap.Int64("left", result.Left))

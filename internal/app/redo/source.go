@@ -66,31 +66,51 @@ func (s *source) Read(ctx context.Context, position []byte, out *flow.Emitter[du
 	r := s.redo
 	var begun rounds
 	r.update(func() { begun, s.reached = r.rounds, r.rounds.Finished })
-	for tried, wanted := begun.Finished, begun.Current; ; wanted = tried + 1 {
-		if wanted == tried || wanted > begun.Current {
-			if err := out.CaughtUp(); err != nil || !s.Watch {
-				return err
-			}
-			wanted = tried + 1
-		}
-		var from int
-		if err := r.await(ctx, func() bool { tried, from = r.visible, s.reached; return tried >= wanted }); err != nil {
+	round := begun.Finished
+	if round < begun.Current { // an earlier run has left a request unfinished
+		var err error
+		round, err = s.runRound(ctx, begun.Current, &last, out)
+		if err != nil {
 			return err
 		}
-		err := s.send(ctx, from, tried, &last, out)
-		switch {
-		case err == nil:
-			r.update(func() { s.reached = tried })
-			r.stage.CheckpointBy(time.Now())
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !s.Watch:
-			return fmt.Errorf("redo --rejects: %w", err)
-		default:
-			r.stage.Log().Error("cannot read the rejects; ask again with streamer redo --rejects", zap.Error(err))
-			r.update(func() { r.failure = err })
+	}
+	for {
+		err := out.CaughtUp()
+		if err != nil || !s.Watch {
+			return err
+		}
+		round, err = s.runRound(ctx, round+1, &last, out)
+		if err != nil {
+			return err
 		}
 	}
+}
+
+// runRound waits until a round has begun, and emits the rejects that are due. It returns the
+// newest round that has begun, which may be a later one.
+func (s *source) runRound(ctx context.Context, wanted int, last *place, out *flow.Emitter[due]) (round int, err error) {
+	r := s.redo
+	var from int
+	err = r.await(ctx, func() bool {
+		from, round = s.reached, r.visible
+		return round >= wanted
+	})
+	if err != nil {
+		return 0, err
+	}
+	switch err := s.send(ctx, from, round, last, out); {
+	case err == nil:
+		r.update(func() { s.reached = round })
+		r.stage.CheckpointBy(time.Now())
+	case ctx.Err() != nil:
+		return 0, ctx.Err()
+	case !s.Watch:
+		return 0, fmt.Errorf("redo --rejects: %w", err)
+	default:
+		r.stage.Log().Error("cannot read the rejects; ask again with streamer redo --rejects", zap.Error(err))
+		r.update(func() { r.failure = err })
+	}
+	return round, nil
 }
 
 // send emits the rejects after last, of the rounds in [from, to).

@@ -1,6 +1,7 @@
 package redo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,13 +36,7 @@ type place struct {
 }
 
 func (p place) after(other place) bool {
-	switch {
-	case p.Round != other.Round:
-		return p.Round > other.Round
-	case p.Part != other.Part:
-		return p.Part > other.Part
-	}
-	return p.Line > other.Line
+	return cmp.Or(cmp.Compare(p.Round, other.Round), cmp.Compare(p.Part, other.Part), cmp.Compare(p.Line, other.Line)) > 0
 }
 
 // A stored reject has been read back.

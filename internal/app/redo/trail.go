@@ -118,8 +118,8 @@ func (r *Redo) Step(in record.Stream, id string, declared plan.Step, apply func(
 	return edit(apply(in), func(block *record.Block) { trace(block, func(t *flow.Trail) { t.Dialect = "" }) })
 }
 
-// keepElement drops the other records that a step has made of one that is sent again. They
-// have gone their way already.
+// keepElement keeps, of the records that a step has made of one that is sent again, only the
+// one that was rejected. The others were processed the first time.
 func keepElement(block *record.Block) {
 	earlier := earlierTrail(block)
 	if earlier == nil {

@@ -1,21 +1,22 @@
 package service
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
+
+	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/app/spec"
 )
 
-// A File is what loading one pipeline has given. Its Path is "" if flags alone describe it.
+// A File is the result of loading one pipeline. Its Path is "" if flags alone describe it.
 type File struct {
 	Path string
 	// Spec is nil if the file could not be loaded.
-	Spec    *spec.Spec
-	Mistake error
+	Spec *spec.Spec
+	Err  error
 }
 
 // Load reads all the pipelines that a command line names.
@@ -52,17 +53,40 @@ func InFile(path string, err error) error {
 	return fmt.Errorf("%s: %w", path, err)
 }
 
-// Claims holds the files of the pipelines that are to share a process.
-type Claims []File
+// Conflicts returns for each file why its pipeline could not run in one process with those
+// before it, or nil. It gives the pipelines the options of that process, and changes nothing else.
+func Conflicts(files []File, process *spec.Spec) []error {
+	log := zap.NewNop()
+	s := &Service{Mode: job.Run, Several: true, Process: process, Logger: func(*spec.Spec) *zap.Logger { return log }}
+	versions := s.compile(files)
+	s.claim(versions)
+	conflicts := make([]error, len(files))
+	for i, v := range versions {
+		// When they run, the claim that an output holds on its folder decides which pipeline may have it.
+		for _, earlier := range versions[:i] {
+			if v.Err != nil || earlier.Err != nil {
+				continue
+			}
+			if own, other := v.Program.SharedOutput(earlier.Program); own != "" {
+				v.Err = job.Refuse(fmt.Errorf("%s overlaps %s, which the pipeline in %s writes to: give each pipeline its own", own, other, earlier.Path))
+			}
+		}
+		conflicts[i] = v.Err
+	}
+	return conflicts
+}
 
-// Add refuses a pipeline that cannot run beside the earlier ones.
-func (c *Claims) Add(f File) error {
+// claims holds the files of the pipelines that are to share a process.
+type claims []File
+
+// add refuses a pipeline that cannot run beside the earlier ones.
+func (c *claims) add(f File) error {
 	for _, other := range *c {
 		switch {
 		case strings.EqualFold(other.Spec.Name, f.Spec.Name):
 			return job.Refuse(fmt.Errorf("the pipeline in %s is named %q too: give each its own name", other.Path, f.Spec.Name))
 		case statePlace(other.Spec) == statePlace(f.Spec):
-			return job.Refuse(errors.New("the pipeline in " + other.Path + " has the same state: give each its own"))
+			return job.Refuse(fmt.Errorf("the pipeline in %s has the same state: give each its own", other.Path))
 		}
 	}
 	*c = append(*c, f)

@@ -30,11 +30,12 @@ type pipeline struct {
 	failing atomic.Bool
 }
 
-// An ending says that a pipeline's goroutine has ended. unproven says that it failed before any checkpoint.
-type ending struct {
+// An outcome is how a pipeline's goroutine has ended. beforeCheckpoint says that a version
+// with a fallback made no checkpoint.
+type outcome struct {
 	*pipeline
-	err      error
-	unproven bool
+	err              error
+	beforeCheckpoint bool
 }
 
 func (s *Service) start(ctx context.Context, p *pipeline, v *Version) {
@@ -42,21 +43,21 @@ func (s *Service) start(ctx context.Context, p *pipeline, v *Version) {
 	p.current, p.next, p.failure = v, nil, nil
 	p.failing.Store(false)
 	s.running++
-	onTrial := p.fallback != nil
+	hasFallback := p.fallback != nil
 	// It is shown at once, or the process might count as ready without it.
 	shown := s.monitor.Show(v.Program)
 	go func() {
 		if shown != nil {
-			s.ended <- ending{p, shown, true}
+			s.ended <- outcome{p, shown, true}
 			return
 		}
-		s.ended <- s.keepRunning(ctx, p, v, onTrial)
+		s.ended <- s.keepRunning(ctx, p, v, hasFallback)
 	}()
 }
 
-// keepRunning runs a version. Among several pipelines it does so again after each failure that time may mend.
-func (s *Service) keepRunning(ctx context.Context, p *pipeline, v *Version, onTrial bool) ending {
-	e, tries := ending{pipeline: p}, 0
+// keepRunning runs a version. Among several pipelines it does so again after each failure but a refusal.
+func (s *Service) keepRunning(ctx context.Context, p *pipeline, v *Version, hasFallback bool) outcome {
+	e, tries := outcome{pipeline: p}, 0
 	policy := retry.Policy{FirstPause: firstPause, MaxPause: maxPause, Temporary: func(error) bool { return p.failing.Load() }}
 	_ = policy.Do(ctx, func(ctx context.Context) error { // e has the outcome
 		p.failing.Store(false)
@@ -69,8 +70,8 @@ func (s *Service) keepRunning(ctx context.Context, p *pipeline, v *Version, onTr
 			}
 			return s.Execute(ctx, v, s.nats)
 		})
-		e.unproven = onTrial && tries == 1 && v.Program.Snapshot().Checkpoints == 0
-		if _, refused := errors.AsType[job.Refusal](err); err == nil || !s.Several || refused || e.unproven || ctx.Err() != nil {
+		e.beforeCheckpoint = hasFallback && tries == 1 && v.Program.Snapshot().Checkpoints == 0
+		if _, refused := errors.AsType[job.Refusal](err); err == nil || !s.Several || refused || e.beforeCheckpoint || ctx.Err() != nil {
 			e.err = err
 			return nil
 		}
@@ -82,8 +83,9 @@ func (s *Service) keepRunning(ctx context.Context, p *pipeline, v *Version, onTr
 	return e
 }
 
-// follow does what comes after the end of a pipeline's version. It reports whether a reload had asked for that end.
-func (s *Service) follow(ctx context.Context, e ending) (asked bool) {
+// handleEnd removes, replaces or gives up a pipeline whose version has ended. It reports whether
+// a reload had asked for that end.
+func (s *Service) handleEnd(ctx context.Context, e outcome) (asked bool) {
 	p, v := e.pipeline, e.current
 	p.stop()
 	p.stop, asked = nil, p.removed || p.next != nil
@@ -98,7 +100,7 @@ func (s *Service) follow(ctx context.Context, e ending) (asked bool) {
 		v.Log.Info("stopped, since its file has gone")
 	case p.next != nil:
 		s.start(ctx, p, p.next)
-	case e.err != nil && e.unproven && p.fallback != nil:
+	case e.err != nil && e.beforeCheckpoint && p.fallback != nil:
 		earlier := p.fallback
 		p.fallback = nil
 		s.start(ctx, p, earlier)
@@ -109,6 +111,8 @@ func (s *Service) follow(ctx context.Context, e ending) (asked bool) {
 			s.monitor.Fail(v.Spec.Name, e.err)
 			v.Log.Error("the pipeline cannot run until its file is corrected and reloaded", zap.Error(e.err))
 		}
+	default: // it has reached its limit, which must not keep the process from being ready
+		s.monitor.Remove(v.Spec.Name)
 	}
 	return asked
 }
@@ -121,9 +125,10 @@ func (s *Service) replace(ctx context.Context, p *pipeline, v *Version) {
 		s.start(ctx, p, v)
 		return
 	}
-	if proven := p.fallback == nil || p.current.Program.Snapshot().Checkpoints > 0; p.failing.Load() {
+	switch {
+	case p.failing.Load():
 		p.fallback = nil
-	} else if proven {
+	case p.fallback == nil || p.current.Program.Snapshot().Checkpoints > 0:
 		p.fallback = p.current
 	}
 	p.next = v
@@ -149,7 +154,7 @@ func (p *pipeline) newest() *Version {
 	return p.current
 }
 
-// aboutFile is what the warning of a version whose file has a mistake is about.
+// aboutFile is the subject of the warning that a pipeline's file has a mistake.
 const aboutFile = "its file"
 
 func keepAsItWas(v *Version, path string, mistake error) {

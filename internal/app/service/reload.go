@@ -18,15 +18,8 @@ import (
 
 func (s *Service) reload(ctx context.Context) {
 	files, err := s.Load()
-	for i := len(files) - 1; i >= 0 && s.Several; i-- {
-		if _, missing := os.Stat(files[i].Path); !errors.Is(missing, fs.ErrNotExist) {
-			continue
-		}
-		// A folder that has gone is more likely being replaced than meant to stop all its pipelines.
-		if s.anyFrom(func(path string) bool { return filepath.Dir(path) == filepath.Clean(files[i].Path) }) != nil {
-			err = files[i].Mistake
-		}
-		files = slices.Delete(files, i, i+1)
+	if err == nil && s.Several {
+		files, err = s.withoutRemoved(files)
 	}
 	if err != nil {
 		s.Log.Error("cannot reload, so all pipelines go on as they were", zap.Error(err))
@@ -35,6 +28,19 @@ func (s *Service) reload(ctx context.Context) {
 	c := s.apply(ctx, s.compile(files))
 	s.Log.Info("reloaded the pipelines' files", zap.Int("unchanged", c.unchanged), zap.Int("started", c.started),
 		zap.Int("restarted", c.restarted), zap.Int("stopped", c.stopped), zap.Int("mistakes", c.mistakes))
+}
+
+// withoutRemoved leaves out the files that no longer exist, so that their pipelines stop.
+func (s *Service) withoutRemoved(files []File) (present []File, err error) {
+	for _, f := range files {
+		if _, err := os.Stat(f.Path); !errors.Is(err, fs.ErrNotExist) {
+			present = append(present, f)
+		} else if s.anyFrom(func(path string) bool { return filepath.Dir(path) == filepath.Clean(f.Path) }) != nil {
+			// A folder that has gone is more likely being replaced than meant to stop all its pipelines.
+			return nil, f.Err
+		}
+	}
+	return present, nil
 }
 
 // anyFrom returns a pipeline whose file's path passes a test, or nil.
@@ -55,8 +61,8 @@ func (s *Service) pipelineOf(v *Version) *pipeline {
 func (s *Service) compile(files []File) (versions []*Version) {
 	for _, f := range files {
 		v := &Version{File: f}
-		if v.Mistake == nil {
-			v.Mistake = flow.Guard(func() error { return s.compileVersion(v) })
+		if v.Err == nil {
+			v.Err = flow.Guard(func() error { return s.compileVersion(v) })
 		}
 		versions = append(versions, v)
 	}
@@ -68,7 +74,8 @@ func (s *Service) compileVersion(v *Version) (err error) {
 		return job.Refuse(err)
 	}
 	v.Log = s.Logger(v.Spec)
-	if v.Program, err = job.Compile(v.Spec, s.Mode, v.Log); err != nil {
+	v.Program, err = job.Compile(v.Spec, s.Mode, v.Log)
+	if err != nil {
 		return err
 	}
 	running := s.pipelineOf(v)
@@ -92,15 +99,15 @@ func (s *Service) apply(ctx context.Context, versions []*Version) (c change) {
 		s.monitor.Remove(name)
 	}
 	s.unusable = map[string]error{}
-	claims := s.claim(versions)
+	claimed := s.claim(versions)
 	for name, p := range s.pipelines {
-		if !p.removed && !slices.ContainsFunc(claims, func(f File) bool { return f.Spec.Name == name }) {
+		if !p.removed && !slices.ContainsFunc(claimed, func(f File) bool { return f.Spec.Name == name }) {
 			c.stopped++
 			s.remove(p)
 		}
 	}
 	for _, v := range versions {
-		if v.Mistake != nil {
+		if v.Err != nil {
 			continue
 		}
 		switch p := s.pipelines[v.Spec.Name]; {
@@ -117,7 +124,7 @@ func (s *Service) apply(ctx context.Context, versions []*Version) (c change) {
 		}
 	}
 	for _, v := range versions {
-		if v.Mistake != nil {
+		if v.Err != nil {
 			c.mistakes++
 			s.report(v)
 		}
@@ -125,40 +132,40 @@ func (s *Service) apply(ctx context.Context, versions []*Version) (c change) {
 	return c
 }
 
-// claim returns the pipelines that are to run, and sets the Mistake of those that would collide.
+// claim returns the pipelines that are to run, and sets the Err of those that would collide.
 // A pipeline that runs has the first right to its name and state, also if its file now has a mistake.
-func (s *Service) claim(versions []*Version) (claims Claims) {
+func (s *Service) claim(versions []*Version) (claimed claims) {
 	rank := func(v *Version) int {
 		switch p := s.pipelineOf(v); {
 		case p == nil:
 			return 2
-		case v.Mistake == nil && v.Spec.Name != p.current.Spec.Name:
+		case v.Err == nil && v.Spec.Name != p.current.Spec.Name:
 			return 1
 		}
 		return 0
 	}
 	for _, v := range slices.SortedStableFunc(slices.Values(versions), func(a, b *Version) int { return cmp.Compare(rank(a), rank(b)) }) {
-		if v.Mistake == nil {
-			v.Mistake = claims.Add(v.File)
+		if v.Err == nil {
+			v.Err = claimed.add(v.File)
 		}
-		if p := s.pipelineOf(v); v.Mistake != nil && p != nil {
-			_ = claims.Add(p.newest().File) // if another has taken its place, it stops
+		if p := s.pipelineOf(v); v.Err != nil && p != nil {
+			_ = claimed.add(p.newest().File) // if another has taken its place, it stops
 		}
 	}
-	return claims
+	return claimed
 }
 
 // report makes a file's mistake known.
 func (s *Service) report(v *Version) {
 	if p := s.pipelineOf(v); p != nil {
-		keepAsItWas(p.newest(), v.Path, v.Mistake)
+		keepAsItWas(p.newest(), v.Path, v.Err)
 		return
 	}
 	name := strings.TrimSuffix(filepath.Base(v.Path), filepath.Ext(v.Path))
 	if s.pipelines[name] != nil || s.unusable[name] != nil {
 		name = v.Path
 	}
-	mistake := InFile(v.Path, v.Mistake)
+	mistake := InFile(v.Path, v.Err)
 	s.unusable[name] = mistake
 	s.monitor.Fail(name, mistake)
 	s.Log.Error("a pipeline cannot run until its file is corrected and reloaded", zap.Error(mistake))

@@ -38,7 +38,7 @@ type Service struct {
 	// unusable has the mistakes of the files that do not run, by the names that the monitor shows.
 	unusable map[string]error
 	running  int
-	ended    chan ending
+	ended    chan outcome
 }
 
 // A Version is a pipeline as its file described it at one time.
@@ -50,27 +50,28 @@ type Version struct {
 
 // Run runs the pipelines of some files until ctx ends, or until the last of them has ended by itself.
 func (s *Service) Run(ctx context.Context, files []File) error {
-	s.pipelines, s.ended = map[string]*pipeline{}, make(chan ending)
-	// The server's credentials are those of the pipeline that asks for it, and compiling hides which that is.
+	s.pipelines, s.ended = map[string]*pipeline{}, make(chan outcome)
+	// The server's credentials are those of the pipeline that asks for it, and compiling gives serve-nats to all.
 	specs := Specs(files)
-	asker := slices.IndexFunc(specs, func(s *spec.Spec) bool { return s.ServeNATS != "" })
+	owner := slices.IndexFunc(specs, func(s *spec.Spec) bool { return s.ServeNATS != "" })
 	versions := s.compile(files)
-	if !slices.ContainsFunc(versions, func(v *Version) bool { return v.Mistake == nil }) {
+	if !slices.ContainsFunc(versions, func(v *Version) bool { return v.Err == nil }) {
 		var mistakes []error
 		for _, v := range versions {
-			mistakes = append(mistakes, s.named(v.Path, v.Mistake))
+			mistakes = append(mistakes, s.named(v.Path, v.Err))
 		}
 		return errors.Join(mistakes...)
 	}
 	if s.Process.HTTP != "" {
 		var err error
-		if s.monitor, err = monitor.Start(spec.Address(s.Process.HTTP), s.Log); err != nil {
+		s.monitor, err = monitor.Start(spec.Address(s.Process.HTTP), s.Log)
+		if err != nil {
 			return err
 		}
 		defer s.monitor.Close()
 	}
-	if asker >= 0 {
-		if err := s.serveNATS(specs[asker], specs); err != nil {
+	if owner >= 0 {
+		if err := s.serveNATS(specs[owner], specs); err != nil {
 			return err
 		}
 		defer s.nats.Close()
@@ -79,14 +80,15 @@ func (s *Service) Run(ctx context.Context, files []File) error {
 	return s.supervise(ctx)
 }
 
-func (s *Service) serveNATS(asker *spec.Spec, all []*spec.Spec) (err error) {
-	own := *asker
+func (s *Service) serveNATS(owner *spec.Spec, all []*spec.Spec) (err error) {
+	own := *owner
 	own.ServeNATSMaxSize = s.Process.ServeNATSMaxSize
 	if !s.Several { // its pipeline starts the server, once it has its state
 		s.nats, err = job.NewNATSServer(&own, nil, s.Log)
 		return err
 	}
-	if s.nats, err = job.NewNATSServer(&own, all, s.Log); err != nil {
+	s.nats, err = job.NewNATSServer(&own, all, s.Log)
+	if err != nil {
 		return err
 	}
 	return s.nats.Start()
@@ -102,7 +104,7 @@ func (s *Service) supervise(ctx context.Context) error {
 			if ctx.Err() != nil {
 				return s.awaitAll(e)
 			}
-			if asked := s.follow(ctx, e); !asked && s.running == 0 {
+			if asked := s.handleEnd(ctx, e); !asked && s.running == 0 {
 				return s.failures()
 			}
 		case <-ctx.Done():
@@ -111,7 +113,7 @@ func (s *Service) supervise(ctx context.Context) error {
 	}
 }
 
-func (s *Service) awaitAll(ended ...ending) error {
+func (s *Service) awaitAll(ended ...outcome) error {
 	for len(ended) < s.running {
 		ended = append(ended, <-s.ended)
 	}

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +16,9 @@ func (f *Flags) Files() (files []string, err error) {
 		return []string{""}, nil
 	}
 	for _, path := range f.files {
+		if path == "" {
+			return nil, errors.New("--config needs a value")
+		}
 		if !isFolder(path) {
 			files = append(files, path)
 			continue
@@ -59,25 +63,6 @@ func isFolder(path string) bool {
 // NoFiles returns the error for a --config that names only folders without pipelines.
 func (f *Flags) NoFiles() error {
 	return fmt.Errorf("--config: there is no pipeline's .yaml or .yml file in %s", strings.Join(f.files, ", "))
-}
-
-// Spec is SpecOf for a command that takes one pipeline.
-func (f *Flags) Spec(inputs []string) (*Spec, error) {
-	files, err := f.Files()
-	switch {
-	case err != nil:
-		return nil, err
-	case len(files) == 0:
-		return nil, f.NoFiles()
-	case len(files) > 1:
-		return nil, TooMany(len(files))
-	}
-	return f.SpecOf(files[0], inputs)
-}
-
-// TooMany returns the error for a command that takes one pipeline, and is given more.
-func TooMany(count int) error {
-	return fmt.Errorf("--config names %d pipelines, and this command takes one: run it once for each file", count)
 }
 
 // stateBelow returns the state of one pipeline, given the --state of several.

@@ -23,18 +23,28 @@ type Group struct {
 // parts is in both groups.
 func Groups() []Group { return groups() }
 
+// The titles of some groups.
+const (
+	StepsGroup     = "Steps, in the order given"
+	OutputGroup    = "Output"
+	OperationGroup = "State and operation"
+	NATSGroup      = "NATS"
+)
+
 var groups = sync.OnceValue(func() []Group {
 	return []Group{
-		{"Input", flagsOf[Input]()},
-		{"Steps, in the order given", flagsOf[Step]()},
-		{"Output", flagsOf[Output]()},
-		{"State and operation", flagsOf[Spec]()},
-		{"NATS", flagsOf[NATS]()},
-		{"S3", flagsOf[S3Access]()},
-		{"SFTP", flagsOf[SFTP]()},
-		{"Iceberg", flagsOf[Iceberg]()},
+		groupOf[Input]("Input"), groupOf[Step](StepsGroup), groupOf[Output](OutputGroup), groupOf[Spec](OperationGroup),
+		groupOf[NATS](NATSGroup), groupOf[S3Access]("S3"), groupOf[SFTP]("SFTP"), groupOf[Iceberg]("Iceberg"),
 	}
 })
+
+func groupOf[Part any](title string) Group {
+	options := flagsOf[Part]()
+	for i := range options {
+		options[i].group = title
+	}
+	return Group{title, options}
+}
 
 func flagsOf[Part any]() []Option {
 	return slices.DeleteFunc(optionsOf(reflect.TypeFor[Part]()), func(o Option) bool { return o.Flag() == "-" })
@@ -83,7 +93,7 @@ func (o Option) Shorthand() string {
 	return ""
 }
 
-// A flagValue only records what it is given. Spec checks it later, because pflag's
+// A flagValue only records what it is given. SpecOf checks it later, because pflag's
 // own errors would quote a value that may be secret.
 type flagValue struct {
 	flags  *Flags
@@ -135,7 +145,7 @@ func (f *Flags) SpecOf(file string, inputs []string) (*Spec, error) {
 		}
 	}
 	err := cmp.Or(setAll(f, s), setAll(f, &s.Input), setAll(f, &s.NATS), setAll(f, &s.S3), setAll(f, &s.SFTP), setAll(f, &s.Iceberg),
-		f.each(flagsOf[Step](), func(o Option, text string) error { return s.addToSteps(o, text, "", 0) }), f.setOutputs(s))
+		f.addSteps(s), f.setOutputs(s))
 	s.passTimesOn()
 	s.Input.After = afterRelativeTo(".", s.Input.After)
 	err = cmp.Or(err, s.shareInputOptions())
@@ -173,7 +183,23 @@ func setAll[Part any](f *Flags, part *Part) error {
 	})
 }
 
-// setOutputs gives each output flag to all the outputs that it fits.
+// addSteps adds the steps of the flags after those of the YAML file. If the first of them lacks
+// its main option, as a lone --lateness does, it completes the file's last step.
+func (f *Flags) addSteps(s *Spec) error {
+	addTo := func(s *Spec, closed int) error {
+		return f.each(flagsOf[Step](), func(o Option, text string) error { return s.addToSteps(o, text, "", closed) })
+	}
+	var alone Spec
+	if err := addTo(&alone, 0); err != nil || len(alone.Steps) == 0 {
+		return err
+	}
+	if alone.Steps[0].hasMainOption() {
+		return addTo(s, len(s.Steps))
+	}
+	return addTo(s, 0)
+}
+
+// setOutputs applies -o, and then the other output flags.
 func (f *Flags) setOutputs(s *Spec) error {
 	options := flagsOf[Output]()
 	var named []Output
@@ -186,22 +212,44 @@ func (f *Flags) setOutputs(s *Spec) error {
 	} else if s.Outputs == nil {
 		s.Outputs = []Output{{To: "-"}}
 	}
-	onlyNATS := !slices.ContainsFunc(s.Outputs, func(o Output) bool { return KindOf(o.To) != Subject })
-	return cmp.Or(err, f.each(options[1:], func(o Option, text string) error {
-		fitting := 0
-		for i, output := range s.Outputs {
-			fileFormat := o.key() == "format" && slices.Contains([]string{"parquet", "table", "spreadsheet"}, strings.ToLower(text))
-			if o.fits(output) != nil || fileFormat && KindOf(output.To) == Subject && !onlyNATS {
-				continue
-			}
-			fitting++
-			if err := o.set(&s.Outputs[i], text); err != nil {
-				return err
-			}
+	return cmp.Or(err, f.each(options[1:], func(o Option, text string) error { return s.setOutputOption(o, text) }))
+}
+
+// setOutputOption gives an option to the outputs that it suits. A format that suits none goes
+// to all of them, so that compiling says what is wrong with it.
+func (s *Spec) setOutputOption(o Option, text string) error {
+	var fitting, suited []*Output
+	for i := range s.Outputs {
+		output := &s.Outputs[i]
+		if o.fits(*output) != nil {
+			continue
 		}
-		if fitting == 0 && o.key() != "on-gap" { // --on-gap may be meant for an input
-			return o.fits(s.Outputs[0])
+		fitting = append(fitting, output)
+		if o.key() != "format" || canHaveFormat(output.To, strings.ToLower(text)) {
+			suited = append(suited, output)
 		}
-		return nil
-	}))
+	}
+	if fitting == nil && o.key() != "on-gap" { // --on-gap may be meant for an input
+		return o.fits(s.Outputs[0])
+	}
+	if suited == nil {
+		suited = fitting
+	}
+	for _, output := range suited {
+		if err := o.set(output, text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// canHaveFormat reports whether a destination can be written in a format.
+func canHaveFormat(to, format string) bool {
+	switch {
+	case Scheme(to) == "iceberg":
+		return format == "parquet"
+	case KindOf(to) == Subject:
+		return !slices.Contains([]string{"parquet", "table", "spreadsheet", Delta}, format)
+	}
+	return format != Delta || KindOf(to) != Stdout
 }

@@ -12,7 +12,7 @@ type Input struct {
 	// Fields are what the file that Schema names declares, once it has been loaded.
 	Fields []convert.Field
 
-	Paths   []string `yaml:"paths" flag:"-" is:"path" help:"files, directories, globs, s3:// and nats:// URLs, or - for standard input"`
+	Paths   []string `yaml:"paths" flag:"-" is:"input" help:"files, directories, globs, tables, URLs such as s3:// and nats://, or - for standard input"`
 	Format  string   `yaml:"format" arg:"FORMAT" enum:"lines|files|csv|tsv|jsonl|parquet|delta" help:"if not by name or content"`
 	Columns List     `yaml:"columns" arg:"A,B" is:"rare" help:"name the columns of CSV files that have no header"`
 	Types   Types    `yaml:"types" arg:"A:TYPE,…" help:"auto, or int, number, time, text, list<T> and so on"`

@@ -9,18 +9,32 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // An Option is a tagged field of the Spec or of one of its parts.
 type Option struct {
-	field reflect.StructField
-	flag  string
+	field       *reflect.StructField
+	flag, group string
 }
 
-func optionsOf(part reflect.Type) (options []Option) {
+// knownOptions caches the options of each part by its type, because finding them again slows the command's start.
+var knownOptions sync.Map
+
+// optionsOf returns the options of a part. The caller may change the slice.
+func optionsOf(part reflect.Type) []Option {
+	options, known := knownOptions.Load(part)
+	if !known {
+		options = findOptions(part)
+		knownOptions.Store(part, options)
+	}
+	return slices.Clone(options.([]Option))
+}
+
+func findOptions(part reflect.Type) (options []Option) {
 	for _, field := range reflect.VisibleFields(part) {
 		if field.Tag.Get("yaml") != "" {
-			o := Option{field: field, flag: "-"}
+			o := Option{field: &field, flag: "-"}
 			if o.part() == nil {
 				o.flag = cmp.Or(field.Tag.Get("flag"), o.key())
 			}
@@ -41,6 +55,9 @@ func keysOf(options []Option) (keys []string) {
 
 // Flag returns the name of the option's flag, or "-" if it has none.
 func (o Option) Flag() string { return o.flag }
+
+// Group returns the title of the Group that the option was taken from.
+func (o Option) Group() string { return o.group }
 
 // Arg returns the placeholder for the option's value in the help, or "" if it takes none.
 func (o Option) Arg() string { return o.field.Tag.Get("arg") }
@@ -72,7 +89,7 @@ func (o Option) list(tag string) []string {
 // made relative to the working directory.
 func (o Option) relativeTo(dir, text string) string {
 	switch {
-	case o.key() == "paths" || o.is("input"):
+	case o.is("input"):
 		return inputRelativeTo(dir, text)
 	case o.is("path"):
 		return relativeTo(dir, text)
@@ -115,7 +132,8 @@ func (o Option) set(owner any, text string) (err error) {
 	case *[]string:
 		*target = append(*target, text)
 	case *bool:
-		if *target, err = strconv.ParseBool(text); err != nil {
+		*target, err = strconv.ParseBool(text)
+		if err != nil {
 			err = errors.New("is neither true nor false")
 		}
 	case *int:

@@ -111,8 +111,24 @@ func inputRelativeTo(dir, list string) string {
 		return relativeTo(dir, list)
 	}
 	return listItem.ReplaceAllStringFunc(list, func(path string) string {
-		return relativeTo(globChars.ReplaceAllString(dir, "[$0]"), path)
+		return relativeTo(quoteGlob(dir), path)
 	})
+}
+
+// quoteGlob returns a glob that matches only the path.
+func quoteGlob(path string) string { return globChars.ReplaceAllString(path, "[$0]") }
+
+// AbsoluteGlob puts the working directory before a path or glob that starts in a folder here.
+// Any other is left to match the end of a path.
+func AbsoluteGlob(glob string) string {
+	dir, err := os.Getwd()
+	if err != nil || !strings.Contains(glob, "/") || !isFolder(filepath.Dir(glob)) {
+		return glob
+	}
+	if _, err := os.Stat(glob); err != nil {
+		dir = quoteGlob(dir)
+	}
+	return filepath.Clean(relativeTo(dir, glob))
 }
 
 // afterRelativeTo is relativeTo for the value of --after.

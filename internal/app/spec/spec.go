@@ -10,7 +10,8 @@
 //	env   the environment variable that gives its default
 //	for   the kinds of output that it applies to
 //	of    the step that it is a part of
-//	is    "path" if a YAML file gives it relative to itself; "rare" if only "help flags" has it;
+//	is    "path" if a YAML file gives it relative to itself, and "input" if that may be a list of globs;
+//	      "rare" if only "help flags" has it;
 //	      "shared" if the named inputs always take it from the pipeline's own input, unless they set it;
 //	      "process" if it holds for all pipelines of a process
 package spec

@@ -20,8 +20,9 @@ import (
 func parse(t *testing.T, dir, text string, args ...string) (*Spec, error) {
 	t.Helper()
 	t.Chdir(t.TempDir())
+	var file string
 	if text != "" {
-		file := filepath.Join(dir, "p.yaml")
+		file = filepath.Join(dir, "p.yaml")
 		expect.NoError(t, os.MkdirAll(dir, 0o777))
 		expect.NoError(t, os.WriteFile(file, []byte(text), 0o666))
 		args = append(args, "-c", file)
@@ -30,7 +31,7 @@ func parse(t *testing.T, dir, text string, args ...string) (*Spec, error) {
 	set := pflag.NewFlagSet("test", pflag.ContinueOnError)
 	flags.Register(set, func(Option) bool { return true })
 	expect.NoError(t, set.Parse(args))
-	return flags.Spec(set.Args())
+	return flags.SpecOf(file, set.Args())
 }
 
 const everyShape = `
@@ -109,6 +110,9 @@ func TestSharedOptionsGoToTheStepBesideThem(t *testing.T) {
 		{"", "--distinct k --within 1h --time t --window 1m --time u --agg n", "--time t --distinct k --within 1h0m0s; --agg n --window 1m --time u"},
 		{"", "--by -n --top 3 --per k", "--top 3 --by -n --per k"},
 		{"steps: [{agg: n}, {time: t, distinct: k, within: 1h}]", "", "--agg n; --time t --distinct k --within 1h0m0s"},
+		{"steps: [{agg: n}]", "--group-by k --agg m", "--agg n; --group-by k --agg m"},
+		{"steps: [{distinct: k}]", "--within 1h --time t --join o", "--distinct k; --join o --time t --within 1h0m0s"},
+		{"steps: [{agg: n, window: 1m, time: t}]", "--lateness 5s --where x", "--agg n --window 1m --time t --lateness 5s; --where x"},
 	} {
 		s, err := parse(t, ".", c[0], strings.Fields(c[1])...)
 		expect.NoError(t, err)
@@ -131,6 +135,18 @@ func TestFlagsOverrideTheFileAndTheFileTheEnvironment(t *testing.T) {
 	expect.Equal(t, []string{s.Steps[0].Kind, s.Steps[len(s.Steps)-1].Kind}, []string{"where", "drop"})
 	expect.Equal(t, []string{s.Outputs[0].Format, s.Outputs[1].Format}, []string{"parquet", "jsonl"})
 	expect.Equal(t, []string{s.NATS.Token, s.NATS.User}, []string{"secret", "from-env"})
+}
+
+func TestAFormatGoesToTheOutputsThatCanHaveIt(t *testing.T) {
+	for format, want := range map[string]string{"delta": "delta,,,", "parquet": "parquet,,parquet,parquet", "csv": "csv,csv,csv,"} {
+		s, err := parse(t, ".", "", "-o", "lake/", "-o", "nats://h:1/s", "-o", "-", "-o", "iceberg://a/b", "--output-format", format)
+		expect.NoError(t, err)
+		var formats []string
+		for _, o := range s.Outputs {
+			formats = append(formats, o.Format)
+		}
+		expect.Equal(t, strings.Join(formats, ","), want)
+	}
 }
 
 func TestPathsAreRelativeToTheFile(t *testing.T) {
@@ -183,6 +199,7 @@ func TestMistakesInYAMLHaveTheirPlace(t *testing.T) {
 		"state: a\nstate: b":                      "p.yaml:2:1:",
 		"steps:\n- where: !done":                  "put it in quotes",
 		"outputs:\n- format: csv":                 `p.yaml:2:3: this output lacks "to"`,
+		"outputs: [{}]":                           `p.yaml:1:11: this output lacks "to"`,
 		"outputs:\n- {to: out/, pack: 2}":         "p.yaml:2:14: pack is only for these outputs: NATS",
 		"name: a\n---\nname: b":                   "has 2 YAML documents",
 		"# nothing":                               "has 0 YAML documents",

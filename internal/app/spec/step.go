@@ -64,6 +64,9 @@ func (o Option) kinds() []string {
 	return []string{o.key()}
 }
 
+// hasMainOption reports whether the option that the step's kind is named after was given.
+func (s *Step) hasMainOption() bool { return slices.Contains(s.given, s.Kind) }
+
 // kindsWith returns the kinds that the step can be of if it takes the option too.
 func (s *Step) kindsWith(o Option) []string {
 	if slices.Contains(s.given, o.key()) {

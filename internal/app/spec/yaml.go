@@ -120,11 +120,15 @@ func (l *loader) fill(owner any, node ast.Node) error {
 		}
 	}
 	if output, ok := owner.(*Output); ok {
+		if output.To == "" {
+			first := mapping.GetToken()
+			if len(mapping.Values) > 0 {
+				first = mapping.Values[0].Key.GetToken()
+			}
+			return l.errorAt(first, `this output lacks "to"`)
+		}
 		for _, entry := range mapping.Values {
 			key := entry.Key.GetToken()
-			if output.To == "" {
-				return l.errorAt(key, `this output lacks "to"`)
-			}
 			if err := options[slices.Index(keys, key.Value)].fits(*output); err != nil {
 				return l.errorAt(key, "%s %v", key.Value, err)
 			}
@@ -163,8 +167,8 @@ func (l *loader) set(owner any, o Option, node ast.Node) error {
 	return nil
 }
 
-// closeSteps keeps the options of an item that has a main option from going to a whole step
-// before it, which may have options of the same names.
+// closeSteps makes an item with a main option, such as distinct, start a new step. Otherwise
+// an option that several kinds of step have, such as time, could go to the step before it.
 func (l *loader) closeSteps(item ast.Node) {
 	mapping, ok := item.(*ast.MappingNode)
 	steps := l.spec.Steps
@@ -173,7 +177,7 @@ func (l *loader) closeSteps(item ast.Node) {
 	}
 	for _, o := range optionsOf(reflect.TypeFor[Step]()) {
 		given := slices.ContainsFunc(mapping.Values, func(entry *ast.MappingValueNode) bool { return entry.Key.GetToken().Value == o.key() })
-		if last := steps[len(steps)-1]; given && o.list("of") == nil && o.key() != last.Kind && slices.Contains(last.given, last.Kind) {
+		if last := steps[len(steps)-1]; given && o.list("of") == nil && o.key() != last.Kind && last.hasMainOption() {
 			l.closed = len(steps)
 		}
 	}
