@@ -14,10 +14,10 @@ import (
 type overview struct {
 	At        time.Time `json:"at"`
 	Pipelines []view    `json:"pipelines"`
-	// Gravest is the name of the pipeline with the gravest problem, or else of the first.
+	// Worst is the name of the pipeline with the worst problem, or else of the first.
 	// Chosen is that of the one with a History.
-	Gravest string `json:"gravest"`
-	Chosen  string `json:"chosen"`
+	Worst  string `json:"worst"`
+	Chosen string `json:"chosen"`
 }
 
 // A view is a pipeline's status, with its recent past.
@@ -25,26 +25,26 @@ type view struct {
 	job.Status
 	Recent []job.Receipt `json:"recent"`
 	// Rate is in records read a second.
-	Rate    float64         `json:"rate"`
-	Paces   map[string]pace `json:"paces"`
-	History []point         `json:"history,omitempty"`
+	Rate    float64               `json:"rate"`
+	Rates   map[string]throughput `json:"rates"`
+	History []point               `json:"history,omitempty"`
 }
 
-// overview has the history of the pipeline with a name, or else of the gravest.
+// overview has the history of the pipeline with a name, or else of the worst.
 func (s *Server) overview(name string) overview {
-	o, gravest := overview{At: time.Now(), Pipelines: []view{}}, 0
+	o, worst := overview{At: time.Now(), Pipelines: []view{}}, 0
 	for i, p := range s.all() {
 		v := viewOf(p.status())
 		if p.samples != nil {
-			v.Paces, v.History = p.samples.read()
+			v.Rates, v.History = p.samples.read()
 			v.Rate = v.History[len(v.History)-1].Rate
 		}
 		o.Pipelines = append(o.Pipelines, v)
-		if i == 0 || v.rank() < o.Pipelines[gravest].rank() {
-			gravest, o.Gravest = i, v.Name
+		if i == 0 || v.rank() < o.Pipelines[worst].rank() {
+			worst, o.Worst = i, v.Name
 		}
 	}
-	o.Chosen = o.Gravest
+	o.Chosen = o.Worst
 	if slices.ContainsFunc(o.Pipelines, func(v view) bool { return v.Name == name }) {
 		o.Chosen = name
 	}
@@ -56,7 +56,7 @@ func (s *Server) overview(name string) overview {
 	return o
 }
 
-// rank is the lower, the graver the pipeline's first problem is.
+// rank is the place of the pipeline's first problem among the conditions. The lowest is the worst.
 func (v view) rank() int {
 	if len(v.Problems) == 0 {
 		return len(job.Conditions)

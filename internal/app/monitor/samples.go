@@ -15,8 +15,8 @@ const (
 	rateSamples, chartSamples = 5, 300
 )
 
-// A pace is a stage's recent throughput.
-type pace struct {
+// A throughput is how fast a stage has worked in the last few seconds.
+type throughput struct {
 	// Rate is in records a second, and Busy is the share of time spent on an output.
 	Rate float64 `json:"rate"`
 	Busy float64 `json:"busy"`
@@ -69,17 +69,17 @@ func (s *samples) seconds() float64 {
 	return max(s.recent[len(s.recent)-1].at.Sub(s.recent[0].at), time.Millisecond).Seconds()
 }
 
-// read returns the paces by the ids of their stages, and the points of the charts.
-func (s *samples) read() (map[string]pace, []point) {
+// read returns the rates by the ids of their stages, and the points of the charts.
+func (s *samples) read() (map[string]throughput, []point) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before, paces := map[string]job.StageCounts{}, map[string]pace{}
+	before, rates := map[string]job.StageCounts{}, map[string]throughput{}
 	for _, stage := range s.recent[0].Shown() {
 		before[stage.ID] = stage
 	}
 	for _, stage := range s.recent[len(s.recent)-1].Shown() {
 		was := before[stage.ID]
-		paces[stage.ID] = pace{float64(stage.Records-was.Records) / s.seconds(), min(1, (stage.Busy-was.Busy).Seconds()/s.seconds())}
+		rates[stage.ID] = throughput{float64(stage.Records-was.Records) / s.seconds(), min(1, (stage.Busy-was.Busy).Seconds()/s.seconds())}
 	}
-	return paces, slices.Clone(s.points)
+	return rates, slices.Clone(s.points)
 }

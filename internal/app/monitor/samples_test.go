@@ -15,9 +15,9 @@ func TestRatesAreSteadyAndHistoryIsBounded(t *testing.T) {
 			{ID: "out", Role: job.Output, Records: 10 * second, Busy: time.Duration(second) * time.Second / 2},
 		}}, time.Unix(second, 0))
 	}
-	paces, history := s.read()
-	if paces["in"] != (pace{Rate: 100}) || paces["out"] != (pace{Rate: 10, Busy: 0.5}) {
-		t.Errorf("the paces are %v", paces)
+	rates, history := s.read()
+	if rates["in"] != (throughput{Rate: 100}) || rates["out"] != (throughput{Rate: 10, Busy: 0.5}) {
+		t.Errorf("the rates are %v", rates)
 	}
 	if len(history) != chartSamples || history[0] != (point{1000 * chartSamples, 100, chartSamples}) {
 		t.Errorf("the history has %d points, from %v", len(history), history[0])

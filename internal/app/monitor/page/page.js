@@ -35,13 +35,13 @@ let now = 0;
 const behind = (time) => span(now - Date.parse(time));
 const ago = (time) => (now - Date.parse(time) < 2000 ? "just now" : `${behind(time)} ago`);
 
-const moodOf = (problem) => (["stopped", "blocked", "failed", "overdue"].includes(problem.condition) ? "bad" : "slow");
-const paceOf = (pipeline, stage) => pipeline.paces?.[stage.id] ?? { rate: 0, busy: 0 };
+const styleOf = (problem) => (["stopped", "blocked", "failed", "overdue"].includes(problem.condition) ? "bad" : "slow");
+const throughputOf = (pipeline, stage) => pipeline.rates?.[stage.id] ?? { rate: 0, busy: 0 };
 
-// verdict is the server's, which the paces refine while nothing is wrong.
+// verdict is the server's, which the rates refine while nothing is wrong.
 function verdict(pipeline) {
-  if (pipeline.problems.length > 0) return [moodOf(pipeline.problems[0]), pipeline.verdict];
-  const slow = pipeline.stages.find((stage) => paceOf(pipeline, stage).busy >= bottleneck);
+  if (pipeline.problems.length > 0) return [styleOf(pipeline.problems[0]), pipeline.verdict];
+  const slow = pipeline.stages.find((stage) => throughputOf(pipeline, stage).busy >= bottleneck);
   return slow && pipeline.verdict === "Reading" ? ["slow", `Held back by ${slow.detail}`] : ["good", pipeline.verdict];
 }
 
@@ -51,22 +51,22 @@ function topLine(overview) {
   if (all.length === 1) return verdict(all[0]);
   const troubled = all.filter((pipeline) => verdict(pipeline)[0] !== "good");
   if (troubled.length === 0) return ["good", `All ${all.length} pipelines are running`];
-  const gravest = troubled.find((pipeline) => pipeline.name === overview.gravest) ?? troubled[0];
-  const [mood, text] = verdict(gravest);
+  const worst = troubled.find((pipeline) => pipeline.name === overview.worst) ?? troubled[0];
+  const [style, text] = verdict(worst);
   const others = troubled.length > 1 ? ` (and ${counted(troubled.length - 1, "other pipeline")})` : "";
-  return [mood, `${gravest.name} · ${text}${others}`];
+  return [style, `${worst.name} · ${text}${others}`];
 }
 
-function showVerdict(mood, text) {
-  byId("verdict").className = mood;
+function showVerdict(style, text) {
+  byId("verdict").className = style;
   if (byId("verdict").textContent !== text) byId("verdict").textContent = text; // screen readers announce each change
 }
 
 function drawLink(pipeline, chosen) {
-  const [mood, text] = verdict(pipeline);
+  const [style, text] = verdict(pipeline);
   const link = element("a", "",
     element("p", "row", element("b", "", pipeline.name), element("small", "", rate(pipeline.rate))),
-    element("p", mood, text));
+    element("p", style, text));
   link.href = `#${encodeURIComponent(pipeline.name)}`;
   if (chosen) link.setAttribute("aria-current", "true");
   return element("li", "", link);
@@ -77,7 +77,7 @@ const isBlocked = (pipeline, stage) => pipeline.problems.some((problem) => probl
 
 function notesOn(pipeline, stage) {
   const { input, output } = stage;
-  const { busy } = paceOf(pipeline, stage);
+  const { busy } = throughputOf(pipeline, stage);
   const failedFiles = stage.role === "rejects" ? output.written - pipeline.rejected : 0;
   return [
     output ? `${count(output.written)} written, ${count(output.committed)} committed, ${count(output.visible)} visible` : counted(stage.records, "record"),
@@ -94,12 +94,12 @@ function notesOn(pipeline, stage) {
 }
 
 function drawNode(pipeline, stage) {
-  const pace = paceOf(pipeline, stage);
+  const throughput = throughputOf(pipeline, stage);
   const problem = pipeline.problems.find((problem) => problem.stage === stage.id);
-  const mood = problem ? moodOf(problem) : pace.busy >= bottleneck ? "slow" : pace.rate > 0 ? "flowing" : "";
+  const style = problem ? styleOf(problem) : throughput.busy >= bottleneck ? "slow" : throughput.rate > 0 ? "flowing" : "";
   const title = stage.kind ?? [stage.role, stage.branch].filter(Boolean).join(" ");
-  return element("li", `node ${stage.output ? "sink" : ""} ${mood}`,
-    element("p", "row", element("b", "", title), problem ? problem.condition : rate(pace.rate)),
+  return element("li", `node ${stage.output ? "sink" : ""} ${style}`,
+    element("p", "row", element("b", "", title), problem ? problem.condition : rate(throughput.rate)),
     element("code", "", stage.kind ? stage.detail.replaceAll(/ (?=--[a-z-]+ )/g, "\n") : stage.detail),
     element("small", "", notesOn(pipeline, stage)));
 }
@@ -151,11 +151,11 @@ function drawChart(section, history, field, format) {
 }
 
 function drawFile(file) {
-  const [mood, status] = file.not_yet_visible ? ["slow", "committed, not yet visible"] : [{ done: "good", failed: "bad" }[file.status] ?? "", file.status];
+  const [style, status] = file.not_yet_visible ? ["slow", "committed, not yet visible"] : [{ done: "good", failed: "bad" }[file.status] ?? "", file.status];
   const notes = [counted(file.records, "record"), file.rejected && `${count(file.rejected)} rejected`, file.committed && ago(file.committed)];
   return element("li", "",
     element("code", "", file.path),
-    element("p", "row", element("span", mood, status), element("small", "", notes.filter(Boolean).join(" · "))));
+    element("p", "row", element("span", style, status), element("small", "", notes.filter(Boolean).join(" · "))));
 }
 
 // rest accounts for what a list leaves out of a total.
@@ -189,7 +189,7 @@ function fill(id, children) {
 
 function drawPipeline(pipeline, isAlone) {
   const orElse = (items, text) => (items.length > 0 ? items : [element("li", "", element("small", "", text))]);
-  const problems = pipeline.problems.slice(isAlone ? 1 : 0).map((problem) => element("li", moodOf(problem), problem.text));
+  const problems = pipeline.problems.slice(isAlone ? 1 : 0).map((problem) => element("li", styleOf(problem), problem.text));
   if (pipeline.event_time_held_by) problems.push(element("li", "", `Event time waits for ${pipeline.event_time_held_by}`));
   byId("name").textContent = pipeline.name;
   byId("scope").textContent = pipeline.share ? "this worker's share, since it started" : "";
