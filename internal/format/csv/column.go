@@ -1,6 +1,8 @@
 package csv
 
 import (
+	"math"
+
 	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
@@ -53,12 +55,16 @@ func (c *column) gatherPlain(cells []string, rows, others []uint32) (n int) {
 		return 0
 	}
 	_, _, _ = c.firsts[rows[len(rows)-1]], cells[len(rows)-1], others[len(rows)-1]
+	plainEnds := c.plainEnds
+	if c.index < c.plainColumns && c.text[0] != c.Delimiter { // the kernel reads the byte before an empty cell
+		plainEnds = math.MaxInt32
+	}
 	if simd.Vector {
-		if n := gatherVector(c.cellIndex, c.index, c.Quote, &cells[0], rows, &others[0]); n >= 0 {
+		if n := gatherVector(c.cellIndex, c.index, plainEnds, c.Quote, &cells[0], rows, &others[0]); n >= 0 {
 			return n
 		}
 	}
-	text, lastPlain := unchecked.TextOf(c.text), c.plainEnds-1
+	text, lastPlain := unchecked.TextOf(c.text), plainEnds-1
 	firsts, ends, listed := unchecked.Uint32sOf(c.firsts), unchecked.Uint32sOf(c.ends[c.index:]), unchecked.Uint32sOf(others)
 	cells, quote := cells[:len(rows)], c.Quote
 	for i, row := range rows {

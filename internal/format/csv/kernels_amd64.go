@@ -8,7 +8,7 @@ import "github.com/streamer/streamer/internal/format"
 // while the garbage collector needs those it does nothing, and returns -1.
 //
 //go:noescape
-func gatherVector(index *cellIndex, column uint32, quote byte, cells *string, rows []uint32, others *uint32) int
+func gatherVector(index *cellIndex, column, plainEnds uint32, quote byte, cells *string, rows []uint32, others *uint32) int
 
 // bareRowsVector is the loop of plainRows for rows that have no stop but their line end, and end
 // at or before limit. The first must start at position 4 or later. It returns how many it has added,

@@ -3,10 +3,10 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func gatherVector(index *cellIndex, column uint32, quote byte, cells *string, rows []uint32, others *uint32) int
-TEXT ·gatherVector(SB), NOSPLIT, $0-64
+// func gatherVector(index *cellIndex, column, plainEnds uint32, quote byte, cells *string, rows []uint32, others *uint32) int
+TEXT ·gatherVector(SB), NOSPLIT, $0-72
 	// Assembly is never preempted, so barriers cannot be switched on before it returns.
-	MOVQ $-1, ret+56(FP)
+	MOVQ $-1, ret+64(FP)
 	CMPL runtime·writeBarrier(SB), $0
 	JNE  return
 
@@ -14,14 +14,14 @@ TEXT ·gatherVector(SB), NOSPLIT, $0-64
 	MOVQ    cellIndex_text(AX), R8
 	MOVQ    cellIndex_firsts(AX), R9
 	MOVQ    cellIndex_ends(AX), R10
-	MOVL    cellIndex_plainEnds(AX), R13
+	MOVL    plainEnds+12(FP), R13
 	MOVL    column+8(FP), AX
 	LEAQ    (R10)(AX*4), R10
-	MOVBLZX quote+12(FP), R15
-	MOVQ    cells+16(FP), DI
-	MOVQ    rows_base+24(FP), SI
-	MOVQ    rows_len+32(FP), R11
-	MOVQ    others+48(FP), R12
+	MOVBLZX quote+16(FP), R15
+	MOVQ    cells+24(FP), DI
+	MOVQ    rows_base+32(FP), SI
+	MOVQ    rows_len+40(FP), R11
+	MOVQ    others+56(FP), R12
 	XORL    DX, DX
 	PCALIGN $32
 
@@ -53,9 +53,9 @@ next:
 	CMPQ DX, R11
 	JNE  row
 
-	SUBQ others+48(FP), R12
+	SUBQ others+56(FP), R12
 	SHRQ $2, R12
-	MOVQ R12, ret+56(FP)
+	MOVQ R12, ret+64(FP)
 
 return:
 	RET

@@ -141,7 +141,9 @@ type cellIndex struct {
 	// plainEnds is how many of ends the SIMD kernel found. The rest were appended by the
 	// grammar, for the rows that are not plain.
 	plainEnds uint32
-	shortRows []uint32 // the indexes of the rows that have too few cells
+	// plainColumns is how many of the first columns come before the first stop in those rows too.
+	plainColumns uint32
+	shortRows    []uint32 // the indexes of the rows that have too few cells
 }
 
 func (c *syntax) Scan(r *format.Run, end flow.End) {
@@ -157,7 +159,7 @@ func (c *syntax) Scan(r *format.Run, end flow.End) {
 	s.cellEnds, _ = c.cellEnds.Positions(append(s.cellEnds, 1<<32-1), text) // as if a line ended at -1
 	s.stops, r.ASCII = c.stops.Positions(s.stops[:0], text)
 	ends, stops := s.cellEnds[firstEnd:], s.stops
-	table := &cellIndex{syntax: c, text: text, plainEnds: uint32(len(ends))}
+	table := &cellIndex{syntax: c, text: text, plainEnds: uint32(len(ends)), plainColumns: uint32(width)}
 
 	// first is the index in ends of the line end before start, and stops begins at or after start.
 	start, line, first := 0, 0, 0
@@ -180,9 +182,13 @@ func (c *syntax) Scan(r *format.Run, end flow.End) {
 			known++
 		}
 		s.cells = append(s.cells[:0], ends[first+1:known]...)
+		plainCells, rows := uint32(len(s.cells)), len(s.spans)
 		row := table.addRow(s, r, firstEnd, start, line, end)
 		if row.next < 0 {
 			break
+		}
+		if len(s.spans) > rows {
+			table.plainColumns = min(table.plainColumns, plainCells)
 		}
 		for ; len(stops) > 0 && int(stops[0]) < row.next; stops = stops[1:] {
 			if at := int(stops[0]); format.LineEnds.Has(text[at]) && format.NextLine(text, at, flow.AtEOF) == at+1 {
