@@ -20,13 +20,13 @@ type laneStore struct {
 // Capabilities adds Agree to those of the lane's own store.
 func (s laneStore) Capabilities() checkpoint.Capabilities {
 	capabilities := s.Store.Capabilities()
-	capabilities.Agree = s.Agree
+	capabilities.Agree = s.agree
 	return capabilities
 }
 
-// Agree returns, for each name in proposals, the first value that any lane has
+// agree returns, for each name in proposals, the first value that any lane has
 // proposed for it under this topic.
-func (s laneStore) Agree(ctx context.Context, topic string, proposals map[string][]byte) (agreed map[string][]byte, err error) {
+func (s laneStore) agree(ctx context.Context, topic string, proposals map[string][]byte) (agreed map[string][]byte, err error) {
 	key := fmt.Sprintf("%s%x", agreedPrefix, sha256.Sum256([]byte(topic)))
 	err = s.cluster.retryThroughOutage(ctx, func(ctx context.Context) error {
 		earlier, revision, err := get[map[string][]byte](ctx, s.cluster.state, key)

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
@@ -46,12 +47,14 @@ func (w *Worker) fetch(ctx context.Context) (jetstream.Msg, error) {
 // take runs an item and reports the result. The report and the acknowledgement may be
 // lost: the item then comes again, and its lane shows that it is done.
 func (w *Worker) take(ctx context.Context, message jetstream.Msg) error {
-	stop := keepInProgress(message)
+	// This keeps the item from going to another worker, also while this one is stopping.
+	stop := everyHeartbeat(context.WithoutCancel(ctx), func(context.Context) { _ = message.InProgress() })
 	done, err := w.runItem(ctx, message.Data())
 	stop()
 	switch {
 	case err == nil:
-		_, _ = w.conn.Publish(w.subject("report"), encode(done)), message.Ack()
+		_ = w.conn.Publish(w.subject("report"), encode(done))
+		_ = message.Ack()
 	case errors.Is(err, checkpoint.ErrFenced):
 		w.log.Warn("another worker has taken this one's files over")
 		return nil
@@ -61,19 +64,18 @@ func (w *Worker) take(ctx context.Context, message jetstream.Msg) error {
 	return err
 }
 
-// keepInProgress stops a message from going to another worker, until stop is called.
-func keepInProgress(message jetstream.Msg) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
+// everyHeartbeat calls f in the background, first after one period. stop waits for the last call to end.
+func everyHeartbeat(ctx context.Context, f func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() {
 		for retry.Sleep(ctx, heartbeatPeriod) {
-			_ = message.InProgress()
+			f(ctx)
 		}
-	}()
+	})
 	return func() {
 		cancel()
-		<-ended
+		running.Wait()
 	}
 }
 

@@ -30,7 +30,7 @@ func (l *leader) take(ctx context.Context, found listing) error {
 	return l.rosters[found.input].take(ctx, found.Findings)
 }
 
-// resume lets the assigners of some listings go on. It returns none.
+// resume lets the assigners of some listings go on. It returns the emptied list.
 func resume(listings []chan struct{}) []chan struct{} {
 	for _, taken := range listings {
 		close(taken)
@@ -80,7 +80,7 @@ func (l *leader) endRound(ctx context.Context) error {
 	return l.mark(ctx, first.Rounds, first.Rounds)
 }
 
-// saveTotals saves those of the first roster, which also speak for the others.
+// saveTotals saves the first roster's totals, whose Sealed and Rounds apply to all inputs.
 func (l *leader) saveTotals(ctx context.Context) error {
 	delta := checkpoint.Delta{}
 	delta.Put(totalsTable, totalsKey, encode(l.rosters[0].totals))

@@ -46,15 +46,15 @@ func (w *Worker) producersOf(shuffle int) (producers []int) {
 	return producers
 }
 
-// A hosted is a partition that this worker runs, or has run.
-type hosted struct {
+// A hostedPartition is one that this worker runs, or has run.
+type hostedPartition struct {
 	stop  context.CancelFunc
 	ended chan struct{}
 	// drained is final once ended is closed.
 	drained bool
 }
 
-func (h *hosted) hasEnded() bool {
+func (h *hostedPartition) hasEnded() bool {
 	select {
 	case <-h.ended:
 		return true
@@ -65,13 +65,13 @@ func (h *hosted) hasEnded() bool {
 
 // host runs the partitions that the leader places on this worker, until ctx ends.
 func (w *Worker) host(ctx context.Context, placements <-chan *natsgo.Msg, end context.CancelCauseFunc) {
-	partitions := map[int]*hosted{}
+	partitions := map[int]*hostedPartition{}
 	for ctx.Err() == nil {
 		select {
 		case message := <-placements:
 			// A worker that was frozen has many, of which only the last counts.
 			if placed, err := decode[placement](message.Data); err == nil && len(placements) == 0 {
-				w.follow(ctx, partitions, placed, end)
+				w.applyPlacement(ctx, partitions, placed, end)
 			}
 		case <-ctx.Done():
 		}
@@ -81,8 +81,8 @@ func (w *Worker) host(ctx context.Context, placements <-chan *natsgo.Msg, end co
 	}
 }
 
-// follow starts and stops partitions, as a placement says.
-func (w *Worker) follow(ctx context.Context, partitions map[int]*hosted, placed placement, end context.CancelCauseFunc) {
+// applyPlacement starts and stops partitions.
+func (w *Worker) applyPlacement(ctx context.Context, partitions map[int]*hostedPartition, placed placement, end context.CancelCauseFunc) {
 	for lane, h := range partitions {
 		own := placed[lane] == w.id
 		switch ended := h.hasEnded(); {
@@ -104,14 +104,15 @@ func (w *Worker) follow(ctx context.Context, partitions map[int]*hosted, placed 
 			partitions[lane] = w.startPartition(ctx, lane, end)
 		}
 	}
-	if was := w.hosting.Swap(&own); was == nil || !slices.Equal(*was, own) {
+	was := w.hosting.Swap(&own)
+	if was == nil || !slices.Equal(*was, own) {
 		w.log.Debug("the partitions have moved", zap.Ints("here", own))
 	}
 }
 
-func (w *Worker) startPartition(ctx context.Context, lane int, end context.CancelCauseFunc) *hosted {
+func (w *Worker) startPartition(ctx context.Context, lane int, end context.CancelCauseFunc) *hostedPartition {
 	ctx, stop := context.WithCancel(ctx)
-	h := &hosted{stop: stop, ended: make(chan struct{})}
+	h := &hostedPartition{stop: stop, ended: make(chan struct{})}
 	go func() {
 		defer close(h.ended)
 		defer stop()

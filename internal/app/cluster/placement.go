@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-
-	"github.com/streamer/streamer/internal/base/retry"
 )
 
 // A placement says which worker runs each partition, by its lane. Like the queue it is only a hint.
@@ -57,17 +55,12 @@ type placer struct {
 
 // start places partitions until stop is called.
 func (p *placer) start(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() {
-		for more := p.shuffles != nil; more; more = retry.Sleep(ctx, heartbeatPeriod) {
-			p.logTransient(ctx, p.place(ctx))
-		}
-	})
-	return func() {
-		cancel()
-		running.Wait()
+	if p.shuffles == nil {
+		return func() {}
 	}
+	place := func(ctx context.Context) { p.logTransient(ctx, p.place(ctx)) }
+	place(ctx)
+	return everyHeartbeat(ctx, place)
 }
 
 func (p *placer) place(ctx context.Context) error {

@@ -52,7 +52,8 @@ func (r *roster) loadShelves(ctx context.Context) error {
 				return err
 			}
 		}
-		if segments = append(segments, segment); !r.forget(number, members) {
+		segments = append(segments, segment)
+		if !r.forget(number, members) {
 			return errDamagedState // it was shelved beside the same others
 		}
 		return nil
@@ -129,7 +130,8 @@ func (r *roster) shelveLane(ctx context.Context, number int) (err error) {
 	members, delta := rows{}, checkpoint.Delta{}
 	var content []byte
 	for _, path := range slices.Sorted(maps.Keys(r.lane(number).members)) {
-		if members[path], err = r.store.Get(ctx, r.own(filesTable), path); members[path] == nil {
+		members[path], err = r.store.Get(ctx, r.own(filesTable), path)
+		if members[path] == nil {
 			return err
 		}
 		content = varint.AppendSized(varint.AppendSized(content, path), members[path])

@@ -102,7 +102,12 @@ func (r *receiver) Endless() bool { return r.mode == job.Run }
 func (r *receiver) Read(ctx context.Context, _ []byte, out *flow.Emitter[delivery]) error {
 	r.progress, r.last, r.after, r.fresh = r.taken.progress, r.taken.saved, r.taken.After, true
 	woken := make(chan struct{}, 1)
-	subscription, err := r.conn.Subscribe(r.shuffles.wakeOf(r.lane), func(*natsgo.Msg) { signal(woken) })
+	subscription, err := r.conn.Subscribe(r.shuffles.wakeOf(r.lane), func(*natsgo.Msg) {
+		select {
+		case woken <- struct{}{}:
+		default:
+		}
+	})
 	if err != nil {
 		return err
 	}
@@ -129,13 +134,6 @@ func (r *receiver) Read(ctx context.Context, _ []byte, out *flow.Emitter[deliver
 		}
 	}
 	return r.emit(out, delivery{})
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // catchUp lets event time advance. It emits first, so that a barrier comes before it returns.
@@ -205,7 +203,8 @@ func (r *receiver) deliver(ctx context.Context, e *entry, out *flow.Emitter[deli
 		if err != nil {
 			return err
 		}
-		if d.frames, err = s2.Decode(nil, piece); err != nil {
+		d.frames, err = s2.Decode(nil, piece)
+		if err != nil {
 			return errPieceLost
 		}
 		r.last[e.Lane] = d.id

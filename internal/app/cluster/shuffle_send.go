@@ -123,11 +123,11 @@ func (s *sender) Prepare(ctx context.Context, barrier *flow.Barrier) (flow.Flush
 	return func(ctx context.Context) ([]byte, error) { return encode(entries), s.shuffles.sync(ctx) }, nil
 }
 
-// advance moves on to a barrier's entry. It reports whether all partitions must hear of it.
+// advance moves on to a barrier's entry. It reports whether all partitions must get it, even without data.
 func (s *sender) advance(barrier *flow.Barrier) bool {
 	s.last.Number++
 	if s.receiver == nil {
-		return false // the leader speaks for the readers
+		return false // the leader reports the readers' progress
 	}
 	was, taken := s.last, s.receiver.taken.progress
 	s.last.Round = taken.Round

@@ -83,10 +83,10 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 // build makes the job for one run of a lane.
-func (w *Worker) build(part *job.Program, store checkpoint.Store, share *filesource.Assignment, publish filesink.DeferredPublish) (*job.Job, error) {
-	options := job.Options{Store: store, Assignment: share}
-	share.Final = w.mode == job.Replay
-	if share.Final {
+func (w *Worker) build(part *job.Program, store checkpoint.Store, assignment *filesource.Assignment, publish filesink.DeferredPublish) (*job.Job, error) {
+	options := job.Options{Store: store, Assignment: assignment}
+	assignment.Final = w.mode == job.Replay
+	if assignment.Final {
 		options.Publish = &publish
 	}
 	return part.Build(options)
@@ -101,7 +101,7 @@ func (w *Worker) logTransient(ctx context.Context, err error) {
 	}
 }
 
-// Summary accounts for what this worker has done so far.
+// Summary counts what this worker has done so far.
 func (w *Worker) Summary() job.Summary {
 	summary := w.program.Snapshot().Summary
 	summary.Seconds = time.Since(w.joined).Round(time.Millisecond).Seconds()

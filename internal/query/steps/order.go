@@ -2,11 +2,14 @@ package steps
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
 )
+
+var sqlOrder = regexp.MustCompile(`^\S+ (asc|desc|ASC|DESC)$`)
 
 // compileOrder compiles keys given as 'a, -b', where a minus means descending.
 func compileOrder(source string, locale record.Locale) (inputs []input, descending []bool, err error) {

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
-	"regexp"
 	"slices"
 	"sync/atomic"
 
@@ -36,8 +35,6 @@ func Sort(source string, limit int, locale record.Locale) (Step, error) {
 	}
 	return Step{apply, plan.Step{Reads: plan.ReadsOf(expressionsOfInputs(inputs), plan.PassesOthers), Limits: limit > 0, State: plan.Records, Order: plan.RestoresOrder}}, nil
 }
-
-var sqlOrder = regexp.MustCompile(`^\S+ (asc|desc|ASC|DESC)$`)
 
 // A sorter turns records into the rows of an external sort, and back. A row's value is the number
 // of its header, and then its packed fields.

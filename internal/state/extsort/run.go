@@ -101,7 +101,8 @@ func writePages[L any](f Format[L], w io.Writer, list L) (largest int, err error
 func readPage[L any](f Format[L], file io.Reader) (page L, err error) {
 	var header [pageHeader]byte
 	var body []byte
-	if _, err = io.ReadFull(file, header[:]); err == io.EOF {
+	_, err = io.ReadFull(file, header[:])
+	if err == io.EOF {
 		return page, err
 	} else if err == nil {
 		body = make([]byte, binary.LittleEndian.Uint32(header[:]))

@@ -189,7 +189,8 @@ func (s *Sort[L]) collect(ctx context.Context, in *flow.Batch[*run[L]], emit fun
 		if err != nil {
 			return s.runs.explain(err)
 		}
-		if next.len = s.wanted(next.len, emitted); next.len == 0 {
+		next.len = s.wanted(next.len, emitted)
+		if next.len == 0 {
 			break
 		}
 		emitted += next.len

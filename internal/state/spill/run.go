@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"sort"
-	"sync"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
@@ -19,8 +18,7 @@ const (
 	writeBytes    = 256 << 10
 )
 
-// castagnoli is made at its first use, to keep that work out of the program's start.
-var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
+func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
 // A run is sorted entries that never change. They are in blocks, each of which ends with a checksum.
 type run struct {
@@ -39,7 +37,7 @@ type run struct {
 	merging bool
 }
 
-// A block is the place of a block's first entry, and where the block starts.
+// A block is an entry of a run's index: the place of a block's first entry, and where the block starts.
 type block struct {
 	first  Place
 	offset int64
@@ -139,7 +137,7 @@ func (w *runWriter) add(e *entry) error {
 // endBlock ends the open block, and writes what is pending if that is at least some bytes.
 func (w *runWriter) endBlock(least int) error {
 	if open := w.pending[w.blockAt:]; len(open) > 0 {
-		w.pending = binary.LittleEndian.AppendUint32(w.pending, crc32.Checksum(open, castagnoli()))
+		w.pending = binary.LittleEndian.AppendUint32(w.pending, checksum(open))
 		w.blockAt = len(w.pending)
 	}
 	if len(w.pending) < least {
@@ -159,7 +157,7 @@ func (w *runWriter) finish() error {
 // checked returns a block without its checksum.
 func checked(block []byte) ([]byte, error) {
 	n := len(block) - checksumBytes
-	if n < 0 || crc32.Checksum(block[:n], castagnoli()) != binary.LittleEndian.Uint32(block[n:]) {
+	if n < 0 || checksum(block[:n]) != binary.LittleEndian.Uint32(block[n:]) {
 		return nil, checkpoint.ErrDamaged
 	}
 	return block[:n], nil
