@@ -93,11 +93,17 @@ func TestNoRoomOnDiskIsAClearErrorThatLosesNothing(t *testing.T) {
 
 func TestResettingAStepFreesItsStateOnDisk(t *testing.T) {
 	t.Parallel()
-	w, replay := withManyUsers(t), slices.Concat([]string{"replay", "in", "--state", "state", "-o", "out/"}, littleMemory)
-	w.run(slices.Concat(replay, []string{"--distinct", "user"})...)
-	before := len(w.lines("state/blobs/run-*"))
-	w.run(slices.Concat(replay, []string{"--reset-step", "distinct"})...)
-	if after := len(w.lines("state/blobs/run-*")); before == 0 || after > 0 {
-		t.Errorf("the runs had %d lines, and now have %d", before, after)
+	for id, flags := range map[string][]string{
+		"distinct": slices.Concat(littleMemory, []string{"--distinct", "user"}),
+		"join":     {"--join", "wide", "--on", "user", "--as", "other"},
+	} {
+		w, replay := withManyUsers(t), []string{"replay", "in", "--state", "state", "-o", "out/"}
+		w.write("wide/a.csv", "user,text\n"+strings.Repeat("nobody,"+strings.Repeat("x", 1000)+"\n", 4000))
+		w.run(slices.Concat(replay, flags)...)
+		before, _ := filepath.Glob(w.path("state/blobs/*"))
+		w.run(slices.Concat(replay, []string{"--reset-step", id})...)
+		if after, _ := filepath.Glob(w.path("state/blobs/*")); len(before) == 0 || len(after) > 0 {
+			t.Errorf("--%s had the blobs %v, and has left %v", id, before, after)
+		}
 	}
 }

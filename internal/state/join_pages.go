@@ -77,7 +77,7 @@ func (id bucketID) pageKey(page int) string { return fmt.Sprintf("%s%08x", id.ke
 func (c *pageCache) restore(ctx context.Context) error {
 	var blobs []spool.Segment
 	c.running, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	c.spool = spool.New(c.stage.Pipeline().Store(), "entries of "+c.stage.StateID())
+	c.spool = spill.NewSpool(c.stage)
 	err := c.stage.Scan(ctx, func(key string, value []byte) error {
 		place, ok := strings.CutPrefix(key, entriesPrefix)
 		if !ok {

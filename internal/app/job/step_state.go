@@ -101,7 +101,7 @@ func (j *Job) checkStepState(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var cleared []string
+	var cleared []string // tables
 	delta, resets := checkpoint.Delta{}, j.program.spec.ResetSteps
 	for _, id := range slices.Sorted(maps.Keys(saved)) {
 		was, now := saved[id], present[id]
@@ -127,7 +127,6 @@ func (j *Job) checkStepState(ctx context.Context) error {
 		case used:
 			return Refuse(changedStep(id, was, now))
 		}
-		delta.Clear(was.Table)
 		cleared = append(cleared, was.Table)
 		delta.Delete(stepsTable, id)
 	}
@@ -142,11 +141,26 @@ func (j *Job) checkStepState(ctx context.Context) error {
 	if len(delta) == 0 {
 		return nil
 	}
-	err = store.Save(ctx, delta)
-	for i := 0; i < len(cleared) && err == nil; i++ {
-		err = spill.Remove(ctx, store, cleared[i])
+	if err := clearTables(ctx, store, cleared); err != nil {
+		return err
 	}
-	return err
+	return store.Save(ctx, delta)
+}
+
+// clearTables removes the state of some steps. Their definitions must be replaced only afterwards,
+// so that a start after a crash frees the blobs that are left.
+func clearTables(ctx context.Context, store checkpoint.Store, tables []string) error {
+	for _, table := range tables {
+		delta := checkpoint.Delta{}
+		delta.Clear(table)
+		if err := store.Save(ctx, delta); err != nil {
+			return err
+		}
+		if err := spill.Remove(ctx, store, table); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func changedStep(id string, was, now definition) error {

@@ -69,7 +69,7 @@ func (s *runSet[L]) explain(err error) error {
 func (s *runSet[L]) memory() int { return int(cmp.Or(s.stage.Pipeline().Memory().Limit(), 1<<40)) }
 
 func (s *runSet[L]) restore(ctx context.Context) error {
-	s.spool = spool.New(s.stage.Pipeline().Store(), "runs of "+s.stage.StateID())
+	s.spool = spill.NewSpool(s.stage)
 	err := s.stage.Scan(ctx, func(key string, value []byte) error {
 		var saved savedRun
 		switch {

@@ -18,6 +18,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/disk"
 	"github.com/streamer/streamer/internal/base/varint"
+	"github.com/streamer/streamer/internal/filesink/spool"
 )
 
 const (
@@ -244,8 +245,16 @@ func (t *Table) restoreRun(ctx context.Context, r *run) error {
 	return nil
 }
 
-// Remove deletes the runs of a stage whose table in the store has been cleared.
+// NewSpool returns the spool for a stage's other large state. Remove frees its blobs too.
+func NewSpool(stage *flow.Stage) *spool.Spool {
+	return spool.New(stage.Pipeline().Store(), stage.Table())
+}
+
+// Remove deletes the blobs of a stage whose table in the store has been cleared.
 func Remove(ctx context.Context, store checkpoint.Store, storeTable string) error {
+	if err := spool.New(store, storeTable).Sweep(ctx); err != nil {
+		return err
+	}
 	return deleteBlobs(ctx, store, func(name string) bool { return strings.HasPrefix(name, blobPrefix(storeTable)) })
 }
 
