@@ -11,12 +11,31 @@ import (
 // share it. Steps move their state to disk as it runs out.
 type Memory struct {
 	limit int64
+	// users is the number of pipelines among which Share divides the limit.
+	users int64
 	// held is all state in memory, and pinned the part of it that cannot go to disk.
-	held, pinned atomic.Int64
+	held, pinned *atomic.Int64
 }
 
 // NewMemory returns a budget of some bytes. Zero means no limit.
-func NewMemory(limit int64) *Memory { return &Memory{limit: limit} }
+func NewMemory(limit int64) *Memory {
+	return &Memory{limit: limit, users: 1, held: new(atomic.Int64), pinned: new(atomic.Int64)}
+}
+
+// Divided returns the same budget for one of n pipelines that run at once. Only its Share is smaller.
+func (m *Memory) Divided(n int) *Memory {
+	divided := *m
+	divided.users *= int64(max(n, 1))
+	return &divided
+}
+
+// Share returns the bytes by which a pipeline's steps size their buffers. It is huge if there is no limit.
+func (m *Memory) Share() int {
+	if m.limit == 0 {
+		return math.MaxInt
+	}
+	return int(min(m.limit/m.users, math.MaxInt))
+}
 
 // Limit returns the size of the budget, or 0 if there is no limit.
 func (m *Memory) Limit() int64 { return m.limit }

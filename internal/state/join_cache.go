@@ -102,7 +102,7 @@ func newPageCache(stage *flow.Stage) *pageCache {
 	limit := int(cmp.Or(stage.Pipeline().Memory().Limit(), math.MaxInt64))
 	c := &pageCache{
 		stage: stage, buckets: map[bucketID]*bucket{}, resident: map[*bucket]bool{}, memory: spill.Account{Stage: stage},
-		budget: min(cacheBytes, limit/8), maxPage: min(max(limit/64, smallPage), largestPage),
+		budget: min(cacheBytes, limit/8), maxPage: min(max(stage.Pipeline().Memory().Share()/64, smallPage), largestPage),
 		tables: [2]*spill.Table{Left: spill.NewTable(stage, "left"), Right: spill.NewTable(stage, "right")},
 	}
 	c.writers.SetLimit(blobWriters)

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/filesource"
 )
@@ -127,7 +128,7 @@ func (a *attempt) read(ctx context.Context) error {
 		assignment.Refusal = errKillsWorkers
 	}
 	reader := a.program.Reader(inputOf(a.item.Lane), &exchange{Worker: a.Worker, lane: a.item.Lane, round: a.item.Round})
-	j, err := a.build(reader, a.store, assignment, filesink.DeferredPublish{Phase: filesink.Hold})
+	j, err := a.build(reader, job.Options{Store: a.store, Assignment: assignment}, filesink.DeferredPublish{Phase: filesink.Hold})
 	if err != nil {
 		return err
 	}

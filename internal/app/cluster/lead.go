@@ -284,7 +284,7 @@ func (l *leader) runEmptyLane(ctx context.Context, lane int, publish filesink.De
 
 // runEmpty runs the job on no files, for what its outputs do as they open.
 func (l *leader) runEmpty(ctx context.Context, store checkpoint.Store, publish filesink.DeferredPublish) error {
-	j, err := l.build(l.program.Outputs(), store, new(filesource.Assignment), publish)
+	j, err := l.build(l.program.Outputs(), job.Options{Store: store}, publish)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/filesink"
-	"github.com/streamer/streamer/internal/filesource"
 )
 
 // drainedKey is set, in itemStateTable, once a replay's partition has committed all its results.
@@ -26,6 +25,9 @@ func (w *Worker) partitionsOf(shuffle int) (lanes []int) {
 	}
 	return lanes
 }
+
+// shuffleOf returns the shuffle of a partition's lane.
+func shuffleOf(lane int) int { return (lane - firstPartitionLane) / job.MaxPartitions }
 
 // partitions returns the lanes of all partitions.
 func (w *Worker) partitions() (lanes []int) {
@@ -95,13 +97,16 @@ func (w *Worker) applyPlacement(ctx context.Context, partitions map[int]*hostedP
 		}
 	}
 	var own []int
+	perShuffle := map[int]int{}
 	for _, lane := range slices.Sorted(maps.Keys(placed)) {
-		if placed[lane] != w.id {
-			continue
+		if placed[lane] == w.id {
+			own = append(own, lane)
+			perShuffle[shuffleOf(lane)]++
 		}
-		own = append(own, lane)
+	}
+	for _, lane := range own {
 		if partitions[lane] == nil {
-			partitions[lane] = w.startPartition(ctx, lane, end)
+			partitions[lane] = w.startPartition(ctx, lane, perShuffle[shuffleOf(lane)], end)
 		}
 	}
 	was := w.hosting.Swap(&own)
@@ -110,13 +115,13 @@ func (w *Worker) applyPlacement(ctx context.Context, partitions map[int]*hostedP
 	}
 }
 
-func (w *Worker) startPartition(ctx context.Context, lane int, end context.CancelCauseFunc) *hostedPartition {
+func (w *Worker) startPartition(ctx context.Context, lane, hosted int, end context.CancelCauseFunc) *hostedPartition {
 	ctx, stop := context.WithCancel(ctx)
 	h := &hostedPartition{stop: stop, ended: make(chan struct{})}
 	go func() {
 		defer close(h.ended)
 		defer stop()
-		switch err := flow.Guard(func() error { return w.runPartition(ctx, lane) }); {
+		switch err := flow.Guard(func() error { return w.runPartition(ctx, lane, hosted) }); {
 		case ctx.Err() != nil: // the next owner finishes what is left
 		case errors.Is(err, checkpoint.ErrFenced):
 			w.log.Debug("another worker has taken a partition over", zap.Int("lane", lane))
@@ -135,7 +140,8 @@ func (w *Worker) reportDrained(lane int) {
 }
 
 // runPartition takes a partition over, and runs it until ctx ends or a replay has drained it.
-func (w *Worker) runPartition(ctx context.Context, lane int) error {
+// hosted counts this worker's partitions of the same shuffle.
+func (w *Worker) runPartition(ctx context.Context, lane, hosted int) error {
 	if err := w.checkDefinition(ctx); err != nil {
 		return err
 	}
@@ -147,9 +153,10 @@ func (w *Worker) runPartition(ctx context.Context, lane int) error {
 	if drained, err := store.Get(ctx, itemStateTable, drainedKey); drained != nil || err != nil {
 		return err
 	}
-	shuffle := (lane - firstPartitionLane) / job.MaxPartitions
+	shuffle := shuffleOf(lane)
 	x := &exchange{Worker: w, lane: lane, receiver: &receiver{Worker: w, lane: lane, store: store, producers: w.producersOf(shuffle)}}
-	j, err := w.build(w.program.Partition(shuffle, x), laneStore{store, w.cluster}, new(filesource.Assignment), filesink.DeferredPublish{Phase: filesink.Hold})
+	options := job.Options{Store: laneStore{store, w.cluster}, Partitions: hosted}
+	j, err := w.build(w.program.Partition(shuffle, x), options, filesink.DeferredPublish{Phase: filesink.Hold})
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
@@ -12,8 +14,12 @@ import (
 )
 
 const (
-	// A piece is sent once it has pieceBytes, or its share of pendingBytes.
-	pieceBytes, pendingBytes = 512 << 10, 32 << 20
+	// A piece is sent once it has a size between these.
+	minPieceBytes, maxPieceBytes = 16 << 10, 512 << 10
+	// pendingBytes bounds the pieces that a sender fills for all partitions together.
+	pendingBytes = 32 << 20
+	// A partition needs about pieceOverhead times a piece's size to work on its records.
+	pieceOverhead = 128
 	// inlineBytes is the size up to which a checkpoint's last piece goes into its entry.
 	inlineBytes = 4 << 10
 )
@@ -33,14 +39,18 @@ func (x *exchange) Send(parcels flow.Stream[steps.Parcel], shuffle int) {
 	for _, partition := range x.partitionsOf(shuffle) {
 		s.outboxes = append(s.outboxes, outbox{partition: partition})
 	}
+	// One worker may run all partitions, and its memory is likely to be the same as this one's.
+	all := min(pendingBytes, int(cmp.Or(parcels.Pipeline().Memory().Limit(), math.MaxInt))/pieceOverhead)
+	s.pieceBytes = min(max(all/len(s.outboxes), minPieceBytes), maxPieceBytes)
 	flow.To(parcels, s.stage, s)
 }
 
 // A sender is the flow.Sink of a shuffle.
 type sender struct {
 	*exchange
-	stage    *flow.Stage
-	outboxes []outbox
+	stage      *flow.Stage
+	outboxes   []outbox
+	pieceBytes int
 	// last is the latest entry, without its pieces.
 	last entry
 }
@@ -65,7 +75,7 @@ func (s *sender) Write(ctx context.Context, parcels []steps.Parcel) error {
 	for _, parcel := range parcels {
 		o := &s.outboxes[parcel.Partition]
 		o.frames = append(o.frames, parcel.Frames...)
-		if len(o.frames) < min(pieceBytes, pendingBytes/len(s.outboxes)) {
+		if len(o.frames) < s.pieceBytes {
 			continue
 		}
 		if err := s.cut(ctx, o, 0); err != nil {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -12,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
-	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/filesource"
@@ -82,12 +82,11 @@ func (w *Worker) Run(ctx context.Context) error {
 	return err
 }
 
-// build makes the job for one run of a lane.
-func (w *Worker) build(part *job.Program, store checkpoint.Store, assignment *filesource.Assignment, publish filesink.DeferredPublish) (*job.Job, error) {
-	options := job.Options{Store: store, Assignment: assignment}
-	assignment.Final = w.mode == job.Replay
-	if assignment.Final {
-		options.Publish = &publish
+// build makes the job for one run of a lane. Only a replay defers its output.
+func (w *Worker) build(part *job.Program, options job.Options, publish filesink.DeferredPublish) (*job.Job, error) {
+	options.Assignment = cmp.Or(options.Assignment, new(filesource.Assignment))
+	if w.mode == job.Replay {
+		options.Assignment.Final, options.Publish = true, &publish
 	}
 	return part.Build(options)
 }

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +28,9 @@ type Options struct {
 	Assignment *filesource.Assignment
 	// Publish, if set, makes the job's output appear together with that of other jobs.
 	Publish *filesink.DeferredPublish
+	// Partitions, unless 0, is how many partitions of the job's shuffle this process runs. They
+	// divide its cores, and its memory for buffers.
+	Partitions int
 	// BeforeStdout, if set, is called once, before records first go to standard output.
 	BeforeStdout func()
 }
@@ -61,7 +65,7 @@ type Job struct {
 
 // Build makes a job. Nothing is read or written until that runs.
 func (p *Program) Build(options Options) (*Job, error) {
-	j, err := p.newJob(options.Store)
+	j, err := p.newJob(options)
 	if err != nil {
 		return nil, err
 	}
@@ -103,13 +107,15 @@ func (p *Program) Build(options Options) (*Job, error) {
 	return j, nil
 }
 
-func (p *Program) newJob(store checkpoint.Store) (*Job, error) {
+func (p *Program) newJob(options Options) (*Job, error) {
 	decoder, err := p.newDecoder()
 	if err != nil {
 		return nil, err
 	}
+	jobs := max(options.Partitions, 1)
+	workers := (cmp.Or(p.spec.Workers, runtime.GOMAXPROCS(0)) + jobs - 1) / jobs
 	j := &Job{program: p, decoder: decoder, started: time.Now(), labels: map[*flow.Stage]StageCounts{}, Pipeline: flow.New(flow.Options{
-		Name: p.spec.Name, Store: store, Workers: p.spec.Workers, Memory: p.memory(), Log: p.log,
+		Name: p.spec.Name, Store: options.Store, Workers: workers, Memory: p.memory().Divided(jobs), Log: p.log,
 	})}
 	for _, in := range p.inputs {
 		own := &Job{program: in, Pipeline: j.Pipeline, labels: j.labels}

@@ -117,7 +117,7 @@ func (c *checker) preview(ctx context.Context, planned plan.Schema) error {
 	quiet := *c.Program
 	quiet.totals = quiet.newTotals()
 	quiet.log = c.log.WithOptions(zap.IncreaseLevel(max(c.log.Level(), zap.WarnLevel)))
-	j, err := quiet.newJob(nil)
+	j, err := quiet.newJob(Options{})
 	sample, sampleErr := steps.Limit(recordsRead)
 	first, firstErr := steps.Limit(recordsShown)
 	table, tableErr := encode.New(format.Table)

@@ -134,7 +134,7 @@ func (p *Program) readOnlyFile(reader *Program, file string, isInput bool) {
 func (f *follower) run(ctx context.Context, p *Program) ([]Finding, error) {
 	outputs := p.spec.Outputs
 	p.outputs = nil
-	j, err := p.newJob(nil)
+	j, err := p.newJob(Options{})
 	if err != nil {
 		return nil, err
 	}

@@ -1,10 +1,8 @@
 package steps
 
 import (
-	"cmp"
 	"context"
 	"iter"
-	"math"
 	"slices"
 
 	"github.com/streamer/streamer/flow"
@@ -35,7 +33,7 @@ type blockSlab struct {
 }
 
 func newBlockSlab(stage *flow.Stage) *blockSlab {
-	return &blockSlab{largest: int(min(cmp.Or(stage.Pipeline().Memory().Limit(), math.MaxInt64)/256, 16<<20))}
+	return &blockSlab{largest: min(stage.Pipeline().Memory().Share()/256, 16<<20)}
 }
 
 // packBlock copies a block's rows. rowKeys holds a key for each, back to back, and keyEnds their ends.

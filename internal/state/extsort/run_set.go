@@ -65,8 +65,7 @@ func (s *runSet[L]) explain(err error) error {
 	return fmt.Errorf("the records that step %q sorts: %w", s.stage.ID(), err)
 }
 
-// memory returns the limit of all steps' state.
-func (s *runSet[L]) memory() int { return int(cmp.Or(s.stage.Pipeline().Memory().Limit(), 1<<40)) }
+func (s *runSet[L]) memory() int { return s.stage.Pipeline().Memory().Share() }
 
 func (s *runSet[L]) restore(ctx context.Context) error {
 	s.spool = spill.NewSpool(s.stage)

@@ -36,17 +36,18 @@ func (a *Account) Room() int {
 	if m.Limit() == 0 {
 		return math.MaxInt
 	}
-	return int(max((m.Free()+a.bytes.Load())/2, m.Limit()/minShare))
+	return max(int(m.Free()+a.bytes.Load())/2, guaranteed(m, minShare))
+}
+
+// guaranteed returns a fraction of the budget that a step may take however little is free.
+func guaranteed(m *flow.Memory, divisor int) int {
+	return min(int(m.Limit())/divisor, m.Share()/2)
 }
 
 // Crowded reports whether the state should go to disk now, since it could not double within the budget.
 func (a *Account) Crowded() bool { return int(a.bytes.Load()) > a.Room() }
 
-// share returns a fraction of a stage's budget, within bounds.
+// share returns a fraction of the memory for a pipeline's buffers, within bounds.
 func share(stage *flow.Stage, divisor, least, most int) int {
-	limit := int(stage.Pipeline().Memory().Limit())
-	if limit == 0 {
-		return most
-	}
-	return min(max(limit/divisor, least), most)
+	return min(max(stage.Pipeline().Memory().Share()/divisor, least), most)
 }

@@ -194,7 +194,7 @@ func (t *Table) filterAllowance() int {
 	if m.Limit() == 0 {
 		return math.MaxInt
 	}
-	return int(max((m.Free()+t.stage.Held())/4*3, m.Limit()/16, 64<<10))
+	return max(int(m.Free()+t.stage.Held())/4*3, guaranteed(m, 16), 64<<10)
 }
 
 // account declares the table's memory. If that is too much it halves the largest filters, which
