@@ -124,7 +124,7 @@ func (s *seenKeys) step(_ context.Context, in *flow.Batch[keyedBlock], out *flow
 	s.journal.save(s.dropExpired() || s.staleJournal, s.write)
 	s.saved, s.renewed, s.staleJournal = s.table.Len(), nil, false
 	s.stored.DropBefore(s.section(s.now - s.within))
-	return s.stored.Checkpoint(in.Barrier)
+	return s.stored.Save(in.Barrier) // the keys that it leaves hidden are in the cache
 }
 
 // filter adds keys, and returns the indexes of those that are new or had expired.

@@ -1,7 +1,10 @@
 package steps
 
 import (
+	"cmp"
 	"encoding/binary"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/streamer/streamer/internal/query/keys"
 )
@@ -38,13 +41,25 @@ func (s *seenKeys) recall(first int) (passed []int64, err error) {
 	}
 	s.recalled = keys.GrowLen(s.recalled[:0], len(s.wanted))
 	clear(s.recalled)
+	// The other workers wait for their turn at this step, so their cores are free.
+	const worthACore = 2048
+	n := len(s.wanted)
+	cores := max(min(s.stage.Pipeline().Options().Workers, n/worthACore), 1)
+	var others errgroup.Group
+	for core := 1; core < cores; core++ {
+		others.Go(func() error { return s.recallSome(n*core/cores, n*(core+1)/cores) })
+	}
+	return s.recalled, cmp.Or(s.recallSome(0, n/cores), others.Wait())
+}
+
+func (s *seenKeys) recallSome(from, to int) (err error) {
 	for section := s.section(s.now - s.within); section <= s.section(s.now) && err == nil; section++ {
-		err = s.stored.Find(section, s.wanted, func(i int, value []byte) {
+		err = s.stored.Find(section, s.wanted[from:to], func(i int, value []byte) {
 			at, _ := binary.Varint(value)
-			s.recalled[i] = max(at, 1)
+			s.recalled[from+i] = max(at, 1)
 		})
 	}
-	return s.recalled, err
+	return err
 }
 
 // makeRoom declares the step's memory, and moves keys to disk if it has too many.

@@ -29,6 +29,8 @@ type compactor struct {
 type merge struct {
 	inputs []*run
 	memory int
+	// name is set if a checkpoint saves the output of a buffer before the table has taken it.
+	name   string
 	done   chan struct{}
 	output *run
 	err    error
@@ -111,7 +113,7 @@ func (t *Table) startMerge(inputs []*run) {
 	t.merges = append(t.merges, m)
 	ctx, floor, final := t.ctx, t.floor, inputs[0] == t.runs[0]
 	write := func(to io.Writer) (*run, error) {
-		return t.writeRun(stoppable{ctx, to}, newFilter(m.memory), final, func(visit func(*entry) error) error {
+		return t.writeEntries(stoppable{ctx, to}, newFilter(m.memory), final, func(visit func(*entry) error) error {
 			return mergeRuns(inputs, Place{floor, 0}, lastPlace, 16*tableBlockBytes, visit)
 		})
 	}

@@ -95,7 +95,7 @@ func (c *combiner) add(e *entry) error {
 		return nil
 	}
 	p.Place, p.operation, p.keyAt, p.valueAt = e.Place, e.operation, e.keyAt, e.valueAt
-	p.encoded, c.stale = append(p.encoded[:0], e.encoded...), false
+	p.encoded, c.stale = unchecked.Append(p.encoded[:0], unchecked.String(e.encoded)), false
 	return nil
 }
 

@@ -1,6 +1,10 @@
 package spill
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/streamer/streamer/internal/base/hugepage"
+)
 
 // A filter is a Bloom filter that has all bits of a key in one block, so that a test costs one
 // cache miss. A nil filter may have any key.
@@ -14,7 +18,13 @@ const filterBlockBytes = 16
 func newFilter(bytes int) filter {
 	blocks := bytes/filterBlockBytes + 1
 	step := 1 << max(bits.Len(uint(blocks))-5, 0)
-	return make(filter, (blocks+step-1)/step*step)
+	return makeFilter((blocks + step - 1) / step * step)
+}
+
+func makeFilter(blocks int) filter {
+	f := make(filter, blocks)
+	hugepage.Advise(f)
+	return f
 }
 
 // A signature is a key as filters see it.
@@ -39,22 +49,19 @@ func (f filter) add(s signature) {
 	b.low, b.high = b.low|s.bits.low, b.high|s.bits.high
 }
 
-// appendHits appends the indexes of the signatures that the filter may have. hits must have room
-// for all. It does not branch on what it reads, so the cache misses overlap.
-func (f filter) appendHits(hits []ref, signatures []signature) []ref {
-	n := len(hits)
-	hits = hits[:n+len(signatures)]
+// test sets, for each signature, the bits of it that the filter lacks. No branch and no address
+// depends on what it reads, so the cache misses overlap.
+func (f filter) test(signatures []signature, missing []uint64) {
+	if f == nil {
+		clear(missing)
+		return
+	}
+	missing = missing[:len(signatures)]
 	for i := range signatures {
 		s := &signatures[i]
-		var missing uint64
-		if f != nil {
-			b := f.block(s.hash)
-			missing = s.bits.low&^b.low | s.bits.high&^b.high
-		}
-		hits[n].at = i
-		n += int(1 ^ (missing|-missing)>>63)
+		b := f.block(s.hash)
+		missing[i] = s.bits.low&^b.low | s.bits.high&^b.high
 	}
-	return hits[:n]
 }
 
 // halved returns a filter of half the size, which is wrong more often, or nil if there is none.
@@ -62,7 +69,7 @@ func (f filter) halved() filter {
 	if len(f)%2 == 1 {
 		return nil
 	}
-	half := make(filter, len(f)/2)
+	half := makeFilter(len(f) / 2)
 	for i := range half {
 		half[i] = filterBlock{f[2*i].low | f[2*i+1].low, f[2*i].high | f[2*i+1].high}
 	}

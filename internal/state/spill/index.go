@@ -76,7 +76,7 @@ func (r *run) readIndex(filterBytes int) error {
 	for filterBlocks>>halvings*filterBlockBytes > uint64(filterBytes) && filterBlocks>>halvings%2 == 0 {
 		halvings++
 	}
-	r.filter = make(filter, filterBlocks>>halvings)
+	r.filter = makeFilter(int(filterBlocks >> halvings))
 	for i := range filterBlocks {
 		b := &r.filter[i>>halvings]
 		b.low |= in.word()

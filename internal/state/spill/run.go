@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
@@ -117,6 +118,17 @@ type runWriter struct {
 	// pending is what is yet to be written. The open block starts at blockAt.
 	pending []byte
 	blockAt int
+}
+
+// writeBuffers spares the garbage collector a buffer for each run.
+var writeBuffers = sync.Pool{New: func() any { return new([writeBytes + writeBytes/4]byte) }}
+
+// writeRun returns the run that fill makes with a writer.
+func writeRun(to io.Writer, blockBytes int, f filter, fill func(*runWriter) error) (*run, error) {
+	room := writeBuffers.Get().(*[writeBytes + writeBytes/4]byte)
+	defer writeBuffers.Put(room)
+	w := &runWriter{run: &run{filter: f}, to: to, blockBytes: blockBytes, pending: room[:0]}
+	return w.run, fill(w)
 }
 
 func (w *runWriter) add(e *entry) error {

@@ -32,9 +32,11 @@ const (
 // checkpoint has a manifest, which lists them. A blob is durable before a manifest lists it, and
 // is deleted only once none does.
 type saver struct {
-	stage    *flow.Stage
-	table    string
-	manifest []byte // as last saved
+	stage *flow.Stage
+	table string
+	// manifest is the one that was last saved, unless unknownManifest is set.
+	manifest        []byte
+	unknownManifest bool
 	// retired are the runs that the next manifest no longer lists.
 	retired []*run
 	// unclosed has those of earlier manifests, until that checkpoint is committed.
@@ -65,41 +67,66 @@ func (t *Table) explain(err error) error {
 	return fmt.Errorf("the state of step %q on disk: %w", t.stage.ID(), disk.Advise(err))
 }
 
-// Checkpoint makes the writes so far visible, and part of a barrier's checkpoint. It must be called
-// at each barrier.
+// Checkpoint is Flush and Save.
 func (t *Table) Checkpoint(barrier *flow.Barrier) error {
-	if err := t.Flush(); err != nil || t.saver == nil {
+	if err := t.Flush(); err != nil {
 		return err
 	}
+	return t.Save(barrier)
+}
+
+// Save makes the writes so far part of a barrier's checkpoint. It must be called at each barrier. A
+// large buffer is written while the pipeline goes on, so its entries are not visible yet.
+func (t *Table) Save(barrier *flow.Barrier) error {
 	s := t.saver
-	var manifest []byte
-	if len(t.runs) > 0 {
-		manifest = binary.AppendVarint([]byte{manifestVersion}, t.floor)
+	if s == nil {
+		return t.tidy()
 	}
+	if len(t.entries.data) > smallRun {
+		t.startFlush()
+	} else if err := t.Flush(); err != nil {
+		return err
+	}
+	if t.err != nil {
+		return t.err
+	}
+	defer s.deleteRetired(barrier)
+	manifest := binary.AppendVarint([]byte{manifestVersion}, t.floor)
 	for _, r := range t.runs {
-		small, isSmall := r.data.(*inMemory)
-		switch {
-		case r.name != "":
-		case isSmall:
+		if r.name == "" {
 			r.name = s.newName()
-			t.stage.Put(keyPrefix+r.name, small.data)
-		default:
-			r.name = s.newName()
-			barrier.BeforeSave(func(ctx context.Context) error { return t.explain(s.upload(ctx, r)) })
+			barrier.BeforeSave(func(ctx context.Context) error { return t.explain(s.upload(ctx, r.name, r)) })
 		}
-		manifest = varint.AppendSized(manifest, r.name)
-		manifest = binary.AppendUvarint(binary.AppendUvarint(manifest, uint64(r.end)), uint64(r.size))
+		manifest = appendToManifest(manifest, r.name, r)
+	}
+	if m := t.flushing; m != nil {
+		m.name, s.unknownManifest = s.newName(), true
+		barrier.BeforeSave(func(ctx context.Context) error {
+			<-m.done
+			if m.err != nil {
+				return m.err
+			}
+			t.stage.Put(keyPrefix+s.table, appendToManifest(manifest, m.name, m.output))
+			return t.explain(s.upload(ctx, m.name, m.output))
+		})
+		return nil
+	}
+	if len(t.runs) == 0 {
+		manifest = nil
 	}
 	switch {
-	case slices.Equal(manifest, s.manifest):
+	case slices.Equal(manifest, s.manifest) && !s.unknownManifest:
 	case manifest == nil:
 		t.stage.Delete(keyPrefix + s.table)
 	default:
 		t.stage.Put(keyPrefix+s.table, manifest)
 	}
-	s.manifest = manifest
-	s.deleteRetired(barrier)
+	s.manifest, s.unknownManifest = manifest, false
 	return nil
+}
+
+func appendToManifest(manifest []byte, name string, r *run) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(varint.AppendSized(manifest, name), uint64(r.end)), uint64(r.size))
 }
 
 func (s *saver) deleteRetired(barrier *flow.Barrier) {
@@ -125,8 +152,13 @@ func (s *saver) close() {
 	closeRuns(s.retired)
 }
 
-func (s *saver) upload(ctx context.Context, r *run) error {
-	return s.create(ctx, r.name, func(to io.Writer) error {
+// upload copies a run to the store.
+func (s *saver) upload(ctx context.Context, name string, r *run) error {
+	if small, isSmall := r.data.(*inMemory); isSmall {
+		s.stage.Put(keyPrefix+name, small.data)
+		return nil
+	}
+	return s.create(ctx, name, func(to io.Writer) error {
 		_, err := io.CopyBuffer(to, io.NewSectionReader(r.data, 0, r.size), make([]byte, writeBytes))
 		return err
 	})

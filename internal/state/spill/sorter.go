@@ -89,8 +89,7 @@ func (b *Buffer) flush(small bool) error {
 
 func (s *Sorter) write(small bool, each func(func(*entry) error) error) (*run, error) {
 	return writeTemporary(s.stage, small, func(to io.Writer) (*run, error) {
-		w := runWriter{run: new(run), to: to, blockBytes: sorterBlockBytes}
-		return w.run, cmp.Or(each(w.add), w.finish())
+		return writeRun(to, sorterBlockBytes, nil, func(w *runWriter) error { return cmp.Or(each(w.add), w.finish()) })
 	})
 }
 

@@ -31,9 +31,9 @@ func withTable(t *testing.T, options flow.Options, rounds int, use func(*spill.T
 	in := flowtest.Rounds[int]{Items: slices.Repeat([][]int{{1}}, rounds)}.Read(p)
 	new(flowtest.Recorder[int]).Record(flow.Serial(in, func(_ context.Context, in, _ *flow.Batch[int]) error {
 		if in.Barrier != nil {
-			return table.Checkpoint(in.Barrier)
+			return table.Save(in.Barrier)
 		}
-		return use(table)
+		return cmp.Or(table.Flush(), use(table))
 	}))
 	return p.Run(t.Context())
 }

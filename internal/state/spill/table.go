@@ -1,13 +1,11 @@
 package spill
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"io"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -126,6 +124,9 @@ func (t *Table) awaitFlush() {
 	if m := t.flushing; m != nil {
 		<-m.done
 		t.flushing, t.spareSize = nil, t.spare.size()
+		if m.err == nil {
+			m.output.name = m.name
+		}
 		t.addRun(m.output, m.err)
 	}
 }
@@ -139,7 +140,7 @@ func (t *Table) addRun(r *run, err error) {
 
 func (t *Table) writeBuffer(b *buffer, final bool) (*run, error) {
 	return writeTemporary(t.stage, len(b.data) <= smallRun, func(to io.Writer) (*run, error) {
-		return t.writeRun(to, newFilter(3*len(b.refs)), final, b.drain)
+		return t.writeEntries(to, newFilter(3*len(b.refs)), final, b.drain)
 	})
 }
 
@@ -169,22 +170,23 @@ func (t *Table) tidy() error {
 	return t.err
 }
 
-// writeRun writes the entries that each visits. final says that no run is older. It may run in a
+// writeEntries writes the entries that each visits. final says that no run is older. It may run in a
 // goroutine of its own.
-func (t *Table) writeRun(to io.Writer, f filter, final bool, each func(func(*entry) error) error) (*run, error) {
-	w := runWriter{run: &run{filter: f}, to: to, blockBytes: tableBlockBytes}
-	c := combiner{emit: w.add, final: final}
-	if err := each(c.add); err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(c.flush(), w.finish()); err != nil {
-		return nil, err
-	}
-	w.tier = tierOf(w.end)
-	if t.saver == nil {
-		return w.run, nil
-	}
-	return w.run, w.writeIndex()
+func (t *Table) writeEntries(to io.Writer, f filter, final bool, each func(func(*entry) error) error) (*run, error) {
+	return writeRun(to, tableBlockBytes, f, func(w *runWriter) error {
+		c := combiner{emit: w.add, final: final}
+		if err := each(c.add); err != nil {
+			return err
+		}
+		if err := cmp.Or(c.flush(), w.finish()); err != nil {
+			return err
+		}
+		w.tier = tierOf(w.end)
+		if t.saver == nil {
+			return nil
+		}
+		return w.writeIndex()
+	})
 }
 
 // filterAllowance returns the bytes that all filters may take: most of what other stages leave.
@@ -215,103 +217,6 @@ func (t *Table) account() {
 		}
 		largest.filter = largest.filter.halved()
 	}
-}
-
-// A search is the memory that Find works in.
-type search struct {
-	ranks       []uint64
-	signatures  []signature
-	settled     []bool
-	hits, spare []ref
-	room        []byte
-	// tails has what newer runs append to a value that is yet to be found.
-	tails map[int][]byte
-}
-
-var searches = sync.Pool{New: func() any { return &search{tails: map[int][]byte{}} }}
-
-// Find calls found, in any order, with the index of each key that the table has. The value is
-// valid only during the call.
-func (t *Table) Find(section int64, keys [][]byte, found func(i int, value []byte)) error {
-	if len(t.runs) == 0 || len(keys) == 0 || section < t.floor || t.err != nil {
-		return t.err
-	}
-	s := searches.Get().(*search)
-	defer searches.Put(s)
-	s.reset(section, keys)
-	for _, r := range slices.Backward(t.runs) {
-		if r.entries == 0 || section < r.blocks[0].first.Section || section > r.last.Section {
-			continue
-		}
-		if err := s.searchRun(r, section, keys, found); err != nil {
-			return t.explain(err)
-		}
-	}
-	for i, tail := range s.tails {
-		found(i, tail)
-	}
-	return nil
-}
-
-func (s *search) reset(section int64, keys [][]byte) {
-	n := len(keys)
-	s.ranks, s.signatures, s.settled = resized(s.ranks, n), resized(s.signatures, n), resized(s.settled, n)
-	s.hits, s.spare = resized(s.hits, n), resized(s.spare, n)
-	clear(s.settled)
-	clear(s.tails)
-	for i, key := range keys {
-		s.ranks[i] = Hash(key)
-		s.signatures[i] = signatureOf(Place{section, s.ranks[i]})
-	}
-}
-
-func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
-// searchRun looks for the keys that pass a run's filter in the order of the run, so that it reads
-// no block twice.
-func (s *search) searchRun(r *run, section int64, keys [][]byte, found func(int, []byte)) error {
-	hits := slices.DeleteFunc(r.filter.appendHits(s.hits[:0], s.signatures), func(hit ref) bool { return s.settled[hit.at] })
-	for i, hit := range hits {
-		hits[i].number = s.ranks[hit.at]
-	}
-	radixSort(hits, s.spare[:len(hits)])
-	eachTie(hits, func(tied []ref) {
-		slices.SortFunc(tied, func(x, y ref) int { return bytes.Compare(keys[x.at], keys[y.at]) })
-	})
-	c := cursor{run: r, room: s.room}
-	for _, hit := range hits {
-		at, key := Place{section, hit.number}, keys[hit.at]
-		err := c.seek(at)
-		for err == nil && !c.ended && c.Place == at && bytes.Compare(c.key(), key) < 0 {
-			err = c.next()
-		}
-		if err != nil {
-			return err
-		}
-		if !c.ended && c.Place == at && bytes.Equal(c.key(), key) {
-			s.apply(hit.at, &c.entry, found)
-		}
-	}
-	s.room = c.room
-	return nil
-}
-
-// apply takes the next older entry of key i.
-func (s *search) apply(i int, e *entry, found func(int, []byte)) {
-	value := e.value()
-	tail, hasTail := s.tails[i]
-	if hasTail || e.operation == appends {
-		s.tails[i] = slices.Concat(value, tail)
-	} else if e.operation == replaces {
-		found(i, value)
-	}
-	s.settled[i] = e.operation != appends
-}
-
-// Get returns a copy of one key's value.
-func (t *Table) Get(section int64, key []byte) (value []byte, ok bool, err error) {
-	err = t.Find(section, [][]byte{key}, func(_ int, found []byte) { value, ok = bytes.Clone(found), true })
-	return value, ok, err
 }
 
 // Scan visits the keys of the sections from one up to and including another, by section and then by
