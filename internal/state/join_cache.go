@@ -79,6 +79,9 @@ type pageCache struct {
 
 	memory                spill.Account
 	size, budget, maxPage int
+	// A bucket's last page is saved again at each checkpoint until it has openBelow bytes. A page
+	// of at least blobFrom bytes is saved as a blob.
+	openBelow, blobFrom int
 	// uses counts the batches. A bucket that the present one searches is not evicted.
 	uses uint64
 	// The last eviction left this size, when this checkpoint was the last committed one.
@@ -104,6 +107,10 @@ func newPageCache(stage *flow.Stage) *pageCache {
 		stage: stage, buckets: map[bucketID]*bucket{}, resident: map[*bucket]bool{}, memory: spill.Account{Stage: stage},
 		budget: min(cacheBytes, limit/8), maxPage: min(max(stage.Pipeline().Memory().Share()/64, smallPage), largestPage),
 		tables: [2]*spill.Table{Left: spill.NewTable(stage, "left"), Right: spill.NewTable(stage, "right")},
+	}
+	c.openBelow, c.blobFrom = smallPage, blobPage
+	if p := stage.Pipeline(); p.Durable() && p.Store().Capabilities().Dir == "" {
+		c.openBelow, c.blobFrom, c.maxPage = remotePage, remotePage, max(c.maxPage, 2*remotePage)
 	}
 	c.writers.SetLimit(blobWriters)
 	stage.OnClose(func() error {
@@ -162,7 +169,7 @@ func (c *pageCache) makeRoom(b *bucket, need int) {
 	if !b.open {
 		b.pages, b.open = append(b.pages, page{}), true
 	} else if full := b.pages[len(b.pages)-1].size; 2*full > min(firstPage, c.maxPage) {
-		if full >= blobPage && c.stage.Pipeline().Durable() {
+		if full >= c.blobFrom && c.stage.Pipeline().Durable() {
 			c.startBlob(&b.pages[len(b.pages)-1])
 		}
 		b.pages, need = append(b.pages, page{}), max(need, min(2*(full+need), c.maxPage))

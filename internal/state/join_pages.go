@@ -21,10 +21,12 @@ import (
 )
 
 const (
-	// A bucket's last page is saved again at each checkpoint until it has smallPage bytes.
-	smallPage = 4 << 10
-	// A page of at least blobPage bytes is saved as a blob, which is much faster than a value.
-	blobPage = 1 << 20
+	// smallPage and blobPage are the openBelow and blobFrom of a pageCache with a local store, where a
+	// large blob is much faster than a value.
+	smallPage, blobPage = 4 << 10, 1 << 20
+	// remotePage is both for any other store. The one in NATS keeps all its values in memory, so only
+	// the last page of a bucket may be a value.
+	remotePage = 32 << 10
 	// A temporary file takes no more pages once it has fileBytes, so that expiry frees the disk.
 	fileBytes = 256 << 20
 
@@ -176,7 +178,7 @@ func (c *pageCache) save(barrier *flow.Barrier) error {
 			c.saveBucket(barrier, b)
 		}
 		b.dirty, b.saved = false, len(b.pages)
-		b.open = b.open && b.pages[b.saved-1].size < smallPage
+		b.open = b.open && b.pages[b.saved-1].size < c.openBelow
 		if b.open {
 			b.saved--
 		}
@@ -198,7 +200,7 @@ func (c *pageCache) saveBucket(barrier *flow.Barrier, b *bucket) {
 	}
 	for i := b.saved; i < len(b.pages); i++ {
 		key, data := b.pageKey(i), b.pages[i].data
-		if b.pages[i].size < blobPage {
+		if b.pages[i].size < c.blobFrom {
 			c.stage.Put(key, data)
 			continue
 		}
@@ -236,6 +238,10 @@ func (s *savedBlob) write(w *spool.Writer, data []byte) (err error) {
 			w.Abandon()
 			return disk.Advise(err)
 		}
+	}
+	if err := w.Spill(); err != nil { // or else a small page would be part of its value
+		w.Abandon()
+		return disk.Advise(err)
 	}
 	s.Segment, err = w.Seal()
 	return disk.Advise(err)

@@ -109,7 +109,10 @@ func (t *Table) startMerge(inputs []*run) {
 	for _, r := range inputs {
 		r.merging, entries, size = true, entries+r.entries, size+r.end
 	}
-	m := &merge{inputs: inputs, memory: min(2*entries, t.filterAllowance()/4), done: make(chan struct{})}
+	// A filter is wrong as often in a small run as in a large one, so more bits pay best in small runs.
+	allowance := t.filterAllowance()
+	filterBytes := min(max(2*entries, min(4*entries, allowance/32)), allowance/4)
+	m := &merge{inputs: inputs, memory: filterBytes, done: make(chan struct{})}
 	t.merges = append(t.merges, m)
 	ctx, floor, final := t.ctx, t.floor, inputs[0] == t.runs[0]
 	write := func(to io.Writer) (*run, error) {

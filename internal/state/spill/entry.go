@@ -42,6 +42,9 @@ type entry struct {
 	keyAt, valueAt int
 }
 
+// An entry's section is at sectionAt. If each varint has one byte, its key is at shortHeader.
+const sectionAt, shortHeader = 8, 11
+
 func (e *entry) key() []byte   { return e.encoded[e.keyAt:e.valueAt] }
 func (e *entry) value() []byte { return e.encoded[e.valueAt:] }
 
@@ -53,7 +56,7 @@ func appendEntry(dst []byte, at Place, op operation, key, value []byte) []byte {
 
 // decode reads the entry at the start of data, which a checksum has shown to be intact.
 func (e *entry) decode(data []byte) {
-	section, keyAndOperation, valueLength, at := uint64(data[8]), uint64(data[9]), uint64(data[10]), 11
+	section, keyAndOperation, valueLength, at := uint64(data[8]), uint64(data[9]), uint64(data[10]), shortHeader
 	if section|keyAndOperation|valueLength >= 0x80 {
 		section, at = uvarintAt(data, 8)
 		keyAndOperation, at = uvarintAt(data, at)
@@ -62,6 +65,15 @@ func (e *entry) decode(data []byte) {
 	e.Section, e.Rank = int64(section>>1)^-int64(section&1), binary.LittleEndian.Uint64(data)
 	e.operation, e.keyAt, e.valueAt = operation(keyAndOperation&3), at, at+int(keyAndOperation>>2)
 	e.encoded = data[:e.valueAt+int(valueLength)]
+}
+
+// skipBefore drops the first entries of data while they have a section with this one-byte encoding,
+// short lengths and a lower rank. It is much faster than decoding them.
+func skipBefore(data []byte, section byte, rank uint64) []byte {
+	for len(data) >= shortHeader && data[8] == section && section|data[9]|data[10] < 0x80 && binary.LittleEndian.Uint64(data) < rank {
+		data = data[shortHeader+int(data[9]>>2)+int(data[10]):]
+	}
+	return data
 }
 
 func uvarintAt(data []byte, at int) (number uint64, next int) {

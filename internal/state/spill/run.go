@@ -203,6 +203,9 @@ func (c *cursor) seek(to Place) error {
 		if err := c.next(); err != nil || c.ended || !c.Before(to) {
 			return err
 		}
+		if c.Section == to.Section {
+			c.rest = skipBefore(c.rest, c.encoded[sectionAt], to.Rank)
+		}
 	}
 }
 

@@ -159,7 +159,7 @@ func (s *saver) upload(ctx context.Context, name string, r *run) error {
 		return nil
 	}
 	return s.create(ctx, name, func(to io.Writer) error {
-		_, err := io.CopyBuffer(to, io.NewSectionReader(r.data, 0, r.size), make([]byte, writeBytes))
+		_, err := io.CopyBuffer(to, io.NewSectionReader(r.data, 0, r.size), make([]byte, min(r.size, writeBytes)))
 		return err
 	})
 }
@@ -180,6 +180,9 @@ func (s *saver) create(ctx context.Context, name string, write func(io.Writer) e
 // writeBlob returns the run that write makes, as a blob.
 func (s *saver) writeBlob(ctx context.Context, write func(io.Writer) (*run, error)) (r *run, err error) {
 	name := s.newName()
+	if s.stage.Pipeline().Store().Capabilities().Dir == "" {
+		return s.writeRemoteBlob(ctx, name, write)
+	}
 	err = s.create(ctx, name, func(to io.Writer) (err error) {
 		r, err = write(to)
 		return err
@@ -189,6 +192,20 @@ func (s *saver) writeBlob(ctx context.Context, write func(io.Writer) (*run, erro
 	}
 	r.name = name
 	return r, s.open(ctx, r)
+}
+
+// writeRemoteBlob keeps the run in a local file too, so that it need not be fetched back.
+func (s *saver) writeRemoteBlob(ctx context.Context, name string, write func(io.Writer) (*run, error)) (*run, error) {
+	r, err := writeTemporary(s.stage, false, write)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.upload(ctx, name, r); err != nil {
+		closeRuns([]*run{r})
+		return nil, err
+	}
+	r.name = name
+	return r, nil
 }
 
 // open sets the data of a run that is a blob. It copies one that is on a server to a local file.
