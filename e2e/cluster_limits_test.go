@@ -19,6 +19,7 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/streamer/streamer/internal/nats/natsstore"
 	"github.com/streamer/streamer/internal/testutil/expect"
 	"github.com/streamer/streamer/internal/testutil/natstest"
 	"github.com/streamer/streamer/internal/testutil/s3test"
@@ -47,6 +48,34 @@ func TestClusterStagesOutputInItsStore(t *testing.T) {
 		if count, _, _ := blobs.Pending(); count > 0 {
 			t.Errorf("%d pieces of %s have passed through JetStream", count, format)
 		}
+	}
+}
+
+// A worker holds all values of a partition's state in memory, but not its blobs.
+func TestClusterJoinKeepsItsRecordsOutOfMemory(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, natstest.Start(t).URL)
+	f.write("in/a.csv", f.nextOrders(20_000))
+	f.orders = 0
+	f.write("other/a.csv", f.nextOrders(20_000))
+	join := []string{"replay", "in", "--join", "other", "--on", "id", "--as", "same", "--output-format", "jsonl"}
+	f.args = slices.Concat(join, littleMemory, []string{"-o", "out/", "--partitions", "2"})
+	f.join().exits(0)
+	equalLines(t, "the pairs", sorted(f.lines("out/part-*")), sorted(f.run(join...).stdout.lines()))
+
+	const firstPartition = 9_000_000
+	store, err := natsstore.Open(t.Context(), f.url+"/streamer-state-orders", natsstore.Options{Lane: firstPartition, ReadOnly: true})
+	expect.NoError(t, err)
+	defer store.Close()
+	size := 0
+	expect.NoError(t, store.Scan(t.Context(), "stage/join", func(key string, value []byte) error {
+		if strings.HasPrefix(key, "entries") {
+			size += len(value)
+		}
+		return nil
+	}))
+	if size == 0 || size > 100<<10 {
+		t.Errorf("the values of a partition have %d bytes of records", size)
 	}
 }
 
