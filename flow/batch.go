@@ -28,6 +28,15 @@ type Batch[T any] struct {
 // the batch. A Step calls it on its out batch, to free memory that the items point to.
 func (b *Batch[T]) Defer(f func()) { b.deferred = append(b.deferred, f) }
 
+// Release calls the deferred functions. The pipeline releases the batches that it gives to steps,
+// so this is only for code that has made a batch of its own.
+func (b *Batch[T]) Release() {
+	for _, f := range b.deferred {
+		f()
+	}
+	b.deferred = nil
+}
+
 // Origin returns where item i came from, or the zero Origin if that is unknown.
 func (b *Batch[T]) Origin(i int) Origin {
 	if len(b.Origins) == 0 {

@@ -185,8 +185,10 @@ func (p *Pipeline) recover(ctx context.Context) error {
 	if err := callEach(ctx, p.onOpen); err != nil {
 		return err
 	}
-	if err := p.save(ctx); err != nil {
-		return err
+	if len(pending) > 0 { // or else the save in commitIntents comes soon enough
+		if err := p.save(ctx); err != nil {
+			return err
+		}
 	}
 	if err := p.commitIntents(ctx, pending); err != nil {
 		return err

@@ -135,7 +135,8 @@ func (b *binder) load(ctx context.Context) error {
 		}
 	}
 	b.states = slices.SortedFunc(maps.Values(states), func(x, y *savedIdentity) int {
-		return cmp.Or(cmp.Compare(uint(x.Place-1), uint(y.Place-1)), cmp.Compare(x.stateID, y.stateID)) // unused states last
+		// Unused states, whose place is 0, come last.
+		return cmp.Or(oneIf(x.Place == 0)-oneIf(y.Place == 0), x.Place-y.Place, cmp.Compare(x.stateID, y.stateID))
 	})
 	return nil
 }

@@ -73,6 +73,9 @@ func (s *Stage) Borrow(bytes int64) {
 	s.pipeline.Memory().held.Add(bytes)
 }
 
+// Held returns the bytes of memory that the stage has declared with Hold and Borrow.
+func (s *Stage) Held() int64 { return s.held.Load() }
+
 // releaseMemory gives back what the stages of an ended pipeline hold. Their own counts stay, for its summary.
 func (p *Pipeline) releaseMemory() error {
 	for _, s := range p.stages {

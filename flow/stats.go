@@ -118,9 +118,6 @@ func (t tally) finished() {
 	t.stats.committingSince.Store(0)
 }
 
-// Held returns the bytes of memory that the stage has declared with Hold.
-func (s *Stage) Held() int64 { return s.held.Load() }
-
 // A Stopwatch times calls that are made one after another. It counts a call while that
 // lasts, so that one which never returns shows too.
 type Stopwatch struct {

@@ -106,10 +106,7 @@ func Apply[A, B any](in Stream[A], newStep func() Step[A, B]) Stream[B] {
 			if err == nil {
 				err = next(ctx, &out)
 			}
-			for _, f := range out.deferred {
-				f()
-			}
-			out.deferred = nil
+			out.Release()
 			return err
 		}
 	})
