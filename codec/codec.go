@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
+	"sync"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/format"
@@ -37,6 +39,8 @@ type typed[T any] struct {
 	newReader func() blockReader[T]
 	newWriter func() flow.Step[T, record.Block]
 	err       error
+	// readers has the blockReaders for sections, which any worker may decode.
+	readers sync.Pool
 }
 
 func newCodec[T any](name string, options []Options, newReader func() blockReader[T], newWriter func() flow.Step[T, record.Block]) *typed[T] {
@@ -46,7 +50,9 @@ func newCodec[T any](name string, options []Options, newReader func() blockReade
 		decoder, _ = decode.New(format.Options{}) // a placeholder: Inspect returns err
 	}
 	encoder, _ := encode.New(name)
-	return &typed[T]{decoder, encoder, newReader, newWriter, err}
+	c := &typed[T]{decoder: decoder, encoder: encoder, newReader: newReader, newWriter: newWriter, err: err}
+	c.readers.New = func() any { return newReader() }
+	return c
 }
 
 func (c *typed[T]) Validate() error { return c.err }
@@ -71,6 +77,10 @@ func (c *typed[T]) Encode(items flow.Stream[T], to flow.Target) flow.Stream[flow
 	return c.encoder.Encode(flow.Apply(items, c.newWriter), to)
 }
 
+// NewBlockWriter returns one worker's step that turns a batch into a block, whose rows
+// are the indexes of the items. Tables use it, since they encode blocks themselves.
+func (c *typed[T]) NewBlockWriter() flow.Step[T, record.Block] { return c.newWriter() }
+
 func (c *typed[T]) Sealer(extension string) func(io.Writer, io.Reader) error {
 	return c.encoder.Sealer(extension)
 }
@@ -87,18 +97,23 @@ func (c *typed[T]) Whole(file *flow.File) flow.WholeReader[T] {
 	return func(ctx context.Context, content io.ReaderAt, size, skip int64) iter.Seq2[flow.Section[T], error] {
 		return func(yield func(flow.Section[T], error) bool) {
 			for section, err := range read(ctx, content, size, skip) {
-				convert := func(out *flow.Batch[T]) error {
-					var blocks flow.Batch[record.Block]
-					err := section.Decode(&blocks)
-					c.newReader().all(&blocks, out)
-					return err
-				}
-				if !yield(flow.Section[T]{Records: section.Records, Decode: convert}, err) {
+				convert := func(out *flow.Batch[T]) error { return c.decodeSection(section, out) }
+				if !yield(flow.Section[T]{Records: section.Records, Bytes: section.Bytes, Decode: convert}, err) {
 					return
 				}
 			}
 		}
 	}
+}
+
+func (c *typed[T]) decodeSection(section flow.Section[record.Block], out *flow.Batch[T]) error {
+	var blocks flow.Batch[record.Block]
+	defer blocks.Release()
+	err := section.Decode(&blocks)
+	read := c.readers.Get().(blockReader[T])
+	read.all(&blocks, out)
+	c.readers.Put(read)
+	return err
 }
 
 // all converts a batch of blocks.
@@ -123,6 +138,23 @@ func (s *scanner[T]) Scan(dialect string, data []byte, end flow.End) flow.Run[T]
 		run.Decode(at, &s.blocks)
 		s.read.all(&s.blocks, out)
 	}}
+}
+
+// appendOrigins appends the origin of each of a block's rows.
+func appendOrigins(dst []flow.Origin, block *record.Block) []flow.Origin {
+	start := len(dst)
+	dst = slices.Grow(dst, len(block.Rows))[:start+len(block.Rows)]
+	added := dst[start:]
+	if run, ok := block.Input.(*format.Run); ok { // this spares a call for each row
+		for i, row := range block.Rows {
+			added[i] = run.Origin(row)
+		}
+		return dst
+	}
+	for i, row := range block.Rows {
+		added[i] = block.Origin(row)
+	}
+	return dst
 }
 
 // origins gives the rows of a block the origins of the items that they were made from.

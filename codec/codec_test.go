@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -276,4 +277,40 @@ func TestRejectsKeepEveryByte(t *testing.T) {
 {"file":null,"line":0,"offset":0,"cause":"�","record":"caf�","record_base64":"Y2Fm6Q=="}
 {"file":"a.csv","line":0,"offset":0,"cause":"cut","record":"","whole_file":true}
 `)
+}
+
+func TestTimesAreWrittenAndReadAsTheStandardLibraryDoes(t *testing.T) {
+	type stamped struct{ At time.Time }
+	random, at := rand.New(rand.NewPCG(1, 0)), time.Date(1969, 12, 20, 0, 0, 0, 0, time.UTC)
+	var items []stamped
+	var want []byte
+	for range 2000 {
+		at = at.Add(time.Duration(random.Int64N(int64(3*time.Hour))) - time.Hour)
+		item := stamped{at.Truncate(time.Duration(math.Pow10(random.IntN(11))))}
+		if random.IntN(8) == 0 {
+			item.At = item.At.In(time.FixedZone("", 5400))
+		}
+		line, err := json.Marshal(item)
+		expect.NoError(t, err)
+		items, want = append(items, item), append(append(want, line...), '\n')
+	}
+	content, err := encode(t, codec.JSON[stamped](), items...)
+	expect.NoError(t, err)
+	expect.Equal(t, content, string(want))
+	got, causes := decode(t, codec.JSON[stamped](), content)
+	expect.Equal(t, causes, nil)
+	expect.Equal(t, got, items)
+}
+
+// A source keeps a batch small by the sizes of its sections.
+func TestSectionsOfParquetHaveTheirSize(t *testing.T) {
+	content, err := encode(t, codec.Parquet[point](), point{1, 2}, point{3, 4})
+	expect.NoError(t, err)
+	var out flow.Batch[point]
+	read := codec.Parquet[point]().Whole(&flow.File{Path: "a.parquet"})
+	for section, err := range read(t.Context(), strings.NewReader(content), int64(len(content)), 0) {
+		expect.NoError(t, errors.Join(err, section.Decode(&out)))
+		expect.Equal(t, section.Bytes > 0, true)
+	}
+	expect.Equal(t, out.Items, []point{{1, 2}, {3, 4}})
 }

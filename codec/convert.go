@@ -16,7 +16,9 @@ type converter struct {
 	// fill stores values in slots that are zero. What it stores shares no memory with them.
 	fill fillFunc
 	// value reads the Go value at an address. It returns Bad if that cannot be written.
-	value  valueFunc
+	value valueFunc
+	// vector, unless nil, is a faster way to the values of n slots.
+	vector func(c *conversion, from slots, n int) *record.Vector
 	stored types.Type
 }
 
@@ -119,7 +121,7 @@ func marshaled(t reflect.Type, underlying converter) converter {
 		}
 	}
 	if underlying.fill == nil || implements[encoding.TextMarshaler](t) {
-		convert.stored = types.Of(types.String)
+		convert.stored, convert.vector = types.Of(types.String), nil
 		convert.value = func(_ *record.Arena, at unchecked.Address) record.Value {
 			source, ok := at.Reflect(t).Interface().(encoding.TextMarshaler)
 			if !ok {

@@ -76,8 +76,8 @@ func appendFields(fields []field, goType reflect.Type, key string, offset uintpt
 			if !ok {
 				return nil, fmt.Errorf("%s has the unsupported type %s: leave it out with `%s:\"-\"`", f.Name, f.Type, key)
 			}
-			if key == "json" {
-				convert.value = withJSONOptions(convert.value, f.Type, t)
+			if key == "json" && len(t.options) > 0 {
+				convert.value, convert.vector = withJSONOptions(convert.value, f.Type, t), nil
 			}
 			fields = append(fields, field{convert, cmp.Or(words[0], f.Name), f.Type, offset + f.Offset, depth, t.has("omitempty")})
 		}
@@ -87,9 +87,6 @@ func appendFields(fields []field, goType reflect.Type, key string, offset uintpt
 
 // withJSONOptions gives omitempty, omitzero and string the meaning that they have in encoding/json.
 func withJSONOptions(value valueFunc, goType reflect.Type, t tag) valueFunc {
-	if len(t.options) == 0 {
-		return value
-	}
 	kind, quote := goType.Kind(), t.has("string")
 	omitZero := t.has("omitzero") || t.has("omitempty") && kind != reflect.Struct && kind != reflect.Array
 	omitShort := t.has("omitempty") && (kind == reflect.Slice || kind == reflect.Map)

@@ -15,7 +15,7 @@ import (
 // Lines reads and writes text, one item per line. LF, CRLF and a lone CR each end
 // a line. The text need not be UTF-8, but a file of binary data fails.
 func Lines(options ...Options) Codec[string] {
-	return newCodec(format.Lines, options, newLineReader, newLineWriter)
+	return newCodec(format.Lines, options, func() blockReader[string] { return readLines }, newLineWriter)
 }
 
 // ErrSkipLine may be returned by the function given to [ParseLines], for a line that
@@ -29,7 +29,7 @@ var ErrSkipLine = errors.New("skip this line")
 // With Options.RecordStart, parse gets records of several lines.
 func ParseLines[T any](parse func(line string) (T, error), options ...Options) flow.Decoder[T] {
 	return newCodec(format.Lines, options, func() blockReader[T] {
-		readLines, texts := newLineReader(), new(flow.Batch[string])
+		texts := new(flow.Batch[string])
 		return func(block *record.Block, out *flow.Batch[T]) {
 			texts.Items, texts.Origins = texts.Items[:0], texts.Origins[:0]
 			readLines(block, texts)
@@ -69,23 +69,17 @@ func FormatLines[T any](toLine func(item T) (string, error)) flow.Encoder[T] {
 	})
 }
 
-func newLineReader() blockReader[string] {
-	var arena record.Arena
-	return func(block *record.Block, out *flow.Batch[string]) {
-		arena.Reset()
-		texts, size := arena.Vector(block.Columns[0], block.Rows).Texts, 0
-		for _, line := range texts {
-			size += len(line)
-		}
-		// The user may keep the strings, so copy them, with one allocation for the block.
-		var text strings.Builder
-		text.Grow(size)
-		for i, line := range texts {
-			start := text.Len()
-			text.WriteString(line)
-			out.Items, out.Origins = append(out.Items, text.String()[start:]), append(out.Origins, block.Origin(block.Rows[i]))
-		}
+// readLines copies a block's text in one piece, since the user may keep its lines.
+func readLines(block *record.Block, out *flow.Batch[string]) {
+	if len(block.Rows) == 0 {
+		return
 	}
+	run := block.Input.(*format.Run)
+	text := strings.Clone(run.Text[:run.Bytes])
+	for _, row := range block.Rows {
+		out.Items = append(out.Items, text[run.Spans[row].Start:run.Spans[row].End])
+	}
+	out.Origins = appendOrigins(out.Origins, block)
 }
 
 func newLineWriter() flow.Step[string, record.Block] {

@@ -41,10 +41,10 @@ func Log[T any](name LogFormat, options ...Options) flow.Decoder[T] {
 	locales := localesOf(fields, options)
 	c := newCodec(format.Lines, options, func() blockReader[T] {
 		p := &logParser{Format: log, schema: record.NewSchema(log.Fields...), zone: localeOf(options).Zone}
-		converter := &structConverter[T]{fields: fields, locales: locales}
+		read := newStructReader[T](fields, locales)
 		return func(lines *record.Block, out *flow.Batch[T]) {
 			parsed := p.parse(*lines, &out.Rejects)
-			converter.read(&parsed, out)
+			read(&parsed, out)
 		}
 	}, nil)
 	c.err = cmp.Or(c.err, err)
@@ -72,7 +72,8 @@ func (p *logParser) parse(block record.Block, rejects *[]flow.Reject) record.Blo
 			continue
 		}
 		var err error
-		if p.cells, err = p.Parse(p.cells[:0], &p.arena, line.Text(), clock); err != nil {
+		p.cells, err = p.Parse(p.cells[:0], &p.arena, line.Text(), clock)
+		if err != nil {
 			*rejects = append(*rejects, block.Reject(block.Rows[i], err.Error()))
 			continue
 		}

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
@@ -28,39 +29,53 @@ func flatFields(t reflect.Type) []field {
 // passes values that are not JSON objects to the fallback others.
 func fillFlat(fields []field, others fillFunc) fillFunc {
 	return func(c *conversion, values *record.Vector, to slots) {
-		n := values.Len
-		members, rest := c.arena.Values.Take(n*len(fields)), c.arena.Values.Take(n)
-		clear(members)
-		for i, v := range values.Values(&c.arena) {
-			rest[i] = v
-			if v.Kind() != record.JSON || v.Text()[0] != '{' {
-				continue
-			}
-			rest[i] = record.Value{}
-			object := c.arena.Node(v)
-			for f := range fields {
-				text := object.Find(fields[f].name)
-				if text == "" {
-					text = findInAnyCase(&object, fields[f].name)
-				}
-				members[f*n+i] = c.arena.FromJSON(text)
+		rows, texts := c.arena.Sequence(values.Len), c.arena.Texts.Take(values.Len)
+		rest := append(c.arena.Values.Take(values.Len)[:0], values.Values(&c.arena)...)
+		for i, v := range rest {
+			texts[i] = ""
+			if v.Kind() == record.JSON && v.Text()[0] == '{' {
+				texts[i], rest[i] = v.Text(), record.Value{}
 			}
 		}
 		others(c, c.arena.Boxed(rest), to)
+		objects := c.arena.Nodes(texts)
 		c.nullable = true
-		for f := range fields {
-			fields[f].fill(c, c.arena.Unbox(members[f*n:][:n]), slots{to.first.Add(fields[f].offset), to.stride})
+		for _, f := range fields {
+			members := record.Members(objects, f.name).Vector(&c.arena, rows)
+			f.fill(c, c.inAnyCase(members, f.name, objects, rows), slots{to.first.Add(f.offset), to.stride})
 		}
 	}
 }
 
-// findInAnyCase finds a member regardless of letter case, as encoding/json does when no
-// name matches exactly.
-func findInAnyCase(object *jsonscan.Node, name string) (text string) {
-	for _, member := range object.Members {
-		if strings.EqualFold(object.Name(member), name) {
-			text = object.Value(member)
+// inAnyCase returns the values of a member in some rows of objects. Where those are absent, it looks
+// for the name in any letter case, as encoding/json does.
+func (c *conversion) inAnyCase(values *record.Vector, name string, objects []jsonscan.Node, rows []uint32) *record.Vector {
+	if !values.AnyMisfit(func(v record.Value) bool { return v.Kind() == record.Absent }) {
+		return values
+	}
+	all := append(c.arena.Values.Take(values.Len)[:0], values.Values(&c.arena)...)
+	previous, found := &jsonscan.Node{}, -1
+	for i, row := range rows {
+		if all[i].Kind() != record.Absent {
+			continue
+		}
+		object := &objects[row]
+		if !object.HasNamesOf(previous) {
+			previous, found = object, indexInAnyCase(object, name)
+		}
+		if found >= 0 {
+			all[i] = c.arena.FromJSON(object.Value(object.Members[found]))
 		}
 	}
-	return text
+	return c.arena.Unbox(all)
+}
+
+// indexInAnyCase returns the index of the last member with a name in any letter case, or -1.
+func indexInAnyCase(object *jsonscan.Node, name string) int {
+	for i, member := range slices.Backward(object.Members) {
+		if strings.EqualFold(object.Name(member), name) {
+			return i
+		}
+	}
+	return -1
 }

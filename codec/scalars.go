@@ -3,7 +3,6 @@ package codec
 import (
 	"math"
 	"strconv"
-	"time"
 
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/format/parquet"
@@ -16,6 +15,13 @@ var texts = converter{
 	fill:   fillTexts,
 	value: func(_ *record.Arena, at unchecked.Address) record.Value {
 		return record.NewText(*unchecked.As[string](at), 0)
+	},
+	vector: func(c *conversion, from slots, n int) *record.Vector {
+		texts := c.arena.Texts.Take(n)
+		for i := range texts {
+			texts[i] = *unchecked.As[string](from.at(i))
+		}
+		return c.arena.TextVector(texts)
 	},
 }
 
@@ -42,6 +48,22 @@ func fillTexts(c *conversion, values *record.Vector, to slots) {
 	}
 }
 
+// A dictionary is a copy of the distinct texts of a coded column, which its structs share.
+type dictionary struct {
+	entries *record.Vector
+	texts   []string
+}
+
+func (d *dictionary) fill(c *conversion, codes []uint32, entries *record.Vector, to slots) {
+	if d.entries != entries {
+		d.entries, d.texts = entries, make([]string, entries.Len)
+		fillTexts(c, entries, slotsOf(d.texts, new(field)))
+	}
+	for i, code := range codes {
+		*unchecked.As[string](to.at(i)) = d.texts[code]
+	}
+}
+
 var byteSlices = converter{
 	stored: types.Of(types.Bytes),
 	fill: func(c *conversion, values *record.Vector, to slots) {
@@ -62,12 +84,12 @@ var byteSlices = converter{
 var bools = converter{
 	stored: types.Of(types.Bool),
 	fill: func(c *conversion, values *record.Vector, to slots) {
-		for i, v := range values.Values(&c.arena) {
-			v = c.locale.Bool(v)
-			if v.Kind() == record.Bool {
-				*unchecked.As[bool](to.at(i)) = v.IsTrue()
+		truths := c.locale.BoolVector(&c.arena, values)
+		for i := range truths.Len {
+			if truths.IsMisfit(i) {
+				c.misfit(i, truths.At(i))
 			} else {
-				c.misfit(i, v)
+				*unchecked.As[bool](to.at(i)) = truths.Bools[i]
 			}
 		}
 	},
@@ -86,12 +108,25 @@ func integers[N integer]() converter {
 	if !signed && unchecked.SizeOf[N]() == 8 {
 		stored.Kind = types.Uint64
 	}
-	return converter{stored: stored, fill: fillIntegers[N], value: func(_ *record.Arena, at unchecked.Address) record.Value {
+	return converter{stored: stored, fill: fillIntegers[N], vector: integerVector[N], value: func(_ *record.Arena, at unchecked.Address) record.Value {
 		if !signed {
 			return parquet.Unsigned(uint64(*unchecked.As[N](at)))
 		}
 		return record.NewInt(int64(*unchecked.As[N](at)))
 	}}
+}
+
+func integerVector[N integer](c *conversion, from slots, n int) *record.Vector {
+	numbers := c.arena.NewVector(record.Decimal, n)
+	clear(numbers.Scales)
+	for i := range numbers.Ints {
+		number := *unchecked.As[N](from.at(i))
+		numbers.Ints[i] = int64(number)
+		if int64(number) < 0 && number > 0 { // it is too large for an int64
+			numbers.Put(i, c.valueAt(from, i))
+		}
+	}
+	return numbers
 }
 
 func fillIntegers[N integer](c *conversion, values *record.Vector, to slots) {
@@ -116,12 +151,25 @@ func fillIntegers[N integer](c *conversion, values *record.Vector, to slots) {
 
 func floats[F float32 | float64]() converter {
 	bits, stored := unchecked.SizeOf[F]()*8, types.Of(types.Double)
-	if bits == 32 {
-		stored.Kind = types.Float
-	}
-	return converter{stored: stored, fill: fillFloats[F], value: func(_ *record.Arena, at unchecked.Address) record.Value {
+	convert := converter{stored: stored, fill: fillFloats[F], vector: floatVector, value: func(_ *record.Arena, at unchecked.Address) record.Value {
 		return parquet.FloatValue(float64(*unchecked.As[F](at)), bits)
 	}}
+	if bits == 32 {
+		convert.stored.Kind, convert.vector = types.Float, nil
+	}
+	return convert
+}
+
+func floatVector(c *conversion, from slots, n int) *record.Vector {
+	numbers := c.arena.NewVector(record.Float, n)
+	for i := range numbers.Floats {
+		f := *unchecked.As[float64](from.at(i))
+		numbers.Floats[i] = f
+		if !(math.Abs(f) <= math.MaxFloat64) {
+			numbers.Put(i, c.valueAt(from, i))
+		}
+	}
+	return numbers
 }
 
 func fillFloats[F float32 | float64](c *conversion, values *record.Vector, to slots) {
@@ -144,45 +192,5 @@ func fillFloats[F float32 | float64](c *conversion, values *record.Vector, to sl
 		} else {
 			c.misfit(i, number)
 		}
-	}
-}
-
-func times(tag tag) converter {
-	stored := types.Of(types.Micros)
-	if tag.has("nanos") {
-		stored.Kind = types.Nanos
-	}
-	spelled := tag.key != "parquet" || tag.has("nanos")
-	return converter{
-		stored: stored,
-		fill: func(c *conversion, values *record.Vector, to slots) {
-			for i, v := range values.Values(&c.arena) {
-				// A record.Value has no zone or nanoseconds, so parse RFC 3339 text directly to keep them.
-				if text := v.Text(); len(text) >= 20 && text[10] == 'T' && (text[len(text)-1] == 'Z' || text[len(text)-3] == ':') {
-					if moment, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
-						*unchecked.As[time.Time](to.at(i)) = moment
-						continue
-					}
-				}
-				v = c.locale.Time(v)
-				if v.Kind() == record.Time {
-					*unchecked.As[time.Time](to.at(i)) = v.ExactTime()
-				} else {
-					c.misfit(i, v)
-				}
-			}
-		},
-		value: func(a *record.Arena, at unchecked.Address) record.Value {
-			moment := *unchecked.As[time.Time](at)
-			v := record.NewTime(moment.UnixMicro())
-			if !spelled {
-				return v
-			}
-			text, err := moment.AppendText(a.Buffer())
-			if err != nil {
-				return record.Badf("%v", err)
-			}
-			return v.WithText(a.Keep(text))
-		},
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/streamer/streamer/flow"
@@ -45,7 +46,7 @@ func newStructCodec[T any](name, tag string, options []Options) Codec[T] {
 	schema, locales := record.NewSchema(names...), localesOf(fields, options)
 	c := newCodec(name, options,
 		func() blockReader[T] {
-			return (&structConverter[T]{fields: fields, locales: locales}).read
+			return newStructReader[T](fields, locales)
 		},
 		func() flow.Step[T, record.Block] {
 			return (&structConverter[T]{fields: fields, schema: schema, sparse: name == format.JSONLines}).write
@@ -71,11 +72,20 @@ type structConverter[T any] struct {
 	locales []record.Locale // one for each field, when reading
 	schema  *record.Schema
 	sparse  bool // the format can leave a field out, as JSON does
+	// dictionaries has, for each field, the last dictionary of its column.
+	dictionaries []dictionary
 	conversion
+}
+
+func newStructReader[T any](fields []field, locales []record.Locale) blockReader[T] {
+	return (&structConverter[T]{fields: fields, locales: locales, dictionaries: make([]dictionary, len(fields))}).read
 }
 
 // slotsOf returns the place of a field in each of the items.
 func slotsOf[T any](items []T, f *field) slots {
+	if len(items) == 0 {
+		return slots{}
+	}
 	return slots{unchecked.AddressOfSlice(items).Add(f.offset), uintptr(unchecked.SizeOf[T]())}
 }
 
@@ -97,53 +107,49 @@ func (s *structConverter[T]) readRows(block *record.Block, out *flow.Batch[T]) e
 	clear(items[start:])
 	clear(s.faults)
 	for i := range s.fields {
-		s.field, s.locale = &s.fields[i], s.locales[i]
-		s.arena.Reset()
-		values, err := s.gather(block)
-		if err != nil {
+		if err := s.readField(block, i, slotsOf(items[start:], &s.fields[i])); err != nil {
 			return err
 		}
-		s.nullable = s.field.omitEmpty || block.Objects != nil
-		s.field.fill(&s.conversion, values, slotsOf(items[start:], s.field))
 	}
-	kept := start
+	if len(s.faults) == 0 {
+		out.Items, out.Origins = items, appendOrigins(out.Origins, block)
+		return nil
+	}
+	out.Items = items[:start]
 	for i, row := range block.Rows {
-		if len(s.faults) > 0 {
-			if cause, bad := s.faults[i]; bad {
-				out.Rejects = append(out.Rejects, block.Reject(row, cause))
-				continue
-			}
-			items[kept] = items[start+i]
+		if cause, bad := s.faults[i]; bad {
+			out.Rejects = append(out.Rejects, block.Reject(row, cause))
+		} else {
+			out.Items, out.Origins = append(out.Items, items[start+i]), append(out.Origins, block.Origin(row))
 		}
-		kept++
-		out.Origins = append(out.Origins, block.Origin(row))
 	}
-	out.Items = items[:kept]
 	return nil
 }
 
-// gather returns the values for the current field.
-func (s *structConverter[T]) gather(block *record.Block) (*record.Vector, error) {
-	name := s.field.name
-	column, err := block.Column(name)
+// readField fills field number i of a block's structs.
+func (s *structConverter[T]) readField(block *record.Block, i int, to slots) error {
+	s.field, s.locale = &s.fields[i], s.locales[i]
+	s.arena.Reset()
+	column, err := block.Column(s.field.name)
 	if err != nil {
 		if !s.field.omitEmpty {
-			return nil, err
+			return err
 		}
 		column = record.Constant{}
 	}
-	s.columnType = record.TypeOf(column)
-	values := s.arena.Vector(column, block.Rows)
-	if block.Objects == nil || !values.AnyMisfit(func(v record.Value) bool { return v.Kind() == record.Absent }) {
-		return values, nil
-	}
-	values = values.Clone(&s.arena)
-	for i, row := range block.Rows {
-		if values.IsMisfit(i) && values.At(i).Kind() == record.Absent {
-			values.Put(i, s.arena.FromJSON(findInAnyCase(&block.Objects[row], name)))
+	s.columnType, s.nullable = record.TypeOf(column), s.field.omitEmpty || block.Objects != nil
+	if s.field.goType == reflect.TypeFor[string]() {
+		if codes, entries := s.arena.Codes(column, block.Rows); entries != nil {
+			s.dictionaries[i].fill(&s.conversion, codes, entries, to)
+			return nil
 		}
 	}
-	return values, nil
+	values := s.arena.Vector(column, block.Rows)
+	if block.Objects != nil {
+		values = s.inAnyCase(values, s.field.name, block.Objects, block.Rows)
+	}
+	s.field.fill(&s.conversion, values, to)
+	return nil
 }
 
 func (s *structConverter[T]) write(_ context.Context, in *flow.Batch[T], out *flow.Batch[record.Block]) error {
@@ -156,16 +162,8 @@ func (s *structConverter[T]) write(_ context.Context, in *flow.Batch[T], out *fl
 	}
 	for c := range s.fields {
 		s.field = &s.fields[c]
-		values := s.arena.Values.Take(len(rows))
-		for i := range values {
-			at := unchecked.AddressOf(&in.Items[i]).Add(s.field.offset)
-			values[i] = s.field.value(&s.arena, at)
-			if values[i].Kind() == record.Bad {
-				s.fail(i, values[i].Text())
-				values[i] = record.Value{}
-			}
-		}
-		block.Columns[c] = record.Typed{Column: &record.Computed{Rows: rows, Values: values}, Type: s.field.stored}
+		values := s.gather(slotsOf(in.Items, s.field), len(rows))
+		block.Columns[c] = record.Typed{Column: &record.Decoded{Rows: rows, Values: values}, Type: s.field.stored}
 	}
 	if len(s.faults) > 0 {
 		block.Rows = slices.DeleteFunc(slices.Clone(rows), func(row uint32) bool {
@@ -196,6 +194,28 @@ type conversion struct {
 	columnType types.Type     // of the column that is read into field
 	nullable   bool           // a null leaves the field zero
 	faults     map[int]string // by row: the cause of its first failure
+}
+
+// gather returns the values of the current field in n structs.
+func (c *conversion) gather(from slots, n int) *record.Vector {
+	if c.field.vector != nil {
+		return c.field.vector(c, from, n)
+	}
+	values := c.arena.Values.Take(n)
+	for i := range values {
+		values[i] = c.valueAt(from, i)
+	}
+	return c.arena.Unbox(values)
+}
+
+// valueAt returns the current field of one struct. If that cannot be written, it marks the row as bad.
+func (c *conversion) valueAt(from slots, row int) record.Value {
+	v := c.field.value(&c.arena, from.at(row))
+	if v.Kind() == record.Bad {
+		c.fail(row, v.Text())
+		return record.Value{}
+	}
+	return v
 }
 
 func (c *conversion) fail(row int, cause string) {
