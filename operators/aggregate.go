@@ -76,61 +76,15 @@ type fold[T any, K comparable, S any] struct {
 func (f fold[T, K, S]) apply(in flow.Stream[T], options []Option) flow.Stream[Keyed[K, S]] {
 	f.states, in = newTable[K, S](in, f.kind, "", options)
 	f.states.chain.becomeFold()
-	if f.merge == nil || exact.HasFloats[S]() {
-		return emitChanges(in, f.states, f.addItems, f.isFinal)
+	if exact.HasFloats[S]() {
+		f.merge = nil
 	}
-	// Partials are merged in the order of their batches, whichever worker made them.
-	return emitChanges(flow.Apply(in, f.newPartials), f.states, f.mergePartials, f.isFinal)
+	// Batches are added in their order, whichever worker has grouped them.
+	return emitChanges(flow.Apply(in, f.newGrouper), f.states, f.isFinal)
 }
 
-func (f fold[T, K, S]) addItems(items []T) {
-	addEach(f.states, items, hashed(f.key), func(i int, id uint32, e *entry[K, S], isNew bool) {
-		f.states.touch(id, e, 1)
-		if isNew {
-			e.value = f.first(items[i])
-		} else {
-			e.value = f.add(e.value, items[i])
-		}
-	})
-}
-
-// A partial is the fold of one key's items in one batch.
-type partial[S any] struct {
-	state S
-	items int
-}
-
-func (f fold[T, K, S]) newPartials() flow.Step[T, entry[K, partial[S]]] {
-	var partials index[K, partial[S]]
-	return func(_ context.Context, in *flow.Batch[T], out *flow.Batch[entry[K, partial[S]]]) error {
-		for _, item := range in.Items {
-			key := f.key(item)
-			if _, e, isNew := partials.add(key, hashOf(key)); isNew {
-				e.value = partial[S]{f.first(item), 1}
-			} else {
-				e.value = partial[S]{f.add(e.value.state, item), e.value.items + 1}
-			}
-		}
-		out.Items = partials.drain(out.Items)
-		return nil
-	}
-}
-
-func (f fold[T, K, S]) mergePartials(partials []entry[K, partial[S]]) {
-	key := func(p *entry[K, partial[S]]) (K, uint32) { return p.key, p.hash }
-	addEach(f.states, partials, key, func(i int, id uint32, e *entry[K, S], isNew bool) {
-		p := &partials[i].value
-		f.states.touch(id, e, p.items)
-		if isNew {
-			e.value = p.state
-		} else {
-			e.value = f.merge(e.value, p.state)
-		}
-	})
-}
-
-// emitChanges gives all items to add, and emits the changed states at each barrier.
-func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K, S], add func([]T), isFinal func(*chainLink, K, S) bool) flow.Stream[Keyed[K, S]] {
+// emitChanges adds the batches to the states, and emits the changed states at each barrier.
+func emitChanges[T any, K comparable, S any](in flow.Stream[*grouper[T, K, S]], states *table[K, S], isFinal func(*chainLink, K, S) bool) flow.Stream[Keyed[K, S]] {
 	// A state that will go on changing is emitted as a deep copy.
 	mutable := exact.Mutable[S]()
 	states.stage.OnOpen(func(context.Context) error {
@@ -147,9 +101,9 @@ func emitChanges[T any, K comparable, S any](in flow.Stream[T], states *table[K,
 		}
 		return nil
 	})
-	return withResults(in, states, func(in *flow.Batch[T], _ *flow.Batch[Keyed[K, S]]) error {
-		add(in.Items)
-		if len(in.Items) > 0 {
+	return withResults(in, states, func(in *flow.Batch[*grouper[T, K, S]], _ *flow.Batch[Keyed[K, S]]) error {
+		for _, batch := range in.Items {
+			batch.addToTable()
 			states.chain.noteChange()
 		}
 		return nil
@@ -178,7 +132,8 @@ func (f *foldEmitter[K, S]) emitDue(barrier *flow.Barrier, out *results[Keyed[K,
 	case due == noKeys:
 		return nil
 	case t.partial && (due == allKeys || t.evicted == nil):
-		if t.evict(); t.evicted != nil {
+		t.evict()
+		if t.evicted != nil {
 			t.evicted.Reset()
 		}
 		return t.allStored(emitStored)

@@ -24,6 +24,7 @@ type emitted[K comparable, S any] struct {
 	// shape is that of S, or "" if an S cannot be stored.
 	shape     string
 	detachKey func(*K)
+	appendKey func([]byte, *K) ([]byte, error)
 	// err is the first failure, which must end the run.
 	err error
 }
@@ -43,7 +44,10 @@ type emittedResult struct {
 }
 
 func newEmitted[K comparable, S any](stage *flow.Stage) *emitted[K, S] {
-	e := &emitted[K, S]{stage: stage, archive: state.NewArchive(stage), pages: map[int64]*emittedPage[K]{}, detachKey: exact.Detacher[K]()}
+	e := &emitted[K, S]{
+		stage: stage, archive: state.NewArchive(stage), pages: map[int64]*emittedPage[K]{},
+		detachKey: exact.Detacher[K](), appendKey: exact.NewKeyAppender[K](),
+	}
 	e.shape, _ = exact.Describe[S]() // with a store, the operator's table refuses it
 	stage.OnRecovered(func(ctx context.Context) error {
 		e.ctx = context.WithoutCancel(ctx)
@@ -65,7 +69,8 @@ func (e *emitted[K, S]) page(number int64) *emittedPage[K] {
 	page := e.pages[number]
 	if page == nil && e.archive.Has(number) {
 		page = &emittedPage[K]{results: map[K][]emittedResult{}}
-		e.pages[number], e.err = page, cmp.Or(e.err, e.load(number, page))
+		e.pages[number] = page
+		e.err = cmp.Or(e.err, e.load(number, page))
 	}
 	if page != nil {
 		page.used = true
@@ -172,10 +177,11 @@ func (e *emitted[K, S]) appendPage(dst []byte, page *emittedPage[K]) []byte {
 	for key, results := range page.results {
 		for _, r := range results {
 			var err error
-			dst, err = appendKey(dst, key)
+			dst, err = e.appendKey(dst, &key)
 			e.err = cmp.Or(e.err, err)
 			dst = binary.AppendVarint(binary.AppendVarint(dst, r.Start), r.End)
-			if dst = binary.AppendUvarint(dst, uint64(r.revision)); r.value == nil {
+			dst = binary.AppendUvarint(dst, uint64(r.revision))
+			if r.value == nil {
 				dst = append(dst, 0)
 			} else {
 				dst = varint.AppendSized(append(dst, 1), r.value)
@@ -202,7 +208,8 @@ func (e *emitted[K, S]) load(number int64, page *emittedPage[K]) error {
 		}
 		if result.value != nil && shape != e.shape && err == nil {
 			var value S
-			if _, err = read(result.value, &value); err == nil {
+			_, err = read(result.value, &value)
+			if err == nil {
 				result.value, err = exact.Append([]byte{}, &value)
 			}
 		}

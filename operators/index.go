@@ -3,6 +3,9 @@ package operators
 import (
 	"hash/maphash"
 	"math"
+	"slices"
+
+	"github.com/streamer/streamer/internal/base/hugepage"
 )
 
 // An index is an open-addressing hash table that gives each key a numeric id. Unlike
@@ -92,6 +95,7 @@ func (x *index[K, V]) grow() {
 		panic("a step cannot hold more than two billion keys")
 	}
 	slots := make([]uint64, max(16, 2*len(x.slots)))
+	hugepage.Advise(slots)
 	for _, slot := range x.slots {
 		if slot != 0 {
 			at := home(uint32(slot>>32), slots)
@@ -107,41 +111,34 @@ func (x *index[K, V]) grow() {
 // lookupGroup is how many keys are looked up together.
 const lookupGroup = 64
 
-// indexEach adds the key of each item and calls visit, which must not unlink any.
-// It is faster than add on an index that is larger than the cache.
-func indexEach[T any, K comparable, V any](x *index[K, V], items []T, key func(*T) (K, uint32), visit func(i int, id uint32, e *entry[K, V], isNew bool)) {
-	var keys [lookupGroup]K
-	var hashes, guesses [lookupGroup]uint32
-	for from := 0; from < len(items); from += lookupGroup {
-		some := items[from:min(from+lookupGroup, len(items))]
-		for i := range some {
-			keys[i], hashes[i] = key(&some[i])
-		}
-		x.guess(keys[:len(some)], &hashes, &guesses)
-		for i := range some {
-			if id := guesses[i] - 1; guesses[i] != 0 {
-				visit(from+i, id, x.entries.at(id), false)
-			} else {
-				id, e, isNew := x.add(keys[i], hashes[i])
-				visit(from+i, id, e, isNew)
-			}
-		}
-	}
+// A place is where a key is in an index.
+type place struct {
+	id    uint32
+	isNew bool
 }
 
-// hashed turns a user's key function into one for addEach.
-func hashed[T any, K comparable](key func(T) K) func(*T) (K, uint32) {
-	return func(item *T) (K, uint32) {
-		k := key(*item)
-		return k, hashOf(k)
+// addAll is add for many keys, whose places it appends. It is faster on an index that is larger than the cache.
+func (x *index[K, V]) addAll(places []place, keys []K, hashes []uint32) []place {
+	var guesses [lookupGroup]uint32
+	for some := range slices.Chunk(keys, lookupGroup) {
+		x.guess(some, hashes, &guesses)
+		for i, key := range some {
+			found := place{id: guesses[i] - 1}
+			if guesses[i] == 0 {
+				found.id, _, found.isNew = x.add(key, hashes[i])
+			}
+			places = append(places, found)
+		}
+		hashes = hashes[len(some):]
 	}
+	return places
 }
 
 // guess sets each of guesses to its key's id plus 1, or to 0 if it did not find
 // the key. It may miss a key that shares its hash with another.
 // It reads all slots, then all entries, then all keys, in loops whose branches can
 // be predicted, so that their cache misses overlap.
-func (x *index[K, V]) guess(keys []K, hashes, guesses *[lookupGroup]uint32) {
+func (x *index[K, V]) guess(keys []K, hashes []uint32, guesses *[lookupGroup]uint32) {
 	clear(guesses[:])
 	if x.len == 0 {
 		return
@@ -196,17 +193,13 @@ func (x *index[K, V]) release(id uint32) {
 	x.free = append(x.free, id)
 }
 
-// drain moves the entries to the end of all, in the order in which they were
-// made. None may have been unlinked.
-func (x *index[K, V]) drain(all []entry[K, V]) []entry[K, V] {
-	for _, chunk := range x.entries {
-		used := chunk[:min(x.len, len(chunk))]
-		all, x.len = append(all, used...), x.len-len(used)
-		clear(used)
-	}
+// reset removes all entries, and keeps their memory.
+func (x *index[K, V]) reset() {
 	clear(x.slots)
-	x.made = 0
-	return all
+	for _, chunk := range x.entries {
+		clear(chunk)
+	}
+	x.made, x.free, x.len = 0, nil, 0
 }
 
 // A slab is a list that grows without moving its elements.

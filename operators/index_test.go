@@ -46,16 +46,19 @@ func TestIndexEqualsAMap(t *testing.T) {
 func TestLookingAheadTellsKeysOfOneHashApart(t *testing.T) {
 	var x index[int, int]
 	items, counts := make([]int, 10*lookupGroup+1), map[int]int{}
+	var hashes []uint32
 	for i := range items {
 		items[i] = i * i % 101
+		hashes = append(hashes, uint32(items[i]%3))
 	}
-	indexEach(&x, items, func(n *int) (int, uint32) { return *n, uint32(*n % 3) }, func(i int, _ uint32, e *entry[int, int], isNew bool) {
+	for i, at := range x.addAll(nil, items, hashes) {
+		e := x.entries.at(at.id)
 		expect.Equal(t, e.key, items[i])
 		expect.Equal(t, e.value, counts[e.key])
-		expect.Equal(t, isNew, e.value == 0)
+		expect.Equal(t, at.isNew, e.value == 0)
 		e.value++
 		counts[e.key]++
-	})
+	}
 	expect.Equal(t, x.len, len(counts))
 }
 

@@ -190,7 +190,8 @@ func (j *joiner[L, R]) add(ctx context.Context, b *joinBatch[L, R]) (rejects []f
 func (j *joiner[L, R]) emitMatches(ctx context.Context, b joinBatch[L, R], emit func(flow.Batch[joinBatch[L, R]]) error) error {
 	probe, err := j.state.Probe(ctx, b.side, b.entries)
 	for done := 0; err == nil && done < len(b.entries); {
-		if b.matches, done = probe.All(nil, done); len(b.matches) > 0 {
+		b.matches, done = probe.All(nil, done)
+		if len(b.matches) > 0 {
 			err = emit(flow.Batch[joinBatch[L, R]]{Items: []joinBatch[L, R]{b}})
 		}
 	}

@@ -59,10 +59,11 @@ func (s *storedType[T]) open(ctx context.Context, stage *flow.Stage, side string
 		shapes = append(shapes, present)
 	}
 	for number, shape := range shapes {
-		read := exact.Read[T]
 		if shape == present {
 			s.prefix = binary.AppendUvarint(nil, uint64(number))
-		} else if read, err = exact.ReaderOf[T](shape); err != nil {
+		}
+		read, err := exact.ReaderOf[T](shape)
+		if err != nil {
 			return fmt.Errorf("its saved %s items are %q, not %q (%w): change them back, or give the step a new name with Named to start it afresh", side, shape, present, err)
 		}
 		s.readers = append(s.readers, read)

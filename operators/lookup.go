@@ -85,11 +85,9 @@ type lookupTable[K comparable, R any] struct {
 }
 
 func newLookupTable[K comparable, R any](stage *flow.Stage, key func(R) K) *lookupTable[K, R] {
-	_, keyErr := exact.Describe[K]()
-	_, err := exact.Describe[R]()
 	return &lookupTable[K, R]{
 		stage: stage, key: key, detachKey: exact.Detacher[K](), detachRow: exact.Detacher[R](), rows: map[K]R{},
-		memory: spill.Account{Stage: stage}, disk: spill.OpenTemporaryTable(stage), storable: cmp.Or(keyErr, err) == nil && !exact.Mutable[K](),
+		memory: spill.Account{Stage: stage}, disk: spill.OpenTemporaryTable(stage), storable: canGoToDisk[K, R](),
 	}
 }
 
@@ -124,7 +122,8 @@ func (t *lookupTable[K, R]) add(_ context.Context, in *flow.Batch[R], _ *flow.Ba
 		t.held += grown
 		return t.stage.Hold(grown)
 	}
-	if t.memory.Add(int(grown)); !t.memory.Crowded() {
+	t.memory.Add(int(grown))
+	if !t.memory.Crowded() {
 		return nil
 	}
 	return t.spill()
@@ -132,8 +131,10 @@ func (t *lookupTable[K, R]) add(_ context.Context, in *flow.Batch[R], _ *flow.Ba
 
 func (t *lookupTable[K, R]) spill() (err error) {
 	var key, stored []byte
+	appendKey := exact.NewKeyAppender[K]()
 	for k, row := range t.rows {
-		if key, err = appendKey(key[:0], k); err == nil {
+		key, err = appendKey(key[:0], &k)
+		if err == nil {
 			stored, err = exact.Append(stored[:0], &row)
 		}
 		if err != nil {

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/streamer/streamer/flow"
@@ -50,6 +51,21 @@ func FlatMap[A, B any](in flow.Stream[A], f func(A) []B) flow.Stream[B] {
 	return stateless(in, func(in *flow.Batch[A], out *flow.Batch[B]) {
 		for i, item := range in.Items {
 			out.Items = append(out.Items, f(item)...)
+			inheritOrigin(in, i, out)
+		}
+	})
+}
+
+// FlatMapSeq is FlatMap for a function that returns an iterator, such as strings.FieldsSeq. It needs
+// no slice for each item.
+func FlatMapSeq[A, B any](in flow.Stream[A], f func(A) iter.Seq[B]) flow.Stream[B] {
+	return stateless(in, func(in *flow.Batch[A], out *flow.Batch[B]) {
+		add := func(result B) bool {
+			out.Items = append(out.Items, result)
+			return true
+		}
+		for i, item := range in.Items {
+			f(item)(add)
 			inheritOrigin(in, i, out)
 		}
 	})

@@ -2,9 +2,9 @@
 // and sinks for Go's own slices, channels and iterators.
 //
 // Every operator keeps the order of its stream at any number of workers, and a
-// value handed to a callback stays valid for ever. The callbacks of Map, TryMap,
-// MapConcurrent, Filter, FlatMap, Reduce, ReduceByKey and Aggregate run on
-// several goroutines at once; all others are called one at a time, in order.
+// value handed to a callback stays valid for ever. The callbacks of DistinctBy,
+// DistinctWithin, Process, ProcessWith, PerFile, Window, Session and the sinks are
+// called one at a time, in order. All others run on several goroutines at once.
 //
 // In a pipeline with a Store, the state of operators is part of each checkpoint.
 // Its types must then be made of booleans, numbers, strings, arrays, slices,
@@ -70,9 +70,14 @@ func stateless[A, B any](in flow.Stream[A], step func(in *flow.Batch[A], out *fl
 
 // inheritOrigin gives the items that have been added to out the origin of in's item i.
 func inheritOrigin[A, B any](in *flow.Batch[A], i int, out *flow.Batch[B]) {
-	for len(in.Origins) > 0 && len(out.Origins) < len(out.Items) {
-		out.Origins = append(out.Origins, in.Origins[i])
+	if len(in.Origins) == 0 {
+		return
 	}
+	origins, origin := out.Origins, in.Origins[i]
+	for range len(out.Items) - len(origins) {
+		origins = append(origins, origin)
+	}
+	out.Origins = origins
 }
 
 // tryEach calls add for each item of in. If that fails, what it added to out is

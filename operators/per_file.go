@@ -40,7 +40,7 @@ func PerFile[A, S, B any](in flow.Stream[A], f func(state *S, item Indexed[A], e
 		if file != nil {
 			key = cmp.Or(file.ID, file.Path)
 		}
-		_, e, _ := files.update(key)
+		e := files.update(key)
 		// Without an ID, a replaced file shows only by an offset that has gone backwards.
 		last := flow.Origin{File: file, Offset: e.value.Offset, Line: e.value.Line}
 		if file != current && file != nil && file.ID == "" && !last.Before(origin) {

@@ -17,10 +17,8 @@ func Process[A any, K comparable, S, B any](in flow.Stream[A], key func(A) K, f 
 	states.isEmpty = func(state *S) bool { return reflect.ValueOf(state).Elem().IsZero() }
 	return withState(in, states, func(in *flow.Batch[A], out *flow.Batch[B]) error {
 		emit := func(result B) { out.Items = append(out.Items, result) }
-		tryEach(in, out, func(i int) error {
-			_, e, _ := states.update(key(in.Items[i]))
-			return f(&e.value, in.Items[i], emit)
-		})
+		places := addKeys(states, in.Items, key)
+		tryEach(in, out, func(i int) error { return f(&states.updateAt(places[i]).value, in.Items[i], emit) })
 		return nil
 	})
 }

@@ -88,7 +88,7 @@ func ProcessWith[A any, K comparable, S, B any](in flow.Stream[A], processor Pro
 	states.isEmpty = func(t *timed[S]) bool { return !t.hasTimers() && reflect.ValueOf(&t.State).Elem().IsZero() }
 	p := &timedProcess[A, K, S, B]{Processor: processor, states: states, lastTimer: state.Never}
 	for domain := range p.queues {
-		p.queues[domain] = newTimerQueue[K](states.stage)
+		p.queues[domain] = newTimerQueue(states.stage, states.prefetch)
 	}
 	if processor.At != nil {
 		var err error
@@ -119,9 +119,9 @@ type timedProcess[A any, K comparable, S, B any] struct {
 func (p *timedProcess[A, K, S, B]) restore(key K, saved timed[S]) error {
 	e := entry[K, timed[S]]{key: key, value: saved}
 	e.value.Queued = [3]int64{}
-	if p.queue(&e); e.value.Queued != saved.Queued {
-		_, stored, _ := p.states.update(key)
-		stored.value = e.value
+	p.queue(&e)
+	if e.value.Queued != saved.Queued {
+		p.states.update(key).value = e.value
 	}
 	return cmp.Or(p.account(), p.states.endBatch(nil))
 }
@@ -134,14 +134,16 @@ func (p *timedProcess[A, K, S, B]) account() error {
 func (p *timedProcess[A, K, S, B]) step(in *flow.Batch[A], out *flow.Batch[B]) error {
 	now := time.Now().UnixNano()
 	p.times = p.times[:0]
-	tryEach(in, out, func(i int) error { return p.addItem(in.Items[i], now, out) })
+	places := addKeys(p.states, in.Items, p.Key)
+	tryEach(in, out, func(i int) error { return p.addItem(in.Items[i], places[i], now, out) })
 	if p.clock != nil {
 		p.clock.Observe(p.times)
 	}
 	return p.account()
 }
 
-func (p *timedProcess[A, K, S, B]) addItem(item A, t int64, out *flow.Batch[B]) error {
+func (p *timedProcess[A, K, S, B]) addItem(item A, at place, t int64, out *flow.Batch[B]) error {
+	e := p.states.updateAt(at)
 	if p.clock != nil {
 		t = state.Nanos(p.At(item))
 		if err := state.CheckTime(t); err != nil {
@@ -149,8 +151,7 @@ func (p *timedProcess[A, K, S, B]) addItem(item A, t int64, out *flow.Batch[B]) 
 		}
 		p.times = append(p.times, t)
 	}
-	_, e, isNew := p.states.update(p.Key(item))
-	if isNew {
+	if e.value.Seen == 0 && p.states.isEmpty(&e.value) { // it is the key's first item
 		e.value.Seen = t
 	}
 	p.expire(&e.value, t) // so that a backlog gives what the live stream gave
@@ -227,13 +228,14 @@ func (p *timedProcess[A, K, S, B]) fireAll(barrier *flow.Barrier, out *results[B
 func (p *timedProcess[A, K, S, B]) fire(domain TimeDomain, until int64, out *results[B]) {
 	popped := 0
 	for at, key := range p.queues[domain].PopUntil(until) {
-		if popped++; popped%resultsPerBatch == 0 {
+		popped++
+		if popped%resultsPerBatch == 0 {
 			p.err = cmp.Or(p.account(), p.states.endBatch(nil), out.flush())
 		}
 		if p.err != nil {
 			return
 		}
-		_, e, _ := p.states.update(key)
+		e := p.states.update(key)
 		t := &e.value
 		if t.Queued[domain] != at {
 			continue

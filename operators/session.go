@@ -42,7 +42,7 @@ func Session[T any, K comparable, S any](in flow.Stream[T], sessions Sessions, a
 		refuse(states.stage, err)
 		return withResults(in, states, s.step, s.closeDue)
 	}
-	s.schedule, s.queue = state.NewSchedule(s.clock.Clock, s.endOf), newTimerQueue[sessionID[K]](states.stage)
+	s.schedule, s.queue = state.NewSchedule(s.clock.Clock, s.endOf), newTimerQueue(states.stage, s.prefetch)
 	s.schedule.UseQueue(s.queue)
 	states.stage.OnRecovered(func(context.Context) error {
 		s.lastPage = s.emitted.archive.Last() + 1
@@ -98,8 +98,8 @@ type sessioner[T any, K comparable, S any] struct {
 
 func (s *sessioner[T, K, S]) step(in *flow.Batch[T], out *flow.Batch[Windowed[K, S]]) error {
 	s.times = s.times[:0]
-	for i, item := range in.Items {
-		if cause := s.addItem(item); cause != nil {
+	for i, at := range addKeys(s.states, in.Items, s.key) {
+		if cause := s.addItem(s.states.updateAt(at), in.Items[i]); cause != nil {
 			out.Rejects = append(out.Rejects, flow.Reject{Origin: in.Origin(i), Cause: cause})
 		}
 	}
@@ -112,7 +112,8 @@ func (s *sessioner[T, K, S]) closeDue(barrier *flow.Barrier, out *results[Window
 	closed := 0
 	for due := range s.schedule.Due {
 		err := s.close(due, out)
-		if closed++; closed%resultsPerBatch == 0 {
+		closed++
+		if closed%resultsPerBatch == 0 {
 			err = cmp.Or(err, s.states.endBatch(nil), s.queue.account())
 		}
 		if err != nil {
@@ -121,6 +122,16 @@ func (s *sessioner[T, K, S]) closeDue(barrier *flow.Barrier, out *results[Window
 	}
 	clear(s.pagesOf)
 	return cmp.Or(s.queue.account(), s.emitted.save(barrier, s.clock.Horizon()))
+}
+
+func (s *sessioner[T, K, S]) prefetch(ids []sessionID[K]) {
+	if s.states.partial {
+		keys := make([]K, len(ids))
+		for i, id := range ids {
+			keys[i] = id.Key
+		}
+		s.states.prefetch(keys)
+	}
 }
 
 // endOf returns the end of a session, unless that has been emitted or become part of another.
@@ -137,40 +148,40 @@ func anchoredAt[S any](sessions []*session[S], anchor int64) (i int, found bool)
 	return slices.BinarySearchFunc(sessions, anchor, func(s *session[S], anchor int64) int { return cmp.Compare(s.Anchor, anchor) })
 }
 
-func (s *sessioner[T, K, S]) addItem(item T) error {
+func (s *sessioner[T, K, S]) addItem(e *entry[K, []*session[S]], item T) error {
 	t := state.Nanos(s.at(item))
 	if err := s.clock.Admit(t); err != nil {
 		return err
 	}
-	key, span := s.key(item), s.clock.Span(t, t)
+	span := s.clock.Span(t, t)
 	if t < s.emitted.archive.End() {
-		if err := s.reopen(key, span); err != nil {
+		if err := s.reopen(e, span); err != nil {
 			return err
 		}
 	}
 	s.times = append(s.times, t)
-	joined := s.join(key, span, nil)
+	joined := s.join(e, span, nil)
 	joined.State = s.add(joined.State, item)
 	return nil
 }
 
 // reopen opens the emitted sessions that an item overlaps, or returns why it must be rejected.
-func (s *sessioner[T, K, S]) reopen(key K, span state.Span) error {
+func (s *sessioner[T, K, S]) reopen(e *entry[K, []*session[S]], span state.Span) error {
 	pane, times := s.clock.Pane(span.Start)
 	if _, known := s.pagesOf[pane]; !known {
 		s.pagesOf[pane] = s.emitted.archive.Overlapping(s.clock.Span(times.Start, times.End))
 	}
 	for _, number := range s.pagesOf[pane] {
-		for _, earlier := range s.emitted.page(number).of(key) {
+		for _, earlier := range s.emitted.page(number).of(e.key) {
 			if earlier.Overlaps(span) && (!s.revises || earlier.value == nil) {
 				return s.clock.Written(span.Start, earlier.Span)
 			}
 		}
 	}
 	for _, number := range s.pagesOf[pane] {
-		for _, earlier := range s.emitted.take(s.emitted.page(number), key, span) {
+		for _, earlier := range s.emitted.take(s.emitted.page(number), e.key, span) {
 			replaces := []emittedSession{{earlier.Span, earlier.revision}}
-			s.join(key, earlier.Span, &session[S]{Span: earlier.Span, State: s.emitted.restore(earlier), Replaces: replaces})
+			s.join(e, earlier.Span, &session[S]{Span: earlier.Span, State: s.emitted.restore(earlier), Replaces: replaces})
 		}
 	}
 	return nil
@@ -179,8 +190,7 @@ func (s *sessioner[T, K, S]) reopen(key K, span state.Span) error {
 // join returns the open session that covers a span. It extends and merges those that the span
 // overlaps. If there are none it adds fresh, or an empty one. An emitted session overlaps no
 // open one.
-func (s *sessioner[T, K, S]) join(key K, span state.Span, fresh *session[S]) *session[S] {
-	_, e, _ := s.states.update(key)
+func (s *sessioner[T, K, S]) join(e *entry[K, []*session[S]], span state.Span, fresh *session[S]) *session[S] {
 	from := sort.Search(len(e.value), func(i int) bool { return e.value[i].Span.End > span.Start })
 	to := from
 	for to < len(e.value) && e.value[to].Span.Start < span.End {
@@ -205,7 +215,7 @@ func (s *sessioner[T, K, S]) join(key K, span state.Span, fresh *session[S]) *se
 }
 
 func (s *sessioner[T, K, S]) close(id sessionID[K], out *results[Windowed[K, S]]) error {
-	_, e, _ := s.states.update(id.Key)
+	e := s.states.update(id.Key)
 	i, _ := anchoredAt(e.value, id.Anchor)
 	due := e.value[i]
 	if i == 0 {

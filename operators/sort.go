@@ -81,10 +81,7 @@ func (*itemFormat[T]) Size(items []T) int {
 	return len(items) * (unchecked.SizeOf[T]() + int(referenced/max(measured, 1)))
 }
 
-func (*itemFormat[T]) Storable() bool {
-	_, err := exact.Describe[T]()
-	return err == nil
-}
+func (*itemFormat[T]) Storable() bool { return exact.Storable[T]() }
 
 func (f *itemFormat[T]) Encode(dst []byte, items []T) (_ []byte, err error) {
 	dst = binary.AppendUvarint(append(dst, f.stored.prefix...), uint64(len(items)))

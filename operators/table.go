@@ -21,8 +21,15 @@ type table[K comparable, V any] struct {
 	chain   *chainLink
 	kind    string   // state saved by another kind of step is refused
 	recent  uint32   // the last id used plus 1, or 0; it saves the lookup when a key repeats
-	touched []uint32 // by this batch
+	touched []uint32 // by this batch, if they need a look at its end
 	changed []uint32 // since the last barrier, in the order of their first change
+	// generation grows whenever ids lose their meaning.
+	generation uint64
+
+	// These are reused from batch to batch.
+	keys   []K
+	hashes []uint32
+	places []place
 
 	// Only pipelines with a memory limit need these, so they are kept outside the entries, indexed by id.
 	limited bool
@@ -34,6 +41,7 @@ type table[K comparable, V any] struct {
 	diskTable[K, V]
 
 	detachValue func(*V)
+	hasStrings  bool // in a V
 
 	// isEmpty may be nil. An entry for which it is true at the end of a batch is removed.
 	isEmpty func(*V) bool
@@ -53,7 +61,7 @@ func newTable[K comparable, V, T any](in flow.Stream[T], kind, setting string, o
 	shape := fmt.Sprintf("%v by %v %s", reflect.TypeFor[V](), reflect.TypeFor[K](), setting)
 	t := &table[K, V]{
 		stage: newStage(p, flow.Identity{Kind: kind, Shape: shape}, options), kind: kind, limited: p.Memory().Limit() != 0,
-		index: index[K, V]{detachKey: exact.Detacher[K]()}, detachValue: exact.Detacher[V](),
+		index: index[K, V]{detachKey: exact.Detacher[K]()}, detachValue: exact.Detacher[V](), hasStrings: exact.HasStrings[V](),
 	}
 	in = in.Through(t.stage)
 	t.chain = newChainLink(t.stage)
@@ -111,7 +119,8 @@ type results[T any] struct {
 }
 
 func (r *results[T]) add(result T) error {
-	if r.Items = append(r.Items, result); len(r.Items) < resultsPerBatch {
+	r.Items = append(r.Items, result)
+	if len(r.Items) < resultsPerBatch {
 		return nil
 	}
 	err := r.flush()
@@ -136,7 +145,8 @@ func (t *table[K, V]) endBatch(barrier *flow.Barrier) error {
 		t.save(barrier)
 	}
 	if t.evictable {
-		if t.memory.Set(int(t.size)); t.memory.Crowded() && t.len > 1 {
+		t.memory.Set(int(t.size))
+		if t.memory.Crowded() && t.len > 1 {
 			t.evict()
 		}
 	}
@@ -157,29 +167,60 @@ func (t *table[K, V]) endBatch(barrier *flow.Barrier) error {
 func (t *table[K, V]) find(key K) *entry[K, V] {
 	e := t.lookUp(key, hashOf(key))
 	if e == nil && t.partial {
-		t.load([]K{key})
+		t.prefetch([]K{key})
 		e = t.lookUp(key, hashOf(key))
 	}
 	return e
 }
 
-// addEach adds the key of each item to a table, and calls visit, which must not remove any.
-func addEach[T any, K comparable, V any](t *table[K, V], items []T, key func(*T) (K, uint32), visit func(i int, id uint32, e *entry[K, V], isNew bool)) {
+// addAll returns the places of keys, which it adds or brings from disk. They are valid until the next
+// call. The caller must touch each entry that is new.
+func (t *table[K, V]) addAll(keys []K, hashes []uint32) []place {
+	t.places = t.index.addAll(t.places[:0], keys, hashes)
+	if t.partial {
+		t.load(t.places)
+	}
+	return t.places
+}
+
+// addKeys is addAll for the key of each item.
+func addKeys[T any, K comparable, V any](t *table[K, V], items []T, key func(T) K) []place {
+	t.keys, t.hashes = t.keys[:0], t.hashes[:0]
+	for _, item := range items {
+		k := key(item)
+		t.keys, t.hashes = append(t.keys, k), append(t.hashes, hashOf(k))
+	}
+	return t.addAll(t.keys, t.hashes)
+}
+
+// prefetch brings those of some keys into memory that are only on disk.
+func (t *table[K, V]) prefetch(keys []K) {
 	if !t.partial {
-		indexEach(&t.index, items, key, visit)
 		return
 	}
-	keys := make([]K, len(items))
-	for i := range items {
-		keys[i], _ = key(&items[i])
+	places := make([]place, len(keys))
+	for i, key := range keys {
+		places[i].id, _, places[i].isNew = t.add(key, hashOf(key))
 	}
-	t.load(keys)
-	indexEach(&t.index, keys, hashed(identity[K]), visit)
+	t.load(places)
+	for _, at := range places {
+		if at.isNew {
+			t.unlink(at.id)
+			t.release(at.id)
+		}
+	}
+}
+
+// updateAt is update for an entry that is in memory.
+func (t *table[K, V]) updateAt(at place) *entry[K, V] {
+	e := t.entries.at(at.id)
+	t.touch(at.id, e, 1)
+	return e
 }
 
 // update returns the entry of key, to which the caller is about to add one item.
-func (t *table[K, V]) update(key K) (id uint32, e *entry[K, V], isNew bool) {
-	id = t.recent - 1
+func (t *table[K, V]) update(key K) (e *entry[K, V]) {
+	id := t.recent - 1
 	if t.recent != 0 {
 		e = t.entries.at(id)
 	}
@@ -187,11 +228,11 @@ func (t *table[K, V]) update(key K) (id uint32, e *entry[K, V], isNew bool) {
 		if t.partial {
 			t.find(key)
 		}
-		id, e, isNew = t.add(key, hashOf(key))
+		id, e, _ = t.add(key, hashOf(key))
 		t.recent = id + 1
 	}
 	t.touch(id, e, 1)
-	return id, e, isNew
+	return e
 }
 
 // touch marks an entry as changed by a number of items.
@@ -199,7 +240,7 @@ func (t *table[K, V]) touch(id uint32, e *entry[K, V], items int) {
 	if t.limited {
 		t.weights.grownAt(id).updates += int64(items)
 	}
-	if !e.touched {
+	if !e.touched && (t.limited || t.hasStrings || t.isEmpty != nil) {
 		e.touched, t.touched = true, append(t.touched, id)
 	}
 	if !e.changed {
@@ -212,6 +253,7 @@ func (t *table[K, V]) remove(id uint32) {
 	t.unlink(id)
 	t.deleteStored(id)
 	e.removed, t.recent = true, 0
+	t.generation++
 	t.touch(id, e, 0)
 }
 

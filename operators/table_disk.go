@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/unchecked"
@@ -45,7 +46,10 @@ type diskTable[K comparable, V any] struct {
 	onLoad    func(id uint32, key K)
 	onEvict   func()
 
+	appendKey  func([]byte, *K) ([]byte, error)
 	key, value []byte
+	loading    []*place
+	encoded    [][]byte
 	// err is the first failure, which endBatch reports.
 	err error
 }
@@ -59,13 +63,16 @@ type diskCopy struct {
 	exists, current, listed bool
 }
 
+// canGoToDisk reports whether values can be stored, and found again by their stored keys.
+func canGoToDisk[K, V any]() bool {
+	return exact.Storable[K]() && exact.Storable[V]() && !exact.Mutable[K]()
+}
+
 func (t *table[K, V]) openDisk() {
+	t.appendKey, t.evictable = exact.NewKeyAppender[K](), t.limited && canGoToDisk[K, V]()
 	p := t.stage.Pipeline()
 	t.disk, t.sorter, t.round = spill.NewTable(t.stage, "entries"), spill.NewSorter(t.stage), 1
 	t.stage.OnOpen(func(ctx context.Context) error {
-		_, keyErr := exact.Describe[K]()
-		_, err := exact.Describe[V]()
-		t.evictable = t.limited && cmp.Or(keyErr, err) == nil && !exact.Mutable[K]()
 		if t.durable() {
 			return inStep(t.stage, t.checkShape(ctx))
 		}
@@ -107,30 +114,43 @@ func (t *table[K, V]) encodeKey(key K) []byte {
 	return t.key
 }
 
-// load brings those of some keys into memory that are only on disk. They must be of one section.
-func (t *table[K, V]) load(keys []K) {
-	var missing []K
-	var encoded [][]byte
-	var all []byte
-	for i := range keys {
-		if t.lookUp(keys[i], hashOf(keys[i])) != nil {
-			continue
+// load gives the entries that are new in memory their values from disk. Those that have one are then no longer new.
+func (t *table[K, V]) load(places []place) {
+	added := t.loading[:0]
+	for i := range places {
+		if places[i].isNew {
+			added = append(added, &places[i])
 		}
+	}
+	t.loading = added
+	section := func(at *place) int64 { return t.section(t.entries.at(at.id).key) }
+	if t.sectionOf != nil {
+		slices.SortFunc(added, func(x, y *place) int { return cmp.Compare(section(x), section(y)) })
+	}
+	for len(added) > 0 {
+		first := section(added[0])
+		n := sort.Search(len(added), func(i int) bool { return section(added[i]) > first })
+		t.loadSection(first, added[:n])
+		added = added[n:]
+	}
+}
+
+func (t *table[K, V]) loadSection(section int64, added []*place) {
+	t.key, t.encoded = t.key[:0], t.encoded[:0]
+	for _, at := range added {
+		all, err := exact.AppendKey(t.key, &t.entries.at(at.id).key)
 		// A key that cannot be encoded is not there.
-		if more, err := exact.AppendKey(all, &keys[i]); err == nil && !t.deleted[string(more[len(all):])] {
-			missing, encoded, all = append(missing, keys[i]), append(encoded, more[len(all):]), more
+		if key := all[len(t.key):]; err == nil && !t.deleted[string(key)] {
+			added[len(t.encoded)] = at
+			t.key, t.encoded = all, append(t.encoded, key)
 		}
 	}
-	if missing == nil {
-		return
-	}
-	t.fail(t.disk.Find(t.section(missing[0]), encoded, func(i int, stored []byte) {
-		id, e, isNew := t.add(missing[i], hashOf(missing[i]))
-		if !isNew {
-			return
-		}
+	t.fail(t.disk.Find(section, t.encoded, func(i int, stored []byte) {
+		id := added[i].id
+		e := t.entries.at(id)
 		serial, round := t.decode(stored, &e.value)
 		*t.copies.grownAt(id) = diskCopy{serial: serial, exists: true, current: true, listed: round == t.round}
+		added[i].isNew = false
 		t.measure(id)
 		if t.onLoad != nil {
 			t.onLoad(id, e.key)
@@ -149,7 +169,8 @@ func (t *table[K, V]) decode(stored []byte, value *V) (serial, round uint64) {
 func (t *table[K, V]) noteChanges() {
 	for _, id := range t.changed {
 		if c := t.copies.grownAt(id); !t.entries.at(id).removed {
-			if c.current = false; c.serial == 0 {
+			c.current = false
+			if c.serial == 0 {
 				t.serials++
 				c.serial = t.serials
 			}
@@ -166,7 +187,7 @@ func (t *table[K, V]) write(id uint32) (err error) {
 	if c.exists {
 		t.key, err = exact.AppendKey(t.key[:0], &e.key)
 	} else {
-		t.key, err = appendKey(t.key[:0], e.key)
+		t.key, err = t.appendKey(t.key[:0], &e.key)
 	}
 	if err != nil {
 		return err
@@ -176,7 +197,8 @@ func (t *table[K, V]) write(id uint32) (err error) {
 		round++
 	}
 	t.value = append(binary.AppendUvarint(binary.AppendUvarint(t.value[:0], c.serial), round), t.values.prefix...)
-	if t.value, err = exact.Append(t.value, &e.value); err != nil {
+	t.value, err = exact.Append(t.value, &e.value)
+	if err != nil {
 		return err
 	}
 	t.disk.Put(t.section(e.key), t.key, t.value)
@@ -204,7 +226,8 @@ func (t *table[K, V]) deleteKey(key K) {
 	if t.deleted == nil {
 		t.deleted = map[string]bool{}
 	}
-	if t.deleted[string(t.key)] = true; len(t.deleted) >= mostDeleted {
+	t.deleted[string(t.key)] = true
+	if len(t.deleted) >= mostDeleted {
 		t.flush()
 	}
 }
@@ -217,7 +240,10 @@ func (t *table[K, V]) flush() {
 // save ends a round, and adds what has changed in it to the checkpoint.
 func (t *table[K, V]) save(barrier *flow.Barrier) {
 	durable := t.durable()
-	if durable || t.evictable && !barrier.Last {
+	if !durable && barrier.Last {
+		return
+	}
+	if durable || t.evictable {
 		t.noteChanges()
 	}
 	for _, id := range t.changed {
@@ -267,7 +293,9 @@ func (t *table[K, V]) evict() {
 			t.evicted.Add(spill.Place{Rank: t.listings}, t.encodeKey(e.key), nil)
 		}
 	}
-	t.index, t.weights, t.copies, t.changed = index[K, V]{detachKey: t.detachKey}, nil, nil, nil
+	t.entries, t.weights, t.copies, t.changed = nil, nil, nil, t.changed[:0]
+	t.reset()
+	t.generation++
 	t.size, t.recent, t.partial = 0, 0, true
 	t.memory.Set(0)
 	t.flush()
@@ -309,7 +337,8 @@ func (t *table[K, V]) visitStored(encoded, stored []byte, visit func(K, V) error
 	var key K
 	var value V
 	_, err := exact.Read(encoded, &key)
-	if t.decode(stored, &value); err != nil || t.err != nil {
+	t.decode(stored, &value)
+	if err != nil || t.err != nil {
 		return cmp.Or(err, t.err)
 	}
 	return visit(key, value)
@@ -329,7 +358,8 @@ func (t *table[K, V]) eachEvicted(visit func(key K, value V) error) error {
 		return err
 	}
 	err := t.evicted.Each(func(_ spill.Place, key, _ []byte) error {
-		if keys = append(keys, slices.Clone(key)); len(keys) < resultsPerBatch/4 {
+		keys = append(keys, slices.Clone(key))
+		if len(keys) < resultsPerBatch/4 {
 			return nil
 		}
 		return visitKeys()

@@ -34,7 +34,8 @@ func (t *table[K, V]) checkShape(ctx context.Context) error {
 		var sameKind, sameKey bool
 		value, sameKind = strings.CutPrefix(string(saved), t.kind+": ")
 		value, sameKey = strings.CutSuffix(value, " by "+key)
-		if _, err = exact.ReaderOf[V](value); !sameKind || !sameKey {
+		_, err = exact.ReaderOf[V](value)
+		if !sameKind || !sameKey {
 			err = errors.New("its kind or its key has changed")
 		}
 	}
@@ -63,17 +64,4 @@ func (t *table[K, V]) migrate(ctx context.Context) error {
 		return err
 	})
 	return cmp.Or(err, t.err, t.disk.Flush())
-}
-
-// appendKey appends a key, and checks that it can be restored.
-func appendKey[K comparable](dst []byte, key K) ([]byte, error) {
-	data, err := exact.AppendKey(dst, &key)
-	if err != nil {
-		return nil, err
-	}
-	var restored K
-	if _, err := exact.Read(data[len(dst):], &restored); err != nil || restored != key {
-		return nil, errors.New("a key would not equal itself after a restart: keys must hold no NaN and no pointer, and times only in UTC")
-	}
-	return data, nil
 }

@@ -34,7 +34,7 @@ func (c counter) add(n int) int {
 	if n == 0 || c.full() {
 		return 0
 	}
-	_, e, _ := c.update(single{})
+	e := c.update(single{})
 	n = min(n, c.limit-e.value)
 	e.value += n
 	return n

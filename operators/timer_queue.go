@@ -3,6 +3,7 @@ package operators
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"iter"
 	"math"
 
@@ -22,6 +23,9 @@ type timerQueue[T any] struct {
 	limit    int
 	storable bool
 	memory   spill.Account
+	// prefetch is told of the values that are about to be popped, at most lookahead at a time.
+	prefetch  func([]T)
+	lookahead int
 
 	disk   *spill.Table
 	sorter *spill.Sorter
@@ -35,10 +39,15 @@ type numbered[T any] struct {
 	value  T
 }
 
-func newTimerQueue[T any](stage *flow.Stage) *timerQueue[T] {
-	_, err := exact.Describe[T]()
+func newTimerQueue[T any](stage *flow.Stage, prefetch func([]T)) *timerQueue[T] {
+	const budgetPerValue = 2 << 10 // so that what is prefetched takes a small part of the memory
+	lookahead := 1 << 16
+	if limit := int(stage.Pipeline().Memory().Limit()); limit > 0 {
+		lookahead = min(limit/budgetPerValue, lookahead)
+	}
 	return &timerQueue[T]{
-		storable: err == nil && !exact.Mutable[T](), memory: spill.Account{Stage: stage},
+		storable: canGoToDisk[T, single](), memory: spill.Account{Stage: stage},
+		prefetch: prefetch, lookahead: lookahead,
 		disk: spill.NewTemporaryTable(stage), sorter: spill.NewSorter(stage), popped: math.MinInt64, next: math.MaxInt64,
 	}
 }
@@ -51,7 +60,8 @@ func (q *timerQueue[T]) Add(at int64, value T) {
 
 // Next implements state.Queue.
 func (q *timerQueue[T]) Next() (at int64, ok bool) {
-	if at, ok = q.recent.Next(); ok && at < q.next {
+	at, ok = q.recent.Next()
+	if ok && at < q.next {
 		return at, true
 	}
 	return q.next, ok || q.next < math.MaxInt64
@@ -61,14 +71,16 @@ func (q *timerQueue[T]) Next() (at int64, ok bool) {
 func (q *timerQueue[T]) account() error {
 	const overhead = 40 // its time and order, and about what a key points to
 	size := 2*unchecked.SizeOf[numbered[T]]() + overhead
-	if q.memory.Set(q.recent.Len() * size); !q.storable || q.recent.Len() < q.limit || !q.memory.Crowded() {
+	q.memory.Set(q.recent.Len() * size)
+	if !q.storable || q.recent.Len() < q.limit || !q.memory.Crowded() {
 		return q.err
 	}
 	var kept state.Timers[numbered[T]]
 	var key, stored []byte
 	for at, timer := range q.recent.PopUntil(math.MaxInt64) {
 		var err error
-		if stored, err = exact.Append(stored[:0], &timer.value); err != nil || at <= q.popped || at == math.MaxInt64 {
+		stored, err = exact.Append(stored[:0], &timer.value)
+		if err != nil || at <= q.popped || at == math.MaxInt64 {
 			kept.Add(at, timer)
 			continue
 		}
@@ -83,37 +95,62 @@ func (q *timerQueue[T]) account() error {
 // PopUntil implements state.Queue. If its loop is left early, the queue is of no more use.
 func (q *timerQueue[T]) PopUntil(until int64) iter.Seq2[int64, T] {
 	return func(yield func(int64, T) bool) {
-		popRecent := func(until int64) bool {
-			for at, timer := range q.recent.PopUntil(until) {
-				if !yield(at, timer.value) {
+		var times []int64
+		var values []T
+		yieldAhead := func() bool {
+			q.prefetch(values)
+			for i, at := range times {
+				// yield may have added earlier timers.
+				if !q.popRecent(at-1, yield) || !yield(at, values[i]) {
 					return false
 				}
 			}
+			times, values = times[:0], values[:0]
 			return true
 		}
-		q.popped = max(q.popped, until)
-		if q.next > until || q.next == math.MaxInt64 {
-			popRecent(until)
-			return
+		lookAhead := func(at int64, value T) bool {
+			times, values = append(times, at), append(values, value)
+			return len(times) < q.lookahead || yieldAhead()
 		}
-		q.err = cmp.Or(q.err, q.takeStored(until))
-		stopped := false
-		err := q.sorter.Each(func(at spill.Place, _, stored []byte) error {
-			var value T
-			if _, err := exact.Read(stored, &value); err != nil {
-				return err
-			}
-			// Of the timers of one time, those on disk are the older.
-			if stopped = !popRecent(at.Section-1) || !yield(at.Section, value); stopped {
-				return errFound
-			}
-			return nil
-		})
-		if !stopped {
-			q.err = cmp.Or(q.err, err)
-			popRecent(until)
+		if q.popAll(until, lookAhead) && yieldAhead() {
+			q.popRecent(until, yield)
 		}
 	}
+}
+
+// popRecent yields the timers in memory up to a time. It reports false if yield does.
+func (q *timerQueue[T]) popRecent(until int64, yield func(int64, T) bool) bool {
+	for at, timer := range q.recent.PopUntil(until) {
+		if !yield(at, timer.value) {
+			return false
+		}
+	}
+	return true
+}
+
+// popAll is popRecent for the timers on disk too.
+func (q *timerQueue[T]) popAll(until int64, yield func(int64, T) bool) bool {
+	q.popped = max(q.popped, until)
+	if q.next > until || q.next == math.MaxInt64 {
+		return q.popRecent(until, yield)
+	}
+	q.err = cmp.Or(q.err, q.takeStored(until))
+	err := q.sorter.Each(func(at spill.Place, _, stored []byte) error {
+		var value T
+		if _, err := exact.Read(stored, &value); err != nil {
+			return err
+		}
+		// Of the timers of one time, those on disk are the older.
+		if !q.popRecent(at.Section-1, yield) || !yield(at.Section, value) {
+			return errLoopLeft
+		}
+		return nil
+	})
+	if errors.Is(err, errLoopLeft) {
+		return false
+	}
+	q.err = cmp.Or(q.err, err)
+	return q.popRecent(until, yield)
 }
 
 // takeStored moves the timers up to a time from the disk to the sorter.
@@ -125,7 +162,8 @@ func (q *timerQueue[T]) takeStored(until int64) error {
 	later := min(until, math.MaxInt64-1) + 1
 	q.disk.DropBefore(later)
 	next, found, nextErr := firstSection(q.disk, later)
-	if q.next = next; !found {
+	q.next = next
+	if !found {
 		q.next = math.MaxInt64
 	}
 	return cmp.Or(err, nextErr)

@@ -105,10 +105,11 @@ func Window[T any, K comparable, S any](in flow.Stream[T], windows Windows, at f
 	}
 	states.stage.OnRecovered(func(context.Context) error {
 		for start := int64(math.MinInt64); ; start++ {
-			var found bool
-			if start, found, err = firstSection(states.disk, start); !found {
+			next, found, err := firstSection(states.disk, start)
+			if !found {
 				return err
 			}
+			start = next
 			w.windowAt(start).onDisk = true
 		}
 	})
@@ -133,6 +134,16 @@ type windower[T any, K comparable, S any] struct {
 	// emitted has a page for each window.
 	emitted *emitted[K, S]
 	times   []int64
+	pending []windowItem[K]
+}
+
+// A windowItem is an item's part in one of its windows.
+type windowItem[K comparable] struct {
+	windowKey[K]
+	number int64
+	// index is that of the item in its batch. mayRevise says that the window may have been emitted.
+	index     int
+	mayRevise bool
 }
 
 // window returns an open window, which it schedules if it is new.
@@ -154,10 +165,14 @@ func (w *windower[T, K, S]) windowAt(start int64) *openWindow {
 func (w *windower[T, K, S]) step(in *flow.Batch[T], out *flow.Batch[Windowed[K, S]]) error {
 	w.times = w.times[:0]
 	for i, item := range in.Items {
-		if cause := w.addItem(item); cause != nil {
+		if cause := w.assign(item, i); cause != nil {
 			out.Rejects = append(out.Rejects, flow.Reject{Origin: in.Origin(i), Cause: cause})
 		}
+		if len(w.pending) >= batchSize {
+			w.addPending(in.Items)
+		}
 	}
+	w.addPending(in.Items)
 	w.clock.Observe(w.times)
 	return w.emitted.err
 }
@@ -172,7 +187,8 @@ func (w *windower[T, K, S]) closeDue(barrier *flow.Barrier, out *results[Windowe
 	return w.emitted.save(barrier, w.clock.Horizon())
 }
 
-func (w *windower[T, K, S]) addItem(item T) error {
+// assign makes an item pending in each of its windows, or returns why it must be rejected.
+func (w *windower[T, K, S]) assign(item T, index int) error {
 	t := state.Nanos(w.at(item))
 	if err := w.clock.Admit(t); err != nil {
 		return err
@@ -187,19 +203,26 @@ func (w *windower[T, K, S]) addItem(item T) error {
 	}
 	w.times = append(w.times, t)
 	for number := first; number <= last; number++ {
-		id, e, isNew := w.states.update(windowKey[K]{w.clock.Span(number).Start, key})
-		if isNew {
-			open := w.window(number)
-			open.ids = append(open.ids, id)
+		w.pending = append(w.pending, windowItem[K]{windowKey[K]{w.clock.Span(number).Start, key}, number, index, mayRevise})
+	}
+	return nil
+}
+
+func (w *windower[T, K, S]) addPending(items []T) {
+	for i, at := range addKeys(w.states, w.pending, func(p windowItem[K]) windowKey[K] { return p.windowKey }) {
+		p, e := &w.pending[i], w.states.updateAt(at)
+		if at.isNew {
+			open := w.window(p.number)
+			open.ids = append(open.ids, at.id)
 		}
-		if isNew && mayRevise {
-			for _, earlier := range w.emitted.page(number).of(key) {
+		if at.isNew && p.mayRevise {
+			for _, earlier := range w.emitted.page(p.number).of(p.Key) {
 				e.value = w.emitted.restore(earlier)
 			}
 		}
-		e.value = w.add(e.value, item)
+		e.value = w.add(e.value, items[p.index])
 	}
-	return nil
+	w.pending = w.pending[:0]
 }
 
 // close emits the states of a window that have changed, and moves them out of memory.

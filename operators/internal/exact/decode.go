@@ -54,11 +54,11 @@ func (d *decoder) value(v reflect.Value) {
 		v.SetBool(d.present())
 	case kind == reflect.String:
 		v.SetString(string(d.Bytes()))
-	case kind == reflect.Struct && opaque(v.Type()):
+	case kind == reflect.Struct && hasHiddenField(v):
 		d.opaque(v)
 	case kind == reflect.Struct:
-		for _, field := range v.Fields() {
-			d.value(field)
+		for i := range v.NumField() {
+			d.value(v.Field(i))
 		}
 	case kind == reflect.Array:
 		d.Uint()

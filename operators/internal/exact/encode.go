@@ -29,6 +29,40 @@ func AppendKey[T any](data []byte, value *T) ([]byte, error) {
 	return e.data, e.err
 }
 
+// NewKeyAppender returns an AppendKey that also refuses a key which would not equal itself once read.
+func NewKeyAppender[K comparable]() func(data []byte, key *K) ([]byte, error) {
+	if isPlain(reflect.TypeFor[K]()) {
+		return AppendKey[K]
+	}
+	return func(data []byte, key *K) ([]byte, error) {
+		longer, err := AppendKey(data, key)
+		if err != nil {
+			return nil, err
+		}
+		var restored K
+		if _, err := Read(longer[len(data):], &restored); err != nil || restored != *key {
+			return nil, errors.New("a key would not equal itself after a restart: keys must hold no NaN and no pointer, and times only in UTC")
+		}
+		return longer, nil
+	}
+}
+
+// isPlain reports whether a type is made only of booleans, integers and strings.
+func isPlain(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return isPlain(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if !field.IsExported() || !isPlain(field.Type) {
+				return false
+			}
+		}
+		return true
+	}
+	return t.Kind() <= reflect.Uint64 || t.Kind() == reflect.String
+}
+
 // Clone returns a deep copy of a value whose type Describe accepts.
 func Clone[T any](value *T) (clone T, err error) {
 	data, err := Append(nil, value)
@@ -84,11 +118,11 @@ func (e *encoder) value(v reflect.Value, depth int) {
 		e.present(v.Bool())
 	case kind == reflect.String:
 		e.string(v.String())
-	case kind == reflect.Struct && opaque(v.Type()):
+	case kind == reflect.Struct && hasHiddenField(v):
 		e.opaque(v)
 	case kind == reflect.Struct:
-		for _, field := range v.Fields() {
-			e.value(field, depth)
+		for i := range v.NumField() {
+			e.value(v.Field(i), depth)
 		}
 	case kind != reflect.Array && !e.present(!v.IsNil()):
 	case kind == reflect.Pointer:
@@ -123,6 +157,8 @@ func (e *encoder) opaque(v reflect.Value) {
 		data, e.err = value.MarshalBinary()
 	case gobValue:
 		data, e.err = value.GobEncode()
+	default:
+		e.err = fmt.Errorf("%v has an unexported field", v.Type())
 	}
 	e.string(string(data))
 }

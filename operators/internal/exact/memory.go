@@ -35,8 +35,8 @@ func (s *sizer) referenced(v reflect.Value) (size int64) {
 		if v.Type() == timeType {
 			return 0
 		}
-		for _, field := range v.Fields() {
-			size += s.referenced(field)
+		for i := range v.NumField() {
+			size += s.referenced(v.Field(i))
 		}
 	case reflect.Slice:
 		size = int64(v.Cap()) * int64(v.Type().Elem().Size())
@@ -73,6 +73,9 @@ func Detacher[T any]() func(*T) {
 		}
 	}
 }
+
+// HasStrings reports whether a T has strings for a Detacher to copy.
+func HasStrings[T any]() bool { return stringOffsets(reflect.TypeFor[T](), 0) != nil }
 
 func stringOffsets(t reflect.Type, at uintptr) (offsets []uintptr) {
 	switch t.Kind() {

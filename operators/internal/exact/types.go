@@ -12,14 +12,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 )
 
-var (
-	timeType    = reflect.TypeFor[time.Time]()
-	opaqueTypes sync.Map // from reflect.Type to the result of opaque
-)
+var timeType = reflect.TypeFor[time.Time]()
 
 type binaryValue interface {
 	encoding.BinaryMarshaler
@@ -41,17 +37,22 @@ func hasMarshaler(t reflect.Type) bool {
 // opaque reports whether a struct is stored by its own marshalling methods. Methods
 // that may come from an embedded field do not count, since they would store that field alone.
 func opaque(t reflect.Type) bool {
-	if known, ok := opaqueTypes.Load(t); ok {
-		return known.(bool)
-	}
 	hidden, promoted := false, false
 	for field := range t.Fields() {
 		hidden = hidden || !field.IsExported()
 		promoted = promoted || field.Anonymous && hasMarshaler(field.Type)
 	}
-	is := hidden && !promoted && hasMarshaler(t)
-	opaqueTypes.Store(t, is)
-	return is
+	return hidden && !promoted && hasMarshaler(t)
+}
+
+// hasHiddenField is a faster opaque, for a struct whose type Describe accepts.
+func hasHiddenField(v reflect.Value) bool {
+	for i := range v.NumField() {
+		if !v.Field(i).CanInterface() {
+			return true
+		}
+	}
+	return false
 }
 
 // Describe returns the shape of T, which changes whenever its stored form does,
@@ -104,6 +105,12 @@ func describeStruct(t reflect.Type, within []reflect.Type) (string, error) {
 		fields = append(fields, field.Name+" "+shape)
 	}
 	return "{" + strings.Join(fields, "; ") + "}", nil
+}
+
+// Storable reports whether Describe accepts T.
+func Storable[T any]() bool {
+	_, err := Describe[T]()
+	return err == nil
 }
 
 // Mutable reports whether a copy of a T shares memory that can be changed.
