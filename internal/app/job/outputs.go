@@ -97,7 +97,8 @@ func (p *Program) compileOutput(o spec.Output) (compiled output, err error) {
 		return compiled, err
 	}
 	if o.Where != "" {
-		if compiled.where, err = steps.Where(o.Where, p.locale); err != nil {
+		compiled.where, err = steps.Where(o.Where, p.locale)
+		if err != nil {
 			return compiled, fmt.Errorf("%s: where of %s: %w", o.WherePlace, compiled.name, err)
 		}
 	}
@@ -149,7 +150,8 @@ func (p *Program) compileDestination(o spec.Output) (d destination, err error) {
 	if start := brokenURL(o.To); start != "" {
 		return d, fmt.Errorf("the output %s… would be a local path: write a URL such as %s, or put ./ before it", start, urlForms())
 	}
-	if d.location, err = p.locate("write to", o.To); err != nil {
+	d.location, err = p.locate("write to", o.To)
+	if err != nil {
 		return d, err
 	}
 	switch {

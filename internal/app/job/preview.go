@@ -8,6 +8,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -15,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/app/spec"
 	"github.com/streamer/streamer/internal/app/terminal"
 	"github.com/streamer/streamer/internal/filesource"
 	"github.com/streamer/streamer/internal/format"
@@ -130,6 +132,11 @@ func (c *checker) preview(ctx context.Context, planned plan.Schema) error {
 	// This sink also keeps the reading going once the table is full, so that later rejects are seen.
 	var sampled sampledSchema
 	operators.ToFunc(results, sampled.add)
+	for i, o := range c.outputs {
+		if err := c.tryOutput(results, o, c.spec.Outputs[i]); err != nil {
+			return err
+		}
+	}
 	var text strings.Builder
 	chunks := terminal.Encoder[record.Block]{Encoder: table}.Encode(first.Apply(results, j.Pipeline.Stage("shown")), flow.Target{Name: "check", Shape: flow.Single})
 	operators.ToFunc(chunks, func(chunk flow.Chunk) error {
@@ -158,4 +165,29 @@ func (c *checker) preview(ctx context.Context, planned plan.Schema) error {
 		_, err = fmt.Fprintf(c.out, "\n%s", &text)
 	}
 	return err
+}
+
+// tryOutput has the results pass an output's conditions, and reads the fields that it goes by.
+// So a misspelt name shows without writing anything.
+func (c *checker) tryOutput(results record.Stream, compiled output, o spec.Output) error {
+	names := slices.Concat(o.PartitionBy.Split(), o.Key.Split(), spec.List(o.OrderBy).Split(), subjectFields(o.To))
+	var reads []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		reads = append(reads, strconv.Quote(name))
+	}
+	if o.DeleteWhen != "" {
+		reads = append(reads, plan.DeletedField+" = "+o.DeleteWhen)
+	}
+	if compiled.where.Apply != nil {
+		results = compiled.where.Apply(results, results.Pipeline().Stage("output where"))
+	}
+	if reads != nil {
+		read, err := steps.Select(strings.Join(reads, ", "), c.locale)
+		if err != nil {
+			return err
+		}
+		results = read.Apply(results, results.Pipeline().Stage("output fields"))
+	}
+	operators.ToFunc(results, func(record.Block) error { return nil })
+	return nil
 }
