@@ -74,7 +74,8 @@ func (s *Store) List(_ context.Context, listing filestore.ListOptions, visit fun
 	err := fs.ErrNotExist
 	for path, listed := range objects {
 		if _, below := filestore.Below(listing.Folder, path); below {
-			if err = visit(listed.info); err != nil {
+			err = visit(listed.info)
+			if err != nil {
 				break
 			}
 		}

@@ -57,6 +57,16 @@ func toSubject[T any](output nats.Output) writer[T] {
 	}
 }
 
+// subjectFields returns the fields that fill the subject of an output. There are none unless that is a NATS URL.
+func subjectFields(url string) []string {
+	address, err := natsclient.ParseAddress(url)
+	if err != nil {
+		return nil
+	}
+	template, _ := natsclient.ParseTemplate(address.Path) // compiling the output reports a mistake
+	return template.Fields
+}
+
 const onOwnServer = "on the server of --serve-nats, which a check does not start"
 
 // servesItself reports whether a NATS URL names the server of --serve-nats.

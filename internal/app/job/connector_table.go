@@ -30,9 +30,16 @@ func (p *Program) deltaSink(at location, o spec.Output, store filestore.Writable
 
 // tableSink is the sink of a table in any format. name is its canonical path or URL.
 func (p *Program) tableSink(at location, o spec.Output, name string, open table.Opener) (sink, error) {
-	options, markDeletes, err := p.tableOptions(o, name, open)
+	options, err := p.tableOptions(o, name, open)
 	if err != nil {
 		return sink{}, fmt.Errorf("output %s: %w", at.name, err)
+	}
+	var markDeletes steps.Step
+	if o.DeleteWhen != "" {
+		markDeletes, err = steps.Mark(table.DeletedField, o.DeleteWhen, p.locale)
+		if err != nil {
+			return sink{}, fmt.Errorf("output %s: --delete-when: %w", at.name, err)
+		}
 	}
 	return sink{
 		identity: name,
@@ -48,8 +55,7 @@ func (p *Program) tableSink(at location, o spec.Output, name string, open table.
 	}, nil
 }
 
-// tableOptions also returns the step that marks deletes, which is zero without --delete-when.
-func (p *Program) tableOptions(o spec.Output, name string, open table.Opener) (options table.Options, markDeletes steps.Step, err error) {
+func (p *Program) tableOptions(o spec.Output, name string, open table.Opener) (options table.Options, err error) {
 	options = table.Options{
 		Name: name, Open: open, PartitionBy: o.PartitionBy.Split(), Key: o.Key.Split(), OrderBy: o.OrderBy, Deletes: o.DeleteWhen != "",
 		Replace: table.Replace(o.Replace), Upkeep: table.Upkeep(o.Upkeep), KeepVersions: o.KeepVersions.ZeroAs(-1),
@@ -69,18 +75,14 @@ func (p *Program) tableOptions(o spec.Output, name string, open table.Opener) (o
 		err = p.adoptResultKey(&options)
 	}
 	if err != nil {
-		return options, markDeletes, err
-	}
-	if o.DeleteWhen != "" {
-		if markDeletes, err = steps.Mark(table.DeletedField, o.DeleteWhen, p.locale); err != nil {
-			return options, markDeletes, fmt.Errorf("--delete-when: %w", err)
-		}
+		return options, err
 	}
 	o.Format = format.Parquet
-	if options.Columns, err = p.encodeOptions(o); err != nil {
-		return options, markDeletes, err
+	options.Columns, err = p.encodeOptions(o)
+	if err != nil {
+		return options, err
 	}
-	return options, markDeletes, options.Validate(p.atomic())
+	return options, options.Validate(p.atomic())
 }
 
 // adoptResultKey makes a table keep one row for each result that the steps may give again.

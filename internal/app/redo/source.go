@@ -190,7 +190,8 @@ func (s *source) completeOld(ctx context.Context, old *due) (err error) {
 		return nil
 	}
 	if s.recall == nil && s.Recall != nil {
-		if s.recall, err = s.Recall(ctx); err != nil {
+		s.recall, err = s.Recall(ctx)
+		if err != nil {
 			return err
 		}
 	}
