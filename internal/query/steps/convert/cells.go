@@ -2,7 +2,6 @@ package convert
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/internal/query/record"
@@ -69,10 +68,14 @@ func readDate(locale record.Locale, v record.Value) (record.Value, bool) {
 	return date, date.IsDate()
 }
 
+func startsLikeISO(text string) bool {
+	return len(text) >= len("2024-05-01") && text[4] == '-' && text[7] == '-'
+}
+
 // isoOnly restricts a reading to text that starts like 2024-05-01.
 func isoOnly(read reading) reading {
 	return func(locale record.Locale, v record.Value) (record.Value, bool) {
-		if text := v.Text(); len(text) < len("2024-05-01") || text[4] != '-' || text[7] != '-' {
+		if !startsLikeISO(v.Text()) {
 			return v, false
 		}
 		return read(locale, v)
@@ -94,34 +97,49 @@ func namesCode(name string) bool {
 // Inferred returns a column whose cells are read as an inferred type. A cell that does not
 // fit keeps its value, for the output to rescue.
 func Inferred(column record.Column, inferred types.Type, locale record.Locale) record.Column {
+	read := readColumn{cells: column, locale: locale}
 	switch inferred.Kind {
 	case types.Int64, types.Double, types.Number, types.Decimal:
-		column = numberColumn{readColumn{column, readNumber, locale}}
+		read.read, read.readPlain = readNumber, plainNumbers
 	case types.Bool:
-		column = readColumn{column, readBool, locale}
+		read.read, read.readPlain = readBool, plainBools
 	case types.Date:
-		column = readColumn{column, readDate, locale}
+		read.read, read.readPlain = readDate, plainDates
 	case types.Micros, types.Nanos:
-		column = timeColumn{readColumn{column, readTime, locale}}
+		read.read, read.readPlain = readTime, plainTimes
 	default:
 		return column
 	}
-	return record.Typed{Column: column, Type: inferred, Inferred: true}
+	return record.Typed{Column: read, Type: inferred, Inferred: true}
 }
 
 // A readColumn applies a reading to the cells that are asked for.
 type readColumn struct {
-	cells  record.Column
-	read   reading
-	locale record.Locale
+	cells record.Column
+	read  reading
+	// readPlain is a faster read for the cells that are spelled as usual. It returns a vector that
+	// its caller may change, and the indexes of the other cells.
+	readPlain func(a *record.Arena, locale record.Locale, cells *record.Vector) (read *record.Vector, others []uint32)
+	locale    record.Locale
 }
 
 func (c readColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
-	values := a.Values.Take(len(rows))
-	for i, v := range c.cells.Gather(a, rows) {
-		values[i] = c.value(v)
+	return c.Vector(a, rows).Values(a)
+}
+
+func (c readColumn) Vector(a *record.Arena, rows []uint32) *record.Vector {
+	cells := a.Vector(c.cells, rows)
+	if cells.Kind != record.Cell {
+		return cells.Map(a, c.value)
 	}
-	return values
+	read, others := c.readPlain(a, c.locale, cells)
+	if len(others) == cells.Len {
+		return cells.Map(a, c.value)
+	}
+	for _, i := range others {
+		read.Put(int(i), c.value(cells.At(int(i))))
+	}
+	return read
 }
 
 func (c readColumn) value(v record.Value) record.Value {
@@ -137,37 +155,43 @@ func (c readColumn) value(v record.Value) record.Value {
 	return v
 }
 
-// vector reads the cells with a fast conversion, and with c.read where that has left a misfit or
-// has not kept a cell's spelling.
-func (c readColumn) vector(a *record.Arena, rows []uint32, convert func(*record.Arena, *record.Vector) *record.Vector) *record.Vector {
-	cells := a.Vector(c.cells, rows)
-	if cells.Kind != record.Cell {
-		return cells.Map(a, c.value)
-	}
-	read := convert(a, cells)
-	if read.Kind == record.Cell {
-		return cells.Map(a, c.value)
-	}
-	if slices.Contains(read.Texts, "") {
-		read = read.Clone(a)
-		for i, text := range read.Texts {
-			if text == "" {
-				read.Put(i, c.value(cells.At(i)))
-			}
+// rowsWhere returns the indexes below n for which a test holds.
+func rowsWhere(a *record.Arena, n int, test func(i int) bool) []uint32 {
+	rows := a.Rows.Take(n)[:0]
+	for i := range n {
+		if test(i) {
+			rows = append(rows, uint32(i))
 		}
 	}
-	return read
+	return rows
 }
 
-type (
-	numberColumn struct{ readColumn }
-	timeColumn   struct{ readColumn }
-)
-
-func (c numberColumn) Vector(a *record.Arena, rows []uint32) *record.Vector {
-	return c.vector(a, rows, c.locale.Operands)
+func plainNumbers(a *record.Arena, locale record.Locale, cells *record.Vector) (*record.Vector, []uint32) {
+	numbers := locale.Operands(a, cells)
+	if numbers.Kind == record.Cell {
+		return nil, a.Sequence(cells.Len)
+	}
+	others := rowsWhere(a, cells.Len, func(i int) bool { return numbers.Texts[i] == "" })
+	if len(others) > 0 {
+		numbers = numbers.Clone(a) // it may share the texts of the cells
+	}
+	return numbers, others
 }
 
-func (c timeColumn) Vector(a *record.Arena, rows []uint32) *record.Vector {
-	return c.vector(a, rows, c.locale.TimeVector)
+func plainBools(a *record.Arena, locale record.Locale, cells *record.Vector) (*record.Vector, []uint32) {
+	bools := locale.BoolVector(a, cells)
+	// The other words that BoolVector reads are shorter than true and false.
+	return bools, rowsWhere(a, cells.Len, func(i int) bool {
+		return bools.IsMisfit(i) || len(cells.Texts[i]) != len("false")-record.Bit(bools.Bools[i])
+	})
+}
+
+func plainDates(a *record.Arena, _ record.Locale, cells *record.Vector) (*record.Vector, []uint32) {
+	dates := isoDates(a, cells)
+	return dates, dates.Misfits(a)
+}
+
+func plainTimes(a *record.Arena, locale record.Locale, cells *record.Vector) (*record.Vector, []uint32) {
+	times := locale.TimeVector(a, cells)
+	return times, rowsWhere(a, cells.Len, func(i int) bool { return times.IsMisfit(i) || !startsLikeISO(cells.Texts[i]) })
 }

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -114,6 +115,34 @@ func TestASampleGivesTypesThatLoseNothing(t *testing.T) {
 		}
 		if got := sample.Fields()[0].Type.String(); got != c[2] {
 			t.Errorf("%s of %s: got %s, want %s", c[0], c[1], got, c[2])
+		}
+	}
+}
+
+func TestVectorsAreConvertedLikeSingleValues(t *testing.T) {
+	cells := strings.Split("7|-2147483648|2147483648|1.5|-99.9|100|0.125|1e2|007|-0|9223372036854775807|1,5|true|FALSE|yes|no|1| yes|  no ||NA|x|"+
+		"2024-02-29|2023-02-29|2024-13-01|2024-04-00|0001-01-01|1969-12-31|2024-0x-01|31.01.2024|2024-05-01 10:00:00|2024-05-01T10:00:01Z|1706711400|1.2.24", "|")
+	for _, name := range []string{"int", "int32", "decimal(4,2)", "decimal(38,18)", "number", "float", "bool", "date", "time"} {
+		declared, _ := types.Parse(name)
+		for first := range cells { // the first value chooses a vector's kind
+			a, converter := new(record.Arena), NewConverter(declared, record.Locale{})
+			var values []record.Value
+			for _, cell := range slices.Concat(cells[first:], cells[:first]) {
+				values = append(values, record.NewCell(cell, 0))
+			}
+			values = append(values, record.Value{})
+			expect := func(got *record.Vector, one func(record.Value) record.Value) {
+				for i, v := range values {
+					if got, want := got.At(i), one(v); got.Kind() != want.Kind() || got.String() != want.String() {
+						t.Errorf("%s as %s: got %s, want %s", v.Quoted(), name, got.Quoted(), want.Quoted())
+					}
+				}
+			}
+			expect(converter.Convert(a, "f", a.Unbox(values)), func(v record.Value) record.Value { return converter.one(a, "f", v) })
+			rows := a.Sequence(len(values))
+			if inferred, ok := Inferred(&record.Computed{Rows: rows, Values: values}, declared, record.Locale{}).(record.Typed); ok {
+				expect(inferred.Vector(a, rows), inferred.Column.(readColumn).value)
+			}
 		}
 	}
 }
