@@ -2,11 +2,15 @@ package frame
 
 import (
 	"bytes"
+	"runtime"
 	"sort"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/option"
 )
+
+// hugeCarry is the size from which a record takes longer to read than a garbage collection usually does.
+const hugeCarry = 32 << 20
 
 // extendCarry adds to the carry. A long carry gets all the room that it may need at
 // once, because untouched pages cost no memory and each outgrown copy does.
@@ -15,6 +19,9 @@ func (f *Framer[T]) extendCarry(data []byte) {
 		room := 2 * need
 		if room > f.MaxRecord/2 {
 			room = max(need, f.MaxRecord) + 2*eagerCarry
+		}
+		if room > hugeCarry {
+			runtime.GC() // otherwise the copies of several such records pile up between two collections
 		}
 		f.carry = append(make([]byte, 0, room), f.carry...)
 	}

@@ -93,6 +93,7 @@ func (c *chunker) reset() {
 
 func (c *chunker) encode(_ context.Context, in *flow.Batch[outputBlock], out *flow.Batch[flow.Chunk]) error {
 	c.reset()
+	clear(out.Items[:cap(out.Items)]) // the last chunks would keep a huge buffer alive
 	for i := range in.Items {
 		switch b := &in.Items[i]; {
 		case len(b.Rows) == 0:

@@ -2,10 +2,12 @@ package steps
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/jsonscan"
 	"github.com/streamer/streamer/internal/query/record"
 )
 
@@ -24,7 +26,6 @@ func Split(in record.Stream) record.Stream {
 	cut := flow.Apply(in, func() flow.Step[record.Block, lentBlocks] {
 		var a record.Arena
 		return func(ctx context.Context, in *flow.Batch[record.Block], out *flow.Batch[lentBlocks]) error {
-			a.Reset()
 			l := new(loan)
 			for _, blocks := range splitBlocks(&a, in.Items) {
 				out.Items = append(out.Items, lentBlocks{blocks, l})
@@ -75,6 +76,9 @@ func splitBlocks(a *record.Arena, blocks []record.Block) (pieces [][]record.Bloc
 		}
 		block.Rows = rows[start:]
 		piece = append(piece, block)
+		if size >= pieceBytes {
+			pieces, piece, size = append(pieces, piece), nil, 0
+		}
 	}
 	if piece == nil {
 		return pieces
@@ -85,12 +89,13 @@ func splitBlocks(a *record.Arena, blocks []record.Block) (pieces [][]record.Bloc
 // sampleSizes estimates the bytes of the first row of each stride.
 func sampleSizes(a *record.Arena, block *record.Block) []int {
 	const valueBytes = 16
+	a.Reset()
 	rows := a.Rows.Take((len(block.Rows) + sampleStride - 1) / sampleStride)
 	sizes := make([]int, len(rows))
 	for i := range rows {
 		rows[i] = block.Rows[i*sampleStride]
 		if block.Objects != nil {
-			sizes[i] = len(block.Objects[rows[i]].Text)
+			sizes[i] = visibleSize(block, &block.Objects[rows[i]])
 		}
 	}
 	for _, column := range block.Columns {
@@ -103,6 +108,21 @@ func sampleSizes(a *record.Arena, block *record.Block) []int {
 		}
 	}
 	return sizes
+}
+
+// visibleSize returns the size of an object, less its large members that are dropped or that a column hides.
+func visibleSize(block *record.Block, object *jsonscan.Node) int {
+	const large = 1 << 10
+	size := len(object.Text)
+	for i := 0; i < len(object.Members) && size > large; i++ {
+		if length := len(object.Value(object.Members[i])); length > large {
+			name := object.Name(object.Members[i])
+			if _, hidden := block.Index(name); hidden || slices.Contains(block.Dropped, name) {
+				size -= length
+			}
+		}
+	}
+	return size
 }
 
 // lentBlocks point into the batch of another worker, which waits until they are given back.
