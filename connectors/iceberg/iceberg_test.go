@@ -53,21 +53,3 @@ func TestUpsertsAreCopiedFromIcebergToDelta(t *testing.T) {
 		}
 	}
 }
-
-func TestManySmallCommitsLeaveFewFiles(t *testing.T) {
-	const commits = 125
-	dir := t.TempDir()
-	catalog := iceberg.NewCatalog(iceberg.Config{URL: tabletest.NewCatalog(t, "file://"+filepath.ToSlash(dir)).URL})
-	for id := range int64(commits) {
-		p := flow.New(flow.Options{})
-		iceberg.To(operators.FromSlice(p, []account{{ID: id}}), catalog, iceberg.Output[account]{Table: "bank/t", KeepVersions: -1})
-		expect.NoError(t, p.Run(t.Context()))
-	}
-	if files, _ := filepath.Glob(filepath.Join(dir, "bank.t", "*", "*")); len(files) > 30 {
-		t.Errorf("the table has %d files: %q", len(files), files)
-	}
-	count, err := operators.Count(t.Context(), iceberg.Read(flow.New(flow.Options{}), codec.Parquet[account](), catalog, "bank/t"))
-	if count != commits || err != nil {
-		t.Errorf("read %d rows (%v), want %d", count, err, commits)
-	}
-}

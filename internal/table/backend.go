@@ -38,14 +38,16 @@ type Backend interface {
 	// Expire forgets the versions that were superseded more than keep ago, and deletes the
 	// files that only they needed. If keep is negative, the table's own retention applies.
 	Expire(ctx context.Context, keep time.Duration) error
-	// Referenced returns the paths of the data files that any kept version has.
-	Referenced(ctx context.Context) (map[string]bool, error)
+	// Unreferenced returns those of some data files that no kept version has. It looks at
+	// the table anew, and fails with ErrReplaced if that is no longer the table of at.
+	Unreferenced(ctx context.Context, at *Snapshot, paths []string) ([]string, error)
 }
 
 // Errors of a Backend.
 var (
 	ErrConflict = errors.New("another writer has changed the table")
 	ErrExpired  = errors.New("the table no longer keeps that version")
+	ErrReplaced = errors.New("the table was removed or replaced while in use")
 )
 
 // Traits are what differs between table formats.

@@ -121,6 +121,10 @@ func (u *upkeep) tidy(ctx context.Context, pause time.Duration) {
 	}
 	u.expired = time.Now()
 	u.attempt(ctx, "removing old versions", func(ctx context.Context) error {
+		// Another table may have taken the name since the last commit, and its versions are not ours to remove.
+		if _, err := u.refresh(ctx); err != nil {
+			return err
+		}
 		switch {
 		case u.KeepVersions == 0:
 			return u.backend.Expire(ctx, -1)
@@ -129,44 +133,45 @@ func (u *upkeep) tidy(ctx context.Context, pause time.Duration) {
 		}
 		return u.backend.Expire(ctx, u.KeepVersions)
 	})
-	if !u.swept && (turn || u.owner.Epoch > 1) {
-		u.attempt(ctx, "removing the files of failed runs", u.sweep)
+	if u.swept || !turn && u.owner.Epoch <= 1 {
+		return
 	}
+	// To be sure of old files takes reading all kept versions. So most short runs look only at those of the run before.
+	thorough := turn || u.stage.Pipeline().Endless() || u.owner.Epoch%tidyEvery == 0
+	u.attempt(ctx, "removing the files of failed runs", func(ctx context.Context) error { return u.sweep(ctx, thorough) })
 }
 
 // sweep removes the files that streamer wrote and never committed.
-func (u *upkeep) sweep(ctx context.Context) error {
+func (u *upkeep) sweep(ctx context.Context, thorough bool) error {
 	at := u.latest.Load()
-	orphans := map[string]bool{}
+	var orphans []string
 	err := at.Store.List(ctx, filestore.ListOptions{Folder: at.Root, Enter: func(folder string) bool {
 		_, name := filestore.Split(folder)
 		return strings.Contains(name, "=") || name+"/" == changesFolder
 	}}, func(_ string, info filestore.Info) bool {
-		if u.mayBeOrphan(info) {
-			orphans[info.Path] = true
+		if u.mayBeOrphan(info, thorough) {
+			orphans = append(orphans, info.Path)
 		}
 		return true
 	})
-	if err != nil || len(orphans) == 0 {
-		u.swept = err == nil
-		return err
+	if err == nil && len(orphans) > 0 {
+		orphans, err = u.backend.Unreferenced(ctx, at, orphans)
 	}
-	referenced, err := u.backend.Referenced(ctx)
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(orphans, func(path string, _ bool) bool { return referenced[path] })
 	u.swept = true
-	return at.Store.Delete(ctx, slices.Collect(maps.Keys(orphans))...)
+	return at.Store.Delete(ctx, orphans...)
 }
 
-// mayBeOrphan reports whether no run can still commit a file.
-func (u *upkeep) mayBeOrphan(info filestore.Info) bool {
+// mayBeOrphan reports whether no run can still commit a file. Unless thorough is set, the
+// file must also be one of the previous epoch.
+func (u *upkeep) mayBeOrphan(info filestore.Info, thorough bool) bool {
 	rel, _ := filestore.Below(u.latest.Load().Root, info.Path)
 	folder, base := filestore.Split(rel)
 	name, ok := parseFileName(base)
 	switch age := time.Since(info.Modified); {
-	case !ok || u.waiting[info.Path] || !isOwnFolder(folder):
+	case !ok || u.waiting[info.Path] || !isOwnFolder(folder), !thorough && name.epoch != u.owner.Epoch-1:
 		return false
 	case name.epoch == 0:
 		return age > abandonedAge && name.owner != u.owner.ID

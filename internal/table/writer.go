@@ -193,7 +193,7 @@ func (w *writer) refresh(ctx context.Context) (*Snapshot, error) {
 		return nil, err
 	}
 	if known := w.latest.Load(); known.Exists && (!at.Exists || at.ID != known.ID) {
-		return nil, errors.New("the table was removed or replaced while in use")
+		return nil, ErrReplaced
 	}
 	w.latest.Store(at)
 	return at, w.checkWritable(at)

@@ -96,15 +96,24 @@ func (l *log) trim(ctx context.Context, since time.Time) error {
 	return nil
 }
 
-// Referenced implements table.Backend.
-func (l *log) Referenced(ctx context.Context) (map[string]bool, error) {
-	at, err := l.Load(ctx)
+// Unreferenced implements table.Backend.
+func (l *log) Unreferenced(ctx context.Context, at *table.Snapshot, paths []string) ([]string, error) {
+	newest, err := l.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if !at.Exists {
-		return nil, table.ErrExpired
+	if newest.ID != at.ID {
+		return nil, table.ErrReplaced
 	}
+	referenced, err := l.referenced(ctx, newest)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return referenced[path] }), nil
+}
+
+// referenced returns the paths of the data files that any kept version has.
+func (l *log) referenced(ctx context.Context, at *table.Snapshot) (map[string]bool, error) {
 	paths := map[string]bool{}
 	l.mu.Lock()
 	for path := range l.state.live {

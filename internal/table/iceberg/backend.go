@@ -107,9 +107,18 @@ func (b *backend) tablePath() string {
 	return namespacePath(b.name.Namespace) + "/tables/" + escape(b.name.Table)
 }
 
-func (b *backend) loadTable(ctx context.Context) (*loadedTable, error) {
+// A history says which snapshots a catalog is asked for. It may give all of them anyway.
+type history string
+
+const (
+	allSnapshots history = ""
+	// onlyHeads are the snapshots that branches and tags name. A table may keep thousands of others.
+	onlyHeads history = "?snapshots=refs"
+)
+
+func (b *backend) loadTable(ctx context.Context, wanted history) (*loadedTable, error) {
 	var loaded loadedTable
-	if err := b.call(ctx, http.MethodGet, b.tablePath(), nil, &loaded); err != nil {
+	if err := b.call(ctx, http.MethodGet, b.tablePath()+string(wanted), nil, &loaded); err != nil {
 		return nil, err
 	}
 	m := loaded.Metadata
@@ -129,8 +138,8 @@ func (b *backend) loadTable(ctx context.Context) (*loadedTable, error) {
 }
 
 // load returns the newest version, or nil if there is no such table.
-func (b *backend) load(ctx context.Context) (*version, error) {
-	loaded, err := b.loadTable(ctx)
+func (b *backend) load(ctx context.Context, wanted history) (*version, error) {
+	loaded, err := b.loadTable(ctx, wanted)
 	if hasStatus(err, http.StatusNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -141,7 +150,7 @@ func (b *backend) load(ctx context.Context) (*version, error) {
 }
 
 func (b *backend) Load(ctx context.Context) (*table.Snapshot, error) {
-	v, err := b.load(ctx)
+	v, err := b.load(ctx, onlyHeads)
 	if err != nil {
 		return nil, err
 	}

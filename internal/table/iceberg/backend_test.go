@@ -284,7 +284,9 @@ func TestExpiryKeepsWhatTheTableAsksFor(t *testing.T) {
 
 func (f *fixture) holdsOnlyWhatIsNeeded() {
 	f.Helper()
-	needed, err := open(Config{URL: f.url}).Referenced(f.Context())
+	v, err := open(Config{URL: f.url}).(*backend).load(f.Context(), allSnapshots)
+	expect.NoError(f, err)
+	needed, err := v.needed(f.Context(), v.Snapshots)
 	expect.NoError(f, err)
 	for _, name := range f.stored("metadata") {
 		equal(f, name+" is needed", needed[f.dir+"/metadata/"+name], true)
@@ -322,6 +324,60 @@ func TestLaterRunDeletesWhatAFailedOneLeft(t *testing.T) {
 	f.expire(0)
 	equal(t, "data files", strings.Join(f.stored("data"), " "), "b")
 	f.holdsOnlyWhatIsNeeded()
+}
+
+func TestNoteOfALaterExpiryCostsNoLiveFile(t *testing.T) {
+	f := newFixture(t)
+	f.commit(table.Append, "a", "")
+	slow := open(Config{URL: f.url}).(*backend)
+	stale, err := slow.load(t.Context(), allSnapshots)
+	expect.NoError(t, err)
+	f.commit(table.Append, "b", "")
+	f.commit(table.Append, "c", "")
+	f.age()
+	f.onCommit.Store(new(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if err := slow.sweep(r.Context(), stale); err != nil {
+			t.Error(err)
+		}
+		next.ServeHTTP(w, r)
+	}))
+	expect.NoError(t, f.Expire(t.Context(), 0))
+	equal(t, "data files", strings.Join(f.stored("data"), " "), "a b c")
+	equal(t, "live files", f.live(), "a b c")
+	f.holdsOnlyWhatIsNeeded()
+}
+
+func TestExpirySparesAFileThatAnotherEngineHasAddedAgain(t *testing.T) {
+	f := newFixture(t)
+	f.commit(table.Append, "a", "")
+	f.commit(table.Overwrite, "b", "a")
+	f.commit(table.Append, "a", "")
+	f.edit(func(m *tabletest.Metadata) {
+		foreign := f.dir + "/metadata/snap-foreign.avro"
+		expect.NoError(t, os.Rename(localPath(m.Snapshots[2]["manifest-list"].(string)), foreign))
+		m.Snapshots[2]["manifest-list"], m.Properties["history.expire.min-snapshots-to-keep"] = foreign, "2"
+	})
+	f.expire(0)
+	equal(t, "data files", strings.Join(f.stored("data"), " "), "a b")
+	f.holdsOnlyWhatIsNeeded()
+}
+
+func TestUnreferenced(t *testing.T) {
+	f := newFixture(t)
+	f.commit(table.Append, "old", "")
+	f.commit(table.Overwrite, "0", "old")
+	for i := range parallelReads {
+		f.commit(table.Append, fmt.Sprint(i+1), "")
+	}
+	at, paths := f.load(), []string{f.dir + "/data/old", f.dir + "/data/orphan", f.dir + "/data/3"}
+	orphans, err := f.Unreferenced(t.Context(), at, paths)
+	expect.NoError(t, err)
+	expect.Equal(t, orphans, paths[1:2])
+
+	// A table that was renamed leaves its files where they are.
+	f.edit(func(m *tabletest.Metadata) { m.UUID, m.Snapshots, m.Refs, m.CurrentSnapshotID = "another", nil, nil, 0 })
+	_, err = f.Unreferenced(t.Context(), at, paths)
+	equal(t, "replaced", errors.Is(err, table.ErrReplaced), true)
 }
 
 func TestFeaturesAreRefusedByName(t *testing.T) {

@@ -67,7 +67,7 @@ func (b *backend) Commit(ctx context.Context, base *table.Snapshot, commit table
 // been made by a request whose reply was lost. And a catalog may call it a bad request if
 // a commit to another branch has taken its sequence number.
 func (b *backend) resolve(ctx context.Context, d *draft, refusal error) error {
-	now, err := b.load(ctx)
+	now, err := b.load(ctx, allSnapshots)
 	switch {
 	case err != nil || now == nil:
 		return cmp.Or(err, refusal)

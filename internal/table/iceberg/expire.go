@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/avro"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/disk"
 	"github.com/streamer/streamer/internal/table"
 )
 
@@ -30,12 +31,12 @@ func (b *backend) Expire(ctx context.Context, keep time.Duration) (err error) {
 			b.swept.Store(false)
 		}
 	}()
-	v, err := b.load(ctx)
+	v, err := b.load(ctx, allSnapshots)
 	if err != nil || v == nil || !v.flag(gcProperty, true) || v.FormatVersion != 2 {
 		return err
 	}
 	if !b.swept.Swap(true) {
-		if err := v.sweep(ctx); err != nil {
+		if err := b.sweep(ctx, v); err != nil {
 			return err
 		}
 	}
@@ -49,8 +50,9 @@ func (b *backend) Expire(ctx context.Context, keep time.Duration) (err error) {
 		return err
 	}
 	// Each round looks at the table again, since a tag or a rollback may have revived a snapshot.
-	for try, uuid := 0, v.UUID; ; try++ {
-		if v, err = b.load(ctx); err != nil || v == nil || v.UUID != uuid {
+	for try := 0; ; try++ {
+		v, err = b.reload(ctx, v)
+		if err != nil {
 			return err
 		}
 		still := v.expired(keep, now)
@@ -67,6 +69,15 @@ func (b *backend) Expire(ctx context.Context, keep time.Duration) (err error) {
 			return err
 		}
 	}
+}
+
+// reload returns the newest version of the same table, with all its snapshots.
+func (b *backend) reload(ctx context.Context, old *version) (*version, error) {
+	v, err := b.load(ctx, allSnapshots)
+	if err == nil && (v == nil || v.UUID != old.UUID) {
+		return nil, table.ErrReplaced
+	}
+	return v, err
 }
 
 // expired returns the manifest lists of the snapshots that nothing keeps, by their ids.
@@ -134,7 +145,7 @@ func (v *version) writeNote(ctx context.Context, expired map[int64]string) (stri
 }
 
 // sweep deletes what killed or failed calls have left in the metadata folder.
-func (v *version) sweep(ctx context.Context) error {
+func (b *backend) sweep(ctx context.Context, v *version) error {
 	winners := map[uint32]int64{}
 	for _, s := range v.Snapshots {
 		winners[uint32(s.SequenceNumber)] = s.ID
@@ -150,26 +161,37 @@ func (v *version) sweep(ctx context.Context) error {
 		}
 		return true
 	})
+	if err != nil {
+		return err
+	}
 	for _, note := range notes {
-		content, readErr := v.Read(ctx, note)
-		if err = cmp.Or(err, ignoreMissing(readErr)); err == nil {
-			records, _ := decodeAvro[expiring](content) // one that is cut short has had no effect
-			expired := map[int64]string{}
-			for _, s := range records {
-				expired[s.ID] = s.List
-			}
-			err = v.deleteExpired(ctx, expired, note)
+		if err := b.finishExpiry(ctx, v, note); err != nil {
+			return err
 		}
 	}
-	return cmp.Or(err, v.Delete(ctx, lost...))
+	return v.Delete(ctx, lost...)
 }
 
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+// finishExpiry does what a note that was found says. Its writer may still be at work, and
+// it may name snapshots that are newer than v, so only a later version tells what is needed.
+func (b *backend) finishExpiry(ctx context.Context, v *version, note string) error {
+	content, err := v.Read(ctx, note)
+	if err != nil {
+		return ignoreMissing(err)
 	}
-	return err
+	records, _ := decodeAvro[expiring](content) // one that is cut short has had no effect
+	expired := map[int64]string{}
+	for _, s := range records {
+		expired[s.ID] = s.List
+	}
+	v, err = b.reload(ctx, v)
+	if err != nil {
+		return err
+	}
+	return v.deleteExpired(ctx, expired, note)
 }
+
+func ignoreMissing(err error) error { return disk.Ignore(err, fs.ErrNotExist) }
 
 // deleteExpired deletes the files that only the snapshots of a note needed, and then the
 // note. It spares the snapshots that the table still has. It can be repeated, because
@@ -181,21 +203,24 @@ func (v *version) deleteExpired(ctx context.Context, expired map[int64]string, n
 			lists = append(lists, uri)
 		}
 	}
-	needed, err := v.needed(ctx)
-	if err != nil {
-		return err
-	}
 	listed, err := mapAtOnce(ctx, lists, func(ctx context.Context, uri string) ([]manifest, error) {
 		list, err := v.readList(ctx, uri)
-		return filter(list, func(m manifest) bool { return !needed[v.path(m.Path)] }), ignoreMissing(err)
+		return list, ignoreMissing(err)
 	})
 	if err != nil {
 		return err
 	}
-	unneeded := map[string]manifest{}
+	unneeded, newest := map[string]manifest{}, int64(0)
 	for _, m := range slices.Concat(listed...) {
-		unneeded[m.Path] = m
+		unneeded[m.Path], newest = m, max(newest, m.SequenceNumber)
 	}
+	// Streamer's snapshots add only new files, so those that came later need not be read.
+	relevant := filter(v.Snapshots, func(s *snapshot) bool { return s.SequenceNumber <= newest || v.parent(s) == nil || !v.isOwn(s) })
+	needed, err := v.needed(ctx, relevant)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(unneeded, func(uri string, _ manifest) bool { return needed[v.path(uri)] })
 	files, err := mapAtOnce(ctx, slices.Collect(maps.Values(unneeded)), func(ctx context.Context, m manifest) ([]string, error) {
 		paths, err := v.paths(ctx, []manifest{m}, existing, added)
 		return filter(paths, func(path string) bool { return !needed[path] && path != v.path(m.Path) }), ignoreMissing(err)
@@ -214,50 +239,46 @@ func (v *version) deleteExpired(ctx context.Context, expired map[int64]string, n
 	return err
 }
 
-func (b *backend) Referenced(ctx context.Context) (map[string]bool, error) {
-	v, err := b.load(ctx)
-	if err != nil || v == nil {
+// Unreferenced begins with the newest snapshots, since those usually have the files in question.
+func (b *backend) Unreferenced(ctx context.Context, at *table.Snapshot, paths []string) ([]string, error) {
+	v, err := b.reload(ctx, at.Handle.(*version))
+	if err != nil {
 		return nil, err
 	}
-	return v.needed(ctx)
+	newestFirst := slices.SortedFunc(slices.Values(v.Snapshots), func(a, b *snapshot) int { return cmp.Compare(b.SequenceNumber, a.SequenceNumber) })
+	for some := range slices.Chunk(newestFirst, parallelReads) {
+		needed, err := v.needed(ctx, some)
+		if err != nil {
+			return nil, err
+		}
+		paths = filter(paths, func(path string) bool { return !needed[path] })
+		if len(paths) == 0 {
+			break
+		}
+	}
+	return paths, nil
 }
 
-// needed returns the paths of the manifest lists, manifests and files of all snapshots.
-// A snapshot whose parent is kept needs nothing more than the parent and what it added.
-func (v *version) needed(ctx context.Context) (map[string]bool, error) {
-	v.mu.Lock()
-	known := v.additions
-	v.mu.Unlock()
-	all, err := mapAtOnce(ctx, v.Snapshots, func(ctx context.Context, s *snapshot) ([]string, error) {
-		first := v.parent(s) == nil
-		if paths, ok := known[s.ID]; ok && !first {
-			return paths, nil
-		}
+// needed returns the paths of the manifest lists, manifests and files of some snapshots.
+// Where a snapshot's parent is kept, it leaves out what the snapshot has from that.
+func (v *version) needed(ctx context.Context, snapshots []*snapshot) (map[string]bool, error) {
+	all, err := mapAtOnce(ctx, snapshots, func(ctx context.Context, s *snapshot) ([]string, error) {
 		list, err := v.readList(ctx, s.ManifestList)
 		if err != nil {
 			return nil, err
 		}
 		statuses := []int{existing, added}
-		if !first {
+		if v.parent(s) != nil {
 			list, statuses = filter(list, func(m manifest) bool { return m.SnapshotID == s.ID }), []int{added}
 		}
 		paths, err := v.paths(ctx, list, statuses...)
 		return append(paths, v.path(s.ManifestList)), err
 	})
-	if err != nil {
-		return nil, err
+	needed := map[string]bool{}
+	for _, path := range slices.Concat(all...) {
+		needed[path] = true
 	}
-	needed, additions := map[string]bool{}, map[int64][]string{}
-	for i, paths := range all {
-		additions[v.Snapshots[i].ID] = paths
-		for _, path := range paths {
-			needed[path] = true
-		}
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.additions = additions
-	return needed, nil
+	return needed, err
 }
 
 // paths returns those of some manifests, and of their entries that have one of some statuses.

@@ -103,16 +103,23 @@ func (v *version) describeFile(f table.File, p partitioning) (dataFile, error) {
 }
 
 func (b *backend) Changes(ctx context.Context, since int64, until *table.Snapshot) ([]table.Change, error) {
-	v, exists := until.Handle.(*version)
-	if exists && v.FormatVersion == 1 {
+	head, exists := until.Handle.(*version)
+	if exists && head.FormatVersion == 1 {
 		return nil, errors.New("it has Iceberg's format version 1, whose changes streamer cannot follow: set its property format-version to 2")
 	}
 	if !exists || since == until.Version {
 		return nil, nil
 	}
+	v, err := b.load(ctx, allSnapshots)
+	if err != nil {
+		return nil, err
+	}
+	if v == nil || head.current() != nil && v.byID[head.current().ID] == nil {
+		return nil, table.ErrExpired
+	}
 	var newer []*snapshot
 	reached := int64(table.NoVersion)
-	for s := range v.ancestors(v.current()) {
+	for s := range v.ancestors(head.current()) {
 		if s.SequenceNumber <= since {
 			reached = s.SequenceNumber
 			break
@@ -129,7 +136,7 @@ func (b *backend) Changes(ctx context.Context, since int64, until *table.Snapsho
 			reached = since
 		}
 	}
-	changes, err := mapAtOnce(ctx, newer, v.change)
+	changes, err := mapAtOnce(ctx, newer, head.change)
 	if reached != since { // the table was rolled back or replaced, which takes rows away
 		rollback := table.Change{Version: until.Version, Operation: table.Overwrite}
 		if len(newer) > 0 {

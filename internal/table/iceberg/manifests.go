@@ -20,8 +20,6 @@ type manifests struct {
 	listURI string
 	list    []manifest
 	entries map[string][]entry // by the URI of a manifest in list, once it has been read
-	// additions has what each snapshot added, for finding the files that are still needed.
-	additions map[int64][]string
 }
 
 // remember makes a manifest list the current one.

@@ -37,4 +37,11 @@ func (m *metadata) parseOwnFile(name string) (sequenceNumber uint32, id int64, o
 	return uint32(number), id, numberErr == nil && idErr == nil
 }
 
+// isOwn reports whether streamer wrote a snapshot.
+func (m *metadata) isOwn(s *snapshot) bool {
+	_, name := filestore.Split(s.ManifestList)
+	_, id, ok := m.parseOwnFile(name)
+	return ok && id == s.ID
+}
+
 func newID() int64 { return 1 + rand.Int64N(math.MaxInt64) }

@@ -90,7 +90,7 @@ func (t *loadedTable) storageSettings(defaults map[string]string) map[string]str
 
 // vendedCredentials asks the catalog for new credentials to the table's files.
 func (b *backend) vendedCredentials(ctx context.Context) (aws.Credentials, error) {
-	loaded, err := b.loadTable(ctx)
+	loaded, err := b.loadTable(ctx, onlyHeads)
 	if err != nil {
 		return aws.Credentials{}, err
 	}

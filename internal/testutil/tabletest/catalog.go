@@ -165,7 +165,20 @@ func (c *Catalog) loadTable(r *http.Request, _ *request) (int, any) {
 	if m == nil {
 		return http.StatusNotFound, "NoSuchTableException"
 	}
+	if r.URL.Query().Get("snapshots") == "refs" {
+		m = m.withHeadsOnly()
+	}
 	return http.StatusOK, Object{"metadata-location": fmt.Sprintf("%s/metadata/%d.json", m.Location, m.commits), "metadata": m, "config": c.Settings}
+}
+
+// withHeadsOnly returns a copy without the snapshots that no branch or tag names.
+func (m Metadata) withHeadsOnly() *Metadata {
+	heads := map[string]bool{}
+	for _, ref := range m.Refs {
+		heads[fmt.Sprint(ref["snapshot-id"])] = true
+	}
+	m.Snapshots = slices.DeleteFunc(slices.Clone(m.Snapshots), func(s Object) bool { return !heads[fmt.Sprint(s["snapshot-id"])] })
+	return &m
 }
 
 func (c *Catalog) updateTable(r *http.Request, body *request) (int, any) {
