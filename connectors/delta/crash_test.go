@@ -121,7 +121,8 @@ func (c powerCut) try(dir string, step int, fault error, loss disktest.Loss) (fa
 
 	fsys.FailAt(step, fault)
 	runErr := c.run(dir, fsys, c.rounds)
-	if failed = fsys.Failed(); runErr != nil && (!failed || !errors.Is(runErr, fault)) {
+	failed = fsys.Failed()
+	if runErr != nil && (!failed || !errors.Is(runErr, fault)) {
 		return failed, fmt.Errorf("the run failed with another error: %w", runErr)
 	}
 	if err := fsys.Reboot(loss); err != nil {
@@ -163,7 +164,8 @@ func TestTableSurvivesPowerCutsAndFullDisks(t *testing.T) {
 						continue
 					}
 					var err error
-					if failed, err = c.try(dir, step, f.err, f.loss); err != nil {
+					failed, err = c.try(dir, step, f.err, f.loss)
+					if err != nil {
 						t.Fatalf("%v at step %d, losing %s: %v", f.err, step, f.loss, err)
 					}
 				}

@@ -56,7 +56,8 @@ func TestUpsertsKeepEachKeysLatestRowThroughCrashes(t *testing.T) {
 			if state.CrashAt(0); errors.Is(err, flowtest.ErrCrash) {
 				err = write(state, to, rounds[:done]...)
 			}
-			if err = errors.Join(err, holds(to, applied(to, slices.Concat(rounds[:done]...)))); err != nil {
+			err = errors.Join(err, holds(to, applied(to, slices.Concat(rounds[:done]...))))
+			if err != nil {
 				t.Fatalf("seed %d, after %d rounds: %v", seed, done, err)
 			}
 		}

@@ -114,7 +114,8 @@ func (a *atomicObjects) replace(ctx context.Context, commit commit[spooledObject
 		return nil, err
 	}
 	mayStand := false
-	if err = a.checkMarker(ctx); err == nil {
+	err = a.checkMarker(ctx)
+	if err == nil {
 		mayStand, err = a.writeSuccess(context.WithoutCancel(ctx), commit.manifest())
 	}
 	if err != nil && !mayStand {
@@ -144,7 +145,8 @@ func (a *atomicObjects) writeSuccess(ctx context.Context, manifest []byte) (mayS
 	case err != nil:
 		return true, err
 	}
-	if err = a.checkMarker(ctx); errors.Is(err, errOvertaken) {
+	err = a.checkMarker(ctx)
+	if errors.Is(err, errOvertaken) {
 		return a.restoreSuccess(ctx) != nil, err
 	}
 	return true, err

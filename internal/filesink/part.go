@@ -62,7 +62,8 @@ func (p *part[R]) end(ctx context.Context, sealing chan struct{}) error {
 			defer func() { <-sealing }()
 		}
 		p.err = flow.Guard(func() (err error) {
-			if err = p.flush(); err == nil {
+			err = p.flush()
+			if err == nil {
 				p.Ref, err = p.finish(ctx)
 			}
 			return err

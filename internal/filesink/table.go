@@ -153,7 +153,8 @@ func (t *tableDestination[F]) Publish(ctx context.Context, commit commit[tablePa
 	files := filesOf(commit.Parts)
 	switch {
 	case commit.success != nil:
-		if files = releasedFiles[F](t.Deferred.Released, t.Path); len(files) > 0 {
+		files = releasedFiles[F](t.Deferred.Released, t.Path)
+		if len(files) > 0 {
 			err = t.table.Commit(ctx, files, uint64(len(files)))
 		}
 	case commit.deferred:

@@ -138,12 +138,14 @@ func (d *delivery) plan(ctx context.Context, base *Snapshot) (*Commit, error) {
 	}
 	var others []File
 	if base.Exists && (d.Replace != "" || changes != nil) {
-		if others, err = base.Files(ctx, d.Key); err != nil {
+		others, err = base.Files(ctx, d.Key)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if d.Replace != "" {
-		if commit.Remove, others, err = d.replaced(ctx, base, others); err != nil {
+		commit.Remove, others, err = d.replaced(ctx, base, others)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -187,7 +189,8 @@ func (d *delivery) checkPresent(ctx context.Context, base *Snapshot) error {
 // settleClash writes a file again if another writer has given one of its columns another type.
 func (d *delivery) settleClash(ctx context.Context, base *Snapshot, columns []Column, file *dataFile) error {
 	var e extension
-	if e.extend(columns, file.Fields); !e.clashes {
+	e.extend(columns, file.Fields)
+	if !e.clashes {
 		return nil
 	}
 	partition, err := d.partitionOf(base, *file)

@@ -129,7 +129,8 @@ func (c converted) Gather(a *record.Arena, rows []uint32) []record.Value {
 	from := c.from.Gather(a, rows)
 	values := a.Values.Take(len(from))
 	for i, v := range from {
-		switch v = convert(c.locale, v, c.to); {
+		v = convert(c.locale, v, c.to)
+		switch {
 		case !c.rounds:
 		case c.to.Kind == types.Micros && v.Kind() == record.Time:
 			v = v.WithText("")
@@ -174,7 +175,8 @@ func (c *fitter) checkConstraints(block *record.Block, column Column) {
 	deleted := c.deletes(&c.arena, block)
 	i := -1
 	c.rejectIf(block, values, func(v record.Value) string {
-		if i++; deleted != nil && deleted[i].IsTrue() {
+		i++
+		if deleted != nil && deleted[i].IsTrue() {
 			return ""
 		}
 		return c.violation(column, column.Name, v)

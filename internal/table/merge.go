@@ -62,7 +62,8 @@ func (d *delivery) mergeChanges(ctx context.Context, base *Snapshot, columns []C
 	}
 	// Changed rows get files of their own, since they are the likeliest to change again.
 	groups := slices.Concat(pack(m.touched, mergedSize), pack(m.changes, mergedSize))
-	if m.added, err = d.rewriteAll(ctx, base, columns, groups, d.stage.Pipeline().Options().Workers); err != nil {
+	m.added, err = d.rewriteAll(ctx, base, columns, groups, d.stage.Pipeline().Options().Workers)
+	if err != nil {
 		return err
 	}
 	d.merge = m
@@ -112,7 +113,8 @@ func (w *writer) compare(ctx context.Context, at *Snapshot, changes []dataFile, 
 	var candidates []*candidate
 	ranges := w.keyRanges(at, changes)
 	for _, file := range files {
-		if m.compared[file.Path] = nil; !slices.ContainsFunc(ranges, func(r Stats) bool { return excludes(at, file, r) }) {
+		m.compared[file.Path] = nil
+		if !slices.ContainsFunc(ranges, func(r Stats) bool { return excludes(at, file, r) }) {
 			candidates = append(candidates, &candidate{source: source{File: file}})
 		}
 	}
@@ -282,7 +284,8 @@ func (c *contest) challenge(ctx context.Context, file *candidate) error {
 			}
 			file.matched = true
 			c.winners[id].inTable.Store(true)
-			if order = rows.appendOrder(order[:0], i); bytes.Compare(order, c.order(&c.winners[id])) > 0 {
+			order = rows.appendOrder(order[:0], i)
+			if bytes.Compare(order, c.order(&c.winners[id])) > 0 {
 				c.winners[id].outdated.Store(true)
 			} else {
 				file.dropped.add(rows.first + int64(i))
@@ -344,7 +347,8 @@ func (w *writer) scanKeys(ctx context.Context, at *Snapshot, file File, isChange
 		}
 		rows.first, rows.keys = first, a.Values.Take(len(block.Rows))
 		for i, key := range keys.Join(a, values[:len(w.Key)], len(block.Rows)) {
-			if rows.keys[i] = key; !key.IsNull() {
+			rows.keys[i] = key
+			if !key.IsNull() {
 				rows.keys[i] = record.NewText(keys.Canonical(a, key), 0)
 			}
 		}

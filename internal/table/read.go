@@ -31,7 +31,8 @@ func readBlocks(ctx context.Context, at *Snapshot, file File, columns []Column, 
 	if at.Store.Store.Traits().Ahead > 0 {
 		content = &pageCache{content: opened, size: size}
 	}
-	if content, size, err = RenameFields(content, size, columns); err != nil {
+	content, size, err = RenameFields(content, size, columns)
+	if err != nil {
 		return err
 	}
 	names := make([]string, len(columns))

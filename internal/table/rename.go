@@ -39,7 +39,8 @@ func RenameFields(content io.ReaderAt, size int64, columns []Column) (io.ReaderA
 		return nil, 0, errNotParquet
 	}
 	if renameInFooter(&footer, root, columns) {
-		if tail, err = thrift.Marshal(new(thrift.CompactProtocol), &footer); err != nil {
+		tail, err = thrift.Marshal(new(thrift.CompactProtocol), &footer)
+		if err != nil {
 			return nil, 0, err
 		}
 		tail = append(binary.LittleEndian.AppendUint32(tail, uint32(len(tail))), parquetMagic...)
@@ -77,7 +78,8 @@ type splicedFile struct {
 func (f splicedFile) ReadAt(p []byte, offset int64) (n int, err error) {
 	if offset < f.headSize {
 		wanted := int(min(int64(len(p)), f.headSize-offset))
-		if n, err = f.head.ReadAt(p[:wanted], offset); n < wanted {
+		n, err = f.head.ReadAt(p[:wanted], offset)
+		if n < wanted {
 			return n, err
 		}
 	}
@@ -105,7 +107,8 @@ type schemaParser struct {
 }
 
 func (p *schemaParser) next(depth int) *storedField {
-	if p.damaged = p.damaged || len(p.rest) == 0 || depth > maxSchemaDepth; p.damaged {
+	p.damaged = p.damaged || len(p.rest) == 0 || depth > maxSchemaDepth
+	if p.damaged {
 		return nil
 	}
 	f := &storedField{SchemaElement: p.rest[0], leaf: p.leaves}

@@ -75,7 +75,8 @@ func pack(sources []*source, limit int64) (groups [][]*source) {
 	for _, partition := range byPartition(sources, func(s *source) File { return s.File }) {
 		var size int64
 		for i, s := range partition {
-			if size += s.Size; i == 0 || size > limit {
+			size += s.Size
+			if i == 0 || size > limit {
 				groups, size = append(groups, nil), s.Size
 			}
 			groups[len(groups)-1] = append(groups[len(groups)-1], s)

@@ -91,7 +91,8 @@ func (w *writer) Store(ctx context.Context, folder string, spool func() io.ReadC
 		return file, err
 	}
 	file.Spec = at.Spec
-	if file.Partition, err = w.partitionOf(at, file); err != nil {
+	file.Partition, err = w.partitionOf(at, file)
+	if err != nil {
 		return file, err
 	}
 	if file.isChanges() {
@@ -99,7 +100,8 @@ func (w *writer) Store(ctx context.Context, folder string, spool func() io.ReadC
 	}
 	tries := 0
 	err = w.seal(ctx, at, &file, folder, func() io.ReadCloser {
-		if tries++; tries > 1 {
+		tries++
+		if tries > 1 {
 			return spool()
 		}
 		return io.NopCloser(io.MultiReader(&header, first))
@@ -195,7 +197,8 @@ func (w *writer) reserve(ctx context.Context, files ...dataFile) (at *Snapshot, 
 			return err
 		}
 		var loadErr error
-		if at, loadErr = w.refresh(ctx); loadErr != nil {
+		at, loadErr = w.refresh(ctx)
+		if loadErr != nil {
 			return loadErr
 		}
 		return err
@@ -220,7 +223,8 @@ func (w *writer) partitionOf(at *Snapshot, file dataFile) (values []Value, err e
 		} else if f := slices.IndexFunc(file.Fields, func(f types.Field) bool { return strings.EqualFold(f.Name, names[i]) }); f >= 0 {
 			t = file.Fields[f].Type
 		}
-		if values[i], err = ParseValue(text, t); err != nil {
+		values[i], err = ParseValue(text, t)
+		if err != nil {
 			return nil, fmt.Errorf("the partition %s: %w", names[i], err)
 		}
 	}

@@ -94,7 +94,8 @@ func (u *upkeep) run(ctx context.Context) {
 		case <-u.wake:
 		case <-idle.C:
 		case <-u.ending:
-			if ending = true; len(u.wake) == 0 {
+			ending = true
+			if len(u.wake) == 0 {
 				return
 			}
 		}
@@ -211,7 +212,8 @@ func (u *upkeep) compactOnce(ctx context.Context) (merged bool, err error) {
 		return false, err
 	}
 	commit := &Commit{Operation: Compact}
-	if commit.Add, err = u.rewriteAll(ctx, at, at.Columns, groups, 1); err != nil {
+	commit.Add, err = u.rewriteAll(ctx, at, at.Columns, groups, 1)
+	if err != nil {
 		return false, err
 	}
 	for _, s := range slices.Concat(groups...) {
@@ -263,7 +265,8 @@ func chooseGroups(files []File, limit int64) (groups [][]*source) {
 			for _, s := range group {
 				total += s.Size
 			}
-			if groups = append(groups, group); total >= limit {
+			groups = append(groups, group)
+			if total >= limit {
 				return groups
 			}
 		}

@@ -72,7 +72,8 @@ func (l *log) actionsOf(base *table.Snapshot, commit table.Commit) (actions []ac
 		actions = append(actions, action{Protocol: &lowestProtocol})
 	}
 	if commit.Definition != nil {
-		if on, err = redefine(on, commit.Definition, now); err != nil {
+		on, err = redefine(on, commit.Definition, now)
+		if err != nil {
 			return nil, err
 		}
 		actions = append(actions, action{Metadata: on.metadata})

@@ -136,7 +136,8 @@ func (l *log) describe(s *schema, a *add, columns []string) (table.File, error) 
 	for i, field := range s.partitions {
 		var err error
 		if text := a.PartitionValues[s.logName(field.Name)]; text != nil && *text != "" {
-			if file.Partition[i], err = table.ParseValue(*text, field.Type); err != nil {
+			file.Partition[i], err = table.ParseValue(*text, field.Type)
+			if err != nil {
 				return file, fmt.Errorf("the log is damaged: the partition %s of %s: %w", field.Name, a.Path, err)
 			}
 		}

@@ -232,7 +232,8 @@ func (l *log) makeSnapshot() (err error) {
 		return err
 	}
 	if s.schema == nil {
-		if s.schema, err = parseSchema(s.metadata); err != nil {
+		s.schema, err = parseSchema(s.metadata)
+		if err != nil {
 			return err
 		}
 	}
@@ -283,7 +284,8 @@ func (l *log) Changes(ctx context.Context, since int64, until *table.Snapshot) (
 				added = append(added, a.Add)
 			}
 		}
-		if change.Added, err = l.describeAll(until.Handle.(handle).schema, added, nil); err != nil {
+		change.Added, err = l.describeAll(until.Handle.(handle).schema, added, nil)
+		if err != nil {
 			return nil, err
 		}
 		changes = append(changes, change)

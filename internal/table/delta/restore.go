@@ -60,7 +60,8 @@ func (l *log) restore(ctx context.Context) (*state, error) {
 			return nil, err
 		}
 		s, err := l.restoreFrom(ctx, listed.lastCheckpoint(listed.newest))
-		switch failure = err; {
+		failure = err
+		switch {
 		case err == nil && s.version >= listed.newest:
 			return s, nil
 		case err == nil && listed.hasNamedCheckpoint:
@@ -87,7 +88,8 @@ func (l *log) restoreFrom(ctx context.Context, from *checkpoint) (*state, error)
 		}
 		s.version, s.checkpointed = from.Version, from.Version
 		var err error
-		if s.anchor, err = l.store.Stat(ctx, l.commitPath(s.version)); errors.Is(err, fs.ErrNotExist) {
+		s.anchor, err = l.store.Stat(ctx, l.commitPath(s.version))
+		if errors.Is(err, fs.ErrNotExist) {
 			s.anchor, err = l.store.Stat(ctx, l.path(from.names()[0]))
 		}
 		if err != nil {

@@ -89,7 +89,8 @@ type oauthClient struct {
 func (o *oauthClient) authorize(request *http.Request, _ []byte) (err error) {
 	token := o.token.Load()
 	if !token.Valid() {
-		if token, err = o.config.Token(context.WithValue(request.Context(), oauth2.HTTPClient, o.client)); err != nil {
+		token, err = o.config.Token(context.WithValue(request.Context(), oauth2.HTTPClient, o.client))
+		if err != nil {
 			return o.explain(err)
 		}
 		o.token.Store(token)

@@ -129,7 +129,8 @@ func (c *Catalog) call(ctx context.Context, method, path string, request, reply 
 func (c *Catalog) send(ctx context.Context, method, path string, request, reply any) (err error) {
 	var body []byte
 	if request != nil {
-		if body, err = json.Marshal(request); err != nil {
+		body, err = json.Marshal(request)
+		if err != nil {
 			return err
 		}
 	}

@@ -141,7 +141,8 @@ func (d *draft) write(ctx context.Context, commit table.Commit) error {
 	}
 	d.list = append(d.list, kept...)
 	d.summarize(commit)
-	if contents[d.ManifestList], err = d.encodeList(); err != nil {
+	contents[d.ManifestList], err = d.encodeList()
+	if err != nil {
 		return err
 	}
 	_, err = mapAtOnce(ctx, slices.Collect(maps.Keys(contents)), func(ctx context.Context, uri string) (int64, error) {
@@ -290,7 +291,8 @@ func (d *draft) summarize(commit table.Commit) {
 			for _, f := range side.files {
 				sum += of(f)
 			}
-			if total += side.sign * sum; sum > 0 {
+			total += side.sign * sum
+			if sum > 0 {
 				d.Summary[side.prefix+name] = fmt.Sprint(sum)
 			}
 		}

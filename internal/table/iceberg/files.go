@@ -78,7 +78,8 @@ func (v *version) describeFile(f table.File, p partitioning) (dataFile, error) {
 	}
 	for i, level := range p.levels {
 		var ok bool
-		if d.Partition[i], ok = toAvro(f.Partition[i].Value, level.Type); !ok {
+		d.Partition[i], ok = toAvro(f.Partition[i].Value, level.Type)
+		if !ok {
 			return d, fmt.Errorf("the partition value %s of %q is not of the type %s", f.Partition[i].Quoted(), level.Name, level.Type)
 		}
 	}

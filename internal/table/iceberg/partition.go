@@ -63,7 +63,8 @@ func (m *metadata) partitioning(specID int) (partitioning, error) {
 			level.Source = source.Name
 		}
 		if f.Transform != identity {
-			if level.Transform, level.Type = transform(f.Transform, from); level.Transform == nil {
+			level.Transform, level.Type = transform(f.Transform, from)
+			if level.Transform == nil {
 				level.Source = ""
 				p.unwritable = fmt.Errorf("its partition field %q has the transform %q, which streamer does not implement", f.Name, f.Transform)
 			}

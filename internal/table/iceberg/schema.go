@@ -69,7 +69,8 @@ func (t *fieldType) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &n); err != nil {
 		return err
 	}
-	switch t.name, t.parts = n.Type, n.Fields; {
+	t.name, t.parts = n.Type, n.Fields
+	switch {
 	case n.Type == "list" && n.Element != nil && n.ElementRequired != nil:
 		t.parts = []field{{ID: n.ElementID, Name: "element", Required: *n.ElementRequired, Type: *n.Element}}
 	case n.Type == "map" && n.Key != nil && n.Value != nil && n.ValueRequired != nil:
@@ -159,7 +160,8 @@ func (r *schemaReader) columns(fields []field) (columns []table.Column) {
 			c.Type = types.KeyedMapOf(c.Parts[0].Type, c.Parts[1].Type)
 		default:
 			var writable bool
-			if c.Type, writable = primitive(f.Type.name); !c.Type.Known() {
+			c.Type, writable = primitive(f.Type.name)
+			if !c.Type.Known() {
 				r.unreadable = fmt.Errorf("its column %q has the type %q, which streamer does not implement", f.Name, f.Type.name)
 			} else if !writable {
 				r.unwritable = fmt.Errorf("its column %q has the type %s, which streamer can only read", f.Name, f.Type.name)

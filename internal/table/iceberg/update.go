@@ -101,7 +101,8 @@ func startsWith(columns, start []table.Column, named bool) bool {
 
 func (b *backend) addColumns(ctx context.Context, base *version, columns []table.Column) error {
 	next, lastID := *base.schema(), base.LastColumnID
-	if next.Fields = extend(next.Fields, columns, &lastID); lastID == base.LastColumnID {
+	next.Fields = extend(next.Fields, columns, &lastID)
+	if lastID == base.LastColumnID {
 		return nil
 	}
 	for _, s := range base.Schemas {

@@ -88,7 +88,8 @@ func encodeBound(v record.Value, t types.Type, lower bool) ([]byte, bool) {
 	case (t.Kind == types.Float || t.Kind == types.Double) && v.IsNumber():
 		f := v.Float()
 		if f == 0 { // Iceberg sorts -0 before 0
-			if f = 0; lower {
+			f = 0
+			if lower {
 				f = math.Copysign(0, -1)
 			}
 		}

@@ -235,7 +235,8 @@ func (m *Metadata) apply(update Object) {
 		name := fmt.Sprint(update["ref-name"])
 		delete(update, "action")
 		delete(update, "ref-name")
-		if m.Refs[name] = update; name == "main" {
+		m.Refs[name] = update
+		if name == "main" {
 			m.CurrentSnapshotID = update.Int("snapshot-id")
 			m.SnapshotLog = append(m.SnapshotLog, Object{"snapshot-id": m.CurrentSnapshotID, "timestamp-ms": m.LastUpdated})
 		}
