@@ -10,6 +10,6 @@
 //	fit.go      it gets the types of the table's columns, and its partition
 //	changes.go  in a table with a key, it is numbered
 //	store.go    its part becomes a Parquet file, with field ids and statistics (footer.go)
-//	commit.go   the file is added, or merged with the table's by key (merge.go, rewrite.go)
+//	commit.go   the file is added, or merged with the table's by key (merge.go, keys.go, rewrite.go)
 //	upkeep.go   small files are merged, and old ones removed
 package table

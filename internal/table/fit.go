@@ -38,7 +38,7 @@ func (w *writer) newFitter() flow.Step[record.Block, record.Block] {
 			}
 			if fitted, err := c.fit(block); err != nil {
 				c.rejects = block.Fail(c.rejects, err)
-			} else {
+			} else if len(fitted.Rows) > 0 {
 				out.Items = append(out.Items, fitted)
 			}
 		}
@@ -56,6 +56,13 @@ func (c *fitter) set(block *record.Block, name string, column record.Column) {
 }
 
 func (c *fitter) fit(block record.Block) (record.Block, error) {
+	columns := c.latest.Load().Columns
+	if err := c.checkNames(&block, columns); err != nil {
+		return block, err
+	}
+	if len(block.Rows) == 0 {
+		return block, nil
+	}
 	// A key may be a path, or a name such as _file. It then becomes a column of its own.
 	for _, name := range c.keyColumns {
 		column, err := block.Column(name)
@@ -66,7 +73,6 @@ func (c *fitter) fit(block record.Block) (record.Block, error) {
 			c.set(&block, name, column)
 		}
 	}
-	columns := c.latest.Load().Columns
 	c.convert(&block, columns)
 	for _, name := range c.identifying {
 		c.rejectIf(&block, block.Field(name), func(v record.Value) string {
@@ -83,6 +89,36 @@ func (c *fitter) fit(block record.Block) (record.Block, error) {
 	}
 	c.set(&block, filesink.FolderField, c.route(&block))
 	return block, nil
+}
+
+// checkNames rejects the rows with a field that would pass for one of streamer's own. It
+// fails if a key's values would not reach its column: that takes only the JSON members that
+// are spelled as it is, and a new column is spelled as the first such field.
+func (c *fitter) checkNames(block *record.Block, columns []Column) error {
+	names := block.Names()
+	for _, name := range names {
+		if strings.EqualFold(name, changeField) || strings.EqualFold(name, filesink.FolderField) {
+			c.rejectIf(block, block.Field(name), func(v record.Value) string {
+				if v.Kind() == record.Absent {
+					return ""
+				}
+				return fmt.Sprintf("field %q has a name that streamer uses in tables: rename or drop it", name)
+			})
+		}
+	}
+	if block.Objects == nil {
+		return nil
+	}
+	for _, key := range c.keyColumns {
+		spelled := find(columns, key).Name
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, key) }); spelled == "" && i >= 0 {
+			spelled = names[i]
+		}
+		if spelled != "" && spelled != key {
+			return fmt.Errorf("the table cannot go by %q, since it spells that column %q, and letter case counts in JSON: rename or drop one of them", key, spelled)
+		}
+	}
+	return nil
 }
 
 // convert gives the block's fields the types of their columns, where the encoder would not.
