@@ -164,6 +164,9 @@ with table().update_schema() as schema:
 `, l.path("imported.parquet")))
 		row := `{"key":1,"items":[{"sku":"a","count":2}]}`
 		equalLines(t, "the rows", l.read("t"), []string{row, row})
+		l.write("change.jsonl", `{"key":1,"items":[]}`+"\n")
+		l.run(l.to("t", "replay change.jsonl --key key")...)
+		equalLines(t, "the rows after an upsert", l.read("t"), []string{`{"key":1,"items":[]}`})
 	}, icebergDir)
 }
 

@@ -100,7 +100,9 @@ func TestManySmallCommitsLeaveFewFiles(t *testing.T) {
 func TestShortRunDoesNotReadEveryKeptSnapshot(t *testing.T) {
 	l := newLake(t)
 	l.write(*commits, 0)
-	l.write(1, 0)
+	for range 8 { // these still look for what the long run may have left
+		l.write(1, 0)
+	}
 	l.server.Edit("bank.t", func(m *tabletest.Metadata) {
 		for i := range 3 {
 			m.Snapshots[i]["timestamp-ms"], m.SnapshotLog[i]["timestamp-ms"] = 1, 1

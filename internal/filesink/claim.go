@@ -37,11 +37,11 @@ const (
 	// claimAbsent says that there is no record.
 	claimAbsent claimPhase = iota
 	// claimUnconfirmed says that there may be one, but that it may not be durable,
-	// and that no search for rivals has followed it.
+	// and that no search for other claims has followed it.
 	claimUnconfirmed
 	// claimHeld says that this run made the record, or that a checkpoint followed it.
 	claimHeld
-	// claimContested says that this run made the record, and then found a rival's.
+	// claimContested says that this run made the record, and then found another's.
 	claimContested
 )
 
@@ -53,7 +53,7 @@ type progress struct {
 	last string
 }
 
-// A claimRecord is one lane's share of a claim, in the form that suits the store.
+// A claimRecord is one lane's part of a claim, in the form that suits the store.
 // Its name in the output's folder starts with the claimName.
 type claimRecord interface {
 	// read fails with fs.ErrNotExist if there is no record.
@@ -93,7 +93,7 @@ func (c *claim) check(ctx context.Context, past history) (err error) {
 	default:
 		c.phase = claimUnconfirmed
 	}
-	claimed, err := c.checkRivals(ctx)
+	claimed, err := c.checkOtherClaims(ctx)
 	if err == nil && past.Begun > 0 {
 		// An output of bad records may be cleared away between runs.
 		err = c.record.missing(past.Pending, c.OmitEmpty)
@@ -104,25 +104,25 @@ func (c *claim) check(ctx context.Context, past history) (err error) {
 	return c.checkEarlierOutput(ctx)
 }
 
-// checkRivals refuses a folder with another's claim. It reports whether any lane has
+// checkOtherClaims refuses a folder with another's claim. It reports whether any lane has
 // claimed it for this output.
-func (c *claim) checkRivals(ctx context.Context) (claimed bool, err error) {
-	own, rival := claimName(c.owner, c.stage.StateID()), ""
+func (c *claim) checkOtherClaims(ctx context.Context) (claimed bool, err error) {
+	own, other := claimName(c.owner, c.stage.StateID()), ""
 	err = c.record.siblings(ctx, hiddenPrefix, func(name string, _ bool) bool {
 		if strings.HasPrefix(name, own) {
 			claimed = true
 		} else {
-			rival = name
+			other = name
 		}
-		return rival == ""
+		return other == ""
 	})
 	switch {
-	case err != nil || rival == "":
+	case err != nil || other == "":
 		return claimed, err
-	case strings.HasPrefix(rival, hiddenPrefix+c.owner.ID+"-"):
+	case strings.HasPrefix(other, hiddenPrefix+c.owner.ID+"-"):
 		return false, errors.New("it is another of this pipeline's outputs, or a copy of one: give it only once")
 	}
-	return false, option.Errorf("it belongs to another state or run: use that --state, or name another output, or remove all that it holds, with its %q", rival)
+	return false, option.Errorf("it belongs to another state or run: use that --state, or name another output, or remove all that it holds, with its %q", other)
 }
 
 // checkEarlierOutput refuses an unclaimed folder that holds what looks like output.
@@ -135,13 +135,14 @@ func (c *claim) checkEarlierOutput(ctx context.Context) error {
 		}
 		return earlier == ""
 	})
-	if err != nil || earlier == "" {
+	switch {
+	case err != nil || earlier == "":
 		return err
-	} else if earlier == DeltaLog {
+	case earlier == DeltaLog:
 		return errIsTable
 	}
 	// Another lane may have claimed the folder, and written to it, meanwhile.
-	if claimed, err := c.checkRivals(ctx); err != nil || claimed {
+	if claimed, err := c.checkOtherClaims(ctx); err != nil || claimed {
 		return err
 	}
 	return option.Errorf("it holds earlier output (%q) that this state does not know: use the --state that wrote it, or name another output, or empty it", earlier)
@@ -157,7 +158,7 @@ func (c *claim) take(ctx context.Context) error {
 		return err
 	}
 	// Of two pipelines that start together, at least one sees the other here.
-	_, err := c.checkRivals(ctx)
+	_, err := c.checkOtherClaims(ctx)
 	switch {
 	case err == nil:
 		c.phase = claimHeld

@@ -2,7 +2,6 @@ package filesink
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -25,7 +24,7 @@ import (
 const DraftPrefix = hiddenPrefix + "draft-"
 
 // A Retrier repeats the calls that fail with filestore.ErrUnavailable.
-type Retrier struct{ waits connection }
+type Retrier struct{ conn connection }
 
 // NewRetrier returns a retrier that reports outages on a stage. It waits for ever in an
 // endless pipeline, and otherwise for giveUp, whose default is that of Options.GiveUp.
@@ -43,7 +42,7 @@ func QuickRetrier() Retrier { return Retrier{connection{policy: newPolicy()}.qui
 
 // Do makes a call, and repeats it.
 func (r Retrier) Do(ctx context.Context, call func(context.Context) error) error {
-	return r.waits.do(ctx, call)
+	return r.conn.do(ctx, call)
 }
 
 // Connect returns the client of a store. Nil stands for the local file system.
@@ -51,72 +50,81 @@ func (r Retrier) Connect(store filestore.WritableStore) *Client {
 	if store == nil {
 		store = localdir.New(disk.OS{})
 	}
-	c := r.waits
+	c := r.conn
 	c.store, c.writer = store, store.WriteTraits()
-	return &Client{Store: store, c: c}
+	return &Client{Store: store, conn: c}
 }
 
 // A Client reads and writes whole files that never change, in any kind of store.
 // It repeats the calls that fail for a while. Paths are canonical.
 type Client struct {
 	Store   filestore.WritableStore
-	c       connection
+	conn    connection
 	folders sync.Map // those that are known to be durable
 }
 
 // Stat describes a file.
 func (c *Client) Stat(ctx context.Context, path string) (filestore.Info, error) {
-	return c.c.stat(ctx, path)
+	return c.conn.stat(ctx, path)
 }
 
 // List visits the files of a listing, each with its name below the listing's folder,
 // until visit returns false. A file may come twice. A missing folder is empty.
 func (c *Client) List(ctx context.Context, listing filestore.ListOptions, visit func(name string, info filestore.Info) bool) error {
-	return c.c.list(ctx, listing, visit)
+	return c.conn.list(ctx, listing, visit)
 }
 
 // Read returns the content of a small file.
 func (c *Client) Read(ctx context.Context, path string) ([]byte, error) {
-	content, _, err := c.c.readFile(ctx, path)
+	content, _, err := c.conn.readFile(ctx, path)
 	return content, err
 }
 
 // ReadListed is Read for a file that Stat or List has described.
 func (c *Client) ReadListed(ctx context.Context, info filestore.Info) ([]byte, error) {
-	return c.c.readListed(ctx, info)
+	return c.conn.readListed(ctx, info)
 }
 
 // Open returns the content of a file, and its size. Each read is repeated by itself.
 func (c *Client) Open(ctx context.Context, path string) (filestore.Content, int64, error) {
-	info, err := c.c.stat(ctx, path)
+	info, err := c.conn.stat(ctx, path)
 	if err != nil {
 		return nil, 0, err
 	}
-	content, err := get(ctx, c.c, func(ctx context.Context) (filestore.Content, error) { return c.Store.Open(ctx, info) })
-	return patientContent{content, ctx, c.c}, info.Size, err
+	content, err := get(ctx, c.conn, func(ctx context.Context) (filestore.Content, error) { return c.Store.Open(ctx, info) })
+	return retriedContent{content, ctx, c.conn}, info.Size, err
 }
 
-type patientContent struct {
+type retriedContent struct {
 	filestore.Content
-	ctx context.Context
-	c   connection
+	ctx  context.Context
+	conn connection
 }
 
-func (p patientContent) ReadAt(b []byte, offset int64) (int, error) {
-	return get(p.ctx, p.c, func(context.Context) (int, error) { return p.Content.ReadAt(b, offset) })
+func (r retriedContent) ReadAt(b []byte, offset int64) (int, error) {
+	return get(r.ctx, r.conn, func(context.Context) (int, error) { return r.Content.ReadAt(b, offset) })
 }
 
 // Write makes a durable file of what fill writes, and returns its size. No other writer
 // may use the path, and readers may see the file unfinished. fill may be called again.
 func (c *Client) Write(ctx context.Context, path string, fill func(io.Writer) error) (size int64, err error) {
-	if c.c.writer.Objects != nil {
+	if c.conn.writer.Objects != nil {
 		return c.upload(ctx, path, fill)
 	}
 	size, err = c.writeInFolder(ctx, path, fill)
 	if err != nil {
 		return 0, err
 	}
-	return size, c.c.syncFolder(ctx, parentOf(path))
+	return size, c.conn.syncFolder(ctx, parentOf(path))
+}
+
+// WriteBytes is Write for content that is in memory.
+func (c *Client) WriteBytes(ctx context.Context, path string, content []byte) error {
+	if c.conn.writer.Objects != nil {
+		return c.Replace(ctx, path, content) // which needs no temporary file
+	}
+	_, err := c.Write(ctx, path, writing(content))
+	return err
 }
 
 // writeInFolder is Write in a file system, except that the file's name is not yet durable.
@@ -142,10 +150,10 @@ func (c *Client) writeInFolder(ctx context.Context, path string, fill func(io.Wr
 
 // createFile has a disk keep up with a large file, so that the last sync is short.
 func (c *Client) createFile(ctx context.Context, path string, fill func(io.Writer) error) error {
-	if c.c.writer.Disk == nil {
-		return c.c.createFile(ctx, path, fill)
+	if c.conn.writer.Disk == nil {
+		return c.conn.createFile(ctx, path, fill)
 	}
-	file, err := c.c.writer.Disk.CreateFile(path)
+	file, err := c.conn.writer.Disk.CreateFile(path)
 	if err != nil {
 		return err
 	}
@@ -162,15 +170,15 @@ func (c *Client) makeFolder(ctx context.Context, folder string) error {
 	if _, made := c.folders.Load(folder); made {
 		return nil
 	}
-	if c.c.writer.Disk != nil && parentOf(folder) != folder {
-		if _, err := c.c.stat(ctx, folder); errors.Is(err, fs.ErrNotExist) {
+	if c.conn.writer.Disk != nil && parentOf(folder) != folder {
+		if _, err := c.conn.stat(ctx, folder); errors.Is(err, fs.ErrNotExist) {
 			c.folders.Delete(parentOf(folder))
 			if err := c.makeFolder(ctx, parentOf(folder)); err != nil {
 				return err
 			}
 		}
 	}
-	err := c.c.mkdirAll(ctx, folder)
+	err := c.conn.mkdirAll(ctx, folder)
 	if err == nil {
 		c.folders.Store(folder, true)
 	}
@@ -190,63 +198,63 @@ func (c *Client) upload(ctx context.Context, path string, fill func(io.Writer) e
 	if err != nil {
 		return 0, err
 	}
-	return segment.Size, c.c.put(ctx, path, spools.body(ctx, []spool.Segment{segment}), filestore.PutOptions{Replaces: filestore.AnyTag})
+	return segment.Size, c.conn.put(ctx, path, spools.body(ctx, []spool.Segment{segment}), filestore.PutOptions{Replaces: filestore.AnyTag})
 }
 
 // Create shows a durable file in one step, or fails with fs.ErrExist if the path is
 // taken. That may be by this very call, if a reply was lost.
 func (c *Client) Create(ctx context.Context, path string, content []byte) error {
-	if c.c.writer.Objects != nil {
-		err := c.c.put(ctx, path, bodyOf(content), filestore.PutOptions{})
+	if c.conn.writer.Objects != nil {
+		err := c.conn.put(ctx, path, bodyOf(content), filestore.PutOptions{})
 		if errors.Is(err, filestore.ErrChanged) {
 			return fs.ErrExist
 		}
 		return err
 	}
-	return c.show(ctx, path, content, func(draft string) error { return c.c.rename(ctx, draft, path) })
+	return c.show(ctx, path, content, func(draft string) error { return c.conn.rename(ctx, draft, path) })
 }
 
 // show writes a hidden file beside a path, which move then puts there.
 func (c *Client) show(ctx context.Context, path string, content []byte, move func(draft string) error) error {
 	draft := filestore.Join(parentOf(path), DraftPrefix+strings.ToLower(rand.Text()))
-	_, err := c.writeInFolder(ctx, draft, func(file io.Writer) error { return copySpool(file, bytes.NewReader(content)) })
+	_, err := c.writeInFolder(ctx, draft, writing(content))
 	if err == nil {
 		err = move(draft)
 	}
 	if err != nil {
-		_ = c.c.quick().delete(ctx, draft)
+		_ = c.conn.quick().delete(ctx, draft)
 		return err
 	}
-	return c.c.syncFolder(ctx, parentOf(path))
+	return c.conn.syncFolder(ctx, parentOf(path))
 }
 
 // Replace is Create for a file that may exist. In a remote file system, the path has none for a moment.
 func (c *Client) Replace(ctx context.Context, path string, content []byte) error {
-	if c.c.writer.Objects != nil {
-		return c.c.put(ctx, path, bodyOf(content), filestore.PutOptions{Replaces: filestore.AnyTag})
+	if c.conn.writer.Objects != nil {
+		return c.conn.put(ctx, path, bodyOf(content), filestore.PutOptions{Replaces: filestore.AnyTag})
 	}
 	return disk.Ignore(c.show(ctx, path, content, func(draft string) error {
-		if c.c.writer.Disk != nil {
-			return c.c.writer.Disk.Replace(draft, path)
+		if c.conn.writer.Disk != nil {
+			return c.conn.writer.Disk.Replace(draft, path)
 		}
-		return cmp.Or(c.c.delete(ctx, path), c.c.rename(ctx, draft, path))
+		return cmp.Or(c.conn.delete(ctx, path), c.conn.rename(ctx, draft, path))
 	}), fs.ErrExist)
 }
 
 // Delete removes files, several at once. A missing one is no error.
 func (c *Client) Delete(ctx context.Context, paths ...string) error {
 	return forEach(ctx, parallelParts, paths, func(ctx context.Context, path string) error {
-		if c.c.writer.Objects != nil {
-			return c.c.deleteObject(ctx, path, "")
+		if c.conn.writer.Objects != nil {
+			return c.conn.deleteObject(ctx, path, "")
 		}
-		return c.c.delete(ctx, path)
+		return c.conn.delete(ctx, path)
 	})
 }
 
 // Sync makes the names in a folder durable, also those that a killed process made.
 func (c *Client) Sync(ctx context.Context, folder string) error {
-	if c.c.writer.Objects != nil {
+	if c.conn.writer.Objects != nil {
 		return nil
 	}
-	return ignoreMissing(c.c.syncFolder(ctx, folder))
+	return ignoreMissing(c.conn.syncFolder(ctx, folder))
 }

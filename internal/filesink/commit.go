@@ -205,6 +205,27 @@ func (s *sink[R]) saveOpen() (tasks []task, err error) {
 	return tasks, nil
 }
 
+// saveEnded returns the work that puts ended parts into the checkpoint, to wait there
+// for the open ones.
+func (s *sink[R]) saveEnded() (tasks []task) {
+	if len(s.ended) > 0 {
+		s.stage.CheckpointBy(s.due)
+	}
+	for _, p := range s.ended {
+		if p.waiting {
+			continue
+		}
+		p.waiting = true
+		tasks = append(tasks, func(ctx context.Context) error {
+			if err := p.end(ctx, s.sealing); err != nil {
+				return err
+			}
+			return saveJSON(s.stage, openKey(p.Name), p.savedPart)
+		})
+	}
+	return tasks
+}
+
 // runAll runs tasks in parallel. A failure also stops the background work, since
 // another task may be waiting for that.
 func (s *sink[R]) runAll(ctx context.Context, tasks []task) error {

@@ -283,7 +283,12 @@ func (c connection) createFile(ctx context.Context, path string, fill func(io.Wr
 }
 
 func (c connection) writeFile(ctx context.Context, path string, content []byte) error {
-	return c.createFile(ctx, path, func(file io.Writer) error { return copySpool(file, bytes.NewReader(content)) })
+	return c.createFile(ctx, path, writing(content))
+}
+
+// writing returns a function that fills a file with content.
+func writing(content []byte) func(io.Writer) error {
+	return func(file io.Writer) error { return copySpool(file, bytes.NewReader(content)) }
 }
 
 // rename succeeds if a try that seemed to fail has moved the file. It knows that by

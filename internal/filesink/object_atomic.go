@@ -113,12 +113,12 @@ func (a *atomicObjects) replace(ctx context.Context, commit commit[spooledObject
 		a.withdraw(ctx, commit.Parts, false) // a write that was cut off may yet arrive
 		return nil, err
 	}
-	mayStand := false
+	mayExist := false
 	err = a.checkMarker(ctx)
 	if err == nil {
-		mayStand, err = a.writeSuccess(context.WithoutCancel(ctx), commit.manifest())
+		mayExist, err = a.writeSuccess(context.WithoutCancel(ctx), commit.manifest())
 	}
-	if err != nil && !mayStand {
+	if err != nil && !mayExist {
 		a.withdraw(ctx, commit.Parts, true)
 	}
 	return append(obsolete, a.marker()), err
@@ -136,7 +136,7 @@ func (a *atomicObjects) checkMarker(ctx context.Context) error {
 }
 
 // writeSuccess reports, if it fails, whether this run's Success file may be there all the same.
-func (a *atomicObjects) writeSuccess(ctx context.Context, manifest []byte) (mayStand bool, err error) {
+func (a *atomicObjects) writeSuccess(ctx context.Context, manifest []byte) (mayExist bool, err error) {
 	options := filestore.PutOptions{Replaces: a.previous.tag, Metadata: withToken(a.owner.ID)}
 	failure := a.store.put(ctx, a.path(Success), bodyOf(manifest), options)
 	switch err := a.confirm(ctx, a.path(Success), a.owner.ID, failure); {

@@ -2,6 +2,7 @@ package filesink
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,9 +35,7 @@ func (a *atomicObjects) takeInventory(ctx context.Context) (found inventory, err
 		}
 		return true
 	})
-	for name := range markers {
-		found.markers = append(found.markers, name)
-	}
+	found.markers = slices.Collect(maps.Keys(markers))
 	for name := range parts {
 		if part, _ := parsePartName(name); markers[markerPrefix+part.owner] && !a.previous.manifest.Lists(name) {
 			found.unfinished = append(found.unfinished, name)

@@ -44,6 +44,16 @@ func To[T any](in flow.Stream[T], encoder flow.Encoder[T], options Options) *flo
 // pipelineOutputs are all the file outputs of one pipeline.
 type pipelineOutputs []*output
 
+// Roll has an output end its open parts at the next barrier that reaches it, so that they
+// are visible once that is committed. It does nothing for the stage of another kind of sink.
+func Roll(stage *flow.Stage) {
+	for _, o := range *flow.Shared[pipelineOutputs](stage.Pipeline()) {
+		if o.stage == stage {
+			o.rollNow.Store(true)
+		}
+	}
+}
+
 // A RunKind tells Check how the pipeline would run.
 type RunKind int
 
@@ -207,7 +217,7 @@ func (o *output) newRun() *run {
 	p := o.stage.Pipeline()
 	r := &run{output: o, owner: p.Store().Owner(), atomic: p.Atomic(), durable: p.Durable()}
 	if o.table == nil {
-		r.store = NewRetrier(o.stage, o.GiveUp).Connect(o.Store).c
+		r.store = NewRetrier(o.stage, o.GiveUp).Connect(o.Store).conn
 	}
 	return r
 }

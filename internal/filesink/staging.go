@@ -35,7 +35,7 @@ func newStagedSpools(r *run, staging Staging) *spools {
 
 // objectStaging returns the Staging of a folder of objects. Its name makes it part of the claim.
 func objectStaging(r *run) Staging {
-	client := &Client{Store: r.Store, c: r.store}
+	client := &Client{Store: r.Store, conn: r.store}
 	return func() (*Client, string) { return client, r.path(claimName(r.owner, r.stage.StateID()) + "-staged") }
 }
 
@@ -146,13 +146,9 @@ func (w *stagedWriter) Write(data []byte) (written int, err error) {
 func (w *stagedWriter) Close() error { return w.flush() }
 
 func (w *stagedWriter) flush() error {
-	content, path := w.buffer, w.nextPath()
+	content := w.buffer
 	w.buffer = nil
-	if w.client.c.writer.Objects != nil {
-		return w.client.Replace(w.ctx, path, content) // which needs no temporary file
-	}
-	_, err := w.client.Write(w.ctx, path, func(file io.Writer) error { return copySpool(file, bytes.NewReader(content)) })
-	return err
+	return w.client.WriteBytes(w.ctx, w.nextPath(), content)
 }
 
 type stagedReader struct {

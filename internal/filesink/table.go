@@ -202,24 +202,3 @@ func (d *tableDraft[F]) End(ctx context.Context) (tablePart[F], error) {
 	}
 	return tablePart[F]{File: ended.File}, d.to.spools.Release(ctx, segments...)
 }
-
-// saveEnded returns the work that puts ended parts into the checkpoint, to wait there
-// for the open ones.
-func (s *sink[R]) saveEnded() (tasks []task) {
-	if len(s.ended) > 0 {
-		s.stage.CheckpointBy(s.due)
-	}
-	for _, p := range s.ended {
-		if p.waiting {
-			continue
-		}
-		p.waiting = true
-		tasks = append(tasks, func(ctx context.Context) error {
-			if err := p.end(ctx, s.sealing); err != nil {
-				return err
-			}
-			return saveJSON(s.stage, openKey(p.Name), p.savedPart)
-		})
-	}
-	return tasks
-}

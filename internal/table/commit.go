@@ -46,7 +46,7 @@ func (w *writer) commit(ctx context.Context, plan func(base *Snapshot) (*Commit,
 			}
 		}
 		for _, file := range tried.Add {
-			w.unoffered.Delete(file.Path)
+			w.uncommitted.Delete(file.Path)
 		}
 		return w.backend.Commit(ctx, base, *tried)
 	})
@@ -73,11 +73,11 @@ func (w *writer) wasMade(ctx context.Context, commit *Commit, base, newest *Snap
 func (w *writer) Commit(ctx context.Context, files []dataFile, progress uint64) error {
 	w.committing.Lock()
 	defer w.committing.Unlock()
-	d := &delivery{writer: w, files: files, progress: int64(progress)}
-	if err := w.commit(ctx, func(base *Snapshot) (*Commit, error) { return d.plan(ctx, base) }); err != nil {
+	p := &pendingCommit{writer: w, files: files, progress: int64(progress)}
+	if err := w.commit(ctx, func(base *Snapshot) (*Commit, error) { return p.plan(ctx, base) }); err != nil {
 		return err
 	}
-	spent := d.spent
+	spent := p.spent
 	for _, file := range files {
 		if file.isChanges() {
 			spent = append(spent, file.Path)
@@ -93,8 +93,8 @@ func (w *writer) Commit(ctx context.Context, files []dataFile, progress uint64) 
 	return nil
 }
 
-// A delivery is the commit of one checkpoint's files, through all its tries.
-type delivery struct {
+// A pendingCommit is the commit of one checkpoint's files, through all its tries.
+type pendingCommit struct {
 	*writer
 	files    []dataFile
 	progress int64
@@ -105,55 +105,55 @@ type delivery struct {
 }
 
 // plan returns the commit that adds the files to a version, or nil if there is nothing to do.
-func (d *delivery) plan(ctx context.Context, base *Snapshot) (*Commit, error) {
-	if d.name != "" && base.Progress[d.name] >= d.progress || len(d.files) == 0 && (d.Replace != ReplaceAll || !base.Exists) {
+func (p *pendingCommit) plan(ctx context.Context, base *Snapshot) (*Commit, error) {
+	if p.name != "" && base.Progress[p.name] >= p.progress || len(p.files) == 0 && (p.Replace != ReplaceAll || !base.Exists) {
 		return nil, nil
 	}
-	if !d.checked && !d.recovered {
-		d.checked = true
-		if err := d.checkPresent(ctx, base); err != nil {
+	if !p.checked && !p.recovered {
+		p.checked = true
+		if err := p.checkPresent(ctx, base); err != nil {
 			return nil, err
 		}
 	}
-	wanted, err := define(base, d.files)
+	wanted, err := define(base, p.files)
 	if wanted != nil {
-		err = d.reserveFor(ctx, base)
+		err = p.reserveColumns(ctx, base)
 	}
 	if err != nil {
 		return nil, err
 	}
-	commit, columns := &Commit{Definition: wanted, Writer: d.name, Progress: d.progress}, base.Columns
+	commit, columns := &Commit{Definition: wanted, Writer: p.name, Progress: p.progress}, base.Columns
 	if wanted != nil {
 		columns = wanted.Columns
 	}
 	var changes []dataFile
-	for i := range d.files {
-		if file := &d.files[i]; file.isChanges() {
+	for i := range p.files {
+		if file := &p.files[i]; file.isChanges() {
 			changes = append(changes, *file)
-		} else if err := d.settleClash(ctx, base, columns, file); err != nil {
+		} else if err := p.convertIfNeeded(ctx, base, columns, file); err != nil {
 			return nil, err
 		} else {
 			commit.Add = append(commit.Add, file.File)
 		}
 	}
 	var others []File
-	if base.Exists && (d.Replace != "" || changes != nil) {
-		others, err = base.Files(ctx, d.Key)
+	if base.Exists && (p.Replace != "" || changes != nil) {
+		others, err = base.Files(ctx, p.Key)
 		if err != nil {
 			return nil, err
 		}
 	}
-	if d.Replace != "" {
-		commit.Remove, others, err = d.replaced(ctx, base, others)
+	if p.Replace != "" {
+		commit.Remove, others, err = p.replaced(ctx, base, others)
 		if err != nil {
 			return nil, err
 		}
 	}
 	if changes != nil {
-		if err := d.mergeChanges(ctx, base, columns, changes, others); err != nil {
+		if err := p.mergeChanges(ctx, base, columns, changes, others); err != nil {
 			return nil, err
 		}
-		commit.Add, commit.Remove = append(commit.Add, d.merge.added...), append(commit.Remove, d.merge.removed()...)
+		commit.Add, commit.Remove = append(commit.Add, p.merge.added...), append(commit.Remove, p.merge.removed()...)
 	}
 	if len(commit.Remove) > 0 {
 		commit.Operation = Overwrite
@@ -161,9 +161,9 @@ func (d *delivery) plan(ctx context.Context, base *Snapshot) (*Commit, error) {
 	return commit, nil
 }
 
-// reserveFor fails with ErrConflict if reserving has made a version after base.
-func (d *delivery) reserveFor(ctx context.Context, base *Snapshot) error {
-	at, err := d.reserve(ctx, d.files...)
+// reserveColumns fails with ErrConflict if reserving has made a version after base.
+func (p *pendingCommit) reserveColumns(ctx context.Context, base *Snapshot) error {
+	at, err := p.reserve(ctx, p.files...)
 	if err == nil && (at.Version != base.Version || !slices.EqualFunc(fieldsOf(at.Columns), fieldsOf(base.Columns), sameField)) {
 		return ErrConflict
 	}
@@ -171,8 +171,8 @@ func (d *delivery) reserveFor(ctx context.Context, base *Snapshot) error {
 }
 
 // checkPresent keeps a table from naming a file that was removed while it waited.
-func (d *delivery) checkPresent(ctx context.Context, base *Snapshot) error {
-	for _, file := range d.files {
+func (p *pendingCommit) checkPresent(ctx context.Context, base *Snapshot) error {
+	for _, file := range p.files {
 		err := fs.ErrNotExist
 		if base.Store != nil {
 			_, err = base.Store.Stat(ctx, file.Path)
@@ -186,33 +186,33 @@ func (d *delivery) checkPresent(ctx context.Context, base *Snapshot) error {
 	return nil
 }
 
-// settleClash writes a file again if another writer has given one of its columns another type.
-func (d *delivery) settleClash(ctx context.Context, base *Snapshot, columns []Column, file *dataFile) error {
+// convertIfNeeded writes a file again if another writer has given one of its columns another type.
+func (p *pendingCommit) convertIfNeeded(ctx context.Context, base *Snapshot, columns []Column, file *dataFile) error {
 	var e extension
 	e.extend(columns, file.Fields)
 	if !e.clashes {
 		return nil
 	}
-	partition, err := d.partitionOf(base, *file)
+	partition, err := p.partitionOf(base, *file)
 	if err != nil {
 		return err
 	}
 	file.Partition = partition
-	rewritten, err := d.rewrite(ctx, base, columns, []*source{{File: file.File}})
+	rewritten, err := p.rewrite(ctx, base, columns, []*source{{File: file.File}})
 	if err == nil {
-		d.spent = append(d.spent, file.Path)
+		p.spent = append(p.spent, file.Path)
 		file.File, file.Fields = rewritten, fieldsOf(columns)
 	}
 	return err
 }
 
 // replaced divides a table's files into those that the run takes the place of, and the others.
-func (d *delivery) replaced(ctx context.Context, base *Snapshot, files []File) (replaced, others []File, err error) {
+func (p *pendingCommit) replaced(ctx context.Context, base *Snapshot, files []File) (replaced, others []File, err error) {
 	written := map[string]bool{}
-	for _, file := range d.files {
+	for _, file := range p.files {
 		written[partitionKey(file.File)] = true
 	}
-	covers := func(file File) bool { return d.Replace == ReplaceAll || written[partitionKey(file)] }
+	covers := func(file File) bool { return p.Replace == ReplaceAll || written[partitionKey(file)] }
 	for _, file := range files {
 		switch {
 		case covers(file):
@@ -223,16 +223,16 @@ func (d *delivery) replaced(ctx context.Context, base *Snapshot, files []File) (
 			others = append(others, file)
 		}
 	}
-	if base.Version == d.opened.Version {
+	if base.Version == p.opened.Version {
 		return replaced, others, nil
 	}
-	changes, err := d.backend.Changes(ctx, d.opened.Version, base)
+	changes, err := p.backend.Changes(ctx, p.opened.Version, base)
 	if err != nil {
 		return nil, nil, fmt.Errorf("nothing was replaced, since rows may have been added during this run: %w", err)
 	}
 	for _, change := range changes {
 		if i := slices.IndexFunc(change.Added, covers); i >= 0 && change.Operation != Compact {
-			where := cmp.Or(strings.TrimSuffix(d.folderFor(base, change.Added[i]), "/"), "the table")
+			where := cmp.Or(strings.TrimSuffix(p.folderFor(base, change.Added[i]), "/"), "the table")
 			return nil, nil, fmt.Errorf("nothing was replaced, because another writer has added rows to %s during this run, and they would be lost: run again", where)
 		}
 	}

@@ -3,7 +3,6 @@ package table
 import (
 	"encoding/binary"
 	"math"
-	"math/big"
 	"slices"
 	"unicode/utf8"
 
@@ -17,8 +16,8 @@ import (
 const (
 	// maxStats is how many columns of a file have statistics, besides its keys.
 	maxStats = 64
-	// longestBound is the size at which the bounds of text are cut.
-	longestBound = 64
+	// maxBoundLength is the size at which the bounds of text are cut.
+	maxBoundLength = 64
 )
 
 // A footerEditor fits the footer of a Parquet file to a table, and takes its statistics.
@@ -111,12 +110,7 @@ func boundOf(t types.Type, stored []byte) record.Value {
 	case t.Kind == types.Bool && len(stored) == 1:
 		return record.NewBool(stored[0] != 0)
 	case t.Kind == types.Decimal && len(stored) == 16:
-		digits := new(big.Int).SetBytes(stored)
-		if stored[0] >= 0x80 {
-			digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), 128))
-		}
-		unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil)
-		return record.NewExact(new(big.Rat).SetFrac(digits, unit), t.Scale)
+		return DecodeDecimal(stored, t.Scale)
 	case len(stored) == 4:
 		n = int64(int32(binary.LittleEndian.Uint32(stored)))
 	case len(stored) == 8:
@@ -149,7 +143,7 @@ func finite(f float64) record.Value {
 
 // prefixOf returns a short start of text, in whole characters.
 func prefixOf(text string) string {
-	end := min(len(text), longestBound)
+	end := min(len(text), maxBoundLength)
 	for end < len(text) && end > 0 && !utf8.RuneStart(text[end]) {
 		end--
 	}
@@ -158,7 +152,7 @@ func prefixOf(text string) string {
 
 // textAbove returns a short text that is not less than text, or null if there is none.
 func textAbove(text string) record.Value {
-	if len(text) <= longestBound {
+	if len(text) <= maxBoundLength {
 		return record.NewText(text, 0)
 	}
 	for prefix := []rune(prefixOf(text)); len(prefix) > 0; prefix = prefix[:len(prefix)-1] {

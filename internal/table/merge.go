@@ -19,7 +19,7 @@ import (
 
 const (
 	// passKeys is how many changes are compared at once. More are divided by the hashes
-	// of their keys, into at most maxPasses shares.
+	// of their keys, into at most maxPasses passes.
 	passKeys  = 1 << 20
 	maxPasses = 32
 	// mergedSize is the size of a file of a table with a key. An update rewrites all of
@@ -46,41 +46,41 @@ func (m *merge) removed() (files []File) {
 	return files
 }
 
-// mergeChanges leaves in d.merge the merge of changes with a table's files. After a
+// mergeChanges leaves in p.merge the merge of changes with a table's files. After a
 // conflict it keeps the last one, if the other writer has changed none of its keys.
-func (d *delivery) mergeChanges(ctx context.Context, base *Snapshot, columns []Column, changes []dataFile, files []File) error {
-	if d.merge != nil {
-		if holds, err := d.stillHolds(ctx, base, changes, files); holds || err != nil {
+func (p *pendingCommit) mergeChanges(ctx context.Context, base *Snapshot, columns []Column, changes []dataFile, files []File) error {
+	if p.merge != nil {
+		if valid, err := p.mergeIsValid(ctx, base, changes, files); valid || err != nil {
 			return err
 		}
-		d.discard(ctx, pathsOf(d.merge.added))
+		p.discard(ctx, pathsOf(p.merge.added))
 	}
 	start := time.Now()
-	m, err := d.compare(ctx, base, changes, files)
+	m, err := p.compare(ctx, base, changes, files)
 	if err != nil {
 		return err
 	}
 	// Changed rows get files of their own, since they are the likeliest to change again.
 	groups := slices.Concat(pack(m.touched, mergedSize), pack(m.changes, mergedSize))
-	m.added, err = d.rewriteAll(ctx, base, columns, groups, d.stage.Pipeline().Options().Workers)
+	m.added, err = p.rewriteAll(ctx, base, columns, groups, p.stage.Pipeline().Options().Workers)
 	if err != nil {
 		return err
 	}
-	d.merge = m
-	d.rewriting.Store(int64(time.Since(start)))
+	p.merge = m
+	p.rewriting.Store(int64(time.Since(start)))
 	return nil
 }
 
-func (d *delivery) stillHolds(ctx context.Context, base *Snapshot, changes []dataFile, files []File) (bool, error) {
+func (p *pendingCommit) mergeIsValid(ctx context.Context, base *Snapshot, changes []dataFile, files []File) (bool, error) {
 	present := map[string]bool{}
 	var added []File
 	for _, file := range files {
-		if _, known := d.merge.compared[file.Path]; !known {
+		if _, known := p.merge.compared[file.Path]; !known {
 			added = append(added, file)
 		}
 		present[file.Path] = true
 	}
-	for path, matched := range d.merge.compared {
+	for path, matched := range p.merge.compared {
 		if matched != nil && !present[path] {
 			return false, nil
 		}
@@ -88,7 +88,7 @@ func (d *delivery) stillHolds(ctx context.Context, base *Snapshot, changes []dat
 	if added == nil {
 		return true, nil
 	}
-	more, err := d.compare(ctx, base, changes, added)
+	more, err := p.compare(ctx, base, changes, added)
 	if err != nil {
 		return false, err
 	}
@@ -98,7 +98,7 @@ func (d *delivery) stillHolds(ctx context.Context, base *Snapshot, changes []dat
 		}
 	}
 	for _, file := range added {
-		d.merge.compared[file.Path] = nil
+		p.merge.compared[file.Path] = nil
 	}
 	return true, nil
 }
@@ -120,7 +120,7 @@ func (w *writer) compare(ctx context.Context, at *Snapshot, changes []dataFile, 
 	}
 	passes, seed := uint64(min(rows/passKeys+1, maxPasses)), maphash.MakeSeed()
 	for pass := range passes {
-		c := &contest{writer: w, at: at, merge: m, takes: func(key record.Value) bool {
+		c := &mergePass{writer: w, at: at, merge: m, includes: func(key record.Value) bool {
 			return passes == 1 || maphash.String(seed, key.Text())%passes == pass
 		}}
 		if err := c.run(ctx, candidates); err != nil {
@@ -189,12 +189,12 @@ type candidate struct {
 	matched bool
 }
 
-// A contest decides which row each key keeps, for one share of the keys.
-type contest struct {
+// A mergePass decides which row each key keeps, for the keys that it includes.
+type mergePass struct {
 	*writer
-	at    *Snapshot
-	merge *merge
-	takes func(key record.Value) bool
+	at       *Snapshot
+	merge    *merge
+	includes func(key record.Value) bool
 
 	keys    keys.Table
 	winners []winner // by key
@@ -210,18 +210,18 @@ type winner struct {
 	inTable, outdated atomic.Bool
 }
 
-func (c *contest) order(w *winner) []byte { return c.orders[w.start:w.end] }
+func (c *mergePass) order(w *winner) []byte { return c.orders[w.start:w.end] }
 
-func (c *contest) run(ctx context.Context, candidates []*candidate) error {
+func (c *mergePass) run(ctx context.Context, candidates []*candidate) error {
 	for i, changes := range c.merge.changes {
-		if err := c.scanKeys(ctx, c.at, changes.File, true, func(rows *keyedRows) error { c.enter(int32(i), rows); return nil }); err != nil {
+		if err := c.scanKeys(ctx, c.at, changes.File, true, func(rows *keyedRows) error { c.addChanges(int32(i), rows); return nil }); err != nil {
 			return err
 		}
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(c.stage.Pipeline().Options().Workers)
 	for _, file := range candidates {
-		group.Go(func() error { return flow.Guard(func() error { return c.challenge(groupCtx, file) }) })
+		group.Go(func() error { return flow.Guard(func() error { return c.matchFile(groupCtx, file) }) })
 	}
 	if err := group.Wait(); err != nil {
 		return err
@@ -236,10 +236,10 @@ func (c *contest) run(ctx context.Context, candidates []*candidate) error {
 	return nil
 }
 
-// enter compares some changes with the winners so far.
-func (c *contest) enter(file int32, rows *keyedRows) {
+// addChanges compares some changes with the winners so far.
+func (c *mergePass) addChanges(file int32, rows *keyedRows) {
 	for i, key := range rows.keys {
-		if !c.takes(key) {
+		if !c.includes(key) {
 			continue
 		}
 		id := c.keys.AddOne(&rows.arena, key)
@@ -260,7 +260,7 @@ func (c *contest) enter(file int32, rows *keyedRows) {
 }
 
 // isKept reports whether a key's winner becomes its row.
-func (c *contest) isKept(ctx context.Context, id uint32) (bool, error) {
+func (c *mergePass) isKept(ctx context.Context, id uint32) (bool, error) {
 	w := &c.winners[id]
 	switch {
 	case isDelete(w.mark) || w.outdated.Load():
@@ -272,8 +272,8 @@ func (c *contest) isKept(ctx context.Context, id uint32) (bool, error) {
 	return bytes.Compare(deleted, c.order(w)) <= 0, err
 }
 
-// challenge compares the rows of one of the table's files with the winners.
-func (c *contest) challenge(ctx context.Context, file *candidate) error {
+// matchFile compares the rows of one of the table's files with the winners.
+func (c *mergePass) matchFile(ctx context.Context, file *candidate) error {
 	var order []byte
 	file.Rows = 0
 	return c.scanKeys(ctx, c.at, file.File, false, func(rows *keyedRows) error {

@@ -42,7 +42,7 @@ func Check(ctx context.Context, options Options, pipeline string, kind filesink.
 		err = w.load(ctx)
 	}
 	if err == nil && kind == filesink.FirstRun {
-		err = checkRivals(w.latest.Load(), pipeline, "")
+		err = checkOtherStates(w.latest.Load(), pipeline, "")
 	}
 	if err != nil {
 		return "", fmt.Errorf("table %s: %w", options.Name, err)

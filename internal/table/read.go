@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -15,13 +16,13 @@ import (
 // readFile visits the rows of a data file in order, as blocks that have some of the
 // table's columns. first is the number of the file's rows before a block.
 func readFile(ctx context.Context, at *Snapshot, file File, columns []Column, visit func(block record.Block, first int64) error) error {
-	if err := readBlocks(ctx, at, file, columns, visit); err != nil {
+	if err := readColumns(ctx, at, file, columns, visit); err != nil {
 		return fmt.Errorf("%s: %w", file.Path, err)
 	}
 	return nil
 }
 
-func readBlocks(ctx context.Context, at *Snapshot, file File, columns []Column, visit func(record.Block, int64) error) error {
+func readColumns(ctx context.Context, at *Snapshot, file File, columns []Column, visit func(record.Block, int64) error) error {
 	opened, size, err := at.Store.Open(ctx, file.Path)
 	if err != nil {
 		return err
@@ -35,14 +36,10 @@ func readBlocks(ctx context.Context, at *Snapshot, file File, columns []Column, 
 	if err != nil {
 		return err
 	}
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = c.Name
-	}
+	names := ColumnNames(columns)
 	schema := record.NewSchema(names...)
-	reader := &parquet.Reader{File: &flow.File{Path: file.Path}}
-	reader.Needed = func(name string) bool { return slices.Contains(names, name) }
-	reader.Emit = func(block record.Block, out *flow.Batch[record.Block]) {
+	var first int64
+	return ReadBlocks(ctx, file.Path, content, size, names, func(block record.Block) error {
 		mapped := make([]record.Column, len(columns))
 		for i, c := range columns {
 			mapped[i] = record.Constant{}
@@ -53,25 +50,29 @@ func readBlocks(ctx context.Context, at *Snapshot, file File, columns []Column, 
 			}
 		}
 		block.Schema, block.Columns = schema, mapped
-		out.Items = append(out.Items, block)
-	}
-	var first int64
+		err := visit(block, first)
+		first += int64(len(block.Rows))
+		return err
+	})
+}
+
+// ReadBlocks visits the rows of a Parquet file in order. Only the named columns are read.
+func ReadBlocks(ctx context.Context, path string, content io.ReaderAt, size int64, columns []string, visit func(record.Block) error) error {
+	reader := &parquet.Reader{File: &flow.File{Path: path}}
+	reader.Needed = func(name string) bool { return slices.Contains(columns, name) }
+	reader.Emit = func(block record.Block, out *flow.Batch[record.Block]) { out.Items = append(out.Items, block) }
 	for section, err := range reader.Sections(ctx, content, size, 0) {
 		var batch flow.Batch[record.Block]
 		if err == nil {
 			err = section.Decode(&batch)
 		}
-		if err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 		for _, block := range batch.Items {
-			if err := visit(block, first); err != nil {
+			if err := visit(block); err != nil {
 				return err
 			}
-			first += int64(len(block.Rows))
-		}
-		if err := ctx.Err(); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -46,6 +46,14 @@ func fieldsOf(columns []Column) []types.Field {
 	return fields
 }
 
+// ColumnNames returns the name of each column.
+func ColumnNames(columns []Column) (names []string) {
+	for _, c := range columns {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
 // indexOf returns the index of the column with a name, or -1. Engines ignore letter case.
 func indexOf(columns []Column, name string) int {
 	if i := slices.IndexFunc(columns, func(c Column) bool { return c.Name == name }); i >= 0 {

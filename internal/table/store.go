@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,6 +111,12 @@ func (w *writer) Store(ctx context.Context, folder string, spool func() io.ReadC
 	return file, err
 }
 
+// Staging implements filesink.Table. A table of a catalog has no place until it is created.
+func (w *writer) Staging() (*filesink.Client, string) {
+	at := w.latest.Load()
+	return at.Store, filestore.Join(at.Root, changesFolder+"staged")
+}
+
 // Streams implements filesink.Table. Only in a remote file system is a file written again after an outage.
 func (w *writer) Streams() bool {
 	store := w.latest.Load().Store
@@ -119,7 +126,7 @@ func (w *writer) Streams() bool {
 // seal makes a spool into a file in a folder, and completes its description.
 func (w *writer) seal(ctx context.Context, at *Snapshot, file *dataFile, folder string, spool func() io.ReadCloser) (err error) {
 	file.Path = w.newPath(at, folder)
-	w.unoffered.Store(file.Path, true)
+	w.uncommitted.Store(file.Path, true)
 	file.Size, err = at.Store.Write(ctx, file.Path, func(to io.Writer) error {
 		from := spool()
 		defer from.Close()
@@ -139,7 +146,7 @@ func (w *writer) discard(ctx context.Context, paths []string) {
 		return
 	}
 	for _, path := range paths {
-		w.unoffered.Delete(path)
+		w.uncommitted.Delete(path)
 	}
 	if err := w.latest.Load().Store.Delete(ctx, paths...); err != nil {
 		w.stage.Log().Warn("files that the table does not need may be left", zap.Error(err))
@@ -169,13 +176,14 @@ func define(at *Snapshot, files []dataFile) (*Definition, error) {
 	if !e.grown {
 		return nil, nil
 	}
-	if len(wanted.PartitionBy) == len(wanted.Columns) && !at.Exists {
+	if at.Exists {
+		return wanted, nil
+	}
+	if len(wanted.PartitionBy) == len(wanted.Columns) {
 		return nil, option.Error("--partition-by names every field, and a table needs one more")
 	}
 	for i, name := range wanted.PartitionBy {
-		if c := find(wanted.Columns, name); !at.Exists {
-			wanted.PartitionBy[i] = c.Name
-		}
+		wanted.PartitionBy[i] = find(wanted.Columns, name).Name
 	}
 	return wanted, nil
 }
@@ -198,10 +206,7 @@ func (w *writer) reserve(ctx context.Context, files ...dataFile) (at *Snapshot, 
 		}
 		var loadErr error
 		at, loadErr = w.refresh(ctx)
-		if loadErr != nil {
-			return loadErr
-		}
-		return err
+		return cmp.Or(loadErr, err)
 	})
 	return at, err
 }

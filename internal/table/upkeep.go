@@ -22,10 +22,12 @@ const (
 	compactedSize = 128 << 20
 
 	// The time between two expiries is a tenth of that for which versions are kept, within these.
-	leastExpiryPause = 100 * time.Millisecond
-	mostExpiryPause  = time.Hour
-	// tidyEvery is how many versions apart the short runs look for files to remove.
-	tidyEvery = 32
+	minExpiryPause = 100 * time.Millisecond
+	maxExpiryPause = time.Hour
+	// cleanEvery is how many versions apart the short runs look for files to remove.
+	cleanEvery = 32
+	// recentEpochs is how many of a state's last runs each run cleans up after.
+	recentEpochs = 8
 
 	// takeoverGrace is how long a process that has lost its state may still commit a file.
 	takeoverGrace = time.Hour
@@ -83,9 +85,9 @@ func (u *upkeep) stop() {
 
 func (u *upkeep) run(ctx context.Context) {
 	defer close(u.done)
-	pause := mostExpiryPause
+	pause := maxExpiryPause
 	if u.KeepVersions != 0 {
-		pause = min(max(u.KeepVersions/10, leastExpiryPause), mostExpiryPause)
+		pause = min(max(u.KeepVersions/10, minExpiryPause), maxExpiryPause)
 	}
 	idle := time.NewTicker(max(pause, time.Second))
 	defer idle.Stop()
@@ -99,11 +101,11 @@ func (u *upkeep) run(ctx context.Context) {
 				return
 			}
 		}
-		if !u.keptUp() || !u.latest.Load().Exists || ctx.Err() != nil {
+		if !u.hasUpkeep() || !u.latest.Load().Exists || ctx.Err() != nil {
 			continue
 		}
 		u.attempt(ctx, "merging small files", u.compact)
-		u.tidy(ctx, pause)
+		u.clean(ctx, pause)
 	}
 }
 
@@ -113,11 +115,11 @@ func (u *upkeep) attempt(ctx context.Context, what string, work func(context.Con
 	}
 }
 
-// tidy removes files. A cluster makes a run of every few files, and a replay without
+// clean removes files. A cluster makes a run of every few files, and a replay without
 // state may be as short, so those do not list the table each time.
-func (u *upkeep) tidy(ctx context.Context, pause time.Duration) {
-	turn := u.latest.Load().Version/tidyEvery != u.opened.Version/tidyEvery
-	if time.Since(u.expired) < pause || u.inCluster() && !turn {
+func (u *upkeep) clean(ctx context.Context, pause time.Duration) {
+	due := u.latest.Load().Version/cleanEvery != u.opened.Version/cleanEvery
+	if time.Since(u.expired) < pause || u.inCluster() && !due {
 		return
 	}
 	u.expired = time.Now()
@@ -134,11 +136,11 @@ func (u *upkeep) tidy(ctx context.Context, pause time.Duration) {
 		}
 		return u.backend.Expire(ctx, u.KeepVersions)
 	})
-	if u.swept || !turn && u.owner.Epoch <= 1 {
+	if u.swept || !due && u.owner.Epoch <= 1 {
 		return
 	}
-	// To be sure of old files takes reading all kept versions. So most short runs look only at those of the run before.
-	thorough := turn || u.stage.Pipeline().Endless() || u.owner.Epoch%tidyEvery == 0
+	// To be sure of old files takes reading all kept versions. So most short runs look only at recent ones.
+	thorough := due || u.stage.Pipeline().Endless() || u.owner.Epoch%cleanEvery == 0
 	u.attempt(ctx, "removing the files of failed runs", func(ctx context.Context) error { return u.sweep(ctx, thorough) })
 }
 
@@ -165,17 +167,19 @@ func (u *upkeep) sweep(ctx context.Context, thorough bool) error {
 	return at.Store.Delete(ctx, orphans...)
 }
 
-// mayBeOrphan reports whether no run can still commit a file. Unless thorough is set, the
-// file must also be one of the previous epoch.
+// mayBeOrphan reports whether no run can still commit a file. Unless thorough is set, it
+// passes over the files of this state's older runs.
 func (u *upkeep) mayBeOrphan(info filestore.Info, thorough bool) bool {
 	rel, _ := filestore.Below(u.latest.Load().Root, info.Path)
 	folder, base := filestore.Split(rel)
 	name, ok := parseFileName(base)
 	switch age := time.Since(info.Modified); {
-	case !ok || u.waiting[info.Path] || !isOwnFolder(folder), !thorough && name.epoch != u.owner.Epoch-1:
+	case !ok || u.waiting[info.Path] || !isOwnFolder(folder):
 		return false
 	case name.epoch == 0:
 		return age > abandonedAge && name.owner != u.owner.ID
+	case !thorough && name.epoch+recentEpochs < u.owner.Epoch:
+		return false
 	case u.stage.Pipeline().Store().Capabilities().Confirm != nil && age < takeoverGrace:
 		return false
 	}

@@ -3,6 +3,7 @@ package table
 import (
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"strconv"
 
 	"github.com/streamer/streamer/checkpoint"
@@ -40,6 +41,21 @@ func ParseValue(text string, t types.Type) (Value, error) {
 		return Value{v}, nil
 	}
 	return Value{}, fmt.Errorf("%q is not of the type %s", text, t)
+}
+
+// DecodeDecimal reads the digits of a decimal, which are big-endian and in two's complement.
+func DecodeDecimal(stored []byte, scale int) record.Value {
+	digits := new(big.Int).SetBytes(stored)
+	if stored[0] >= 0x80 {
+		digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
+	}
+	return NewDecimal(digits, scale)
+}
+
+// NewDecimal returns digits divided by ten to the power of scale.
+func NewDecimal(digits *big.Int, scale int) record.Value {
+	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
+	return record.NewExact(new(big.Rat).SetFrac(digits, unit), scale)
 }
 
 func isText(t types.Type) bool  { return t.Kind == types.String || t.Kind == types.Bytes }

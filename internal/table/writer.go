@@ -20,8 +20,8 @@ import (
 
 const (
 	// The default time between commits is shorter where small files are merged.
-	keptInterval   = 10 * time.Second
-	unkeptInterval = time.Minute
+	intervalWithUpkeep    = 10 * time.Second
+	intervalWithoutUpkeep = time.Minute
 	// rewritePace is how many times as long as a commit took to rewrite files the next one waits.
 	rewritePace = 4
 	// cleanupTimeout bounds the removal of a failed run's files.
@@ -55,10 +55,10 @@ type writer struct {
 	recovered  bool
 	rewriting  atomic.Int64 // how long the last commit took to rewrite files
 
-	named     atomic.Int64 // files so far
-	unoffered sync.Map     // the paths of this run's files that no commit has had
-	changes   changeLog
-	upkeep    *upkeep
+	named       atomic.Int64 // files so far
+	uncommitted sync.Map     // the paths of this run's files that no commit has tried to add
+	changes     changeLog
+	upkeep      *upkeep
 }
 
 // Open implements filesink.Table.
@@ -104,20 +104,13 @@ func (w *writer) load(ctx context.Context) error {
 	}
 	for _, name := range w.Key {
 		if len(at.Columns) > 0 && indexOf(at.Columns, name) < 0 {
-			return option.Errorf("the table has no column %q to be its key: its columns are %s", name, strings.Join(columnNames(at.Columns), ", "))
+			return option.Errorf("the table has no column %q to be its key: its columns are %s", name, strings.Join(ColumnNames(at.Columns), ", "))
 		}
 	}
 	for _, field := range w.partitions {
 		w.keyColumns, w.sourceTypes = append(w.keyColumns, field.Source), append(w.sourceTypes, find(at.Columns, field.Source).Type)
 	}
 	return nil
-}
-
-func columnNames(columns []Column) (names []string) {
-	for _, c := range columns {
-		names = append(names, c.Name)
-	}
-	return names
 }
 
 func (w *writer) checkWritable(at *Snapshot) error {
@@ -169,11 +162,11 @@ func (w *writer) checkProgress(past filesink.Progress) error {
 	case past.Prepared > 0:
 		return nil
 	}
-	return checkRivals(w.opened, w.stage.Pipeline().Options().Name, w.owner.ID)
+	return checkOtherStates(w.opened, w.stage.Pipeline().Options().Name, w.owner.ID)
 }
 
-// checkRivals refuses a table to which the pipeline has written with another state than owner's.
-func checkRivals(at *Snapshot, pipeline, owner string) error {
+// checkOtherStates refuses a table to which the pipeline has written with another state than owner's.
+func checkOtherStates(at *Snapshot, pipeline, owner string) error {
 	for name := range at.Progress {
 		rest, ok := strings.CutPrefix(name, writerPrefix(pipeline))
 		if id, lane, _ := strings.Cut(rest, "."); ok && id != owner && !strings.Contains(lane, ".") {
@@ -208,17 +201,17 @@ func (w *writer) Recovered(_ context.Context, keep []dataFile) error {
 	return nil
 }
 
-// keptUp reports whether upkeep is on.
-func (w *writer) keptUp() bool {
+// hasUpkeep reports whether upkeep is on.
+func (w *writer) hasUpkeep() bool {
 	at := w.latest.Load()
 	return w.Upkeep == UpkeepOn || w.Upkeep == "" && (at.Own || !at.Exists)
 }
 
 // Interval implements filesink.Table.
 func (w *writer) Interval() time.Duration {
-	interval := unkeptInterval
-	if w.keptUp() {
-		interval = keptInterval
+	interval := intervalWithoutUpkeep
+	if w.hasUpkeep() {
+		interval = intervalWithUpkeep
 	}
 	return max(cmp.Or(w.RollInterval, interval), rewritePace*time.Duration(w.rewriting.Load()))
 }
@@ -232,7 +225,7 @@ func (w *writer) Close() error {
 		return nil
 	}
 	var paths []string
-	for path := range w.unoffered.Range {
+	for path := range w.uncommitted.Range {
 		paths = append(paths, path.(string))
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)

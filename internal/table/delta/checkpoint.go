@@ -10,18 +10,18 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/disk"
 	"github.com/streamer/streamer/internal/format/encode"
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
+	"github.com/streamer/streamer/internal/table"
 )
 
 const (
 	// A checkpoint follows this many commits, or more in a table with many files.
-	leastInterval, mostInterval = 10, 100
-	filesPerCommit              = 50
+	minInterval, maxInterval = 10, 100
+	filesPerCommit           = 50
 
 	// checkpointRows is how many actions are encoded at once.
 	checkpointRows = 1024
@@ -52,34 +52,22 @@ func (l *log) readCheckpoint(ctx context.Context, path string) (actions []action
 	if err != nil {
 		return nil, err
 	}
-	kinds := checkpointLayout().Names
-	reader := &parquet.Reader{File: &flow.File{Path: path}}
-	reader.Needed = func(column string) bool { return slices.Contains(kinds, column) }
-	reader.Emit = func(block record.Block, out *flow.Batch[record.Block]) { out.Items = append(out.Items, block) }
 	var arena record.Arena
-	for section, err := range reader.Sections(ctx, bytes.NewReader(content), int64(len(content)), 0) {
-		var batch flow.Batch[record.Block]
-		if err == nil {
-			err = section.Decode(&batch)
+	err = table.ReadBlocks(ctx, path, bytes.NewReader(content), int64(len(content)), checkpointLayout().Names, func(block record.Block) error {
+		if len(block.Rows) == 0 {
+			return nil
 		}
-		if err != nil {
-			return nil, err
-		}
+		arena.Reset()
 		var lines []byte
-		for _, block := range batch.Items {
-			arena.Reset()
-			writer := block.NewJSONWriter(&arena, block.Rows)
-			for i := range block.Rows {
-				lines = writer.Append(lines, i)
-			}
+		writer := block.NewJSONWriter(&arena, block.Rows)
+		for i := range block.Rows {
+			lines = writer.Append(lines, i)
 		}
 		more, err := decodeActions(lines)
-		if err != nil {
-			return nil, err
-		}
 		actions = append(actions, more...)
-	}
-	return actions, nil
+		return err
+	})
+	return actions, err
 }
 
 // checkpointIfDue writes a checkpoint of the newest version, if the last one is old enough.
@@ -114,7 +102,7 @@ func (l *log) dueCheckpoint(ctx context.Context) (version int64, actions []actio
 	}
 	interval, err := strconv.ParseInt(s.metadata.Configuration["delta.checkpointInterval"], 10, 64)
 	if err != nil {
-		interval = int64(min(max((len(s.live)+len(s.removed))/filesPerCommit, leastInterval), mostInterval))
+		interval = int64(min(max((len(s.live)+len(s.removed))/filesPerCommit, minInterval), maxInterval))
 	}
 	if s.version-s.checkpointed < interval {
 		return 0, nil, nil

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"math/bits"
@@ -145,17 +144,10 @@ func (d *draft) write(ctx context.Context, commit table.Commit) error {
 	if err != nil {
 		return err
 	}
-	_, err = mapAtOnce(ctx, slices.Collect(maps.Keys(contents)), func(ctx context.Context, uri string) (int64, error) {
-		return d.base.put(ctx, uri, contents[uri])
+	_, err = mapParallel(ctx, slices.Collect(maps.Keys(contents)), func(ctx context.Context, uri string) (struct{}, error) {
+		return struct{}{}, d.base.WriteBytes(ctx, d.base.path(uri), contents[uri])
 	})
 	return err
-}
-
-func (s *storage) put(ctx context.Context, uri string, content []byte) (int64, error) {
-	return s.Write(ctx, s.path(uri), func(file io.Writer) error {
-		_, err := file.Write(content)
-		return err
-	})
 }
 
 // carryOver returns the manifests that stay as they are. The others lose a file or are
@@ -167,7 +159,7 @@ func (d *draft) carryOver(ctx context.Context, list []manifest, remove []table.F
 	}
 	isRemoved := func(e entry) bool { return e.Status != deleted && removed[d.base.path(e.File.Path)] }
 	merged := d.base.toMerge(list)
-	all, err := mapAtOnce(ctx, list, func(ctx context.Context, m manifest) ([]entry, error) {
+	all, err := mapParallel(ctx, list, func(ctx context.Context, m manifest) ([]entry, error) {
 		if m.Content != ofData && len(remove) > 0 {
 			return nil, errDeleteFiles
 		} else if len(remove) == 0 && !merged(m) {
@@ -241,7 +233,7 @@ func (d *draft) encodeManifest(spec int, entries []entry, contents map[string][]
 		SequenceNumber: d.SequenceNumber, MinSequenceNumber: d.SequenceNumber, Partitions: p.summarize(entries),
 	}
 	m.count(entries)
-	m.bequeath(entries)
+	m.fillInherited(entries)
 	for i := range entries {
 		if entries[i].Status != deleted {
 			m.MinSequenceNumber = min(m.MinSequenceNumber, *entries[i].SequenceNumber)

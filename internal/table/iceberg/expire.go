@@ -139,9 +139,8 @@ func (v *version) writeNote(ctx context.Context, expired map[int64]string) (stri
 	if err != nil {
 		return "", err
 	}
-	uri := v.ownFile("", 0, newID(), "")
-	_, err = v.put(ctx, uri, content)
-	return v.path(uri), err
+	path := v.path(v.ownFile("", 0, newID(), ""))
+	return path, v.WriteBytes(ctx, path, content)
 }
 
 // sweep deletes what killed or failed calls have left in the metadata folder.
@@ -203,7 +202,7 @@ func (v *version) deleteExpired(ctx context.Context, expired map[int64]string, n
 			lists = append(lists, uri)
 		}
 	}
-	listed, err := mapAtOnce(ctx, lists, func(ctx context.Context, uri string) ([]manifest, error) {
+	listed, err := mapParallel(ctx, lists, func(ctx context.Context, uri string) ([]manifest, error) {
 		list, err := v.readList(ctx, uri)
 		return list, ignoreMissing(err)
 	})
@@ -221,7 +220,7 @@ func (v *version) deleteExpired(ctx context.Context, expired map[int64]string, n
 		return err
 	}
 	maps.DeleteFunc(unneeded, func(uri string, _ manifest) bool { return needed[v.path(uri)] })
-	files, err := mapAtOnce(ctx, slices.Collect(maps.Values(unneeded)), func(ctx context.Context, m manifest) ([]string, error) {
+	files, err := mapParallel(ctx, slices.Collect(maps.Values(unneeded)), func(ctx context.Context, m manifest) ([]string, error) {
 		paths, err := v.paths(ctx, []manifest{m}, existing, added)
 		return filter(paths, func(path string) bool { return !needed[path] && path != v.path(m.Path) }), ignoreMissing(err)
 	})
@@ -239,30 +238,49 @@ func (v *version) deleteExpired(ctx context.Context, expired map[int64]string, n
 	return err
 }
 
-// Unreferenced begins with the newest snapshots, since those usually have the files in question.
+// Unreferenced begins with the current files and the newest snapshots, since those usually
+// have all the files in question.
 func (b *backend) Unreferenced(ctx context.Context, at *table.Snapshot, paths []string) ([]string, error) {
 	v, err := b.reload(ctx, at.Handle.(*version))
 	if err != nil {
 		return nil, err
 	}
+	list, err := v.currentList(ctx)
+	if err != nil {
+		return nil, err
+	}
+	current, err := v.paths(ctx, list, existing, added)
+	if err != nil {
+		return nil, err
+	}
+	live := setOf(current)
+	paths = filter(paths, func(path string) bool { return !live[path] })
 	newestFirst := slices.SortedFunc(slices.Values(v.Snapshots), func(a, b *snapshot) int { return cmp.Compare(b.SequenceNumber, a.SequenceNumber) })
 	for some := range slices.Chunk(newestFirst, parallelReads) {
+		if len(paths) == 0 {
+			break
+		}
 		needed, err := v.needed(ctx, some)
 		if err != nil {
 			return nil, err
 		}
 		paths = filter(paths, func(path string) bool { return !needed[path] })
-		if len(paths) == 0 {
-			break
-		}
 	}
 	return paths, nil
+}
+
+func setOf(paths []string) map[string]bool {
+	set := make(map[string]bool, len(paths))
+	for _, path := range paths {
+		set[path] = true
+	}
+	return set
 }
 
 // needed returns the paths of the manifest lists, manifests and files of some snapshots.
 // Where a snapshot's parent is kept, it leaves out what the snapshot has from that.
 func (v *version) needed(ctx context.Context, snapshots []*snapshot) (map[string]bool, error) {
-	all, err := mapAtOnce(ctx, snapshots, func(ctx context.Context, s *snapshot) ([]string, error) {
+	all, err := mapParallel(ctx, snapshots, func(ctx context.Context, s *snapshot) ([]string, error) {
 		list, err := v.readList(ctx, s.ManifestList)
 		if err != nil {
 			return nil, err
@@ -274,11 +292,7 @@ func (v *version) needed(ctx context.Context, snapshots []*snapshot) (map[string
 		paths, err := v.paths(ctx, list, statuses...)
 		return append(paths, v.path(s.ManifestList)), err
 	})
-	needed := map[string]bool{}
-	for _, path := range slices.Concat(all...) {
-		needed[path] = true
-	}
-	return needed, err
+	return setOf(slices.Concat(all...)), err
 }
 
 // paths returns those of some manifests, and of their entries that have one of some statuses.

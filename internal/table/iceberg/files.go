@@ -137,7 +137,7 @@ func (b *backend) Changes(ctx context.Context, since int64, until *table.Snapsho
 			reached = since
 		}
 	}
-	changes, err := mapAtOnce(ctx, newer, head.change)
+	changes, err := mapParallel(ctx, newer, head.change)
 	if reached != since { // the table was rolled back or replaced, which takes rows away
 		rollback := table.Change{Version: until.Version, Operation: table.Overwrite}
 		if len(newer) > 0 {

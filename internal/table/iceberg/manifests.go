@@ -118,7 +118,7 @@ func (s *storage) readEntries(ctx context.Context, m manifest) ([]entry, error) 
 	if slices.ContainsFunc(entries, func(e entry) bool { return e.Status < existing || e.Status > deleted }) {
 		return nil, fmt.Errorf("%s has an entry of an unknown status", m.Path)
 	}
-	m.bequeath(entries)
+	m.fillInherited(entries)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, current := s.entries[m.Path]; current {
@@ -127,8 +127,8 @@ func (s *storage) readEntries(ctx context.Context, m manifest) ([]entry, error) 
 	return entries, nil
 }
 
-// bequeath fills in what entries inherit from their manifest.
-func (m manifest) bequeath(entries []entry) {
+// fillInherited fills in what entries inherit from their manifest.
+func (m manifest) fillInherited(entries []entry) {
 	for i := range entries {
 		e := &entries[i]
 		e.SnapshotID, e.SequenceNumber = cmp.Or(e.SnapshotID, &m.SnapshotID), cmp.Or(e.SequenceNumber, &m.SequenceNumber)
@@ -138,11 +138,11 @@ func (m manifest) bequeath(entries []entry) {
 
 // readAll returns the entries of each of some manifests.
 func (s *storage) readAll(ctx context.Context, list []manifest) ([][]entry, error) {
-	return mapAtOnce(ctx, list, s.readEntries)
+	return mapParallel(ctx, list, s.readEntries)
 }
 
-// mapAtOnce calls f for several items at a time, and returns the results in order.
-func mapAtOnce[T, R any](ctx context.Context, items []T, f func(context.Context, T) (R, error)) ([]R, error) {
+// mapParallel calls f for several items at a time, and returns the results in order.
+func mapParallel[T, R any](ctx context.Context, items []T, f func(context.Context, T) (R, error)) ([]R, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelReads)
 	results := make([]R, len(items))

@@ -128,7 +128,7 @@ func truncate(v record.Value, t types.Type, width int64) record.Value {
 		return record.NewText(text, 0)
 	case t.Kind == types.Decimal && v.IsNumber():
 		digits := unscaled(v, t)
-		return fromUnscaled(digits.Sub(digits, new(big.Int).Mod(digits, big.NewInt(width))), t)
+		return table.NewDecimal(digits.Sub(digits, new(big.Int).Mod(digits, big.NewInt(width))), t.Scale)
 	}
 	n, _ := integer(v, t)
 	n -= floorMod(n, width)

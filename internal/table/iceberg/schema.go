@@ -149,15 +149,8 @@ func (r *schemaReader) columns(fields []field) (columns []table.Column) {
 	for _, f := range fields {
 		c := table.Column{Name: f.Name, ID: f.ID, Required: f.Required, Parts: r.columns(f.Type.parts), Aliases: r.aliases[f.ID]}
 		switch f.Type.name {
-		case "struct":
-			c.Type = types.StructOf()
-			for _, part := range c.Parts {
-				c.Type.Fields = append(c.Type.Fields, types.Field{Name: part.Name, Type: part.Type})
-			}
-		case "list":
-			c.Type = types.ListOf(c.Parts[0].Type)
-		case "map":
-			c.Type = types.KeyedMapOf(c.Parts[0].Type, c.Parts[1].Type)
+		case "struct", "list", "map":
+			c.Type = table.Nest("", types.Kind(f.Type.name), c.Parts).Type
 		default:
 			var writable bool
 			c.Type, writable = primitive(f.Type.name)

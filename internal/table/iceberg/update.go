@@ -7,10 +7,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/streamer/streamer/internal/query/types"
-
 	"go.uber.org/zap"
 
+	"github.com/streamer/streamer/internal/query/types"
 	"github.com/streamer/streamer/internal/table"
 )
 

@@ -12,6 +12,7 @@ import (
 	"github.com/streamer/streamer/internal/format/parquet"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
+	"github.com/streamer/streamer/internal/table"
 )
 
 const (
@@ -52,11 +53,6 @@ func fromInteger(n int64, t types.Type) record.Value {
 func unscaled(v record.Value, t types.Type) *big.Int {
 	digits, _ := new(big.Int).SetString(strings.Replace(v.Rat().FloatString(t.Scale), ".", "", 1), 10)
 	return digits
-}
-
-func fromUnscaled(digits *big.Int, t types.Type) record.Value {
-	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil)
-	return record.NewExact(new(big.Rat).SetFrac(digits, unit), t.Scale)
 }
 
 // twosComplement returns a number in the fewest big-endian bytes.
@@ -118,11 +114,7 @@ func decodeBound(encoded []byte, t types.Type) record.Value {
 	case t.Kind == types.Bool && len(encoded) == 1:
 		return record.NewBool(encoded[0] != 0)
 	case t.Kind == types.Decimal && len(encoded) > 0:
-		digits := new(big.Int).SetBytes(encoded)
-		if encoded[0] >= 0x80 {
-			digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(encoded))))
-		}
-		return fromUnscaled(digits, t)
+		return table.DecodeDecimal(encoded, t.Scale)
 	case float && len(encoded) == 4:
 		v = parquet.FloatValue(float64(math.Float32frombits(binary.LittleEndian.Uint32(encoded))), 32)
 	case float && len(encoded) == 8:
@@ -161,7 +153,7 @@ func toAvro(v record.Value, t types.Type) (_ any, ok bool) {
 	case t.Kind == types.Bool:
 		return v.IsTrue(), v.Kind() == record.Bool
 	case t.Kind == types.Decimal && v.IsNumber():
-		return fromUnscaled(unscaled(v, t), t).Rat(), true
+		return table.NewDecimal(unscaled(v, t), t.Scale).Rat(), true
 	case t.Kind == types.Float || t.Kind == types.Double:
 		if v.IsNumber() {
 			return v.Float(), true

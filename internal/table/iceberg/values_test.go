@@ -55,7 +55,7 @@ func TestDecimalBoundsComeBack(t *testing.T) {
 	of := types.DecimalOf(38, 3)
 	rapid.Check(t, func(r *rapid.T) {
 		digits := new(big.Int).Lsh(big.NewInt(rapid.Int64().Draw(r, "digits")), rapid.UintRange(0, 60).Draw(r, "shift"))
-		v := fromUnscaled(digits, of)
+		v := table.NewDecimal(digits, of.Scale)
 		if encoded, _ := encodeBound(v, of, true); decodeBound(encoded, of).String() != v.String() {
 			r.Fatalf("%s came back as %s", v, decodeBound(encoded, of))
 		}

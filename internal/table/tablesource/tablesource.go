@@ -182,11 +182,7 @@ func (s *source) Present(file *discover.TableFile, content io.ReaderAt, size int
 	if file.Partition != nil && json.Unmarshal(file.Partition, &f.partition) != nil {
 		return nil, 0, checkpoint.ErrDamaged
 	}
-	var names []string
-	for _, c := range f.columns {
-		names = append(names, c.Name)
-	}
-	f.schema = record.NewSchema(names...)
+	f.schema = record.NewSchema(table.ColumnNames(f.columns)...)
 	var err error
 	f.ReaderAt, size, err = table.RenameFields(content, size, f.columns)
 	return f, size, err
