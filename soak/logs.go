@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/streamer/streamer/internal/testutil/packtest"
 )
 
 // logrotate appends to a log, and rotates it as the program of that name does.
@@ -40,7 +42,7 @@ func (l logrotate) run(w *writer) {
 			file = w.renameLog(file, path, rotated)
 		}
 		if w.chance(l.compress) {
-			w.copyLog(rotated, rotated+".gz", gzipped)
+			w.copyLog(rotated, rotated+".gz", packtest.Gzip)
 			w.check(os.Remove(rotated))
 			rotated += ".gz"
 		}
@@ -93,7 +95,7 @@ func (k kubelet) run(w *writer) {
 		if k.compress && len(w.finished) > 0 {
 			previous := &w.finished[len(w.finished)-1]
 			w.note("compresses %s", previous.path)
-			w.copyLog(previous.path, previous.path+".tmp", gzipped)
+			w.copyLog(previous.path, previous.path+".tmp", packtest.Gzip)
 			w.check(os.Rename(previous.path+".tmp", previous.path+".gz"))
 			w.check(os.Remove(previous.path))
 			previous.path += ".gz"

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/streamer/streamer/internal/testutil/packtest"
 )
 
 // keptFiles is the least number of its finished files that a writer leaves in place.
@@ -141,7 +142,7 @@ func (w *writer) beginDelivery(path string, records func() []byte) (string, []by
 		content = bytes.TrimSuffix(content, []byte("\n"))
 	}
 	if compressed {
-		content = gzipped(content)
+		content = packtest.Gzip(content)
 	}
 	return path, content
 }
@@ -166,12 +167,4 @@ func (w *writer) writeSplit(file *os.File, data []byte, meanwhile func()) {
 	meanwhile()
 	w.sleepUpTo(100 * time.Millisecond)
 	w.write(file, data[cut:])
-}
-
-func gzipped(content []byte) []byte {
-	var compressed bytes.Buffer
-	w := gzip.NewWriter(&compressed)
-	_, _ = w.Write(content) // writing to memory cannot fail
-	_ = w.Close()
-	return compressed.Bytes()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/testutil/packtest"
 )
 
 func needLinux(t *testing.T) {
@@ -122,7 +123,7 @@ func TestIdentity(t *testing.T) {
 		"regrown":         {func(in *inbox) { in.write("a", text(other)+"more\n") }, append(other[:200:200], "more")},
 		"other ending":    {func(in *inbox) { in.write("a", text(ending)) }, ending},
 		"recreated":       {func(in *inbox) { in.must(os.Remove(in.path("a"))); in.write("a", text(ending)) }, ending},
-		"compressed":      {func(in *inbox) { in.drop("a.gz", gzipped(text(old)+"more\n")); in.must(os.Remove(in.path("a"))) }, []string{"more"}},
+		"compressed":      {func(in *inbox) { in.drop("a.gz", packtest.Gzip(text(old)+"more\n")); in.must(os.Remove(in.path("a"))) }, []string{"more"}},
 		"middle, backdated": {func(in *inbox) {
 			before, err := os.Stat(in.path("a"))
 			in.must(err)
@@ -245,7 +246,7 @@ func TestStartAtEnd(t *testing.T) {
 	in := newInbox(t)
 	in.input.StartAtEnd = true
 	in.write("a", text(numbered("old", 0, 20_000)))
-	in.write("b.gz", gzipped("old\n"))
+	in.write("b.gz", packtest.Gzip("old\n"))
 	in.watch()
 	in.await("b.gz", "skipped")
 	in.await("a", "skipped")
@@ -328,7 +329,7 @@ func TestEventTimeWaitsForTheBacklogToSettle(t *testing.T) {
 	}
 	in.input.Settle = time.Second
 	in.write("a", "1\n2")
-	in.write("b.gz", gzipped("3\n"))
+	in.write("b.gz", packtest.Gzip("3\n"))
 	in.watch()
 	in.until("catching up", func() bool { return before.Load() != 0 })
 	if before.Load() != 3 {

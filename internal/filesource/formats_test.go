@@ -17,6 +17,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/testutil/packtest"
 )
 
 // decodeAs has an inbox read its files with a decoder of any type.
@@ -73,7 +74,7 @@ func TestFileThatLacksAColumnFailsUntilMended(t *testing.T) {
 	in := newInbox(t)
 	decodeAs(in, codec.CSV[note](), note.String)
 	in.write("a.csv", "id,other\n"+strings.Repeat("1,x\n", 200_000))
-	in.write("b.csv", zipped("[Content_Types].xml", "<Types/>"))
+	in.write("b.csv", packtest.Zip("[Content_Types].xml", "<Types/>"))
 	in.watch()
 	in.await("a.csv", "failed")
 	in.await("b.csv", "failed")
@@ -91,7 +92,7 @@ func TestWholeFilesWaitUntilFinished(t *testing.T) {
 	large := strings.Repeat("large", 100_000)
 	writer := in.open("slow")
 	in.watch()
-	for i, other := range [][2]string{{"empty", ""}, {"large", large}, {"packed.gz", gzipped("packed")}} {
+	for i, other := range [][2]string{{"empty", ""}, {"large", large}, {"packed.gz", packtest.Gzip("packed")}} {
 		_, err := fmt.Fprint(writer, i, "\n")
 		in.must(err)
 		in.drop(other[0], other[1])
@@ -110,7 +111,7 @@ func TestInflatedWholeFileHasALimit(t *testing.T) {
 	in := newInbox(t)
 	decodeAs(in, codec.Files(), showFile)
 	in.input.MaxFile = 1 << 20
-	in.write("bomb.gz", gzipped(strings.Repeat("0", 1<<20+1)))
+	in.write("bomb.gz", packtest.Gzip(strings.Repeat("0", 1<<20+1)))
 	if _, err := in.read(); err == nil || !strings.Contains(err.Error(), "MaxFile") {
 		t.Fatal(err)
 	}
@@ -150,7 +151,7 @@ func TestParquetResumesMidFile(t *testing.T) {
 			case "local":
 				in.write("a.parquet", content.String())
 			case "compressed":
-				in.write("a.parquet.gz", gzipped(content.String()))
+				in.write("a.parquet.gz", packtest.Gzip(content.String()))
 			default:
 				newBucket(in).put("in/a.parquet", object{content: content.String(), tag: "1"})
 			}

@@ -1,8 +1,6 @@
 package filesource_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"flag"
@@ -239,11 +237,3 @@ func numbered(prefix string, from, to int) (lines []string) {
 }
 
 func text(lines []string) string { return strings.Join(lines, "\n") + "\n" }
-
-func gzipped(content string) string {
-	var packed bytes.Buffer
-	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
-	_, _ = w.Write([]byte(content))
-	_ = w.Close()
-	return packed.String()
-}

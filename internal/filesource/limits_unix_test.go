@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/testutil/packtest"
 )
 
 // TestManyFilesFewDescriptors changes the process's limit, so it runs alone.
@@ -17,7 +18,7 @@ func TestManyFilesFewDescriptors(t *testing.T) {
 	const count = 5000
 	for i := range count {
 		if i%10 == 0 {
-			in.write(fmt.Sprint(i%500, "/", i, ".gz"), gzipped("line\n"))
+			in.write(fmt.Sprint(i%500, "/", i, ".gz"), packtest.Gzip("line\n"))
 		} else {
 			in.write(fmt.Sprint(i%500, "/", i), "line\n")
 		}

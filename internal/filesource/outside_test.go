@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/testutil/packtest"
 )
 
 func TestRotationOutOfTheInput(t *testing.T) {
@@ -63,7 +64,7 @@ func TestUnreadRotationThatIsCompressed(t *testing.T) {
 	rotate("0.log.20240101-000003")
 	for n := 1; n <= 3; n++ {
 		name := fmt.Sprint("0.log.20240101-00000", n)
-		in.drop(name+".gz", gzipped(fmt.Sprintln(n)))
+		in.drop(name+".gz", packtest.Gzip(fmt.Sprintln(n)))
 		in.must(os.Remove(in.path(name)))
 	}
 	in.watch()

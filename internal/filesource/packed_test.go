@@ -1,12 +1,9 @@
 package filesource_test
 
 import (
-	"archive/tar"
-	"archive/zip"
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -15,30 +12,8 @@ import (
 
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/testutil/packtest"
 )
-
-// zipped and tarred take names and contents in turn.
-func zipped(members ...string) string {
-	var packed bytes.Buffer
-	archive := zip.NewWriter(&packed)
-	for member := range slices.Chunk(members, 2) {
-		w, _ := archive.Create(member[0])
-		_, _ = io.WriteString(w, member[1])
-	}
-	_ = archive.Close()
-	return packed.String()
-}
-
-func tarred(members ...string) string {
-	var packed bytes.Buffer
-	archive := tar.NewWriter(&packed)
-	for member := range slices.Chunk(members, 2) {
-		_ = archive.WriteHeader(&tar.Header{Name: member[0], Size: int64(len(member[1]))})
-		_, _ = io.WriteString(archive, member[1])
-	}
-	_ = archive.Close()
-	return packed.String()
-}
 
 func parquetNotes(t *testing.T, from, to int) (content string, want []string) {
 	var file bytes.Buffer
@@ -64,9 +39,9 @@ func TestPackedFilesKeepTheirPlaceAmongManySmallOnes(t *testing.T) {
 		switch i {
 		case 700:
 			lines = numbered("large", 0, 20_000)
-			content = gzipped(text(lines))
+			content = packtest.Gzip(text(lines))
 		case 701, 1499:
-			content = zipped("a.log", content)
+			content = packtest.Zip("a.log", content)
 		}
 		in.write(fmt.Sprintf("%04d.log", i), content)
 		want = append(want, lines...)
@@ -83,9 +58,9 @@ func TestArchivesResumeExactlyOnce(t *testing.T) {
 	a, b, c := numbered("a", 0, 25_000), numbered("b", 0, 15_000), numbered("c", 0, 15_000)
 	members := []string{
 		"a.log", strings.TrimSuffix(text(a), "\n"), "empty.log", "", "__MACOSX/._a.log", "\x00\x05\x16\x07", "picture.log", "\x89PNG\r\n\x1a\n",
-		"b.log", gzipped(text(b)), "inner.zip", zipped("c.log", "\xff\xfe"+strings.Join(strings.Split(text(c), ""), "\x00")+"\x00"),
+		"b.log", packtest.Gzip(text(b)), "inner.zip", packtest.Zip("c.log", "\xff\xfe"+strings.Join(strings.Split(text(c), ""), "\x00")+"\x00"),
 	}
-	for name, content := range map[string]string{"a.zip": zipped(members...), "a.tar.gz": gzipped(tarred(members...)), "a.log": tarred(members...)} {
+	for name, content := range map[string]string{"a.zip": packtest.Zip(members...), "a.tar.gz": packtest.Gzip(packtest.Tar(members...)), "a.log": packtest.Tar(members...)} {
 		for _, where := range []string{"local", "remote"} {
 			t.Run(name+" "+where, func(t *testing.T) {
 				in := newInbox(t)
@@ -110,7 +85,7 @@ func TestArchivesResumeExactlyOnce(t *testing.T) {
 func TestParquetInArchivesResumes(t *testing.T) {
 	first, want := parquetNotes(t, 0, 20_000)
 	second, more := parquetNotes(t, 20_000, 30_000)
-	for name, content := range map[string]string{"a.zip": zipped("1", first, "2", second), "a.parquet": tarred("1", gzipped(first), "2", second)} {
+	for name, content := range map[string]string{"a.zip": packtest.Zip("1", first, "2", second), "a.parquet": packtest.Tar("1", packtest.Gzip(first), "2", second)} {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
 			decodeAs(in, codec.Parquet[note](), note.String)
@@ -124,7 +99,7 @@ func TestParquetInArchivesResumes(t *testing.T) {
 func TestACutArchiveGoesOnOnceItIsWhole(t *testing.T) {
 	in := newInbox(t)
 	a, b := numbered("a", 0, 100), numbered("b", 0, 30_000)
-	packed := gzipped(tarred("a.log", text(a), "b.log", text(b)))
+	packed := packtest.Gzip(packtest.Tar("a.log", text(a), "b.log", text(b)))
 	in.write("a.tgz", packed[:len(packed)/2])
 	in.watch()
 	in.await("a.tgz", "failed")
@@ -138,7 +113,7 @@ func TestAPackedFileWaitsForItsWriter(t *testing.T) {
 	needLinux(t)
 	in := newInbox(t)
 	lines := numbered("a", 0, 1000)
-	packed, writer := gzipped(text(lines)), in.open("delivery")
+	packed, writer := packtest.Gzip(text(lines)), in.open("delivery")
 	in.watch()
 	for i, part := range []string{packed[:1], packed[1:5], packed[5:500], packed[500:]} {
 		_, err := writer.WriteString(part)
@@ -153,7 +128,7 @@ func TestAPackedFileWaitsForItsWriter(t *testing.T) {
 
 func TestALogThatIsRotatedIntoAPackedFileIsNotRepeated(t *testing.T) {
 	lines := numbered("a", 0, 200)
-	for name, content := range map[string]string{"app.log.1.zip": zipped("app.log", text(lines)), "app.log.1": gzipped(text(lines))} {
+	for name, content := range map[string]string{"app.log.1.zip": packtest.Zip("app.log", text(lines)), "app.log.1": packtest.Gzip(text(lines))} {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
 			in.write("app.log", text(lines[:100]))
@@ -170,7 +145,7 @@ func TestALogThatIsRotatedIntoAPackedFileIsNotRepeated(t *testing.T) {
 func TestMembersCanBeExcluded(t *testing.T) {
 	in := newInbox(t)
 	in.input.Exclude = []string{"*.png", "docs", "old.zip"}
-	in.write("a.zip", zipped("a.png", "\x89PNG\r\n", "docs/readme", "no\n", "old.zip", zipped("b.log", "no\n"), "a.log", "yes\n"))
+	in.write("a.zip", packtest.Zip("a.png", "\x89PNG\r\n", "docs/readme", "no\n", "old.zip", packtest.Zip("b.log", "no\n"), "a.log", "yes\n"))
 	got, err := in.read()
 	in.must(err)
 	equal(t, got, []string{"yes"})

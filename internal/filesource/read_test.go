@@ -19,6 +19,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/testutil/packtest"
 )
 
 func TestConformance(t *testing.T) {
@@ -40,7 +41,7 @@ func TestConformance(t *testing.T) {
 					case "dropped":
 						in.drop(fmt.Sprintf("%03d", count), text(records))
 					default:
-						in.drop(fmt.Sprintf("%03d.gz", count), gzipped(text(records)))
+						in.drop(fmt.Sprintf("%03d.gz", count), packtest.Gzip(text(records)))
 					}
 					return nil
 				}}
@@ -135,8 +136,8 @@ var encodings = map[string]func(string) string{
 	"plain.txt":  func(s string) string { return s },
 	"bom.txt":    func(s string) string { return "\ufeff" + s },
 	"utf16.txt":  inUTF16,
-	"members.GZ": func(s string) string { return gzipped(s[:len(s)/2]) + gzipped(s[len(s)/2:]) },
-	"utf16.gz":   func(s string) string { return gzipped(inUTF16(s)) },
+	"members.GZ": func(s string) string { return packtest.Gzip(s[:len(s)/2]) + packtest.Gzip(s[len(s)/2:]) },
+	"utf16.gz":   func(s string) string { return packtest.Gzip(inUTF16(s)) },
 	"a.1.zst": func(s string) string {
 		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest))
 		return string(encoder.EncodeAll([]byte(s), nil))
@@ -233,7 +234,7 @@ func TestOversizeRecords(t *testing.T) {
 	in := newInbox(t)
 	in.decoder = codec.Lines(codec.Options{MaxRecord: 300_000})
 	in.write("a", "one\n"+strings.Repeat("x", 2<<20)+"\r\ntwo\n")
-	in.write("b.gz", gzipped(strings.Repeat("x", 4<<20)))
+	in.write("b.gz", packtest.Gzip(strings.Repeat("x", 4<<20)))
 	in.write("c", "three\n"+strings.Repeat("y", 290_000)+"\n")
 	in.replay()
 	in.expectFinally("one", "two", "three", strings.Repeat("y", 290_000))
@@ -260,7 +261,7 @@ func TestBadFileStopsARunWithoutRejects(t *testing.T) {
 func TestFailedFileIsReadOnWhenItChanges(t *testing.T) {
 	in := newInbox(t)
 	lines := numbered("a", 0, 20_000)
-	packed := gzipped(text(lines))
+	packed := packtest.Gzip(text(lines))
 	in.write("a.gz", packed[:len(packed)/2])
 	in.watch()
 	in.await("a.gz", "failed")

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/streamer/streamer/internal/testutil/packtest"
 )
 
 // logrotate returns what rotates app.log once.
@@ -162,7 +164,7 @@ func TestOriginalIsRememberedWhileItsCopyWaits(t *testing.T) {
 	in.write("app.log", text(lines))
 	in.replay()
 	copying := in.open("app.log.1.gz")
-	_, err := copying.WriteString(gzipped(text(lines)))
+	_, err := copying.WriteString(packtest.Gzip(text(lines)))
 	in.must(err)
 	in.must(os.Remove(in.path("app.log")))
 	in.replay()
@@ -214,7 +216,7 @@ func TestCopiesUnderOtherNames(t *testing.T) {
 			in.replay()
 			content, want := "1\n2\n3\n", []string{"1", "2", "3", "4"}
 			if strings.HasSuffix(name, ".gz") {
-				content = gzipped(content)
+				content = packtest.Gzip(content)
 			}
 			if !isCopy {
 				want = append(want, "1", "2")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/testutil/packtest"
 )
 
 // TestRotationThroughCrashes rotates a busy log in every way, while the pipeline
@@ -67,7 +68,7 @@ func TestRotationThroughCrashes(t *testing.T) {
 				}
 				log()
 				if random.IntN(2) == 0 {
-					in.write("app.log.1.gz", gzipped(content("app.log.1")))
+					in.write("app.log.1.gz", packtest.Gzip(content("app.log.1")))
 					in.must(os.Remove(in.path("app.log.1")))
 				}
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/testutil/packtest"
 	"github.com/streamer/streamer/operators"
 )
 
@@ -64,7 +65,7 @@ func TestFileThatIsRenamedInIsFinishedAtOnce(t *testing.T) {
 	in.input.Settle, in.input.Poll = time.Hour, time.Hour
 	in.start()
 	in.drop("a", "1\n2")
-	in.drop("b.gz", gzipped("3"))
+	in.drop("b.gz", packtest.Gzip("3"))
 	in.write("c.tmp", "4")
 	in.rename("c.tmp", "c")
 	in.write(".batch/deep/d", "5")
@@ -118,8 +119,8 @@ func TestUnseenWriterIsWaitedFor(t *testing.T) {
 func TestCompleteCompressedFileNeedsNoOtherEvidence(t *testing.T) {
 	in := newInbox(t)
 	in.input.NoEvents = true
-	whole := gzipped(text(numbered("b", 0, 1000)))
-	in.write("a.gz", gzipped("a"))
+	whole := packtest.Gzip(text(numbered("b", 0, 1000)))
+	in.write("a.gz", packtest.Gzip("a"))
 	in.write("b.gz", whole[:len(whole)/2])
 	in.watch()
 	in.expect("a")
@@ -210,7 +211,7 @@ func TestLeadingHoleIsSkippedInEveryKindOfRun(t *testing.T) {
 	hole, lines := strings.Repeat("\x00", 300_000), numbered("line", 0, 10_000)
 	in.write("a", hole[:10]+"small\n")
 	in.write("b", hole+text(lines))
-	in.write("c.gz", gzipped(hole+"compressed\n"))
+	in.write("c.gz", packtest.Gzip(hole+"compressed\n"))
 	want := slices.Concat([]string{"small"}, lines, []string{"compressed"})
 	got, err := in.read()
 	in.must(err)
@@ -265,7 +266,7 @@ func TestWaitingFileThatVanishesIsReported(t *testing.T) {
 	needLinux(t)
 	in := newInbox(t)
 	for _, name := range []string{"a.gz", "b.gz"} {
-		_, err := in.open(name).WriteString(gzipped("1\n"))
+		_, err := in.open(name).WriteString(packtest.Gzip("1\n"))
 		in.must(err)
 	}
 	in.watch()

@@ -1,11 +1,8 @@
 package unpack
 
 import (
-	"archive/tar"
-	"archive/zip"
 	"bytes"
 	"compress/flate"
-	"compress/gzip"
 	"compress/zlib"
 	"encoding/binary"
 	"errors"
@@ -18,6 +15,8 @@ import (
 	"testing/iotest"
 
 	"github.com/klauspost/compress/snappy"
+
+	"github.com/streamer/streamer/internal/testutil/packtest"
 )
 
 func rows() string {
@@ -44,36 +43,11 @@ func written[W io.WriteCloser](newWriter func(io.Writer) W, content string) stri
 	return file.String()
 }
 
-func gzipped(content string) string { return written(gzip.NewWriter, content) }
-
 func sized(size int) string { return string(binary.BigEndian.AppendUint32(nil, uint32(size))) }
 
 func snappyBlock(content string) string {
 	block := snappy.Encode(nil, []byte(content))
 	return sized(len(block)) + string(block)
-}
-
-// zipped and tarred take names and contents in turn.
-func zipped(members ...string) string {
-	var file bytes.Buffer
-	archive := zip.NewWriter(&file)
-	for member := range slices.Chunk(members, 2) {
-		w, _ := archive.CreateHeader(&zip.FileHeader{Name: member[0]})
-		_, _ = io.WriteString(w, member[1])
-	}
-	_ = archive.Close()
-	return file.String()
-}
-
-func tarred(members ...string) string {
-	var file bytes.Buffer
-	archive := tar.NewWriter(&file)
-	for member := range slices.Chunk(members, 2) {
-		_ = archive.WriteHeader(&tar.Header{Name: member[0], Size: int64(len(member[1]))})
-		_, _ = io.WriteString(archive, member[1])
-	}
-	_ = archive.Close()
-	return file.String()
 }
 
 // read returns a file's content, or NAME=CONTENT; for each member. It gives up after a MiB.
@@ -118,12 +92,12 @@ func compressed(t testing.TB) map[string]string {
 	all := rows()
 	a, b := all[:500], all[500:]
 	return map[string]string{
-		"gzip": gzipped(all), "padded": gzipped(a) + "\x00\x00\x00" + gzipped(b) + strings.Repeat("\x00", 5000),
+		"gzip": packtest.Gzip(all), "padded": packtest.Gzip(a) + "\x00\x00\x00" + packtest.Gzip(b) + strings.Repeat("\x00", 5000),
 		"xz": stored(t, "rows.txt.xz"), "bzip2": stored(t, "rows.txt.bz2"), "lz4": stored(t, "rows.txt.lz4"), "legacy": stored(t, "legacy.lz4"),
 		"zlib": written(zlib.NewWriter, a) + written(zlib.NewWriter, b), "snappy": written(snappy.NewBufferedWriter, all),
-		"nested.bz2": gzipped(stored(t, "rows.txt.xz")),
+		"nested.bz2": packtest.Gzip(stored(t, "rows.txt.xz")),
 		"java":       javaSnappyMagic + sized(1) + sized(1) + snappyBlock(a) + javaSnappyMagic + sized(1) + sized(1) + snappyBlock(b),
-		"a.snappy":   sized(len(all)) + snappyBlock(a) + snappyBlock(b) + sized(0), "a.hsnappy.gz": gzipped(sized(len(all)) + snappyBlock(all)),
+		"a.snappy":   sized(len(all)) + snappyBlock(a) + snappyBlock(b) + sized(0), "a.hsnappy.gz": packtest.Gzip(sized(len(all)) + snappyBlock(all)),
 		"raw.snappy": string(snappy.Encode(nil, []byte(all))),
 		"raw.deflate": written(func(w io.Writer) *flate.Writer {
 			raw, _ := flate.NewWriter(w, flate.DefaultCompression)
@@ -177,12 +151,12 @@ func TestTextStaysText(t *testing.T) {
 
 func TestArchives(t *testing.T) {
 	for content, want := range map[string]string{
-		zipped("d/", "", `d\a`, "1", "__MACOSX/d/._a", "x", "_SUCCESS", "", "../../b.gz", gzipped("2")): "d/a=1;b.gz=2;",
-		gzipped(tarred("./a", "1", "in.zip", zipped("in.tar", tarred("b", "2")), "c", "3")):             "a=1;in.zip!/in.tar!/b=2;c=3;",
-		tarred("a", "1") + strings.Repeat("\x00", 9216) + tarred("b", "2"):                              "a=1;b=2;",
-		gzipped(zipped("a", "1")): "a=1;",
-		tarred("x^", "1"):         "x^=1;",
-		zipped():                  "",
+		packtest.StoredZip("d/", "", `d\a`, "1", "__MACOSX/d/._a", "x", "_SUCCESS", "", "../../b.gz", packtest.Gzip("2")): "d/a=1;b.gz=2;",
+		packtest.Gzip(packtest.Tar("./a", "1", "in.zip", packtest.StoredZip("in.tar", packtest.Tar("b", "2")), "c", "3")): "a=1;in.zip!/in.tar!/b=2;c=3;",
+		packtest.Tar("a", "1") + strings.Repeat("\x00", 9216) + packtest.Tar("b", "2"):                                    "a=1;b=2;",
+		packtest.Gzip(packtest.StoredZip("a", "1")):                                                                       "a=1;",
+		packtest.Tar("x^", "1"): "x^=1;",
+		packtest.StoredZip():    "",
 	} {
 		if got, err := read("any", content, roomy); got != want || err != nil {
 			t.Errorf("got %q, %v, want %q", got, err, want)
@@ -193,16 +167,16 @@ func TestArchives(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	deep, deepZip := "a", "a"
 	for range MaxDepth + 1 {
-		deep, deepZip = gzipped(deep), zipped("a", deepZip)
+		deep, deepZip = packtest.Gzip(deep), packtest.StoredZip("a", deepZip)
 	}
-	half := zipped(slices.Repeat([]string{".a", ""}, MaxMembers/2)...)
-	damaged := []byte(gzipped(tarred("a", "1")))
+	half := packtest.StoredZip(slices.Repeat([]string{".a", ""}, MaxMembers/2)...)
+	damaged := []byte(packtest.Gzip(packtest.Tar("a", "1")))
 	damaged[len(damaged)-6]++
 	for _, c := range [][2]string{
-		{deep, "one inside another"}, {deepZip, "one inside another"}, {tarred("1", half, "2", half), "members"},
-		{zipped("[Content_Types].xml", "", "xl/workbook.xml", ""), "Office"}, {zipped("mimetype", "application/vnd.oasis"), "Office"},
-		{tarred("a", rows())[:700], "cut short"}, {zipped("a", rows())[:700], "cut short"}, {string(damaged), "checksum"},
-		{gzipped("a") + "garbage after it", "damaged"},
+		{deep, "one inside another"}, {deepZip, "one inside another"}, {packtest.Tar("1", half, "2", half), "members"},
+		{packtest.StoredZip("[Content_Types].xml", "", "xl/workbook.xml", ""), "Office"}, {packtest.StoredZip("mimetype", "application/vnd.oasis"), "Office"},
+		{packtest.Tar("a", rows())[:700], "cut short"}, {packtest.StoredZip("a", rows())[:700], "cut short"}, {string(damaged), "checksum"},
+		{packtest.Gzip("a") + "garbage after it", "damaged"},
 	} {
 		if _, err := read("any", c[0], roomy); err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("got %v, want %q", err, c[1])
@@ -226,7 +200,7 @@ func TestErrorsOfTheStorePassUnchanged(t *testing.T) {
 
 func FuzzUnpack(f *testing.F) {
 	names := []string{"a", "a.snappy", "a.lz4", "a.deflate"}
-	seeds := []string{zipped("a", "1", "b.lz4", stored(f, "spark.csv.lz4")), tarred("a", "1", "b", zipped("c", "2")), stored(f, "spark.csv.lz4")}
+	seeds := []string{packtest.StoredZip("a", "1", "b.lz4", stored(f, "spark.csv.lz4")), packtest.Tar("a", "1", "b", packtest.StoredZip("c", "2")), stored(f, "spark.csv.lz4")}
 	for _, content := range compressed(f) {
 		seeds = append(seeds, content)
 	}
