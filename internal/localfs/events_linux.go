@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -160,12 +161,12 @@ func (l *FS) Notify(ctx context.Context, changed func(path string)) error {
 		return err
 	}
 	defer e.stop()
-	defer context.AfterFunc(ctx, e.stop)()
+	defer context.AfterFunc(ctx, func() { _ = queue.SetReadDeadline(time.Now()) })()
 	raw, err := queue.SyscallConn()
 	if err != nil {
 		return err
 	}
-	// The callback never says that it is done, so Read returns only once the queue is closed.
+	// The callback never says that it is done, so Read returns only at its deadline.
 	_ = raw.Read(func(uintptr) bool {
 		e.lock()
 		defer e.unlock()
@@ -177,15 +178,11 @@ func (l *FS) Notify(ctx context.Context, changed func(path string)) error {
 
 func (e *events) stop() {
 	e.lock()
-	queue := e.queue
-	if queue != nil {
-		e.shared.leave(e)
-	}
+	defer e.unlock()
+	e.shared.leave(e)
+	// Closing an instance takes milliseconds, for which a run's last commit need not wait.
+	go e.queue.Close()
 	e.queue, e.ended = nil, true
-	e.unlock()
-	if queue != nil {
-		_ = queue.Close() // nothing was written
-	}
 }
 
 // takeAfter makes a call, and handles its events before any other call can cause more.
