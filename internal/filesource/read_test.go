@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,9 +17,11 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/streamer/streamer/codec"
+	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
 	"github.com/streamer/streamer/internal/filesource"
+	"github.com/streamer/streamer/internal/localfs"
 	"github.com/streamer/streamer/internal/testutil/packtest"
 )
 
@@ -284,5 +287,28 @@ func TestDiscover(t *testing.T) {
 	found, err := filesource.Discover(t.Context(), in.input)
 	if err != nil || len(found) != 2 || found[1].Name != in.path("k=2/b") || found[1].Size != 1 {
 		t.Fatalf("found %v, %v", found, err)
+	}
+}
+
+// deniedFolder lists its folder "denied" as one that cannot be read.
+type deniedFolder struct{ *localfs.FS }
+
+func (d deniedFolder) List(ctx context.Context, options filestore.ListOptions, visit func(filestore.Info) error) error {
+	if err := visit(filestore.Info{Path: options.Folder + "/denied", Err: fs.ErrPermission}); err != nil {
+		return err
+	}
+	return d.FS.List(ctx, options, visit)
+}
+
+func TestUnreadableFolderThatMayHoldInputFails(t *testing.T) {
+	in := newInbox(t)
+	in.input.Stores = []filestore.Store{deniedFolder{new(localfs.FS)}}
+	in.write("a/1.txt", "1\n")
+	in.write("2.txt", "2\n")
+	for glob, fails := range map[string]bool{"": true, "*/*.txt": true, "**/*.txt": true, "a*/*.txt": false, "*.txt": false} {
+		in.input.Paths = []string{in.path(glob)}
+		if _, err := in.read(); (err != nil) != fails {
+			t.Errorf("%q gave %v", glob, err)
+		}
 	}
 }

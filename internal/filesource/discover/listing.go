@@ -40,11 +40,15 @@ type Listing struct {
 	markers map[string]*marker
 	// rotations has the files with rotations' names, by folder and original.
 	rotations map[string]map[string][]string
+	early     earlyState
 }
+
+// tableLogs are the folders that show the folder above them to be a table.
+var tableLogs = []string{"_delta_log", "_spark_metadata"}
 
 // List returns the wanted files in a scope. With an error it still returns what it found.
 func (f *Finder) List(ctx context.Context, scope Scope, wanted func(filestore.Info) bool) (*Listing, error) {
-	l := &Listing{Finder: f, wanted: wanted, markers: map[string]*marker{}}
+	l := &Listing{Finder: f, wanted: wanted, markers: map[string]*marker{}, early: earlyState{folders: map[*Root]string{}}}
 	var err error
 	if scope.Complete {
 		err = l.listRoots(ctx)
@@ -131,8 +135,8 @@ func (l *Listing) listFolder(ctx context.Context, r *Root, folder string) (match
 	rules := filter{Rules: &l.Rules, root: r}
 	var table error
 	refuseTable := func(folder string) {
-		for _, log := range []string{"/_delta_log/", "/_spark_metadata/"} {
-			if at := strings.Index(folder[len(r.Base):]+"/", log); at >= 0 && rules.enters(folder[:len(r.Base)+at]) {
+		for _, log := range tableLogs {
+			if at := strings.Index(folder[len(r.Base):]+"/", "/"+log+"/"); at >= 0 && rules.enters(folder[:len(r.Base)+at]) {
 				table = errTable
 			}
 		}
@@ -158,9 +162,12 @@ func (l *Listing) listFolder(ctx context.Context, r *Root, folder string) (match
 			l.noteMarker(info)
 		case info.Kind != filestore.File:
 		case r.Remote() && info.Target != "" && rules.admits(info.Target): // it is read under that name
-		case rules.admits(info.Path):
+		case rules.admits(info.Path), info.Err != nil && rules.enters(info.Path): // an unreadable folder may hold input
 			matches++
 			l.keep(r, info)
+			if table == nil {
+				l.handOverEarly(ctx, r, parent)
+			}
 		case len(parent) > len(r.Base) && !rules.enters(parent):
 			refuseTable(parent)
 		}
@@ -169,8 +176,10 @@ func (l *Listing) listFolder(ctx context.Context, r *Root, folder string) (match
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.pause += pause
+	delete(l.early.folders, r)
 	if table != nil {
-		l.Files = slices.DeleteFunc(l.Files, func(f File) bool { return f.Root == r })
+		ofRoot := func(f File) bool { return f.Root == r }
+		l.Files, l.early.heldBack = slices.DeleteFunc(l.Files, ofRoot), slices.DeleteFunc(l.early.heldBack, ofRoot)
 		return 0, table
 	}
 	return matches, err
@@ -242,12 +251,12 @@ func (l *Listing) keep(r *Root, info filestore.Info) {
 			l.Files = slices.Grow(l.Files, len(l.Files)) // append alone would copy a long list five times over
 		}
 		l.Files = append(l.Files, File{Info: info, Root: r})
-		l.handOverEarly()
 	}
 }
 
 // finish puts the files in order, each once.
 func (l *Listing) finish(ctx context.Context) error {
+	l.restoreHeldBack()
 	l.Files = l.InOrder(l.Files)
 	l.dropAliases(ctx)
 	return l.applyMarkers(ctx)

@@ -124,11 +124,13 @@ func rotationMark(original, rotation string) string {
 // isOutside reports whether a file is not input by itself, and not excluded either.
 func (l *Listing) isOutside(r *Root, path string) bool {
 	_, name := filestore.Split(path)
-	if isTemporary(path) || (&filter{Rules: &l.Rules, root: r}).excludes(path, name) {
-		return false
-	}
+	return !isTemporary(path) && !(&filter{Rules: &l.Rules, root: r}).excludes(path, name) && !l.leadsToInput(r, path)
+}
+
+// leadsToInput reports whether a local path is that of an input file once its links are resolved.
+func (l *Listing) leadsToInput(r *Root, path string) bool {
 	direct := FollowLinks(path)
-	return !slices.ContainsFunc(l.Roots, func(other *Root) bool {
+	return slices.ContainsFunc(l.Roots, func(other *Root) bool {
 		if other.RetryingStore != r.RetryingStore {
 			return false
 		}
