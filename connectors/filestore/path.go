@@ -8,7 +8,8 @@ import (
 
 // Below returns the rest of a path that lies below a folder.
 func Below(folder, path string) (rel string, ok bool) {
-	if rel, ok = strings.CutPrefix(path, strings.TrimSuffix(folder, "/")); ok {
+	rel, ok = strings.CutPrefix(path, strings.TrimSuffix(folder, "/"))
+	if ok {
 		rel, ok = strings.CutPrefix(rel, "/")
 	}
 	return rel, ok && rel != ""
@@ -27,5 +28,10 @@ func Split(path string) (folder, name string) {
 func Alternative(taken string) string {
 	folder, name := Split(taken)
 	stem, _, _ := strings.Cut(name, ".")
-	return fmt.Sprintf("%s/%s~%d%s", folder, stem, time.Now().UnixNano(), name[len(stem):])
+	rest := fmt.Sprintf("~%d%s", time.Now().UnixNano(), name[len(stem):])
+	const maxName = 255 // the limit of most file systems
+	if room := maxName - len(rest); room > 0 && len(stem) > room {
+		stem = strings.ToValidUTF8(stem[:room], "")
+	}
+	return folder + "/" + stem + rest
 }

@@ -122,7 +122,7 @@ func (r *round) unseen(s ledger.Summary) bool {
 		return !s.Seen
 	}
 	f, assigned := r.Assignment.byPath[s.Key]
-	return ledger.PathOf(s.Key) != s.Key || assigned && f.Version == 0 && !s.Seen
+	return s.Retired() || assigned && f.Version == 0 && !s.Seen
 }
 
 // endAssignment fills in Again, once everything is committed.

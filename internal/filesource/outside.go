@@ -33,7 +33,7 @@ func (r *round) findOutsideRotations(ctx context.Context) (found []discover.File
 	}
 	// No listing shows the rotations that were found earlier, nor the logs that have just gone or been replaced.
 	if len(r.listing.Complete) > 0 {
-		unseen := func(s ledger.Summary) bool { return !s.Seen }
+		unseen := func(s ledger.Summary) bool { return !s.Seen && !s.Dormant }
 		recent := func(e *ledger.Entry) bool {
 			return !e.Is(ledger.Removing) && (e.Gone == 0 || e.Gone >= r.lastComplete.UnixMilli())
 		}

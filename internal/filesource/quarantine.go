@@ -50,8 +50,7 @@ func (m *remover) reviewQuarantine(ctx context.Context, now time.Time) {
 	if now.Before(m.nextReview) {
 		return
 	}
-	retired := func(s ledger.Summary) bool { return ledger.PathOf(s.Key) != s.Key }
-	entries := m.ledger.Collect("", retired, (*ledger.Entry).Quarantined)
+	entries := m.ledger.Collect("", ledger.Summary.Retired, (*ledger.Entry).Quarantined)
 	m.nextReview = now.Add(m.reviewInterval())
 	if len(entries) == 0 {
 		m.nextReview = now.Add(m.policy.QuarantineTime())

@@ -50,7 +50,9 @@ func (r *round) queueJobs(ctx context.Context) error {
 	}
 	files = r.finder.InOrder(present)
 	for _, path := range r.listing.Absent {
-		if e, known := r.ledger.Get(path); known && e.Gone == 0 {
+		e, known := r.ledger.Get(path)
+		removed := e.Is(ledger.Removing) && r.remover.recoverAbsent(ctx, discover.RootOf(r.finder.Roots, path), e)
+		if known && e.Gone == 0 && !removed {
 			r.markGone(&e)
 		}
 	}

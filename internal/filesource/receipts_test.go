@@ -137,6 +137,8 @@ type dying struct {
 	dead    *atomic.Bool
 }
 
+func newDying(removes bool) dying { return dying{new(localfs.FS), removes, new(atomic.Bool)} }
+
 func (d dying) Stat(ctx context.Context, path string) (filestore.Info, error) {
 	if d.dead.Load() {
 		return filestore.Info{}, errors.New("died")
@@ -166,7 +168,7 @@ func TestRemovalThatWasNeverBooked(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
 			in.input.After.Delete = true
-			in.input.Stores = []filestore.Store{dying{new(localfs.FS), c.removes, new(atomic.Bool)}}
+			in.input.Stores = []filestore.Store{newDying(c.removes)}
 			in.write("a", "1\n")
 			if in.state.Run(t.Context(), flow.Options{}, in.build(in.input)) == nil {
 				t.Fatal("the run survived")

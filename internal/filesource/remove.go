@@ -156,9 +156,12 @@ func (m *remover) removeDue(ctx context.Context, commit func(context.Context) er
 }
 
 func (m *remover) remove(ctx context.Context, r *removal) (err error) {
-	if r.quarantine {
+	switch {
+	case r.quarantine:
 		r.entry.MovedTo, err = m.quarantine(r.Root, r.Info)
-	} else {
+	case onFileServer(r.Root):
+		r.entry.MovedTo, err = m.removeFromServer(ctx, r)
+	default:
 		r.entry.MovedTo, err = m.removeForGood(ctx, r.Root, r.Info, r.Path)
 	}
 	if err == nil {

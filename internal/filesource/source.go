@@ -101,6 +101,8 @@ type source struct {
 	settlingSince time.Time
 	// lastComplete is when the last complete listing was made.
 	lastComplete time.Time
+	// nextExpiry is when a sweep next looks for the entries that are old enough to forget.
+	nextExpiry time.Time
 	// lastDenied is when a file last turned out to be inaccessible.
 	lastDenied time.Time
 }
@@ -149,6 +151,9 @@ func (s *source) run(ctx context.Context, reader jobReader) error {
 	if s.ledger != nil {
 		s.followMovedInputs()
 		s.redos = s.ledger.PendingRedos()
+		if err := s.remover.recoverAside(ctx); err != nil {
+			return err
+		}
 	}
 	s.started.Store(true)
 	if s.Watch && slices.ContainsFunc(s.finder.Roots, func(r *discover.Root) bool { return r.Base != discover.Stdin }) {

@@ -24,7 +24,14 @@ func (r *round) sweep(ctx context.Context) {
 		return
 	}
 	age := func(e *ledger.Entry) time.Duration { return r.listing.Time.Sub(time.UnixMilli(e.Gone)) }
-	unseen := r.ledger.Collect("", r.unseen, func(e *ledger.Entry) bool {
+	// Entries may be forgotten a little late, so the dormant ones are seldom looked at.
+	expiring := !r.listing.Time.Before(r.nextExpiry)
+	if expiring {
+		r.nextExpiry = r.listing.Time.Add(r.KeepReceipts / 100)
+		defer r.ledger.MarkDormant(r.listing.Time)
+	}
+	candidate := func(s ledger.Summary) bool { return (expiring || !s.Dormant) && r.unseen(s) }
+	unseen := r.ledger.Collect("", candidate, func(e *ledger.Entry) bool {
 		return !e.Quarantined() && (e.Gone == 0 || e.Status.Unfinished() || age(e) >= r.KeepReceipts)
 	})
 	awaitedCopies := sync.OnceValue(r.originalsOfWaitingCopies)

@@ -47,11 +47,12 @@ func (w walker) walk(ctx context.Context, chain []filestore.Info) error {
 	if err != nil {
 		return err
 	}
-	for _, next := range below {
+	// Enter sees all folders before any is listed, since one of them may rule out the others.
+	below = slices.DeleteFunc(below, func(next filestore.Info) bool {
 		loops := slices.ContainsFunc(chain, func(up filestore.Info) bool { return up.ID != 0 && up.ID == next.ID && up.Device == next.Device })
-		if loops || w.Enter != nil && !w.Enter(next.Path) {
-			continue
-		}
+		return loops || w.Enter != nil && !w.Enter(next.Path)
+	})
+	for _, next := range below {
 		if err := w.walk(ctx, append(chain, next)); err != nil {
 			return err
 		}
@@ -101,9 +102,9 @@ func (w walker) appendWanted(infos []filestore.Info, folder string, names []stri
 	first, _, _ := strings.Cut(w.Prefix, "/")
 	infos = slices.Grow(infos, len(names))
 	for _, name := range names {
-		if strings.HasPrefix(name, asidePrefix) {
+		if original, aside := strings.CutPrefix(name, asidePrefix); aside {
 			if _, busy := setAside.Load(filestore.Join(folder, name)); !busy {
-				_ = putBack(filestore.Join(folder, name)) // tried again by the next listing
+				_ = putBack(filestore.Join(folder, name), filestore.Join(folder, original)) // tried again by the next listing
 			}
 		} else if !top || strings.HasPrefix(name, first) || name[0] == '_' {
 			infos = append(infos, filestore.Info{Path: filestore.Join(folder, name)})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -11,6 +12,9 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/internal/base/disk"
@@ -78,7 +82,7 @@ func (l *FS) removeBy(info filestore.Info, remove func(aside string) error) erro
 		return filestore.ErrChanged
 	}
 	folder, name := path.Split(info.Path)
-	aside := folder + asidePrefix + name
+	aside := folder + asidePrefix + ShortName(name)
 	setAside.Store(aside, nil)
 	defer setAside.Delete(aside)
 	if err := system.Rename(info.Path, aside); err != nil {
@@ -89,7 +93,7 @@ func (l *FS) removeBy(info filestore.Info, remove func(aside string) error) erro
 		err = remove(aside)
 	}
 	if err != nil {
-		return errors.Join(err, putBack(aside))
+		return errors.Join(err, putBack(aside, info.Path))
 	}
 	return nil
 }
@@ -100,9 +104,17 @@ func (l *FS) inUse(info filestore.Info) bool {
 	return err != nil || activity.Writer == filestore.WriterOpen
 }
 
-func putBack(aside string) error {
-	folder, name := path.Split(aside)
-	original := folder + strings.TrimPrefix(name, asidePrefix)
+// ShortName returns a name that leaves room for a prefix within a file system's limit of 255
+// bytes. The middle of a long one is replaced by a hash, so its extension stays.
+func ShortName(name string) string {
+	const most, kept = 200, 90
+	if len(name) <= most {
+		return name
+	}
+	return strings.ToValidUTF8(fmt.Sprintf("%s~%x~%s", name[:kept], xxhash.Sum64String(name), name[len(name)-kept:]), "")
+}
+
+func putBack(aside, original string) error {
 	err := system.Rename(aside, original)
 	if errors.Is(err, fs.ErrExist) {
 		return system.Rename(aside, filestore.Alternative(original))
@@ -127,7 +139,7 @@ func copyNew(from, to string) error {
 	}
 	defer os.Remove(draft.Name())
 	_, err = io.Copy(draft, source)
-	if err := errors.Join(err, draft.Chmod(info.Mode()), draft.Sync(), draft.Close()); err != nil {
+	if err := errors.Join(err, draft.Chmod(info.Mode()), os.Chtimes(draft.Name(), time.Time{}, info.ModTime()), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
 	if err := system.Rename(draft.Name(), to); err != nil {

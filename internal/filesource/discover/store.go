@@ -123,13 +123,24 @@ func (s *RetryingStore) Sync(ctx context.Context, folder string) error {
 
 // Remove deletes a file or, if to is not empty, moves it there.
 func (s *RetryingStore) Remove(ctx context.Context, info filestore.Info, to string) error {
-	tried := false
-	return s.policy.Do(ctx, func(ctx context.Context) (err error) {
+	return s.takeAway(ctx, func(ctx context.Context) error {
 		if to == "" {
-			err = s.Store.Remove(ctx, info)
-		} else {
-			err = s.Move(ctx, info, to)
+			return s.Store.Remove(ctx, info)
 		}
+		return s.Move(ctx, info, to)
+	})
+}
+
+// Rename gives a file of a mutable store another path, even while it is being written.
+func (s *RetryingStore) Rename(ctx context.Context, info filestore.Info, to string) error {
+	return s.takeAway(ctx, func(context.Context) error { return s.Mutable.Rename(info, to) })
+}
+
+// takeAway repeats a call that takes a file from its path.
+func (s *RetryingStore) takeAway(ctx context.Context, call func(context.Context) error) error {
+	tried := false
+	return s.policy.Do(ctx, func(ctx context.Context) error {
+		err := call(ctx)
 		if tried && errors.Is(err, fs.ErrNotExist) { // an earlier try worked, and its reply was lost
 			return nil
 		}

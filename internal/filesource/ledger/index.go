@@ -19,6 +19,7 @@ type slot struct {
 	keySize uint16
 	// upToDate says that the file has nothing to read, and has not been seen to change.
 	upToDate bool
+	dormant  bool   // see Ledger.MarkDormant
 	seen     uint32 // the number of the last listing that found the file
 }
 

@@ -136,7 +136,12 @@ type Summary struct {
 	// Seen says that the current listing has found the file, and UpToDate that it
 	// also has nothing to read.
 	Seen, UpToDate bool
+	// Dormant is set by MarkDormant, and lasts until the entry changes.
+	Dormant bool
 }
+
+// Retired is Entry.Retired.
+func (s Summary) Retired() bool { return PathOf(s.Key) != s.Key }
 
 // Collect returns the entries whose keys start with prefix and that pass both tests.
 // Either may be nil.
@@ -145,7 +150,8 @@ func (l *Ledger) Collect(prefix string, first func(Summary) bool, second func(*E
 	defer l.mu.Unlock()
 	var e Entry
 	for s := range l.slots.withPrefix(prefix) {
-		if seen := s.seen == l.listing; first == nil || first(Summary{s.key(), seen, seen && s.upToDate}) {
+		seen := s.seen == l.listing
+		if first == nil || first(Summary{s.key(), seen, seen && s.upToDate, s.dormant}) {
 			e = l.decode(s)
 			if second == nil || second(&e) {
 				entries = append(entries, e)
@@ -153,6 +159,19 @@ func (l *Ledger) Collect(prefix string, first func(Summary) bool, second func(*E
 		}
 	}
 	return entries
+}
+
+// MarkDormant marks the entries that only wait to be forgotten: their files were read to
+// the end, and went before some time. A busy input has millions, which listings need not decode.
+func (l *Ledger) MarkDormant(goneBefore time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for s := range l.slots.withPrefix("") {
+		if !s.dormant && s.seen != l.listing {
+			e := l.decode(s)
+			s.dormant = e.Gone != 0 && e.Gone < goneBefore.UnixMilli() && !e.Status.Unfinished()
+		}
+	}
 }
 
 // Put adds or replaces an entry.

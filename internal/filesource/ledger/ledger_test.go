@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/internal/filesource/frame"
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 func TestLedgerIsCompact(t *testing.T) {
@@ -67,5 +68,24 @@ func TestLedgerIsCompact(t *testing.T) {
 	l.Put(sample(77))
 	if len(l.unsaved) != 1 {
 		t.Errorf("one change saves %d keys", len(l.unsaved))
+	}
+}
+
+func TestOnlyFinishedFilesThatHaveGoneAreDormant(t *testing.T) {
+	store, err := checkpoint.Open(t.TempDir())
+	expect.NoError(t, err)
+	defer store.Close()
+	l, err := Load(t.Context(), store, "files")
+	expect.NoError(t, err)
+	l.Put(Entry{Key: "/back", Status: Done, Gone: 1})
+	l.Put(Entry{Key: "/gone", Status: Done, Gone: 1})
+	l.Put(Entry{Key: "/just gone", Status: Done, Gone: 2})
+	l.Put(Entry{Key: "/unfinished", Status: Partial, Gone: 1})
+	l.Put(Entry{Key: "/unseen", Status: Done})
+	l.NewListing()
+	l.MarkDormant(time.UnixMilli(2))
+	l.Put(Entry{Key: "/back", Status: Done})
+	if got := l.Collect("", func(s Summary) bool { return s.Dormant }, nil); len(got) != 1 || got[0].Key != "/gone" {
+		t.Errorf("dormant: %+v", got)
 	}
 }
