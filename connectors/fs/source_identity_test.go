@@ -2,6 +2,7 @@ package fs_test
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -53,6 +54,9 @@ func TestSourcesKeepTheirProgressWhenTheProgramChanges(t *testing.T) {
 	expect.Equal(t, readEach(t, "job/state", "job/a", nil), "")
 	expect.Equal(t, readEach(t, "job/state", "job/a job/b job/c", nil), "")
 	expect.Equal(t, readEach(t, "job/state", "job/c/*.txt job/a/1.txt job/b/*", nil), "")
+	job, err := filepath.Abs("job")
+	expect.NoError(t, err)
+	expect.Equal(t, readEach(t, "job/state", "file://"+job+"/b file://"+job+"/a job/c", nil), "")
 
 	// A state that has only its ledgers, as the first release saved it, survives a swap too.
 	withoutIdentities := func(delta checkpoint.Delta) { delta.Clear("identities") }

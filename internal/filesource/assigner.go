@@ -29,7 +29,7 @@ type Assigner struct {
 	files map[string]*watchedFile
 	// listing counts the complete listings.
 	listing uint32
-	shelved map[uint64]fingerprint
+	shelved map[uint64]shelvedFile
 	shelves map[int]*shelf
 }
 
@@ -66,7 +66,7 @@ func NewAssigner(input Input, log *zap.Logger) *Assigner {
 	finder := input.finder(log, new(flow.StageStats))
 	return &Assigner{
 		finder: finder, watcher: finder.NewWatcher(), settle: input.withDefaults().Settle, listing: 1,
-		files: map[string]*watchedFile{}, shelved: map[uint64]fingerprint{}, shelves: map[int]*shelf{},
+		files: map[string]*watchedFile{}, shelved: map[uint64]shelvedFile{}, shelves: map[int]*shelf{},
 	}
 }
 

@@ -9,14 +9,14 @@ import (
 	"github.com/streamer/streamer/internal/filesource/discover"
 )
 
-// An Assigner's user may shelve a group of files that need nothing more. Of each, only a fingerprint
-// then stays in memory. That tells whether a listed file is as it was, and otherwise on which shelf
+// An Assigner's user may shelve a group of files that need nothing more. Of each, only two hashes
+// then stay in memory. They tell whether a listed file is as it was, and otherwise on which shelf
 // its path can be found.
 
-// A fingerprint is kept under the hash of a file's path.
-type fingerprint struct {
+// A shelvedFile is kept under the hash of a file's path.
+type shelvedFile struct {
 	shelf int32
-	// version is half of the file's.
+	// version is the upper half of the file's.
 	version uint32
 }
 
@@ -30,14 +30,14 @@ func shortVersion(version uint64) uint32 { return uint32(version >> 32) }
 func (a *Assigner) Shelve(number int, versions map[string]uint64) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	s, hashes := &shelf{files: len(versions)}, make(map[uint64]fingerprint, len(versions))
+	s, hashes := &shelf{files: len(versions)}, make(map[uint64]shelvedFile, len(versions))
 	for path, version := range versions {
 		hash, w := xxhash.Sum64String(path), a.files[path]
 		_, taken := a.shelved[hash]
 		if w == nil || w.due || version == 0 || w.version != version || taken {
 			return false
 		}
-		hashes[hash] = fingerprint{int32(number), shortVersion(version)}
+		hashes[hash] = shelvedFile{int32(number), shortVersion(version)}
 		if w.listing == a.listing {
 			s.seen++
 		}

@@ -2,8 +2,6 @@ package filesource
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -105,28 +103,32 @@ func repeat(ctx context.Context, interval time.Duration, f func(context.Context)
 }
 
 func (r *round) estimateBacklog(ctx context.Context, finder *discover.Finder) {
-	listing, err := finder.List(ctx, discover.Scope{Complete: true}, func(info filestore.Info) bool { return r.unreadBytes(info) > 0 })
+	queued := make(map[string]*discover.File, len(r.jobs))
+	for i := range r.jobs {
+		queued[r.jobs[i].Path] = r.jobs[i].File
+	}
+	unread := func(info filestore.Info) int64 { return r.unreadBytes(info, queued[info.Path]) }
+	listing, err := finder.List(ctx, discover.Scope{Complete: true}, func(info filestore.Info) bool { return unread(info) > 0 })
 	if err != nil {
 		return // the next round meets the fault too, and reports it
 	}
 	var bytes int64
 	for _, f := range listing.Files {
 		if !f.AwaitsMarker {
-			bytes += r.unreadBytes(f.Info)
+			bytes += unread(f.Info)
 		}
 	}
 	r.backlog.setEstimate(bytes)
 }
 
 // unreadBytes estimates, without opening it, how much of a file is in neither the ledger
-// nor the round's jobs.
-func (r *round) unreadBytes(info filestore.Info) int64 {
-	e, known := r.ledger.Get(info.Path)
-	if i, queued := slices.BinarySearchFunc(r.jobs, info.Path, func(j job, path string) int { return strings.Compare(j.Path, path) }); queued {
-		j := &r.jobs[i]
-		e.Version, e.ID, e.Size = j.Version(), j.ID, j.Size
+// nor the version that is queued, which may be nil.
+func (s *source) unreadBytes(info filestore.Info, queued *discover.File) int64 {
+	e, known := s.ledger.Get(info.Path)
+	if queued != nil {
+		e.Version, e.ID, e.Size = queued.Version(), queued.ID, queued.Size
 	} else if info.ID != 0 && (!known || e.ID != info.ID) {
-		for _, renamed := range r.ledger.WithID(info.ID) {
+		for _, renamed := range s.ledger.WithID(info.ID) {
 			e = renamed
 		}
 	}

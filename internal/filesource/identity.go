@@ -7,7 +7,6 @@ import (
 	"path"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -15,19 +14,17 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/ledger"
+	"github.com/streamer/streamer/internal/localfs"
 )
-
-// listItem matches one path of a comma list. A glob's braces and brackets may hold commas.
-var listItem = regexp.MustCompile(`(?:\{[^}]*\}|\[[^\]]*\]|[^,])+`)
 
 // newStage adds the stage of a file source. It finds its ledger by its name, else
 // by its paths as they were written, else by the files that a ledger records.
 func newStage[T any](p *flow.Pipeline, input Input) *flow.Stage {
 	var paths, globs []string
 	for _, list := range input.Paths {
-		for _, item := range listItem.FindAllString(filepath.ToSlash(list), -1) {
+		for _, item := range discover.SplitCommas(filepath.ToSlash(list)) {
 			if item != discover.Stdin {
-				paths, globs = append(paths, path.Clean(item)), append(globs, globBelow(item))
+				paths, globs = append(paths, path.Clean(item)), append(globs, path.Join(ledgerPath(item), "**"))
 			}
 		}
 	}
@@ -48,12 +45,10 @@ func newStage[T any](p *flow.Pipeline, input Input) *flow.Stage {
 	return p.StageFor(flow.Identity{Kind: stageID, Name: input.Name, Locations: paths, Shape: shape, Recognize: recognize})
 }
 
-var hasScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+]+://`)
-
-// globBelow returns a glob for the cleaned ledger paths of the files that an input path names.
-func globBelow(typed string) string {
-	if absolute, err := filepath.Abs(typed); err == nil && !hasScheme.MatchString(typed) {
-		typed = filepath.ToSlash(absolute)
+// ledgerPath returns a local path as a ledger has it, and any other path as it is.
+func ledgerPath(typed string) string {
+	if absolute, local := new(localfs.FS).Resolve(typed); local {
+		return absolute
 	}
-	return path.Join(typed, "**")
+	return typed
 }

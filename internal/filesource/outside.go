@@ -42,8 +42,8 @@ func (r *round) findOutsideRotations(ctx context.Context) (found []discover.File
 			consider(discover.Original(e.Path()))
 		}
 	}
-	for path := range r.waiting.files {
-		if r.waiting.files[path].Outside {
+	for path, t := range r.waiting.files {
+		if t.Outside {
 			consider(discover.Original(path))
 		}
 	}

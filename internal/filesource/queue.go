@@ -114,7 +114,7 @@ func (r *round) handle(ctx context.Context, f *discover.File) error {
 		case classify.ContinueOriginal:
 			e = r.continueOriginal(ctx, f, &t.Originals[action.Original])
 		case classify.EndOriginal:
-			r.rest(ctx, f, r.endOriginal(ctx, f, &t.Originals[action.Original]), t)
+			r.markUpToDate(ctx, f, r.endOriginal(ctx, f, &t.Originals[action.Original]), t)
 			return nil
 		case classify.Read, classify.ReadUnverified, classify.ReadSuspectCopy:
 			if changedInPlace {
@@ -138,11 +138,11 @@ func (r *round) leaveUnread(ctx context.Context, f *discover.File, e ledger.Entr
 	case classify.Wait:
 		r.wait(f, t, action.After)
 	case classify.UpToDate:
-		r.rest(ctx, f, e, t)
+		r.markUpToDate(ctx, f, e, t)
 	case classify.SkipRewrite:
 		r.log.Info("ignored a rewritten file", zap.String("path", f.Root.Name(f.Path)))
 		e.Status = ledger.Skipped
-		r.rest(ctx, f, e, t)
+		r.markUpToDate(ctx, f, e, t)
 	case classify.FailRewrite:
 		r.queue(ctx, f, e, t, errRewritten)
 	default:
@@ -186,8 +186,8 @@ func (r *round) describe(ctx context.Context, e *ledger.Entry, f *discover.File)
 	e.FileSystem = fileSystemOf(ctx, f.Root, f.Path, r.fileSystems)
 }
 
-// rest records that a file has nothing to read.
-func (r *round) rest(ctx context.Context, f *discover.File, e ledger.Entry, t *trackedFile) {
+// markUpToDate records that a file has nothing to read.
+func (r *round) markUpToDate(ctx context.Context, f *discover.File, e ledger.Entry, t *trackedFile) {
 	if e.Version != t.Version || e.Gone != 0 || e.Is(ledger.Unverified) {
 		e.Flags &^= ledger.Unverified
 		r.describe(ctx, &e, f)

@@ -10,7 +10,6 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/filesource/discover"
 	"github.com/streamer/streamer/internal/filesource/ledger"
-	"github.com/streamer/streamer/internal/localfs"
 )
 
 // A Recall tells how a source has read its files, for the rejects that do not say so themselves.
@@ -32,10 +31,7 @@ func LoadRecall(ctx context.Context, stage *flow.Stage, input Input) (*Recall, e
 // Dialect returns that of the file with bad records at a path, or "" if it is not known or if
 // there were several. It also fills in what else it knows of the file.
 func (r *Recall) Dialect(file *flow.File) (dialect string) {
-	name := file.Path
-	if !hasScheme.MatchString(name) {
-		name, _ = new(localfs.FS).Resolve(name)
-	}
+	name := ledgerPath(file.Path)
 	if root := discover.RootOf(r.roots, name); root != nil {
 		file.Fields = root.Fields(path.Dir(name))
 	}

@@ -235,11 +235,10 @@ func TestRemovalIsBookedOnlyOnceItIsDurable(t *testing.T) {
 	}
 }
 
-func TestBacklogGrowsWhileTheOutputIsBlocked(t *testing.T) {
-	in := newInbox(t)
+// blockOutput has the output block at the line "block" until unblock is called. The source's
+// statistics are sent when it does.
+func (in *inbox) blockOutput() (_ <-chan *flow.StageStats, unblock func()) {
 	blocked, stats := make(chan struct{}), make(chan *flow.StageStats, 1)
-	unblock := sync.OnceFunc(func() { close(blocked) })
-	defer unblock()
 	in.source = func(p *flow.Pipeline, input filesource.Input) flow.Stream[string] {
 		return flow.Serial(filesource.From(p, in.decoder, input), func(_ context.Context, in, out *flow.Batch[string]) error {
 			out.Items = append(out.Items, in.Items...)
@@ -250,6 +249,28 @@ func TestBacklogGrowsWhileTheOutputIsBlocked(t *testing.T) {
 			return nil
 		})
 	}
+	return stats, sync.OnceFunc(func() { close(blocked) })
+}
+
+func TestBacklogLeavesOutQueuedRotations(t *testing.T) {
+	in := newInbox(t)
+	stats, unblock := in.blockOutput()
+	defer unblock()
+	in.input.OldestFirst = true // so that the queue is not in path order
+	for name, content := range map[string]string{"a": "block\n", "a.1": "1\n", "a.2": "2\n"} {
+		in.write(name, content)
+	}
+	time.Sleep(2 * settle) // so that the first round queues all three
+	in.watch()
+	source := <-stats
+	in.drop("b", "333\n")
+	in.until("backlog", func() bool { return source.Backlog.Load() == 4 })
+}
+
+func TestBacklogGrowsWhileTheOutputIsBlocked(t *testing.T) {
+	in := newInbox(t)
+	stats, unblock := in.blockOutput()
+	defer unblock()
 	in.write("old", "1\n")
 	in.watch()
 	in.await("old", "done")

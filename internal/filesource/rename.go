@@ -1,6 +1,7 @@
 package filesource
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
@@ -52,12 +53,7 @@ func (r *round) followRename(ctx context.Context, f *discover.File) bool {
 	return true
 }
 
-func realPath(path, target string) string {
-	if target != "" {
-		path = target
-	}
-	return discover.FollowLinks(path)
-}
+func realPath(path, target string) string { return discover.FollowLinks(cmp.Or(target, path)) }
 
 // followMovedInputs finds the inputs that were moved or copied together with the state:
 // their paths relative to the state's directory are the same as before. Their files are

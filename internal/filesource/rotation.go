@@ -95,7 +95,8 @@ func (r *round) originalIsNew(ctx context.Context, f *discover.File) bool {
 // compareOriginal fills in how a file relates to an entry that it may be a copy of.
 func (r *round) compareOriginal(ctx context.Context, f *discover.File, original *classify.Original) (err error) {
 	original.Compared = true
-	if original.Vacated, err = r.vacated(ctx, f.Root, &original.Entry); err != nil || !original.Vacated {
+	original.Vacated, err = r.vacated(ctx, f.Root, &original.Entry)
+	if err != nil || !original.Vacated {
 		return err
 	}
 	// A truncation leaves a file at the entry's path. A removal does not.

@@ -110,8 +110,7 @@ func (s *source) restoreTable(r *discover.Root, id string) error {
 		}
 	}
 	if notes[from] == "" {
-		all := func(ledger.Summary) bool { return true }
-		if len(s.ledger.Collect(r.Base+"/", all, func(e *ledger.Entry) bool { return e.Records > 0 })) > 0 {
+		if len(s.ledger.Collect(r.Base+"/", nil, func(e *ledger.Entry) bool { return e.Records > 0 })) > 0 {
 			return errOtherTable
 		}
 		return nil

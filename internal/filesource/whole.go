@@ -43,7 +43,7 @@ func (p *pass[T]) feedSections(ctx context.Context, compressed bool, send func(p
 
 // feedHeld is feedSections for content that can be read only once.
 func (p *pass[T]) feedHeld(content io.Reader, send func(piece[T]) error) (piece[T], error) {
-	held, err := unpack.Hold(content, p.reader.MaxFile, 0)
+	held, err := unpack.Hold(content, p.reader.MaxFile)
 	if err != nil {
 		return piece[T]{}, err
 	}

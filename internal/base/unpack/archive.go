@@ -85,10 +85,12 @@ func (a *Archive) Next() (Member, error) {
 			a.levels = a.levels[:len(a.levels)-1]
 			continue
 		}
-		if a.members++; err == nil && a.members > MaxMembers {
+		a.members++
+		if err == nil && a.members > MaxMembers {
 			err = errTooManyMembers
 		}
-		if a.err = err; err != nil {
+		if err != nil {
+			a.err = err
 			break
 		}
 		name := path.Clean("/" + strings.ReplaceAll(strings.ToValidUTF8(e.name, "\ufffd"), `\`, "/"))[1:]
@@ -114,7 +116,8 @@ func (a *Archive) open(l *level, name string, e entry) (m Member, isFile bool) {
 	l.reading = &Sticky{Reader: e.content}
 	m.File, m.Err = open(name, l.reading, Options{MaxHeld: l.options.MaxHeld}, l.depth)
 	if m.Err == nil && m.Type.IsArchive() {
-		if m.Err = a.enter(m.File, m.Name+Separator, nil); m.Err == nil {
+		m.Err = a.enter(m.File, m.Name+Separator, nil)
+		if m.Err == nil {
 			return m, false
 		}
 		m.Close()

@@ -88,7 +88,8 @@ func (f *File) removeLayer(name string) (packed bool, err error) {
 	if how == nil && !typ.IsArchive() {
 		return false, nil
 	}
-	if f.depth++; f.depth > MaxDepth {
+	f.depth++
+	if f.depth > MaxDepth {
 		return false, errTooDeep
 	}
 	if how == nil {

@@ -26,7 +26,7 @@ var zipMethods = map[uint16]*compression{12: &bzip2Data, 93: &zstdData, 95: &xzD
 func zipEntries(f *File, stored io.ReaderAt) (func() (entry, error), error) {
 	size := f.options.Size
 	if stored == nil || f.Compressed {
-		held, err := Hold(f, f.options.MaxHeld, 0)
+		held, err := Hold(f, f.options.MaxHeld)
 		if err != nil {
 			return nil, err
 		}
@@ -93,10 +93,10 @@ func checkZip(members []*zip.File, size int64) error {
 	return nil
 }
 
-// Hold reads all of a file that has to be in memory. size is what it is expected to have.
-func Hold(content io.Reader, limit, size int64) ([]byte, error) {
-	held := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	_, err := CopyAtMost(held, content, limit)
+// Hold reads all of a file that has to be in memory.
+func Hold(content io.Reader, limit int64) ([]byte, error) {
+	var held bytes.Buffer
+	_, err := CopyAtMost(&held, content, limit)
 	return held.Bytes(), err
 }
 

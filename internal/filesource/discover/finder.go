@@ -129,8 +129,3 @@ func (f *Finder) ExcludesMember(name string) bool {
 	}
 	return false
 }
-
-// FolderFields returns the name=value folders in a relative path.
-func FolderFields(folder string) []flow.Field {
-	return (&Root{Base: "/base"}).Fields("/base/" + folder)
-}

@@ -62,7 +62,7 @@ func (f *Finder) addRoots(ctx context.Context, typed string) error {
 		if err != nil {
 			return err
 		}
-		if list := splitCommas(typed); !exists && list[0] != typed {
+		if list := SplitCommas(typed); !exists && list[0] != typed {
 			for _, item := range list {
 				if err := f.addRoots(ctx, item); err != nil {
 					return err
@@ -124,8 +124,8 @@ func (f *Finder) exists(ctx context.Context, typed string) (bool, error) {
 	return err == nil, nil
 }
 
-// splitCommas splits a list at the commas outside braces and brackets.
-func splitCommas(list string) (items []string) {
+// SplitCommas splits a list at the commas outside braces and brackets.
+func SplitCommas(list string) (items []string) {
 	depth, start := 0, 0
 	for i, c := range list {
 		switch {
@@ -196,9 +196,16 @@ func (r *Root) Name(path string) string {
 }
 
 // Fields returns the name=value folders from the root down to a folder.
-func (r *Root) Fields(folder string) (fields []flow.Field) {
-	rel, ok := filestore.Below(r.Base, folder)
-	if !ok || !strings.Contains(rel, "=") {
+func (r *Root) Fields(folder string) []flow.Field {
+	if rel, ok := filestore.Below(r.Base, folder); ok {
+		return FolderFields(rel)
+	}
+	return nil
+}
+
+// FolderFields returns the name=value folders in a relative path.
+func FolderFields(rel string) (fields []flow.Field) {
+	if !strings.Contains(rel, "=") {
 		return nil
 	}
 	for segment := range strings.SplitSeq(rel, "/") {

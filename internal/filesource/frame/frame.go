@@ -15,8 +15,8 @@ import (
 
 const (
 	// eagerCarry is the size up to which the carry, the bytes left over from earlier pieces,
-	// is scanned again with every
-	// piece. A larger one must double first, which keeps a long record linear.
+	// is scanned again with every piece. A larger one must double first, which keeps a long
+	// record linear.
 	eagerCarry = 256 << 10
 	// runsAtOnce is how many runs are framed for each piece while the framer is behind.
 	runsAtOnce = 8
