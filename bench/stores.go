@@ -105,7 +105,7 @@ func sftpAndRclone(host storetest.T) (*storetest.Server, storePeer) {
 }
 
 func gcsAndRclone(host storetest.T) (*storetest.Server, storePeer) {
-	s := storetest.GCS(host, false)
+	s := storetest.GCS(host)
 	return s.Server, rcloneCat(fmt.Sprintf(":gcs,anonymous=true,endpoint='%s/storage/v1/':data", s.Endpoint))
 }
 

@@ -20,22 +20,23 @@ func TestRemoteStores(t *testing.T) {
 	for name, start := range map[string]func(*testing.T) *storetest.Server{
 		"HDFS":  func(t *testing.T) *storetest.Server { return storetest.HDFS(t).Server },
 		"SFTP":  func(t *testing.T) *storetest.Server { return storetest.OpenSSH(t).Server },
-		"GCS":   func(t *testing.T) *storetest.Server { return storetest.GCS(t, true).Server },
+		"GCS":   func(t *testing.T) *storetest.Server { return storetest.StoppableGCS(t).Server },
 		"Azure": func(t *testing.T) *storetest.Server { return storetest.Azure(t).Server },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := start(t)
-			for name, test := range map[string]func(storeWorkdir){
-				"replay": storeWorkdir.replayWithEverythingInTheStore, "table": storeWorkdir.table,
-				"cluster": storeWorkdir.cluster, "kills": storeWorkdir.killsAndARestart,
-			} {
+			run := func(name string, test func(storeWorkdir)) {
 				t.Run(name, func(t *testing.T) {
 					w := storeWorkdir{workdir: newWorkdir(t), Server: server, at: server.URL + "/" + name}
 					w.env = append(w.env, server.Env...)
 					test(w)
 				})
 			}
+			run("replay", storeWorkdir.replayWithEverythingInTheStore)
+			run("table", storeWorkdir.table)
+			run("cluster", storeWorkdir.cluster)
+			run("kills", storeWorkdir.killsAndARestart) // last, since a failure may leave the server stopped
 		})
 	}
 }

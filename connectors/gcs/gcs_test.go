@@ -21,7 +21,7 @@ import (
 )
 
 func TestContract(t *testing.T) {
-	server := storetest.GCS(t, false)
+	server := storetest.GCS(t)
 	server.Conforms(t)
 	_, err := storetest.Read(t, server.Store, "gs://missing/in")
 	expect.Error(t, err, "the bucket does not exist")

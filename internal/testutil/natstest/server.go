@@ -8,17 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/streamer/streamer/internal/testutil/loopback"
 )
 
 // timeout is how long anything here may take on a loaded machine.
@@ -140,26 +139,8 @@ func spawn(config string) (stop func(), err error) {
 	return stop, nil
 }
 
-// usedAddresses holds what FreeAddress has returned, so that two tests never get the same.
-var usedAddresses sync.Map
-
-// FreeAddress returns an unused loopback HOST:PORT. The port is below those that
-// the system gives to clients, so it stays free while its server is down.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	for range 100 {
-		address := fmt.Sprintf("127.0.0.1:%d", 12000+rand.IntN(20000))
-		if _, taken := usedAddresses.LoadOrStore(address, true); taken {
-			continue
-		}
-		if listener, err := net.Listen("tcp", address); err == nil {
-			must(t, listener.Close())
-			return address
-		}
-	}
-	t.Fatal("found no free port")
-	return ""
-}
+// FreeAddress returns the HOST:PORT of a loopback.Port.
+func FreeAddress(t testing.TB) string { return "127.0.0.1:" + loopback.Port(t) }
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -4,13 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/streamer/streamer/internal/testutil/loopback"
 )
 
 const startTimeout = 2 * time.Minute
@@ -25,7 +24,7 @@ const startTimeout = 2 * time.Minute
 // MinIO starts a MinIO server with extra environment variables, or skips the test.
 func MinIO(t testing.TB, env ...string) *Server {
 	t.Helper()
-	port := freePorts(t, 1)[0]
+	port := loopback.Port(t)
 	env = append(env, "MINIO_ROOT_USER="+accessKey, "MINIO_ROOT_PASSWORD="+secretKey,
 		"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=on")
 	return start(t, port, env, "minio", "server", "--quiet", "--address", "127.0.0.1:"+port, "data")
@@ -35,14 +34,14 @@ func MinIO(t testing.TB, env ...string) *Server {
 // volumes of its own, so a test should make few.
 func SeaweedFS(t testing.TB) *Server {
 	t.Helper()
-	return seaweedFS(t, freePorts(t, 8), "0")
+	return seaweedFS(t, "0")
 }
 
 // SeaweedFSCatalog is SeaweedFS that also returns the URL of its Iceberg REST catalog.
 func SeaweedFSCatalog(t testing.TB) (_ *Server, catalog string) {
 	t.Helper()
-	ports := freePorts(t, 9)
-	server := seaweedFS(t, ports, ports[8])
+	port := loopback.Port(t)
+	server := seaweedFS(t, port)
 	// The catalog keeps its tables in the table bucket of this name.
 	const body = `{"name":"warehouse"}`
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, server.Endpoint+"/buckets", strings.NewReader(body))
@@ -56,42 +55,29 @@ func SeaweedFSCatalog(t testing.TB) (_ *Server, catalog string) {
 	if response.StatusCode != http.StatusOK {
 		t.Fatalf("creating a table bucket: %s", response.Status)
 	}
-	return server, "http://127.0.0.1:" + ports[8]
+	return server, "http://127.0.0.1:" + port
 }
 
-func seaweedFS(t testing.TB, ports []string, catalogPort string) *Server {
+func seaweedFS(t testing.TB, catalogPort string) *Server {
 	t.Helper()
 	args := []string{
 		"server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=" + catalogPort,
 		"-master.electionTimeout=1s", "-master.volumeSizeLimitMB=512", "-volume.max=500", "-volume.minFreeSpace=0",
 		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
 	}
-	for i, service := range []string{"s3", "master", "volume", "filer"} {
-		args = append(args, fmt.Sprintf("-%s.port=%s", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%s", service, ports[2*i+1]))
+	ports := map[string]string{}
+	for _, service := range []string{"s3", "master", "volume", "filer"} {
+		ports[service] = loopback.Port(t)
+		args = append(args, "-"+service+".port="+ports[service], "-"+service+".port.grpc="+loopback.Port(t))
 	}
-	return start(t, ports[0], []string{"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey}, "weed", args...)
+	return start(t, ports["s3"], []string{"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey}, "weed", args...)
 }
 
 // Moto starts moto's server, which has SQS as well as S3, or skips the test.
 func Moto(t testing.TB) *Server {
 	t.Helper()
-	port := freePorts(t, 1)[0]
+	port := loopback.Port(t)
 	return start(t, port, nil, "moto_server", "-H", "127.0.0.1", "-p", port)
-}
-
-// freePorts returns ports below those that the system gives to connections, one of which
-// could otherwise take a port before its server has started.
-func freePorts(t testing.TB, count int) (ports []string) {
-	for tries := 0; len(ports) < count; tries++ {
-		port := strconv.Itoa(10_000 + rand.IntN(22_000))
-		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
-			defer listener.Close()
-			ports = append(ports, port)
-		} else if tries > 1000 {
-			t.Fatal(err)
-		}
-	}
-	return ports
 }
 
 // start runs a program until the test ends, and returns once it stores objects.

@@ -120,7 +120,7 @@ func (c *Cluster) deliver(url string, content []byte) error {
 
 // CloseHDFS closes a file, and waits until its lease has ended.
 func CloseHDFS(file *client.FileWriter) error {
-	completing := patience
+	completing := untilReady
 	completing.Temporary, completing.FirstPause = client.IsErrReplicating, time.Millisecond
 	return completing.Do(context.Background(), func(context.Context) error { return file.Close() })
 }

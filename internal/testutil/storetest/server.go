@@ -4,6 +4,7 @@
 package storetest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ type Server struct {
 	// Env and Args point the command at the server, and nowhere else.
 	Env, Args []string
 	Store     filestore.WritableStore
-	// Stop ends the server, and Start brings it back with its files and ports.
+	// Stop ends the server, and Start brings it back with its files and ports. GCS leaves them nil.
 	Stop, Start func()
 
 	t T
@@ -49,8 +50,8 @@ type Server struct {
 	deliver func(url string, content []byte) error
 }
 
-// patience outlasts a server's start on a loaded machine.
-var patience = retry.Policy{FirstPause: 20 * time.Millisecond, MaxPause: 200 * time.Millisecond, Limit: 3 * time.Minute}
+// untilReady outlasts a server's start on a loaded machine.
+var untilReady = retry.Policy{FirstPause: 20 * time.Millisecond, MaxPause: 200 * time.Millisecond, Limit: 3 * time.Minute}
 
 func must(t T, err error) {
 	t.Helper()
@@ -70,13 +71,6 @@ func installed(t T, name string) string {
 	return path
 }
 
-func freePort(t T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	return strings.TrimPrefix(listener.Addr().String(), "127.0.0.1:")
-}
-
 // command returns a command that runs in dir, with none of the machine's settings.
 func command(dir, program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
@@ -84,36 +78,44 @@ func command(dir, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// run sets Start and Stop for a server that is one process, and starts it.
-func (s *Server) run(port, program string, args ...string) {
-	dir := s.t.TempDir()
-	s.Start = func() {
-		cmd := command(dir, program, args...)
-		must(s.t, cmd.Start())
-		s.Stop = func() {
-			_ = cmd.Process.Signal(syscall.SIGTERM) // an emulator saves its files only then
-			defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
-			_ = cmd.Wait()
-		}
-		s.t.Cleanup(func() {
-			_ = cmd.Process.Kill()
-			_ = cmd.Wait()
-		})
-		must(s.t, patience.Do(context.Background(), func(context.Context) error {
-			conn, err := net.Dial("tcp", "127.0.0.1:"+port)
-			if err != nil {
-				return fmt.Errorf("%s has not started: %w", program, err)
-			}
-			return conn.Close()
-		}))
+// run starts a server that is one process, and returns once it listens on port.
+func run(t T, dir, port, program string, args ...string) (stop func()) {
+	var output bytes.Buffer
+	cmd := command(dir, program, args...)
+	cmd.Stdout, cmd.Stderr = &output, &output
+	must(t, cmd.Start())
+	running, exited := context.WithCancel(context.Background())
+	go func() {
+		_ = cmd.Wait()
+		exited()
+	}()
+	kill := func() {
+		_ = cmd.Process.Kill()
+		<-running.Done()
 	}
-	s.Start()
+	t.Cleanup(kill)
+	err := untilReady.Do(running, func(context.Context) error {
+		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+	if err != nil {
+		kill()
+		t.Fatal(fmt.Sprintf("%s did not start: %v\n%s", program, err, &output))
+	}
+	return func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM) // Azurite saves its files only then
+		defer time.AfterFunc(time.Minute, kill).Stop()
+		<-running.Done()
+	}
 }
 
 // Put delivers a file whole, in place of any other.
 func (s *Server) Put(url, content string) {
 	s.t.Helper()
-	must(s.t, patience.Do(context.Background(), func(context.Context) error { return s.deliver(url, []byte(content)) }))
+	must(s.t, untilReady.Do(context.Background(), func(context.Context) error { return s.deliver(url, []byte(content)) }))
 }
 
 // Files returns the content of each file below a folder that is not hidden, by its name there.
@@ -121,7 +123,7 @@ func (s *Server) Files(folder string) (files map[string]string) {
 	s.t.Helper()
 	folder = strings.TrimSuffix(folder, "/")
 	visible := func(url string) bool { return !strings.Contains(url[len(folder):], "/.") }
-	must(s.t, patience.Do(context.Background(), func(ctx context.Context) error {
+	must(s.t, untilReady.Do(context.Background(), func(ctx context.Context) error {
 		files = map[string]string{}
 		err := s.Store.List(ctx, filestore.ListOptions{Folder: folder, Enter: visible}, func(info filestore.Info) error {
 			if !visible(info.Path) {

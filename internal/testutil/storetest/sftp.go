@@ -13,6 +13,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/sftp"
 	"github.com/streamer/streamer/internal/remote"
+	"github.com/streamer/streamer/internal/testutil/loopback"
 )
 
 // An SSHD is OpenSSH's server, which lets the current user in with a key.
@@ -37,7 +38,7 @@ func OpenSSH(t T, options ...string) *SSHD {
 	}
 	current, err := user.Current()
 	must(t, err)
-	keys, port := t.TempDir(), freePort(t)
+	keys, port := t.TempDir(), loopback.Port(t)
 	for name, kind := range map[string]string{"user": "ed25519", "host": "ed25519", "other": "ecdsa"} {
 		must(t, command(keys, "ssh-keygen", "-q", "-N", "", "-t", kind, "-f", name).Run())
 	}
