@@ -34,12 +34,14 @@ func (c Config) account() (a account, err error) {
 		"sharedaccesssignature": os.Getenv("AZURE_STORAGE_SAS_TOKEN"),
 	}
 	if text := cmp.Or(c.ConnectionString, os.Getenv("AZURE_STORAGE_CONNECTION_STRING")); text != "" {
-		if settings, err = parseConnectionString(text); err != nil {
+		settings, err = parseConnectionString(text)
+		if err != nil {
 			return a, err
 		}
 	}
 	a.name, a.signature = settings["accountname"], strings.TrimPrefix(settings["sharedaccesssignature"], "?")
-	if a.key, err = base64.StdEncoding.DecodeString(settings["accountkey"]); err != nil {
+	a.key, err = base64.StdEncoding.DecodeString(settings["accountkey"])
+	if err != nil {
 		return a, errors.New("the key of the Azure account is not in base64: copy it again")
 	}
 	endpoint := settings["blobendpoint"]
@@ -47,7 +49,8 @@ func (c Config) account() (a account, err error) {
 		return a, nil
 	}
 	usual := cmp.Or(settings["defaultendpointsprotocol"], "https") + "://" + a.name + ".blob." + cmp.Or(settings["endpointsuffix"], defaultSuffix)
-	if a.endpoint, err = url.Parse(strings.TrimSuffix(cmp.Or(endpoint, usual), "/")); err != nil || a.endpoint.Host == "" || a.endpoint.User != nil {
+	a.endpoint, err = url.Parse(strings.TrimSuffix(cmp.Or(endpoint, usual), "/"))
+	if err != nil || a.endpoint.Host == "" || a.endpoint.User != nil {
 		return a, errors.New("the Azure account's name or BlobEndpoint is malformed")
 	}
 	if a.name == "" { // an emulator has it in the path

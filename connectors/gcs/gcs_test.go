@@ -106,3 +106,11 @@ func TestUnreadableBodyIsNoOutage(t *testing.T) {
 	body := filestore.Body{Size: 1, Open: func() io.ReadCloser { return io.NopCloser(iotest.ErrReader(errDisk)) }}
 	expect.Equal(t, objects.Put(t.Context(), "gs://bucket/a", body, filestore.PutOptions{}), errDisk)
 }
+
+func TestServerThatIgnoresRangesIsNotTakenForAChange(t *testing.T) {
+	store := storeOn(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "0123") })
+	content, err := store.Open(t.Context(), filestore.Info{Path: "gs://bucket/a", Size: 4, Tag: "7"})
+	expect.NoError(t, err)
+	_, err = content.ReadAt(make([]byte, 2), 2)
+	expect.Error(t, err, "does not serve ranges")
+}

@@ -102,11 +102,11 @@ func (s *service) ListPage(ctx context.Context, prefix remote.URL, after, page s
 			objects = append(objects, item.info())
 		}
 	}
-	return objects, answer.NextPageToken, blameBucket(err)
+	return objects, answer.NextPageToken, explainMissing(err)
 }
 
-// blameBucket is for a request that needs no object to exist.
-func blameBucket(err error) error {
+// explainMissing is for a request that needs no object to exist, so "not found" means the bucket.
+func explainMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("the bucket does not exist: check its name, or create it")
 	}
@@ -155,7 +155,7 @@ func (s *service) Put(ctx context.Context, at remote.URL, body filestore.Body, o
 		}{io.MultiReader(strings.NewReader(head), content, strings.NewReader(tail)), content}
 	}}
 	_, err = s.api.Call(ctx, request, nil)
-	return blameBucket(err)
+	return explainMissing(err)
 }
 
 func (s *service) Delete(ctx context.Context, at remote.URL, tag string) error {
@@ -185,7 +185,7 @@ func (s *service) Copy(ctx context.Context, from remote.URL, tag string, to remo
 			"maxBytesRewrittenPerCall": fmt.Sprint(256 << 20), // so that each is answered in time
 		}, target)
 	}
-	return blameBucket(err)
+	return explainMissing(err)
 }
 
 func (s *service) refusal(response *http.Response, body []byte) error {

@@ -68,7 +68,8 @@ func (c Config) connect(host string, dial tree.DialFunc) (tree.Conn, error) {
 		return nil, err
 	}
 	conn := &conn{salt: xxhash.Sum64String(host), kerberos: options.KerberosClient}
-	if conn.client, err = client.NewClient(options); err != nil {
+	conn.client, err = client.NewClient(options)
+	if err != nil {
 		conn.logOut()
 		return nil, unreachable(host, err)
 	}
@@ -92,7 +93,8 @@ func nameNodes(conf hadoopconf.HadoopConf, host string) []string {
 func (c Config) authenticate(options *client.ClientOptions) (err error) {
 	if file := os.Getenv("HADOOP_TOKEN_FILE_LOCATION"); file != "" {
 		options.KerberosClient = nil
-		if options.Token, err = client.LoadDelegationTokenFile(file); err != nil {
+		options.Token, err = client.LoadDelegationTokenFile(file)
+		if err != nil {
 			return fmt.Errorf("reading HADOOP_TOKEN_FILE_LOCATION: %w", err)
 		}
 		return nil
@@ -129,7 +131,8 @@ func unreachable(host string, err error) error {
 // client, the configuration comes before the server's defaults.
 func (c *conn) setUp(conf hadoopconf.HadoopConf, nameNodes int) error {
 	var ok bool
-	if c.nameNode, ok = unchecked.Field[nameNode](c.client, "namenode"); !ok {
+	c.nameNode, ok = unchecked.Field[nameNode](c.client, "namenode")
+	if !ok {
 		return errors.New("this version of github.com/colinmarc/hdfs is not supported")
 	}
 	defaults, err := c.client.ServerDefaults()

@@ -13,7 +13,7 @@ import (
 	"github.com/streamer/streamer/internal/remote"
 )
 
-// Classify takes what no NameNode has refused for a fault of the network or of a DataNode.
+// Classify treats an error that is no NameNode's refusal as a fault of the network or of a DataNode.
 func (c *conn) Classify(err error) error {
 	if _, classified := errors.AsType[*remote.Failure](err); classified {
 		return err
@@ -28,7 +28,8 @@ func (c *conn) Classify(err error) error {
 	return remote.Fail(kind, "%s", describe(err))
 }
 
-// fileOnTheWay returns any file that a denied path takes for a folder. A NameNode denies such a path.
+// fileOnTheWay returns the ancestor of a denied path that is a file, or "". A NameNode
+// answers a path below a file with a denial.
 func (c *conn) fileOnTheWay(denial error) string {
 	for {
 		denied, ok := errors.AsType[*fs.PathError](denial)
@@ -36,7 +37,8 @@ func (c *conn) fileOnTheWay(denial error) string {
 			return ""
 		}
 		var above fs.FileInfo
-		if above, denial = c.client.Stat(path.Dir(denied.Path)); denial == nil && !above.IsDir() {
+		above, denial = c.client.Stat(path.Dir(denied.Path))
+		if denial == nil && !above.IsDir() {
 			return path.Dir(denied.Path)
 		}
 	}

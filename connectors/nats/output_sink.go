@@ -117,7 +117,7 @@ func (s *sink) Commit(ctx context.Context, encoded []byte) error {
 	}
 	pages, err := s.spool.Open(ctx, in.Spool)
 	if err != nil {
-		return s.publisher.blameTakeover(ctx, fmt.Errorf("reading the spool: %w", err))
+		return s.publisher.explainTakeover(ctx, fmt.Errorf("reading the spool: %w", err))
 	}
 	defer pages.Close()
 	return s.publisher.publish(ctx, in, pages)

@@ -110,7 +110,7 @@ func (p *publisher) newIntent(ctx context.Context, segment spool.Segment, messag
 // publish gets the messages of an intent into the stream, and records that they are there.
 func (p *publisher) publish(ctx context.Context, in intent, pages io.Reader) error {
 	if err := newDelivery(p, in, pages).run(ctx); err != nil {
-		return p.blameTakeover(ctx, err)
+		return p.explainTakeover(ctx, err)
 	}
 	p.progress.Next = in.End
 	saved, err := json.Marshal(p.progress)
@@ -123,9 +123,9 @@ func (p *publisher) epoch() uint64 { return p.stage.Pipeline().Store().Owner().E
 // fenced reports whether every message must go through the fence of delivery_batch.go.
 func (p *publisher) fenced() bool { return p.confirmOwner != nil }
 
-// blameTakeover returns checkpoint.ErrFenced in place of err if the state has been taken
+// explainTakeover returns checkpoint.ErrFenced in place of err if the state has been taken
 // over. The new owner deletes spools and publishes more, which causes confusing errors here.
-func (p *publisher) blameTakeover(ctx context.Context, err error) error {
+func (p *publisher) explainTakeover(ctx context.Context, err error) error {
 	if err != nil && p.fenced() && errors.Is(p.confirmOwner(ctx), checkpoint.ErrFenced) {
 		return checkpoint.ErrFenced
 	}

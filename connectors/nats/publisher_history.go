@@ -15,7 +15,7 @@ func (p *publisher) checkHistory(ctx context.Context) error {
 	}
 	for _, filter := range p.stream.StoredAs(p.filter) {
 		if err := p.searchHistory(ctx, filter); err != nil {
-			return p.blameTakeover(ctx, err)
+			return p.explainTakeover(ctx, err)
 		}
 	}
 	return nil

@@ -12,7 +12,7 @@ package s3
 // A guide to the files:
 //
 //	client, input, output                    the public API
-//	store, list, download, move              the contract for reading
+//	store, list, download, get, move         the contract for reading
 //	object, multipart                        the contract for writing
 //	notify, sqs                              bucket notifications
 //	session, credentials, request            the AWS SDK, as configured and called

@@ -23,24 +23,16 @@ import (
 	"github.com/streamer/streamer/internal/remote"
 )
 
-// A failure is a classified error, with a message of one line. It leaves out the
-// server's own words about credentials, which may quote them.
-type failure struct {
-	text string
-	// kind is what it matches with errors.Is. It is nil for most permanent errors.
-	kind error
-	// region is where the server says that the bucket is, if that may be why it refused.
+// A wrongRegion is a refusal from a server that says where the bucket is.
+type wrongRegion struct {
+	error
 	region string
 }
 
-func (f *failure) Error() string { return f.text }
-func (f *failure) Unwrap() error { return f.kind }
+func (w wrongRegion) Unwrap() error { return w.error }
 
-func fail(kind error, format string, args ...any) *failure {
-	return &failure{text: fmt.Sprintf(format, args...), kind: kind}
-}
-
-// classify turns an error of the SDK into a failure, and returns any other as it is.
+// classify turns an error of the SDK into a remote.Failure, and returns any other as it is.
+// It leaves out the server's own words about credentials, which may quote them.
 func (s *session) classify(ctx context.Context, err error) error {
 	if err == nil {
 		s.succeeded.Store(true)
@@ -49,12 +41,12 @@ func (s *session) classify(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if known, ok := errors.AsType[*failure](err); ok {
-		return known
-	}
 	operation, ok := errors.AsType[*smithy.OperationError](err)
 	if !ok {
 		return err
+	}
+	if local, ok := errors.AsType[*remote.Failure](err); ok {
+		return local
 	}
 	refusal, refused := errors.AsType[smithy.APIError](err)
 	response, answered := errors.AsType[*smithyhttp.ResponseError](err)
@@ -68,9 +60,9 @@ func (s *session) classify(ctx context.Context, err error) error {
 	case answered && refused:
 		return s.classifyRefusal(operation.OperationName, refusal, response.Response.Response)
 	case answered && (response.HTTPStatusCode() < 300 || remote.IsBusy(response.HTTPStatusCode()) || errors.Is(err, io.ErrUnexpectedEOF)):
-		return fail(filestore.ErrUnavailable, "the answer to %s was broken: %v", operation.OperationName, response.Err)
+		return remote.Fail(filestore.ErrUnavailable, "the answer to %s was broken: %v", operation.OperationName, response.Err)
 	}
-	return fail(nil, "%s: %v", operation.OperationName, operation.Err)
+	return remote.Fail(nil, "%s: %v", operation.OperationName, operation.Err)
 }
 
 // outageOnceWorking is the kind for a fault that means a mistake in the options if no
@@ -83,7 +75,7 @@ func (s *session) outageOnceWorking() error {
 }
 
 func (s *session) renewalFailed(cause error) error {
-	return fail(s.outageOnceWorking(), "renewing the AWS credentials: %v", cause)
+	return remote.Fail(s.outageOnceWorking(), "renewing the AWS credentials: %v", cause)
 }
 
 func (s *session) classifyNetworkError(err error) error {
@@ -95,19 +87,19 @@ func (s *session) classifyNetworkError(err error) error {
 		err = request.Err
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fail(s.outageOnceWorking(), "%s: %v; name its authority in AWS_CA_BUNDLE", server, err)
+		return remote.Fail(s.outageOnceWorking(), "%s: %v; name its authority in AWS_CA_BUNDLE", server, err)
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
-		return fail(nil, option.Text("%s speaks plain HTTP: start --s3-endpoint with http://"), server)
+		return remote.Fail(nil, option.Text("%s speaks plain HTTP: start --s3-endpoint with http://"), server)
 	}
 	// A directory bucket's host exists only in its own region, so nothing can redirect to it.
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound && strings.Contains(server, ".s3express") {
-		return fail(s.outageOnceWorking(), option.Text("there is no host %s: set --s3-region to the region of this directory bucket"), server)
+		return remote.Fail(s.outageOnceWorking(), option.Text("there is no host %s: set --s3-region to the region of this directory bucket"), server)
 	}
 	if dial, ok := errors.AsType[*net.OpError](err); ok {
 		err = dial.Err
 	}
-	return fail(filestore.ErrUnavailable, "no answer from %s: %v", server, err)
+	return remote.Fail(filestore.ErrUnavailable, "no answer from %s: %v", server, err)
 }
 
 // busyCodes are the errors of S3, KMS and SQS that are temporary whatever their status.
@@ -118,48 +110,49 @@ var busyCodes = []string{
 
 func (s *session) classifyRefusal(operation string, refusal smithy.APIError, response *http.Response) error {
 	status, region := response.StatusCode, response.Header.Get("X-Amz-Bucket-Region")
-	result := s.describeRefusal(operation, refusal, status, region)
-	if status == http.StatusMovedPermanently || status == http.StatusBadRequest {
-		result.region = region
+	err := s.describeRefusal(operation, refusal, status, region)
+	if region != "" && (status == http.StatusMovedPermanently || status == http.StatusBadRequest) {
+		return wrongRegion{err, region}
 	}
-	return result
+	return err
 }
 
-func (s *session) describeRefusal(operation string, refusal smithy.APIError, status int, region string) *failure {
+func (s *session) describeRefusal(operation string, refusal smithy.APIError, status int, region string) error {
 	code := refusal.ErrorCode()
 	is := func(codes ...string) bool { return slices.Contains(codes, code) }
 	switch {
 	case is("NoSuchBucket"):
-		return fail(nil, "%s", option.Text("the bucket does not exist: check its name and --s3-endpoint, or create it"))
+		return remote.Fail(nil, "%s", option.Text("the bucket does not exist: check its name and --s3-endpoint, or create it"))
 	case is("NoSuchUpload", "InvalidPart"), status == http.StatusConflict && operation == "CompleteMultipartUpload":
-		return fail(filestore.ErrUploadLost, "%v (%s)", filestore.ErrUploadLost, code)
+		return remote.Fail(filestore.ErrUploadLost, "%v (%s)", filestore.ErrUploadLost, code)
 	case is("InvalidObjectState"):
-		return fail(filestore.ErrInaccessible, "it is archived: restore it with `aws s3api restore-object`")
+		return remote.Fail(filestore.ErrInaccessible, "it is archived: restore it with `aws s3api restore-object`")
 	case is("PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion"),
 		status == http.StatusMovedPermanently:
-		return fail(fs.ErrPermission, option.Text("the bucket is in another region: set --s3-region or AWS_REGION to %s"), cmp.Or(region, "that region"))
+		return remote.Fail(fs.ErrPermission, option.Text("the bucket is in another region: set --s3-region or AWS_REGION to %s"), cmp.Or(region, "that region"))
 	case is("InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId", "InvalidClientTokenId", "ExpiredToken", "TokenRefreshRequired"):
 		kind := cmp.Or(s.outageOnceWorking(), fs.ErrPermission)
-		if renewable := s.credentials.refused(); renewable && is("ExpiredToken", "TokenRefreshRequired") {
+		renewable := s.credentials.refused()
+		if renewable && is("ExpiredToken", "TokenRefreshRequired") {
 			kind = filestore.ErrUnavailable
 		}
-		return fail(kind, option.Text("the credentials were refused (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or --s3-profile"), code)
+		return remote.Fail(kind, option.Text("the credentials were refused (%s): check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or --s3-profile"), code)
 	case is("RequestTimeTooSkewed"):
-		return fail(filestore.ErrUnavailable, "this machine's clock differs from the server's: set it")
+		return remote.Fail(filestore.ErrUnavailable, "this machine's clock differs from the server's: set it")
 	case remote.IsBusy(status), status == http.StatusOK, status == http.StatusConflict, is(busyCodes...):
-		return fail(filestore.ErrUnavailable, "%s was answered with %d %s", operation, status, code)
+		return remote.Fail(filestore.ErrUnavailable, "%s was answered with %d %s", operation, status, code)
 	case strings.HasPrefix(strings.ToUpper(code), "KMS"):
-		return fail(fs.ErrPermission, "%s cannot use the KMS key (%s): check that it exists, is enabled, and grants kms:Decrypt and kms:GenerateDataKey", operation, code)
+		return remote.Fail(fs.ErrPermission, "%s cannot use the KMS key (%s): check that it exists, is enabled, and grants kms:Decrypt and kms:GenerateDataKey", operation, code)
 	case status == http.StatusForbidden && s.credentials == nil:
-		return fail(fs.ErrPermission, option.Text("%s is denied without credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile"), operation)
+		return remote.Fail(fs.ErrPermission, option.Text("%s is denied without credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or --s3-profile"), operation)
 	case status == http.StatusForbidden, is("BadRequest"): // the answer to a HEAD has no code of its own
-		return fail(fs.ErrPermission, "%s is denied (%s): check the credentials and their permissions%s", operation, code, s.payerAdvice())
+		return remote.Fail(fs.ErrPermission, "%s is denied (%s): check the credentials and their permissions%s", operation, code, s.payerAdvice())
 	case status == http.StatusNotFound:
-		return fail(fs.ErrNotExist, "there is no such object")
+		return remote.Fail(fs.ErrNotExist, "there is no such object")
 	case status == http.StatusPreconditionFailed, status == http.StatusRequestedRangeNotSatisfiable:
-		return fail(filestore.ErrChanged, "%v", filestore.ErrChanged)
+		return remote.Fail(filestore.ErrChanged, "%v", filestore.ErrChanged)
 	}
-	return fail(nil, "%s was refused (%s): %q", operation, code, refusal.ErrorMessage())
+	return remote.Fail(nil, "%s was refused (%s): %q", operation, code, refusal.ErrorMessage())
 }
 
 // payerAdvice is needed because a requester-pays bucket denies access without saying why.

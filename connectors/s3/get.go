@@ -22,21 +22,39 @@ import (
 // emptyPayload is the SHA-256 of no bytes.
 const emptyPayload = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
-// getObject is the SDK's GetObject, for the fields that this package uses. It builds the
-// request by hand, from the SDK's endpoints, credentials and signer, because the SDK's
-// middleware takes more time than all else that is done with a small object.
-func (s *session) getObject(ctx context.Context, input *s3.GetObjectInput) (output *s3.GetObjectOutput, err error) {
-	if hasOwnSigning(*input.Bucket) {
-		return call(ctx, s, *input.Bucket, s.api.GetObject, input)
+// A get is a request for an object. Its tag and its range may be empty.
+type get struct {
+	at             location
+	tag, byteRange string
+}
+
+// getObject builds its request by hand, from the SDK's endpoints, credentials and signer,
+// because the SDK's middleware takes more time than all else that is done with a small object.
+func (s *session) getObject(ctx context.Context, g get) (answer remote.Answer, err error) {
+	if hasOwnSigning(g.at.bucket) {
+		return s.getThroughSDK(ctx, g)
 	}
-	err = s.request(ctx, *input.Bucket, func(ctx context.Context, region string) error {
-		request, err := s.newGet(ctx, region, input)
+	err = s.request(ctx, g.at.bucket, func(ctx context.Context, region string) error {
+		request, err := s.newGet(ctx, region, g)
 		if err == nil {
-			output, err = s.sendGet(request)
+			answer, err = s.sendGet(request)
 		}
 		return err
 	})
-	return output, err
+	return answer, err
+}
+
+func (s *session) getThroughSDK(ctx context.Context, g get) (remote.Answer, error) {
+	input := &s3.GetObjectInput{Bucket: &g.at.bucket, Key: &g.at.key, IfMatch: etagOf(g.tag)}
+	if g.byteRange != "" {
+		input.Range = &g.byteRange
+	}
+	object, err := call(ctx, s, g.at.bucket, s.api.GetObject, input)
+	if err != nil {
+		return remote.Answer{}, err
+	}
+	length := *cmp.Or(object.ContentLength, aws.Int64(-1))
+	return remote.Answer{Body: object.Body, Tag: tagOf(object.ETag), ContentRange: aws.ToString(object.ContentRange), Length: length}, nil
 }
 
 // hasOwnSigning reports whether AWS reserves a name for buckets whose requests are
@@ -45,19 +63,19 @@ func hasOwnSigning(bucket string) bool {
 	return strings.HasSuffix(bucket, "-s3") && strings.Contains(bucket, "--")
 }
 
-func (s *session) newGet(ctx context.Context, region string, input *s3.GetObjectInput) (*http.Request, error) {
-	target, err := s.bucketURL(ctx, bucketInRegion{*input.Bucket, region})
+func (s *session) newGet(ctx context.Context, region string, g get) (*http.Request, error) {
+	target, err := s.bucketURL(ctx, bucketInRegion{g.at.bucket, region})
 	if err != nil {
 		return nil, err
 	}
-	target.Path += "/" + *input.Key
+	target.Path += "/" + g.at.key
 	target.RawPath = httpbinding.EscapePath(target.Path, false)
 	request := (&http.Request{Method: http.MethodGet, URL: &target, Header: http.Header{"User-Agent": {"streamer"}}}).WithContext(ctx)
-	if input.IfMatch != nil {
-		request.Header.Set("If-Match", *input.IfMatch)
+	if g.tag != "" {
+		request.Header.Set("If-Match", *etagOf(g.tag))
 	}
-	if input.Range != nil {
-		request.Header.Set("Range", *input.Range)
+	if g.byteRange != "" {
+		request.Header.Set("Range", g.byteRange)
 	}
 	if s.config.RequesterPays {
 		request.Header.Set(payerHeader, payer)
@@ -74,23 +92,20 @@ func (s *session) newGet(ctx context.Context, region string, input *s3.GetObject
 		func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
 }
 
-func (s *session) sendGet(request *http.Request) (*s3.GetObjectOutput, error) {
+func (s *session) sendGet(request *http.Request) (remote.Answer, error) {
 	response, err := remote.StallReporter{Client: s.aws.HTTPClient}.Do(request)
 	if err != nil {
-		return nil, s.classifyNetworkError(err)
+		return remote.Answer{}, s.classifyNetworkError(err)
 	}
 	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent {
-		output := &s3.GetObjectOutput{Body: response.Body, ETag: new(response.Header.Get("Etag")), ContentRange: new(response.Header.Get("Content-Range"))}
-		if response.ContentLength >= 0 {
-			output.ContentLength = &response.ContentLength
-		}
-		return output, nil
+		tag := tagOf(new(response.Header.Get("Etag")))
+		return remote.Answer{Body: response.Body, Tag: tag, ContentRange: response.Header.Get("Content-Range"), Length: response.ContentLength}, nil
 	}
 	defer response.Body.Close()
 	var refusal smithy.GenericAPIError
 	_ = xml.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(&refusal) // without a body, the status is enough
 	refusal.Code = cmp.Or(refusal.Code, http.StatusText(response.StatusCode))
-	return nil, s.classifyRefusal("GetObject", &refusal, response)
+	return remote.Answer{}, s.classifyRefusal("GetObject", &refusal, response)
 }
 
 type bucketInRegion struct{ bucket, region string }

@@ -63,7 +63,8 @@ func visitPage(page *s3.ListObjectsV2Output, prefix string, visit func(string, *
 		key := aws.ToString(page.Contents[i].Key)
 		if page.EncodingType == types.EncodingTypeUrl {
 			var err error
-			if key, err = url.QueryUnescape(key); err != nil {
+			key, err = url.QueryUnescape(key)
+			if err != nil {
 				return fmt.Errorf("the server listed a malformed key: %w", err)
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/remote"
 )
 
 // tokenField is the metadata by which a move recognises its own copy after a lost reply or a crash.
@@ -32,7 +33,7 @@ func (st store) Remove(ctx context.Context, info filestore.Info) error {
 	if err == nil {
 		err = s.delete(ctx, at, info.Tag)
 	}
-	return about(at, s.bucket(at.bucket).excuseOnceListed(err))
+	return about(at, s.bucket(at.bucket).tolerateOnceListed(err))
 }
 
 // headUnchanged is head that fails with ErrChanged unless the object is as info describes it.
@@ -55,7 +56,7 @@ func (st store) Move(ctx context.Context, info filestore.Info, to string) error 
 		return err
 	}
 	if err := st.copyOnce(ctx, s, info, from, target); err != nil {
-		return s.bucket(from.bucket).excuseOnceListed(err)
+		return s.bucket(from.bucket).tolerateOnceListed(err)
 	}
 	return st.Remove(ctx, info)
 }
@@ -136,7 +137,7 @@ func (st store) copyInChunks(ctx context.Context, s *session, c objectCopy) erro
 		}
 		// To go on would leave this range out of the copy, and the source is removed next.
 		if chunk.CopyPartResult == nil || chunk.CopyPartResult.ETag == nil {
-			return fail(filestore.ErrUnavailable, "the answer to UploadPartCopy was empty")
+			return remote.Fail(filestore.ErrUnavailable, "the answer to UploadPartCopy was empty")
 		}
 		etags = append(etags, *chunk.CopyPartResult.ETag)
 	}
@@ -158,7 +159,7 @@ func (st store) abortUploads(ctx context.Context, path string) {
 // restartIfLost has the move tried again if the server dropped its upload.
 func restartIfLost(err error) error {
 	if errors.Is(err, filestore.ErrUploadLost) {
-		return fail(filestore.ErrUnavailable, "%v", err)
+		return remote.Fail(filestore.ErrUnavailable, "%v", err)
 	}
 	return err
 }

@@ -40,7 +40,7 @@ func (st store) Head(ctx context.Context, path string) (filestore.Object, error)
 	}
 	object, err := s.head(ctx, at)
 	if err != nil {
-		return filestore.Object{}, s.bucket(at.bucket).excuseOnceWritten(err)
+		return filestore.Object{}, s.bucket(at.bucket).tolerateOnceWritten(err)
 	}
 	return filestore.Object{Tag: tagOf(object.ETag), Metadata: object.Metadata}, nil
 }
@@ -62,7 +62,7 @@ func (s *session) head(ctx context.Context, at location) (*s3.HeadObjectOutput, 
 		return object, err
 	}
 	// The answer to a HEAD has no body to say why it was refused, so a GET asks for the reason.
-	probe, err := s.getObject(ctx, &s3.GetObjectInput{Bucket: &at.bucket, Key: &at.key, Range: aws.String("bytes=0-0")})
+	probe, err := s.getObject(ctx, get{at: at, byteRange: "bytes=0-0"})
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, filestore.ErrUnavailable) {
 		return nil, err
 	}

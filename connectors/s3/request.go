@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/remote"
 )
 
 // A sender makes one request to a bucket in a region.
@@ -20,7 +21,7 @@ func (s *session) request(ctx context.Context, bucket string, send sender) error
 	known := s.bucket(bucket)
 	region := *known.region.Load()
 	err := s.classify(ctx, send(ctx, region))
-	if refusal, ok := errors.AsType[*failure](err); ok && refusal.region != "" && refusal.region != region {
+	if refusal, ok := errors.AsType[wrongRegion](err); ok && refusal.region != region {
 		known.region.Store(&refusal.region)
 		err = s.classify(ctx, send(ctx, refusal.region))
 	}
@@ -51,7 +52,7 @@ func callWithBody[In, Out any](ctx context.Context, s *session, bucket string, d
 		if body.Size > 0 {
 			opened := body.Open()
 			defer opened.Close()
-			reader = localReader{opened}
+			reader = remote.LocalBody{ReadCloser: opened}
 		}
 		output, err = do(ctx, input(reader), inRegion(region), s.unsignedPayload)
 		return err
@@ -65,16 +66,4 @@ func (s *session) unsignedPayload(o *s3.Options) {
 	if s.customEndpoint {
 		o.APIOptions = append(o.APIOptions, v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
 	}
-}
-
-// A localReader marks its errors as classified. Otherwise a failure to read the content
-// from disk would look like a network fault, and be repeated for ever.
-type localReader struct{ io.Reader }
-
-func (r localReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = fail(err, "%v", err)
-	}
-	return n, err
 }

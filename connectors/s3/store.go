@@ -66,7 +66,7 @@ func (st store) Stat(ctx context.Context, path string) (filestore.Info, error) {
 		}
 	}
 	if err != nil {
-		return filestore.Info{}, s.bucket(at.bucket).excuseOnceListed(err)
+		return filestore.Info{}, s.bucket(at.bucket).tolerateOnceListed(err)
 	}
 	return describe(path, head.ContentLength, head.LastModified, head.ETag), nil
 }
@@ -111,11 +111,11 @@ func (st store) List(ctx context.Context, wanted filestore.ListOptions, visit fu
 		return visit(describe(bucket+key, listed.Size, listed.LastModified, listed.ETag))
 	})
 	if err != nil {
-		return s.bucket(at.bucket).excuseOnceListed(err)
+		return s.bucket(at.bucket).tolerateOnceListed(err)
 	}
 	s.bucket(at.bucket).listed.Store(true)
 	if !found && root.key != "" { // an empty bucket does exist
-		return fail(fs.ErrNotExist, "no object has this key or lies below it")
+		return remote.Fail(fs.ErrNotExist, "no object has this key or lies below it")
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func about(op, name string, err error) error {
 	return &fs.PathError{Op: op, Path: name, Err: err}
 }
 
-// Classify takes what is not the server's answer for a fault of the connection.
+// Classify treats an error that is not the server's answer as a fault of the connection.
 func (c *conn) Classify(err error) error {
 	_, classified := errors.AsType[*remote.Failure](err)
 	status, answered := errors.AsType[*client.StatusError](err)
@@ -113,7 +113,7 @@ func (c *conn) ReadDir(name string) (infos []filestore.Info, _ error) {
 
 func (c *conn) RealPath(name string) (string, error) { return c.client.RealPath(onServer(name)) }
 
-// Open takes a file that is longer than it was for the same one, grown.
+// Open assumes that a file which is longer than it was has been appended to.
 func (c *conn) Open(name string, info filestore.Info) (filestore.Content, error) {
 	file, err := c.client.Open(onServer(name))
 	if err != nil {
@@ -194,7 +194,8 @@ func (c *conn) Rename(from, to string) error {
 	_, err := c.client.Lstat(onServer(to))
 	switch {
 	case err == nil:
-		if _, err = c.client.Lstat(onServer(from)); err == nil {
+		_, err = c.client.Lstat(onServer(from))
+		if err == nil {
 			err = fs.ErrExist
 		}
 	case !errors.Is(err, fs.ErrNotExist):

@@ -50,8 +50,8 @@ func verifyHost(settings *ssh.ClientConfig, file, address string) error {
 // preferKnown puts first the algorithms of a host's known keys. A server has keys of
 // several kinds, and shows only the one that the client prefers.
 func preferKnown(check ssh.HostKeyCallback, address string) (algorithms []string) {
-	nobody, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
-	if mismatch, ok := errors.AsType[*knownhosts.KeyError](check(address, &net.TCPAddr{}, nobody)); ok {
+	unknownKey, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
+	if mismatch, ok := errors.AsType[*knownhosts.KeyError](check(address, &net.TCPAddr{}, unknownKey)); ok {
 		for _, known := range mismatch.Want {
 			if known.Key.Type() == ssh.KeyAlgoRSA {
 				algorithms = append(algorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)

@@ -23,9 +23,9 @@ type Denials struct {
 	first, last time.Time
 }
 
-// Excuse turns a denial into filestore.ErrUnavailable during the grace. It returns any
+// Tolerate turns a denial into filestore.ErrUnavailable during DenialGrace. It returns any
 // other error as it is.
-func (d *Denials) Excuse(err error) error {
+func (d *Denials) Tolerate(err error) error {
 	if !errors.Is(err, fs.ErrPermission) {
 		return err
 	}

@@ -2,7 +2,10 @@ package remote
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/streamer/streamer/connectors/filestore"
 )
@@ -13,8 +16,42 @@ type Version struct {
 	// Context covers the reads.
 	Context context.Context
 	Size    int64
-	// Get asks for the bytes in [offset, end).
-	Get func(offset, end int64) (io.ReadCloser, error)
+	Tag     string
+	// Get asks for the version, with a Range header unless that is empty.
+	Get func(byteRange string) (Answer, error)
+}
+
+// An Answer is a server's successful answer to a Get.
+type Answer struct {
+	Body io.ReadCloser
+	// Tag and ContentRange are empty, and Length is -1, if the server does not give them.
+	Tag, ContentRange string
+	Length            int64
+}
+
+// get returns the bytes in [offset, end). It checks the answer, since some servers ignore conditions.
+func (v *Version) get(offset, end int64) (io.ReadCloser, error) {
+	var byteRange, wantRange string
+	if end-offset < v.Size {
+		byteRange, wantRange = fmt.Sprintf("bytes=%d-%d", offset, end-1), fmt.Sprintf("bytes %d-%d/%d", offset, end-1, v.Size)
+	}
+	answer, err := v.Get(byteRange)
+	switch {
+	case errors.Is(err, fs.ErrPermission): // that says nothing about the content, so the object is tried again later
+		return nil, Fail(filestore.ErrInaccessible, "%v", err)
+	case err != nil:
+		return nil, err
+	case answer.Tag != "" && v.Tag != "" && answer.Tag != v.Tag:
+		err = filestore.ErrChanged
+	case wantRange != "" && answer.ContentRange == "":
+		err = errors.New("the server does not serve ranges")
+	case wantRange != "" && answer.ContentRange != wantRange, answer.Length >= 0 && answer.Length != end-offset:
+		err = filestore.ErrChanged
+	default:
+		return answer.Body, nil
+	}
+	_ = answer.Body.Close()
+	return nil, err
 }
 
 // Close has nothing to do.
@@ -48,7 +85,7 @@ func (d *download) ReadAt(p []byte, offset int64) (n int, err error) {
 	}
 	if d.body == nil || offset != d.next {
 		_ = d.Close()
-		d.body, err = d.Get(offset, d.end)
+		d.body, err = d.get(offset, d.end)
 		if err != nil {
 			return 0, err
 		}

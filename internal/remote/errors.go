@@ -4,7 +4,9 @@
 package remote
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"sync/atomic"
 
@@ -43,4 +45,16 @@ func (c *Contact) Failed(format string, args ...any) error {
 		return Fail(filestore.ErrUnavailable, format, args...)
 	}
 	return Fail(nil, format, args...)
+}
+
+// A LocalBody is a request's content, whose errors are Failures. Otherwise a failure to
+// read it from disk would look like a network fault, and be repeated for ever.
+type LocalBody struct{ io.ReadCloser }
+
+func (b LocalBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = Fail(err, "%v", err)
+	}
+	return n, err
 }

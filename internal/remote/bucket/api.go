@@ -61,12 +61,12 @@ func (a *API) Do(ctx context.Context, r Request) (*http.Response, error) {
 		return nil, a.contact.Failed("%v", err)
 	}
 	if r.Body.Size > 0 {
-		request.GetBody = func() (io.ReadCloser, error) { return localBody{r.Body.Open()}, nil }
+		request.GetBody = func() (io.ReadCloser, error) { return remote.LocalBody{ReadCloser: r.Body.Open()}, nil }
 		request.Body, _ = request.GetBody()
 	}
 	response, err := a.client.Do(request)
-	if local, ok := errors.AsType[localError](err); ok {
-		return nil, local.error
+	if local, ok := errors.AsType[*remote.Failure](err); ok {
+		return nil, local.Unwrap()
 	}
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), a.contact.Failed("no answer from %s: %v", r.URL.Host, errors.Unwrap(err)))
@@ -91,7 +91,7 @@ func (a *API) classify(response *http.Response) error {
 	case remote.IsBusy(response.StatusCode):
 		return remote.Fail(filestore.ErrUnavailable, "%s answered with %s", response.Request.URL.Host, response.Status)
 	case errors.Is(err, fs.ErrPermission) && a.allowed.Load():
-		return a.denials.Excuse(err)
+		return a.denials.Tolerate(err)
 	}
 	return err
 }
@@ -113,18 +113,4 @@ func (a *API) Call(ctx context.Context, r Request, decode func(body []byte) erro
 		}
 	}
 	return response.Header, nil
-}
-
-// A localBody marks its errors. Otherwise a failure to read it from disk would look like
-// a network fault, and be repeated for ever.
-type localBody struct{ io.ReadCloser }
-
-type localError struct{ error }
-
-func (b localBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = localError{err}
-	}
-	return n, err
 }

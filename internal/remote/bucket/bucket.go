@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -124,10 +123,12 @@ func (s *Store) List(ctx context.Context, wanted filestore.ListOptions, visit fu
 	}
 	prefix := folder
 	prefix.Path = strings.TrimPrefix(folder.Path+"/", "/") + wanted.Prefix
-	root, found := folder.Scheme+"://"+folder.Host+"/", wanted.After != "" || folder.Path == "" // an empty bucket does exist
+	root := folder.Scheme + "://" + folder.Host + "/"
+	found := wanted.After != "" || folder.Path == "" // an empty bucket does exist
 	for page, more := "", true; more; more = page != "" {
 		var objects []filestore.Info
-		if objects, page, err = s.Service.ListPage(ctx, prefix, strings.TrimPrefix(wanted.After, root), page); err != nil {
+		objects, page, err = s.Service.ListPage(ctx, prefix, strings.TrimPrefix(wanted.After, root), page)
+		if err != nil {
 			return err
 		}
 		for _, object := range objects {
@@ -160,26 +161,16 @@ func (s *Store) Stream(ctx context.Context, info filestore.Info) (filestore.Cont
 func (s *Store) version(ctx context.Context, info filestore.Info) (*remote.Version, error) {
 	s.API.contact.Made() // the object has been listed, if only by another worker
 	at, err := s.locate(info.Path)
-	return &remote.Version{Context: ctx, Size: info.Size, Get: func(offset, end int64) (io.ReadCloser, error) {
+	return &remote.Version{Context: ctx, Size: info.Size, Tag: info.Tag, Get: func(byteRange string) (remote.Answer, error) {
 		header := http.Header{}
-		if end-offset < info.Size {
-			header.Set("Range", fmt.Sprintf("bytes=%d-%d", offset, end-1))
+		if byteRange != "" {
+			header.Set("Range", byteRange)
 		}
 		response, tag, err := s.Service.Get(ctx, at, info.Tag, header)
-		switch {
-		case errors.Is(err, fs.ErrPermission): // that says nothing about the content
-			return nil, remote.Fail(filestore.ErrInaccessible, "%v", err)
-		case err != nil:
-			return nil, err
-		case tag != "" && tag != info.Tag, response.ContentLength >= 0 && response.ContentLength != end-offset:
-			err = filestore.ErrChanged
-		case header.Get("Range") != "" && response.StatusCode != http.StatusPartialContent:
-			err = errors.New("the server does not serve ranges")
-		default:
-			return response.Body, nil
+		if err != nil {
+			return remote.Answer{}, err
 		}
-		_ = response.Body.Close()
-		return nil, err
+		return remote.Answer{Body: response.Body, Tag: tag, ContentRange: response.Header.Get("Content-Range"), Length: response.ContentLength}, nil
 	}}, err
 }
 

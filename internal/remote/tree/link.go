@@ -79,7 +79,7 @@ func (l *link) silence() (longest time.Duration) {
 	return longest
 }
 
-// watch looks after a call until stop is called. It reports a silent server to
+// watch monitors a call until stop is called. It reports a silent server to
 // retry.Stalled, and cuts the link if the silence lasts or ctx has ended.
 func (l *link) watch(ctx context.Context) (stop func(answered bool)) {
 	start, stopped := time.Now(), make(chan bool)

@@ -95,7 +95,8 @@ func (w *walk) wants(entry filestore.Info) bool {
 
 func (w *walk) visitEntry(entry filestore.Info) (err error) {
 	if entry.Linked {
-		if entry.Target, err = w.followLink(entry.Path); err != nil {
+		entry.Target, err = w.followLink(entry.Path)
+		if err != nil {
 			return err
 		}
 	}

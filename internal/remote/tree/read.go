@@ -53,12 +53,14 @@ func (c *content) ReadAt(p []byte, offset int64) (n int, err error) {
 	h, atEnd := c.take(offset), false
 	err = h.do(c.ctx, func(conn Conn) (err error) {
 		if h.file == nil {
-			if h.file, err = conn.Open(c.name, c.info); err != nil {
+			h.file, err = conn.Open(c.name, c.info)
+			if err != nil {
 				return err
 			}
 		}
 		n, err = h.file.ReadAt(p, offset)
-		if atEnd = err == io.EOF; atEnd { //nolint:errorlint // a wrapped one is a closed connection
+		atEnd = err == io.EOF //nolint:errorlint // a wrapped one is a closed connection
+		if atEnd {
 			return nil
 		}
 		return err
@@ -80,7 +82,7 @@ func (c *content) ReadAt(p []byte, offset int64) (n int, err error) {
 	return n, nil
 }
 
-// take returns a handle, if it can one that goes on at offset.
+// take returns a handle. It prefers one whose last read ended at offset.
 func (c *content) take(offset int64) *handle {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -133,7 +135,8 @@ func (m mutable) Activity(info filestore.Info, content []byte) (activity filesto
 			}
 		}
 		// In this order, a writer that adds to the file and closes it cannot be missed.
-		if activity.Writer, err = conn.Writer(name); err != nil {
+		activity.Writer, err = conn.Writer(name)
+		if err != nil {
 			return err
 		}
 		return checkUnchanged(conn, name, info)
@@ -151,7 +154,8 @@ func readStart(conn Conn, name string, info filestore.Info, content []byte) erro
 		return err
 	}
 	defer file.Close()
-	if _, err = file.ReadAt(content, 0); errors.Is(err, io.EOF) {
+	_, err = file.ReadAt(content, 0)
+	if errors.Is(err, io.EOF) {
 		return filestore.ErrChanged
 	}
 	return err

@@ -94,10 +94,12 @@ func (c *connection) do(ctx context.Context, call func(Conn) error) error {
 		err = c.server.contact.Failed("%v", c.link.explain(err))
 	} else {
 		c.server.contact.Made()
-		if err = call(conn); err != nil {
+		err = call(conn)
+		if err != nil {
 			err = conn.Classify(err)
 		}
-		if broken = errors.Is(err, filestore.ErrUnavailable); broken {
+		broken = errors.Is(err, filestore.ErrUnavailable)
+		if broken {
 			err = remote.Fail(filestore.ErrUnavailable, "%v", c.link.explain(err))
 		}
 	}
