@@ -22,27 +22,38 @@ import (
 	"github.com/streamer/streamer/internal/remote/tree"
 )
 
-const defaultPort = "8020"
+const (
+	defaultPort = "8020"
+	// maxReferences is how many are expanded in one value. It ends a cycle.
+	maxReferences = 20
+)
 
 // load reads Hadoop's configuration, and expands the ${name} and ${env.NAME} in its values.
-func (c Config) load() (conf hadoopconf.HadoopConf, err error) {
+func (c Config) load() (written hadoopconf.HadoopConf, err error) {
 	if c.ConfDir != "" {
-		conf, err = hadoopconf.Load(c.ConfDir)
+		written, err = hadoopconf.Load(c.ConfDir)
 	} else {
-		conf, err = hadoopconf.LoadFromEnvironment()
-	}
-	reference := regexp.MustCompile(`\$\{[^}]+\}`)
-	for name, value := range conf {
-		conf[name] = reference.ReplaceAllStringFunc(strings.TrimSpace(value), func(match string) string {
-			other := match[2 : len(match)-1]
-			if variable, ok := strings.CutPrefix(other, "env."); ok {
-				return os.Getenv(variable)
-			}
-			return cmp.Or(strings.TrimSpace(conf[other]), match)
-		})
+		written, err = hadoopconf.LoadFromEnvironment()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading Hadoop's configuration: %w", err)
+	}
+	reference := regexp.MustCompile(`\$\{[^}]+\}`)
+	conf := hadoopconf.HadoopConf{}
+	for name, value := range written {
+		for range maxReferences {
+			match := reference.FindString(value)
+			if match == "" {
+				break
+			}
+			other := match[2 : len(match)-1]
+			replacement := cmp.Or(strings.TrimSpace(written[other]), match)
+			if variable, ok := strings.CutPrefix(other, "env."); ok {
+				replacement = os.Getenv(variable)
+			}
+			value = strings.Replace(value, match, replacement, 1)
+		}
+		conf[name] = strings.TrimSpace(value)
 	}
 	return conf, nil
 }

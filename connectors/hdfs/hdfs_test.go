@@ -161,6 +161,21 @@ func testAddresses(t *testing.T, c *storetest.Cluster) {
 	expect.Error(t, err, "fs.defaultFS")
 }
 
+func TestReferencesInTheConfigurationMayBeNested(t *testing.T) {
+	dir := t.TempDir()
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, "core-site.xml"), []byte(`<configuration>
+		<property><name>fs.defaultFS</name><value>hdfs://${address}</value></property>
+		<property><name>address</name><value>${host}:9000</value></property>
+		<property><name>host</name><value>${env.NAME_NODE}</value></property>
+		<property><name>cycle</name><value>${cycle}${cycle}</value></property>
+	</configuration>`), 0o666))
+	t.Setenv("NAME_NODE", "namenode")
+	for range 20 { // the result must not depend on the order of a map
+		url, _ := hdfs.NewStore(hdfs.Config{ConfDir: dir}).Resolve("hdfs:///in")
+		expect.Equal(t, url, "hdfs://namenode:9000/in")
+	}
+}
+
 func TestKerberos(t *testing.T) {
 	c := storetest.KerberizedHDFS(t)
 	t.Setenv("KRB5_CONFIG", filepath.Join(c.Dir, "krb5.conf"))
