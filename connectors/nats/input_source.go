@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"strconv"
-	"time"
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/option"
@@ -33,6 +32,8 @@ type source struct {
 	batch      flow.Batch[inputMessage]
 	batchBytes int
 	emitted    bookmark // the position of the previous batch
+	// The messages read so far, and their size.
+	messages, bytes int64
 }
 
 func (s *source) Endless() bool { return s.input.Watch }
@@ -45,13 +46,15 @@ func (s *source) Read(ctx context.Context, position []byte, out *flow.Emitter[in
 	}
 	s.out, s.pathPrefix = out, s.address.String()+"#"
 	s.reader = &reader{
-		Input: s.input, bookmark: s.emitted, onMessage: s.add, onPause: s.emit, onMissed: s.rejectMissed,
+		Input: s.input, bookmark: s.emitted, onMissed: s.rejectMissed,
+		onMessage: func(message *natsclient.Message, pending uint64) error { return s.add(ctx, message, pending) },
+		onPause:   func(caughtUp bool) error { return s.emit(ctx, caughtUp) },
 		dialer: natsclient.Dialer{
 			Connection: natsclient.Connection(s.input.Connection), Address: s.address,
 			Log: s.stage.Log(), Down: &s.stage.Stats.Down, Refused: &s.stage.Stats.Refused, Wait: !s.stage.Pipeline().Atomic(),
 		},
 	}
-	defer s.clearBacklog()
+	defer s.setBacklog(0)
 	return s.reader.run(ctx)
 }
 
@@ -60,20 +63,20 @@ func (s *source) newFile(seq uint64) *flow.File {
 }
 
 // add puts a message in the batch, and emits the batch if it is full.
-func (s *source) add(message *natsclient.Message, pending uint64) error {
+func (s *source) add(ctx context.Context, message *natsclient.Message, pending uint64) error {
 	file, stats := s.newFile(message.Seq), &s.stage.Stats
 	file.Redone = message.Header.Get(HeaderRedo) != ""
 	s.batch.Items = append(s.batch.Items, inputMessage{file, message.Data})
 	s.batchBytes += len(message.Data)
+	s.messages++
+	s.bytes += int64(len(message.Data))
 	stats.Bytes.Add(int64(len(message.Data)))
 	stats.NewestData.Store(message.Time.UnixNano())
 	if s.batchBytes < maxEmitBytes && len(s.batch.Items) < maxEmitMessages {
 		return nil
 	}
-	// The server counts only messages, so their size is estimated from this batch.
-	stats.Backlog.Store(int64(pending) * int64(s.batchBytes/len(s.batch.Items)))
-	stats.BacklogSince.CompareAndSwap(0, time.Now().UnixNano())
-	return s.emit(false)
+	s.setBacklog(pending)
+	return s.emit(ctx, false)
 }
 
 // rejectMissed adds one reject for a range of removed messages. It is checkpointed
@@ -91,7 +94,8 @@ func (s *source) rejectMissed(stream string, missed seqRange) {
 }
 
 // emit sends the batch with the reader's bookmark, unless that has not moved.
-func (s *source) emit(caughtUp bool) error {
+func (s *source) emit(ctx context.Context, caughtUp bool) error {
+	defer s.trackBacklog(ctx)()
 	if s.reader.bookmark != s.emitted {
 		position, err := json.Marshal(s.reader.bookmark)
 		if err != nil {
@@ -105,11 +109,6 @@ func (s *source) emit(caughtUp bool) error {
 	if !caughtUp {
 		return nil
 	}
-	s.clearBacklog()
+	s.setBacklog(0)
 	return s.out.CaughtUp()
-}
-
-func (s *source) clearBacklog() {
-	s.stage.Stats.Backlog.Store(0)
-	s.stage.Stats.BacklogSince.Store(0)
 }

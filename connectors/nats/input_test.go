@@ -17,6 +17,7 @@ import (
 	"github.com/streamer/streamer/internal/nats/natsclient"
 	"github.com/streamer/streamer/internal/testutil/expect"
 	"github.com/streamer/streamer/internal/testutil/natstest"
+	"github.com/streamer/streamer/operators"
 )
 
 func publish(js jetstream.JetStream, subject string, bodies ...string) error {
@@ -211,4 +212,33 @@ func TestPrint(t *testing.T) {
 	if want := "one\n{\\r\\n}\np\nq\nnew\n"; out.String() != want {
 		t.Errorf("printed %q, want %q", out.String(), want)
 	}
+}
+
+func TestBacklogGrowsWhileThePipelineIsBlocked(t *testing.T) {
+	t.Parallel()
+	server, js, _ := newInput(t)
+	p, unblock := flow.New(flow.Options{Workers: 1, Store: openLocalStore(t)}), make(chan struct{})
+	var got flowtest.Recorder[string]
+	got.Record(operators.Filter(nats.Subscribe(p, codec.Lines(), server.URL+"/in.a"), func(string) bool {
+		<-unblock
+		return true
+	}))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	wait := background(func() error { return p.Run(ctx) })
+	stats := &p.Stages()[0].Stats
+	const body = "ten bytes."
+	sent := 0
+	send := func(count int) {
+		expect.NoError(t, publish(js, "in.a", slices.Repeat([]string{body}, count)...))
+		expect.NoError(t, publish(js, "in.other", body))
+		sent += count
+	}
+	waitFor(t, "a backlog", func() bool { send(1); return stats.Backlog.Load() > 0 && stats.BacklogSince.Load() > 0 })
+	send(100)
+	waitFor(t, "the whole backlog", func() bool { return stats.Bytes.Load()+stats.Backlog.Load() == int64(sent*len(body)) })
+	close(unblock)
+	waitFor(t, "the backlog to be read", func() bool { return len(got.Items()) == sent && stats.Backlog.Load() == 0 })
+	stop()
+	expect.NoError(t, wait())
 }

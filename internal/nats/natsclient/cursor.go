@@ -87,12 +87,27 @@ func (s *Stream) NewConsumer(ctx context.Context, cursor *Cursor) (*Consumer, er
 	return &Consumer{client: s.Client, api: api, cursor: cursor}, nil
 }
 
+// Pending counts the messages under filter whose sequences are above after.
+func (s *Stream) Pending(ctx context.Context, filter string, after uint64) (uint64, error) {
+	consumer, err := s.NewConsumer(ctx, &Cursor{Filter: filter, After: after})
+	if err != nil {
+		return 0, err
+	}
+	defer consumer.delete()
+	return consumer.api.CachedInfo().NumPending, nil
+}
+
+// delete does not wait for the reply. If the request is lost, the consumer expires by itself.
+func (c *Consumer) delete() {
+	info := c.api.CachedInfo()
+	_ = c.client.Conn.Publish(c.client.APISubject("CONSUMER.DELETE."+info.Stream+"."+info.Name), nil)
+}
+
 // Read visits messages until the cursor reaches its End or, unless that is Endless,
 // until none is pending. After a temporary error, go on with a new consumer.
 func (c *Consumer) Read(ctx context.Context) error {
 	conn, info, cursor := c.client.Conn, c.api.CachedInfo(), c.cursor
-	// The reply is not awaited. If the request is lost, the consumer expires by itself.
-	defer func() { _ = conn.Publish(c.client.APISubject("CONSUMER.DELETE."+info.Stream+"."+info.Name), nil) }()
+	defer c.delete()
 	messages, err := c.api.Messages(jetstream.PullMaxMessagesWithBytesLimit(4096, int(max(4<<20, 2*conn.MaxPayload()))))
 	if err != nil {
 		return err
