@@ -15,6 +15,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
+	_ "github.com/streamer/streamer/internal/app/gcdelay" // for a quick start
 	"github.com/streamer/streamer/internal/app/job"
 	"github.com/streamer/streamer/internal/app/terminal"
 )

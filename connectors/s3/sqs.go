@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -30,9 +31,13 @@ func parseQueue(raw string) (*url.URL, error) {
 
 var (
 	// usualQueueHost matches the hosts in the queue URLs that AWS gives out.
-	usualQueueHost = regexp.MustCompile(`^(sqs\.[a-z0-9-]+|[a-z0-9-]+\.queue)\.amazonaws\.com(\.cn)?$`)
+	usualQueueHost = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(sqs\.[a-z0-9-]+|[a-z0-9-]+\.queue)\.amazonaws\.com(\.cn)?$`)
+	})
 	// regionInHost also finds the region in FIPS, dual-stack and VPC hosts.
-	regionInHost = regexp.MustCompile(`(?:^|\.)([a-z]{2,4}(?:-[a-z]+)+-\d+)\.(?:.*\.)?(?:amazonaws\.com|api\.aws)`)
+	regionInHost = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?:^|\.)([a-z]{2,4}(?:-[a-z]+)+-\d+)\.(?:.*\.)?(?:amazonaws\.com|api\.aws)`)
+	})
 )
 
 // reachQueue has a client use the region in a queue's URL. For AWS's usual host the SDK
@@ -40,10 +45,10 @@ var (
 // used as it is, and the SDK would refuse those settings beside it.
 func reachQueue(queue *url.URL) func(*sqs.Options) {
 	return func(o *sqs.Options) {
-		if found := regionInHost.FindStringSubmatch(queue.Host); found != nil {
+		if found := regionInHost().FindStringSubmatch(queue.Host); found != nil {
 			o.Region = found[1]
 		}
-		if usualQueueHost.MatchString(queue.Host) {
+		if usualQueueHost().MatchString(queue.Host) {
 			o.BaseEndpoint = nil
 			return
 		}

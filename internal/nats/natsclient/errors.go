@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -48,7 +49,9 @@ var fullCodes = []jetstream.ErrorCode{
 
 // shuttingDown matches the internal errors that a stopping server passes on under
 // general codes, such as "could not create consumer".
-var shuttingDown = regexp.MustCompile(`(stream|consumer|store is|raft: node is) closed|server is not running|shutting down`)
+var shuttingDown = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(stream|consumer|store is|raft: node is) closed|server is not running|shutting down`)
+})
 
 // HasCode reports whether err is a JetStream error with one of the codes.
 func HasCode(err error, codes ...jetstream.ErrorCode) bool {
@@ -79,7 +82,7 @@ func IsTemporary(err error) bool {
 // isUnavailable reports whether the server or the stream is out of reach, as opposed to busy or full.
 func isUnavailable(err error) bool {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return HasCode(err, unavailableCodes...) || shuttingDown.MatchString(refusal.Description)
+		return HasCode(err, unavailableCodes...) || shuttingDown().MatchString(refusal.Description)
 	}
 	// A server gives this reason for closing a new connection only as text.
 	return isUnanswered(err) || errors.Is(err, errNoLeader) ||

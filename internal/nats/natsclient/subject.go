@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // A filter is a subject that may have wildcards: * for one token, and a last > for
@@ -60,8 +61,12 @@ func intersect(a, b string) (both []string) {
 // The tokens of a transform's destination that copy a wildcard of its source, and
 // the other functions that always give exactly one token.
 var (
-	wildcardReference = regexp.MustCompile(`^\$(\d+)$|{{\s*[wW]ildcard\s*\(\s*(\d+)\s*\)\s*}}`)
-	oneTokenFunction  = regexp.MustCompile(`(?i){{\s*(partition|random|left|right)\s*\(`)
+	wildcardReference = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\$(\d+)$|{{\s*[wW]ildcard\s*\(\s*(\d+)\s*\)\s*}}`)
+	})
+	oneTokenFunction = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i){{\s*(partition|random|left|right)\s*\(`)
+	})
 )
 
 // transformFilter applies a server's subject transform to a filter. The result matches
@@ -84,13 +89,13 @@ func transformFilter(filter, source, destination string) string {
 	}
 	var result []string
 	for token := range strings.SplitSeq(destination, ".") {
-		reference := wildcardReference.FindStringSubmatch(token)
+		reference := wildcardReference().FindStringSubmatch(token)
 		switch {
 		case reference != nil:
 			result = append(result, captures[reference[1]+reference[2]]...)
 		case token == ">":
 			result = append(result, captures[">"]...)
-		case oneTokenFunction.MatchString(token):
+		case oneTokenFunction().MatchString(token):
 			result = append(result, "*")
 		case strings.Contains(token, "{{"): // a function that splits a token into any number
 			return strings.Join(append(result, ">"), ".")

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"unicode"
 
 	"github.com/expr-lang/expr/ast"
 
@@ -40,12 +40,23 @@ func Names(source string) ([]string, error) {
 }
 
 var (
-	// bareName matches a field name that may be written without quotes in a list, such as
-	// Order ID.
-	bareName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_#@]+([ .\-][\pL\pN_#@]+)*$`) })
 	keyword    = regexp.MustCompile(`(^| )(and|or|not|in|contains|matches|startsWith|endsWith) `)
 	assignment = regexp.MustCompile(`^\s*(?:col\(\s*)?("[^"]+"|'[^']+'|[^\s=!<>"'()][^=!<>"'()]*?)(?:\s*\))?\s*=([^=]|$)`)
 )
+
+// isBareName reports whether a field name may be written without quotes in a list, as
+// Order ID may: it is words with one space, dot or hyphen between each two.
+func isBareName(name string) bool {
+	inWord := false
+	for _, r := range name {
+		separates := inWord && strings.ContainsRune(" .-", r)
+		inWord = unicode.IsLetter(r) || unicode.IsNumber(r) || strings.ContainsRune("_#@", r)
+		if !inWord && !separates {
+			return false
+		}
+	}
+	return inWord
+}
 
 func (c *compiler) list() (list []Named, err error) {
 	for _, item := range itemRanges(c.source) {
@@ -54,7 +65,7 @@ func (c *compiler) list() (list []Named, err error) {
 		if match := assignment.FindStringSubmatchIndex(text); match != nil {
 			named.Name, named.Assigned = strings.Trim(text[match[2]:match[3]], `"'`), true
 			named.Expr, err = c.compile(text[match[4]:], item[0]+match[4])
-		} else if bareName().MatchString(named.Name) && !keyword.MatchString(named.Name) {
+		} else if isBareName(named.Name) && !keyword.MatchString(named.Name) {
 			named.Expr = Field(named.Name, c.locale)
 		} else {
 			named, err = c.unnamedItem(text, item[0])
