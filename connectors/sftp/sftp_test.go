@@ -158,3 +158,14 @@ func TestReadGoesOnAfterTheServerRestarts(t *testing.T) {
 	expect.NoError(t, err)
 	expect.Equal(t, string(got), "0123")
 }
+
+func TestFileThatHasGrownCanBeRenamedButNotMoved(t *testing.T) {
+	s := storetest.OpenSSH(t)
+	s.Put(s.URL+"/a", "one")
+	info, err := s.Store.Stat(t.Context(), s.URL+"/a")
+	expect.NoError(t, err)
+	expect.NoError(t, os.WriteFile(s.Dir+"/a", []byte("one more"), 0o666))
+	expect.Equal(t, errors.Is(s.Store.Move(t.Context(), info, s.URL+"/b"), filestore.ErrChanged), true)
+	expect.NoError(t, s.Store.Traits().Mutable.Rename(info, s.URL+"/b"))
+	expect.Equal(t, s.Files(s.URL), map[string]string{"b": "one more"})
+}

@@ -161,8 +161,9 @@ func readStart(conn Conn, name string, info filestore.Info, content []byte) erro
 	return err
 }
 
+// Rename also takes a file that has been written to since info described it.
 func (m mutable) Rename(info filestore.Info, to string) error {
-	return m.store.Move(context.Background(), info, to)
+	return m.store.move(context.Background(), info, to, checkSameFile)
 }
 
 func (m mutable) Sync(folder string) error {

@@ -156,6 +156,11 @@ func (s *Store) Remove(ctx context.Context, info filestore.Info) error {
 
 // Move implements filestore.Store.
 func (s *Store) Move(ctx context.Context, info filestore.Info, to string) error {
+	return s.move(ctx, info, to, checkUnchanged)
+}
+
+// move renames a file, if check passes just before.
+func (s *Store) move(ctx context.Context, info filestore.Info, to string, check func(Conn, string, filestore.Info) error) error {
 	target := remote.Split(to)
 	if target.Host != remote.Split(info.Path).Host {
 		return fmt.Errorf("a file cannot be moved to another server: name a folder on %s", remote.Split(info.Path).Host)
@@ -164,7 +169,7 @@ func (s *Store) Move(ctx context.Context, info filestore.Info, to string) error 
 		if err := conn.MkdirAll(path.Dir("/" + target.Path)); err != nil {
 			return err
 		}
-		if err := checkUnchanged(conn, name, info); err != nil {
+		if err := check(conn, name, info); err != nil {
 			return err
 		}
 		return rename(conn, name, "/"+target.Path)
@@ -174,6 +179,14 @@ func (s *Store) Move(ctx context.Context, info filestore.Info, to string) error 
 func checkUnchanged(conn Conn, name string, info filestore.Info) error {
 	now, err := conn.Stat(name)
 	if err == nil && (now.ID != info.ID || now.Size != info.Size || !now.Modified.Equal(info.Modified)) {
+		return filestore.ErrChanged
+	}
+	return err
+}
+
+func checkSameFile(conn Conn, name string, info filestore.Info) error {
+	now, err := conn.Stat(name)
+	if err == nil && now.ID != info.ID {
 		return filestore.ErrChanged
 	}
 	return err
