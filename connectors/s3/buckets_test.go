@@ -37,6 +37,7 @@ func (w *world) beginUploadIn(bucketURL, key string) {
 }
 
 func TestEachBucketsRegionIsFound(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	other := w.Bucket()
 	regions := map[string]string{w.bucket: "eu-west-1", other: "ap-south-1"}
@@ -56,17 +57,19 @@ func TestEachBucketsRegionIsFound(t *testing.T) {
 }
 
 func TestRegionOfMinIOIsFound(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, s3test.MinIO(t, "MINIO_SITE_REGION="+s3test.Region))
 	w.Put(w.url("a"), "a")
 	for _, url := range []string{w.url("a"), w.url("")} { // a HEAD comes first, or a listing
-		w.client = s3.NewClient(s3.Config{Region: "eu-west-1"})
+		w.client = w.newClient(s3.Config{Region: "eu-west-1"})
 		w.reads(url, "a")
 	}
-	w.client = s3.NewClient(s3.Config{Region: "eu-west-1"})
+	w.client = w.newClient(s3.Config{Region: "eu-west-1"})
 	w.useEveryOperation(w.bucket, w.Bucket())
 }
 
 func TestRequesterPays(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.fake.Inject(func(r s3test.Request) s3test.Fault {
 		if r.Header.Get("X-Amz-Request-Payer") != "requester" || !strings.Contains(r.Header.Get("Authorization"), "x-amz-request-payer") {
@@ -76,11 +79,12 @@ func TestRequesterPays(t *testing.T) {
 	})
 	_, err := w.read(s3.Input{Paths: []string{w.bucket}})
 	w.fails(err, "denied")
-	w.client = s3.NewClient(s3.Config{RequesterPays: true})
+	w.client = w.newClient(s3.Config{RequesterPays: true})
 	w.useEveryOperation(w.bucket, w.bucket)
 }
 
 func TestAcceptEncodingIsNotSigned(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.fake.Inject(func(r s3test.Request) s3test.Fault {
 		if strings.Contains(r.Header.Get("Authorization"), "accept-encoding") {
@@ -93,6 +97,8 @@ func TestAcceptEncodingIsNotSigned(t *testing.T) {
 
 func TestNamedEndpointWorksWithFIPSAndDualStackSettings(t *testing.T) {
 	w := fakeWorld(t)
+	w.Server.Setenv()
+	w.client = s3.NewClient(s3.Config{})
 	t.Setenv("AWS_USE_FIPS_ENDPOINT", "true")
 	t.Setenv("AWS_USE_DUALSTACK_ENDPOINT", "true")
 	w.useEveryOperation(w.bucket, w.bucket)
@@ -114,6 +120,7 @@ func TestDirectoryBucketIsListedOnlyByWholeFolders(t *testing.T) {
 }
 
 func TestAccessPointARNIsAnsweredWithItsAlias(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	const url = "s3://arn:aws:s3:us-east-1:123456789012:accesspoint/orders/in/"
 	_, err := w.read(s3.Input{Paths: []string{url}})
@@ -159,7 +166,7 @@ func TestEncryptionOnMinIO(t *testing.T) {
 	expectKMS(archive+"/", 2)
 
 	// Every object of an output takes the key, also the marker and the manifest.
-	w.client = s3.NewClient(s3.Config{KMSKey: "orders"})
+	w.client = w.newClient(s3.Config{KMSKey: "orders"})
 	w.check(w.write(s3.Output{Path: w.url("out/whole/")}, "old"))
 	w.check(w.write(s3.Output{Path: w.url("out/whole/"), Overwrite: true}, large()...))
 	w.check(w.resume(w.newState(), s3.Output{Path: w.url("out/rolling/")}, []string{"a"}))

@@ -14,6 +14,7 @@ import (
 )
 
 func TestMistakesGetOneClearLine(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.Put(w.url("in/a.txt"), "a")
 	for words, fault := range map[string]s3test.Fault{
@@ -24,7 +25,7 @@ func TestMistakesGetOneClearLine(t *testing.T) {
 		"gave up after":             {Status: 503, Code: "SlowDown"},
 	} {
 		w.fake.Inject(func(s3test.Request) s3test.Fault { return fault })
-		w.client = s3.NewClient(s3.Config{GiveUp: time.Millisecond})
+		w.client = w.newClient(s3.Config{GiveUp: time.Millisecond})
 		for _, path := range []string{w.url("in/"), w.url("in/a.txt")} {
 			_, err := w.read(s3.Input{Paths: []string{path}})
 			w.fails(err, words)
@@ -35,6 +36,7 @@ func TestMistakesGetOneClearLine(t *testing.T) {
 }
 
 func TestCredentialsInURLAreRefusedAndNotQuoted(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	for _, url := range []string{"s3://key:hunter2@b/in/", "S3A://key:hun/ter2@b/in/", "s3://hunter2@b", "s3://key:hun,ter2@b"} {
 		_, readErr := w.read(s3.Input{Paths: []string{w.url("in") + "," + url}})
@@ -53,6 +55,7 @@ func TestCredentialsInURLAreRefusedAndNotQuoted(t *testing.T) {
 }
 
 func TestBucketWithItsOwnSigningIsReadThroughTheSDK(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	_, err := w.API.CreateBucket(t.Context(), &awss3.CreateBucketInput{Bucket: new("point--ol-s3")})
 	w.check(err)
@@ -69,12 +72,12 @@ func TestPublicBucketIsReadWithoutCredentials(t *testing.T) {
 		}
 		return s3test.Fault{}
 	})
-	w.client = s3.NewClient(s3.Config{Anonymous: true})
+	w.client = w.newClient(s3.Config{Anonymous: true})
 	w.reads(w.url("in"), "a")
 
 	t.Setenv("AWS_ACCESS_KEY_ID", "")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
-	w.client = s3.NewClient(s3.Config{})
+	w.client = w.newClient(s3.Config{})
 	w.reads(w.url("in"), "a")
 	w.fails(w.write(s3.Output{Path: w.url("out/")}, "a"), "denied without credentials")
 }

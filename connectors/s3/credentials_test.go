@@ -37,7 +37,7 @@ func (w *world) useIssuer(life time.Duration) *issuer {
 	w.T.Setenv("AWS_ACCESS_KEY_ID", "")
 	w.T.Setenv("AWS_SECRET_ACCESS_KEY", "")
 	w.T.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", server.URL)
-	w.client = s3.NewClient(s3.Config{})
+	w.client = w.newClient(s3.Config{})
 	return i
 }
 
@@ -49,6 +49,7 @@ func keyOf(r s3test.Request) int {
 var expired = s3test.Fault{Status: 400, Code: "ExpiredToken"}
 
 func TestTokenThatExpiresOnAHeadIsNoDenial(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.Put(w.url("a"), "a")
 	w.fake.Inject(when(s3test.HeadObject, first, expired))

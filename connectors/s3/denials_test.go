@@ -52,15 +52,16 @@ func TestBriefDenialStopsNoWatcher(t *testing.T) {
 }
 
 func TestBriefDenialStopsNoOutput(t *testing.T) {
+	lines := smallChunks(t)
 	for _, operation := range []string{s3test.PutObject, s3test.CreateUpload, s3test.UploadPart, s3test.CompleteUpload} {
 		w := fakeWorld(t)
 		set(t, s3.DenialGrace, time.Hour)
 		var tries atomic.Int64
 		w.fake.Inject(when(operation, func(r s3test.Request) bool { return isPart(r) && tries.Add(1) <= 2 }, denied))
 		state, output := w.newState(), s3.Output{Path: w.url("out/")}
-		w.check(w.resume(state, output, large()[:1]))
-		w.check(w.resume(state, output, large()[:1], large()[1:]))
-		w.holds("out/", large())
+		w.check(w.resume(state, output, lines[:1]))
+		w.check(w.resume(state, output, lines[:1], lines[1:]))
+		w.holds("out/", lines)
 		if tries.Load() <= 2 {
 			t.Errorf("%s was tried %d times", operation, tries.Load())
 		}

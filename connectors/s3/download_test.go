@@ -17,9 +17,10 @@ import (
 )
 
 func TestBrokenDownloadGoesOnWhereItStopped(t *testing.T) {
+	t.Parallel()
 	for _, fault := range []s3test.Fault{{CutBody: true}, {Stall: true}} {
 		w := fakeWorld(t)
-		w.client = s3.NewClient(s3.Config{Timeout: time.Second})
+		w.client = w.newClient(s3.Config{Timeout: time.Second})
 		w.Put(w.url("in/a"), text(numbered(100)))
 		var resumed atomic.Value
 		w.fake.Inject(when(s3test.GetObject, func(r s3test.Request) bool {
@@ -34,6 +35,7 @@ func TestBrokenDownloadGoesOnWhereItStopped(t *testing.T) {
 }
 
 func TestLargeObjectTakesOneRequest(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.Put(w.url("a"), text(large()))
 	w.reads(w.url("a"), large()...)
@@ -43,6 +45,7 @@ func TestLargeObjectTakesOneRequest(t *testing.T) {
 }
 
 func TestDistantServerGetsMoreRangesAtOnce(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	lines := numbered(30 << 10)
 	w.Put(w.url("a"), text(lines))
@@ -67,6 +70,7 @@ func TestDistantServerGetsMoreRangesAtOnce(t *testing.T) {
 }
 
 func TestVersionsAreNeverMixed(t *testing.T) {
+	t.Parallel()
 	for _, serverChecks := range []bool{true, false} {
 		w := fakeWorld(t)
 		w.Put(w.url("a"), "old old")
@@ -96,6 +100,7 @@ func TestVersionsAreNeverMixed(t *testing.T) {
 
 func TestNextRunGoesOnInTheMiddleOfAnObject(t *testing.T) {
 	w := fakeWorld(t)
+	w.Server.Setenv()
 	w.Put(w.url("in/a"), text(large()))
 	var seen flowtest.Recorder[string]
 	state := w.newState()

@@ -3,6 +3,7 @@ package s3_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/filesink"
 	"github.com/streamer/streamer/internal/testutil/s3test"
 	"github.com/streamer/streamer/operators"
 )
@@ -26,10 +28,27 @@ type world struct {
 	client *s3.Client
 }
 
+// TestMain gives every client the tests' credentials, and an endpoint at which nothing can listen.
+func TestMain(m *testing.M) {
+	for _, variable := range (&s3test.Server{Endpoint: "http://127.0.0.1:0"}).Env() {
+		name, value, _ := strings.Cut(variable, "=")
+		if err := os.Setenv(name, value); err != nil {
+			panic(err)
+		}
+	}
+	*s3.DenialGrace = 0 // most tests want a denial to last
+	m.Run()
+}
+
 func newWorld(t *testing.T, server *s3test.Server) *world {
-	server.Setenv()
-	set(t, s3.DenialGrace, 0) // most tests want a denial to last
-	return &world{T: t, Server: server, bucket: server.Bucket(), client: s3.NewClient(s3.Config{})}
+	w := &world{T: t, Server: server, bucket: server.Bucket()}
+	w.client = w.newClient(s3.Config{})
+	return w
+}
+
+func (w *world) newClient(config s3.Config) *s3.Client {
+	config.Endpoint = w.Endpoint
+	return s3.NewClient(config)
 }
 
 func fakeWorld(t *testing.T) *world {
@@ -39,7 +58,7 @@ func fakeWorld(t *testing.T) *world {
 	return w
 }
 
-// set changes a variable until the test ends.
+// set changes a variable until the test ends. The test cannot be parallel.
 func set[T any](t *testing.T, variable *T, value T) {
 	old := *variable
 	*variable = value
@@ -156,6 +175,13 @@ func numbered(count int) []string {
 
 // large is enough lines for an upload of two chunks.
 var large = sync.OnceValue(func() []string { return numbered(9 << 10) })
+
+// smallChunks lowers the size of chunks, for a test that makes many uploads to the fake.
+// It returns lines that make two chunks, even without the first 300.
+func smallChunks(t *testing.T) []string {
+	set(t, &filesink.FirstChunkSize, 512<<10)
+	return numbered(900)
+}
 
 func text(lines []string) string { return strings.Join(lines, "\n") + "\n" }
 

@@ -7,6 +7,7 @@ import (
 )
 
 func TestPackageLinksNeitherNATSNorClusters(t *testing.T) {
+	t.Parallel()
 	listing, err := exec.Command("go", "list", "-deps", ".").Output()
 	if err != nil || !strings.Contains(string(listing), "/connectors/filestore\n") {
 		t.Fatalf("go list gave %v:\n%s", err, listing)

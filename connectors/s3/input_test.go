@@ -19,6 +19,7 @@ type after = fs.After
 const often = 20 * time.Millisecond
 
 func TestWhatURLsName(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.reads(w.bucket)
 	for _, key := range []string{"in/a.log", "in/sub/b.txt", "in/_hidden", "input2/c.log", "one"} {
@@ -40,6 +41,7 @@ func TestWhatURLsName(t *testing.T) {
 }
 
 func TestEveryPageIsListedAndEachObjectCostsOneRequest(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	var want []string
 	for i := range 2500 {
@@ -67,6 +69,7 @@ func TestEveryPageIsListedAndEachObjectCostsOneRequest(t *testing.T) {
 }
 
 func TestWatchUsesNoCursor(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.Put(w.url("in/m"), "m")
 	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: often})
@@ -79,6 +82,7 @@ func TestWatchUsesNoCursor(t *testing.T) {
 }
 
 func TestOverwrittenObjectIsReadOnlyIfItsBytesDiffer(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.Put(w.url("in/a"), "1\n")
 	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: often})
@@ -90,8 +94,7 @@ func TestOverwrittenObjectIsReadOnlyIfItsBytesDiffer(t *testing.T) {
 }
 
 // The fake has one ETag for the same bytes however they were uploaded, and MinIO has not.
-func TestSameBytesUnderNewETagAreNotReadAgain(t *testing.T) {
-	w := newWorld(t, s3test.MinIO(t))
+func sameBytesAreNotReadAgain(w *world) {
 	w.Put(w.url("in/a.txt"), text(large()))
 	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: often})
 	expect(large()...)
@@ -101,6 +104,7 @@ func TestSameBytesUnderNewETagAreNotReadAgain(t *testing.T) {
 }
 
 func TestFailedListingIsNotEmpty(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.Put(w.url("in/a"), "a")
 	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: often, KeepReceipts: time.Nanosecond})
@@ -119,6 +123,7 @@ func TestFailedListingIsNotEmpty(t *testing.T) {
 
 func TestBucketsWithTheSameKeysShareAState(t *testing.T) {
 	w := fakeWorld(t)
+	w.Server.Setenv()
 	other, state := w.Bucket(), w.newState()
 	w.Put(w.url("in/a"), "same")
 	w.Put(other+"/in/a", "same")
@@ -131,6 +136,7 @@ func TestBucketsWithTheSameKeysShareAState(t *testing.T) {
 
 func TestArchivedObjectIsReportedAndReadOnceRestored(t *testing.T) {
 	w := fakeWorld(t)
+	w.Server.Setenv()
 	w.Put(w.url("in/a"), "a")
 	w.fake.Inject(when(s3test.GetObject, always, s3test.Fault{Status: 403, Code: "InvalidObjectState"}))
 	_, err := w.read(s3.Input{Paths: []string{w.url("in/")}})
@@ -153,6 +159,7 @@ func TestArchivedObjectIsReportedAndReadOnceRestored(t *testing.T) {
 }
 
 func TestDeleteSparesWhatArrivesAtTheLastMoment(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.Put(w.url("in/a"), "first\n")
 	w.fake.Inject(func(r s3test.Request) s3test.Fault {
@@ -167,6 +174,7 @@ func TestDeleteSparesWhatArrivesAtTheLastMoment(t *testing.T) {
 }
 
 func TestInterruptedMoveLeavesOneCopy(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.Put(w.url("in/sub/a"), "a")
 	input := s3.Input{Paths: []string{w.url("in/")}, After: after{MoveTo: w.url("done/")}}
@@ -180,6 +188,7 @@ func TestInterruptedMoveLeavesOneCopy(t *testing.T) {
 }
 
 func TestRemovalThatFailedIsFinishedByTheNextRun(t *testing.T) {
+	t.Parallel()
 	for redelivered, want := range map[bool][]string{false: {"a"}, true: {"a", "a"}} {
 		w := fakeWorld(t)
 		state, seen := w.newState(), new(flowtest.Recorder[string])

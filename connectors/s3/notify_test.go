@@ -26,6 +26,7 @@ import (
 )
 
 func TestNotificationShapes(t *testing.T) {
+	t.Parallel()
 	w := &world{T: t}
 	for message, want := range map[string][]string{
 		`{"Records":[{"s3":{"bucket":{"name":"b"},"object":{"key":"a+b%2Bc"}}},{"s3":{"bucket":{"name":"b"},"object":{"key":"d/"}}}]}`: {"s3://b/a b+c"},
@@ -54,7 +55,7 @@ func (w *world) expectNotified(arn string, config s3.Config) {
 	})
 	w.check(err)
 	config.Timeout = 3 * time.Second
-	w.client = s3.NewClient(config)
+	w.client = w.newClient(config)
 	w.check(w.client.CheckNotify(w.Context()))
 	w.Put(w.url("in/backlog"), "1")
 	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: time.Hour})
@@ -106,10 +107,11 @@ func TestNotificationsFromSQS(t *testing.T) {
 		now := attributes()
 		return now["ApproximateNumberOfMessages"] == "0" && now["ApproximateNumberOfMessagesNotVisible"] == "0"
 	})
-	w.fails(s3.NewClient(s3.Config{Notify: *queue.QueueUrl + "-typo"}).CheckNotify(t.Context()), "queue does not exist")
+	w.fails(w.newClient(s3.Config{Notify: *queue.QueueUrl + "-typo"}).CheckNotify(t.Context()), "queue does not exist")
 }
 
 func TestNotificationsFromMinIOOverNATS(t *testing.T) {
+	t.Parallel()
 	server := natstest.Start(t).URL
 	w := newWorld(t, s3test.MinIO(t, "MINIO_NOTIFY_NATS_ENABLE_A=on", "MINIO_NOTIFY_NATS_SUBJECT_A=events",
 		"MINIO_NOTIFY_NATS_ADDRESS_A="+strings.TrimPrefix(server, "nats://")))
@@ -117,6 +119,7 @@ func TestNotificationsFromMinIOOverNATS(t *testing.T) {
 }
 
 func TestQueueIsReachedInItsRegionAndWithTheFIPSSetting(t *testing.T) {
+	t.Parallel()
 	for host, want := range map[string][2]string{
 		"sqs.eu-west-1.amazonaws.com":                  {"eu-west-1", "sqs-fips.eu-west-1.api.aws"},
 		"us-east-2.queue.amazonaws.com":                {"us-east-2", "sqs-fips.us-east-2.api.aws"},
@@ -155,8 +158,9 @@ func (f brittleFeed) Follow(ctx context.Context, connected func(bool), take func
 }
 
 func TestFeedIsRestartedAfterAnyError(t *testing.T) {
+	t.Parallel()
 	w, feed := fakeWorld(t), make(brittleFeed, 2)
-	w.client = s3.NewClient(s3.Config{Feed: feed})
+	w.client = w.newClient(s3.Config{Feed: feed})
 	w.Put(w.url("in/a"), "a")
 	expect := w.watch(s3.Input{Paths: []string{w.url("in/")}, Poll: time.Hour})
 	want := []string{"a"}
@@ -171,5 +175,6 @@ func TestFeedIsRestartedAfterAnyError(t *testing.T) {
 }
 
 func TestNATSInNotifyNamesTheFeedOption(t *testing.T) {
+	t.Parallel()
 	(&world{T: t}).fails(s3.Config{Notify: "nats://127.0.0.1:4222/events"}.Validate(), "Config.Feed")
 }

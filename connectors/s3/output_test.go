@@ -26,6 +26,7 @@ import (
 )
 
 func TestUploadsSurviveFaults(t *testing.T) {
+	lines := smallChunks(t)
 	lost, conflict := s3test.Fault{LoseReply: true}, s3test.Fault{Status: 409, Code: "ConditionalRequestConflict"}
 	for name, inject := range map[string]func(s3test.Request) s3test.Fault{
 		"lost start":          when(s3test.CreateUpload, first, lost),
@@ -38,16 +39,18 @@ func TestUploadsSurviveFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := fakeWorld(t)
 			w.fake.Inject(inject)
-			w.check(w.write(s3.Output{Path: w.url("out/")}, large()...))
-			w.holds("out/", large())
+			w.check(w.write(s3.Output{Path: w.url("out/")}, lines...))
+			w.holds("out/", lines)
+			if chunks := w.fake.Count(s3test.UploadPart); chunks < 2 {
+				t.Errorf("%d chunks were sent", chunks)
+			}
 		})
 	}
 }
 
 func TestReplayBeyondItsSpoolLimit(t *testing.T) {
 	w := fakeWorld(t)
-	defer func(limit int64) { filesink.AtomicSpoolLimit = limit }(filesink.AtomicSpoolLimit)
-	filesink.AtomicSpoolLimit = 0
+	set(t, &filesink.AtomicSpoolLimit, 0)
 	w.fake.Inject(when(s3test.CompleteUpload, first, s3test.Fault{Status: 409}))
 	w.fails(w.write(s3.Output{Path: w.url("out/")}, large()...), "run again")
 	w.holds("out/", nil)
@@ -57,6 +60,7 @@ func TestReplayBeyondItsSpoolLimit(t *testing.T) {
 
 func TestChunksAreUploadedEarlyAndStayInvisible(t *testing.T) {
 	w := fakeWorld(t)
+	w.Server.Setenv()
 	lines, p := make(chan string), flow.New(flow.Options{})
 	ctx, cancel := context.WithCancel(t.Context())
 	s3.Write(operators.FromChan(p, lines), codec.Lines(), w.url("out/"))
@@ -95,6 +99,7 @@ func (w *world) writeRows(output s3.Output, encoder flow.Encoder[row], rows []ro
 }
 
 func TestReplayThatDiesAtAnyRequestEndsWithOneCopy(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	rows := []row{{"1", "a"}, {"2", "b"}, {"3", "c"}}
 	want := []string{`{"text":"a"}`, `{"text":"b"}`, `{"text":"c"}`}
@@ -134,8 +139,9 @@ func TestReplayThatDiesAtAnyRequestEndsWithOneCopy(t *testing.T) {
 }
 
 func TestStateThatDiesAtAnyRequestEndsWithOneCopy(t *testing.T) {
+	lines := smallChunks(t)
 	w := fakeWorld(t)
-	rounds := [][]string{large()[:1], large()[1:300], large()[300:]}
+	rounds := [][]string{lines[:1], lines[1:300], lines[300:]}
 	for step := int64(1); ; step++ {
 		prefix, state := fmt.Sprint(step, "/"), w.newState()
 		inject, died := dieAt(step)
@@ -143,7 +149,7 @@ func TestStateThatDiesAtAnyRequestEndsWithOneCopy(t *testing.T) {
 		_ = w.resume(state, s3.Output{Path: w.url(prefix)}, rounds...)
 		w.fake.Inject(nil)
 		w.check(w.resume(state, s3.Output{Path: w.url(prefix)}, rounds...))
-		w.holds(prefix, large())
+		w.holds(prefix, lines)
 		if blobs, _ := os.ReadDir(state.Dir + "/blobs"); len(blobs) > 0 {
 			t.Fatalf("step %d: %d blobs are left", step, len(blobs))
 		}
@@ -151,6 +157,9 @@ func TestStateThatDiesAtAnyRequestEndsWithOneCopy(t *testing.T) {
 			w.Delete(w.url(prefix + key))
 		}
 		if !died() {
+			if w.fake.Count(s3test.CompleteUpload) == 0 {
+				t.Error("no part was uploaded in chunks")
+			}
 			return
 		}
 	}
@@ -158,6 +167,7 @@ func TestStateThatDiesAtAnyRequestEndsWithOneCopy(t *testing.T) {
 
 // A second replay runs from start to end just before each request of the first.
 func TestOfTwoReplaysAtMostOneSucceeds(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	for step, met := int64(1), true; met; step++ {
 		prefix := fmt.Sprint(step, "/")
@@ -186,6 +196,7 @@ func TestOfTwoReplaysAtMostOneSucceeds(t *testing.T) {
 
 // The token comes off the run's marker at the last moment, as if another replay took this one for dead.
 func TestOvertakenReplayTakesItsManifestBack(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	output := s3.Output{Path: w.url("out/"), Overwrite: true}
 	w.check(w.write(output, "old"))
@@ -203,6 +214,7 @@ func TestOvertakenReplayTakesItsManifestBack(t *testing.T) {
 }
 
 func TestEmptyReplay(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.check(w.write(s3.Output{Path: w.url("out/")}))
 	w.check(w.write(s3.Output{Path: w.url("one.txt")}))
@@ -213,6 +225,7 @@ func TestEmptyReplay(t *testing.T) {
 }
 
 func TestOthersObjectsAreNeverRemoved(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.Put(w.url("notes/a.txt"), "mine")
 	w.Put(w.url("spark/_SUCCESS"), "")
@@ -229,6 +242,7 @@ func TestOthersObjectsAreNeverRemoved(t *testing.T) {
 }
 
 func TestSealedAndPartitionedParts(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	var rows []row
 	for i, line := range numbered(12 << 10) { // more than the spools may keep in memory
@@ -239,7 +253,7 @@ func TestSealedAndPartitionedParts(t *testing.T) {
 		compress fs.Compression
 	}{"plain": {codec.JSON[row](), ""}, "zstd": {codec.JSON[row](), fs.Zstd}, "parquet": {codec.Parquet[row](), ""}} {
 		w.check(w.writeRows(s3.Output{Path: w.url(name), PartitionBy: []string{"day"}, Compress: c.compress}, c.codec, rows))
-		got, err := operators.Collect(t.Context(), s3.Read(flow.New(flow.Options{}), c.codec, w.url(name)))
+		got, err := operators.Collect(t.Context(), s3.From(flow.New(flow.Options{}), c.codec, w.client, s3.Input{Paths: []string{w.url(name)}}))
 		w.check(err)
 		if !slices.Equal(got, rows) {
 			t.Errorf("%s: the %d rows read back differ from the %d written", name, len(got), len(rows))
@@ -252,6 +266,7 @@ func (w *world) checkOutput(url string, kind filesink.RunKind) error {
 }
 
 func TestStateAndOutputAreBound(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	output, state, old := s3.Output{Path: w.url("out/")}, w.newState(), w.newState()
 	rounds := [][]string{{"a"}, {"b"}, {"c"}, {"d"}}
@@ -288,6 +303,7 @@ func TestStateAndOutputAreBound(t *testing.T) {
 
 func TestRefusedOutputKeepsTheInput(t *testing.T) {
 	w := fakeWorld(t)
+	w.Server.Setenv()
 	w.Put(w.url("in/a"), "a")
 	state := w.newState()
 	run := func() error {
@@ -306,12 +322,13 @@ func TestRefusedOutputKeepsTheInput(t *testing.T) {
 }
 
 func TestEndlessPipelineWaitsOutAnOutageAndSaysSo(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	core, logs := observer.New(zap.InfoLevel)
 	w.fake.Inject(when(s3test.PutObject, isPart, s3test.Fault{Status: 503}))
 	stop := w.start(flow.Options{Log: zap.New(core)}, func(p *flow.Pipeline) {
 		in := flowtest.Rounds[string]{Items: [][]string{{"a"}, {"b"}}, Endless: true}.Read(p)
-		s3.To(in, codec.Lines(), s3.NewClient(s3.Config{GiveUp: time.Nanosecond}), s3.Output{Path: w.url("out/"), RollInterval: -1})
+		s3.To(in, codec.Lines(), w.newClient(s3.Config{GiveUp: time.Nanosecond}), s3.Output{Path: w.url("out/"), RollInterval: -1})
 	})
 	w.await("a warning", func() bool { return logs.FilterMessageSnippet("the output is unavailable").Len() == 1 })
 	w.fake.Inject(nil)
@@ -333,6 +350,7 @@ func (s laneStore) Owner() checkpoint.Owner {
 }
 
 func TestLanesShareAPrefixAndTidyOnlyTheirOwn(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	dir := t.TempDir()
 	run := func(lane int, rounds ...[]string) {

@@ -39,7 +39,7 @@ func TestDocumentedPermissionsSuffice(t *testing.T) {
 	// allow leaves the client only these actions, by the folder that they are for.
 	allow := func(actions map[string][]string) {
 		w.Restrict(actions)
-		w.client = s3.NewClient(s3.Config{})
+		w.client = w.newClient(s3.Config{})
 	}
 	deliver := func() {
 		bucket, key := s3test.Split(w.url("in/a"))

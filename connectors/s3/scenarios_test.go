@@ -11,6 +11,7 @@ import (
 
 	"github.com/streamer/streamer/codec"
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/connectors/filestore/filestoretest"
 	"github.com/streamer/streamer/connectors/s3"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
@@ -18,12 +19,32 @@ import (
 	"github.com/streamer/streamer/internal/testutil/s3test"
 )
 
-func TestOnFake(t *testing.T)      { runScenarios(fakeWorld(t)) }
-func TestOnMinIO(t *testing.T)     { runScenarios(newWorld(t, s3test.MinIO(t))) }
-func TestOnSeaweedFS(t *testing.T) { runScenarios(newWorld(t, s3test.SeaweedFS(t))) }
+var contract = scenario{"contract", func(w *world) {
+	filestoretest.TestReading(w.T, w.client.Store(), w.url("contract"), func(path string, content []byte) error {
+		w.Put(path, string(content))
+		return nil
+	})
+	filestoretest.TestWriting(w.T, w.client.Store(), w.url("contract"))
+}}
+
+func TestOnFake(t *testing.T) {
+	t.Parallel()
+	runScenarios(fakeWorld(t), contract)
+}
+
+func TestOnMinIO(t *testing.T) {
+	t.Parallel()
+	runScenarios(newWorld(t, s3test.MinIO(t)), contract, scenario{"same bytes under a new ETag", sameBytesAreNotReadAgain})
+}
+
+func TestOnSeaweedFS(t *testing.T) {
+	t.Parallel()
+	runScenarios(newWorld(t, s3test.SeaweedFS(t)), contract)
+}
 
 // The contract's tests need a server that does not fail, so this one also covers their ground.
 func TestOnFlakyServer(t *testing.T) {
+	t.Parallel()
 	w := fakeWorld(t)
 	w.fake.Inject(s3test.Flaky(1, 0.1))
 	runScenarios(w, scenario{"source suite", sourceSuite}, scenario{"sink suite", sinkSuite}, scenario{"remove and move", removeAndMove})

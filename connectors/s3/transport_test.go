@@ -18,7 +18,7 @@ func TestSilentServerIsReportedBeforeTheTimeout(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := fakeWorld(t)
 			set(t, s3.StallAfter, 50*time.Millisecond)
-			w.client = s3.NewClient(s3.Config{Timeout: time.Hour})
+			w.client = w.newClient(s3.Config{Timeout: time.Hour})
 			w.Put(w.url("a"), "some content")
 			info, err := w.client.Store().Stat(t.Context(), w.url("a"))
 			w.check(err)

@@ -27,9 +27,12 @@ const (
 // it. Beyond that a lost upload fails the run, which can be repeated. Tests lower it.
 var AtomicSpoolLimit int64 = 1 << 30
 
+// FirstChunkSize is the size of an upload's first chunks. Tests lower it.
+var FirstChunkSize int64 = 8 << 20
+
 // chunkSize is the size of an upload's chunk. It doubles now and then, since an
 // upload has at most 10,000.
-func chunkSize(index int) int64 { return 8 << 20 << (index / 1000) }
+func chunkSize(index int) int64 { return FirstChunkSize << (index / 1000) }
 
 // objectDestination returns the destination for a store that shows files by a conditional write.
 func objectDestination(r *run) destination[spooledObject] {

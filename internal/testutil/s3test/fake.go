@@ -53,12 +53,12 @@ func (f *FakeServer) Backdate(age time.Duration) { f.clock.behind.Store(int64(ag
 
 // serve answers as S3 would, and only once the whole request has arrived.
 func (f *FakeServer) serve(w http.ResponseWriter, r *http.Request) {
-	content, err := io.ReadAll(r.Body)
-	if err != nil {
+	content := bytes.NewBuffer(make([]byte, 0, r.ContentLength+bytes.MinRead))
+	if _, err := content.ReadFrom(r.Body); err != nil {
 		refuse(w, http.StatusBadRequest, "IncompleteBody")
 		return
 	}
-	r.Body = io.NopCloser(bytes.NewReader(content))
+	r.Body = io.NopCloser(content)
 	answer := httptest.NewRecorder()
 	f.store(answer, r)
 	maps.Copy(w.Header(), answer.Header())
