@@ -1,6 +1,6 @@
 // Package simd has the vectorised loops (kernels) that the parsers and writers share. Each runs
 // on AVX2 if the processor has it, and otherwise on a portable version. Positions also has one
-// for AVX-512. GODEBUG=cpu.avx2=off and the build tag purego select the portable versions. The
+// for AVX-512. GODEBUG=cpu.avx2=off, the build tag purego and -race select the portable ones. The
 // kernels only find and copy bytes. Interpreting them is left to their callers, so that logic
 // exists only once.
 package simd

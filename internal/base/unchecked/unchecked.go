@@ -2,8 +2,8 @@
 // does not check. No other package imports unsafe.
 //
 // The functions are small enough to be inlined, so they cost no more than the
-// unsafe code that they wrap. With the build tag purego they check bounds and
-// panic like a slice does. The race tests and the fuzzers use that tag.
+// unsafe code that they wrap. With -race or the build tag purego they check bounds and
+// panic like a slice does. The fuzzers use that tag.
 package unchecked
 
 import "unsafe"
