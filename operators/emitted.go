@@ -2,7 +2,6 @@ package operators
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -18,7 +17,6 @@ import (
 // store only the pages that were needed lately are in memory.
 type emitted[K comparable, S any] struct {
 	stage   *flow.Stage
-	ctx     context.Context
 	archive *state.Archive
 	pages   map[int64]*emittedPage[K]
 	// shape is that of S, or "" if an S cannot be stored.
@@ -49,10 +47,6 @@ func newEmitted[K comparable, S any](stage *flow.Stage) *emitted[K, S] {
 		detachKey: exact.Detacher[K](), appendKey: exact.NewKeyAppender[K](),
 	}
 	e.shape, _ = exact.Describe[S]() // with a store, the operator's table refuses it
-	stage.OnRecovered(func(ctx context.Context) error {
-		e.ctx = context.WithoutCancel(ctx)
-		return nil
-	})
 	return e
 }
 
@@ -156,7 +150,7 @@ func (e *emitted[K, S]) save(barrier *flow.Barrier, horizon int64) error {
 	durable := e.stage.Pipeline().Durable()
 	for number, page := range e.pages {
 		if page.changed {
-			err := e.archive.Put(number, page.span, func(dst []byte) []byte { return e.appendPage(dst, page) })
+			err := e.archive.Put(number, page.span, e.appendPage(nil, page))
 			e.err = cmp.Or(e.err, err)
 		}
 		if durable && !page.used || page.span.End <= horizon {
@@ -192,7 +186,7 @@ func (e *emitted[K, S]) appendPage(dst []byte, page *emittedPage[K]) []byte {
 }
 
 func (e *emitted[K, S]) load(number int64, page *emittedPage[K]) error {
-	data, err := e.archive.Get(e.ctx, number)
+	data, err := e.archive.Get(number)
 	if err != nil {
 		return err
 	}

@@ -128,7 +128,7 @@ func (a *Archive) Overlapping(span Span) (numbers []int64) {
 }
 
 // Get returns a page's data, or nil if there is no such page.
-func (a *Archive) Get(_ context.Context, number int64) (data []byte, err error) {
+func (a *Archive) Get(number int64) (data []byte, err error) {
 	header, ok := a.pages[number]
 	if !ok {
 		return nil, nil
@@ -147,13 +147,12 @@ func (a *Archive) Get(_ context.Context, number int64) (data []byte, err error) 
 	return data, err
 }
 
-// Put adds or replaces a page, whose data appendData appends.
-func (a *Archive) Put(number int64, span Span, appendData func(dst []byte) []byte) error {
+// Put adds or replaces a page. It copies the data.
+func (a *Archive) Put(number int64, span Span, data []byte) error {
 	old := a.pages[number]
 	for _, key := range old.pieceKeys() {
 		a.pieces.Delete(old.section, key)
 	}
-	data := appendData(nil)
 	header := pageHeader{span, a.lastSection + 1, len(data)}
 	for i, key := range header.pieceKeys() {
 		a.pieces.Put(header.section, key, data[i*pieceBytes:min((i+1)*pieceBytes, len(data))])

@@ -20,8 +20,8 @@ const (
 	clockKey = "\x00clock"
 	// defaultIdle is how long a stream must be quiet, unless its lateness is longer.
 	defaultIdle = time.Minute
-	// DefaultKeep is how long results can be revised.
-	DefaultKeep = 7 * day
+	// defaultKeep is how long results can be revised.
+	defaultKeep = 7 * day
 	// sampleSize is how many records in a row must mostly agree on a time to support it.
 	sampleSize = 63
 )
@@ -50,12 +50,12 @@ func (t Timing) Check() error {
 	return nil
 }
 
-// A Clock is the event time of one stream. It has two hands. The watermark says when a result
-// is written; it may run ahead, because a result can be revised. The horizon says when a
-// result is final and its state is dropped, so it never follows idle time or an outlier.
+// A Clock is the event time of one stream. Its watermark says when a result is written, and may
+// run ahead, because a result can be revised. Its horizon says when a result is final and its
+// state is dropped, so that never follows idle time or an outlier.
 //
-// Any worker may call Observe and Reading. Advance belongs in a serial step that comes no
-// earlier than they do. The other methods tell what the last Advance decided.
+// Any worker may call Observe. Advance belongs in a serial step that comes no earlier than that.
+// The other methods tell what the last Advance decided.
 type Clock struct {
 	timing Timing
 	stage  *flow.Stage
@@ -84,7 +84,9 @@ type clockState struct {
 	Size, Slide time.Duration `json:",omitempty"`
 	Zone        string        `json:",omitempty"`
 
-	Watermark, Horizon, Supported int64
+	Watermark, Horizon int64
+	// Supported is what Reading was when the input had last settled.
+	Supported int64
 	// Newest is the newest record's time, leaving out those in the future.
 	Newest int64
 	// Ahead holds times in the future until the wall clock reaches them: the newest in each of
@@ -104,7 +106,7 @@ func NewClock(stage *flow.Stage, name string, timing Timing, reach func(newest i
 	if err := timing.Check(); err != nil {
 		return nil, err
 	}
-	timing.Idle, timing.Keep = cmp.Or(timing.Idle, max(defaultIdle, timing.Lateness)), cmp.Or(timing.Keep, DefaultKeep)
+	timing.Idle, timing.Keep = cmp.Or(timing.Idle, max(defaultIdle, timing.Lateness)), cmp.Or(timing.Keep, defaultKeep)
 	c := &Clock{timing: timing, stage: stage, key: clockKey + name, inputs: flow.Shared[inputs](stage.Pipeline()), reach: reach}
 	c.state = clockState{Watermark: Never, Horizon: Never, Supported: Never, Newest: Never, Reading: Never, Ahead: map[int64]int64{}}
 	c.inputs.idle, c.inputs.clocks = max(c.inputs.idle, timing.Idle), append(c.inputs.clocks, c)
@@ -151,13 +153,6 @@ func (c *Clock) Supported() int64 { return c.state.Supported }
 // Horizon returns the time up to which results are final.
 func (c *Clock) Horizon() int64 { return c.state.Horizon }
 
-// Reading is Supported for all that has been observed, without waiting.
-func (c *Clock) Reading() int64 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.state.Reading
-}
-
 // Observe takes the times of a batch's admitted records.
 func (c *Clock) Observe(times []int64) {
 	if len(times) == 0 {
@@ -182,6 +177,21 @@ func (c *Clock) Observe(times []int64) {
 	}
 }
 
+// ObserveElsewhere tells a stage's clock the times of records that went to other partitions of
+// the same step, so that a partition with quiet keys writes its results when the others do.
+// These times move the watermark, and never the horizon.
+func ObserveElsewhere(stage *flow.Stage, times []int64) {
+	for _, c := range flow.Shared[inputs](stage.Pipeline()).clocks {
+		if c.stage == stage {
+			c.mu.Lock()
+			c.lastSeen = time.Now().UnixNano()
+			c.observeAhead(times, c.lastSeen)
+			c.mu.Unlock()
+		}
+	}
+}
+
+// observeAhead notes the newest of some times, of which any may be in the future.
 func (c *Clock) observeAhead(times []int64, now int64) {
 	for _, t := range times {
 		if t <= now {

@@ -101,8 +101,8 @@ func (g *trackedTable) appendWritten(dst []byte, id uint32) []byte {
 }
 
 // readPage returns the groups of a page of the archive.
-func (a *aggregator) readPage(ctx context.Context, archive *state.Archive, number int64) (*trackedTable, error) {
-	page, err := archive.Get(ctx, number)
+func (a *aggregator) readPage(archive *state.Archive, number int64) (*trackedTable, error) {
+	page, err := archive.Get(number)
 	if err != nil {
 		return nil, err
 	}

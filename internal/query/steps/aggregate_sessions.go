@@ -81,8 +81,8 @@ func (k *sessionKeeper) spans(r resultRows, set func(i int, span state.Span)) {
 	}
 }
 
-func (k *sessionKeeper) flush(ctx context.Context, barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
-	if err := k.eachAdded(added, func(added []newGroups) error { return k.collectWithin(ctx, added) }); err != nil {
+func (k *sessionKeeper) flush(barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
+	if err := k.eachAdded(added, func(added []newGroups) error { return k.collectWithin(added) }); err != nil {
 		return err
 	}
 	// The journal gives groups their ids in the order in which it has them.
@@ -129,13 +129,13 @@ type fragment struct {
 }
 
 // collectWithin collects as many groups at a time as memory allows, and makes room in between.
-func (k *sessionKeeper) collectWithin(ctx context.Context, added []newGroups) error {
+func (k *sessionKeeper) collectWithin(added []newGroups) error {
 	for len(added) > 0 {
 		n := 0
 		for room := k.memory.Room() / 2; n < len(added) && room >= 0; n++ {
 			room -= int(added[n].to-added[n].from) * sessionBytes
 		}
-		if err := k.collect(ctx, added[:n]); err != nil {
+		if err := k.collect(added[:n]); err != nil {
 			return err
 		}
 		if k.account() {
@@ -148,7 +148,7 @@ func (k *sessionKeeper) collectWithin(ctx context.Context, added []newGroups) er
 	return nil
 }
 
-func (k *sessionKeeper) collect(ctx context.Context, added []newGroups) error {
+func (k *sessionKeeper) collect(added []newGroups) error {
 	var fragments []fragment
 	for _, d := range added {
 		for id := d.from; id < d.to; id++ {
@@ -159,7 +159,7 @@ func (k *sessionKeeper) collect(ctx context.Context, added []newGroups) error {
 	slices.SortFunc(fragments, func(x, y fragment) int { return cmp.Compare(x.Start, y.Start) })
 	mergers := mergersByTable{}
 	for _, f := range fragments {
-		earlier, err := k.written.take(ctx, f)
+		earlier, err := k.written.take(f)
 		if err != nil {
 			return err
 		}

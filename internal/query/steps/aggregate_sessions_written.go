@@ -2,6 +2,7 @@ package steps
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 
@@ -19,8 +20,6 @@ const smallPage = 16 << 10
 type writtenSessions struct {
 	*sessionKeeper
 	archive *state.Archive
-	// ctx is that of the run, for workers.
-	ctx context.Context
 
 	// newest is the number of the last page. tail is its data while it can take more.
 	newest   int64
@@ -53,8 +52,8 @@ type writtenSession struct {
 func newWrittenSessions(k *sessionKeeper) *writtenSessions {
 	w := &writtenSessions{sessionKeeper: k, archive: state.NewArchive(k.stage), pages: map[int64]*sessionPage{}, ofPane: map[int64][]int64{}}
 	w.pageMemory.Stage = k.stage
-	k.stage.OnRecovered(func(ctx context.Context) error {
-		w.ctx, w.newest = context.WithoutCancel(ctx), w.archive.Last()
+	k.stage.OnRecovered(func(context.Context) error {
+		w.newest = w.archive.Last()
 		return nil
 	})
 	return w
@@ -62,7 +61,7 @@ func newWrittenSessions(k *sessionKeeper) *writtenSessions {
 
 // overlapping calls visit for each written session of a key that overlaps a span, which must
 // consist of records of one pane. If visit returns true, the session is taken out of its page.
-func (w *writtenSessions) overlapping(ctx context.Context, key record.Value, span state.Span, visit func(writtenSession) bool) error {
+func (w *writtenSessions) overlapping(key record.Value, span state.Span, visit func(writtenSession) bool) error {
 	pane, times := w.sessions.Pane(span.Start)
 	if pane != w.lastPane && w.pageMemory.Crowded() {
 		if err := w.release(func(*sessionPage) bool { return true }); err != nil {
@@ -74,7 +73,7 @@ func (w *writtenSessions) overlapping(ctx context.Context, key record.Value, spa
 		w.ofPane[pane] = w.archive.Overlapping(w.sessions.Span(times.Start, times.End))
 	}
 	for _, number := range w.ofPane[pane] {
-		page, err := w.page(ctx, number)
+		page, err := w.page(number)
 		if err != nil {
 			return err
 		}
@@ -97,10 +96,10 @@ func (w *writtenSessions) nameOf(key record.Value) string {
 	return keys.WithPrefix(&w.arena, 0, key).Clone().Text()
 }
 
-func (w *writtenSessions) page(ctx context.Context, number int64) (*sessionPage, error) {
+func (w *writtenSessions) page(number int64) (*sessionPage, error) {
 	page := w.pages[number]
 	if page == nil {
-		table, err := w.readPage(ctx, w.archive, number)
+		table, err := w.readPage(w.archive, number)
 		if err != nil {
 			return nil, err
 		}
@@ -120,12 +119,12 @@ func (w *writtenSessions) page(ctx context.Context, number int64) (*sessionPage,
 }
 
 // take takes the sessions that a fragment overlaps out of the archive.
-func (w *writtenSessions) take(ctx context.Context, f fragment) (taken []writtenSession, err error) {
+func (w *writtenSessions) take(f fragment) (taken []writtenSession, err error) {
 	if f.Start >= w.archive.End() {
 		return nil, nil
 	}
 	_, key := keys.CutPrefix(f.table.keys.Key(f.id))
-	err = w.overlapping(ctx, key, f.Span, func(s writtenSession) bool {
+	err = w.overlapping(key, f.Span, func(s writtenSession) bool {
 		taken = append(taken, s)
 		return true
 	})
@@ -153,7 +152,7 @@ func (w *writtenSessions) rejectChanges(space *workspace, block *record.Block, i
 	defer w.mu.Unlock()
 	for i := 0; i < len(times) && err == nil; i++ {
 		if t := times[i].Micros() * 1e3; isLate(times[i]) {
-			err = w.overlapping(w.ctx, joined[i], w.sessions.Span(t, t), func(s writtenSession) bool {
+			err = w.overlapping(joined[i], w.sessions.Span(t, t), func(s writtenSession) bool {
 				times[i] = record.Badf("%v", w.sessions.Written(t, s.Span))
 				return false
 			})
@@ -203,11 +202,11 @@ func (w *writtenSessions) rewrite(number int64, page *sessionPage) error {
 	slices.Sort(ids)
 	// An empty page ends before any horizon.
 	data, span := w.appendSessions(w.compiled.appendPageHeader(nil), noSpan, page.trackedTable, ids)
-	return w.archive.Put(number, span, func(dst []byte) []byte { return append(dst, data...) })
+	return w.archive.Put(number, span, data)
 }
 
 // noSpan is the span that adds nothing to a union.
-var noSpan = state.Span{Start: -(state.Never + 1), End: state.Never}
+var noSpan = state.Span{Start: math.MaxInt64, End: state.Never}
 
 func (w *writtenSessions) appendSessions(dst []byte, span state.Span, g *trackedTable, ids []uint32) ([]byte, state.Span) {
 	for _, id := range ids {
@@ -228,5 +227,5 @@ func (w *writtenSessions) add(g *trackedTable) error {
 	}
 	w.free(w.newest)
 	w.tail, w.tailSpan = w.appendSessions(w.tail, w.tailSpan, g, sequence(g.keys.Len()))
-	return w.archive.Put(w.newest, w.tailSpan, func(dst []byte) []byte { return append(dst, w.tail...) })
+	return w.archive.Put(w.newest, w.tailSpan, w.tail)
 }

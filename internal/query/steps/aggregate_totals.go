@@ -30,7 +30,7 @@ func newTotalsKeeper(a *aggregator) *totalsKeeper {
 	return k
 }
 
-func (k *totalsKeeper) flush(_ context.Context, barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
+func (k *totalsKeeper) flush(barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
 	p, revising := k.stage.Pipeline(), k.compiled.Revising
 	if k.emitsOnce() {
 		return k.emitOnce(barrier, added, out)

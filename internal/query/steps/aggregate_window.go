@@ -2,7 +2,6 @@ package steps
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"iter"
 	"maps"
@@ -48,11 +47,11 @@ func newWindowKeeper(a *aggregator) *windowKeeper {
 	return k
 }
 
-func (k *windowKeeper) flush(ctx context.Context, barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
+func (k *windowKeeper) flush(barrier *flow.Barrier, added []newGroups, out *resultWriter) error {
 	if k.stage.Pipeline().Atomic() && !k.overflow.used.Load() {
 		return k.emitOnce(added, out)
 	}
-	if err := k.eachAdded(added, func(added []newGroups) error { return k.collect(ctx, added) }); err != nil {
+	if err := k.eachAdded(added, func(added []newGroups) error { return k.collect(added) }); err != nil {
 		return err
 	}
 	slices.Sort(k.changed)
@@ -61,7 +60,7 @@ func (k *windowKeeper) flush(ctx context.Context, barrier *flow.Barrier, added [
 	k.windows.Advance(barrier)
 	k.closed = k.schedule.TakeDue()
 	for _, number := range k.closed {
-		if err := k.close(ctx, number, out); err != nil {
+		if err := k.close(number, out); err != nil {
 			return err
 		}
 	}
@@ -151,7 +150,7 @@ func (k *windowKeeper) emitOnce(added []newGroups, out *resultWriter) error {
 }
 
 // collect merges the workers' groups into the open windows.
-func (k *windowKeeper) collect(ctx context.Context, added []newGroups) error {
+func (k *windowKeeper) collect(added []newGroups) error {
 	m := merger{arena: &k.arena}
 	for number, groups := range k.byWindow(added) {
 		g := k.open[number]
@@ -169,7 +168,7 @@ func (k *windowKeeper) collect(ctx context.Context, added []newGroups) error {
 		if !k.account() {
 			continue
 		}
-		if err := k.spill(ctx); err != nil {
+		if err := k.spill(); err != nil {
 			return err
 		}
 	}
@@ -178,14 +177,14 @@ func (k *windowKeeper) collect(ctx context.Context, added []newGroups) error {
 }
 
 // spill moves the groups of the open windows to the store.
-func (k *windowKeeper) spill(ctx context.Context) error {
+func (k *windowKeeper) spill() error {
 	for number, g := range k.open {
 		if g.keys.Len() == 0 {
 			continue
 		}
 		if !k.stored.has(number) {
 			k.storedEnds.Add(k.windows.Span(number).End, number)
-			if err := k.storeWritten(ctx, number); err != nil {
+			if err := k.storeWritten(number); err != nil {
 				return err
 			}
 		}
@@ -200,11 +199,11 @@ func (k *windowKeeper) spill(ctx context.Context) error {
 }
 
 // storeWritten copies a window from the archive to the store, if it has been written.
-func (k *windowKeeper) storeWritten(ctx context.Context, number int64) error {
+func (k *windowKeeper) storeWritten(number int64) error {
 	if !k.archive.Has(number) {
 		return nil
 	}
-	written, err := k.readPage(ctx, k.archive, number)
+	written, err := k.readPage(k.archive, number)
 	if err != nil {
 		return err
 	}
@@ -212,7 +211,7 @@ func (k *windowKeeper) storeWritten(ctx context.Context, number int64) error {
 }
 
 // close writes an open window, and keeps it for late records.
-func (k *windowKeeper) close(ctx context.Context, number int64, out *resultWriter) error {
+func (k *windowKeeper) close(number int64, out *resultWriter) error {
 	g, span := k.open[number], k.windows.Span(number)
 	delete(k.open, number)
 	k.bytes -= g.size()
@@ -223,7 +222,7 @@ func (k *windowKeeper) close(ctx context.Context, number int64, out *resultWrite
 	}
 	due, replaced := sequence(g.keys.Len()), []touchedGroup(nil)
 	if k.archive.Has(number) {
-		written, err := k.readPage(ctx, k.archive, number)
+		written, err := k.readPage(k.archive, number)
 		if err != nil {
 			return err
 		}
@@ -237,14 +236,11 @@ func (k *windowKeeper) close(ctx context.Context, number int64, out *resultWrite
 	}
 	changes := out.number(g, due, replaced)
 	if keep {
-		err := k.archive.Put(number, span, func(dst []byte) []byte {
-			dst = k.compiled.appendPageHeader(dst)
-			for id := range g.keys.Len() {
-				dst = g.appendWritten(dst, uint32(id))
-			}
-			return dst
-		})
-		if err != nil {
+		page := k.compiled.appendPageHeader(nil)
+		for id := range uint32(g.keys.Len()) {
+			page = g.appendWritten(page, id)
+		}
+		if err := k.archive.Put(number, span, page); err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,7 @@ type paneClock interface {
 // or sessions.
 type keeper interface {
 	// flush takes the workers' groups, and emits those that are due.
-	flush(ctx context.Context, barrier *flow.Barrier, added []newGroups, out *resultWriter) error
+	flush(barrier *flow.Barrier, added []newGroups, out *resultWriter) error
 	// wantsSnapshot reports whether the journal must start anew.
 	wantsSnapshot() bool
 	// write adds journal entries for what has changed, or for everything if whole is set.
@@ -114,7 +114,7 @@ func (a *aggregator) emitsOnce() bool {
 	return a.stage.Pipeline().Atomic() || a.compiled.Intake.Restated != nil
 }
 
-func (a *aggregator) step(ctx context.Context, in *flow.Batch[none], emit func(flow.Batch[groupResults]) error) error {
+func (a *aggregator) step(_ context.Context, in *flow.Batch[none], emit func(flow.Batch[groupResults]) error) error {
 	if in.Barrier == nil {
 		return nil
 	}
@@ -125,7 +125,7 @@ func (a *aggregator) step(ctx context.Context, in *flow.Batch[none], emit func(f
 	added := a.takeNewGroups()
 	out := &resultWriter{aggregator: a, emit: emit}
 	a.reviser.begin()
-	if err := a.keeper.flush(ctx, in.Barrier, added, out); err != nil {
+	if err := a.keeper.flush(in.Barrier, added, out); err != nil {
 		return err
 	}
 	a.releaseWorkers()

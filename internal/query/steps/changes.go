@@ -90,7 +90,7 @@ func (c *changeFinder) newPacker() visitor[pageRows] {
 	}
 }
 
-func (c *changeFinder) step(ctx context.Context, in *flow.Batch[pageRows], emit func(flow.Batch[packedResults]) error) error {
+func (c *changeFinder) step(_ context.Context, in *flow.Batch[pageRows], emit func(flow.Batch[packedResults]) error) error {
 	for _, rows := range in.Items {
 		c.current[rows.page] = append(c.current[rows.page], rows.packedBlock)
 	}
@@ -106,7 +106,7 @@ func (c *changeFinder) step(ctx context.Context, in *flow.Batch[pageRows], emit 
 		if c.link.ByEnd {
 			page = span.End / 1e3
 		}
-		if err := c.compare(ctx, page, span, out); err != nil {
+		if err := c.compare(page, span, out); err != nil {
 			return err
 		}
 	}
@@ -131,8 +131,8 @@ type writtenRow struct {
 }
 
 // compare emits the results of one page that have changed, and saves the page.
-func (c *changeFinder) compare(ctx context.Context, page int64, span state.Span, out *packedWriter) error {
-	rows, err := c.load(ctx, page)
+func (c *changeFinder) compare(page int64, span state.Span, out *packedWriter) error {
+	rows, err := c.load(page)
 	if err != nil {
 		return err
 	}
@@ -183,7 +183,7 @@ func (c *changeFinder) compare(ctx context.Context, page int64, span state.Span,
 	if revised+len(changed) == 0 || span.End <= c.restated.horizon {
 		return nil
 	}
-	return c.archive.Put(page, span, func(dst []byte) []byte { return appendWrittenRows(dst, rows) })
+	return c.archive.Put(page, span, appendWrittenRows(nil, rows))
 }
 
 // appendWrittenRows appends each row after its header, which is left empty if it is that of
@@ -200,8 +200,8 @@ func appendWrittenRows(dst []byte, rows []writtenRow) []byte {
 	return dst
 }
 
-func (c *changeFinder) load(ctx context.Context, page int64) (rows []writtenRow, err error) {
-	data, err := c.archive.Get(ctx, page)
+func (c *changeFinder) load(page int64) (rows []writtenRow, err error) {
+	data, err := c.archive.Get(page)
 	r := varint.Reader{Rest: data}
 	var block *packedBlock
 	for len(r.Rest) > 0 {

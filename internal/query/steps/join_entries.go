@@ -28,7 +28,7 @@ func newEntryMaker(join *state.Join, list []expr.Named) *entryMaker {
 
 // admit converts values to event times. It gives Bad for a record that is too late or has no time.
 func (m *entryMaker) admit(locale record.Locale, a *record.Arena, values *record.Vector) *record.Vector {
-	cause := func(micros int64) error { return m.join.Admit(state.Nanos(record.NewTime(micros).Time())) }
+	cause := func(micros int64) error { return m.join.Admit(state.FromMicros(micros)) }
 	times := locale.TimeVector(a, values)
 	if times.Len == 0 || times.Kind == record.Time && times.Misfit == nil && cause(slices.Min(times.Ints)) == nil && cause(slices.Max(times.Ints)) == nil {
 		return times

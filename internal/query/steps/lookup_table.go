@@ -53,7 +53,7 @@ type lookupColumn struct {
 	stored []byte
 }
 
-func (t *lookupTable) load(_ context.Context, in *flow.Batch[record.Block], _ *flow.Batch[struct{}]) error {
+func (t *lookupTable) load(_ context.Context, in *flow.Batch[record.Block], _ *flow.Batch[none]) error {
 	for _, block := range in.Items {
 		t.loading.Reset()
 		if err := t.addBlock(&t.loading, block); err != nil {
