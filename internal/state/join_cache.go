@@ -82,8 +82,9 @@ type pageCache struct {
 	// A bucket's last page is saved again at each checkpoint until it has openBelow bytes. A page
 	// of at least blobFrom bytes is saved as a blob.
 	openBelow, blobFrom int
-	// uses counts the batches. A bucket that the present one searches is not evicted.
-	uses uint64
+	// uses counts the batches that have had entries. A bucket that the last of them searches is not evicted.
+	uses     uint64
+	useEnded bool
 	// The last eviction left this size, when this checkpoint was the last committed one.
 	evictedTo int
 	evictedIn uint64
@@ -160,7 +161,7 @@ func (c *pageCache) add(b *bucket, e *Entry, round uint64) {
 	}
 	p := &b.pages[len(b.pages)-1]
 	p.data, p.checkpoint = appendEntry(p.data, e, round), c.checkpoints+1
-	p.size, b.lastUse = len(p.data), c.uses
+	p.size, b.lastUse = len(p.data), c.use()
 	c.markDirty(b)
 }
 
@@ -171,6 +172,7 @@ func (c *pageCache) makeRoom(b *bucket, need int) {
 	} else if full := b.pages[len(b.pages)-1].size; 2*full > min(firstPage, c.maxPage) {
 		if full >= c.blobFrom && c.stage.Pipeline().Durable() {
 			c.startBlob(&b.pages[len(b.pages)-1])
+			c.releaseUnsearched(b)
 		}
 		b.pages, need = append(b.pages, page{}), max(need, min(2*(full+need), c.maxPage))
 	}
@@ -180,10 +182,37 @@ func (c *pageCache) makeRoom(b *bucket, need int) {
 	c.grown(b, cap(p.data)-before)
 }
 
+// releaseUnsearched frees the pages of a bucket that are on disk, if most of it has come since it was
+// last searched. A side with a backlog then uses the same few pages of memory again and again. If it is
+// searched after all, loading it costs at most twice as much as indexing the new entries.
+func (c *pageCache) releaseUnsearched(b *bucket) {
+	if x := b.index; x != nil {
+		balance := 0
+		for i, p := range b.pages[b.cold:] {
+			if i <= int(x.end.page) {
+				balance += p.size
+			} else {
+				balance -= p.size
+			}
+		}
+		if balance >= 0 {
+			return
+		}
+		b.index = nil
+		c.grown(b, -x.size())
+	}
+	for i := range b.pages {
+		if p := &b.pages[i]; p.blob != nil && p.blob.written.Load() {
+			c.grown(b, -cap(p.data))
+			p.data = nil
+		}
+	}
+}
+
 // indexOf returns the index of a bucket's entries that are not cold, or nil if there are none. It
 // makes them cold if they are on disk, and too many to load.
 func (c *pageCache) indexOf(ctx context.Context, b *bucket) (*keyIndex, error) {
-	b.lastUse = c.uses
+	b.lastUse = c.use()
 	if b.index == nil && b.cold < len(b.pages) {
 		if err := c.load(ctx, b); err != nil {
 			return nil, err
@@ -241,9 +270,18 @@ func (c *pageCache) room() int {
 	return c.memory.Room()
 }
 
+// use returns the number of the present batch. One that uses no bucket, such as a barrier, gets
+// none, since it would make the buckets that every other batch searches look unused.
+func (c *pageCache) use() uint64 {
+	if c.useEnded {
+		c.uses, c.useEnded = c.uses+1, false
+	}
+	return c.uses
+}
+
 // endUse ends a batch. It evicts buckets if the cache has outgrown its budget.
 func (c *pageCache) endUse() error {
-	defer func() { c.uses++ }()
+	c.useEnded = true
 	p, room := c.stage.Pipeline(), c.room()
 	budget := min(c.budget, room)
 	if !p.Durable() && !p.Atomic() {

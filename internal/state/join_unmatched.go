@@ -157,7 +157,7 @@ func (j *Join) decideBucket(ctx context.Context, b *bucket, until int64, report 
 		waiting, waitingSize, scanned = nil, 0, cursor{}
 	}
 	j.cache.grown(b, waitingSize-b.waitingSize)
-	b.waiting, b.waitingSize, b.scanned, b.lastUse = waiting, waitingSize, scanned, j.cache.uses
+	b.waiting, b.waitingSize, b.scanned, b.lastUse = waiting, waitingSize, scanned, j.cache.use()
 	return nil
 }
 

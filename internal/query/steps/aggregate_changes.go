@@ -5,10 +5,12 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
+	"github.com/streamer/streamer/internal/query/steps/aggregate"
 )
 
 // A trackedTable is a groupTable that knows which groups must be saved and which must be
@@ -32,6 +34,17 @@ func (g *trackedTable) size() int {
 	return g.groupTable.size() + cap(g.marks)*2 + cap(g.touched)*unchecked.SizeOf[touchedGroup]() + cap(g.before) + (cap(g.due)+cap(g.written))*4
 }
 
+// entries counts the groups, and the members of their sets.
+func (g *trackedTable) entries() int {
+	n := g.keys.Len()
+	for _, states := range g.states {
+		if sets, ok := states.(aggregate.Sets); ok {
+			n += sets.MemberCount()
+		}
+	}
+	return n
+}
+
 func (g *trackedTable) isDue(id uint32) bool { return int(id) < len(g.marks) && g.marks[id].due }
 
 // groupFlags says whether a group is in touched, and whether it is in due.
@@ -53,7 +66,7 @@ func (g *trackedTable) merger(arena *record.Arena, compare bool) *merger {
 // touch records that groups are about to get records.
 func (g *trackedTable) touch(ids []uint32, compare bool) {
 	known := len(g.marks)
-	g.marks, g.touched = keys.GrowLen(g.marks, g.keys.Len()), keys.GrowCap(g.touched, len(ids))
+	g.marks, g.touched = keys.GrowLen(g.marks, g.keys.Len()), hugepage.Grow(g.touched, len(ids))
 	for _, id := range ids {
 		if g.marks[id].touched {
 			continue
@@ -71,7 +84,7 @@ func (g *trackedTable) touch(ids []uint32, compare bool) {
 // those whose earlier results were compared, and differ.
 func (g *trackedTable) markDue() (replaced []touchedGroup) {
 	var after []byte
-	g.due = keys.GrowCap(g.due, len(g.touched))
+	g.due = hugepage.Grow(g.due, len(g.touched))
 	for _, t := range g.touched {
 		if t.from >= 0 {
 			after = g.appendResults(after[:0], t.id)

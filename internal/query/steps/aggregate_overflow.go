@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/steps/aggregate"
@@ -173,14 +174,14 @@ func (p *compiledAggregation) decodeChunk(c *chunk) *groupTable {
 }
 
 // checkFits fails if state that cannot be divided, such as one group's, is too large for memory.
-func (a *aggregator) checkFits(bytes int) error {
+func checkFits(stage *flow.Stage, bytes int) error {
 	const always = 4 << 20
 	if bytes <= always {
 		return nil
 	}
-	defer func() { _ = a.stage.Hold(-int64(bytes)) }() // releasing memory cannot fail
-	return a.stage.Hold(int64(bytes))
+	defer func() { _ = stage.Hold(-int64(bytes)) }() // releasing memory cannot fail
+	return stage.Hold(int64(bytes))
 }
 
 // checkGroupFits is checkFits for an encoded group, which grows when it is decoded.
-func (a *aggregator) checkGroupFits(value []byte) error { return a.checkFits(4 * len(value)) }
+func (a *aggregator) checkGroupFits(value []byte) error { return checkFits(a.stage, 4*len(value)) }

@@ -137,28 +137,32 @@ func (w *writtenSessions) rejectChanges(space *workspace, block *record.Block, i
 	if end == state.Never {
 		return nil
 	}
-	isLate := func(t record.Value) bool { return t.Micros()*1e3 < end }
-	columns, err := space.evaluate(block, moment)
-	if err != nil || !slices.ContainsFunc(columns[0], isLate) {
-		return err
-	}
-	width := len(w.compiled.keys)
-	columns, err = space.evaluate(block, slices.Concat(inputs[:width], moment))
+	columns, err := space.inputColumns(block, moment)
 	if err != nil {
 		return err
 	}
-	joined, times := keys.Join(&space.Arena, columns[:width], len(block.Rows)), slices.Clone(columns[width])
+	isLate := func(t record.Value) bool { return t.Micros()*1e3 < end }
+	if !slices.ContainsFunc(columns[0].Gather(&space.Arena, block.Rows), isLate) {
+		return nil
+	}
+	width := len(w.compiled.keys)
+	columns, err = space.inputColumns(block, slices.Concat(inputs[:width], moment))
+	if err != nil {
+		return err
+	}
+	joined := keys.JoinVectors(&space.Arena, space.vectors(columns[:width], block.Rows), len(block.Rows))
+	times := slices.Clone(columns[width].Gather(&space.Arena, block.Rows))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i := 0; i < len(times) && err == nil; i++ {
 		if t := times[i].Micros() * 1e3; isLate(times[i]) {
-			err = w.overlapping(joined[i], w.sessions.Span(t, t), func(s writtenSession) bool {
+			err = w.overlapping(joined.At(i), w.sessions.Span(t, t), func(s writtenSession) bool {
 				times[i] = record.Badf("%v", w.sessions.Written(t, s.Span))
 				return false
 			})
 		}
 	}
-	space.rejectBad(block, times, moment[0].Name)
+	space.rejectBadRows(block, space.Boxed(times), moment[0].Name)
 	return err
 }
 

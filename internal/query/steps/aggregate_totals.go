@@ -43,11 +43,11 @@ func (k *totalsKeeper) flush(barrier *flow.Barrier, added []newGroups, out *resu
 	if k.stored.has(0) || (k.account() || k.overflow.used.Load()) && !large && k.all.width > 0 {
 		return k.flushStored(barrier, added, eager, out)
 	}
-	known := k.all.keys.Len()
+	known := k.all.entries()
 	err := k.eachAdded(added, func(added []newGroups) error {
 		k.collect(added, eager)
 		if large || k.all.width == 0 {
-			return k.checkFits(k.size())
+			return checkFits(k.stage, k.size())
 		}
 		return nil
 	})
@@ -58,7 +58,7 @@ func (k *totalsKeeper) flush(barrier *flow.Barrier, added []newGroups, out *resu
 		k.addOnlyGroup()
 	}
 	k.journal.liveBytes = 0
-	if grown := k.all.keys.Len() - known; 2*grown > len(k.all.touched) {
+	if grown := k.all.entries() - known; 2*grown > len(k.all.touched) { // then most of what is saved replaces nothing
 		k.journal.liveBytes = k.all.groupTable.size() / 3
 	}
 	replaced := k.all.markDue()

@@ -28,6 +28,8 @@ type windowKeeper struct {
 	schedule *state.Schedule[int64]
 	open     map[int64]*trackedTable
 	bytes    int
+	// lastGroups is the number of groups in the table that was filled last.
+	lastGroups int
 	// These are the windows that this barrier has changed, and those that it has written.
 	changed, closed []int64
 	// emptied says that it has moved groups to the store.
@@ -118,7 +120,14 @@ func (k *windowKeeper) byWindow(added []newGroups) iter.Seq2[int64, []paneGroups
 	}
 }
 
-func (m *merger) addToWindow(number int64, groups []paneGroups) {
+func (k *windowKeeper) addToWindow(m *merger, number int64, groups []paneGroups) {
+	if m.into.keys.Len() == 0 { // a window is likely to be like the last, and growing step by step is slow
+		most := 0
+		for _, g := range groups {
+			most += int(g.to - g.from)
+		}
+		m.into.reserve(min(most, k.lastGroups+k.lastGroups/8))
+	}
 	for _, g := range groups {
 		for id := g.from; id < g.to; id++ {
 			m.addUnder(g.table, id, number)
@@ -133,12 +142,12 @@ func (k *windowKeeper) emitOnce(added []newGroups, out *resultWriter) error {
 	emit := func() error {
 		m.flush()
 		g := m.into
-		m.into = k.compiled.newGroupTable()
+		m.into, k.lastGroups = k.compiled.newGroupTable(), g.keys.Len()
 		k.memory.Set(g.size())
 		return out.write(&trackedTable{groupTable: g}, revision{current: sequence(g.keys.Len())})
 	}
 	for number, groups := range k.byWindow(added) {
-		m.addToWindow(number, groups)
+		k.addToWindow(&m, number, groups)
 		if m.into.keys.Len()+len(m.keys) < blockRows {
 			continue
 		}
@@ -161,9 +170,9 @@ func (k *windowKeeper) collect(added []newGroups) error {
 		}
 		k.bytes -= g.size()
 		m.into, m.beforeChange = g.groupTable, func(ids []uint32) { g.touch(ids, false) }
-		m.addToWindow(number, groups)
+		k.addToWindow(&m, number, groups)
 		m.flush()
-		k.changed, k.bytes = append(k.changed, number), k.bytes+g.size()
+		k.changed, k.bytes, k.lastGroups = append(k.changed, number), k.bytes+g.size(), g.keys.Len()
 		// Sliding windows may multiply a group by thousands, so look at the memory as we go.
 		if !k.account() {
 			continue
@@ -173,7 +182,7 @@ func (k *windowKeeper) collect(added []newGroups) error {
 		}
 	}
 	const windowBytes = 400
-	return k.checkFits(len(k.open) * windowBytes)
+	return checkFits(k.stage, len(k.open)*windowBytes)
 }
 
 // spill moves the groups of the open windows to the store.

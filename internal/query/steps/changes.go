@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/keys"
@@ -16,6 +18,7 @@ import (
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
 	"github.com/streamer/streamer/internal/state"
+	"github.com/streamer/streamer/internal/state/spill"
 )
 
 // Changes extends a step that computes its results afresh from each restatement. It passes on
@@ -32,7 +35,7 @@ func Changes(step Step, link *Restatement, revising Revising) Step {
 	step.Apply = func(in record.Stream, stage *flow.Stage) record.Stream {
 		c := &changeFinder{
 			link: link, inputs: inputs, width: len(step.Key), restated: restatedBy(stage, link), reviser: newReviser(revising, stage),
-			archive: state.NewArchive(stage), current: map[int64][]*packedBlock{},
+			archive: state.NewArchive(stage), current: spill.NewSorter(stage), memory: spill.Account{Stage: stage},
 		}
 		return unpackResults(flow.Pipe(visitBlocks(compute(in, stage), stage, nil, c.newPacker), c.step), false, revising)
 	}
@@ -51,40 +54,47 @@ type changeFinder struct {
 	reviser  *reviser
 	archive  *state.Archive
 	headers  headerSet
-	// current has the results of this barrier, by the number of their page.
-	current map[int64][]*packedBlock
+	// current has the results of this barrier, by their page and then in order. The key of an entry is
+	// the number of a header, and its value is packed rows. blocks counts the entries.
+	current *spill.Sorter
+	blocks  uint64
+	// held is the memory of the page that is being compared.
+	held   int
+	memory spill.Account
 }
 
-// A pageRows is results that belong in one page.
+// A pageRows is packed results that belong in one page.
 type pageRows struct {
-	page int64
-	*packedBlock
+	page   int64
+	header *blockHeader
+	data   string
 }
 
 func (c *changeFinder) newPacker() visitor[pageRows] {
 	var joined []byte
-	slab := new(blockSlab)
 	var ends []int
 	return func(w *workspace, block record.Block, out []pageRows) ([]pageRows, error) {
-		columns, err := w.evaluate(&block, c.inputs)
+		columns, err := w.inputColumns(&block, c.inputs)
 		if err != nil {
 			return nil, err
 		}
+		parts := w.vectors(columns, block.Rows)
 		pageOf := func(i int) int64 {
 			if c.link.Window == "" {
 				return 0
 			}
-			return columns[c.width][i].Micros()
+			return parts[c.width].At(i).Micros()
 		}
-		header, rows, values := c.headers.of(&block), block.Rows, keys.Join(&w.Arena, columns[:c.width], len(block.Rows))
+		header, rows, values := c.headers.of(&block), block.Rows, keys.JoinVectors(&w.Arena, parts[:c.width], len(block.Rows))
 		for from, to := 0, 0; from < len(rows); from = to {
 			joined, ends = joined[:0], ends[:0]
 			for ; to < len(rows) && pageOf(to) == pageOf(from); to++ {
-				joined = append(joined, keys.WithPrefix(&w.Arena, 0, values[to]).Text()...)
+				joined = append(joined, keys.WithPrefix(&w.Arena, 0, values.At(to)).Text()...)
 				ends = append(ends, len(joined))
 			}
 			block.Rows = rows[from:to]
-			out = append(out, pageRows{pageOf(from), w.packBlock(&block, header, joined, ends, slab)})
+			fields := w.newPacker(&block)
+			out = append(out, pageRows{pageOf(from), header, w.Keep(fields.appendRows(w.Buffer(), joined, ends))})
 		}
 		return out, nil
 	}
@@ -92,25 +102,17 @@ func (c *changeFinder) newPacker() visitor[pageRows] {
 
 func (c *changeFinder) step(_ context.Context, in *flow.Batch[pageRows], emit func(flow.Batch[packedResults]) error) error {
 	for _, rows := range in.Items {
-		c.current[rows.page] = append(c.current[rows.page], rows.packedBlock)
+		c.blocks++
+		header := binary.AppendUvarint(nil, uint64(rows.header.number))
+		c.current.Add(spill.Place{Section: rows.page, Rank: c.blocks}, header, unchecked.Bytes(rows.data))
 	}
 	if in.Barrier == nil {
-		return nil
+		return c.current.Err()
 	}
-	out, spans := &packedWriter{emit: emit}, c.restated.windows
-	if c.restated.all {
-		spans = []state.Span{{End: math.MaxInt64}}
+	out := &packedWriter{emit: emit}
+	if err := c.compareAll(out); err != nil {
+		return err
 	}
-	for _, span := range spans {
-		page := span.Start / 1e3
-		if c.link.ByEnd {
-			page = span.End / 1e3
-		}
-		if err := c.compare(page, span, out); err != nil {
-			return err
-		}
-	}
-	clear(c.current)
 	if err := c.archive.Checkpoint(in.Barrier, c.restated.horizon); err != nil {
 		return err
 	}
@@ -119,6 +121,59 @@ func (c *changeFinder) step(_ context.Context, in *flow.Batch[pageRows], emit fu
 	}
 	out.addHeader(c.headers.first)
 	return out.err
+}
+
+// pageOf returns the number of a window's page.
+func (c *changeFinder) pageOf(window state.Span) int64 {
+	if c.link.ByEnd {
+		return window.End / 1e3
+	}
+	return window.Start / 1e3
+}
+
+// compareAll compares each page that has been restated, also if it has no results now. It has the
+// results of only one page in memory.
+func (c *changeFinder) compareAll(out *packedWriter) error {
+	spans := slices.SortedFunc(slices.Values(c.restated.windows), func(a, b state.Span) int { return cmp.Compare(a.End, b.End) })
+	if c.restated.all {
+		spans = []state.Span{{End: math.MaxInt64}}
+	}
+	var results []*packedBlock
+	compareBefore := func(page int64) error {
+		for ; len(spans) > 0 && c.pageOf(spans[0]) < page; spans, results = spans[1:], nil {
+			if err := c.compare(spans[0], results, out); err != nil {
+				return err
+			}
+			c.held = 0
+			c.memory.Set(0)
+		}
+		return nil
+	}
+	headers := c.headers.all()
+	err := c.current.Each(func(at spill.Place, header, data []byte) error {
+		if err := compareBefore(at.Section); err != nil || len(spans) == 0 || c.pageOf(spans[0]) != at.Section {
+			return err
+		}
+		number, _ := binary.Uvarint(header)
+		block := &packedBlock{header: headers[number], data: slices.Clone(data)}
+		for range block.offsets() {
+			block.rows++
+		}
+		results = append(results, block)
+		return c.hold(len(data), block.rows)
+	})
+	if err != nil {
+		return err
+	}
+	return compareBefore(math.MaxInt64)
+}
+
+// hold declares the memory that it takes to compare some rows. It fails if their page cannot fit.
+func (c *changeFinder) hold(bytes, rows int) error {
+	const rowBytes = 48 // its part of the index, and of the list of written rows
+	c.held += 2*bytes + rows*rowBytes
+	c.memory.Set(c.held)
+	return checkFits(c.reviser.stage, c.held)
 }
 
 // A writtenRow is the last result of a key.
@@ -131,15 +186,17 @@ type writtenRow struct {
 }
 
 // compare emits the results of one page that have changed, and saves the page.
-func (c *changeFinder) compare(page int64, span state.Span, out *packedWriter) error {
+func (c *changeFinder) compare(span state.Span, results []*packedBlock, out *packedWriter) error {
+	page := c.pageOf(span)
 	rows, err := c.load(page)
 	if err != nil {
 		return err
 	}
-	index := make(map[string]int, len(rows))
-	for i, row := range rows {
+	var index keys.Table // whose ids are indexes into rows
+	var arena record.Arena
+	for _, row := range rows {
 		key, _ := row.block.row(row.offset)
-		index[key] = i
+		index.AddOne(&arena, record.NewText(key, 0))
 	}
 	var changed []int
 	revised := 0
@@ -149,12 +206,12 @@ func (c *changeFinder) compare(page int64, span state.Span, out *packedWriter) e
 			out.add(row.block, row.offset, 0, row.times-1, true)
 		}
 	}
-	for _, block := range c.current[page] {
+	for _, block := range results {
 		for offset := range block.offsets() {
 			key, fields := block.row(offset)
-			i, known := index[key]
-			if !known {
-				i, rows = len(rows), append(rows, writtenRow{deleted: true})
+			i := int(index.AddOne(&arena, record.NewText(key, 0)))
+			if i == len(rows) {
+				rows = append(rows, writtenRow{deleted: true})
 			}
 			row := &rows[i]
 			row.seen = true
@@ -202,6 +259,9 @@ func appendWrittenRows(dst []byte, rows []writtenRow) []byte {
 
 func (c *changeFinder) load(page int64) (rows []writtenRow, err error) {
 	data, err := c.archive.Get(page)
+	if err != nil {
+		return nil, err
+	}
 	r := varint.Reader{Rest: data}
 	var block *packedBlock
 	for len(r.Rest) > 0 {
@@ -214,5 +274,5 @@ func (c *changeFinder) load(page int64) (rows []writtenRow, err error) {
 	if r.Damaged {
 		return nil, fmt.Errorf("the written results of step %q: %w", c.reviser.stage.ID(), checkpoint.ErrDamaged)
 	}
-	return rows, err
+	return rows, c.hold(len(data), len(rows))
 }

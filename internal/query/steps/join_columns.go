@@ -1,11 +1,11 @@
 package steps
 
 import (
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/streamer/streamer/internal/base/jsonscan"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/record"
@@ -27,6 +27,20 @@ func skipTexts(data string, n int) varint.Reader {
 	return r
 }
 
+// storedText returns the text with an index in a stored record.
+func storedText(data string, index int) string {
+	// Most numbers and lengths take one byte, and for those this loop needs no call.
+	for at, left := 1, index; data[0]|data[at] < 0x80; left-- {
+		end := at + 1 + int(data[at])
+		if left == 0 {
+			return data[at+1 : end]
+		}
+		at = end
+	}
+	r := skipTexts(data, index)
+	return r.Text()
+}
+
 // block returns some rows of stored records, which must all have this layout.
 func (l *layout) block(a *record.Arena, byRow []string, rows []uint32) record.Block {
 	block := record.Block{Schema: l.schema, Format: l.Format, Dropped: l.Dropped, Rows: rows, Columns: a.Columns.Take(len(l.schema.Names()))}
@@ -36,18 +50,17 @@ func (l *layout) block(a *record.Arena, byRow []string, rows []uint32) record.Bl
 	if !l.JSON {
 		return block
 	}
-	block.Objects = []jsonscan.Node{}
-	if len(rows) > 0 {
-		block.Objects = a.Objects.Take(rowSpan(rows))
+	texts := a.Texts.Take(rowSpan(rows))
+	clear(texts)
+	if !l.Objects {
+		block.Objects = parseObjects(a, texts)
+		record.Fill(block.Objects, jsonscan.Node{Text: "{}"})
+		return block
 	}
-	parser := jsonscan.Parser{MaxDepth: math.MaxInt}
 	for _, row := range rows {
-		block.Objects[row] = jsonscan.Node{Text: "{}"}
-		if l.Objects {
-			r := skipTexts(byRow[row], 0)
-			block.Objects[row], _ = parser.Parse(r.Text()) // it was valid when it was stored
-		}
+		texts[row] = storedText(byRow[row], 0)
 	}
+	block.Objects = parseObjects(a, texts)
 	return block
 }
 
@@ -73,8 +86,7 @@ type storedJSON struct {
 func (c storedJSON) Gather(a *record.Arena, rows []uint32) []record.Value {
 	values := a.Values.Take(len(rows))
 	for i, row := range rows {
-		r := skipTexts(c.byRow[row], c.index)
-		values[i] = a.FromJSON(r.Text())
+		values[i] = a.FromJSON(storedText(c.byRow[row], c.index))
 	}
 	return values
 }
@@ -82,8 +94,7 @@ func (c storedJSON) Gather(a *record.Arena, rows []uint32) []record.Value {
 func (c storedJSON) Vector(a *record.Arena, rows []uint32) *record.Vector {
 	texts := a.Texts.Take(len(rows))
 	for i, row := range rows {
-		r := skipTexts(c.byRow[row], c.index)
-		texts[i] = r.Text()
+		texts[i] = storedText(c.byRow[row], c.index)
 	}
 	return a.VectorFromJSON(texts)
 }
@@ -95,15 +106,24 @@ type storedValues struct {
 }
 
 func (c storedValues) Gather(a *record.Arena, rows []uint32) []record.Value {
-	values := a.Values.Take(len(rows))
+	return c.Vector(a, rows).Values(a)
+}
+
+func (c storedValues) Vector(a *record.Arena, rows []uint32) *record.Vector {
+	stored := a.Texts.Take(len(rows))
 	for i, row := range rows {
-		r := skipTexts(c.byRow[row], c.texts)
-		for range c.index {
-			record.ReadValue(&r)
-		}
-		values[i] = record.ReadValue(&r)
+		stored[i] = skipValues(unchecked.String(skipTexts(c.byRow[row], c.texts).Rest), c.index)
 	}
-	return values
+	return a.ReadVector(stored)
+}
+
+// skipValues returns what follows the first n of some stored values.
+func skipValues(stored string, n int) string {
+	r := varint.NewReader(stored)
+	for range n {
+		record.ReadValue(&r)
+	}
+	return unchecked.String(r.Rest)
 }
 
 // storedRecords is a record.Struct of stored records of any layouts. A row whose record is "" is null.

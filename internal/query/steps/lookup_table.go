@@ -8,7 +8,6 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/unchecked"
-	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
@@ -78,7 +77,8 @@ func (t *lookupTable) spill() error {
 	for id := range uint32(t.rows.Len()) {
 		row = row[:0]
 		for _, c := range t.columns {
-			row = c.at(id).AppendStored(row)
+			stored := c.from(id)
+			row = append(row, stored[:len(stored)-len(skipValues(stored, 1))]...)
 		}
 		t.spilled.Put(0, unchecked.Bytes(t.rows.Key(id).Text()), row)
 	}
@@ -91,35 +91,33 @@ func (t *lookupTable) spill() error {
 }
 
 // findSpilled calls found with the index and row of each of the keys that is on disk.
-func (t *lookupTable) findSpilled(a *record.Arena, values []record.Value, found func(i int, row []byte)) error {
+func (t *lookupTable) findSpilled(a *record.Arena, values *record.Vector, found func(i int, row []byte)) error {
 	if t.spilled == nil {
 		return nil
 	}
-	wanted := make([][]byte, len(values))
-	for i, value := range values {
-		wanted[i] = unchecked.Bytes(keys.Canonical(a, value))
+	wanted := make([][]byte, values.Len)
+	for i, text := range keys.CanonicalTexts(a, values) {
+		wanted[i] = unchecked.Bytes(text)
 	}
 	return t.spilled.Find(0, wanted, func(i int, row []byte) {
-		if !values[i].IsEmpty() {
+		if !values.At(i).IsEmpty() {
 			found(i, row)
 		}
 	})
 }
 
 func (t *lookupTable) addBlock(w *workspace, block record.Block) error {
-	parts, err := w.evaluate(&block, t.key)
+	columns, err := w.inputColumns(&block, t.key)
 	if err != nil {
 		return fmt.Errorf("%w; name the table's column first, as in --on 'id = customer_id'", err)
 	}
 	// A row with a null in its key can match nothing.
-	all, rows, values := keys.Join(&w.Arena, parts, len(block.Rows)), w.Rows.Take(len(block.Rows))[:0], []record.Value(nil)
-	for i, row := range block.Rows {
-		if !slices.ContainsFunc(parts, func(part []record.Value) bool { return part[i].IsEmpty() }) {
-			rows, values = append(rows, row), append(values, all[i])
-		}
+	rows := block.Rows
+	for _, column := range columns {
+		rows = record.Pick(&w.Rows, rows, w.Vector(column, rows).Filled(&w.Arena))
 	}
-	first := t.rows.Len()
-	ids, _ := t.rows.Add(&w.Arena, values)
+	first, values := t.rows.Len(), keys.JoinVectors(&w.Arena, w.vectors(columns, rows), len(rows))
+	ids, _ := t.rows.AddVector(&w.Arena, values)
 	repeated := 0
 	for repeated < len(ids) && int(ids[repeated]) == first+repeated {
 		repeated++
@@ -163,11 +161,13 @@ func (c *lookupColumn) add(first int, values []record.Value) {
 	}
 }
 
-func (c *lookupColumn) at(id uint32) record.Value {
-	if int(id) >= len(c.starts) {
-		return record.Value{}
+// from returns the stored values from that of a row on.
+func (c *lookupColumn) from(id uint32) string {
+	start := 0
+	if int(id) < len(c.starts) {
+		start = c.starts[id]
 	}
-	return record.ReadValue(&varint.Reader{Rest: c.stored[c.starts[id]:]})
+	return unchecked.String(c.stored[start:])
 }
 
 // lookupMatches has the row of the table for each row of a block.
@@ -177,9 +177,9 @@ type lookupMatches struct {
 	spilled []string
 }
 
-func (t *lookupTable) match(w *workspace, rows []uint32, values []record.Value) (*lookupMatches, error) {
+func (t *lookupTable) match(w *workspace, rows []uint32, values *record.Vector) (*lookupMatches, error) {
 	m := &lookupMatches{ids: w.Rows.Take(rowSpan(rows))}
-	for i, id := range t.rows.Find(&w.Arena, values) {
+	for i, id := range t.rows.FindVector(&w.Arena, values) {
 		m.ids[rows[i]] = id
 	}
 	if t.spilled == nil {
@@ -197,11 +197,11 @@ func (t *lookupTable) newJoin(inputs []input) transform {
 		setters[i].Name = c.name
 	}
 	return func(w *workspace, block record.Block) (record.Block, error) {
-		parts, err := w.evaluate(&block, inputs)
+		columns, err := w.inputColumns(&block, inputs)
 		if err != nil {
 			return block, err
 		}
-		byRow, err := t.match(w, block.Rows, keys.Join(&w.Arena, parts, len(block.Rows)))
+		byRow, err := t.match(w, block.Rows, keys.JoinVectors(&w.Arena, w.vectors(columns, block.Rows), len(block.Rows)))
 		if err != nil {
 			return block, err
 		}
@@ -239,19 +239,20 @@ type joinedColumn struct {
 }
 
 func (m joinedColumn) Gather(a *record.Arena, rows []uint32) []record.Value {
-	values := a.Values.Take(len(rows))
+	return m.Vector(a, rows).Values(a)
+}
+
+func (m joinedColumn) Vector(a *record.Arena, rows []uint32) *record.Vector {
+	stored, unmatched := a.Texts.Take(len(rows)), a.Keep(m.unmatched.AppendStored(a.Buffer()))
 	for i, row := range rows {
 		switch id := m.ids[row]; {
 		case id != keys.Missing:
-			values[i] = m.at(id)
+			stored[i] = m.from(id)
 		case m.spilled == nil || m.spilled[row] == "":
-			values[i] = m.unmatched
+			stored[i] = unmatched
 		default:
-			r := varint.NewReader(m.spilled[row][1:])
-			for range m.number + 1 {
-				values[i] = record.ReadValue(&r) // which is null past the end
-			}
+			stored[i] = skipValues(m.spilled[row][1:], m.number) // past the end, that reads as a null
 		}
 	}
-	return values
+	return a.ReadVector(stored)
 }

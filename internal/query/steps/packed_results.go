@@ -17,9 +17,44 @@ const RankField = "rank"
 
 // A packedResults is packed rows to emit, with the fields that they gain.
 type packedResults struct {
-	sortedRows
+	// If there are no entries, it stands for an empty block with the header of blocks[0].
+	blocks  []*packedBlock
+	entries []rowPlace
 	marks
 	ranks []uint32
+}
+
+// A rowPlace says where a row is among some packedBlocks.
+type rowPlace struct{ block, offset uint32 }
+
+// prefetch loads the start of each row into the cache. The rows are scattered over memory,
+// and in a loop this simple the processor overlaps the cache misses.
+//
+//go:noinline
+func (r *packedResults) prefetch() (sum byte) {
+	const cacheLine = 64
+	for _, t := range r.entries {
+		row := r.blocks[t.block].data[t.offset:]
+		sum += row[0] + row[min(cacheLine, len(row)-1)] + row[min(2*cacheLine, len(row)-1)]
+	}
+	return sum
+}
+
+// appendBlocks appends a block for each series of rows with the same header.
+func (r *packedResults) appendBlocks(blocks []record.Block, u *unpacker) []record.Block {
+	if len(r.entries) == 0 {
+		return append(blocks, u.unpack(r.blocks[0].header))
+	}
+	r.prefetch()
+	for i, t := range r.entries {
+		from := r.blocks[t.block]
+		_, fields := from.row(t.offset)
+		u.rows = append(u.rows, fields)
+		if i+1 == len(r.entries) || r.blocks[r.entries[i+1].block].header != from.header {
+			blocks = append(blocks, u.unpack(from.header))
+		}
+	}
+	return blocks
 }
 
 // A blockSlab is the memory that one worker's packed blocks are cut from. Large pieces get huge
@@ -73,7 +108,7 @@ func (w *packedWriter) add(block *packedBlock, offset, rank, revision uint32, re
 // addHeader emits an empty block, which gives an empty output its header.
 func (w *packedWriter) addHeader(header *blockHeader) {
 	if header != nil && w.err == nil {
-		w.err = w.emit(flow.Batch[packedResults]{Items: []packedResults{{sortedRows: sortedRows{blocks: []*packedBlock{{header: header}}}}}})
+		w.err = w.emit(flow.Batch[packedResults]{Items: []packedResults{{blocks: []*packedBlock{{header: header}}}}})
 	}
 }
 
@@ -101,27 +136,24 @@ func packedFields(ranked bool, revising Revising) (fields []types.Field) {
 func unpackResults(in flow.Stream[packedResults], ranked bool, revising Revising) record.Stream {
 	fields := packedFields(ranked, revising)
 	return flow.Apply(in, func() flow.Step[packedResults, record.Block] {
-		var arena record.Arena
-		unpack, setters := newUnpacker(), make([]record.Setter, len(fields))
-		return func(ctx context.Context, in *flow.Batch[packedResults], out *flow.Batch[record.Block]) error {
+		u, setters := new(unpacker), make([]record.Setter, len(fields))
+		return func(_ context.Context, in *flow.Batch[packedResults], out *flow.Batch[record.Block]) error {
 			if len(in.Items) == 0 {
 				return nil
 			}
-			arena.Reset()
+			u.reset()
 			r := in.Items[0] // a packedWriter emits one at a time
-			if err := unpack(ctx, &flow.Batch[sortedRows]{Items: []sortedRows{r.sortedRows}}, out); err != nil {
-				return err
-			}
-			columns := revising.values(&arena, r.marks, len(r.entries))
+			out.Items = r.appendBlocks(out.Items, u)
+			columns := revising.values(&u.arena, r.marks, len(r.entries))
 			if ranked {
-				columns = append([][]record.Value{wholeNumbers(&arena, r.ranks, len(r.entries))}, columns...)
+				columns = append([][]record.Value{wholeNumbers(&u.arena, r.ranks, len(r.entries))}, columns...)
 			}
 			for b := range out.Items {
 				block := &out.Items[b]
 				for c, field := range fields {
 					column := &record.Computed{Rows: block.Rows, Values: columns[c][:len(block.Rows)]}
 					setters[c].Name, columns[c] = field.Name, columns[c][len(block.Rows):]
-					*block = setters[c].Apply(&arena, *block, record.Typed{Column: column, Type: field.Type})
+					*block = setters[c].Apply(&u.arena, *block, record.Typed{Column: column, Type: field.Type})
 				}
 			}
 			return nil

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -176,64 +175,14 @@ func (s *headerSet) intern(stored string) *blockHeader {
 	return made
 }
 
-// sortedRows are consecutive rows of a result. If there are no entries, it stands
-// for an empty block with the header of blocks[0].
-type sortedRows struct {
-	blocks  []*packedBlock
-	entries []rowPlace
-}
-
-// A rowPlace says where a row is among some packedBlocks.
-type rowPlace struct{ block, offset uint32 }
-
-// prefetch loads the start of each row into the cache. The rows are scattered over memory,
-// and in a loop this simple the processor overlaps the cache misses.
-//
-//go:noinline
-func (r sortedRows) prefetch() (sum byte) {
-	const cacheLine = 64
-	for _, t := range r.entries {
-		row := r.blocks[t.block].data[t.offset:]
-		sum += row[0] + row[min(cacheLine, len(row)-1)] + row[min(2*cacheLine, len(row)-1)]
-	}
-	return sum
-}
-
 // An unpacker is one worker's state for turning packed rows into blocks.
 type unpacker struct {
 	arena record.Arena
-	json  jsonscan.Parser
 	// rows has the fields of the rows that wait for a block.
 	rows []string
 }
 
-func (u *unpacker) reset() {
-	u.arena.Reset()
-	u.json.Reset()
-	u.json.MaxDepth = math.MaxInt
-}
-
-func newUnpacker() flow.Step[sortedRows, record.Block] {
-	u := new(unpacker)
-	return func(_ context.Context, in *flow.Batch[sortedRows], out *flow.Batch[record.Block]) error {
-		u.reset()
-		for _, r := range in.Items {
-			if len(r.entries) == 0 {
-				out.Items = append(out.Items, u.unpack(r.blocks[0].header))
-			}
-			r.prefetch()
-			for i, t := range r.entries {
-				from := r.blocks[t.block]
-				_, fields := from.row(t.offset)
-				u.rows = append(u.rows, fields)
-				if i+1 == len(r.entries) || r.blocks[r.entries[i+1].block].header != from.header {
-					out.Items = append(out.Items, u.unpack(from.header))
-				}
-			}
-		}
-		return nil
-	}
-}
+func (u *unpacker) reset() { u.arena.Reset() }
 
 // unpack makes a block of the rows in u.rows, and empties that list.
 func (u *unpacker) unpack(s *blockHeader) record.Block {
@@ -243,14 +192,19 @@ func (u *unpacker) unpack(s *blockHeader) record.Block {
 		block.Columns[i] = &record.Decoded{Rows: block.Rows, Values: a.ReadVector(u.rows)}
 	}
 	if s.hasObjects {
-		block.Objects, block.Dropped = a.Objects.Take(len(u.rows) + 1)[:len(u.rows)], s.dropped // never nil
-		for i, text := range u.rows {
-			block.Objects[i], _ = u.json.Parse(text) // it was valid when it was packed
-		}
+		block.Objects, block.Dropped = parseObjects(a, u.rows), s.dropped
 	}
 	for i, t := range s.types {
 		block.Columns[i] = record.Typed{Column: block.Columns[i], Type: t.Type, Inferred: t.Inferred}
 	}
 	u.rows = u.rows[:0]
 	return block
+}
+
+// parseObjects parses stored objects. The result is never nil, which in a block means that it is not JSON.
+func parseObjects(a *record.Arena, texts []string) []jsonscan.Node {
+	if len(texts) == 0 {
+		return []jsonscan.Node{}
+	}
+	return a.Nodes(texts)
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/plan"
@@ -82,16 +83,17 @@ func Top(ranking Ranking, locale record.Locale) (Step, error) {
 }
 
 // A ranker is the state of a Top step. A batch passes it in four stages. Workers compute keys,
-// choose in turn the rows that beat their key's last, copy those, and insert them in turn.
+// choose in turn the rows that beat their key's last, sort and copy those, and insert them in turn.
 type ranker struct {
 	Ranking
-	stage      *flow.Stage
-	inputs     []input // the keys, and then the order
-	descending []bool
-	headers    headerSet
-	reviser    *reviser
-	memory     spill.Account
-	arena      record.Arena
+	stage       *flow.Stage
+	inputs      []input // the keys, and then the order
+	descending  []bool
+	headers     headerSet
+	reviser     *reviser
+	memory      spill.Account
+	arena       record.Arena
+	batchBounds record.Slab[uint64]
 
 	// mu is held by the two stages that take turns, which may run for different batches at once.
 	mu sync.Mutex
@@ -111,7 +113,9 @@ type candidates struct {
 	// order has the rows' order keys back to back, and ends the end of each.
 	order []byte
 	ends  []int
-	// packed is a copy of the rows, and rows their places in it.
+	// sorted lists the candidates key by key, and those of a key in order.
+	sorted []uint32
+	// packed is a copy of the rows, and rows their places in it, in the order of sorted.
 	packed *packedBlock
 	rows   []rankedRow
 }
@@ -170,7 +174,13 @@ func (t *ranker) choose(_ context.Context, in, out *flow.Batch[candidates]) erro
 		}
 		copy(c.ids, ids)
 		c.epoch = t.epoch
-		c.keep(func(i int, order []byte) bool { return t.admits(c.ids[i], order) })
+		t.batchBounds.Reset()
+		bounds := record.Pick(&t.batchBounds, t.bounds, c.ids) // in a loop of its own, so that the cache misses overlap
+		c.keep(func(i int, order []byte) bool {
+			key := unchecked.String(order)
+			prefix := record.HeadOf(key)
+			return prefix < bounds[i] || prefix == bounds[i] && t.admits(c.ids[i], key)
+		})
 		out.Items = append(out.Items, c)
 	}
 	return nil
@@ -184,11 +194,12 @@ func (t *ranker) newPacker() flow.Step[candidates, candidates] {
 		w.Reset()
 		rows = rows[:0]
 		for _, c := range in.Items {
-			c.keepFirst(&w.Arena, t.N)
+			c.sort(&w.Arena, t.N)
 			if header := t.headers.of(&c.block); len(c.ids) > 0 {
 				c.packed = w.packBlock(&c.block, header, c.order, c.ends, slab)
-				for offset := range c.packed.offsets() {
-					rows = append(rows, rankedRowAt(c.packed, offset))
+				offsets := slices.AppendSeq(w.Rows.Take(len(c.ids))[:0], c.packed.offsets())
+				for _, i := range c.sorted {
+					rows = append(rows, rankedRowAt(c.packed, offsets[i]))
 				}
 				c.rows = rows[len(rows)-len(c.ids):]
 				out.Items = append(out.Items, c)
@@ -229,6 +240,7 @@ func (t *ranker) step(_ context.Context, in *flow.Batch[candidates], emit func(f
 }
 
 func (t *ranker) insert(c candidates) (err error) {
+	t.arena.Reset()
 	if c.epoch != t.epoch { // their keys have been evicted since they were chosen
 		if c.keys != nil {
 			c.keys = c.keys.Pick(new(record.Arena), c.kept)
@@ -237,7 +249,7 @@ func (t *ranker) insert(c candidates) (err error) {
 			return err
 		}
 	}
-	t.insertAll(c.packed, c.ids, c.rows)
+	t.insertAll(c.packed, record.Pick(&t.arena.Rows, c.ids, c.sorted), c.rows)
 	return nil
 }
 

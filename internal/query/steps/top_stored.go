@@ -16,7 +16,7 @@ import (
 
 // A ranker's rankTable is a cache of a table on disk. There the value of a key is a log of
 // updates. Each has the key's serial number, its first rank that is due, how often each rank has
-// been written, the rows to retract, and the rows that are new. Inserting those gives the list again.
+// been written, the rows to retract, and the new rows in order. Inserting those gives the list again.
 
 const (
 	// progressKey is where a ranker saves how many keys it has seen, and whether any is due.
@@ -271,7 +271,9 @@ type rankLoader struct {
 	headers []*blockHeader
 	// firstBlock is the first that it may add rows to. Other workers may be reading the earlier ones.
 	firstBlock int
-	err        error
+	// added has the new rows of one update.
+	added []rankedRow
+	err   error
 }
 
 func (l *rankLoader) read(id uint32, log []byte) {
@@ -279,7 +281,7 @@ func (l *rankLoader) read(id uint32, log []byte) {
 	var earlier []rankedRow
 	r, list := varint.Reader{Rest: log}, &l.lists[id]
 	for len(r.Rest) > 0 {
-		earlier, list.logged = nil, list.logged+1
+		earlier, l.added, list.logged = nil, l.added[:0], list.logged+1
 		u = readRankUpdate(&r, func(r *varint.Reader, header uint64, retracts bool) {
 			if header >= uint64(len(l.headers)) {
 				r.Fail()
@@ -288,10 +290,13 @@ func (l *rankLoader) read(id uint32, log []byte) {
 			list.logged++
 			if row := l.readRow(r, l.headers[header]); retracts {
 				earlier = append(earlier, row)
-			} else if place := l.placeOf(id, &row); place < l.n {
-				l.insertAt(id, place, row)
+			} else {
+				l.added = append(l.added, row)
 			}
 		})
+		if len(l.added) > 0 {
+			l.merge(id, l.placeOf(l.rowsOf(id), &l.added[0]), l.added)
+		}
 	}
 	if r.Damaged {
 		l.err = checkpoint.ErrDamaged

@@ -1,11 +1,13 @@
 package steps
 
 import (
-	"encoding/binary"
+	"math"
 	"slices"
 
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/keys"
+	"github.com/streamer/streamer/internal/query/record"
 )
 
 // rankBlockBytes is the size of the blocks that a rankTable fills itself.
@@ -17,6 +19,8 @@ type rankTable struct {
 	n     int
 	keys  keys.Table
 	lists []rankList // by the id of their key
+	// bounds has, by id, the prefix of a full list's last row, and otherwise the greatest prefix.
+	bounds []uint64
 	// rows has each list in a stretch of its own. A list that outgrows that moves to the end.
 	rows   []rankedRow
 	blocks []*packedBlock
@@ -61,11 +65,15 @@ func (t *rankTable) size() int {
 	const mapEntry = 64
 	rows := cap(t.rows) + len(t.earlier)*min(t.n, t.held/max(len(t.lists), 1)+1)
 	return t.keys.Size() + cap(t.lists)*unchecked.SizeOf[rankList]() + rows*unchecked.SizeOf[rankedRow]() + t.bytes +
-		(len(t.earlier)+len(t.written))*mapEntry
+		cap(t.bounds)*8 + (cap(t.changed)+cap(t.due))*4 + (len(t.earlier)+len(t.written))*mapEntry
 }
 
 // growLists gives each new key an empty list.
-func (t *rankTable) growLists() { t.lists = keys.GrowLen(t.lists, t.keys.Len()) }
+func (t *rankTable) growLists() {
+	known := len(t.lists)
+	t.lists, t.bounds = keys.GrowLen(t.lists, t.keys.Len()), keys.GrowLen(t.bounds, t.keys.Len())
+	record.Fill(t.bounds[known:], math.MaxUint64)
+}
 
 func (t *rankTable) idsFrom(first int) []uint32 {
 	ids := make([]uint32, len(t.lists)-first)
@@ -80,15 +88,9 @@ func (t *rankTable) rowsOf(id uint32) []rankedRow {
 	return t.rows[l.at : l.at+l.length]
 }
 
-func prefixOf(order string) uint64 {
-	var start [8]byte
-	copy(start[:], order)
-	return binary.BigEndian.Uint64(start[:])
-}
-
 func rankedRowAt(block *packedBlock, offset uint32) rankedRow {
 	order, _ := block.row(offset)
-	return rankedRow{prefix: prefixOf(order), offset: offset}
+	return rankedRow{prefix: record.HeadOf(order), offset: offset}
 }
 
 func (t *rankTable) orderOf(row *rankedRow) string {
@@ -97,30 +99,28 @@ func (t *rankTable) orderOf(row *rankedRow) string {
 }
 
 // admits reports whether a row with an order key would now be among the first of its key.
-func (t *rankTable) admits(id uint32, order []byte) bool {
-	l, key := &t.lists[id], unchecked.String(order)
-	if int(l.length) < t.n {
-		return true
-	}
-	prefix, last := prefixOf(key), &t.rows[l.at+l.length-1]
-	return prefix < last.prefix || prefix == last.prefix && key < t.orderOf(last)
+func (t *rankTable) admits(id uint32, order string) bool {
+	rows := t.rowsOf(id)
+	return len(rows) < t.n || order < t.orderOf(&rows[len(rows)-1])
 }
 
-// insertAll offers each row of a block to its key.
+// insertAll offers each row of a block to its key. The rows of one key must be next to each other, in order.
 func (t *rankTable) insertAll(block *packedBlock, ids []uint32, rows []rankedRow) {
 	t.blocks, t.bytes, t.packed = append(t.blocks, block), t.bytes+len(block.data), t.packed+block.rows
-	for i, row := range rows {
-		row.block, row.unsaved = uint32(len(t.blocks)-1), true
-		if place := t.placeOf(ids[i], &row); place < t.n {
-			t.track(ids[i], place)
-			t.insertAt(ids[i], place, row)
+	for from, to := 0, 0; from < len(rows); from = to {
+		id := ids[from]
+		for ; to < len(rows) && ids[to] == id; to++ {
+			rows[to].block, rows[to].unsaved = uint32(len(t.blocks)-1), true
+		}
+		if place := t.placeOf(t.rowsOf(id), &rows[from]); place < t.n {
+			t.track(id, place)
+			t.merge(id, place, rows[from:to])
 		}
 	}
 }
 
-// placeOf returns the number of a key's rows that sort before a later one.
-func (t *rankTable) placeOf(id uint32, row *rankedRow) int {
-	rows, place := t.rowsOf(id), 0
+// placeOf returns the number of sorted rows that come before a row which was read after them.
+func (t *rankTable) placeOf(rows []rankedRow, row *rankedRow) (place int) {
 	for end := len(rows); place < end; {
 		middle := (place + end) / 2
 		if other := &rows[middle]; row.prefix < other.prefix || row.prefix == other.prefix && t.orderOf(row) < t.orderOf(other) {
@@ -132,25 +132,38 @@ func (t *rankTable) placeOf(id uint32, row *rankedRow) int {
 	return place
 }
 
-func (t *rankTable) insertAt(id uint32, place int, row rankedRow) {
-	rows := t.rowsOf(id)
-	if len(rows) < t.n {
-		rows = t.lengthen(id)
+// merge inserts sorted rows into a key's list. The first of them belongs at a given place. It works
+// from the end, so that each row of a long list moves only once.
+func (t *rankTable) merge(id uint32, first int, added []rankedRow) {
+	end := int(t.lists[id].length)
+	rows := t.lengthen(id, min(end+len(added), t.n))
+	for i := len(added) - 1; i >= 0; i-- {
+		place := first
+		if i > 0 {
+			place += t.placeOf(rows[first:end], &added[i])
+		}
+		if place+i < len(rows) {
+			copy(rows[place+i+1:], rows[place:end])
+			rows[place+i] = added[i]
+		}
+		end = place
 	}
-	copy(rows[place+1:], rows[place:])
-	rows[place] = row
+	if len(rows) == t.n {
+		t.bounds[id] = rows[t.n-1].prefix
+	}
 }
 
-func (t *rankTable) lengthen(id uint32) []rankedRow {
+// lengthen gives a key's list a length, and returns its rows.
+func (t *rankTable) lengthen(id uint32, length int) []rankedRow {
 	l := &t.lists[id]
-	if l.length == l.room {
-		at, room := len(t.rows), min(t.n, max(4*int(l.room), 1))
+	if length > int(l.room) {
+		at, room := len(t.rows), min(t.n, max(4*int(l.room), length))
 		t.rows = keys.GrowLen(t.rows, at+room)
 		copy(t.rows[at:], t.rowsOf(id))
 		l.at, l.room = uint32(at), uint32(room)
 	}
-	l.length++
-	t.held++
+	t.held += length - int(l.length)
+	l.length = uint32(length)
 	return t.rowsOf(id)
 }
 
@@ -227,7 +240,7 @@ func (t *rankTable) compact() {
 			}
 			to, row := t.blocks[at], from.rowBytes(rows[i].offset)
 			rows[i].block, rows[i].offset = uint32(at), uint32(len(to.data))
-			to.data, to.rows = append(keys.GrowCap(to.data, len(row)), row...), to.rows+1
+			to.data, to.rows = append(hugepage.Grow(to.data, len(row)), row...), to.rows+1
 			t.bytes, t.packed = t.bytes+len(row), t.packed+1
 		}
 	}

@@ -37,3 +37,23 @@ func TestTopAgreesWithAStableSortInLittleMemory(t *testing.T) {
 	}
 	o.expect(t, want.String())
 }
+
+// The input rises, so each row goes to the front of a list that is nearly as long as the input. Inserting
+// them one at a time would move 100 GB.
+func TestTopOfManyRows(t *testing.T) {
+	const rows, n = 100_000, 90_000
+	var text, want strings.Builder
+	text.WriteString("id,x\n")
+	for id := range rows {
+		fmt.Fprintf(&text, "%d,%d\n", id, id/2)
+	}
+	for rank := 1; rank <= n; rank++ {
+		fmt.Fprintf(&want, "{'id':'%d','rank':%d}\n", (rows-rank)^1, rank) // of two equal rows, the earlier comes first
+	}
+	var o outcome
+	top := must(Top(Ranking{N: n, By: "-x"}, locale))
+	if err := o.run(t, flow.Options{}, cut(map[string]string{"a.csv": text.String()}, 999), top, must(Select("id, rank", locale))); err != nil {
+		t.Fatal(err)
+	}
+	o.expect(t, want.String())
+}

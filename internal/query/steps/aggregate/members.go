@@ -5,6 +5,15 @@ package aggregate
 type Sets interface {
 	// Members visits the values of a group.
 	Members(group uint32, visit func(member string))
+	// MemberCount returns the number of values in all groups.
+	MemberCount() int
+}
+
+func (d *distinctCounts) MemberCount() (n int) {
+	for s := range d.shards {
+		n += d.shards[s].members.Len()
+	}
+	return n
 }
 
 func (d *distinctCounts) Members(group uint32, visit func(string)) {
