@@ -30,7 +30,7 @@ func flatFields(t reflect.Type) []field {
 func fillFlat(fields []field, others fillFunc) fillFunc {
 	return func(c *conversion, values *record.Vector, to slots) {
 		rows, texts := c.arena.Sequence(values.Len), c.arena.Texts.Take(values.Len)
-		rest := append(c.arena.Values.Take(values.Len)[:0], values.Values(&c.arena)...)
+		rest := c.copyOf(values)
 		for i, v := range rest {
 			texts[i] = ""
 			if v.Kind() == record.JSON && v.Text()[0] == '{' {
@@ -47,13 +47,18 @@ func fillFlat(fields []field, others fillFunc) fillFunc {
 	}
 }
 
+// copyOf returns boxed values that the caller may change.
+func (c *conversion) copyOf(values *record.Vector) []record.Value {
+	return append(c.arena.Values.Take(values.Len)[:0], values.Values(&c.arena)...)
+}
+
 // inAnyCase returns the values of a member in some rows of objects. Where those are absent, it looks
 // for the name in any letter case, as encoding/json does.
 func (c *conversion) inAnyCase(values *record.Vector, name string, objects []jsonscan.Node, rows []uint32) *record.Vector {
 	if !values.AnyMisfit(func(v record.Value) bool { return v.Kind() == record.Absent }) {
 		return values
 	}
-	all := append(c.arena.Values.Take(values.Len)[:0], values.Values(&c.arena)...)
+	all := c.copyOf(values)
 	previous, found := &jsonscan.Node{}, -1
 	for i, row := range rows {
 		if all[i].Kind() != record.Absent {

@@ -71,7 +71,7 @@ func (g *grouper[T, K, S]) groupBatch(items []T) {
 		if 2*g.seen < 3*len(g.known) {
 			g.unnumbered = 16 * g.seen
 		}
-		g.numbers.reset()
+		g.numbers.Reset()
 		g.known, g.seen = g.known[:0], 0
 	}
 	g.groups, g.items, g.groupOf = g.groups[:0], items, g.groupOf[:0]
@@ -96,7 +96,7 @@ func (g *grouper[T, K, S]) groupSome(items []T) {
 		keys[i] = g.key(item)
 	}
 	g.keys = keys
-	for i, number := range g.numbers.of(keys) {
+	for i, number := range g.numbers.Of(keys) {
 		if int(number) == len(g.known) {
 			g.known = append(g.known, knownKey{})
 		}
@@ -182,9 +182,9 @@ func (g *grouper[T, K, S]) findPlaces() {
 
 // keyNumbers number keys from 0, in the order of their first appearance.
 type keyNumbers[K comparable] interface {
-	// of returns the number of each key. The result is valid until the next call.
-	of(keys []K) []uint32
-	reset()
+	// Of returns the number of each key. The result is valid until the next call.
+	Of(keys []K) []uint32
+	Reset()
 }
 
 func newKeyNumbers[K comparable]() keyNumbers[K] {
@@ -199,7 +199,9 @@ type indexNumbers[K comparable] struct {
 	numbers []uint32
 }
 
-func (x *indexNumbers[K]) of(keys []K) []uint32 {
+func (x *indexNumbers[K]) Reset() { x.reset() }
+
+func (x *indexNumbers[K]) Of(keys []K) []uint32 {
 	x.numbers = x.numbers[:0]
 	for _, key := range keys {
 		id, _, _ := x.add(key, hashOf(key))
@@ -214,10 +216,10 @@ type stringNumbers struct {
 	arena record.Arena
 }
 
-func (s *stringNumbers) reset() { s.table.Reset() }
+func (s *stringNumbers) Reset() { s.table.Reset() }
 
-func (s *stringNumbers) of(texts []string) []uint32 {
+func (s *stringNumbers) Of(texts []string) []uint32 {
 	s.arena.Reset()
-	numbers, _ := s.table.AddVector(&s.arena, s.arena.TextVector(texts))
+	numbers, _ := s.table.Add(&s.arena, s.arena.TextVector(texts))
 	return numbers
 }

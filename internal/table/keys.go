@@ -62,11 +62,12 @@ func (w *writer) scanKeys(ctx context.Context, at *Snapshot, file File, isChange
 		for i, column := range block.Columns {
 			values[i] = column.Gather(a, block.Rows)
 		}
-		for i := range w.Key {
-			values[i] = withoutNullMembers(a, values[i])
+		parts := make([]*record.Vector, len(w.Key))
+		for i := range parts {
+			parts[i] = a.Boxed(withoutNullMembers(a, values[i]))
 		}
 		rows.first, rows.keys = first, a.Values.Take(len(block.Rows))
-		for i, key := range keys.Join(a, values[:len(w.Key)], len(block.Rows)) {
+		for i, key := range keys.Join(a, parts, len(block.Rows)).Values(a) {
 			rows.keys[i] = key
 			if !key.IsNull() {
 				rows.keys[i] = record.NewText(keys.Canonical(a, key), 0)

@@ -278,7 +278,7 @@ func (c *mergePass) matchFile(ctx context.Context, file *candidate) error {
 	file.Rows = 0
 	return c.scanKeys(ctx, c.at, file.File, false, func(rows *keyedRows) error {
 		file.Rows += int64(len(rows.keys))
-		for i, id := range c.keys.Find(&rows.arena, rows.keys) {
+		for i, id := range c.keys.Find(&rows.arena, rows.arena.Boxed(rows.keys)) {
 			if id == keys.Missing {
 				continue
 			}

@@ -16,9 +16,13 @@ import (
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
-// Vector selects the AVX2 kernels, and Wide then prefers those that use AVX-512. Only tests
-// change them.
-var Vector, Wide = hasVector, hasWide
+// Only tests change these.
+var (
+	// Vector selects the AVX2 kernels.
+	Vector = hasVector
+	// Wide prefers those that use AVX-512, where Vector is set.
+	Wide = hasWide
+)
 
 // A Set is a set of ASCII bytes.
 type Set struct {

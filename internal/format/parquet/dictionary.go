@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -28,7 +29,7 @@ func (d *dictionary) reset() {
 // add returns the code of each value, and the indexes of those that were new.
 func (d *dictionary) add(a *record.Arena, values scalars) (codes, added []uint32) {
 	if values.texts != nil {
-		return d.texts.AddVector(a, a.TextVector(values.texts))
+		return d.texts.Add(a, a.TextVector(values.texts))
 	}
 	codes, added = a.Rows.Take(len(values.words)), a.Rows.Take(len(values.words))[:0]
 	d.reserve(len(d.words) + len(values.words))
@@ -59,7 +60,7 @@ func (d *dictionary) reserve(n int) {
 		return
 	}
 	size := 1 << bits.Len(uint(4*n))
-	d.slots = keys.GrowCap(d.slots[:0], size)[:size]
+	d.slots = hugepage.Grow(d.slots[:0], size)[:size]
 	clear(d.slots)
 	for code, word := range d.words {
 		*d.find(word) = uint32(code + 1)

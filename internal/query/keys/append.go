@@ -3,6 +3,7 @@ package keys
 import (
 	"encoding/binary"
 
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -16,11 +17,11 @@ func (t *Table) Append(key record.Value) uint32 {
 		e[inline] = nullMark
 	case len(text) > inline:
 		binary.LittleEndian.PutUint64(e[8:], longMark<<56|uint64(len(t.long)))
-		t.long = append(binary.LittleEndian.AppendUint32(GrowCap(t.long, 4+len(text)), uint32(len(text))), text...)
+		t.long = append(binary.LittleEndian.AppendUint32(hugepage.Grow(t.long, 4+len(text)), uint32(len(text))), text...)
 	default:
 		e[inline] = byte(copy(e[:], text))
 	}
-	t.entries = append(GrowCap(t.entries, 1), e)
+	t.entries = append(hugepage.Grow(t.entries, 1), e)
 	return uint32(len(t.entries) - 1)
 }
 

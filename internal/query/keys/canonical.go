@@ -131,17 +131,8 @@ func Vector(a *record.Arena, texts []string, types []Type) *record.Vector {
 	return v
 }
 
-// Join is JoinVectors for boxed values.
-func Join(a *record.Arena, columns [][]record.Value, n int) []record.Value {
-	vectors := make([]*record.Vector, len(columns))
-	for c, column := range columns {
-		vectors[c] = a.Boxed(column)
-	}
-	return JoinVectors(a, vectors, n).Values(a)
-}
-
-// JoinVectors combines the values of several columns into one key for each of n rows.
-func JoinVectors(a *record.Arena, columns []*record.Vector, n int) *record.Vector {
+// Join combines the values of several columns into one key for each of n rows.
+func Join(a *record.Arena, columns []*record.Vector, n int) *record.Vector {
 	if len(columns) == 1 {
 		return columns[0]
 	}

@@ -97,7 +97,7 @@ func (s *shard) add(candidates []candidate) {
 		for ; slots[at] != 0; at = (at + 1) & last {
 			if earlier := slots[at] ^ tag(c.hash, s.mask) - 1; earlier < s.mask {
 				if first := s.ref(earlier); s.ranges[first.Range].sameKey(first.ID, keys.Table, c.ID) {
-					s.found = append(GrowCap(s.found, 1), Duplicate{first, c.Ref})
+					s.found = append(hugepage.Grow(s.found, 1), Duplicate{first, c.Ref})
 					break
 				}
 			}

@@ -56,14 +56,9 @@ func (t *Table) longKey(high uint64) string {
 	return unchecked.String(t.long[at+4:][:binary.LittleEndian.Uint32(t.long[at:])])
 }
 
-// Add is AddVector for boxed values.
-func (t *Table) Add(a *record.Arena, values []record.Value) (ids, inserted []uint32) {
-	return t.AddVector(a, a.Boxed(values))
-}
-
-// AddVector adds the keys that are new. It returns the id of each value, and the indexes of
+// Add adds the keys that are new. It returns the id of each value, and the indexes of
 // the values that it inserted.
-func (t *Table) AddVector(a *record.Arena, v *record.Vector) (ids, inserted []uint32) {
+func (t *Table) Add(a *record.Arena, v *record.Vector) (ids, inserted []uint32) {
 	texts := CanonicalTexts(a, v)
 	ids, inserted = a.Rows.Take(len(texts)), a.Rows.Take(len(texts))[:0]
 	var g probeBatch
@@ -95,13 +90,8 @@ func (t *Table) AddOne(a *record.Arena, v record.Value) uint32 {
 	return id
 }
 
-// Find is FindVector for boxed values.
-func (t *Table) Find(a *record.Arena, values []record.Value) []uint32 {
-	return t.FindVector(a, a.Boxed(values))
-}
-
-// FindVector returns the id of each value, or Missing. It may be called concurrently.
-func (t *Table) FindVector(a *record.Arena, v *record.Vector) []uint32 {
+// Find returns the id of each value, or Missing. It may be called concurrently.
+func (t *Table) Find(a *record.Arena, v *record.Vector) []uint32 {
 	ids := a.Rows.Take(v.Len)
 	if len(t.entries) == 0 {
 		record.Fill(ids, Missing)
@@ -168,7 +158,7 @@ func (t *Table) insert(p *probe, text string, slot uint32) uint32 {
 	id, high := uint32(len(t.entries)), p.high
 	if high>>56 == longMark {
 		high = longMark<<56 | uint64(len(t.long))
-		t.long = append(binary.LittleEndian.AppendUint32(GrowCap(t.long, 4+len(text)), uint32(len(text))), text...)
+		t.long = append(binary.LittleEndian.AppendUint32(hugepage.Grow(t.long, 4+len(text)), uint32(len(text))), text...)
 	}
 	t.entries = t.entries[:id+1]
 	binary.LittleEndian.PutUint64(t.entries[id][:8], p.low)
@@ -179,7 +169,7 @@ func (t *Table) insert(p *probe, text string, slot uint32) uint32 {
 
 // Reserve makes room for n keys in all.
 func (t *Table) Reserve(n int) {
-	t.entries = GrowCap(t.entries, n-len(t.entries))
+	t.entries = hugepage.Grow(t.entries, n-len(t.entries))
 	// A small index is kept sparse, so that nearly every key is in its first slot.
 	size := max(2*n, min(16*len(t.entries), sparseSlots))
 	if size <= len(t.slots) {

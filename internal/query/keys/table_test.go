@@ -27,8 +27,8 @@ func TestTableNumbersKeysAsAMapWould(t *testing.T) {
 		for i := range values {
 			values[i] = record.NewText(unchecked.String(text[random.IntN(len(text)-20):][:random.IntN(20)]), 0)
 		}
-		found, known := table.Find(&a, values), uint32(table.Len())
-		ids, inserted := table.Add(&a, values)
+		found, known := table.Find(&a, a.Boxed(values)), uint32(table.Len())
+		ids, inserted := table.Add(&a, a.Boxed(values))
 		var wantInserted []uint32
 		for i, value := range values {
 			id, ok := want[value.Text()]
@@ -55,7 +55,7 @@ func TestCompositeKeysKeepTheirPartsApart(t *testing.T) {
 	var a record.Arena
 	for i, first := range parts {
 		for _, second := range parts {
-			key := joined.Key(joined.AddOne(&a, Join(&a, [][]record.Value{{first}, {second}}, 1)[0]))
+			key := joined.Key(joined.AddOne(&a, Join(&a, []*record.Vector{a.Boxed([]record.Value{first}), a.Boxed([]record.Value{second})}, 1).At(0)))
 			if got := Split(nil, key.Text(), 2); !slices.Equal(got, []string{first.Text(), second.Text()}) {
 				t.Errorf("%q and %q came back as %q", first.Text(), second.Text(), got)
 			}

@@ -51,11 +51,11 @@ func (s *aggregateWorker) add(w *workspace, block record.Block, _ []none) ([]non
 // findGroups returns the group id of each row, and adds the groups that are new.
 func (s *aggregateWorker) findGroups(w *workspace, p *partialTable, columns []record.Column, rows []uint32) []uint32 {
 	fields := w.vectors(columns[:p.width], rows)
-	joined := keys.JoinVectors(&w.Arena, fields, len(rows))
+	joined := keys.Join(&w.Arena, fields, len(rows))
 	if s.clock != nil {
 		joined = s.inPanes(&w.Arena, joined, w.Vector(columns[len(columns)-1], rows))
 	}
-	ids, inserted := p.keys.AddVector(&w.Arena, joined)
+	ids, inserted := p.keys.Add(&w.Arena, joined)
 	if len(inserted) > 0 {
 		p.grow()
 	}

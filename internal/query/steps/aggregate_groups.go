@@ -62,7 +62,7 @@ func (g *groupTable) growStates(n int) {
 // addKeys returns the id of each key in values, and adds those that are new. A new group
 // copies its key types from the corresponding group of other, whose ids are in otherIDs.
 func (g *groupTable) addKeys(a *record.Arena, values []record.Value, other *groupTable, otherIDs []uint32) []uint32 {
-	ids, inserted := g.keys.Add(a, values)
+	ids, inserted := g.keys.Add(a, a.Boxed(values))
 	g.grow()
 	for _, i := range inserted {
 		copy(g.typesOf(ids[i]), other.typesOf(otherIDs[i]))

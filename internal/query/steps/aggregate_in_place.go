@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/query/keys"
 )
 
@@ -57,7 +58,7 @@ func mergeDuplicates(added []newGroups, cores int) (merged map[*groupTable][]boo
 			last, merges[r] = r, cmp.Or(merges[r], new(pairs))
 			p = merges[r]
 		}
-		p.ids, p.otherIDs = append(keys.GrowCap(p.ids, 1), duplicate.First.ID), append(keys.GrowCap(p.otherIDs, 1), duplicate.Again.ID)
+		p.ids, p.otherIDs = append(hugepage.Grow(p.ids, 1), duplicate.First.ID), append(hugepage.Grow(p.otherIDs, 1), duplicate.Again.ID)
 	}
 	// The states of different functions are independent, so they are merged at once.
 	var all sync.WaitGroup

@@ -150,7 +150,7 @@ func (w *writtenSessions) rejectChanges(space *workspace, block *record.Block, i
 	if err != nil {
 		return err
 	}
-	joined := keys.JoinVectors(&space.Arena, space.vectors(columns[:width], block.Rows), len(block.Rows))
+	joined := keys.Join(&space.Arena, space.vectors(columns[:width], block.Rows), len(block.Rows))
 	times := slices.Clone(columns[width].Gather(&space.Arena, block.Rows))
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -85,7 +85,7 @@ func (c *changeFinder) newPacker() visitor[pageRows] {
 			}
 			return parts[c.width].At(i).Micros()
 		}
-		header, rows, values := c.headers.of(&block), block.Rows, keys.JoinVectors(&w.Arena, parts[:c.width], len(block.Rows))
+		header, rows, values := c.headers.of(&block), block.Rows, keys.Join(&w.Arena, parts[:c.width], len(block.Rows))
 		for from, to := 0, 0; from < len(rows); from = to {
 			joined, ends = joined[:0], ends[:0]
 			for ; to < len(rows) && pageOf(to) == pageOf(from); to++ {

@@ -38,7 +38,7 @@ func Distinct(source string, within time.Duration, locale record.Locale) (Step, 
 			return nil, err
 		}
 		block.Rows = withoutRepeats(&w.Arena, columns, block.Rows)
-		joined := keys.JoinVectors(&w.Arena, w.vectors(columns, block.Rows), len(block.Rows))
+		joined := keys.Join(&w.Arena, w.vectors(columns, block.Rows), len(block.Rows))
 		return append(out, keyedBlock{block, joined, &w.Arena}), nil
 	}
 	apply := func(in record.Stream, stage *flow.Stage) record.Stream {
@@ -130,7 +130,7 @@ func (s *seenKeys) step(_ context.Context, in *flow.Batch[keyedBlock], out *flow
 // filter adds keys, and returns the indexes of those that are new or had expired.
 func (s *seenKeys) filter(a *record.Arena, values *record.Vector) (kept []uint32, err error) {
 	known := s.table.Len()
-	ids, kept := s.table.AddVector(a, values)
+	ids, kept := s.table.Add(a, values)
 	var recalled []int64
 	if s.incomplete {
 		recalled, err = s.recall(known)

@@ -93,26 +93,12 @@ func (w *workspace) inputColumns(block *record.Block, inputs []input) ([]record.
 	return columns, nil
 }
 
-// evaluate is inputColumns, with the values boxed.
-func (w *workspace) evaluate(block *record.Block, inputs []input) ([][]record.Value, error) {
-	columns, err := w.inputColumns(block, inputs)
-	return w.gather(columns, block.Rows), err
-}
-
 func (w *workspace) vectors(columns []record.Column, rows []uint32) []*record.Vector {
 	vectors := make([]*record.Vector, len(columns))
 	for i, column := range columns {
 		vectors[i] = w.Vector(column, rows)
 	}
 	return vectors
-}
-
-func (w *workspace) gather(columns []record.Column, rows []uint32) [][]record.Value {
-	values := make([][]record.Value, len(columns))
-	for i, column := range columns {
-		values[i] = column.Gather(&w.Arena, rows)
-	}
-	return values
 }
 
 // bindTypes gives types to the columns of a block whose rows are computed.

@@ -62,7 +62,7 @@ func (m *entryMaker) entries(w *workspace, block *record.Block, first bool) ([]s
 	if len(parts) == 0 {
 		parts = []*record.Vector{w.Boxed(wholeRecords(&w.Arena, block))}
 	}
-	for i, key := range keys.CanonicalTexts(&w.Arena, keys.JoinVectors(&w.Arena, parts, len(entries))) {
+	for i, key := range keys.CanonicalTexts(&w.Arena, keys.Join(&w.Arena, parts, len(entries))) {
 		entries[i] = state.Entry{Key: key}
 	}
 	switch {

@@ -116,8 +116,8 @@ func (t *lookupTable) addBlock(w *workspace, block record.Block) error {
 	for _, column := range columns {
 		rows = record.Pick(&w.Rows, rows, w.Vector(column, rows).Filled(&w.Arena))
 	}
-	first, values := t.rows.Len(), keys.JoinVectors(&w.Arena, w.vectors(columns, rows), len(rows))
-	ids, _ := t.rows.AddVector(&w.Arena, values)
+	first, values := t.rows.Len(), keys.Join(&w.Arena, w.vectors(columns, rows), len(rows))
+	ids, _ := t.rows.Add(&w.Arena, values)
 	repeated := 0
 	for repeated < len(ids) && int(ids[repeated]) == first+repeated {
 		repeated++
@@ -179,7 +179,7 @@ type lookupMatches struct {
 
 func (t *lookupTable) match(w *workspace, rows []uint32, values *record.Vector) (*lookupMatches, error) {
 	m := &lookupMatches{ids: w.Rows.Take(rowSpan(rows))}
-	for i, id := range t.rows.FindVector(&w.Arena, values) {
+	for i, id := range t.rows.Find(&w.Arena, values) {
 		m.ids[rows[i]] = id
 	}
 	if t.spilled == nil {
@@ -201,7 +201,7 @@ func (t *lookupTable) newJoin(inputs []input) transform {
 		if err != nil {
 			return block, err
 		}
-		byRow, err := t.match(w, block.Rows, keys.JoinVectors(&w.Arena, w.vectors(columns, block.Rows), len(block.Rows)))
+		byRow, err := t.match(w, block.Rows, keys.Join(&w.Arena, w.vectors(columns, block.Rows), len(block.Rows)))
 		if err != nil {
 			return block, err
 		}

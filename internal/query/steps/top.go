@@ -157,7 +157,7 @@ func (t *ranker) newEvaluator() visitor[candidates] {
 		c.block.Rows = w.Rows.Take(len(block.Rows)) // a copy, since it is shortened in place
 		copy(c.block.Rows, block.Rows)
 		if width > 0 {
-			c.keys = keys.JoinVectors(&w.Arena, w.vectors(columns[:width], block.Rows), len(block.Rows))
+			c.keys = keys.Join(&w.Arena, w.vectors(columns[:width], block.Rows), len(block.Rows))
 		}
 		return append(out, c), nil
 	}

@@ -153,7 +153,7 @@ func (t *ranker) idsOf(values *record.Vector, rows int) ([]uint32, error) {
 		values = t.arena.Repeat(record.Value{}, rows)
 	}
 	known := len(t.lists)
-	ids, _ := t.keys.AddVector(&t.arena, values)
+	ids, _ := t.keys.Add(&t.arena, values)
 	if err := t.load(known, nil); err != nil {
 		return nil, err
 	}

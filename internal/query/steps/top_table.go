@@ -137,14 +137,14 @@ func (t *rankTable) placeOf(rows []rankedRow, row *rankedRow) (place int) {
 func (t *rankTable) merge(id uint32, first int, added []rankedRow) {
 	end := int(t.lists[id].length)
 	rows := t.lengthen(id, min(end+len(added), t.n))
-	for i := len(added) - 1; i >= 0; i-- {
+	for i, row := range slices.Backward(added) {
 		place := first
 		if i > 0 {
 			place += t.placeOf(rows[first:end], &added[i])
 		}
 		if place+i < len(rows) {
 			copy(rows[place+i+1:], rows[place:end])
-			rows[place+i] = added[i]
+			rows[place+i] = row
 		}
 		end = place
 	}

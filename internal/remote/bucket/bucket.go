@@ -166,7 +166,7 @@ func (s *Store) version(ctx context.Context, info filestore.Info) (*remote.Versi
 		if byteRange != "" {
 			header.Set("Range", byteRange)
 		}
-		response, tag, err := s.Service.Get(ctx, at, info.Tag, header)
+		response, tag, err := s.Service.Get(ctx, at, info.Tag, header) //nolint:bodyclose // the Version closes it
 		if err != nil {
 			return remote.Answer{}, err
 		}

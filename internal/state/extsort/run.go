@@ -104,7 +104,8 @@ func readPage[L any](f Format[L], file io.Reader) (page L, err error) {
 	_, err = io.ReadFull(file, header[:])
 	if err == io.EOF {
 		return page, err
-	} else if err == nil {
+	}
+	if err == nil {
 		body = make([]byte, binary.LittleEndian.Uint32(header[:]))
 		_, err = io.ReadFull(file, body)
 	}

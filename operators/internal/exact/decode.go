@@ -57,7 +57,7 @@ func (d *decoder) value(v reflect.Value) {
 	case kind == reflect.Struct && hasHiddenField(v):
 		d.opaque(v)
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields also describes each field, which is slow
 			d.value(v.Field(i))
 		}
 	case kind == reflect.Array:

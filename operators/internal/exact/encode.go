@@ -121,7 +121,7 @@ func (e *encoder) value(v reflect.Value, depth int) {
 	case kind == reflect.Struct && hasHiddenField(v):
 		e.opaque(v)
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields also describes each field, which is slow
 			e.value(v.Field(i), depth)
 		}
 	case kind != reflect.Array && !e.present(!v.IsNil()):

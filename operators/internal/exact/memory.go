@@ -35,7 +35,7 @@ func (s *sizer) referenced(v reflect.Value) (size int64) {
 		if v.Type() == timeType {
 			return 0
 		}
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields also describes each field, which is slow
 			size += s.referenced(v.Field(i))
 		}
 	case reflect.Slice:

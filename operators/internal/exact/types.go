@@ -47,7 +47,7 @@ func opaque(t reflect.Type) bool {
 
 // hasHiddenField is a faster opaque, for a struct whose type Describe accepts.
 func hasHiddenField(v reflect.Value) bool {
-	for i := range v.NumField() {
+	for i := range v.NumField() { //nolint:modernize // Fields also describes each field, which is slow
 		if !v.Field(i).CanInterface() {
 			return true
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/keys"
@@ -32,8 +33,8 @@ func (c *collections) Size() int {
 
 func (c *collections) add(group uint32, v record.Value, at Position) {
 	s := &c.sets[group]
-	c.members = append(keys.GrowCap(c.members, 1), member{at, len(c.data), s.newest})
-	c.data = v.AppendStored(keys.GrowCap(c.data, 64))
+	c.members = append(hugepage.Grow(c.members, 1), member{at, len(c.data), s.newest})
+	c.data = v.AppendStored(hugepage.Grow(c.data, 64))
 	s.newest, s.count = uint32(len(c.members)-1), s.count+1
 }
 

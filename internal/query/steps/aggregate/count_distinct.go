@@ -132,7 +132,7 @@ func (s *set) unsaved(whole bool) uint32 {
 }
 
 func (d *distinctShard) insert(a *record.Arena, groups []uint32, values *record.Vector) {
-	ids, inserted := d.members.AddVector(a, keys.WithPrefixes(a, groups, values))
+	ids, inserted := d.members.Add(a, keys.WithPrefixes(a, groups, values))
 	d.previous = keys.GrowLen(d.previous, d.members.Len())
 	for _, i := range inserted {
 		s := &d.sets[groups[i]]

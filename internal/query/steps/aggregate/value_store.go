@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"github.com/streamer/streamer/internal/base/hugepage"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/keys"
@@ -52,7 +53,7 @@ func (c *valueStore) set(group uint32, v record.Value) {
 	if size > s.capacity {
 		// The old space is abandoned. Doubling keeps that waste smaller than the new space.
 		s.at, s.capacity = len(c.data), max(size, 2*s.capacity)
-		c.data = keys.GrowCap(c.data, int(s.capacity))[:s.at+int(s.capacity)]
+		c.data = hugepage.Grow(c.data, int(s.capacity))[:s.at+int(s.capacity)]
 	}
 	s.used = size
 	copy(c.data[s.at:], c.encoded)
