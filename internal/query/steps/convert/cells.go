@@ -2,6 +2,7 @@ package convert
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/streamer/streamer/internal/query/record"
@@ -180,9 +181,9 @@ func plainNumbers(a *record.Arena, locale record.Locale, cells *record.Vector) (
 
 func plainBools(a *record.Arena, locale record.Locale, cells *record.Vector) (*record.Vector, []uint32) {
 	bools := locale.BoolVector(a, cells)
-	// The other words that BoolVector reads are shorter than true and false.
+	// BoolVector also reads words such as yes, which are text unless the type is declared.
 	return bools, rowsWhere(a, cells.Len, func(i int) bool {
-		return bools.IsMisfit(i) || len(cells.Texts[i]) != len("false")-record.Bit(bools.Bools[i])
+		return bools.IsMisfit(i) || !strings.EqualFold(cells.Texts[i], strconv.FormatBool(bools.Bools[i]))
 	})
 }
 
