@@ -50,11 +50,6 @@ func parseDecimalsVector(texts []string, digits *int64, scales *uint8, others *u
 //go:noescape
 func positionsWide(room *uint32, text string, from int, nibbles *[16]byte) (count int, high bool)
 
-// prefetchVector is Prefetch for at least one index, and elements of a given size.
-//
-//go:noescape
-func prefetchVector(memory []byte, size int, indexes []uint32)
-
 // joinVector is Joiner.Append for at least one column and one row. It stops at a row that might not
 // fit, and returns the size and the number of those that it has written.
 //

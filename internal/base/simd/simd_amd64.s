@@ -247,19 +247,3 @@ done:
 	SETNE    high+48(FP)
 	VZEROUPPER
 	RET
-
-// func prefetchVector(memory []byte, size int, indexes []uint32)
-TEXT ·prefetchVector(SB), NOSPLIT, $0-56
-	MOVQ memory_base+0(FP), DI
-	MOVQ size+24(FP), DX
-	MOVQ indexes_base+32(FP), SI
-	MOVQ indexes_len+40(FP), CX
-
-next:
-	MOVL       (SI), AX
-	IMULQ      DX, AX
-	PREFETCHT1 (DI)(AX*1)
-	ADDQ       $4, SI
-	DECQ       CX
-	JNZ        next
-	RET

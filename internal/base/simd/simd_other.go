@@ -11,5 +11,4 @@ func parseDecimalsVector([]string, *int64, *uint8, *uint32, *[16][32][2]decimalF
 	panic("no vector kernels")
 }
 func positionsWide(*uint32, string, int, *[16]byte) (int, bool) { panic("no vector kernels") }
-func prefetchVector([]byte, int, []uint32)                      { panic("no vector kernels") }
 func joinVector([]byte, []piece, []uint32) (int, int)           { panic("no vector kernels") }

@@ -3,7 +3,6 @@ package aggregate
 import (
 	"encoding/binary"
 
-	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
@@ -30,7 +29,6 @@ func (c *counts) results(a *record.Arena, groups []uint32) *record.Vector {
 
 func (c *counts) Add(_ *record.Arena, groups []uint32, arguments []*record.Vector, _ Position) {
 	counts := c.byGroup
-	simd.Prefetch(counts, groups)
 	switch {
 	case c.onlyTrue:
 		for i, truth := range arguments[0].Bools {

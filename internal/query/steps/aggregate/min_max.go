@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
@@ -59,7 +58,6 @@ func (e *extremes) Add(a *record.Arena, groups []uint32, arguments []*record.Vec
 	switch v.Kind {
 	case record.Decimal:
 		e.decimals = keys.GrowLen(e.decimals, e.groups)
-		simd.Prefetch(e.decimals, groups)
 		for i := 0; i < len(groups); i++ {
 			i += e.addDecimals(groups[i:], v.Ints[i:], v.Scales[i:])
 			if i < len(groups) {
@@ -68,7 +66,6 @@ func (e *extremes) Add(a *record.Arena, groups []uint32, arguments []*record.Vec
 		}
 	case record.Float:
 		e.floats = keys.GrowLen(e.floats, e.groups)
-		simd.Prefetch(e.floats, groups)
 		for i, f := range v.Floats {
 			e.floats[groups[i]] = max(e.floats[groups[i]], e.floatRank(f))
 		}

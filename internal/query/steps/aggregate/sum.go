@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/big"
 
-	"github.com/streamer/streamer/internal/base/simd"
 	"github.com/streamer/streamer/internal/base/unchecked"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/keys"
@@ -48,7 +47,6 @@ func (s *sums) Size() int {
 }
 
 func (s *sums) Add(a *record.Arena, groups []uint32, arguments []*record.Vector, _ Position) {
-	simd.Prefetch(s.totals, groups)
 	groups, v := splitMisfits(a, groups, arguments[0], s.addValue)
 	if v.Kind == record.Float {
 		s.addFloats(groups, v.Floats)
@@ -81,7 +79,6 @@ func (s *sums) addValue(group uint32, v record.Value) {
 func (s *sums) addFloats(groups []uint32, terms []float64) {
 	s.floats = keys.GrowLen(s.floats, len(s.totals))
 	totals, floats := s.totals, s.floats
-	simd.Prefetch(floats, groups)
 	for i, x := range terms {
 		t, e := &totals[groups[i]], &floats[groups[i]]
 		t.count, t.hasFloat = t.count+1, true
