@@ -133,6 +133,8 @@ func (c *cursor) needPage() error {
 		case p.isDictionary: // its buffer is never released, because steps may keep a dictionary
 			c.dictionary = c.leaf.vector(new(record.Arena), p.values, p.left, 1)
 			c.entries = c.dictionary.Head(p.left)
+			c.dictionary.Share()
+			c.entries.Share()
 			for i := 0; i < p.left && c.hasTextDictionary(); i++ {
 				c.longest = max(c.longest, c.entrySize(uint32(i)))
 			}

@@ -22,19 +22,24 @@ func (c *compiler) node(tree ast.Node) (node, error) {
 }
 
 // onDictionary makes a node that reads only one field run on the entries of that field's dictionary,
-// if it has a small one, rather than on the rows.
+// rather than on the rows, if the entries are few or serve many blocks.
 func (n *node) onDictionary(field int) {
-	byRow := n.eval
+	byRow, derivation := n.eval, new(record.Derivation)
 	coded := func(s *scope, rows []uint32) (codes []uint32, results *record.Vector) {
-		column := s.columns[field]
-		codes, dictionary := s.Codes(column, rows)
-		if dictionary == nil || 2*dictionary.Len > len(rows) {
+		codes, dictionary := s.Codes(s.columns[field], rows)
+		if dictionary == nil {
 			return nil, nil
 		}
-		entries := s.Sequence(dictionary.Len)
-		s.columns[field] = &record.Decoded{Rows: entries, Values: dictionary}
-		results = byRow(s, entries)
-		s.columns[field] = column
+		byEntry := func(a *record.Arena) *record.Vector {
+			inner := &scope{Arena: a, Locale: s.Locale, block: s.block, columns: a.Columns.Take(len(s.columns))}
+			entries := a.Sequence(dictionary.Len)
+			inner.columns[field] = &record.Decoded{Rows: entries, Values: dictionary}
+			return byRow(inner, entries)
+		}
+		results = dictionary.Derive(derivation, len(rows), byEntry)
+		if results == nil && 2*dictionary.Len <= len(rows) {
+			results = byEntry(s.Arena)
+		}
 		return codes, results
 	}
 	n.coded, n.eval = coded, func(s *scope, rows []uint32) *record.Vector {

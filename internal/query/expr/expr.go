@@ -162,8 +162,10 @@ func (e *Expr) Lazy(a *record.Arena, block *record.Block) (record.Column, error)
 	if t.Kind == untyped { // only the values that rows have may decide the type
 		return nil, nil
 	}
-	// The copy has an address of its own, which the arena will not give to another dictionary.
-	return Bind(&record.Coded{Rows: block.Rows, Indexes: codes, Dictionary: new(*results)}, results, t), nil
+	if !results.IsShared() {
+		results = new(*results) // for an address of its own, which the arena will not give to another dictionary
+	}
+	return Bind(&record.Coded{Rows: block.Rows, Indexes: codes, Dictionary: results}, results, t), nil
 }
 
 // Elements evaluates an expression that gives lists. It returns all their elements in one

@@ -21,6 +21,7 @@ func randomExpression(random *rand.Rand, depth int) string {
 		"(# and #)", "(# or #)", "(not #)", "(# ? # : #)", "round(#)", "round(#, 2)", "float(#)", "upper(#)", "lower(#)", "trim(#)",
 		"substr(#, 1, 3)", `replace(#, " ", "_")`, `(# ? 1 : "x")`, "(# < #)", "(# >= #)",
 		"len(#)", "hour(#)", `trunc_time(#, "10s")`, `trunc_time(#, "day")`, `format_time(#, "%F %T")`, `(# + "-" + #)`, `(# startsWith "1")`,
+		`split(#, "0")[0]`, `split(#, " ")[-1]`, `split(#, "-")[1]`,
 		"floor(#)", "ceil(#)", "int(#)", "abs(#)", "(-#)", "number(#)", "sqrt(#)", "(# in [2, 10.555, 1e40])", `(# in ["x", "1", ""])`)
 	for range strings.Count(form, "#") {
 		form = strings.Replace(form, "#", randomExpression(random, random.IntN(depth)), 1)
@@ -34,6 +35,8 @@ func randomValue(random *rand.Rand, family int) record.Value {
 	switch family {
 	case 5, 6:
 		return record.NewDecimal(choose[int64](random, 0, 2, -25, 1055, 1056, 1<<31-1, -1<<31), 2*(family-5))
+	case 8:
+		return record.NewWallClock(1714607990e6 + random.Int64N(20e6))
 	case 7:
 		return record.NewCell(choose(random, "x", "", "1", "az @[`{ AZ", "a text of more than 16 bytes"), 0)
 	}
@@ -52,7 +55,8 @@ func randomValue(random *rand.Rand, family int) record.Value {
 	case 2:
 		return record.NewFloat(choose(random, 2, 10.555, 2.675, -0.005, 1e308, random.NormFloat64()))
 	case 3:
-		return choose(random, record.NewCell(moment, 0), record.NewCell(moment, 0), record.Locale{}.Time(record.NewCell(moment, 0)), record.NewDate(19844))
+		return choose(random, record.NewCell(moment, 0), record.NewCell(moment, 0), record.Locale{}.Time(record.NewCell(moment, 0)), record.NewDate(19844),
+			record.NewWallClock(1714607999e6))
 	case 4:
 		return choose(random, record.NewText, record.NewText, record.NewCell)(choose(random, "x", "", " Zürich az@[`{AZ ", "1", "true", "\xffa"), 0)
 	}
@@ -79,12 +83,15 @@ func TestKernelsAgreeWithTheRulesForOneValue(t *testing.T) {
 		// A first row that is Bad keeps the vectors boxed, so that no kernel takes them.
 		boxed := record.Block{Schema: typed.Schema, Rows: a.Sequence(rows + 1)}
 		for c := range 3 {
-			entries, family := make([]record.Value, rows/2), random.IntN(8)
+			entries, family := make([]record.Value, rows/2), random.IntN(9)
 			for i := range entries {
 				entries[i] = randomValue(random, family)
 			}
 			column := &record.Computed{Rows: boxed.Rows, Values: []record.Value{record.Badf("first")}}
 			coded := &record.Coded{Rows: boxed.Rows, Indexes: []uint32{0}, Dictionary: a.Unbox(entries)}
+			if seed%2 == 0 {
+				coded.Dictionary.Share()
+			}
 			for range rows {
 				code := random.IntN(len(entries))
 				column.Values, coded.Indexes = append(column.Values, entries[code]), append(coded.Indexes, uint32(code))

@@ -71,6 +71,9 @@ func prepareIndex(f *function, arguments []node) error {
 	at := clampedInt(*position)
 	f.eval = func(s *scope, rows []uint32) *record.Vector {
 		flat, lengths := elements(s, rows)
+		if picked := pickElements(s, flat, lengths, at); picked != nil {
+			return picked
+		}
 		results, start := s.NewVectorLike(flat, len(rows)), 0
 		for row, length := range lengths {
 			switch i := at + record.Bit(at < 0)*int(length); {
@@ -88,6 +91,22 @@ func prepareIndex(f *function, arguments []node) error {
 		return results
 	}
 	return nil
+}
+
+// pickElements returns the element at an index of each list, or nil unless each has one and all are unboxed.
+func pickElements(s *scope, flat *record.Vector, lengths []uint32, at int) *record.Vector {
+	if flat.Kind == record.Mixed || flat.Misfit != nil {
+		return nil
+	}
+	indexes, start := s.Rows.Take(len(lengths)), uint32(0)
+	for row, length := range lengths {
+		i := uint32(at + record.Bit(at < 0)*int(length))
+		if i >= length {
+			return nil
+		}
+		indexes[row], start = start+i, start+length
+	}
+	return flat.Pick(s.Arena, indexes)
 }
 
 func element(list []record.Value, i int) record.Value {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -111,7 +110,7 @@ func withLayout(f function, newCall func(layout) (timeCall, error)) function {
 		if unit := l.unit(); f.givesText && unit > 0 {
 			f.kernel = func(s *scope, args []*record.Vector) *record.Vector {
 				times := args[0]
-				if times.Kind == record.Time && slices.ContainsFunc(times.Traits, func(t record.Traits) bool { return t != 0 }) {
+				if times.Kind == record.Time && times.HasDates() {
 					return nil // dates are shown as they are
 				}
 				shownIn := cmp.Or(zone, s.zone())

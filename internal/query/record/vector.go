@@ -34,7 +34,8 @@ type Vector struct {
 	Misfit []bool
 	boxed  []Value // by row
 
-	arena *Arena
+	arena   *Arena
+	derived *derivations // nil unless it is a shared dictionary
 }
 
 // NewVector returns a vector whose n rows the caller must set. A kind that has no typed
@@ -309,6 +310,7 @@ func (v *Vector) Values(a *Arena) []Value {
 // Head returns a vector that shares the first n rows.
 func (v *Vector) Head(n int) *Vector {
 	h := *v
+	h.derived = nil
 	h.Len, h.Texts, h.Traits, h.Ints, h.Scales = n, head(v.Texts, n), head(v.Traits, n), head(v.Ints, n), head(v.Scales, n)
 	h.Floats, h.Bools, h.Misfit, h.boxed = head(v.Floats, n), head(v.Bools, n), head(v.Misfit, n), head(v.boxed, n)
 	if v.Kind != Mixed && !slices.Contains(h.Misfit, true) {

@@ -139,6 +139,9 @@ func hasTrait(traits []Traits, trait Traits) bool {
 	return slices.ContainsFunc(traits, func(t Traits) bool { return t&trait != 0 })
 }
 
+// HasDates reports whether a Time vector has a date among its unboxed rows.
+func (v *Vector) HasDates() bool { return hasTrait(v.Traits, dateTrait) }
+
 // TimeVector is Time for each row.
 func (l Locale) TimeVector(a *Arena, v *Vector) *Vector {
 	if v.Kind == Time && !hasTrait(v.Traits, zoneless) {
