@@ -224,6 +224,16 @@ func (s *sums) sum(group uint32) record.Value {
 	return record.NewExact(sum.Add(sum, &e.value), max(int(t.scale), e.scale))
 }
 
+// pair returns a group's sum as two floats that are right to 100 bits, if all of it is in its expansion.
+func (s *sums) pair(group uint32) (high, low float64, ok bool) {
+	if t := &s.totals[group]; !t.hasFloat || t.hasExcess || t.digits != 0 {
+		return 0, 0, false
+	}
+	e := &s.floats[group]
+	high, low = twoSum(e[0], e[1])
+	return high, low + e[2], math.Abs(e[2]) <= math.Abs(high)*0x1p-50
+}
+
 // A stored total ends with a byte of these flags, followed by the parts that they name.
 const (
 	storedFloats = 1 << iota

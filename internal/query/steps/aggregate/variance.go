@@ -81,9 +81,41 @@ func (v *variances) Add(a *record.Arena, groups []uint32, arguments []*record.Ve
 			v.addDigits(group, int(terms.Scales[i]), squareOf(digits))
 		}
 	}
-	for i, term := range terms.Floats {
-		v.addFloatSquare(groups[i], term)
+	if terms.Kind == record.Float {
+		v.addFloatSquares(groups, terms.Floats)
 	}
+}
+
+// addFloatSquares is addFloatSquare for many terms, without the branches that the processor could not predict.
+func (v *variances) addFloatSquares(groups []uint32, terms []float64) {
+	v.squares.floats = keys.GrowLen(v.squares.floats, len(v.squares.totals))
+	totals, floats := v.squares.totals, v.squares.floats
+	for i, term := range terms {
+		e := &floats[groups[i]]
+		square, squareError := twoProduct(term, term)
+		high, rest := twoSum(e[0], square)
+		middle, rest := twoSum(e[1], rest)
+		low, rest := twoSum(e[2], rest)
+		middle, otherRest := twoSum(middle, squareError)
+		low, otherRest = twoSum(low, otherRest)
+		if rest == 0 && otherRest == 0 && hasExactSquare(term) {
+			*e, totals[groups[i]].hasFloat = expansion{high, middle, low}, true
+		} else {
+			v.addFloatSquare(groups[i], term)
+		}
+	}
+}
+
+// twoProduct returns a * b, and its rounding error.
+func twoProduct(a, b float64) (product, rest float64) {
+	product = float64(a * b) // the conversion keeps a compiler from fusing it with a later addition
+	return product, math.FMA(a, b, -product)
+}
+
+// hasExactSquare reports whether twoProduct neither overflows nor underflows for a term's square.
+func hasExactSquare(term float64) bool {
+	size := math.Abs(term)
+	return size < 1e100 && size > 1e-100
 }
 
 func squareOf(digits int64) (square uint192) {
@@ -103,12 +135,12 @@ func (v *variances) addSquare(group uint32, term record.Value) {
 }
 
 func (v *variances) addFloatSquare(group uint32, term float64) {
-	if size := math.Abs(term); size < 1e100 && size > 1e-100 {
-		square := float64(size * size)
+	if hasExactSquare(term) {
+		square, rest := twoProduct(term, term)
 		v.squares.addFloat(group, square)
-		v.squares.addFloat(group, math.FMA(size, size, -square))
-	} else if size != 0 {
-		exact := new(big.Rat).SetFloat64(size)
+		v.squares.addFloat(group, rest)
+	} else if term != 0 {
+		exact := new(big.Rat).SetFloat64(term)
 		v.squares.addExcess(group, exact.Mul(exact, exact), 0)
 	}
 }
@@ -127,6 +159,9 @@ func (v *variances) Result(group uint32) record.Value {
 		return record.Value{}
 	}
 	variance, ok := v.ofSmallDecimals(group)
+	if !ok {
+		variance, ok = v.ofFloats(group)
+	}
 	if !ok {
 		variance = v.ofAnyTerms(group)
 	}
@@ -147,6 +182,25 @@ func (v *variances) ofSmallDecimals(group uint32) (_ float64, ok bool) {
 	})
 	divisor := count * (count - 1) * math.Pow10(2*int(t.scale))
 	return (count*squares - sum*sum) / divisor, ok && count*squares < 1<<53 && divisor < 1<<53
+}
+
+// ofFloats is ofAnyTerms for a group of floats. It computes with pairs of floats, and gives up if
+// their error could change how the result is rounded.
+func (v *variances) ofFloats(group uint32) (_ float64, ok bool) {
+	sum, sumRest, ok := v.terms.pair(group)
+	squares, squaresRest, squaresOK := v.squares.pair(group)
+	v.eachScale(group, func(int, uint192) { ok = false })
+	count := float64(v.terms.totals[group].count)
+	scaled, scaledRest := twoProduct(count, squares)
+	square, squareRest := twoProduct(sum, sum)
+	spread, rest := twoSum(scaled, -square)
+	spread, rest = twoSum(spread, rest+(scaledRest+count*squaresRest)-(squareRest+2*sum*sumRest))
+	divisor := count * (count - 1)
+	variance := spread / divisor
+	rest = (math.FMA(-variance, divisor, spread) + rest) / divisor
+	// No value above is larger than scaled, and each is right to about 97 bits.
+	bound := scaled * 0x1p-90 / divisor
+	return variance + rest, ok && squaresOK && count < 1<<26 && variance+(rest-bound) == variance+(rest+bound)
 }
 
 // ofAnyTerms returns the nearest float to the variance.
