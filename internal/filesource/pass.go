@@ -158,6 +158,7 @@ func (p *pass[T]) observeWith(activity filestore.Activity, end classify.End) (_ 
 	seen.Activity, seen.End = activity, classify.End{}
 	if seen.Layout == classify.Text {
 		seen.End = end
+		seen.End.FreshHole = end.Hole && p.policy().MayBeWritten(&seen)
 	}
 	finished = p.policy().Finished(&seen)
 	if !finished {

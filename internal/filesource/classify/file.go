@@ -92,7 +92,8 @@ func (p Policy) Classify(e *ledger.Entry, o *Observation) Action {
 	case !e.Status.Unfinished():
 		return Action{Verb: UpToDate}
 	case e.Status == ledger.Partial:
-		if first, finished := p.awaitEnd(o); !finished {
+		first, finished := p.awaitEnd(o)
+		if mayBeFilled := first.Verb == Wait && o.End.FreshHole && !p.MayBeWritten(o); !finished && !mayBeFilled {
 			return first
 		}
 	}

@@ -65,6 +65,11 @@ func (p Policy) HoleIsPermanent(o *Observation) bool {
 	return o.SizeAtHole > 0 && o.Size > o.SizeAtHole && o.Waited >= p.Stall
 }
 
+// MayBeWritten reports whether a write to the file may be under way.
+func (p Policy) MayBeWritten(o *Observation) bool {
+	return o.Quiet < p.Settle || o.Activity.Writer == filestore.WriterOpen
+}
+
 // settled reports whether a file has been quiet for long enough to be compared.
 func (p Policy) settled(o *Observation) bool {
 	return !o.Mutable || o.Ready || p.Mode != Watching || o.Quiet >= p.Settle

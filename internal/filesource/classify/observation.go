@@ -161,4 +161,7 @@ type End struct {
 	// ShortHole says that the run is shorter than a disk block. That is more often binary
 	// data than a range that is missing.
 	ShortHole bool
+	// FreshHole says that a write may have been filling the run. A write changes the file's
+	// times when it begins, so nothing shows that it has gone on.
+	FreshHole bool
 }
