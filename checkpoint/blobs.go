@@ -23,7 +23,7 @@ func (d dirBlobs) Create(_ context.Context, name string) (io.WriteCloser, error)
 	if err != nil {
 		return nil, err
 	}
-	return blobWriter{file, d}, nil
+	return blobWriter{&disk.SyncingWriter{File: file}, d}, nil
 }
 
 func (d dirBlobs) Open(_ context.Context, name string) (io.ReadCloser, error) {
@@ -45,7 +45,7 @@ func (d dirBlobs) List(context.Context) ([]string, error) {
 
 // A blobWriter syncs its file and the file's name when it is closed.
 type blobWriter struct {
-	disk.File
+	*disk.SyncingWriter
 	blobs dirBlobs
 }
 

@@ -157,7 +157,7 @@ func (c *Client) createFile(ctx context.Context, path string, fill func(io.Write
 	if err != nil {
 		return err
 	}
-	if err := fill(&syncingWriter{file: file}); err != nil {
+	if err := fill(&disk.SyncingWriter{File: file}); err != nil {
 		_ = file.Close()
 		return err
 	}

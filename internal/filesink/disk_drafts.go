@@ -15,14 +15,9 @@ import (
 	"github.com/streamer/streamer/internal/base/option"
 )
 
-const (
-	// maxOpenFiles is how many drafts keep their descriptor. The others open their
-	// file for each write, so that partitions may outnumber descriptors.
-	maxOpenFiles = 16
-	// syncStride is how many bytes are written between two starts of a background sync.
-	// Each takes a core from the workers until the runtime notices that it blocks.
-	syncStride = 16 << 20
-)
+// maxOpenFiles is how many drafts keep their descriptor. The others open their
+// file for each write, so that partitions may outnumber descriptors.
+const maxOpenFiles = 16
 
 // diskFiles lets parts grow in place on a filestore.Disk, so that a part that needs
 // no seal is written only once.
@@ -53,7 +48,7 @@ func (s *diskFiles) create(ctx context.Context, path, spoolPath string, seal sea
 	}
 	if seal != nil && alone && s.sealingEarly.CompareAndSwap(false, true) {
 		d.grown, d.sealed = make(chan struct{}, 1), make(chan error, 1)
-		growing := &spoolFile{path: spoolPath, size: &d.out.size, grown: d.grown}
+		growing := &spoolFile{path: spoolPath, size: &d.out.Size, grown: d.grown}
 		s.earlySeal.Go(func() {
 			defer s.sealingEarly.Store(false)
 			d.sealed <- s.sealFile(ctx, path, seal, growing)
@@ -64,7 +59,7 @@ func (s *diskFiles) create(ctx context.Context, path, spoolPath string, seal sea
 	if len(s.open) == maxOpenFiles {
 		return d, file.Close()
 	}
-	s.open[d], d.out.file = file, file
+	s.open[d], d.out.File = file, file
 	return d, nil
 }
 
@@ -101,7 +96,7 @@ func (s *diskFiles) sealFile(ctx context.Context, path string, seal sealFunc, sp
 	if err != nil {
 		return err
 	}
-	buffer := bufio.NewWriterSize(&syncingWriter{file: file}, sealBuffer)
+	buffer := bufio.NewWriterSize(&disk.SyncingWriter{File: file}, sealBuffer)
 	if err := cmp.Or(seal(buffer, spool), buffer.Flush()); err != nil {
 		_ = file.Close()
 		return err
@@ -109,26 +104,10 @@ func (s *diskFiles) sealFile(ctx context.Context, path string, seal sealFunc, sp
 	return disk.Finish(file)
 }
 
-// A syncingWriter has the device keep up with a growing file, so that the last sync is short.
-type syncingWriter struct {
-	file filestore.GrowingFile
-	size atomic.Int64
-	lazy bool // the file is a spool that may never need to be durable
-}
-
-func (w *syncingWriter) Write(p []byte) (int, error) {
-	n, err := w.file.Write(p)
-	size := w.size.Add(int64(n))
-	if !w.lazy && size/syncStride != (size-int64(n))/syncStride {
-		w.file.StartSync()
-	}
-	return n, err
-}
-
 // A diskFile is a draft of diskFiles.
 type diskFile struct {
 	files *diskFiles
-	out   syncingWriter // its file is nil between writes, unless it keeps its descriptor
+	out   disk.SyncingWriter // its File is nil between writes, unless it keeps its descriptor
 	// Writes go to path. That is final, unless it is the spool for a seal.
 	path, final string
 	seal        sealFunc
@@ -140,13 +119,13 @@ type diskFile struct {
 }
 
 func (d *diskFile) Write(p []byte) (n int, err error) {
-	if d.out.file == nil {
+	if d.out.File == nil {
 		if err := d.reopen(); err != nil {
 			return 0, err
 		}
-		defer func() { err, d.out.file = cmp.Or(err, d.out.file.Close()), nil }()
+		defer func() { err, d.out.File = cmp.Or(err, d.out.File.Close()), nil }()
 	}
-	d.out.lazy = d.seal != nil && !d.saved
+	d.out.Lazy = d.seal != nil && !d.saved
 	n, err = d.out.Write(p)
 	select {
 	case d.grown <- struct{}{}:
@@ -158,7 +137,7 @@ func (d *diskFile) Write(p []byte) (n int, err error) {
 func (d *diskFile) reopen() error {
 	file, err := d.files.disk.AppendFile(d.path)
 	if err == nil {
-		d.out.file = file
+		d.out.File = file
 	}
 	return err
 }
@@ -166,7 +145,7 @@ func (d *diskFile) reopen() error {
 // Save syncs through a descriptor of its own, so that writes can go on meanwhile.
 func (d *diskFile) Save() func(context.Context) (hiddenFile, error) {
 	d.saved = true
-	ref := hiddenFile{Spool: baseName(d.path), Size: d.out.size.Load()}
+	ref := hiddenFile{Spool: baseName(d.path), Size: d.out.Size.Load()}
 	return func(context.Context) (hiddenFile, error) {
 		file, err := d.files.disk.AppendFile(d.path)
 		if err != nil {
@@ -182,12 +161,12 @@ func (d *diskFile) End(ctx context.Context) (hiddenFile, error) {
 	delete(d.files.open, d)
 	d.files.mu.Unlock()
 	if d.seal == nil {
-		if d.out.file == nil {
+		if d.out.File == nil {
 			if err := d.reopen(); err != nil {
 				return ref, err
 			}
 		}
-		return ref, disk.Finish(d.out.file)
+		return ref, disk.Finish(d.out.File)
 	}
 	if err := d.finishSeal(ctx); err != nil || d.saved {
 		ref.Spool = baseName(d.path)
@@ -197,13 +176,13 @@ func (d *diskFile) End(ctx context.Context) (hiddenFile, error) {
 }
 
 func (d *diskFile) finishSeal(ctx context.Context) error {
-	if d.out.file != nil {
-		if err := d.out.file.Close(); err != nil {
+	if d.out.File != nil {
+		if err := d.out.File.Close(); err != nil {
 			return err
 		}
 	}
 	if d.grown == nil {
-		return d.files.sealFile(ctx, d.final, d.seal, endedSpool(d.path, d.out.size.Load()))
+		return d.files.sealFile(ctx, d.final, d.seal, endedSpool(d.path, d.out.Size.Load()))
 	}
 	close(d.grown)
 	return <-d.sealed

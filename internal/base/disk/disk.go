@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"sync/atomic"
 )
 
 // ErrLocked reports that another process holds a Lock.
@@ -41,6 +42,29 @@ type File interface {
 	StartSync()
 	// Sync must not be tried again after a failure, which may have dropped data.
 	Sync() error
+}
+
+// syncStride is how many bytes are written between two starts of a background sync.
+// Each takes a core from the workers until the runtime notices that it blocks.
+const syncStride = 16 << 20
+
+// A SyncingWriter has the device keep up with a growing file. So the last sync is short, and
+// the syncs of other files do not queue behind it.
+type SyncingWriter struct {
+	File File
+	// Size counts the bytes written.
+	Size atomic.Int64
+	// Lazy starts no sync. It is for a file that may never need to be durable.
+	Lazy bool
+}
+
+func (w *SyncingWriter) Write(p []byte) (int, error) {
+	n, err := w.File.Write(p)
+	size := w.Size.Add(int64(n))
+	if !w.Lazy && size/syncStride != (size-int64(n))/syncStride {
+		w.File.StartSync()
+	}
+	return n, err
 }
 
 // Finish makes a file's content durable and closes it.
