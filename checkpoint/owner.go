@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/streamer/streamer/internal/base/stored"
 )
 
 // Owner says whose state a store holds, and which opening of it this is.
@@ -38,8 +40,9 @@ func (o Owner) Record() []byte {
 func ParseOwner(record []byte) (Owner, error) {
 	// A newer format may have changed every other field.
 	var format struct{ Version int }
-	if json.Unmarshal(record, &format) == nil && format.Version > Version {
-		return Owner{}, fmt.Errorf("it has format %d and this streamer reads up to %d: upgrade streamer", format.Version, Version)
+	_ = json.Unmarshal(record, &format) // a damaged record is refused below
+	if err := stored.CheckVersion(format.Version, Version); err != nil {
+		return Owner{}, err
 	}
 	var saved ownerRecord
 	if json.Unmarshal(record, &saved) != nil || saved.Version < 1 || saved.ID == "" || saved.Epoch == 0 {

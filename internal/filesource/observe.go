@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamer/streamer/connectors/filestore"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/stored"
 	"github.com/streamer/streamer/internal/base/unpack"
 	"github.com/streamer/streamer/internal/filesource/classify"
 	"github.com/streamer/streamer/internal/filesource/discover"
@@ -192,7 +193,7 @@ func (observer) sameTail(ctx context.Context, f *discover.File, consumed frame.F
 	}
 	defer content.Close()
 	tail := make([]byte, min(consumed.Size, frame.TailSize))
-	return discover.ReadAt(content, tail, consumed.Size-int64(len(tail))) == nil && frame.Checksum(tail) == consumed.Tail
+	return discover.ReadAt(content, tail, consumed.Size-int64(len(tail))) == nil && stored.Checksum(tail) == consumed.Tail
 }
 
 // content fingerprints a file's first size bytes.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/stored"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/state/spill"
 )
@@ -68,8 +69,8 @@ func (a *Archive) load(key string, value []byte) error {
 	}
 	r := varint.Reader{Rest: value}
 	version := r.Uint()
-	if version > archiveVersion {
-		return fmt.Errorf("they have format %d, and this version of streamer reads up to %d: upgrade it", version, archiveVersion)
+	if err := stored.CheckVersion(version, archiveVersion); err != nil {
+		return err
 	}
 	number, err := strconv.ParseInt(name, 10, 64)
 	header := pageHeader{Span{r.Int(), r.Int()}, r.Int(), int(r.Int())}

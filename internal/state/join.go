@@ -13,6 +13,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/base/stored"
 )
 
 const (
@@ -113,12 +114,13 @@ func (j *Join) restore(ctx context.Context) error {
 		return err
 	}
 	j.saved = string(saved)
-	switch {
-	case json.Unmarshal(saved, &j.state) != nil:
+	if json.Unmarshal(saved, &j.state) != nil {
 		return checkpoint.ErrDamaged
-	case j.state.Version > joinVersion:
-		return fmt.Errorf("it has format %d, and this version of streamer reads up to %d: upgrade it", j.state.Version, joinVersion)
-	case j.state.From != j.From || j.state.To != j.To:
+	}
+	if err := stored.CheckVersion(j.state.Version, joinVersion); err != nil {
+		return err
+	}
+	if j.state.From != j.From || j.state.To != j.To {
 		return fmt.Errorf("it was saved for times from %v to %v: keep those, or give the step a new name to start afresh", j.state.From, j.state.To)
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"slices"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/disk"
 	"github.com/streamer/streamer/internal/base/hugepage"
+	"github.com/streamer/streamer/internal/base/stored"
 	"github.com/streamer/streamer/internal/filesink/spool"
 	"github.com/streamer/streamer/internal/state/spill"
 )
@@ -58,8 +58,6 @@ type savedBlob struct {
 	done chan struct{}
 	err  error
 }
-
-func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
 // A pageFile is a temporary file with the pages of a pipeline that has no store.
 type pageFile struct {
@@ -138,7 +136,7 @@ func (c *pageCache) readBlob(ctx context.Context, saved *savedBlob) ([]byte, err
 	}
 	defer func() { _ = blob.Close() }()
 	data := hugepage.Grow([]byte(nil), int(saved.Size))[:saved.Size]
-	if _, err = io.ReadFull(blob, data); err == nil && checksum(data) != saved.Checksum {
+	if _, err = io.ReadFull(blob, data); err == nil && stored.Checksum(data) != saved.Checksum {
 		err = checkpoint.ErrDamaged
 	}
 	return data, err
@@ -233,7 +231,7 @@ func (c *pageCache) startBlob(p *page) *savedBlob {
 
 func (s *savedBlob) write(w *spool.Writer, data []byte) (err error) {
 	for piece := range slices.Chunk(data, firstPage) { // the writer copies each, within the processor's cache
-		s.Checksum = crc32.Update(s.Checksum, crc32.MakeTable(crc32.Castagnoli), piece)
+		s.Checksum = stored.ExtendChecksum(s.Checksum, piece)
 		if _, err := w.Write(piece); err != nil {
 			w.Abandon()
 			return disk.Advise(err)

@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"github.com/streamer/streamer/connectors/filestore"
+	"github.com/streamer/streamer/internal/base/disk"
 )
 
 // A scenario is one subtest, with a folder of its own that does not exist yet.
@@ -94,7 +95,7 @@ func (s scenario) holds(name, want string) {
 func (s scenario) names() []string {
 	s.Helper()
 	files, err := listFiles(s.ctx, s.store, filestore.ListOptions{Folder: s.folder})
-	s.succeeds("List", ignoreMissing(err))
+	s.succeeds("List", disk.Ignore(err, fs.ErrNotExist))
 	return namesOf(s.folder, files)
 }
 
@@ -123,11 +124,4 @@ func readFile(ctx context.Context, store filestore.Store, info filestore.Info) (
 	data := make([]byte, info.Size)
 	_, err = io.ReadFull(io.NewSectionReader(content, 0, info.Size), data)
 	return string(data), errors.Join(err, content.Close())
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

@@ -3,6 +3,7 @@ package filestoretest
 import (
 	"context"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/streamer/streamer/connectors/fs"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/flow/flowtest"
+	"github.com/streamer/streamer/internal/base/disk"
 	"github.com/streamer/streamer/operators"
 )
 
@@ -67,7 +69,7 @@ func visibleLines(ctx context.Context, store filestore.Store, folder string) (li
 	visible := func(name string) bool { return !strings.Contains(name[len(folder):], "/.") }
 	files, err := listFiles(ctx, store, filestore.ListOptions{Folder: folder, Enter: visible})
 	if err != nil {
-		return nil, ignoreMissing(err)
+		return nil, disk.Ignore(err, os.ErrNotExist)
 	}
 	for _, file := range files {
 		if !visible(file.Path) || !strings.HasPrefix(path.Base(file.Path), "part-") {

@@ -48,7 +48,7 @@ func (p *Program) checkCluster() error {
 	}
 	switch paths, subjects := s.Input.Sources(); {
 	case len(subjects) > 0 || slices.Contains(paths, "-"):
-		return errors.New("a cluster shares files and S3 objects: read NATS or standard input without --cluster")
+		return errors.New("a cluster shares files and objects: read NATS or standard input without --cluster")
 	case s.Input.Start == "end":
 		return errors.New("--start end cannot go with --cluster: skip old files with --since")
 	case s.Input.After != "" && p.mode == Replay:
@@ -62,7 +62,7 @@ func (p *Program) checkShared(at location, o spec.Output) error {
 	switch {
 	case p.spec.Cluster == "":
 	case at.shape == flow.Single:
-		return errors.New("workers cannot share standard output or one file: write to a directory or S3 prefix, with a / at the end, or to NATS")
+		return errors.New("workers cannot share standard output or one file: write to a folder or a prefix, with a / at the end, or to NATS")
 	case o.Overwrite:
 		return errors.New("--overwrite cannot go with --cluster: name a new output, or empty this one")
 	}

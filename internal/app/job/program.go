@@ -4,6 +4,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -118,9 +119,8 @@ func (p *Program) checkOperation() error {
 
 func (p *Program) compileLocale() (err error) {
 	in := &p.spec.Input
-	spellings := map[string]record.Traits{".": record.DecimalPoint, ",": record.DecimalComma, "dmy": record.DayFirst, "mdy": record.MonthFirst}
-	p.locale.Spelling = spellings[in.DecimalMark] | spellings[in.DateOrder]
-	if err := p.compileCurrencies(); err != nil || in.Timezone == "" {
+	p.locale.Spelling, err = record.ParseSpelling(in.DecimalMark, in.DateOrder)
+	if err := cmp.Or(err, p.compileCurrencies()); err != nil || in.Timezone == "" {
 		return err
 	}
 	// Results must not depend on the machine, so its local zone is refused.

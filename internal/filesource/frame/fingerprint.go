@@ -3,7 +3,8 @@ package frame
 import (
 	"hash/crc32"
 	"math/bits"
-	"sync"
+
+	"github.com/streamer/streamer/internal/base/stored"
 )
 
 const (
@@ -25,19 +26,14 @@ type Fingerprint struct {
 	Marks [2]uint32
 }
 
-// Checksum is the CRC-32C of some bytes.
-func Checksum(data []byte) uint32 { return crc32.Checksum(data, table()) }
-
-var table = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
-
 // MatchesHead reports whether a file starts like the fingerprinted bytes, and whether
 // there is enough of it to tell. head is its first HeadSize bytes, or all that it has.
 func (p Fingerprint) MatchesHead(head []byte) (same, enough bool) {
 	size := int(min(p.Size, HeadSize))
 	if len(head) < size {
-		return false, len(head) >= leadSize && Checksum(head[:leadSize]) != p.Lead
+		return false, len(head) >= leadSize && stored.Checksum(head[:leadSize]) != p.Lead
 	}
-	return Checksum(head[:size]) == p.Head, true
+	return stored.Checksum(head[:size]) == p.Head, true
 }
 
 // Extends reports whether the fingerprinted bytes start with those of a shorter
@@ -80,7 +76,7 @@ func (d *Digest) Write(data []byte) (int, error) {
 			}
 		}
 		size := stop - d.Size
-		d.All, d.Size, rest = crc32.Update(d.All, table(), rest[:size]), stop, rest[size:]
+		d.All, d.Size, rest = stored.ExtendChecksum(d.All, rest[:size]), stop, rest[size:]
 		if stop == leadSize {
 			d.Lead = d.All
 		}
@@ -95,7 +91,7 @@ func (d *Digest) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// writeSummed is Write for data whose Checksum is known.
+// writeSummed is Write for data whose checksum is known.
 func (d *Digest) writeSummed(data []byte, sum uint32) {
 	end := d.Size + int64(len(data))
 	if d.Size < HeadSize || topBit(end) > d.Size {
@@ -110,7 +106,7 @@ func (d *Digest) keepTail(data []byte) {
 	if len(data) > 0 {
 		data = Last(data, TailSize)
 		d.tail = append(append(d.tail[:0], Last(d.tail, TailSize-len(data))...), data...)
-		d.Tail = Checksum(d.tail)
+		d.Tail = stored.Checksum(d.tail)
 	}
 }
 
@@ -119,7 +115,7 @@ func Last(data []byte, n int) []byte { return data[max(0, len(data)-n):] }
 
 func topBit(n int64) int64 { return int64(uint64(1) << bits.Len64(uint64(n)) >> 1) }
 
-// combine returns the Checksum of two joined strings, from their own and the second's length.
+// combine returns the checksum of two joined strings, from their own and the second's length.
 // Appending n bytes multiplies a CRC by x^(8n), modulo its polynomial.
 func combine(first, second uint32, length int) uint32 {
 	for ; length > 0; length &= length - 1 {

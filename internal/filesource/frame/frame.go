@@ -11,6 +11,7 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/option"
+	"github.com/streamer/streamer/internal/base/stored"
 )
 
 const (
@@ -62,7 +63,7 @@ func Scan[T any](scanner flow.Scanner[T], dialect string, data []byte, seams *[]
 	if piece.guess >= 0 {
 		piece.run = scanner.Scan(dialect, data[piece.guess:], flow.MoreFollows)
 		if fingerprinting {
-			piece.sum = Checksum(data[piece.guess:][:piece.run.Bytes])
+			piece.sum = stored.Checksum(data[piece.guess:][:piece.run.Bytes])
 		}
 	}
 	return piece
@@ -110,7 +111,7 @@ func (f *Framer[T]) Resume(data []byte) bool {
 		return false
 	}
 	f.Digest.tail = bytes.Clone(Last(data[:known], TailSize))
-	return Checksum(f.Digest.tail) == f.Digest.Tail
+	return stored.Checksum(f.Digest.tail) == f.Digest.Tail
 }
 
 // Skip consumes bytes without emitting them.

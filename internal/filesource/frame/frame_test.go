@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/stored"
 )
 
 // quoted scans lines in which quotes protect line ends. Its guesses ignore quotes.
@@ -94,7 +95,7 @@ func TestPiecesAndRestartsChangeNothing(t *testing.T) {
 		if !slices.Equal(got, want.Items) || f.Records != int64(len(got)) {
 			t.Fatalf("%q\n got %q\nwant %q", content, got, want.Items)
 		}
-		if f.Digest.Fingerprint != fingerprintOf(content) || f.Digest.All != Checksum(content) {
+		if f.Digest.Fingerprint != fingerprintOf(content) || f.Digest.All != stored.Checksum(content) {
 			t.Fatalf("fingerprint %+v, want %+v", f.Digest.Fingerprint, fingerprintOf(content))
 		}
 	}

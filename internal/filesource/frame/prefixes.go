@@ -2,7 +2,8 @@ package frame
 
 import (
 	"encoding/binary"
-	"hash/crc32"
+
+	"github.com/streamer/streamer/internal/base/stored"
 )
 
 const (
@@ -30,7 +31,7 @@ func NewPrefixChecksums(head []byte) PrefixChecksums {
 			lines++
 		}
 		if size := i + 1; lineEnd || size >= leadSize && size&i == 0 {
-			sum, from = crc32.Update(sum, table(), head[from:size]), size
+			sum, from = stored.ExtendChecksum(sum, head[from:size]), size
 			sums = binary.LittleEndian.AppendUint32(sums, sum)
 		}
 	}

@@ -30,12 +30,17 @@ func (c *commonTypes) add(block *record.Block, inputs []input) {
 	for i, in := range inputs {
 		found[i] = in.TypeIn(block)
 	}
+	c.merge(found, len(block.Rows) > 0)
+}
+
+// merge adds the types of one block, which another worker may have read.
+func (c *commonTypes) merge(found []types.Type, hasRows bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case !c.hasRows:
-		c.types, c.hasRows = found, len(block.Rows) > 0
-	case len(block.Rows) > 0:
+		c.types, c.hasRows = found, hasRows
+	case hasRows:
 		for i, t := range found {
 			c.types[i] = expr.CommonType(c.types[i], t)
 		}

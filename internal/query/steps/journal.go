@@ -11,6 +11,7 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/stored"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/query/record"
 )
@@ -68,8 +69,8 @@ func newJournal(stage *flow.Stage, read func(*varint.Reader), loaded func() erro
 
 func (j *journal) load(name string, page []byte, read func(*varint.Reader)) error {
 	r := varint.Reader{Rest: page}
-	if version := r.Uint(); version > stateVersion {
-		return fmt.Errorf("it has format %d, and this version of streamer reads up to %d: upgrade it", version, stateVersion)
+	if err := stored.CheckVersion(r.Uint(), stateVersion); err != nil {
+		return err
 	}
 	number, err := strconv.ParseUint(name, 16, 64)
 	if j.bytes == 0 {

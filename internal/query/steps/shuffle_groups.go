@@ -9,7 +9,6 @@ import (
 
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/varint"
-	"github.com/streamer/streamer/internal/query/expr"
 	"github.com/streamer/streamer/internal/query/keys"
 	"github.com/streamer/streamer/internal/query/record"
 	"github.com/streamer/streamer/internal/query/types"
@@ -142,17 +141,4 @@ func (g packedGroups) addTo(s *aggregateWorker, w *workspace) error {
 		p.added = append(p.added, newGroups{position, p.groupTable, uint32(known), uint32(p.keys.Len())})
 	}
 	return s.account()
-}
-
-// merge is add for the types that another worker has found.
-func (c *commonTypes) merge(found []types.Type, hasRows bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.hasRows {
-		c.types, c.hasRows = found, hasRows
-		return
-	}
-	for i := 0; hasRows && i < len(found); i++ {
-		c.types[i] = expr.CommonType(c.types[i], found[i])
-	}
 }

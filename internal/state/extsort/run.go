@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
 	"iter"
 	"math/rand/v2"
 
 	"github.com/streamer/streamer/checkpoint"
+	"github.com/streamer/streamer/internal/base/stored"
 )
 
 const (
@@ -71,8 +71,6 @@ func (r *run[L]) pages(ctx context.Context, f Format[L]) iter.Seq2[L, error] {
 	}
 }
 
-func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
-
 // writePages writes a list as pages, and returns the size of the largest.
 func writePages[L any](f Format[L], w io.Writer, list L) (largest int, err error) {
 	data := make([]byte, 0, min(f.Size(list), writeBytes)+2*pageBytes)
@@ -90,7 +88,7 @@ func writePages[L any](f Format[L], w io.Writer, list L) (largest int, err error
 		}
 		body := data[start+pageHeader:]
 		binary.LittleEndian.PutUint32(data[start:], uint32(len(body)))
-		binary.LittleEndian.PutUint32(data[start+4:], checksum(body))
+		binary.LittleEndian.PutUint32(data[start+4:], stored.Checksum(body))
 		largest = max(largest, len(body))
 	}
 	_, err = w.Write(data)
@@ -110,7 +108,7 @@ func readPage[L any](f Format[L], file io.Reader) (page L, err error) {
 		_, err = io.ReadFull(file, body)
 	}
 	switch {
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), err == nil && checksum(body) != binary.LittleEndian.Uint32(header[4:]):
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), err == nil && stored.Checksum(body) != binary.LittleEndian.Uint32(header[4:]):
 		return page, checkpoint.ErrDamaged
 	case err != nil:
 		return page, err

@@ -13,6 +13,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/base/stored"
 	"github.com/streamer/streamer/internal/filesink/spool"
 	"github.com/streamer/streamer/internal/state/spill"
 )
@@ -76,11 +77,9 @@ func (s *runSet[L]) restore(ctx context.Context) error {
 			return nil
 		case key != runKey(len(s.list)) || json.Unmarshal(value, &saved) != nil:
 			return checkpoint.ErrDamaged
-		case saved.Version > runVersion:
-			return fmt.Errorf("they have format %d, and this version of streamer reads up to %d: upgrade it", saved.Version, runVersion)
 		}
 		s.list, s.saved = append(s.list, s.inStore(saved)), s.saved+1
-		return nil
+		return stored.CheckVersion(saved.Version, runVersion)
 	})
 	if err != nil {
 		return err

@@ -3,7 +3,6 @@ package spill
 import (
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
 	"slices"
 	"sort"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
+	"github.com/streamer/streamer/internal/base/stored"
 	"github.com/streamer/streamer/internal/base/unchecked"
 )
 
@@ -18,8 +18,6 @@ const (
 	checksumBytes = 4
 	writeBytes    = 256 << 10
 )
-
-func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
 // A run is sorted entries that never change. They are in blocks, each of which ends with a checksum.
 type run struct {
@@ -149,7 +147,7 @@ func (w *runWriter) add(e *entry) error {
 // endBlock ends the open block, and writes what is pending if that is at least some bytes.
 func (w *runWriter) endBlock(least int) error {
 	if open := w.pending[w.blockAt:]; len(open) > 0 {
-		w.pending = binary.LittleEndian.AppendUint32(w.pending, checksum(open))
+		w.pending = binary.LittleEndian.AppendUint32(w.pending, stored.Checksum(open))
 		w.blockAt = len(w.pending)
 	}
 	if len(w.pending) < least {
@@ -169,7 +167,7 @@ func (w *runWriter) finish() error {
 // checked returns a block without its checksum.
 func checked(block []byte) ([]byte, error) {
 	n := len(block) - checksumBytes
-	if n < 0 || checksum(block[:n]) != binary.LittleEndian.Uint32(block[n:]) {
+	if n < 0 || stored.Checksum(block[:n]) != binary.LittleEndian.Uint32(block[n:]) {
 		return nil, checkpoint.ErrDamaged
 	}
 	return block[:n], nil

@@ -17,6 +17,7 @@ import (
 	"github.com/streamer/streamer/checkpoint"
 	"github.com/streamer/streamer/flow"
 	"github.com/streamer/streamer/internal/base/disk"
+	"github.com/streamer/streamer/internal/base/stored"
 	"github.com/streamer/streamer/internal/base/varint"
 	"github.com/streamer/streamer/internal/filesink/spool"
 )
@@ -253,8 +254,8 @@ func (t *Table) restore(ctx context.Context) (err error) {
 	}
 	in := varint.Reader{Rest: s.manifest}
 	if len(s.manifest) > 0 {
-		if version := in.Uint(); version > manifestVersion {
-			return fmt.Errorf("it has format %d, and this version of streamer reads up to %d: upgrade it", version, manifestVersion)
+		if err := stored.CheckVersion(in.Uint(), manifestVersion); err != nil {
+			return err
 		}
 		t.floor = in.Int()
 	}

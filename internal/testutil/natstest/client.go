@@ -9,6 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 // Connect returns an ordinary client, which reconnects after restarts and closes with the test.
@@ -17,10 +19,10 @@ func Connect(t testing.TB, url string, options ...nats.Option) jetstream.JetStre
 	options = append(options, nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.Timeout(timeout),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	conn, err := nats.Connect(url, options...)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)
-	must(t, err)
+	expect.NoError(t, err)
 	return js
 }
 

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 // StartLeaf runs two standalone servers in this process: a hub with the JetStream domain
@@ -19,7 +21,7 @@ func StartLeaf(t testing.TB, leafConfig ...string) (hub, leaf *Server) {
 	conn := Connect(t, hub.URL).Conn()
 	defer conn.Close()
 	js, err := jetstream.NewWithDomain(conn, "leaf")
-	must(t, err)
+	expect.NoError(t, err)
 	eventually(t, func(ctx context.Context) error {
 		_, err := js.AccountInfo(ctx)
 		return err

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 // A Proxy stands between clients and one server, and drops replies or connections on request.
@@ -25,7 +27,7 @@ type Proxy struct {
 func NewProxy(t testing.TB, url string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.NoError(t, err)
 	p := &Proxy{URL: "nats://" + listener.Addr().String()}
 	var running sync.WaitGroup
 	running.Go(func() {

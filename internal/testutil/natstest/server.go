@@ -17,6 +17,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/streamer/streamer/internal/testutil/expect"
 	"github.com/streamer/streamer/internal/testutil/loopback"
 )
 
@@ -66,7 +67,7 @@ func newServer(t testing.TB, launch func(string) (func(), error), name string, c
 	}
 	text := fmt.Sprintf("server_name: %s\nlisten: %q\nstore_dir: %q\njetstream: true\n%s\n",
 		name, address, filepath.ToSlash(s.Dir), strings.Join(config, "\n"))
-	must(t, os.WriteFile(s.config, []byte(text), 0o600))
+	expect.NoError(t, os.WriteFile(s.config, []byte(text), 0o600))
 	t.Cleanup(s.Kill)
 	s.Restart()
 	return s
@@ -86,7 +87,7 @@ func (s *Server) Restart() {
 	s.Kill()
 	var err error
 	s.stop, err = s.launch(s.config)
-	must(s.t, err)
+	expect.NoError(s.t, err)
 }
 
 func serve(config string) (stop func(), err error) {
@@ -141,10 +142,3 @@ func spawn(config string) (stop func(), err error) {
 
 // FreeAddress returns the HOST:PORT of a loopback.Port.
 func FreeAddress(t testing.TB) string { return "127.0.0.1:" + loopback.Port(t) }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 //go:embed engine.py
@@ -52,7 +54,7 @@ func Python(t testing.TB) *Engine {
 		t.Skipf("deltalake and pyiceberg are not installed: %v", err)
 	}
 	p, err := start("python", venv)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(p.stop)
 	return &Engine{t, p}
 }
@@ -65,7 +67,7 @@ func Spark(t testing.TB) *Engine {
 		t.Skip(sparkVariable + " is not set")
 	}
 	p, err := sharedSpark()
-	must(t, err)
+	expect.NoError(t, err)
 	return &Engine{t, p}
 }
 
@@ -101,13 +103,6 @@ func start(engine, venv string) (*program, error) {
 		_ = requests.Close()
 		_ = command.Wait()
 	}}, cmp.Or(inErr, outErr, command.Start())
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // Rows returns a table's rows as compact JSON objects, sorted as text. With columns it

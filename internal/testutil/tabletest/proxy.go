@@ -6,6 +6,8 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"testing"
+
+	"github.com/streamer/streamer/internal/testutil/expect"
 )
 
 // Proxy returns the URL of a server that stands before another. It gives each request to
@@ -13,7 +15,7 @@ import (
 func Proxy(t testing.TB, target string, handle func(w http.ResponseWriter, r *http.Request, next http.Handler)) string {
 	t.Helper()
 	to, err := url.Parse(target)
-	must(t, err)
+	expect.NoError(t, err)
 	next := httputil.NewSingleHostReverseProxy(to)
 	next.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, next) }))
