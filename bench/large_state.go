@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -79,9 +80,16 @@ func (b *bench) underLimit(t trial, limit, settings, query string) (string, erro
 	if daemon.ran() {
 		figures += fmt.Sprintf("; run %s s at a peak of %d MiB", secondsCell(daemon), daemon.PeakKiB>>10)
 	}
-	statement := fmt.Sprintf("SET memory_limit = '%s'; %sSET temp_directory = '%s'; COPY (%s) TO '%s/part.csv'",
-		limit, settings, filepath.Join(b.dir, "duckdb-spill"), query, t.out)
-	duckDB, err := b.repeat(t, func() *exec.Cmd { return exec.Command(b.duckdb, "-c", sqlSettings+statement) }, untilExit)
+	timeDuckDB := func(limiting string) (timing, error) {
+		statement := fmt.Sprintf("%s%sSET temp_directory = '%s'; COPY (%s) TO '%s/part.csv'",
+			limiting, settings, filepath.Join(b.dir, "duckdb-spill"), query, t.out)
+		return b.repeat(t, func() *exec.Cmd { return exec.Command(b.duckdb, "-c", sqlSettings+statement) }, untilExit)
+	}
+	duckDB, err := timeDuckDB(fmt.Sprintf("SET memory_limit = '%s'; ", limit))
+	if err != nil && strings.Contains(err.Error(), "Out of Memory") {
+		figures += "; DuckDB runs out of memory, and so is timed without the limit"
+		duckDB, err = timeDuckDB("")
+	}
 	if err != nil {
 		return "", fmt.Errorf("%s; but %w", figures, err)
 	}
