@@ -171,7 +171,7 @@ func FuzzCSV(f *testing.F) {
 		if err != nil || len(want) == 0 || !utf8.ValidString(text) {
 			return
 		}
-		exact := format.Options{HeaderRow: 1, Delimiter: ",", Escape: format.None, KeepSpaces: true, KeepEmptyRows: true}
+		exact := format.Options{HeaderRow: 1, Delimiter: ",", Escape: format.None, KeepSpaces: true, KeepEmptyRows: true, NoFooter: true}
 		for i := range len(slices.MaxFunc(want, func(a, b []string) int { return len(a) - len(b) })) {
 			exact.Columns = append(exact.Columns, fmt.Sprintf("c%d", i))
 		}

@@ -212,6 +212,7 @@ func TestFooters(t *testing.T) {
 	doubted := []string{"5 a total or a footer"}
 	formattest.Check(t, "a.csv", exports{
 		"total":               {Content: table + "Total,7\n", Want: want, Bad: doubted},
+		"padded word":         {Content: table + "d    e\n", Want: want + " {'k':'d    e','n':null}"},
 		"no line end":         {Content: table + "GRAND TOTAL:,7", Want: want, Bad: doubted},
 		"empty rows":          {Content: table + "Summe,7\n,\n\n", Want: want, Bad: doubted},
 		"label last":          {Content: "n,k\n1,a\n2,b\n3,Total\n", Want: "{'n':'1','k':'a'} {'n':'2','k':'b'}", Bad: []string{"4 a total or a footer"}},

@@ -109,7 +109,7 @@ func (d *dialect) kindOf(cells []string, width int) rowKind {
 		return suspectRow
 	case hasLateTotalLabel(cells):
 		return suspectRow
-	case len(cells) < width && (startsWithWord(label, trailerWords) || alone && strings.Count(label, " ") >= 3):
+	case len(cells) < width && (startsWithWord(label, trailerWords) || alone && len(strings.Fields(label)) > 3):
 		return suspectRow
 	case alone && first == 0 && width > 2 && strings.Contains(label, " ") && startsWithWord(label, trailerWords): // a spreadsheet has filled the row up
 		return suspectRow
