@@ -175,9 +175,10 @@ func FuzzCSV(f *testing.F) {
 		for i := range len(slices.MaxFunc(want, func(a, b []string) int { return len(a) - len(b) })) {
 			exact.Columns = append(exact.Columns, fmt.Sprintf("c%d", i))
 		}
-		// A long header keeps the text away from the checks of a file's first bytes,
+		// A long header and a first row keep the text away from the checks of a file's start,
 		// and a final line end keeps a short last row from counting as cut off.
-		got := formattest.ReadEveryWay(t, exact, "a.csv", strings.Repeat("h", 8<<10)+"\n"+text+"\n", int(size)+1)
+		want = append([][]string{{"first"}}, want...)
+		got := formattest.ReadEveryWay(t, exact, "a.csv", strings.Repeat("h", 8<<10)+"\nfirst\n"+text+"\n", int(size)+1)
 		var rows [][]string
 		for _, object := range got.Objects() {
 			var cells map[string]*string

@@ -212,6 +212,8 @@ func TestFooters(t *testing.T) {
 	doubted := []string{"5 a total or a footer"}
 	formattest.Check(t, "a.csv", exports{
 		"total":               {Content: table + "Total,7\n", Want: want, Bad: doubted},
+		"placeholders":        {Content: "key,n\n--,--\na,1\n--,--\n", Want: "{'key':'--','n':'--'} {'key':'a','n':'1'} {'key':'--','n':'--'}"},
+		"short rule":          {Content: "id,n\n--,-\na,1\n", Want: "{'id':'a','n':'1'}"},
 		"padded word":         {Content: table + "d    e\n", Want: want + " {'k':'d    e','n':null}"},
 		"no line end":         {Content: table + "GRAND TOTAL:,7", Want: want, Bad: doubted},
 		"empty rows":          {Content: table + "Summe,7\n,\n\n", Want: want, Bad: doubted},

@@ -95,7 +95,7 @@ func (s *Scanner) cellsOf(d *dialect, text string) []string {
 func (d *dialect) kindOf(cells []string, width int) rowKind {
 	first := slices.IndexFunc(cells, func(cell string) bool { return !isPlaceholder(cell) })
 	if first < 0 {
-		if isRule(cells) {
+		if isRule(cells, nil) {
 			return endMarker
 		}
 		return dataRow
@@ -135,10 +135,14 @@ func isPlaceholder(cell string) bool {
 	return cell == "" || (cell[0] == '-' || cell[0] == '=' || cell[0] == '+' || cell[0] == ':') && strings.Trim(cell, "-=+: ") == ""
 }
 
-// isRule reports whether a row is a line of dashes, as under the header of sqlcmd or psql.
-func isRule(cells []string) bool {
+// isRule reports whether a row is a line of dashes, as under the header of sqlcmd or psql. Two
+// dashes more often stand for a missing value, unless they are as wide as the names above them.
+func isRule(cells, above []string) bool {
+	underlines := slices.EqualFunc(cells, above, func(cell, name string) bool { return len(cell) == len(name) })
 	return len(cells) > 0 && isPlaceholder(cells[0]) && !slices.ContainsFunc(cells, func(cell string) bool { return !isPlaceholder(cell) }) &&
-		slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "--") || strings.Contains(cell, "===") })
+		slices.ContainsFunc(cells, func(cell string) bool {
+			return strings.Contains(cell, "---") || underlines && cell == "--" || strings.Contains(cell, "===")
+		})
 }
 
 func hasDigit(cell string) bool { return strings.ContainsAny(cell, "0123456789") }

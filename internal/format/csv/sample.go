@@ -62,7 +62,7 @@ func (s *sample) read(d dialect, text string, end flow.End) {
 		default:
 			first := len(s.cells)
 			s.cells = d.appendCells(s.cells, &s.arena, text, start, s.ends)
-			if cells, above := s.cells[first:], len(s.rows)-1; above >= 0 && isRule(cells) {
+			if cells, above := s.cells[first:], len(s.rows)-1; above >= 0 && isRule(cells, s.rows[above].cells) {
 				s.rows[above].ruleEnd, s.rows[above].ruleWidth = found.next, len(cells)
 				break
 			}

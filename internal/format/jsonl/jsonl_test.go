@@ -73,7 +73,8 @@ func FuzzJSON(f *testing.F) {
 		if strings.ContainsAny(text, "\r\x00") || !utf8.ValidString(text) {
 			return
 		}
-		got := formattest.ReadEveryWay(t, format.Options{MaxDepth: 10000}, "a.jsonl", "{}\n"+text, int(size)+1)
+		// A long first line keeps the text away from the check that refuses a binary file.
+		got := formattest.ReadEveryWay(t, format.Options{MaxDepth: 10000}, "a.jsonl", "{}"+strings.Repeat(" ", 8<<10)+"\n"+text, int(size)+1)
 		objects, rejected := map[int64][]record.Block{}, map[int64]bool{}
 		for _, block := range got.Blocks {
 			for i, row := range block.Rows {
