@@ -1,6 +1,8 @@
 package tabletest
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -18,7 +20,15 @@ func Proxy(t testing.TB, target string, handle func(w http.ResponseWriter, r *ht
 	expect.NoError(t, err)
 	next := httputil.NewSingleHostReverseProxy(to)
 	next.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, next) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The server closes a request's body once the reply starts. If next is still reading it, the reply breaks off.
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		handle(w, r, next)
+	}))
 	t.Cleanup(server.Close)
 	return server.URL
 }
