@@ -161,7 +161,7 @@ type End struct {
 	// ShortHole says that the run is shorter than a disk block. That is more often binary
 	// data than a range that is missing.
 	ShortHole bool
-	// FreshHole says that a write may have been filling the run. A write changes the file's
-	// times when it begins, so nothing shows that it has gone on.
+	// FreshHole says that a write may have been filling the run while it was read. A write sets
+	// the file's times only when it begins, so the run can be filled without a new version.
 	FreshHole bool
 }
